@@ -1,0 +1,43 @@
+"""Chain graph, log-linear and regression models for discrete and continuous variables."""
+
+from chaingraph.analysis.overview import Analysis, analyse
+from chaingraph.data.dataset import Data
+from chaingraph.data.examples import example
+from chaingraph.data.reading import read
+from chaingraph.display.summary import Summary
+from chaingraph.errors import DataError, Error, ModelError, ModelWarning, TooLargeError
+from chaingraph.families.base import Fit
+from chaingraph.families.interaction.fit import InteractionFit
+from chaingraph.families.regression.fit import RegressionFit
+from chaingraph.fitting.chains import ChainFit
+from chaingraph.fitting.fitter import fit
+from chaingraph.inference.comparison import Comparison, compare
+from chaingraph.search.selection import select
+from chaingraph.structure.chain import Chain
+from chaingraph.structure.model import Model
+from chaingraph.structure.regression import Regression
+
+__all__ = [
+    "Analysis",
+    "Chain",
+    "ChainFit",
+    "Comparison",
+    "Data",
+    "DataError",
+    "Error",
+    "Fit",
+    "InteractionFit",
+    "Model",
+    "ModelError",
+    "ModelWarning",
+    "Regression",
+    "RegressionFit",
+    "Summary",
+    "TooLargeError",
+    "analyse",
+    "compare",
+    "example",
+    "fit",
+    "read",
+    "select",
+]

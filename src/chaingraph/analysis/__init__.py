@@ -1,0 +1,1 @@
+"""The whole analysis of a table. It only composes what lies below."""

@@ -1,0 +1,265 @@
+"""The command line: arguments in, a summary or JSON out."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from json import dumps
+from typing import Annotated, Any
+
+from cyclopts import App, CycloptsError, Group, Parameter
+
+import chaingraph as cg
+from chaingraph.display.summary import Result
+from chaingraph.display.terminal import printable
+from chaingraph.structure.check import Check
+from chaingraph.structure.notation import is_regression, split_steps
+from chaingraph.structure.tokens import Vocabulary
+
+app = App(
+    name="chaingraph",
+    help="Which variables depend on which, how strongly, and how far to trust that.",
+    version=lambda: version("chaingraph"),
+    help_format="plaintext",
+    default_parameter=Parameter(negative=(), show_default=False),
+)
+
+
+@Parameter(name="*", group=Group("Reading the data", sort_key=1))
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read the file.
+
+    Args:
+        count: The column that holds the number of people in each row.
+        no_count: No column is a count, whatever its name.
+        discrete: Columns to treat as discrete: a,b.
+        continuous: Columns to treat as continuous: x,y.
+        ordinal: An ordinal variable with its levels, lowest first: pain=none,mild,severe. Repeat for more.
+        levels: A variable's levels, the reference first: race=white,black,other. Repeat for more.
+        columns: Read only these columns: a,b,x.
+        na: A code for missing values: --na=-99. Repeat for more. --na "" keeps the text NA.
+        structural_zero: Levels that cannot occur together: class=crew,age=child. Repeat for more.
+        encoding: The file's encoding, if it is not UTF-8, UTF-16 or cp1252.
+    """
+
+    count: str | None = None
+    no_count: bool = False
+    discrete: list[str] = field(default_factory=list)
+    continuous: list[str] = field(default_factory=list)
+    ordinal: list[str] = field(default_factory=list)
+    levels: list[str] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    na: list[str] = field(default_factory=list)
+    structural_zero: list[str] = field(default_factory=list)
+    encoding: str | None = None
+
+    def read(self, file: str) -> cg.Data:
+        if self.count and self.no_count:
+            raise cg.DataError("--count and --no-count contradict each other. Give one.")
+        options: dict[str, Any] = {
+            "count": self.count,
+            "discrete": ",".join(self.discrete),
+            "continuous": ",".join(self.continuous),
+            "columns": ",".join(self.columns),
+            "ordinal": {
+                name: text.split(",") for name, text in _assignments(self.ordinal, "ordinal")
+            },
+            "levels": {name: text.split(",") for name, text in _assignments(self.levels, "levels")},
+            "structural_zeros": [
+                dict(_assignments(cell.split(","), "structural-zero"))
+                for cell in self.structural_zero
+            ],
+            "encoding": self.encoding,
+        }
+        options = {name: value for name, value in options.items() if value}
+        if self.no_count:
+            options["count"] = False
+        if self.na:
+            options["na"] = [code for code in self.na if code]
+        if file.startswith("example:"):
+            return cg.example(file.removeprefix("example:"), **options)
+        return cg.read(file, **options)
+
+
+@Parameter(name="*", group=Group("Completing the model", sort_key=0))
+@dataclass(frozen=True, kw_only=True)
+class Fitting:
+    """The options of a fit.
+
+    Args:
+        given: Variables that are conditioned on, and not modelled: a,b.
+        variance: homogeneous or heterogeneous, for a model with continuous variables.
+        link: logit, probit or identity, for a regression of a discrete response.
+        method: ml, or ls for least squares.
+    """
+
+    given: str = ""
+    variance: str | None = None
+    link: str | None = None
+    method: str | None = None
+
+
+Json = Annotated[bool, Parameter(help="Print JSON instead of text.")]
+_READING, _FITTING = Reading(), Fitting()
+
+
+@app.command(sort_key=1)
+def analyse(
+    file: str,
+    /,
+    *,
+    order: str | None = None,
+    given: str = "",
+    criterion: str = "bic",
+    keep: list[str] | None = None,
+    forbid: list[str] | None = None,
+    json: Json = False,
+    reading: Reading = _READING,
+) -> None:
+    """Choose a model for each response, and explain it.
+
+    Args:
+        file: A CSV file, or example:NAME.
+        order: Blocks of variables, the explanatory first: "a, b < c".
+        given: Variables that are conditioned on, and not modelled: a,b.
+        criterion: bic (the default) or aic.
+        keep: Two variables that must be joined: a,b. Repeat for more.
+        forbid: Two variables that must not be joined: a,b. Repeat for more.
+    """
+    data = reading.read(file)
+    _print(
+        cg.analyse(
+            data,
+            order=order,
+            given=given,
+            criterion=criterion,
+            keep=keep or (),
+            forbid=forbid or (),
+        ),
+        json,
+    )
+
+
+@app.command(sort_key=2)
+def fit(
+    file: str,
+    model: str,
+    /,
+    *steps: str,
+    json: Json = False,
+    fitting: Fitting = _FITTING,
+    reading: Reading = _READING,
+) -> None:
+    """Fit a model, or several as the steps of a chain.
+
+    Args:
+        file: A CSV file, or example:NAME.
+        model: Model text, such as "[a b][b c]" or "y ~ a + x".
+        steps: Later steps of a chain.
+    """
+    _print(cg.fit(_model([model, *steps]), reading.read(file), **vars(fitting)), json)
+
+
+@app.command(sort_key=3)
+def compare(
+    file: str,
+    smaller: str,
+    larger: str,
+    /,
+    *,
+    seed: int = 0,
+    json: Json = False,
+    fitting: Fitting = _FITTING,
+    reading: Reading = _READING,
+) -> None:
+    """Test a model against a larger one, in the smallest margin that suffices.
+
+    Args:
+        file: A CSV file, or example:NAME.
+        smaller: The model under test. Separate the steps of a chain by semicolons.
+        larger: A model that holds it.
+        seed: Fixes the simulation that is used where counts are small.
+    """
+    models = _model([smaller]), _model([larger])
+    _print(cg.compare(*models, reading.read(file), seed=seed, **vars(fitting)), json)
+
+
+@app.command(sort_key=4)
+def check(
+    model: str,
+    /,
+    *steps: str,
+    onto: str | None = None,
+    order: str | None = None,
+    continuous: str = "",
+    given: str = "",
+    variance: str = "homogeneous",
+    json: Json = False,
+) -> None:
+    """Say what a model implies, without data.
+
+    Args:
+        model: Model text, such as "[AB][BC]".
+        steps: Later steps of a chain.
+        onto: A margin to check collapsibility onto: a,b.
+        order: An order to write the model as a chain in: "a, b < c".
+        continuous: The continuous variables: x,y.
+        given: Variables that are conditioned on: a,b.
+        variance: homogeneous (the default) or heterogeneous.
+    """
+    text = _model([model, *steps])
+    options = {"continuous": continuous, "given": given, "variance": variance}
+    if isinstance(text, str) and not is_regression(text, Vocabulary()):
+        _print(Check(cg.Model(text, **options), onto, order), json)
+    else:
+        _print(
+            Check(cg.Chain([text] if isinstance(text, str) else text, **options), onto, order), json
+        )
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. Bad input exits with status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _complain(f"Warning: {message}")
+            app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+            sys.stdout.flush()
+    except (cg.Error, CycloptsError) as error:
+        _complain(f"Error: {error}")
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        # Python flushes once more as it exits, and would report the closed pipe again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+
+
+def _model(texts: Sequence[str]) -> str | list[str]:
+    steps = [step for text in texts for step in split_steps(text)]
+    return steps[0] if len(steps) == 1 else steps
+
+
+def _assignments(texts: Sequence[str], option: str) -> list[tuple[str, str]]:
+    parts = [text.partition("=") for text in texts]
+    for name, equals, _ in parts:
+        if not equals:
+            raise cg.DataError(f"--{option} takes NAME=..., not {name!r}. See --help.")
+    return [(name.strip(), value) for name, _, value in parts]
+
+
+def _print(result: Result, as_json: bool) -> None:
+    if as_json:
+        print(dumps(result.to_dict(), indent=2, allow_nan=False))
+    else:
+        result.summary().show()
+
+
+def _complain(message: str) -> None:
+    print(printable(message), file=sys.stderr)

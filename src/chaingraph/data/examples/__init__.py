@@ -1,0 +1,32 @@
+"""The bundled data sets. SOURCES.md beside this file credits them."""
+
+from importlib.resources import as_file, files
+from typing import Any
+
+from chaingraph.data.dataset import Data
+from chaingraph.data.reading import read
+from chaingraph.errors import check_choice
+
+EXAMPLES: dict[str, dict[str, Any]] = {
+    "admissions": {"count": "count", "levels": {"admission": ["rejected", "admitted"]}},
+    "nhefs": {
+        "levels": {"race": ["white", "other"]},
+        "ordinal": {
+            "education": ["primary", "some high", "high school", "some college", "college"],
+            "exercise": ["little", "moderate", "much"],
+        },
+    },
+    "pain": {"count": "count", "continuous": ["stage"]},
+    "titanic": {"count": "count", "structural_zeros": [{"class": "crew", "age": "child"}]},
+    "weck": {"count": "count"},
+}
+
+
+def example(name: str, **options: Any) -> Data:
+    """A bundled data set: "admissions", "nhefs", "pain", "titanic" or "weck".
+
+    Each option of `read` replaces the one that the data set comes with.
+    """
+    check_choice("example", name, EXAMPLES)
+    with as_file(files(__package__) / f"{name}.csv") as path:
+        return read(path, **EXAMPLES[name] | options)

@@ -1,0 +1,247 @@
+"""`read`: from a file or a dataframe to typed data."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.data.columns import Declaration, Typed, typed
+from chaingraph.data.dataset import Data, Remark
+from chaingraph.data.delimited import read_delimited
+from chaingraph.data.frames import as_pandas, tidied
+from chaingraph.data.variable import Variable
+from chaingraph.data.zeros import Zeros
+from chaingraph.errors import DataError, counted, listing, suggestion
+from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.table import Table
+
+Source = Any  # a path, a dataframe of any library, a dict of columns, or `Data`
+Columns = str | Iterable[str]
+Levels = Mapping[str, Sequence[Any]]
+COUNT_NAMES = ("count", "freq", "frequency", "n")
+MOST_PEOPLE = 10**9 - 1
+
+
+def read(
+    source: Source,
+    *,
+    count: str | Literal[False] | None = None,
+    discrete: Columns = (),
+    continuous: Columns = (),
+    ordinal: Levels | None = None,
+    levels: Levels | None = None,
+    columns: Columns | None = None,
+    na: Any = None,
+    structural_zeros: Iterable[Mapping[str, Any]] = (),
+    encoding: str | None = None,
+) -> Data:
+    """Read a CSV file or a dataframe, with one row a person or a count for each row.
+
+    Args:
+        count: The column of counts, or False if there is none.
+        discrete: Columns to treat as discrete, whatever they hold.
+        continuous: Columns to treat as continuous.
+        ordinal: For each ordinal variable, its levels from lowest to highest.
+        levels: For each nominal variable, its levels with the reference first.
+        columns: Read only these.
+        na: Codes for missing values: a list, or a list for each column. `[]` keeps the text NA.
+        structural_zeros: Combinations that cannot occur, such as `{"Class": "Crew", "Age": "Child"}`.
+        encoding: The file's encoding, if it is not UTF-8, UTF-16 or cp1252.
+    """
+    from_file = isinstance(source, str | PathLike)
+    if encoding is not None and not from_file:
+        raise DataError("`encoding` applies only to a file. Leave it out.")
+    if isinstance(source, Data):
+        raise DataError("These data are already read. To read them anew, pass `data.to_frame()`.")
+    frame, remarks = tidied(
+        read_delimited(Path(source), encoding) if from_file else as_pandas(source)
+    )
+    names = list(frame.columns)
+    wanted = names if columns is None else _columns(columns, names, "columns")
+    declarations = _declarations(names, discrete, continuous, ordinal, levels, na, from_file)
+    suspects = [
+        name
+        for name in names
+        if count is None and name.casefold() in COUNT_NAMES and declarations[name].discrete is None
+    ]
+    count_name = _count_column(count, suspects, names, declarations)
+    try:
+        counts = np.ones(len(frame)) if count_name is None else _counts(frame[count_name])
+    except DataError as error:
+        raise (_question(suspects[0], str(error)) if suspects else error) from None
+    read_columns = {
+        name: typed(name, frame[name], counts, declarations[name])
+        for name in (names if suspects else wanted)
+        if name != count_name
+    }
+    if suspects:
+        _check_is_table(suspects[0], read_columns, len(frame))
+        remarks.append(
+            Remark(f"The column {count_name} was taken as the number of people in each row.")
+        )
+    kept = {name: read_columns[name] for name in wanted if name != count_name}
+    return _with_zeros(_assembled(kept, counts, frame.index, remarks), structural_zeros)
+
+
+def as_data(source: Source) -> Data:
+    return source if isinstance(source, Data) else read(source)
+
+
+def _columns(given: Columns, names: list[str], option: str) -> list[str]:
+    """Resolve names, or text that lists them."""
+    if isinstance(given, str):
+        words = [part.strip(" `") for part in given.split(",") if part.strip()]
+        words = [w for word in words for w in ([word] if word in names else word.split())]
+        if len(words) == 1 and words[0] not in names and set(words[0]) <= set(names):
+            words = list(words[0])
+        given = [given] if given in names else words
+    if not isinstance(given, Iterable):
+        raise DataError(f"`{option}` takes names of columns, not {given!r}.")
+    found = list(dict.fromkeys(str(name).strip() for name in given))
+    for name in sorted(set(found).difference(names)):
+        raise DataError(
+            f"There is no column {name!r}, named in `{option}`. {suggestion(name, names)}"
+        )
+    return found
+
+
+def _declarations(
+    names: list[str],
+    discrete: Columns,
+    continuous: Columns,
+    ordinal: Levels | None,
+    levels: Levels | None,
+    na: Any,
+    from_file: bool,
+) -> dict[str, Declaration]:
+    found = dict.fromkeys(names, Declaration(categories_are_levels=not from_file))
+    codes = na if isinstance(na, Mapping) else dict.fromkeys(() if na is None else names, na)
+    for name, listed in zip(_columns(list(codes), names, "na"), codes.values(), strict=True):
+        listed = _as_list(listed)
+        found[name] = replace(found[name], missing_codes=listed, na_is_missing=bool(listed))
+    for name in _columns(discrete, names, "discrete"):
+        found[name] = replace(found[name], discrete=True)
+    for option, orders in {"levels": levels or {}, "ordinal": ordinal or {}}.items():
+        if not isinstance(orders, Mapping) or any(
+            len(_as_list(o)) < 1 or isinstance(o, str | set) for o in orders.values()
+        ):
+            raise DataError(
+                f"`{option}` gives each column its levels in order, as in "
+                "{'pain': ['none', 'mild', 'severe']}."
+            )
+        for name, order in zip(_columns(list(orders), names, option), orders.values(), strict=True):
+            if found[name].levels not in (None, _as_list(order)):
+                raise DataError(f"`levels` and `ordinal` disagree about {name}. Give only one.")
+            found[name] = replace(
+                found[name], discrete=True, levels=_as_list(order), ordinal=option == "ordinal"
+            )
+    for name in _columns(continuous, names, "continuous"):
+        if found[name].discrete:
+            raise DataError(f"{name} is declared both discrete and continuous. Choose one.")
+        found[name] = replace(found[name], discrete=False)
+    return found
+
+
+def _as_list(values: Any) -> list[Any]:
+    return (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
+
+
+def _count_column(
+    count: object, suspects: list[str], names: list[str], declarations: Mapping[str, Declaration]
+) -> str | None:
+    if len(suspects) > 1:
+        raise _question(suspects[0], f"So might {listing(suspects[1:])}.")
+    if count is None or count is False:
+        return suspects[0] if suspects else None
+    [name] = _columns([str(count)], names, "count")
+    if declarations[name].discrete is not None:
+        raise DataError(f"{name} is the count, so it is not a variable. Do not declare its type.")
+    return name
+
+
+def _counts(column: "pd.Series[Any]") -> Floats:
+    values = column.astype(object)
+    counts = pd.to_numeric(values, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    wrong = ~(np.isfinite(counts) & (counts >= 0) & (counts == np.floor(counts)))
+    for row in np.flatnonzero(wrong):
+        found = "is empty" if pd.isna(values.iloc[row]) else f"holds {values.iloc[row]}"
+        raise DataError(
+            f"Row {row + 1} of {column.name} {found}, but counts are whole numbers of people, "
+            "0 or more. Correct it. Sampling weights are not counts, and cannot be used."
+        )
+    if not 0 < counts.sum() <= MOST_PEOPLE:
+        raise DataError(
+            f"The counts in {column.name} add up to {counts.sum():,.0f}, but must come to "
+            f"between 1 and {MOST_PEOPLE:,}. Check that this is the column of counts."
+        )
+    return counts
+
+
+def _check_is_table(name: str, others: Mapping[str, Typed], rows: int) -> None:
+    if numeric := [n for n, c in others.items() if not c.variable.is_discrete and not c.objection]:
+        raise _question(name, f"But {listing(numeric, 3)} is continuous, which is odd in a table.")
+    codes = {n: c.column.astype(np.intp) + 1 for n, c in others.items() if c.variable.is_discrete}
+    if len(Table(codes, np.ones(rows)).margin(codes)) < rows:
+        raise _question(name, "But some rows repeat, which is odd in a table.")
+
+
+def _question(name: str, doubt: str) -> DataError:
+    return DataError(
+        f"Is {name} the number of people in each row? Its name says so. {doubt} "
+        f"If it is, pass count={name!r} (--count {name}). If it is a variable, pass count=False "
+        "(--no-count) or declare its type."
+    )
+
+
+def _assembled(
+    columns: Mapping[str, Typed], counts: Floats, index: "pd.Index[Any]", remarks: list[Remark]
+) -> Data:
+    if not columns:
+        raise DataError("The table has no variable. It needs a column besides the counts.")
+    usable = {name: found for name, found in columns.items() if not found.objection}
+    set_aside = {name: found.objection for name, found in columns.items() if found.objection}
+    remarks += [Remark(note, name) for name, found in usable.items() for note in found.notes]
+    remarks += map(Remark, set_aside.values())
+    table = Table({name: found.column for name, found in usable.items()}, counts)
+    if not counts.all():
+        table, index = table.take(counts > 0), index[counts > 0]
+    variables = {name: found.variable for name, found in usable.items()}
+    return Data(variables, table, index, tuple(remarks), set_aside=set_aside)
+
+
+def _with_zeros(data: Data, declared: Iterable[Mapping[str, Any]]) -> Data:
+    patterns = set()
+    for cell in [declared] if isinstance(declared, Mapping) else _as_list(declared):
+        if not isinstance(cell, Mapping) or not cell:
+            raise DataError(
+                "A structural zero gives a level to each of some variables, as in "
+                f"{{'Class': 'Crew', 'Age': 'Child'}}, not {cell!r}."
+            )
+        variables = [
+            data.variables[n]
+            for n in _columns(list(cell), list(data.variables), "structural_zeros")
+        ]
+        pattern = frozenset(map(_coded, variables, cell.values()))
+        shown = ", ".join(f"{name} = {level}" for name, level in cell.items())
+        if people := data.table.weights[Zeros(frozenset([pattern])).matches(data.table)].sum():
+            raise DataError(
+                f"{shown} is declared impossible, but holds {counted(people, 'person', 'people')}. "
+                "Correct the declaration, or remove those rows."
+            )
+        patterns.add(pattern)
+    if not patterns:
+        return data
+    remark = Remark(f"The data have {counted(len(patterns), 'declared structural zero')}.")
+    return replace(data, zeros=Zeros(frozenset(patterns)), remarks=(*data.remarks, remark))
+
+
+def _coded(variable: Variable, level: object) -> tuple[str, int]:
+    if not variable.is_discrete:
+        raise DataError(f"{variable.name} is continuous, so it cannot be in a structural zero.")
+    return variable.name, variable.code(level)

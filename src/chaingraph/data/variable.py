@@ -1,0 +1,88 @@
+"""A typed variable, and how values are matched to its levels."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.errors import DataError, suggestion
+from chaingraph.numerics.arrays import Column
+
+Level = str | int | float | bool
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A discrete variable has levels, the first its reference. A continuous one has none."""
+
+    name: str
+    levels: tuple[Level, ...] | None = None
+    ordinal: bool = False
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.levels is not None
+
+    @property
+    def labels(self) -> tuple[Level, ...]:
+        return self.levels or ()
+
+    @property
+    def kind(self) -> str:
+        return "ordinal" if self.ordinal else "discrete" if self.is_discrete else "continuous"
+
+    def code(self, value: object) -> int:
+        """The position of a level, however it is spelt: 1, 1.0 and "1" are one level."""
+        if (key := level_key(value)) not in self._codes:
+            raise DataError(
+                f"{self.name} has no level {value!r} in the data. {suggestion(value, self.labels)}"
+            )
+        return self._codes[key]
+
+    def encode(self, values: "pd.Series[Any]") -> Column:
+        """New values as this variable holds them: codes with -1 for missing, or floats."""
+        if self.is_discrete:
+            place, distinct = pd.factorize(values)
+            return np.array([*map(self.code, distinct.tolist()), -1])[place]
+        numbers = pd.to_numeric(values, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+        if (wrong := ~np.isfinite(numbers) & values.notna().to_numpy()).any():
+            raise DataError(
+                f"{self.name} is continuous, but holds {values[wrong].tolist()[0]!r}. "
+                "Give a finite number, or leave it missing."
+            )
+        return numbers
+
+    @cached_property
+    def _codes(self) -> dict[Level, int]:
+        return {level_key(level): code for code, level in enumerate(self.labels)}
+
+
+def as_level(value: object) -> Level:
+    """A value as a plain label. Whole numbers are integers, and text loses its outer spaces."""
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, int | np.integer):
+        return int(value)
+    if isinstance(value, Real):
+        return int(float(value)) if float(value).is_integer() else float(value)
+    return str(value).strip()
+
+
+def level_key(value: object) -> Level:
+    """What two spellings of one level have in common."""
+    level = as_level(value)
+    if isinstance(level, bool):
+        return str(level)
+    try:
+        number = float(level) if isinstance(level, str) and "_" not in level else math.nan
+    except ValueError:
+        return level
+    return as_level(number) if abs(number) < 2**53 else level
+
+
+def is_missing(column: Column) -> Column:
+    return np.isnan(column) if column.dtype.kind == "f" else column < 0

@@ -1,0 +1,1 @@
+"""Showing results. Knows no model and no fit."""

@@ -1,0 +1,103 @@
+"""A summary as text. Users' words are never read as markup or as terminal codes."""
+
+import io
+import re
+from collections.abc import Iterator
+from numbers import Integral
+
+import pandas as pd
+from rich import box
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from chaingraph.display.numbers import number
+from chaingraph.display.summary import Block, Facts, Notes, Summary
+
+WIDTH = 100
+MOST_LINES = 60
+MOST_CHARACTERS = 2000
+
+
+def show(summary: Summary) -> None:
+    console = Console()
+    if console.is_terminal:
+        console.width = min(console.width, 120)
+        _print(summary, console)
+    else:
+        print(as_text(summary))
+
+
+def as_text(summary: Summary) -> str:
+    page = io.StringIO()
+    _print(summary, Console(file=page, width=WIDTH, color_system=None, force_jupyter=False))
+    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
+
+
+def printable(text: str) -> str:
+    """The text with control characters spelt out."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+def _print(summary: Summary, console: Console) -> None:
+    console.print(_text(summary.title, "bold"))
+    for section in summary.sections:
+        if section.title:
+            console.print()
+            console.print(_text(section.title, "bold cyan"))
+        shown = (part for block in section.blocks for part in _render(block))
+        for index, part in enumerate(shown):
+            console.print(Padding(part, (1 if index or not section.title else 0, 0, 0, 2)))
+
+
+def _render(block: Block) -> Iterator[RenderableType]:
+    if isinstance(block, Facts):
+        facts = [(label, value) for label, value in block.items.items() if value is not None]
+        if facts:
+            yield _grid([(_text(label, "dim"), _text(value)) for label, value in facts], gap=2)
+    elif isinstance(block, Notes):
+        lines = list(block.lines)
+        if len(lines) > MOST_LINES:
+            lines[MOST_LINES:] = [f"… and {len(lines) - MOST_LINES:,} more."]
+        if lines:
+            yield _grid([(Text("•"), _text(line)) for line in lines], gap=1)
+    elif isinstance(block, pd.DataFrame):
+        if len(block):
+            yield _table(block.head(MOST_LINES))
+        if len(block) > MOST_LINES:
+            yield Text(f"… and {len(block) - MOST_LINES:,} more rows.")
+    elif block:
+        yield _text(block)
+
+
+def _grid(rows: list[tuple[Text, Text]], gap: int) -> Table:
+    grid = Table.grid(padding=(0, gap))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for row in rows:
+        grid.add_row(*row)
+    return grid
+
+
+def _table(frame: pd.DataFrame) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for label in frame:
+        figures = all(re.fullmatch(r"[-–∞\d,.e+]*", _text(value).plain) for value in frame[label])
+        table.add_column(_text(label), justify="right" if figures else "left", overflow="fold")
+    for row in frame.astype(object).itertuples(index=False):
+        table.add_row(*map(_text, row))
+    return table
+
+
+def _text(value: object, style: str = "") -> Text:
+    if isinstance(value, bool):
+        value = "yes" if value else "no"
+    elif isinstance(value, Integral):
+        value = f"{value:,}"
+    elif isinstance(value, float):
+        value = number(value)
+    text = "" if value is None else str(value)
+    if len(text) > MOST_CHARACTERS:
+        text = f"{text[:MOST_CHARACTERS]} …"
+    return Text(printable(text), style=style)

@@ -1,0 +1,1 @@
+"""The families of models, each able to fit itself to complete data."""

@@ -1,0 +1,134 @@
+"""Tables of effects in the user's own level names."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri, stdtrit
+
+from chaingraph.data.dataset import Data
+from chaingraph.data.variable import Variable
+from chaingraph.display.numbers import interval
+from chaingraph.errors import ModelError, listing
+from chaingraph.numerics.arrays import Floats, check_size
+from chaingraph.numerics.table import Table
+
+COLUMNS = ["response", "outcome", "variable", "contrast", "where", "measure"]
+FIGURES = ["estimate", "lower", "upper"]
+MOST_EFFECTS = 100_000
+
+
+@dataclass(frozen=True)
+class Location:
+    """Where a continuous variable's values lie."""
+
+    mean: float
+    spread: float
+    quartiles: tuple[float, ...]
+
+    @classmethod
+    def of(cls, values: Floats, counts: Floats) -> "Location":
+        mean = float(np.average(values, weights=counts))
+        spread = float(np.sqrt(np.average((values - mean) ** 2, weights=counts)))
+        quartiles = np.quantile(values, [0.25, 0.5, 0.75], weights=counts, method="inverted_cdf")
+        return cls(mean, spread, tuple(dict.fromkeys(quartiles.tolist())))
+
+
+def locations(data: Data, names: Collection[str]) -> dict[str, Location]:
+    table = data.table
+    return {n: Location.of(table.columns[n], table.weights) for n in data.continuous if n in names}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The comparisons that show one effect: a row for each contrast at each setting of the rest."""
+
+    variables: Mapping[str, Variable]
+    points: Table
+    modifiers: Sequence[str]
+
+    @classmethod
+    def of(
+        cls,
+        compared: Sequence[str],
+        modifiers: Collection[str],
+        variables: Mapping[str, Variable],
+        places: Mapping[str, Location],
+    ) -> "Settings":
+        """Each level but the reference of the compared variables, at each level of the modifiers.
+
+        A continuous modifier takes its quartiles. It may be a compared variable, if that is curved.
+        """
+        shown = [name for name in variables if name in modifiers]
+        values: dict[str, Sequence[float]] = {}
+        for name in [*compared, *shown]:
+            if variables[name].is_discrete:
+                values[name] = range(name in compared, len(variables[name].labels))
+            else:
+                values[name] = places[name].quartiles if name in shown else [places[name].mean]
+        sizes = {name: len(listed) for name, listed in values.items()}
+        what = f"Showing the effect of {listing(compared)}"
+        check_size(prod(sizes.values()), what, "Fit fewer interactions.", MOST_EFFECTS)
+        grid = Table.full(list(values), sizes)
+        columns = {name: np.array(values[name])[codes] for name, codes in grid.columns.items()}
+        return cls(variables, Table(columns, grid.weights), shown)
+
+    def contrast(self, name: str) -> list[str]:
+        labels = self.variables[name].labels
+        if not labels:
+            return ["per unit"] * len(self.points)
+        return [f"{labels[code]} vs {labels[0]}" for code in self.points.columns[name]]
+
+    @property
+    def where(self) -> list[str]:
+        return cell_names(self.points, self.modifiers, self.variables)
+
+
+def cell_names(cells: Table, names: Sequence[str], variables: Mapping[str, Variable]) -> list[str]:
+    """Each row as "sex = male, age = 30"."""
+
+    def shown(name: str, row: int) -> str:
+        value, labels = cells.columns[name][row], variables[name].labels
+        return f"{name} = {labels[value] if labels else f'{value:.10g}'}"
+
+    return [", ".join(shown(name, row) for name in names) for row in range(len(cells))]
+
+
+def critical_value(level: float, df: int | None = None) -> float:
+    if not isinstance(level, float) or not 0 < level < 1:
+        raise ModelError(f"A confidence level lies between 0 and 1, such as 0.95, not {level!r}.")
+    return float(ndtri((1 + level) / 2) if df is None else stdtrit(df, (1 + level) / 2))
+
+
+def effect_rows(labels: Sequence[object], values: Floats, margins: Floats) -> pd.DataFrame:
+    """Rows of `effects()`. The last label is the measure, and a ratio comes on the log scale."""
+    figures = np.array([values, values - margins, values + margins])
+    if str(labels[-1]).endswith("ratio"):
+        with np.errstate(over="ignore"):
+            figures = np.exp(figures)
+    return pd.DataFrame(dict(zip(COLUMNS + FIGURES, [*labels, *figures], strict=True)))
+
+
+def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    if filled := [frame for frame in frames if len(frame)]:
+        return pd.concat(filled, ignore_index=True)
+    return pd.DataFrame(columns=COLUMNS + FIGURES)
+
+
+def readable(effects: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+    """A caption that says what all rows share, and a table of the rest."""
+    subjects = (effects["response"] + ": " + effects["outcome"]).str.removesuffix(": ")
+    table = effects[["variable", "contrast", "where", "measure"]].copy()
+    shown = [interval(*row) for row in effects[FIGURES].itertuples(index=False)]
+    heading = "estimate"
+    if table["measure"].nunique() == 1:
+        heading = table.pop("measure").iloc[0]
+    table[[heading, "95% interval"]] = shown
+    if not any(table["where"]):
+        del table["where"]
+    if subjects.nunique() == 1:
+        return f"Effects on {subjects.iloc[0]}", table
+    table.insert(0, "on", subjects.where(subjects != subjects.shift(), ""))
+    return "Effects", table

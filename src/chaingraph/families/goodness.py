@@ -1,0 +1,77 @@
+"""The test of a model against the saturated one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import prod
+
+from scipy.special import chdtrc
+
+from chaingraph.data.dataset import Data
+from chaingraph.numerics import factors
+from chaingraph.numerics.information import chi_squared_holds, saturated_roughness
+from chaingraph.numerics.table import Table
+
+MOST_TESTED_CELLS = 1_000_000
+_MOST_DISCOUNTED_CELLS = 10_000
+
+
+@dataclass(frozen=True)
+class FitTest:
+    deviance: float
+    df: int
+    df_nominal: int
+    pearson: float | None
+    roughness: float  # see `chi_squared_holds`
+
+    @property
+    def p_chi2(self) -> float | None:
+        return chi_squared_tail(self.deviance, self.df)
+
+    @property
+    def p_value(self) -> float | None:
+        return self.p_chi2 if chi_squared_holds(self.roughness, self.df) else None
+
+
+def chi_squared_tail(statistic: float, df: int) -> float | None:
+    return float(chdtrc(df, statistic)) if df > 0 else None
+
+
+def is_small_table(data: Data) -> bool:
+    return not data.continuous and prod(data.sizes.values()) <= MOST_TESTED_CELLS
+
+
+def possible_cells(data: Data, names: frozenset[str]) -> Table:
+    """The cells of a margin that are not structural zeros."""
+    cells = Table.full(sorted(names), data.sizes)
+    return cells.take(~data.zeros.within(names, data.sizes).matches(cells))
+
+
+def table_test(
+    data: Data,
+    given: frozenset[str],
+    parts: Sequence[factors.Factor],
+    loglik: float,
+    dimensions: tuple[int, int],
+    own_roughness: Callable[[Table], float],
+) -> FitTest:
+    """The test of fit on the facial set. `dimensions` are the model's rank there, and nominal."""
+    names = frozenset(data.variables)
+    observed = data.table.margin(names)
+    strata = observed.margin(given)
+    fitted = factors.margin(strata, parts, names)
+    free, roughness = saturated_roughness(fitted, given)
+    rank, n_params = dimensions
+    if not chi_squared_holds(roughness, free - rank) and len(fitted) <= _MOST_DISCOUNTED_CELLS:
+        roughness -= own_roughness(fitted)
+    saturated = observed.saturated_loglik(names) - observed.saturated_loglik(given)
+    return FitTest(
+        deviance=max(0.0, 2 * (saturated - loglik)),
+        df=free - rank,
+        df_nominal=len(possible_cells(data, names)) - len(possible_cells(data, given)) - n_params,
+        pearson=pearson(observed, fitted),
+        roughness=roughness,
+    )
+
+
+def pearson(observed: Table, fitted: Table) -> float:
+    return float(((observed.weights_at(fitted) - fitted.weights) ** 2 / fitted.weights).sum())

@@ -1,0 +1,1 @@
+"""Hierarchical interaction models, fitted piece by piece."""

@@ -1,0 +1,100 @@
+"""Notes on the empty margins and cells that leave a model without a finite estimate."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, islice, product
+from math import prod
+
+import numpy as np
+
+from chaingraph.data.dataset import Data
+from chaingraph.errors import counted, listing
+from chaingraph.families.effects import cell_names
+from chaingraph.families.interaction.loglinear import Explicit, PieceFit, Saturated, Scaled
+from chaingraph.numerics.factors import Tabulated, margin
+from chaingraph.numerics.table import Table
+
+_MOST_NAMED = 8
+
+
+def emptiness_notes(fits: Sequence[PieceFit], data: Data) -> list[str]:
+    notes = []
+    empty = dict.fromkeys(cell for fit in fits for cell in _empty_margins(fit, data))
+    if empty:
+        named = "; ".join(islice(empty, _MOST_NAMED)) + (
+            "; and more" if len(empty) > _MOST_NAMED else ""
+        )
+        notes.append(
+            f"Empty margins: {named}. Their cells are fitted as 0 and add no degree of freedom, "
+            "and the terms that rest on them have no finite estimate."
+        )
+    for fit in fits:
+        if hidden := _hidden_zeros(fit, data):
+            notes.append(hidden)
+    return notes
+
+
+def _empty_margins(fit: PieceFit, data: Data) -> Iterator[str]:
+    """The first few empty cells in the margins of a piece's generators, smallest margins first."""
+    table = fit.table if isinstance(fit, Saturated) else data.table
+    for generator in sorted({term.discrete for term in fit.piece.terms}, key=sorted):
+        occupied = table.margin(generator)
+        if len(occupied) == prod(data.sizes[name] for name in generator):
+            continue
+        found: list[dict[str, int]] = []
+        small = (c for size in (2, 3) for c in combinations(sorted(generator), size))
+        for names in [*islice(small, 200), tuple(sorted(generator))]:
+            new = (
+                c
+                for c in _absent(occupied, names, data)
+                if not any(f.items() <= c.items() for f in found)
+            )
+            found += islice(new, _MOST_NAMED + 1 - len(found))
+        for cell in found:
+            point = Table({name: np.array([code]) for name, code in cell.items()}, np.ones(1))
+            yield cell_names(point, list(cell), data.variables)[0]
+
+
+def _absent(table: Table, names: tuple[str, ...], data: Data) -> Iterator[dict[str, int]]:
+    occupied = set(zip(*(table.columns[name].tolist() for name in names), strict=True))
+    impossible = data.zeros.within(frozenset(names), data.sizes).patterns
+    cells = product(*(range(data.sizes[name]) for name in names))
+    for codes in islice(cells, len(occupied) + 10_000):
+        cell = dict(zip(names, codes, strict=True))
+        if codes not in occupied and not any(pattern <= cell.items() for pattern in impossible):
+            yield cell
+
+
+def _hidden_zeros(fit: PieceFit, data: Data) -> str | None:
+    """Cells fitted as 0 although every margin that they lie in is occupied."""
+    if not isinstance(fit, Explicit | Scaled):
+        return None
+    piece = fit.piece
+    if isinstance(fit, Explicit) and not len(fit.estimate.cone):
+        return None
+    if isinstance(fit, Explicit) and not piece.variables <= data.sizes.keys():
+        terms = _unbounded_terms(fit)
+        return (
+            f"Separation: some outcomes of {listing(piece.responses)} are predicted perfectly, so "
+            f"{listing(terms)} have no finite estimate. The log likelihood is its upper limit."
+        )
+    for factor in fit.factors:
+        names = factor.parents | factor.responses
+        strata = data.table.margin(factor.parents & piece.given)
+        cells = strata.crossed(Table.full(sorted(names.difference(strata.columns)), data.sizes))
+        fitted = factor.table if isinstance(factor, Tabulated) else margin(strata, [factor], names)
+        lost = cells.take((fitted.find(cells) < 0) & ~data.zeros.matches(cells))
+        for term in piece.terms:
+            lost = lost.take(data.table.margin(term.discrete & names).find(lost) >= 0)
+        if len(lost):
+            [first] = cell_names(lost.take(np.array([0])), sorted(names), data.variables)
+            return (
+                f"The pattern of empty cells leaves no finite estimate, beyond what empty margins "
+                f"explain: {counted(len(lost), 'cell')} must be fitted as 0, such as {first}."
+            )
+    return None
+
+
+def _unbounded_terms(fit: Explicit) -> list[str]:
+    values = fit.estimate.at(np.eye(len(fit.coding.columns)))
+    columns = (fit.coding.columns[index] for index in np.flatnonzero(~np.isfinite(values)))
+    return list(dict.fromkeys(":".join(name for name, _ in column) for column in columns))

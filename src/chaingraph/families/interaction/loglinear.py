@@ -1,0 +1,287 @@
+"""Fitting one piece with discrete responses: in closed form, by Newton's method or by scaling."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from math import prod
+from typing import Protocol
+
+import numpy as np
+from scipy.special import xlogy
+
+from chaingraph.data.dataset import Data
+from chaingraph.data.zeros import Zeros
+from chaingraph.errors import listing
+from chaingraph.families.effects import locations
+from chaingraph.families.interaction.coding import Coding, Key
+from chaingraph.families.interaction.trees import Tree
+from chaingraph.numerics import multinomial
+from chaingraph.numerics.arrays import MOST_ENTRIES, Bools, Floats, check_size
+from chaingraph.numerics.factors import Factor, Modelled, Tabulated
+from chaingraph.numerics.information import tree_information, unidentified
+from chaingraph.numerics.limits import Estimate
+from chaingraph.numerics.scaling import Node, Scaling
+from chaingraph.numerics.table import Table, code_type, sums
+from chaingraph.structure.names import Variables
+from chaingraph.structure.pieces import Piece
+from chaingraph.structure.terms import Term
+
+Corners = Sequence[
+    tuple[int, Table]
+]  # points with signs; variables left out are at their reference
+_REMEDY = "Drop some terms, so that the model splits into smaller pieces."
+
+
+class PieceFit(Protocol):
+    """The fitted distribution of a piece's responses given its parents."""
+
+    @property
+    def piece(self) -> Piece: ...
+
+    @property
+    def loglik(self) -> float: ...
+
+    @property
+    def converged(self) -> bool: ...
+
+    @property
+    def rank(self) -> int:
+        """The number of parameters that the facial set identifies."""
+
+    @property
+    def factors(self) -> Sequence[Factor]: ...
+
+    def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
+        """A contrast of the log probabilities of the piece as it was fitted, and its variance."""
+
+
+def fit_piece(piece: Piece, data: Data) -> PieceFit:
+    if piece.is_saturated:
+        return Saturated(piece, data.table.margin(piece.variables), data.sizes)
+    if tree := scaling_tree(piece, data):
+        return Scaled.of(tree, data)
+    return Explicit.of(piece, data)
+
+
+def piece_loglik(piece: Piece, data: Data) -> float:
+    """The supremum of the log likelihood, without the work of finding the facial set."""
+    if piece.is_saturated:
+        return data.table.saturated_loglik(piece.variables) - data.table.saturated_loglik(
+            piece.parents
+        )
+    if tree := scaling_tree(piece, data):
+        return Scaled.of(tree, data).loglik
+    return _Problem.of(piece, data).counts.maximum().at.loglik - _parents_loglik(piece, data.table)
+
+
+def scaling_tree(piece: Piece, data: Data) -> Tree | None:
+    """The tree to scale on, unless Newton's method on the piece's cells is the better way."""
+    if not piece.variables <= data.sizes.keys():
+        return None
+    strata = min(len(data.table), prod(data.sizes[name] for name in piece.given))
+    cells = strata * prod(data.sizes[name] for name in piece.variables - piece.given)
+    dimension = piece.dimension(data.sizes)
+    manageable = dimension <= 800 and cells * dimension <= 60_000_000
+    if manageable and cells <= 2048:
+        return None
+    tree = Tree.of(piece, data.zeros.within(piece.variables, data.sizes).scopes)
+    saving = cells / tree.cells(data.sizes) if cells.bit_length() < 1000 else np.inf
+    return None if saving < 1 or (manageable and saving < 8) else tree
+
+
+@dataclass(frozen=True)
+class Saturated:
+    piece: Piece
+    table: Table
+    sizes: Mapping[str, int]
+    converged: bool = True
+
+    @property
+    def loglik(self) -> float:
+        return self.table.saturated_loglik(self.piece.variables) - _parents_loglik(
+            self.piece, self.table
+        )
+
+    @property
+    def rank(self) -> int:
+        return len(self.table) - len(self.table.margin(self.piece.parents))
+
+    @property
+    def factors(self) -> Sequence[Factor]:
+        return [Tabulated(self.table, self.piece.parents, self.sizes)]
+
+    def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
+        return saturated_contrast(self.table, corners)
+
+
+def saturated_contrast(table: Table, corners: Corners) -> tuple[Floats, Floats]:
+    signs = np.array([sign for sign, _ in corners])
+    counts = np.array([table.weights_at(points) for _, points in corners])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = (signs[:, None] * np.log(counts)).sum(axis=0)
+        return values, np.where(np.isfinite(values), (1 / counts).sum(axis=0), np.nan)
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """The occupied strata of a piece, crossed with all cells of its other variables."""
+
+    coding: Coding
+    cells: Table
+    counts: multinomial.Multinomial
+
+    @classmethod
+    def of(cls, piece: Piece, data: Data) -> "_Problem":
+        names = sorted(piece.variables - piece.given)
+        strata, place = data.table.grouped(piece.given)
+        width = prod(data.sizes[name] for name in names)
+        what = f"The piece of {listing(piece.variables)}"
+        check_size(len(strata) * width, what, _REMEDY)
+        check_size(piece.dimension(data.sizes) ** 2, what, _REMEDY, MOST_ENTRIES // 8)
+        coding = Coding.of(piece.all_terms, data.sizes, locations(data, piece.variables))
+        cells = Table.full(names, data.sizes)
+        position = place * width + data.table.position(names, data.sizes)
+        counts = sums(position, data.table.weights, len(strata) * width).reshape(-1, width)
+        allowed = _allowed(data.zeros, strata, cells)
+        design = coding.matrix(strata, 1), coding.matrix(cells, 1)
+        return cls(coding, cells, multinomial.Multinomial(*design, counts, allowed))
+
+
+@dataclass(frozen=True)
+class Explicit:
+    piece: Piece
+    loglik: float
+    converged: bool
+    rank: int
+    factors: Sequence[Factor]
+    coding: Coding
+    estimate: Estimate
+
+    @classmethod
+    def of(cls, piece: Piece, data: Data) -> "Explicit":
+        problem = _Problem.of(piece, data)
+        solution, fitted = problem.counts.solve()
+        estimate, cells = solution.estimate, problem.cells
+        factor: Factor
+        if piece.conditional:
+            rule = partial(_probabilities, estimate, problem.coding, cells, data.zeros)
+            factor, rank = Modelled(cells, piece.parents, rule), estimate.rank
+        else:
+            factor = Tabulated(
+                cells.weighted(fitted[0]).take(fitted[0] > 0), piece.parents, data.sizes
+            )
+            rank = estimate.rank + 1 - len(data.table.margin(piece.parents))
+        loglik = solution.loglik - _parents_loglik(piece, data.table)
+        return cls(piece, loglik, solution.converged, rank, [factor], problem.coding, estimate)
+
+    def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
+        return _coded_contrast(self.estimate, self.coding, corners)
+
+
+@dataclass(frozen=True)
+class Scaled:
+    tree: Tree
+    sizes: Mapping[str, int]
+    loglik: float
+    converged: bool
+    tables: Mapping[Variables, Table]  # the positive fitted cells of each clique
+    log_factors: Mapping[Variables, Floats]
+
+    @classmethod
+    def of(cls, tree: Tree, data: Data) -> "Scaled":
+        piece, sizes = tree.piece, data.sizes
+        check_size(tree.cells(sizes), f"The piece of {listing(piece.variables)}", _REMEDY)
+        zeros = data.zeros.within(piece.variables, sizes)
+        placed = tree.placed(piece.terms | ({Term(piece.given)} if piece.given else set()))
+        nodes = []
+        for clique, terms in zip(tree.cliques, placed, strict=True):
+            names = sorted(clique.variables)
+            observed = data.table.dense(names, sizes)
+            allowed = ~zeros.matches(Table.full(names, sizes)).reshape(observed.shape)
+            margins = [_axes_outside(clique.variables, term.discrete) for term in terms]
+            above = tree.cliques[clique.parent or 0].variables
+            axes = (_axes_outside(inside, clique.separator) for inside in (clique.variables, above))
+            nodes.append(Node(observed, allowed, margins, clique.parent, *axes))
+        scaling = Scaling(nodes)
+        loglik = -data.table.saturated_loglik(piece.parents)
+        tables, log_factors = {}, {}
+        for clique, terms, node, fitted, logs in zip(
+            tree.cliques, placed, nodes, scaling.tables, scaling.log_factors, strict=True
+        ):
+            shared = node.observed.sum(node.own_axes), fitted.sum(node.own_axes)
+            loglik += float(xlogy(node.observed, fitted).sum() - xlogy(*shared).sum())
+            codes = zip(sorted(clique.variables), np.nonzero(fitted), strict=True)
+            columns = {name: column.astype(code_type(sizes[name])) for name, column in codes}
+            tables[clique.variables] = Table(columns, fitted[fitted > 0])
+            for term, log in zip(terms, logs, strict=True):
+                log_factors[term.discrete] = log.reshape([sizes[n] for n in sorted(term.discrete)])
+        return cls(tree, sizes, loglik, scaling.converged, tables, log_factors)
+
+    @property
+    def piece(self) -> Piece:
+        return self.tree.piece
+
+    @cached_property
+    def factors(self) -> Sequence[Factor]:
+        return [
+            Tabulated(self.tables[c.variables], c.separator or self.piece.parents, self.sizes)
+            for c in self.tree.cliques
+        ]
+
+    @property
+    def rank(self) -> int:
+        if sum(map(len, self.tables.values())) == self.tree.cells(self.sizes):
+            return self.piece.dimension(self.sizes)
+        codings = self.tree.codings(self.sizes, {})
+        null = unidentified(self.tree.patches(codings, self.tables.__getitem__, self.piece.parents))
+        return null.shape[0] - null.shape[1]
+
+    def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
+        return _coded_contrast(*self._parameters, corners)
+
+    @cached_property
+    def _parameters(self) -> tuple[Estimate, Coding]:
+        """The scaling factors as parameters. They are found only if effects are asked for."""
+        codings = self.tree.codings(self.sizes, {})
+        coding = Coding([column for part in codings for column in part.columns], {})
+        totals: dict[tuple[Key, ...], float] = defaultdict(float)
+        for names, log_factor in self.log_factors.items():
+            contrasts = log_factor.copy()
+            for axis in range(contrasts.ndim):
+                along = np.moveaxis(contrasts, axis, 0)
+                along[1:] -= along[0]
+            for codes, value in np.ndenumerate(contrasts):
+                totals[tuple(key for key in zip(sorted(names), codes, strict=True) if key[1])] += (
+                    value
+                )
+        patches = self.tree.patches(codings, self.tables.__getitem__, self.piece.given)
+        values = np.array([totals[column] for column in coding.columns])
+        return Estimate.of(values, tree_information(patches), unidentified(patches)), coding
+
+
+def _parents_loglik(piece: Piece, table: Table) -> float:
+    """What a joint fit of the piece spends on its parents."""
+    return 0.0 if piece.conditional else table.saturated_loglik(piece.parents)
+
+
+def _axes_outside(variables: Variables, kept: Variables) -> tuple[int, ...]:
+    return tuple(axis for axis, name in enumerate(sorted(variables)) if name not in kept)
+
+
+def _allowed(zeros: Zeros, strata: Table, cells: Table) -> Bools:
+    if not zeros:
+        return np.ones((len(strata), len(cells)), dtype=bool)
+    return ~zeros.matches(strata.crossed(cells)).reshape(len(strata), len(cells))
+
+
+def _probabilities(
+    estimate: Estimate, coding: Coding, cells: Table, zeros: Zeros, strata: Table
+) -> Floats:
+    design = coding.matrix(strata, 1), coding.matrix(cells, 1)
+    return multinomial.probabilities(estimate, *design, _allowed(zeros, strata, cells))
+
+
+def _coded_contrast(estimate: Estimate, coding: Coding, corners: Corners) -> tuple[Floats, Floats]:
+    rows = np.sum([sign * coding.matrix(points, 0) for sign, points in corners], axis=0)
+    return estimate.at(rows), estimate.variance(rows)

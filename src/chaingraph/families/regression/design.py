@@ -1,0 +1,171 @@
+"""The columns of a regression, coded and named as formulaic and patsy do."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations, product
+
+import numpy as np
+
+from chaingraph.data.variable import Variable
+from chaingraph.errors import DataError, ModelError, listing
+from chaingraph.numerics.arrays import MOST_ENTRIES, Column, Floats, check_size, products
+from chaingraph.numerics.table import Table
+from chaingraph.structure.expressions import Expression
+from chaingraph.structure.regression import Regression
+from chaingraph.structure.wilkinson import Product
+
+_OPERATIONS: dict[str, Callable[..., Column]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "**": np.power,
+    "negate": np.negative,
+    "I": np.positive,
+    "C": np.positive,
+    "log": np.log,
+    "log2": np.log2,
+    "log10": np.log10,
+    "log1p": np.log1p,
+    "sqrt": np.sqrt,
+    "exp": np.exp,
+}
+_STEP = 1e-100  # an imaginary step gives a derivative without cancellation
+Key = tuple[Expression, int | None]  # a factor at one level, or a numeric one
+
+
+@dataclass(frozen=True)
+class Design:
+    columns: list[tuple[Key, ...]]
+    names: list[str]
+    terms: list[str]  # the term that each column belongs to
+
+    @classmethod
+    def of(cls, model: Regression, variables: Mapping[str, Variable]) -> "Design":
+        design = cls([], [], [])
+        spanned: set[frozenset[Expression]] = set()
+        for term in model.terms:
+            levels = {factor: levels_of(factor, variables) for factor in term}
+            for reduced in _codings(term, [f for f in term if levels[f]], spanned):
+                present = [f for f in term if f in reduced or not levels[f]]
+                codes = [
+                    range(reduced[f], len(levels[f])) if levels[f] else [None] for f in present
+                ]
+                # The first factor changes fastest.
+                for reversed_codes in product(*codes[::-1]):
+                    keys = tuple(zip(present, reversed_codes[::-1], strict=True))
+                    parts = [
+                        f.label
+                        if code is None
+                        else f"{f.label}[{'T.' * reduced[f]}{levels[f][code]}]"
+                        for f, code in keys
+                    ]
+                    design.columns.append(keys)
+                    design.names.append(":".join(parts) or "Intercept")
+                    design.terms.append(":".join(f.label for f in term) or "Intercept")
+                    what = f"The information matrix of {model.response}"
+                    check_size(len(design.names) ** 2, what, "Use fewer terms.", MOST_ENTRIES // 8)
+        return design
+
+    def matrix(self, rows: Table) -> Floats:
+        return products(self.columns, lambda key: _factor(key, rows), len(rows))
+
+    def slope(self, rows: Table, name: str) -> Floats:
+        """The derivative of the design with respect to a continuous variable."""
+        nudged = _nudged(rows, name)
+        columns = [
+            np.prod([_factor(key, nudged) for key in keys or [None]], axis=0)
+            for keys in self.columns
+        ]
+        return np.column_stack(columns).imag / _STEP
+
+
+def levels_of(factor: Expression, variables: Mapping[str, Variable]) -> tuple[object, ...]:
+    """The levels of a discrete factor, or none for a numeric one."""
+    if factor.variable is not None and variables[factor.variable].is_discrete:
+        return variables[factor.variable].labels
+    if discrete := [name for name in sorted(factor.variables) if variables[name].is_discrete]:
+        raise ModelError(
+            f"{factor} does arithmetic on {listing(discrete)}, which is discrete. "
+            "If its values are amounts, declare it continuous."
+        )
+    if _has_wrapper_for_levels(factor):
+        raise ModelError(
+            f"{factor} asks for levels, but {listing(factor.variables)} is continuous. "
+            "A variable has one type in every model: declare it discrete when reading the data."
+        )
+    return ()
+
+
+def evaluate(expression: Expression, rows: Table) -> Column:
+    """The values of a numeric factor, which must all be finite."""
+    with np.errstate(all="ignore"):
+        values = _value(expression, rows)
+    for row in np.flatnonzero(~np.isfinite(values)):
+        where = ", ".join(
+            f"{n} = {rows.columns[n][row].real:g}" for n in sorted(expression.variables)
+        )
+        raise DataError(
+            f"{expression} has no finite value where {where}. Use another transformation."
+        )
+    return values
+
+
+def derivative(expression: Expression, rows: Table) -> Floats:
+    """The derivative of an expression in one variable."""
+    [name] = expression.variables
+    return np.asarray(evaluate(expression, _nudged(rows, name)).imag / _STEP)
+
+
+def _value(expression: Expression, rows: Table) -> Column:
+    if expression.operator == "name":
+        return rows.columns[expression.text]
+    if expression.operator == "number":
+        return np.array(float(expression.text))
+    return _OPERATIONS[expression.operator](*(_value(part, rows) for part in expression.operands))
+
+
+def _factor(key: Key | None, rows: Table) -> Column:
+    if key is None:
+        return np.ones(len(rows))
+    factor, code = key
+    return evaluate(factor, rows) if code is None else np.asarray(_value(factor, rows) == code)
+
+
+def _nudged(rows: Table, name: str) -> Table:
+    return Table({**rows.columns, name: rows.columns[name] + _STEP * 1j}, rows.weights)
+
+
+def _has_wrapper_for_levels(expression: Expression) -> bool:
+    return expression.operator == "C" or any(map(_has_wrapper_for_levels, expression.operands))
+
+
+def _codings(
+    term: Product, discrete: list[Expression], spanned: set[frozenset[Expression]]
+) -> Iterator[dict[Expression, bool]]:
+    """The blocks of columns that a term adds. Each says which factors omit their reference.
+
+    A term spans one piece for each subset of its discrete factors. A factor keeps all its levels
+    where it can so absorb a piece that no earlier term supplied.
+    """
+    numeric = frozenset(term).difference(discrete)
+    subsets = (s for size in range(len(discrete) + 1) for s in combinations(discrete, size))
+    blocks: list[dict[Expression, bool]] = []
+    for subset in subsets:
+        if (piece := numeric.union(subset)) in spanned:
+            continue
+        spanned.add(piece)
+        block = dict.fromkeys(subset, True)
+        while merged := next(
+            (
+                (other, factor)
+                for other in blocks
+                for factor in block.keys() - other.keys()
+                if block[factor] and block == other | {factor: True}
+            ),
+            None,
+        ):
+            blocks.remove(merged[0])
+            block[merged[1]] = False
+        blocks.append(block)
+    return iter(blocks)

@@ -1,0 +1,285 @@
+"""A fitted regression."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.data.dataset import Data, encoded
+from chaingraph.data.frames import as_pandas
+from chaingraph.data.reading import Source
+from chaingraph.data.variable import is_missing
+from chaingraph.display.numbers import number
+from chaingraph.display.summary import Facts, plain
+from chaingraph.families.base import Fit, given_margin
+from chaingraph.families.effects import Location, Settings, critical_value, effect_rows, locations
+from chaingraph.families.goodness import is_small_table, table_test
+from chaingraph.families.regression.design import Design, evaluate
+from chaingraph.families.regression.remarks import regression_remarks
+from chaingraph.families.regression.responses import (
+    Identity,
+    Linear,
+    Ordinal,
+    Problem,
+    Response,
+    response_of,
+)
+from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.basis import Basis
+from chaingraph.numerics.factors import Modelled
+from chaingraph.numerics.information import Patch, rank_and_roughness
+from chaingraph.numerics.limits import Estimate
+from chaingraph.numerics.table import Table
+from chaingraph.structure.names import Names
+from chaingraph.structure.regression import Regression
+
+
+@dataclass(frozen=True)
+class Equation:
+    """All that is needed to evaluate a fitted regression anywhere."""
+
+    response: Response
+    design: Design
+    basis: Basis
+    estimate: Estimate
+
+    def working(self, rows: Table) -> Floats:
+        return self.design.matrix(rows) @ self.basis.transform
+
+    def predict(self, rows: Table) -> Floats:
+        return self.response.predict(self.estimate, self.working(rows))
+
+    def probabilities(self, rows: Table) -> Floats:
+        """As `predict`, with NaN where a linear predictor is not a probability."""
+        values = self.predict(rows)
+        return np.where((values < 0).any(axis=1, keepdims=True), np.nan, values)
+
+    def factor(self, parents: frozenset[str]) -> Modelled:
+        variable = self.response.variable
+        cells = Table.full([variable.name], {variable.name: len(variable.labels)})
+        return Modelled(cells, parents, self.probabilities)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class RegressionFit(Fit[Regression]):
+    """A fitted regression. A coefficient with no finite estimate is ±inf, or NaN if it has no sign."""
+
+    equation: Equation
+    places: Mapping[str, Location]
+    variance: float | None  # of a continuous response about its mean, with divisor n
+    r_squared: float | None
+
+    @property
+    def kind(self) -> str:
+        by_least_squares = self.model.method == "ls" and self.variance is None
+        return self.equation.response.kind + " by least squares" * by_least_squares
+
+    @property
+    def params(self) -> "pd.Series[float]":
+        """The coefficients. For a nominal response they are indexed by its level too."""
+        index, contrasts = self._coefficients
+        return pd.Series(self.equation.estimate.at(contrasts), index, name="estimate")
+
+    @property
+    def se(self) -> "pd.Series[float]":
+        index, contrasts = self._coefficients
+        return pd.Series(np.sqrt(self.equation.estimate.variance(contrasts)), index, name="se")
+
+    @property
+    def thresholds(self) -> "pd.Series[float] | None":
+        """For an ordinal response, θ in P(Y ≤ k) = F(θ_k − xβ)."""
+        response = self.equation.response
+        if not isinstance(response, Ordinal):
+            return None
+        origin, labels = self.equation.basis.transform[:1], response.variable.labels
+        contrasts = np.vstack([response.threshold(origin, cut) for cut in range(response.cuts)])
+        index = [f"{labels[cut]}|{labels[cut + 1]}" for cut in range(response.cuts)]
+        return pd.Series(self.equation.estimate.at(contrasts), index, name="threshold")
+
+    def conf_int(self, level: float = 0.95) -> pd.DataFrame:
+        """Wald intervals for the coefficients, or t intervals for a continuous response."""
+        params, margin = self.params, self._critical_value(level) * self.se
+        return pd.DataFrame({"lower": params - margin, "upper": params + margin})
+
+    def predict(self, frame: Source) -> "pd.Series[float] | pd.DataFrame":
+        """Means or event probabilities, or a column for each level if there are three or more.
+
+        A row gives NaN if it lacks a predictor, or if the data do not determine its prediction.
+        """
+        frame = frame.to_frame() if isinstance(frame, Data) else as_pandas(frame)
+        rows = encoded(frame, [self.variables[name] for name in sorted(self.model.predictors)])
+        complete = np.ones(len(rows), dtype=bool)
+        for column in rows.columns.values():
+            complete &= ~is_missing(column)
+        labels = self.equation.response.variable.labels
+        values = np.full((len(rows), len(labels) or 1), np.nan)
+        values[complete] = self.equation.predict(rows.take(complete))
+        if len(labels) > 2:
+            return pd.DataFrame(values, frame.index, list(labels))
+        return pd.Series(values[:, -1], frame.index, name=self.model.response.label)
+
+    def residuals(self, data: Source, variables: Names | None = None) -> pd.DataFrame:
+        """Residuals for each row used, or for the cells of a margin if `variables` names one.
+
+        With three levels or more, a row is judged as a success in predicting its own level.
+        """
+        if variables is not None:
+            return super().residuals(data, variables)
+        rows, index = self.rows(data)
+        predicted, variable = self.equation.predict(rows), self.equation.response.variable
+        if self.variance is not None:
+            observed, expected = evaluate(self.model.response, rows), predicted[:, 0]
+            pearson = deviance = (observed - expected) / math.sqrt(self.variance)
+        else:
+            codes = rows.columns[variable.name]
+            own = predicted[np.arange(len(rows)), codes]
+            binary = len(variable.labels) == 2
+            observed, expected = (codes, predicted[:, 1]) if binary else (np.ones(len(rows)), own)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                pearson = (2 * observed - 1) * np.sqrt((1 - own) / own)
+                deviance = (2 * observed - 1) * np.sqrt(-2 * np.log(own))
+        columns = {
+            "observed": observed,
+            "expected": expected,
+            "pearson": pearson,
+            "deviance": deviance,
+        }
+        return pd.DataFrame({"count": rows.weights.astype(np.int64), **columns}, index)
+
+    def effects_by_edge(self, level: float) -> Iterator[pd.DataFrame]:
+        quantile, response, estimate = (
+            self._critical_value(level),
+            self.equation.response,
+            self.equation.estimate,
+        )
+        changes = [self._change(name) for name in self.variables if name in self.model.predictors]
+        for index, outcome in enumerate(response.outcomes):
+            for name, settings, change in changes:
+                contrasts = response.lift(change @ self.equation.basis.transform, index)
+                measure = response.measure(per_unit=not self.variables[name].is_discrete)
+                labels = (
+                    self.model.response.label,
+                    outcome,
+                    name,
+                    settings.contrast(name),
+                    settings.where,
+                )
+                margins = quantile * np.sqrt(estimate.variance(contrasts))
+                yield effect_rows([*labels, measure], estimate.at(contrasts), margins)
+
+    def facts(self) -> Facts:
+        items = dict(super().facts().items)
+        if self.variance is not None and self.r_squared is not None:
+            unbiased = self.variance * self.n / (self.n - self.equation.basis.rank)
+            items["Explained"] = (
+                f"{self.r_squared:.1%} of the variance; residual sd {number(math.sqrt(unbiased))}"
+            )
+        return Facts(items)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | plain(
+            params=self.params,
+            se=self.se,
+            thresholds=self.thresholds,
+            variance=self.variance,
+            r_squared=self.r_squared,
+        )
+
+    def _change(self, name: str) -> tuple[str, Settings, Floats]:
+        """How the design changes with one predictor, at each setting of those it interacts with."""
+        design = self.equation.design
+        terms = [term for term in self.model.terms if any(name in f.variables for f in term)]
+        modifiers = frozenset().union(*(f.variables for term in terms for f in term))
+        if all([f.variable for f in term if name in f.variables] == [name] for term in terms):
+            modifiers -= {name}
+        settings = Settings.of([name], modifiers, self.variables, self.places)
+        others = {
+            n: self.places[n].quartiles[0] if n in self.places else 0 for n in self.model.predictors
+        }
+        columns = {n: np.full(len(settings.points), value) for n, value in others.items()}
+        points = Table(columns | dict(settings.points.columns), settings.points.weights)
+        if name in self.places:
+            return name, settings, design.slope(points, name)
+        reference = Table({**points.columns, name: columns[name]}, points.weights)
+        return name, settings, design.matrix(points) - design.matrix(reference)
+
+    def _critical_value(self, level: float) -> float:
+        return critical_value(
+            level, None if self.variance is None else self.n - self.equation.basis.rank
+        )
+
+    @cached_property
+    def _coefficients(self) -> "tuple[pd.Index[Any], Floats]":
+        response = self.equation.response
+        first = int(isinstance(response, Ordinal))
+        names, rows = self.equation.design.names[first:], self.equation.basis.transform[first:]
+        contrasts = np.vstack([response.lift(rows, k) for k in range(len(response.outcomes))])
+        if len(response.outcomes) == 1:
+            return pd.Index(names), contrasts
+        return pd.MultiIndex.from_product([response.variable.labels[1:], names]), contrasts
+
+
+def fit_regression(model: Regression, data: Data) -> RegressionFit:
+    """Fit a regression to data that are complete and hold only its variables."""
+    response, problem = response_of(model, data), Problem.of(model, data)
+    solution = response.solve(problem)
+    equation = Equation(response, problem.design, problem.basis, solution.estimate)
+    loglik = None if math.isnan(solution.loglik) else solution.loglik
+    n_params = response.dimension(len(problem.design.names))
+    factors, variance, r_squared, test = [], None, None, None
+    if isinstance(response, Linear):
+        variance = response.moments(problem)[1]
+        total = (
+            Location.of(evaluate(model.response, problem.rows), problem.rows.weights).spread ** 2
+        )
+        r_squared = 1 - variance / total if total else math.nan
+    else:
+        factors = [equation.factor(model.predictors)]
+    if loglik is not None and is_small_table(data):
+        rank = solution.estimate.rank - _active_constraints(equation, problem)
+        test = table_test(
+            data,
+            model.given,
+            factors,
+            loglik,
+            (rank, n_params),
+            lambda fitted: measure(response, problem, fitted)[1],
+        )
+    return RegressionFit(
+        model=model,
+        variables=data.variables,
+        n=data.n,
+        loglik=loglik,
+        n_params=n_params,
+        converged=solution.converged and not len(solution.estimate.cone),
+        test=test,
+        strata=given_margin(data, model.given, factors),
+        factors=factors,
+        data_notes=[remark.text for remark in data.remarks],
+        remarks=[*data.losses, *model.remarks, *regression_remarks(response, problem, solution)],
+        equation=equation,
+        places=locations(data, model.predictors),
+        variance=variance,
+        r_squared=r_squared,
+    )
+
+
+def measure(response: Response, problem: Problem, fitted: Table) -> tuple[int, float]:
+    """The rank and roughness of a regression of a discrete response, on these fitted cells."""
+    model = problem.model
+    cells = fitted.margin(model.responses | model.predictors)
+    working = problem.basis.working(problem.design.matrix(cells))
+    scores = response.scores(working, cells.columns[response.variable.name])
+    return rank_and_roughness(Patch(cells, model.predictors, None, scores))
+
+
+def _active_constraints(equation: Equation, problem: Problem) -> int:
+    """The parameters that go to holding probabilities at 0 or 1."""
+    if not isinstance(equation.response, Identity):
+        return 0
+    held = problem.working[equation.predict(problem.rows).min(axis=1) == 0]
+    return int(np.linalg.matrix_rank(held, tol=1e-8)) if len(held) else 0

@@ -1,0 +1,159 @@
+"""The fit of a chain: the fits of its steps, and their sums."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.data.dataset import Data
+from chaingraph.data.reading import Source
+from chaingraph.data.variable import Variable
+from chaingraph.display.numbers import p_text, statistic
+from chaingraph.display.summary import Block, Notes, Section, Summary, notes_section, plain
+from chaingraph.errors import listing
+from chaingraph.families.base import Fit, given_margin, variable_facts
+from chaingraph.families.goodness import FitTest
+from chaingraph.fitting.resolve import AnyModel
+from chaingraph.numerics.factors import Factor, Recoded, probabilities
+from chaingraph.structure.chain import Chain
+from chaingraph.structure.check import joint_form
+from chaingraph.structure.names import Names
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ChainFit(Fit[Chain]):
+    """A fitted chain. Each step uses the rows complete on its own and earlier variables."""
+
+    steps: Sequence[Fit[AnyModel]]
+
+    @property
+    def kind(self) -> str:
+        return "chain"
+
+    @property
+    def bic(self) -> float | None:
+        """The sum over the steps, each with its own number of people."""
+        return _total([step.bic for step in self.steps])
+
+    @property
+    def notes(self) -> list[str]:
+        by_step = [f"{step_name(step)}: {note}" for step in self.steps for note in step.remarks]
+        return [*by_step, *super().notes]
+
+    def effects_by_edge(self, level: float) -> Iterator[pd.DataFrame]:
+        for step in self.steps:
+            yield from step.effects_by_edge(level)
+
+    def residuals(self, data: Source, variables: Names | None = None) -> pd.DataFrame:
+        """Residuals by cell or, with continuous variables, each step's under its responses."""
+        if variables is not None or not self.model.continuous:
+            return super().residuals(data, variables)
+        frames = {step_name(step): step.residuals(data) for step in self.steps}
+        flat = {name: frame.set_axis(frame.index.to_flat_index()) for name, frame in frames.items()}
+        return pd.concat(flat, names=["step", "row"])
+
+    def blocks(self) -> tuple[Block, ...]:
+        return (self.facts(), self._by_step(), Notes(self.own_notes))
+
+    def step_sections(self) -> list[Section]:
+        return [
+            Section(f"Step {number}: {step_name(step)}", step.blocks())
+            for number, step in enumerate(self.steps, start=1)
+        ]
+
+    def summary(self) -> Summary:
+        sections = (
+            Section("", self.blocks()),
+            *self.step_sections(),
+            joint_form(self.model),
+            Section("Variables", (variable_facts(self.variables, self.model.given),)),
+            *notes_section(self.data_notes, "Notes on the data"),
+        )
+        return Summary(f"Fit of the chain {self.model}", sections)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | plain(steps=self.steps)
+
+    def _by_step(self) -> pd.DataFrame:
+        rows = [
+            {
+                "step": step_name(step),
+                "people": step.n,
+                "parameters": step.n_params,
+                "log likelihood": statistic(step.loglik),
+                "deviance": statistic(step.deviance),
+                "df": step.df,
+                "test of fit": None if step.p_value is None else p_text(step.p_value),
+            }
+            for step in self.steps
+        ]
+        return pd.DataFrame(rows, dtype=object).dropna(axis="columns", how="all")
+
+
+def step_name(step: Fit[AnyModel]) -> str:
+    return listing(name for name in step.variables if name in step.model.responses)
+
+
+def chain_fit(model: Chain, steps: Sequence[Fit[AnyModel]], data: Data) -> ChainFit:
+    # A later step may have lost levels with its rows, so each variable is as first modelled.
+    first_seen = {name: v for step in reversed(steps) for name, v in step.variables.items()}
+    variables = {name: first_seen[name] for name in data.variables if name in first_seen}
+    factors = [_recoded(factor, step, variables) for step in steps for factor in step.factors]
+    first_rows = data.complete(steps[0].model.variables)
+    tests = [step.test for step in steps if step.test]
+    test = None
+    if len(tests) == len(steps):
+        same_rows = steps[0].n == steps[-1].n and not model.continuous
+        test = FitTest(
+            deviance=sum(test.deviance for test in tests),
+            df=sum(test.df for test in tests),
+            df_nominal=sum(test.df_nominal for test in tests),
+            pearson=_pearson(model, factors, data) if same_rows else None,
+            roughness=sum(test.roughness for test in tests if test.df),
+        )
+    remarks = []
+    if steps[0].n != steps[-1].n:
+        remarks.append("The steps use different rows. The totals add each step's own figures.")
+    if model.given:
+        remarks.append(f"No step models {listing(model.given)}: the chain is conditional on that.")
+    return ChainFit(
+        model=model,
+        variables=variables,
+        n=steps[0].n,
+        loglik=_total([step.loglik for step in steps]),
+        n_params=sum(step.n_params for step in steps),
+        converged=all(step.converged for step in steps),
+        test=test,
+        strata=given_margin(first_rows, model.given, factors),
+        factors=factors,
+        data_notes=steps[-1].data_notes,
+        remarks=remarks,
+        steps=steps,
+    )
+
+
+def _total(figures: Sequence[float | None]) -> float | None:
+    known = [figure for figure in figures if figure is not None]
+    return sum(known) if len(known) == len(figures) else None
+
+
+def _recoded(factor: Factor, step: Fit[AnyModel], variables: Mapping[str, Variable]) -> Factor:
+    codes = {}
+    for name in factor.parents:
+        own = step.variables[name].labels
+        if own != variables[name].labels:
+            codes[name] = np.array(
+                [own.index(v) if v in own else -1 for v in variables[name].labels]
+            )
+    sizes = {name: len(variables[name].labels) for name in factor.responses}
+    return Recoded(factor, codes, sizes) if codes else factor
+
+
+def _pearson(model: Chain, factors: Sequence[Factor], data: Data) -> float:
+    """An empty cell adds its fitted count, so only the total of those is needed."""
+    observed = data.complete(model.variables).table.margin(model.variables)
+    fitted = observed.margin(model.given).weights_at(observed) * probabilities(factors, observed)
+    in_empty_cells = max(0.0, observed.total - fitted.sum())
+    return float(((observed.weights - fitted) ** 2 / fitted).sum() + in_empty_cells)

@@ -1,0 +1,49 @@
+"""`fit`."""
+
+from typing import Any
+
+from chaingraph.data.dataset import Data
+from chaingraph.data.reading import Source, as_data
+from chaingraph.families.base import Fit
+from chaingraph.families.interaction.fit import fit_interaction
+from chaingraph.families.regression.fit import fit_regression
+from chaingraph.fitting.chains import chain_fit
+from chaingraph.fitting.resolve import AnyModel, ModelLike, Options, resolve
+from chaingraph.structure.chain import Chain
+from chaingraph.structure.model import Model
+from chaingraph.structure.names import Names
+
+
+def fit(
+    model: ModelLike,
+    data: Source,
+    *,
+    given: Names = (),
+    variance: str | None = None,
+    link: str | None = None,
+    method: str | None = None,
+    missing: str = "drop",
+) -> Any:
+    """Fit an interaction model, a regression, or a list of them as a chain.
+
+    Returns an `InteractionFit`, a `RegressionFit` or a `ChainFit`, as the model calls for.
+
+    Args:
+        model: Model text, a model, or a list of steps.
+        data: `Data`, a path or a dataframe.
+        given: Variables that are conditioned on, and not modelled.
+        variance: "homogeneous" or "heterogeneous", for a model with continuous variables.
+        link: "logit", "probit" or "identity", for a regression of a discrete response.
+        method: "ml", or "ls" for least squares.
+        missing: "drop" leaves out the rows that lack a variable in use, and says so.
+    """
+    data = as_data(data)
+    [resolved] = resolve([model], data, Options(given, variance, link, method, missing))
+    return fit_resolved(resolved, data)
+
+
+def fit_resolved(model: AnyModel, data: Data) -> Fit[AnyModel]:
+    if isinstance(model, Chain):
+        return chain_fit(model, [fit_resolved(step, data) for step in model.steps], data)
+    rows = data.complete(model.variables)
+    return fit_interaction(model, rows) if isinstance(model, Model) else fit_regression(model, rows)

@@ -1,0 +1,124 @@
+"""Settling what model is meant, given the data and the options."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from chaingraph.data.dataset import Data
+from chaingraph.errors import ModelError, check_choice, listing
+from chaingraph.structure.chain import Chain, Step, conditioned_step, read_chain
+from chaingraph.structure.model import VARIANCES, Model, read_model
+from chaingraph.structure.names import Names, Variables, read_names
+from chaingraph.structure.notation import is_regression
+from chaingraph.structure.regression import LINKS, METHODS, Regression, read_regression
+from chaingraph.structure.tokens import Vocabulary
+
+AnyModel = Model | Regression | Chain
+ModelLike = str | AnyModel | Iterable[str | Step]
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `fit`, which complete a model and may not contradict it."""
+
+    given: Names = ()
+    variance: str | None = None
+    link: str | None = None
+    method: str | None = None
+    missing: str = "drop"
+
+    def __post_init__(self) -> None:
+        check_choice("way with missing values", self.missing, ["drop"])
+        for option, choices in {"variance": VARIANCES, "link": LINKS, "method": METHODS}.items():
+            if getattr(self, option) is not None:
+                check_choice(option, getattr(self, option), choices)
+
+
+def columns_of(data: Data) -> Vocabulary:
+    return Vocabulary(tuple(data.variables), closed=True, refused=data.set_aside)
+
+
+def steps_of(model: AnyModel) -> tuple[Step, ...]:
+    return model.steps if isinstance(model, Chain) else (model,)
+
+
+def resolve(models: Iterable[ModelLike], data: Data, options: Options) -> list[AnyModel]:
+    """The models that are meant. Each option must apply to at least one of them."""
+    reader = _Reader(data, options)
+    resolved = [reader.model(model) for model in models]
+    steps = [step for model in resolved for step in steps_of(model)]
+    if not any(isinstance(step, Regression) for step in steps):
+        if options.link or options.method == "ls":
+            option = "`link`" if options.link else "method='ls'"
+            raise ModelError(f"{option} applies only to a regression, y ~ .... Leave it out.")
+    elif options.link and not any(isinstance(step, Regression) and step.link for step in steps):
+        raise ModelError(
+            "`link` applies only to a regression of a discrete response. Leave it out."
+        )
+    if options.variance and not any(isinstance(s, Model) and s.continuous for s in steps):
+        raise ModelError(
+            "`variance` applies only to an interaction model with a continuous variable. Leave it out."
+        )
+    return resolved
+
+
+class _Reader:
+    def __init__(self, data: Data, options: Options) -> None:
+        self.options = options
+        self.columns = columns_of(data)
+        self.continuous, self.ordinal = frozenset(data.continuous), frozenset(data.ordinal)
+        self.given = frozenset(read_names(options.given, self.columns))
+
+    def model(self, model: ModelLike) -> AnyModel:
+        if isinstance(model, str | Model | Regression):
+            step = self.step(model, self.given, alone=True)
+            return conditioned_step(step, self.given, self.continuous)
+        given = self.given
+        if isinstance(model, Chain):
+            given, model = given | model.given, [s for s in model.steps if not s.responses <= given]
+        return read_chain(model, self.step, given, self.continuous, self.ordinal)
+
+    def step(self, step: str | Step, earlier: Variables, alone: bool = False) -> Step:
+        options = self.options
+        if isinstance(step, str):
+            if not is_regression(step, self.columns):
+                variance = options.variance or "homogeneous"
+                return read_model(step, self.columns, self.continuous, earlier, variance)
+            dot = [
+                name for name in self.columns.names if name in earlier or (alone and not earlier)
+            ]
+            step = read_regression(step, self.columns, dot, None, options.method or "ml")
+        read_names(step.variables, self.columns)
+        return self._checked(step) if isinstance(step, Model) else self._completed(step, alone)
+
+    def _checked(self, model: Model) -> Model:
+        if wrong := model.continuous - self.continuous:
+            raise ModelError(
+                f"The model takes {listing(wrong)} as continuous, but the data have it as discrete. "
+                "Declare it continuous when reading the data."
+            )
+        mixed = [term for term in model.terms if term.discrete and term.continuous]
+        unequal = any(len(term.continuous) == 2 for term in mixed)
+        if mixed and self.options.variance == VARIANCES[not unequal]:
+            raise ModelError(
+                f"variance={self.options.variance!r} contradicts the model {model}. Leave it out."
+            )
+        return model
+
+    def _completed(self, model: Regression, alone: bool) -> Regression:
+        options = self.options
+        # In a chain the link is for the discrete responses.
+        link = options.link if alone or not model.responses & self.continuous else None
+        for option, own, asked in [
+            ("link", model.link, link),
+            ("method", model.method, options.method),
+        ]:
+            if own and asked and own != asked:
+                raise ModelError(f"{option}={asked!r} contradicts {model!r}. Leave it out.")
+        return Regression.from_terms(
+            model.response,
+            model.terms,
+            model.link or link,
+            model.method,
+            model.given,
+            model.remarks,
+        )

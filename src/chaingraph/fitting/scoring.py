@@ -1,0 +1,44 @@
+"""Log likelihoods and dimensions without building a fit, for searches and simulations."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from chaingraph.data.dataset import Data
+from chaingraph.families.interaction.dimension import nominal_dimension
+from chaingraph.families.interaction.fit import pieces_for
+from chaingraph.families.interaction.loglinear import piece_loglik
+from chaingraph.families.regression.responses import Problem, response_of
+from chaingraph.structure.chain import Step
+from chaingraph.structure.pieces import Piece
+from chaingraph.structure.regression import Regression
+
+Part = Piece | Regression
+
+
+class Score(NamedTuple):
+    loglik: float
+    dimension: int
+
+
+def parts_of(step: Step, data: Data) -> tuple[Part, ...]:
+    """The parts whose scores add up to the step's."""
+    return (step,) if isinstance(step, Regression) else pieces_for(step, data)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores parts on complete data, and remembers them."""
+
+    data: Data
+    _known: dict[Part, Score] = field(default_factory=dict)
+
+    def __call__(self, parts: Iterable[Part]) -> Score:
+        scores = [self._known.get(p) or self._known.setdefault(p, self._score(p)) for p in parts]
+        return Score(sum(s.loglik for s in scores), sum(s.dimension for s in scores))
+
+    def _score(self, part: Part) -> Score:
+        if isinstance(part, Piece):
+            return Score(piece_loglik(part, self.data), nominal_dimension(part, self.data))
+        response, problem = response_of(part, self.data), Problem.of(part, self.data)
+        return Score(response.supremum(problem), response.dimension(len(problem.design.names)))

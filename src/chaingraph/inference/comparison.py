@@ -1,0 +1,159 @@
+"""`compare`: the likelihood ratio test of nested models."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from chaingraph.data.reading import Source, as_data
+from chaingraph.data.variable import Variable
+from chaingraph.display.numbers import p_text, statistic
+from chaingraph.display.summary import Facts, Result, Section, Summary, notes_section, plain
+from chaingraph.errors import ModelError, listing
+from chaingraph.families.base import variable_facts
+from chaingraph.families.goodness import chi_squared_tail
+from chaingraph.fitting.resolve import AnyModel, ModelLike, Options, resolve
+from chaingraph.inference.nesting import paired_steps
+from chaingraph.inference.simulation import simulate
+from chaingraph.inference.step_tests import StepTest, step_test
+from chaingraph.structure.names import Names, Variables
+
+_METHODS = {
+    "chi-squared": "from the chi-squared distribution",
+    "F": "from the F distribution",
+    "exact": "by simulation",
+    "bootstrap": "by simulation",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Result):
+    """A likelihood ratio test, run in `margin`. `method` says where `p_value` comes from."""
+
+    smaller: AnyModel
+    larger: AnyModel
+    variables: Mapping[str, Variable]
+    n: int
+    statistic: float
+    df: int
+    p_value: float | None
+    method: str
+    margin: Variables
+    pearson: float | None  # Σ (larger fit − smaller fit)² / smaller fit, for a single step
+    notes: Sequence[str]
+
+    @property
+    def p_chi2(self) -> float | None:
+        """The chi-squared tail, whether or not it can be trusted."""
+        return chi_squared_tail(self.statistic, self.df)
+
+    def summary(self) -> Summary:
+        result = "0 df, so nothing can be tested"
+        if self.p_value is not None:
+            result = f"{p_text(self.p_value)}, {_METHODS[self.method]}"
+        whole = self.margin == self.variables.keys()
+        facts = {
+            "Smaller": str(self.smaller),
+            "Larger": str(self.larger),
+            "People": self.n,
+            "Tested in": "all the variables"
+            if whole
+            else self.margin and f"the margin of {listing(self.margin, 40)}" or None,
+            "Likelihood ratio": f"{statistic(self.statistic)} on {self.df:,} df",
+            "Pearson": statistic(self.pearson),
+            "Result": result,
+        }
+        sections = (
+            Section("", (Facts(facts),)),
+            Section(
+                "Variables",
+                (variable_facts(self.variables, self.smaller.given | self.larger.given),),
+            ),
+            *notes_section(self.notes),
+        )
+        return Summary("Comparison of nested models", sections)
+
+    def to_dict(self) -> dict[str, Any]:
+        names = (
+            "n",
+            "statistic",
+            "df",
+            "p_value",
+            "p_chi2",
+            "method",
+            "margin",
+            "pearson",
+            "notes",
+        )
+        models = {"smaller": str(self.smaller), "larger": str(self.larger)}
+        return plain(**models, **{name: getattr(self, name) for name in names})
+
+
+def compare(
+    smaller: ModelLike,
+    larger: ModelLike,
+    data: Source,
+    *,
+    given: Names = (),
+    variance: str | None = None,
+    link: str | None = None,
+    method: str | None = None,
+    missing: str = "drop",
+    seed: int = 0,
+) -> Comparison:
+    """Test a model against a larger one, in the smallest margin that gives the same answer.
+
+    Both are fitted to the same rows. The options are those of `fit`, and `seed` fixes the
+    simulation that replaces chi-squared where counts are small.
+    """
+    if not isinstance(seed, int) or seed < 0:
+        raise ModelError(f"A seed is a whole number, 0 or more, not {seed!r}.")
+    data = as_data(data)
+    low, high = resolve([smaller, larger], data, Options(given, variance, link, method, missing))
+    pairs = paired_steps(low, high, data)
+    differing = [pair for pair in pairs if pair[0] != pair[1]] or pairs[-1:]
+    rows = [data.complete(pair[1].variables) for pair in differing]
+    tests = [step_test(*pair, own) for pair, own in zip(differing, rows, strict=True)]
+    total = sum(test.statistic for test in tests)
+    p_value, how, notes = _p_value(total, [test for test in tests if test.df], seed)
+    names = low.variables | high.variables
+    return Comparison(
+        smaller=low,
+        larger=high,
+        variables={
+            name: v
+            for name, v in (data.variables | dict(rows[0].variables)).items()
+            if name in names
+        },
+        n=rows[0].n,
+        statistic=total,
+        df=sum(test.df for test in tests),
+        p_value=p_value,
+        method=how,
+        margin=frozenset().union(*(test.margin for test in tests)),
+        pearson=tests[0].pearson if len(tests) == 1 else None,
+        notes=[*notes, *dict.fromkeys(note for own in rows for note in own.notes)],
+    )
+
+
+def _p_value(
+    total: float, tests: Sequence[StepTest], seed: int
+) -> tuple[float | None, str, list[str]]:
+    methods, df = {test.method for test in tests}, sum(test.df for test in tests)
+    if methods <= {"chi-squared"}:
+        return chi_squared_tail(total, df), "chi-squared", []
+    if len(tests) == 1 and methods == {"F"}:
+        return tests[0].p_value, "F", []
+    method = "bootstrap" if "bootstrap" in methods else "exact"
+    found = simulate(total, [test.draw for test in tests], method, seed)
+    source = "under the smaller model, for each step that differs"
+    if len(tests) == 1:
+        source = {
+            "exact": "with the smaller model's margins held fixed, which makes the test exact",
+            "bootstrap": "from the smaller model's fit, corrected by a second draw from each",
+        }[method]
+    notes = [
+        f"Chi-squared cannot be trusted here. The p-value comes from {found.draws:,} draws {source} (seed {seed})."
+    ]
+    if found.is_floor:
+        notes.append("No draw was as extreme as the data, so the true p-value may be much smaller.")
+    return found.p_value, method, notes

@@ -1,0 +1,38 @@
+"""P-values from simulated statistics."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from chaingraph.inference.step_tests import Draw
+
+# The most draws, and the number as large as the observed statistic at which to stop early.
+EFFORT = {"exact": (9999, 250), "bootstrap": (999, 50)}
+
+
+class Simulated(NamedTuple):
+    p_value: float
+    draws: int
+    is_floor: bool  # no draw reached the statistic, so the true p-value may be much smaller
+
+
+def simulate(statistic: float, draws: Sequence[Draw], method: str, seed: int) -> Simulated:
+    """The chance of so large a sum of the steps' statistics.
+
+    Drawing stops once the answer is plainly not small (Besag & Clifford 1991). A bootstrap from
+    a fit is biased, and one more draw from each draw's own fit measures by how much: the fast
+    double bootstrap of Davidson & MacKinnon (2007).
+    """
+    rng = np.random.default_rng(seed)
+    most, enough = EFFORT[method]
+    threshold = statistic - 1e-7 * (1 + statistic)  # ties count, whatever the rounding
+    pairs, reached = [], 0
+    while len(pairs) < most and reached < enough:
+        pairs.append(np.sum([draw(rng) for draw in draws], axis=0))
+        reached += int(pairs[-1][0] >= threshold)
+    first, second = np.sort(np.transpose(pairs))
+    if reached and method == "bootstrap":
+        corrected = second[-reached]
+        reached = int((first >= corrected - 1e-7 * (1 + corrected)).sum())
+    return Simulated((reached + 1) / (len(pairs) + 1), len(pairs), not reached)

@@ -1,0 +1,1 @@
+"""Numerical methods on arrays. Knows no model text and no file."""

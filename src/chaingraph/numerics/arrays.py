@@ -1,0 +1,57 @@
+"""Array types, and the guard on their size."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chaingraph.errors import TooLargeError
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Bools = NDArray[np.bool_]
+Column = NDArray[Any]  # integer codes of levels, or floats
+Key = TypeVar("Key", bound=Hashable)
+
+MOST_CELLS = 20_000_000
+MOST_ENTRIES = 200_000_000
+
+
+def check_size(cells: int, what: str, remedy: str, limit: int = MOST_CELLS) -> None:
+    """Refuse before allocating."""
+    if cells > limit:
+        size = (
+            f"{cells:,}" if cells < 10**15 else f"about 10^{int(cells).bit_length() * 0.30103:.0f}"
+        )
+        raise TooLargeError(f"{what} needs {size} cells, and the limit is {limit:,}. {remedy}")
+
+
+def products(
+    columns: Sequence[Iterable[Key]], factor: Callable[[Key], Column | float], rows: int
+) -> Floats:
+    """A design matrix, each column the product of its factors."""
+    check_size(rows * len(columns), "The design matrix", "Use fewer terms or levels.", MOST_ENTRIES)
+    remembered: Callable[[Key], Column | float] = cache(factor)
+    design = np.ones((rows, len(columns)), order="F")
+    for index, keys in enumerate(columns):
+        for key in keys:
+            design[:, index] *= remembered(key)
+    return design
+
+
+def gram(design: Floats, weights: Floats) -> Floats:
+    """X'WX, a block of rows at a time so that no copy of X is made."""
+    total = np.zeros((design.shape[1], design.shape[1]))
+    for start in range(0, len(design), 8192):
+        block = design[start : start + 8192]
+        total += (block.T * weights[start : start + 8192]) @ block
+    return total
+
+
+def ratio(top: Floats, bottom: Floats) -> Floats:
+    """Division in which 0/0 is 0, as it is for an empty cell."""
+    shape = np.broadcast_shapes(np.shape(top), np.shape(bottom))
+    quotient: Floats = np.divide(top, bottom, out=np.zeros(shape), where=bottom != 0)
+    return quotient

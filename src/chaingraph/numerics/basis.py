@@ -1,0 +1,77 @@
+"""A well-conditioned basis for the columns of a design."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from chaingraph.numerics.arrays import Floats
+
+# Far above rounding, yet small enough to keep a column with mean 1e9 and unit spread.
+_DEPENDENT = 1e-11
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Coordinates in which a design is orthonormal, but for a zero column for each dependency.
+
+    A coefficient vector in the user's terms is `transform @ working`.
+    """
+
+    transform: Floats
+    rank: int
+    scales: Floats
+
+    @classmethod
+    def of(cls, design: Floats, weights: Floats) -> "Basis":
+        triangle = triangular(design, weights / weights.sum())
+        scales = np.linalg.norm(triangle, axis=0)
+        scales[scales == 0] = 1
+        triangle /= scales
+        kept = _independent(triangle)
+        dropped = [column for column in range(len(scales)) if column not in kept]
+        rank = len(kept)
+        reduced = np.linalg.qr(triangle[:, kept + dropped], mode="r")[:rank]
+        # The diagonal is made positive so that an intercept stays a column of ones.
+        reduced *= np.sign(reduced.diagonal())[:, None]
+        inverse = solve_triangular(reduced[:, :rank], np.eye(rank))
+        transform = np.zeros((len(scales), len(scales)))
+        transform[kept, :rank] = inverse
+        transform[kept, rank:] = -inverse @ reduced[:, rank:]
+        transform[dropped, rank:] = np.eye(len(dropped))
+        return cls(transform / scales[:, None], rank, scales)
+
+    def working(self, design: Floats) -> Floats:
+        """The design that the basis was made from, in working coordinates."""
+        columns = design @ self.transform
+        columns[:, self.rank :] = 0
+        return columns
+
+    @property
+    def dependencies(self) -> list[list[int]]:
+        """Sets of columns of which one is a linear combination of the others."""
+        shares = np.abs(self.transform[:, self.rank :].T * self.scales)
+        return [np.flatnonzero(share > 1e-7 * share.max()).tolist() for share in shares]
+
+
+def triangular(design: Floats, weights: Floats) -> Floats:
+    """R with R'R = X'WX, without forming that product, which would square the condition."""
+    triangle = np.zeros((design.shape[1], design.shape[1]))
+    for start in range(0, len(design), 8192):
+        block = design[start : start + 8192] * np.sqrt(weights[start : start + 8192, None])
+        triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+    return triangle
+
+
+def _independent(columns: Floats) -> list[int]:
+    """The columns, each of length 1 or 0, that do not depend on earlier ones."""
+    kept: list[int] = []
+    span = np.zeros_like(columns)
+    for index, column in enumerate(columns.T):
+        known = span[:, : len(kept)]
+        for _ in range(2):  # once is not enough where the column is nearly dependent
+            column = column - known @ (known.T @ column)
+        if (length := np.linalg.norm(column)) > _DEPENDENT:
+            span[:, len(kept)] = column / length
+            kept.append(index)
+    return kept

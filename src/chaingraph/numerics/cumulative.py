@@ -1,0 +1,145 @@
+"""Cumulative logits and probits, P(Y ≤ k) = F(θ_k − xβ). A binary response has one threshold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import log_expit, log_ndtr, logit, ndtri
+
+from chaingraph.numerics.arrays import Column, Floats, gram
+from chaingraph.numerics.limits import Estimate, null_space, separate, vanishing
+from chaingraph.numerics.multinomial import Solution
+from chaingraph.numerics.newton import Expansion, Maximum, maximise
+from chaingraph.numerics.table import sums
+
+
+@dataclass(frozen=True)
+class Link:
+    """A symmetric distribution function F with density f."""
+
+    log_cdf: Callable[[Floats], Floats]
+    log_density: Callable[[Floats], Floats]
+    decay: Callable[[Floats], Floats]  # −f′/f
+    quantile: Callable[[Floats], Floats]
+
+
+LINKS = {
+    "logit": Link(
+        log_expit, lambda z: log_expit(z) + log_expit(-z), lambda z: np.tanh(z / 2), logit
+    ),
+    "probit": Link(log_ndtr, lambda z: -(z**2 + np.log(2 * np.pi)) / 2, lambda z: z, ndtri),
+}
+
+
+@dataclass(frozen=True)
+class Binary:
+    """P(event) = F(xβ)."""
+
+    design: Floats
+    events: Column
+    counts: Floats
+    link: Link
+
+    def maximum(self) -> Maximum:
+        return maximise(self.expand, np.zeros(self.design.shape[1]))
+
+    def solve(self) -> Solution:
+        """The estimate, with covariance from the expected information."""
+        maximum = self.maximum()
+        z = self._signs * (self.design @ maximum.values)
+        log_p, log_q = self.link.log_cdf(z), self.link.log_cdf(-z)
+        expected = gram(
+            self.design, self.counts * np.exp(2 * self.link.log_density(z) - log_p - log_q)
+        )
+        rows = self.design * self._signs[:, None]
+        return _solution(maximum, rows, self.counts * np.exp(log_q), expected)
+
+    def expand(self, values: Floats) -> Expansion:
+        z = self._signs * (self.design @ values)
+        log_p = self.link.log_cdf(z)
+        # Far in the tail the density and the probability both underflow, but not their ratio.
+        hazard = np.exp(self.link.log_density(z) - log_p)
+        return Expansion(
+            loglik=float(self.counts @ log_p),
+            score=self.design.T @ (self.counts * self._signs * hazard),
+            information=gram(self.design, self.counts * hazard * (hazard + self.link.decay(z))),
+        )
+
+    @cached_property
+    def _signs(self) -> Floats:
+        return np.where(self.events, 1.0, -1.0)
+
+
+@dataclass(frozen=True)
+class Ordinal:
+    """The parameters are the thresholds and then the slopes. The design has no intercept."""
+
+    design: Floats
+    codes: Column
+    counts: Floats
+    link: Link
+
+    def maximum(self) -> Maximum:
+        shares = np.cumsum(sums(self.codes, self.counts, 0)) / self.counts.sum()
+        start = [self.link.quantile(shares[:-1]), np.zeros(self.design.shape[1])]
+        return maximise(self.expand, np.concatenate(start))
+
+    def solve(self) -> Solution:
+        """The estimate, with covariance from the observed information."""
+        maximum = self.maximum()
+        upper, lower = self._rows
+        rows = np.vstack([upper[self._has_upper], -lower[self._has_lower]])
+        counts = np.concatenate([self.counts[self._has_upper], self.counts[self._has_lower]])
+        beyond = counts * np.exp(self.link.log_cdf(-rows @ maximum.values))
+        return _solution(maximum, rows, beyond, maximum.at.information)
+
+    def expand(self, values: Floats) -> Expansion | None:
+        upper, lower = self._rows
+        high = np.where(self._has_upper, upper @ values, np.inf)
+        low = np.where(self._has_lower, lower @ values, -np.inf)
+        if (high <= low).any():
+            return None
+        log_p = log_between(self.link, low, high)
+        top, bottom = (np.exp(self.link.log_density(z) - log_p) for z in (high, low))
+        scores = upper * top[:, None] - lower * bottom[:, None]
+        return Expansion(
+            loglik=float(self.counts @ log_p),
+            score=self.counts @ scores,
+            information=gram(scores, self.counts)
+            + gram(upper, self.counts * top * self.link.decay(upper @ values))
+            - gram(lower, self.counts * bottom * self.link.decay(lower @ values)),
+        )
+
+    @cached_property
+    def _rows(self) -> tuple[Floats, Floats]:
+        """The gradients of each person's upper and lower bound."""
+        cuts = np.arange(self.codes.max())
+        above, below = (self.codes[:, None] == cuts + shift for shift in (0, 1))
+        return np.hstack([above, -self.design]), np.hstack([below, -self.design])
+
+    @cached_property
+    def _has_upper(self) -> Column:
+        return np.asarray(self.codes < self.codes.max())
+
+    @cached_property
+    def _has_lower(self) -> Column:
+        return self.codes > 0
+
+
+def log_between(link: Link, low: Floats, high: Floats) -> Floats:
+    """log(F(high) − F(low)), taken in the lower tail, where F is accurate."""
+    flip = low > -high
+    near = link.log_cdf(np.where(flip, -low, high))
+    far = link.log_cdf(np.where(flip, -high, low))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(low == high, -np.inf, near + np.log(-np.expm1(far - near)))
+
+
+def _solution(maximum: Maximum, rows: Floats, beyond: Floats, information: Floats) -> Solution:
+    """Settle separation. `beyond` is the fitted count on the wrong side of each row."""
+    suspect = beyond < vanishing(maximum)
+    null = null_space(gram(rows, 1.0 - suspect), len(rows))
+    null, separated, _ = separate(maximum, null, lambda: rows[suspect])
+    estimate = Estimate.of(maximum.values, information, null, separated)
+    return Solution(estimate, maximum.at.loglik, maximum.converged)

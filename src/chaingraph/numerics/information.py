@@ -1,0 +1,88 @@
+"""The information of a log-linear design, and how well chi-squared suits it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, Ints, check_size, gram, ratio
+from chaingraph.numerics.limits import complement, null_space
+from chaingraph.numerics.table import Table, sums
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A clique of a junction tree: its positive cells, and the design columns placed in it."""
+
+    table: Table
+    separator: frozenset[str]
+    parent: int | None
+    design: Floats
+
+
+def tree_information(patches: Sequence[Patch], uniform: bool = False) -> Floats:
+    """The scatter of the whole design, given the first separator.
+
+    Going down the tree, each clique adds an uncorrelated increment to the expectation of the
+    design, so one pass upward suffices. `uniform` weights give the same null space, and keep
+    rare cells from being lost in rounding.
+    """
+    starts = np.cumsum([0, *(patch.design.shape[1] for patch in patches)])
+    check_size(int(starts[-1]) ** 2, "The information matrix", "Use a smaller model.", MOST_ENTRIES)
+    total = np.zeros((starts[-1], starts[-1]))
+    inherited: list[list[tuple[list[int], Floats]]] = [[] for _ in patches]
+    for index in reversed(range(len(patches))):
+        patch = patches[index]
+        parts = [(list(range(starts[index], starts[index + 1])), patch.design), *inherited.pop()]
+        columns = [column for part, _ in parts for column in part]
+        design = np.hstack([values for _, values in parts])
+        weights = np.ones(len(patch.table)) if uniform else patch.table.weights
+        strata, place = patch.table.grouped(patch.separator)
+        means = _means(design, place, weights)
+        design -= means[place]
+        total[np.ix_(columns, columns)] += gram(design, weights)
+        if patch.parent is not None:
+            inherited[patch.parent].append(
+                (columns, means[strata.find(patches[patch.parent].table)])
+            )
+    return total
+
+
+def unidentified(patches: Sequence[Patch]) -> Floats:
+    """The directions in which the parameters can move without changing the positive cells."""
+    cells = sum(len(patch.table) for patch in patches)
+    return null_space(tree_information(patches, uniform=True), cells)
+
+
+def rank_and_roughness(patch: Patch) -> tuple[int, float]:
+    """The rank of a design within strata, and Σ m q² for q the squared length of a cell's score.
+
+    For a saturated table the second is about Σ 1/m, which is six times the leading bias of the
+    likelihood ratio statistic (Williams 1976).
+    """
+    basis = complement(unidentified([patch]))
+    weights, place = patch.table.weights, patch.table.grouped(patch.separator)[1]
+    scores = (patch.design - _means(patch.design, place, weights)[place]) @ basis
+    lengths = np.einsum(
+        "ij,ij->i", scores @ np.linalg.pinv(gram(scores, weights), 1e-14, True), scores
+    )
+    return basis.shape[1], float(weights @ lengths**2)
+
+
+def saturated_roughness(table: Table, given: frozenset[str]) -> tuple[int, float]:
+    """`rank_and_roughness` for a design with a parameter for every cell."""
+    strata, place = table.grouped(given)
+    with np.errstate(over="ignore"):
+        lengths = 1 / table.weights - 1 / strata.weights[place]
+        return len(table) - len(strata), float((table.weights * lengths) @ lengths)
+
+
+def chi_squared_holds(roughness: float, df: int) -> bool:
+    """Whether the statistic's bias is under a tenth of its spread, and its cells are not tiny."""
+    return bool(roughness <= min(0.6 * np.sqrt(2 * df), 0.25 * df))
+
+
+def _means(design: Floats, place: Ints, weights: Floats) -> Floats:
+    shares = ratio(weights, sums(place, weights, 0)[place])
+    return np.asarray(sparse.csr_array((shares, (place, np.arange(len(place))))) @ design)

@@ -1,0 +1,151 @@
+"""Estimates that may lie at infinity: separation in a regression, a facial set in a table.
+
+The likelihood rises without end along any direction d with a·d ≥ 0 for every row a of some
+matrix. A row is *separated* if a·d > 0 for such a d (Geyer 2009; Fienberg & Rinaldo 2012).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from chaingraph.errors import DataError
+from chaingraph.numerics.arrays import Bools, Floats, Ints, ratio
+from chaingraph.numerics.newton import Maximum, tolerance
+
+NEGLIGIBLE = 1e-7
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Parameters, of which the data fix only the part orthogonal to the columns of `null`.
+
+    The rows of `cone` are the functionals on that null space that are known to go to +∞.
+    """
+
+    values: Floats
+    covariance: Floats
+    null: Floats
+    cone: Floats
+
+    @classmethod
+    def of(
+        cls, values: Floats, information: Floats, null: Floats, separated: Floats | None = None
+    ) -> "Estimate":
+        basis = complement(null)
+        covariance = basis @ np.linalg.pinv(basis.T @ information @ basis, 1e-15, True) @ basis.T
+        cone = np.empty((0, null.shape[1])) if separated is None else separated @ null
+        return cls(values, covariance, null, _directions(cone)[0])
+
+    @property
+    def rank(self) -> int:
+        return self.null.shape[0] - self.null.shape[1]
+
+    def at(self, contrasts: Floats) -> Floats:
+        """The value of each row's contrast: finite, infinite, or NaN if the data leave it open."""
+        values = contrasts @ self.values
+        loose = self._loose(contrasts)
+        if loose.any():
+            directions, which = _directions(contrasts[loose] @ self.null)
+            known = {row.tobytes() for row in self.cone}
+            limits = [np.inf if row.tobytes() in known else self._limit(row) for row in directions]
+            values[loose] = np.array(limits)[which]
+        return values
+
+    def variance(self, contrasts: Floats) -> Floats:
+        """The variance of each row's contrast, or NaN where it has no finite estimate."""
+        variances = np.einsum("ij,ij->i", contrasts @ self.covariance, contrasts)
+        return np.where(self._loose(contrasts), np.nan, np.maximum(variances, 0))
+
+    def _loose(self, contrasts: Floats) -> Bools:
+        return _matter(contrasts, self.null)
+
+    def _limit(self, direction: Floats) -> float:
+        from scipy.optimize import nnls
+
+        for sign in (1, -1) if len(self.cone) else ():
+            if nnls(self.cone.T, sign * direction, maxiter=100 + 30 * len(self.cone))[1] < 1e-6:
+                return sign * np.inf
+        return np.nan
+
+
+def vanishing(maximum: Maximum) -> float:
+    """A fitted count below which a cell may be on its way to zero."""
+    return max(1e-4, 1e3 * tolerance(maximum.at.loglik))
+
+
+def separate(
+    maximum: Maximum, null: Floats, suspects: Callable[[], Floats]
+) -> tuple[Floats, Floats, Bools | None]:
+    """Find which suspect rows are separated, given the null space of all the other rows.
+
+    Returns the null space of the rows that are not, the rows that are, and their mask.
+    """
+    if not null.shape[1]:
+        return null, np.empty((0, len(null))), None
+    rows = suspects()
+    separated = _matter(rows, null)
+    reduced = rows[separated] @ null
+    # Newton's method has usually run off in a direction that settles the matter.
+    heights = reduced @ (null.T @ maximum.values)
+    if not (heights > 1e-3 * np.linalg.norm(reduced, axis=1)).all():
+        directions, which = _directions(reduced)
+        strict = _separable(directions)
+        separated[separated] = strict[which]
+        null = null @ null_space(directions[~strict].T @ directions[~strict], len(directions))
+    return null, rows[separated], separated
+
+
+def null_space(gram: Floats, scale: float) -> Floats:
+    """An orthonormal basis of the null space of X'X, where X has about `scale` rows of size 1."""
+    values, vectors = np.linalg.eigh(gram)
+    return vectors[:, values <= 1e-12 * max(scale, values.max(initial=1))]
+
+
+def complement(basis: Floats) -> Floats:
+    """An orthonormal basis of what is orthogonal to these orthonormal columns."""
+    if not basis.shape[1]:
+        return np.eye(len(basis))
+    return np.linalg.qr(basis, mode="complete").Q[:, basis.shape[1] :]
+
+
+def can_be_positive(equations: sparse.csc_array, signed: Bools) -> Bools:
+    """Which signed entries can be positive in a solution of Ax = 0 where none is negative."""
+    from scipy.optimize import linprog
+
+    # Each signed entry gains a twin between 0 and 1. Solutions scale, so all that can reach 1 do.
+    count, twins = len(signed), int(signed.sum())
+    lower = np.concatenate([np.where(signed, 0, -np.inf), np.zeros(twins)])
+    upper = np.concatenate([np.full(count, np.inf), np.ones(twins)])
+    result = linprog(
+        np.concatenate([np.zeros(count), -np.ones(twins)]),
+        A_eq=sparse.hstack([equations, equations[:, np.flatnonzero(signed)]]),
+        b_eq=np.zeros(equations.shape[0]),
+        bounds=np.column_stack([lower, upper]),
+    )
+    if result.x is None:
+        raise DataError(
+            "The data are too near to having no finite estimate to tell whether they have one. "
+            "Use a smaller model."
+        )
+    return np.asarray(result.x[count:] > 0.5)
+
+
+def _separable(rows: Floats) -> Bools:
+    """A row is separated unless it takes part in a positive combination that vanishes."""
+    equations = sparse.csc_array(np.where(np.abs(rows) < NEGLIGIBLE, 0, rows).T)
+    return ~can_be_positive(equations, np.ones(len(rows), dtype=bool))
+
+
+def _matter(rows: Floats, null: Floats) -> Bools:
+    """Which rows have a part in the null space that is more than rounding."""
+    part, whole = np.linalg.norm(rows @ null, axis=1), np.linalg.norm(rows, axis=1)
+    return np.asarray(part > NEGLIGIBLE * whole)
+
+
+def _directions(rows: Floats) -> tuple[Floats, Ints]:
+    """The distinct directions of the rows, and the one that each row has."""
+    units = ratio(rows, np.linalg.norm(rows, axis=1, keepdims=True)).round(11) + 0.0
+    directions, which = np.unique(units, axis=0, return_inverse=True)
+    return directions, which.ravel()

@@ -1,0 +1,133 @@
+"""A table kept as its occupied cells, so that its size never exceeds that of the data."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+from scipy.special import xlogy
+
+from chaingraph.errors import listing
+from chaingraph.numerics.arrays import Bools, Column, Floats, Ints, check_size
+
+
+@dataclass(frozen=True)
+class Table:
+    """Weighted rows. A row may be a person, a cell with its count, or one with its probability."""
+
+    columns: Mapping[str, Column]
+    weights: Floats
+
+    @classmethod
+    def full(cls, names: Sequence[str], sizes: Mapping[str, int]) -> "Table":
+        """Every cell once, with the last variable changing fastest."""
+        cells = prod(sizes[name] for name in names)
+        check_size(cells, f"The table of {listing(names)}", "Use fewer variables or levels.")
+        columns, run = {}, cells
+        for name in names:
+            run //= sizes[name] or 1
+            codes = np.arange(sizes[name], dtype=code_type(sizes[name]))
+            columns[name] = np.tile(codes.repeat(run), cells // (run * sizes[name] or 1))
+        return cls(columns, np.ones(cells))
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def total(self) -> float:
+        return float(self.weights.sum())
+
+    def take(self, rows: Ints | Bools) -> "Table":
+        return Table({name: self.columns[name][rows] for name in self.columns}, self.weights[rows])
+
+    def select(self, names: Iterable[str]) -> "Table":
+        return Table({name: self.columns[name] for name in sorted(names)}, self.weights)
+
+    def weighted(self, weights: Floats) -> "Table":
+        return Table(self.columns, weights)
+
+    def crossed(self, other: "Table") -> "Table":
+        """Every row of this table with every row of the other, which changes fastest."""
+        check_size(len(self) * len(other), "A table", "Use fewer variables or levels.")
+        left = self.take(np.arange(len(self)).repeat(len(other)))
+        right = other.take(np.tile(np.arange(len(other)), len(self)))
+        return Table({**left.columns, **right.columns}, left.weights * right.weights)
+
+    def grouped(self, names: Collection[str]) -> tuple["Table", Ints]:
+        """The margin on these variables, in a fixed order, and each row's place in it."""
+        chosen = self.select(names)
+        place, count = _ranks(chosen.columns.values(), len(self))
+        example = np.empty(count, dtype=np.intp)
+        example[place] = np.arange(len(self))
+        return chosen.take(example).weighted(sums(place, self.weights, count)), place
+
+    def margin(self, names: Collection[str]) -> "Table":
+        return self.grouped(names)[0]
+
+    def find(self, wanted: "Table") -> Ints:
+        """For each wanted row, the row here that agrees with it on these columns, or -1."""
+        stacked = (np.concatenate([self.columns[n], wanted.columns[n]]) for n in self.columns)
+        place, count = _ranks(stacked, len(self) + len(wanted))
+        row = np.full(count, -1)
+        row[place[: len(self)]] = np.arange(len(self))
+        return row[place[len(self) :]]
+
+    def weights_at(self, wanted: "Table") -> Floats:
+        """The weight of each wanted cell, which is 0 if it is not here."""
+        return np.append(self.weights, 0.0)[self.find(wanted)]
+
+    def position(self, names: Sequence[str], sizes: Mapping[str, int]) -> Ints:
+        """Each row's place in the full table of these variables."""
+        place = np.zeros(len(self), dtype=np.intp)
+        for name in names:
+            place = place * sizes[name] + self.columns[name]
+        return place
+
+    def dense(self, names: Sequence[str], sizes: Mapping[str, int]) -> Floats:
+        """The margin as an array with an axis for each name."""
+        shape = [sizes[name] for name in names]
+        check_size(prod(shape), f"The table of {listing(names)}", "Use fewer variables or levels.")
+        return sums(self.position(names, sizes), self.weights, prod(shape)).reshape(shape)
+
+    def saturated_loglik(self, names: Collection[str]) -> float:
+        """The log likelihood of the margin's own proportions."""
+        key, bound = _keys((self.columns[name] for name in sorted(names)), len(self))
+        counts = sums(key, self.weights, bound)
+        return float(xlogy(counts, counts / counts.sum()).sum())
+
+
+def code_type(levels: int) -> np.dtype[np.signedinteger]:
+    """The smallest type that holds the codes of these levels, and -1 for a missing one."""
+    return np.min_scalar_type(-max(levels, 1))
+
+
+def sums(place: Ints, weights: Floats, count: int) -> Floats:
+    return np.bincount(place, weights, count).astype(np.float64, copy=False)
+
+
+def stacked(tables: Sequence[Table]) -> Table:
+    columns = {n: np.concatenate([t.columns[n] for t in tables]) for n in tables[0].columns}
+    return Table(columns, np.concatenate([table.weights for table in tables]))
+
+
+def _keys(columns: Iterable[Column], rows: int) -> tuple[Ints, int]:
+    """Keys that order the rows and tell them apart, below a bound not far above their number."""
+    key, bound = np.zeros(rows, dtype=np.intp), 1
+    for column in columns:
+        codes = np.unique(column, return_inverse=True)[1] if column.dtype.kind == "f" else column
+        size = int(codes.max(initial=0)) + 1
+        if bound * size >= 2**62:
+            key, bound = np.unique(key, return_inverse=True)[1], rows
+        key *= size
+        key += codes
+        bound *= size
+    if bound > 4 * rows + 1024:
+        key, bound = np.unique(key, return_inverse=True)[1], rows
+    return key, bound
+
+
+def _ranks(columns: Iterable[Column], rows: int) -> tuple[Ints, int]:
+    key, bound = _keys(columns, rows)
+    used = np.zeros(bound, dtype=bool)
+    used[key] = True
+    return (np.cumsum(used) - 1)[key], int(used.sum())

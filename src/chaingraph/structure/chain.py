@@ -1,0 +1,226 @@
+"""Chains: each step models its new variables given those of all earlier steps."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import networkx as nx
+
+from chaingraph.display.summary import Summary
+from chaingraph.errors import ModelError, listing
+from chaingraph.structure import collapse, graphs
+from chaingraph.structure.independence import Independence, read_statement
+from chaingraph.structure.model import Model, check_declared, read_model
+from chaingraph.structure.names import Names, Variables, read_names
+from chaingraph.structure.notation import is_regression
+from chaingraph.structure.regression import Regression, read_regression
+from chaingraph.structure.terms import Term
+from chaingraph.structure.tokens import Vocabulary
+
+Step = Model | Regression
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Chain:
+    """A sequence of models: `Chain(["[A][B]", "[ABC]"])`.
+
+    A missing edge means independence given all other variables of the same and earlier blocks.
+    Variables in `given`, and predictors that no step models, are only conditioned on.
+    """
+
+    steps: tuple[Step, ...]
+    continuous: Variables
+    ordinal: Variables
+
+    def __init__(
+        self,
+        steps: Iterable[str | Step],
+        *,
+        continuous: Names = (),
+        given: Names = (),
+        variance: str = "homogeneous",
+    ) -> None:
+        numeric = frozenset(read_names(continuous, Vocabulary()))
+        fixed = frozenset(read_names(given, Vocabulary(tuple(numeric))))
+
+        def read(step: str | Step, earlier: Variables) -> Step:
+            if not isinstance(step, str):
+                return step
+            vocabulary = Vocabulary(tuple(numeric | earlier))
+            if is_regression(step, vocabulary):
+                return read_regression(step, vocabulary, sorted(earlier) or None, None, "ml")
+            return read_model(step, vocabulary, numeric, earlier, variance)
+
+        chain = read_chain(steps, read, fixed, numeric)
+        check_declared(numeric, chain.variables)
+        self.__dict__.update(chain.__dict__)
+
+    @classmethod
+    def from_steps(
+        cls,
+        steps: Sequence[Step],
+        continuous: Variables = frozenset(),
+        ordinal: Variables = frozenset(),
+    ) -> "Chain":
+        """The chain of these steps, each conditioned on all that comes before it."""
+        modelled = frozenset().union(*(step.responses for step in steps))
+        earlier = frozenset().union(*(step.given for step in steps)) - modelled
+        continuous = continuous.union(*(s.continuous for s in steps if isinstance(s, Model)))
+        conditioned: list[Step] = []
+        for step in steps:
+            conditioned.append(conditioned_step(step, earlier, continuous))
+            earlier |= step.responses
+        ordered = frozenset().union(*(s.responses for s in steps if isinstance(s, Regression)))
+        chain = object.__new__(cls)
+        chain.__dict__.update(steps=tuple(conditioned), continuous=continuous & earlier)
+        chain.__dict__.update(ordinal=ordinal & ordered)
+        return chain
+
+    @property
+    def given(self) -> Variables:
+        return self.steps[0].given
+
+    @property
+    def variables(self) -> Variables:
+        return self.steps[-1].variables
+
+    @property
+    def responses(self) -> Variables:
+        return self.variables - self.given
+
+    @property
+    def blocks(self) -> tuple[Variables, ...]:
+        """The variables that each step models."""
+        return tuple(step.responses for step in self.steps)
+
+    @property
+    def graph(self) -> "nx.DiGraph[str]":
+        """The chain graph: arrows between blocks, and both directions for a line within one.
+
+        Each node has its `block`. Given variables, if there are any, are block 0.
+        """
+        graph: nx.DiGraph[str] = nx.DiGraph()
+        for number, block in enumerate(filter(None, [self.given, *self.blocks])):
+            for name in sorted(block):
+                graph.add_node(
+                    name, block=number, continuous=name in self.continuous, given=name in self.given
+                )
+        for name, neighbours in self._neighbours.items():
+            graph.add_edges_from((other, name) for other in sorted(neighbours))
+        return graph
+
+    def implies(self, a: Names, b: Names, given: Names = ()) -> bool:
+        """Whether the chain makes `a` independent of `b` given `given`.
+
+        This is separation in the moral graph of the smallest ancestral set (Frydenberg 1990).
+        """
+        vocabulary = Vocabulary(tuple(sorted(self.variables)), closed=True, noun="variable")
+        statement = read_statement(a, b, given, vocabulary)
+        ancestors = frozenset().union(*statement)
+        complete = [self.given]
+        for step in reversed(self.steps):
+            for component in graphs.components(step.adjacency, step.responses):
+                if component & ancestors:
+                    parents = graphs.boundary(step.adjacency, component)
+                    edges = [frozenset([u, v]) for u in component for v in {u} | step.adjacency[u]]
+                    complete += [parents, *edges]
+                    ancestors |= component | parents
+        return graphs.separates(graphs.adjacency(complete), *statement)
+
+    def independences(self) -> list[Independence]:
+        """For each response, what it is independent of in its own and earlier blocks."""
+        return [statement for step in self.steps for statement in step.independences()]
+
+    def as_loglinear(self) -> Model | None:
+        """The one interaction model that is the same as the chain, or None if there is none."""
+        return self._joined if isinstance(self._joined, Model) else None
+
+    def why_not_loglinear(self) -> str | None:
+        """The reason why `as_loglinear` gives None, or None if it gives a model."""
+        return self._joined if isinstance(self._joined, str) else None
+
+    def summary(self) -> Summary:
+        from chaingraph.structure.check import Check
+
+        return Check(self).summary()
+
+    def __str__(self) -> str:
+        return "; ".join(map(str, self.steps))
+
+    def __repr__(self) -> str:
+        steps = [
+            repr(s if isinstance(s, Regression) and (s.link or s.method != "ml") else str(s))
+            for s in self.steps
+        ]
+        sets = {"continuous": self.continuous, "given": self.given}
+        options = [f", {option}={sorted(names)}" for option, names in sets.items() if names]
+        return f"Chain([{', '.join(steps)}]{''.join(options)})"
+
+    @cached_property
+    def _neighbours(self) -> dict[str, set[str]]:
+        return {name: s.adjacency[name] for s in self.steps for name in sorted(s.responses)}
+
+    @cached_property
+    def _joined(self) -> Model | str:
+        """Theorem 3.3(b) of Asmussen and Edwards, corrected.
+
+        Each boundary must lie in a generator of the joint model so far. The printed test looks
+        only at the step before, which holds all still earlier variables as one generator.
+        """
+        terms: list[Term] = []
+        for number, step in enumerate(self.steps, start=1):
+            model = step
+            if isinstance(model, Regression):
+                converted = model.as_interaction(self.continuous, self.ordinal)
+                if converted is None:
+                    return (
+                        f"Step {number}, {step}, is a regression that no interaction model gives."
+                    )
+                model = converted
+            so_far = Model.from_terms(terms, self.given, self.continuous)
+            terms += model.terms
+            for component in graphs.components(model.adjacency, model.responses):
+                parents = graphs.boundary(model.adjacency, component)
+                if fault := collapse.fault(model, component, parents, so_far):
+                    obstruction = collapse.Obstruction(component, parents, fault)
+                    return f"Step {number} needs more than the steps before it hold. {obstruction}"
+        return Model.from_terms(terms, self.given, self.continuous)
+
+
+def read_chain(
+    steps: Iterable[str | Step],
+    read: Callable[[str | Step, Variables], Step],
+    given: Variables,
+    continuous: Variables,
+    ordinal: Variables = frozenset(),
+) -> Chain:
+    """Read each step, knowing the variables that come before it."""
+    if isinstance(steps, str) or not isinstance(steps, Iterable):
+        raise ModelError(f'A chain is a list of models, such as ["[A]", "[AB]"], not {steps!r}.')
+    models: list[Step] = []
+    earlier = given
+    for step in steps:
+        if not isinstance(step, str | Model | Regression):
+            raise ModelError(f"A step is model text, a Model or a Regression, not {step!r}.")
+        models.append(conditioned_step(read(step, earlier), earlier, continuous))
+        earlier = models[-1].variables
+    if not models:
+        raise ModelError("A chain needs at least one step.")
+    return Chain.from_steps(models, continuous, ordinal)
+
+
+def conditioned_step(step: Step, earlier: Variables, continuous: Variables) -> Step:
+    """The step, given the earlier variables too."""
+    if step.responses <= earlier:
+        raise ModelError(
+            f"{step} models no new variable: {listing(step.responses)} is given or comes in an "
+            "earlier step. List the explanatory steps first, and model each variable once."
+        )
+    if isinstance(step, Regression):
+        return step.conditioned(earlier)
+    if wrong := continuous & frozenset().union(*(term.discrete for term in step.terms)):
+        raise ModelError(
+            f"{listing(wrong)} is continuous, but the model {step} was made with it as discrete. "
+            f"Make it with continuous={sorted(wrong | step.continuous)}, or pass it as text."
+        )
+    return Model.from_terms(step.terms, step.given | earlier, continuous | step.continuous)

@@ -1,0 +1,186 @@
+"""Collapsibility: when a margin can be analysed alone, and the smallest margin that can."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, combinations_with_replacement
+from typing import TYPE_CHECKING, Any
+
+from chaingraph.display.summary import Facts, Notes, Result, Section, Summary, plain
+from chaingraph.errors import listing
+from chaingraph.structure import graphs
+from chaingraph.structure.independence import Independence
+from chaingraph.structure.names import Variables
+from chaingraph.structure.pieces import atoms
+from chaingraph.structure.terms import Term
+
+if TYPE_CHECKING:
+    from chaingraph.structure.model import Model
+
+
+@dataclass(frozen=True)
+class Obstruction:
+    """A connected set of variables that cannot be summed out without changing the model."""
+
+    component: Variables
+    boundary: Variables
+    fault: str
+
+    def __str__(self) -> str:
+        component, boundary = listing(self.component), listing(self.boundary)
+        return f"The boundary of {component} is {boundary}, {self.fault}."
+
+
+def obstructions(model: "Model", onto: Variables) -> Iterator[Obstruction]:
+    """The components outside `onto` that keep the model from collapsing onto it."""
+    for component in graphs.components(model.adjacency, model.variables - onto):
+        boundary = graphs.boundary(model.adjacency, component)
+        if found := fault(model, component, boundary, model):
+            yield Obstruction(component, boundary, found)
+
+
+def fault(model: "Model", component: Variables, boundary: Variables, rest: "Model") -> str | None:
+    """Why summing a connected set out of `model` leaves something that `rest` does not hold."""
+    if boundary <= rest.given:
+        return None
+    if component <= model.continuous - model.given:
+        absent = [term for term in _created(model, component) if not rest.has_term(term)]
+        if absent:
+            return f"and integrating it out creates the term {min(absent, key=lambda t: t.key)}"
+        return None
+    if boundary & model.continuous:
+        return "and the margin of a continuous variable in it is a mixture, not normal"
+    return None if rest.has_term(Term(boundary)) else "which lies in no generator"
+
+
+def _created(model: "Model", component: Variables) -> set[Term]:
+    """The terms that arise when a connected set of continuous variables is integrated out."""
+    touching = [term for term in model.terms if not component.isdisjoint(term.continuous)]
+    precision = frozenset().union(*(t.discrete for t in touching if len(t.continuous) == 2))
+    multipliers = {
+        Term(term.discrete, tuple(name for name in term.continuous if name not in component))
+        for term in touching
+    }
+    return {
+        Term(precision | u.discrete | v.discrete, tuple(sorted(u.continuous + v.continuous)))
+        for u, v in combinations_with_replacement(multipliers, 2)
+    }
+
+
+def hull(model: "Model", wanted: Variables, ties: Sequence[Variables] = ()) -> Variables:
+    """The smallest superset onto which the model collapses. It is unique.
+
+    `ties` are the variables of structural zeros, which join them without being a term.
+    """
+    return _grown(model, wanted.union(*ties)) if model.continuous else _pruned(model, wanted, ties)
+
+
+def _pruned(model: "Model", wanted: Variables, ties: Sequence[Variables]) -> Variables:
+    """Strip the model's atoms of all that hangs loose (Tarjan & Yannakakis 1984, section 4)."""
+
+    def in_a_term(variables: Variables) -> bool:
+        return model.has_term(Term(variables))
+
+    sets = [model.given, *ties, *(term.variables for term in model.terms)]
+    whole = [atom for atom, _ in atoms(sets, in_a_term)]
+    left = {index: set(atom) for index, atom in enumerate(whole)}
+    holders: dict[str, set[int]] = defaultdict(set)
+    for index, atom in left.items():
+        for name in atom:
+            holders[name].add(index)
+    pending = list(left)
+    while pending:
+        index = pending.pop()
+        if index not in left:
+            continue
+        atom = left[index]
+        atom -= {name for name in atom - wanted if len(holders[name]) == 1}
+        if atom and len(set.intersection(*(holders[name] for name in atom))) > 1:
+            for name in left.pop(index):
+                holders[name].remove(index)
+                pending.extend(holders[name] if len(holders[name]) == 1 else ())
+    # An atom collapses only onto subsets that lie in a term.
+    return wanted.union(*(a if in_a_term(frozenset(a)) else whole[i] for i, a in left.items()))
+
+
+def _grown(model: "Model", wanted: Variables) -> Variables:
+    """Add minimal obstructions, each of which lies in every collapsible superset."""
+    while obstruction := next(obstructions(model, wanted), None):
+        needed = obstruction.component
+        for name in sorted(needed):
+            if any(obstructions(model.restrict(wanted | (needed - {name})), wanted)):
+                needed -= {name}
+        wanted |= needed
+    return wanted
+
+
+@dataclass(frozen=True, repr=False)
+class Collapsibility(Result):
+    """Whether a model collapses onto a margin, and what follows. True in an `if` when it does."""
+
+    model: "Model"
+    onto: Variables
+
+    @cached_property
+    def obstructions(self) -> tuple[Obstruction, ...]:
+        """Each component at fault, with its boundary."""
+        return tuple(obstructions(self.model, self.onto))
+
+    @property
+    def is_collapsible(self) -> bool:
+        return not self.obstructions
+
+    @property
+    def hull(self) -> Variables:
+        return hull(self.model, self.onto)
+
+    @property
+    def restriction(self) -> "Model":
+        return self.model.restrict(self.onto)
+
+    @property
+    def lost_independences(self) -> list[Independence]:
+        """What the restriction claims but the margin need not obey (Corollary 2.5)."""
+        pairs = {
+            (u, v)
+            for obstruction in self.obstructions
+            for u, v in combinations(sorted(obstruction.boundary), 2)
+            if v not in self.model.adjacency[u]
+        }
+        return [
+            Independence(frozenset([u]), frozenset([v]), self.onto - {u, v})
+            for u, v in sorted(pairs)
+        ]
+
+    def __bool__(self) -> bool:
+        return self.is_collapsible
+
+    def section(self) -> Section:
+        title = f"The margin of {listing(self.onto)}"
+        if self.is_collapsible:
+            facts = {"Collapsible": "yes", "Model of the margin": str(self.restriction)}
+            lines = [
+                "The margin can be analysed alone: it gives the same fitted values, and it holds "
+                "all the information on its own distribution (it is S-sufficient)."
+            ]
+            if rest := self.model.variables - self.onto:
+                lines.append(f"Leaving {listing(rest)} unobserved would not change this model.")
+        else:
+            facts = {"Collapsible": "no", "Smallest collapsible margin": listing(self.hull, 40)}
+            lines = [str(obstruction) for obstruction in self.obstructions]
+            lines += [f"In the margin it need not hold that {s}." for s in self.lost_independences]
+        return Section(title, (Facts(facts), Notes(lines)))
+
+    def summary(self) -> Summary:
+        return Summary(f"Collapsibility of {self.model}", (self.section(),))
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain(
+            onto=self.onto,
+            is_collapsible=self.is_collapsible,
+            collapsible_hull=self.hull,
+            restriction=str(self.restriction),
+            obstructions=self.obstructions,
+            lost_independences=self.lost_independences,
+        )

@@ -1,0 +1,120 @@
+"""Arithmetic inside a regression formula, such as log(x) or I(x**2). It is never run as Python."""
+
+from dataclasses import dataclass
+
+from chaingraph.errors import listing
+from chaingraph.structure.tokens import Token, Tokens, quoted
+
+FUNCTIONS = ("log", "log2", "log10", "log1p", "sqrt", "exp")
+_WRAPPERS = ("I", "C")
+_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "negate": 3, "**": 4}
+_MOST_TOKENS = 200
+
+
+@dataclass(frozen=True)
+class Expression:
+    """An operator, a function or a wrapper with its operands, or else a name or a number."""
+
+    operator: str
+    operands: tuple["Expression", ...] = ()
+    text: str = ""
+
+    @classmethod
+    def of(cls, name: str) -> "Expression":
+        return cls("name", text=name)
+
+    @property
+    def variables(self) -> frozenset[str]:
+        own = frozenset([self.text] if self.operator == "name" else [])
+        return own.union(*(operand.variables for operand in self.operands))
+
+    @property
+    def variable(self) -> str | None:
+        """The variable, if the expression is one as it stands."""
+        if self.operator == "C":
+            return self.operands[0].variable
+        return self.text if self.operator == "name" else None
+
+    @property
+    def label(self) -> str:
+        """The name in a table of coefficients."""
+        return self.text if self.operator == "name" else str(self)
+
+    def __str__(self) -> str:
+        if not self.operands:
+            return quoted(self.text) if self.operator == "name" else self.text
+        if self.operator not in _BINDING:
+            return f"{self.text}({self.operands[0]})"
+        binding = _BINDING[self.operator]
+        if self.operator == "negate":
+            return "-" + self.operands[0]._within(binding)
+        left, right = self.operands
+        power = self.operator == "**"
+        return f"{left._within(binding + power)} {self.operator} {right._within(binding + 1)}"
+
+    def _within(self, binding: int) -> str:
+        return f"({self})" if _BINDING.get(self.operator, 9) < binding else str(self)
+
+
+def read_factor(tokens: Tokens) -> Expression:
+    """Read a name, a call, or arithmetic in braces."""
+    first = tokens.position
+    return _Reader(tokens, first + _MOST_TOKENS).factor()
+
+
+@dataclass(frozen=True)
+class _Reader:
+    tokens: Tokens
+    last_position: int
+
+    def factor(self) -> Expression:
+        tokens = self.tokens
+        if tokens.take("{"):
+            return Expression("I", (self.enclosed("}"),), "I")
+        if not tokens.at_name:
+            raise tokens.unexpected("a name")
+        word = tokens.advance()
+        if word.kind == "word" and tokens.take("("):
+            return self.call(word)
+        return Expression.of(tokens.name(word))
+
+    def call(self, word: Token) -> Expression:
+        function = word.text.removeprefix("np.")
+        if function not in FUNCTIONS + _WRAPPERS:
+            raise self.tokens.error(
+                word,
+                f"There is no function {word.text!r} in model text. Use "
+                f"{listing(FUNCTIONS, last='or')}, or arithmetic such as I(x**2).",
+            )
+        call = Expression(function, (self.enclosed(")"),), word.text)
+        if function == "C" and call.variable is None:
+            raise self.tokens.error(word, "C() takes the name of one discrete variable.")
+        return call
+
+    def enclosed(self, closer: str) -> Expression:
+        inside = self.product()
+        while sign := self.tokens.take("+", "-"):
+            inside = Expression(sign, (inside, self.product()))
+        self.tokens.expect(closer)
+        return inside
+
+    def product(self) -> Expression:
+        result = self.power()
+        while sign := self.tokens.take("*", "/"):
+            result = Expression(sign, (result, self.power()))
+        return result
+
+    def power(self) -> Expression:
+        tokens = self.tokens
+        if tokens.position > self.last_position:
+            raise tokens.error(tokens.current, "This arithmetic is too long. Make it a column.")
+        if tokens.take("-"):
+            return Expression("negate", (self.power(),))
+        if tokens.take("("):
+            base = self.enclosed(")")
+        elif tokens.current.kind == "number":
+            digits = tokens.advance().text
+            base = Expression("number", text=digits if digits.isdigit() else repr(float(digits)))
+        else:
+            base = self.factor()
+        return Expression("**", (base, self.power())) if tokens.take("**", "^") else base

@@ -1,0 +1,155 @@
+"""Undirected graphs as sets of neighbours, which is much faster than networkx in a search."""
+
+import heapq
+from collections.abc import Iterable, Mapping
+from itertools import combinations
+from typing import NamedTuple
+
+from chaingraph.structure.names import Variables
+
+Adjacency = dict[str, set[str]]
+
+
+def adjacency(complete_sets: Iterable[Variables]) -> Adjacency:
+    """The graph that joins the members of each set."""
+    graph: Adjacency = {}
+    for members in complete_sets:
+        for vertex in members:
+            graph.setdefault(vertex, set()).update(members)
+    for vertex, neighbours in graph.items():
+        neighbours.discard(vertex)
+    return graph
+
+
+def boundary(graph: Adjacency, vertices: Variables) -> Variables:
+    return frozenset().union(*(graph[vertex] for vertex in vertices)) - vertices
+
+
+def components(graph: Adjacency, vertices: Iterable[str]) -> list[Variables]:
+    """The connected components of the subgraph on these vertices."""
+    unseen = set(vertices)
+    found = []
+    for start in sorted(unseen):
+        if start in unseen:
+            unseen.remove(start)
+            reached = [start]
+            for vertex in reached:
+                fresh = graph[vertex] & unseen
+                unseen -= fresh
+                reached.extend(fresh)
+            found.append(frozenset(reached))
+    return found
+
+
+def separates(graph: Adjacency, a: Variables, b: Variables, given: Variables) -> bool:
+    """Whether every path from `a` to `b` passes through `given`."""
+    return not any(part & a and part & b for part in components(graph, graph.keys() - given))
+
+
+def cardinality_search(graph: Adjacency, first: Variables = frozenset()) -> dict[str, Variables]:
+    """Each vertex with its earlier neighbours, in maximum cardinality order.
+
+    `first` must be complete. In a chordal graph every set of earlier neighbours is complete
+    (Tarjan & Yannakakis 1984).
+    """
+    earlier: dict[str, set[str]] = {vertex: set() for vertex in graph}
+    # Among equals the vertex touched last wins, so that one branch ends before the next begins.
+    heap = sorted((0, vertex not in first, 0, vertex) for vertex in graph)
+    order: dict[str, Variables] = {}
+    while heap:
+        vertex = heapq.heappop(heap)[-1]
+        if vertex not in order:
+            order[vertex] = frozenset(earlier[vertex])
+            for other in graph[vertex] - earlier[vertex]:
+                earlier[other].add(vertex)
+                entry = (-len(earlier[other]), other not in first, -len(order), other)
+                heapq.heappush(heap, entry)
+    return order
+
+
+class Clique(NamedTuple):
+    """A node of a junction tree. Its separator is what it shares with its parent."""
+
+    variables: Variables
+    separator: Variables
+    parent: int | None
+
+
+def junction_tree(sets: Iterable[Variables], root: Variables = frozenset()) -> list[Clique]:
+    """The cliques of a minimal triangulation, parents first. The first clique holds `root`."""
+    graph = adjacency([*sets, root])
+    order = cardinality_search(graph, root)
+    if not is_perfect(order):
+        order = cardinality_search(_triangulated(graph), root)
+    position = {vertex: index for index, vertex in enumerate(order)}
+    cliques: list[Clique] = []
+    home: dict[str, int] = {}
+    for vertex, earlier in order.items():
+        if cliques and earlier == cliques[-1].variables:
+            cliques[-1] = cliques[-1]._replace(variables=earlier | {vertex})
+        else:
+            parent = home[max(earlier, key=position.__getitem__)] if earlier else None
+            cliques.append(Clique(earlier | {vertex}, earlier, parent))
+        home[vertex] = len(cliques) - 1
+    return cliques
+
+
+def is_perfect(order: Mapping[str, Variables]) -> bool:
+    """Whether every set of earlier neighbours is complete, so that the graph is chordal."""
+    position = {vertex: index for index, vertex in enumerate(order)}
+    for earlier in filter(None, order.values()):
+        latest = max(earlier, key=position.__getitem__)
+        if not earlier - {latest} <= order[latest]:
+            return False
+    return True
+
+
+def _triangulated(graph: Adjacency) -> Adjacency:
+    """Fill in greedily, then drop fill edges until each is needed (Rose, Tarjan & Lueker 1976)."""
+    filled = {vertex: set(neighbours) for vertex, neighbours in graph.items()}
+    fill = _fill_edges(graph)
+    for u, v in fill:
+        filled[u].add(v)
+        filled[v].add(u)
+    while True:
+        needed = []
+        for u, v in reversed(fill):
+            if _gaps(filled, filled[u] & filled[v]):
+                needed.append((u, v))
+            else:
+                filled[u].remove(v)
+                filled[v].remove(u)
+        if len(needed) == len(fill):
+            return filled
+        fill = needed[::-1]
+
+
+def _fill_edges(graph: Adjacency) -> list[tuple[str, str]]:
+    """The edges added by always eliminating the vertex that adds fewest."""
+    left = {vertex: set(neighbours) for vertex, neighbours in graph.items()}
+    cost = {vertex: _gaps(left, neighbours) for vertex, neighbours in left.items()}
+    heap = sorted((cost[vertex], vertex) for vertex in left)
+    fill = []
+    while heap:
+        queued_cost, vertex = heapq.heappop(heap)
+        if vertex not in left or queued_cost != cost[vertex]:
+            continue
+        neighbours = left.pop(vertex)
+        changed = set(neighbours)
+        for other in neighbours:
+            left[other].remove(vertex)
+        for u, v in combinations(sorted(neighbours), 2) if queued_cost else ():
+            if v not in left[u]:
+                changed |= left[u] & left[v]
+                left[u].add(v)
+                left[v].add(u)
+                fill.append((u, v))
+        for other in changed:
+            cost[other] = _gaps(left, left[other])
+            heapq.heappush(heap, (cost[other], other))
+    return fill
+
+
+def _gaps(graph: Adjacency, vertices: set[str]) -> int:
+    """The number of edges missing among the vertices."""
+    return sum(len(vertices - graph[vertex]) - 1 for vertex in vertices) // 2

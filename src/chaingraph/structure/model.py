@@ -1,0 +1,272 @@
+"""Hierarchical interaction models."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import networkx as nx
+
+from chaingraph.display.summary import Summary
+from chaingraph.errors import ModelError, check_choice, listing
+from chaingraph.structure import collapse, graphs, pieces
+from chaingraph.structure.independence import Independence, read_statement, local_independences
+from chaingraph.structure.names import Names, Order, Variables, read_names, read_order
+from chaingraph.structure.notation import brackets, read_terms, three_parts
+from chaingraph.structure.terms import Cover, Term, generated, maximal
+from chaingraph.structure.tokens import Vocabulary
+
+if TYPE_CHECKING:
+    from chaingraph.structure.chain import Chain
+
+VARIANCES = ("homogeneous", "heterogeneous")
+_STAR = ""  # a vertex joined to every discrete variable; no variable has this name
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Model:
+    """A hierarchical interaction model, joint or conditional on the variables in `given`.
+
+    `Model("[AB][BC]")` is log-linear. Name continuous variables in `continuous`. Two models
+    are equal if they have the same terms and the same given variables.
+    """
+
+    terms: frozenset[Term]  # maximal, and none wholly among the given variables
+    given: Variables
+    continuous: Variables
+
+    def __init__(
+        self,
+        text: str,
+        *,
+        continuous: Names = (),
+        given: Names = (),
+        variance: str = "homogeneous",
+    ) -> None:
+        if not isinstance(text, str):
+            raise ModelError(f'A model is text such as "[AB][BC]", not {text!r}.')
+        numeric = frozenset(read_names(continuous, Vocabulary()))
+        fixed = frozenset(read_names(given, Vocabulary(tuple(numeric))))
+        model = read_model(text, Vocabulary(tuple(numeric | fixed)), numeric, fixed, variance)
+        check_declared(numeric, model.variables)
+        self.__dict__.update(model.__dict__)
+
+    @classmethod
+    def from_terms(
+        cls,
+        terms: Iterable[Term],
+        given: Variables = frozenset(),
+        continuous: Variables = frozenset(),
+    ) -> "Model":
+        """The model with these terms. `continuous` matters only for given variables."""
+        kept = frozenset(term for term in maximal(terms) if not term.variables <= given)
+        numeric = (given & continuous).union(*(term.continuous for term in kept))
+        model = object.__new__(cls)
+        model.__dict__.update(terms=kept, given=given, continuous=numeric)
+        return model
+
+    @cached_property
+    def responses(self) -> Variables:
+        """The variables that are modelled, and not only conditioned on."""
+        return frozenset().union(*(term.variables for term in self.terms)) - self.given
+
+    @cached_property
+    def variables(self) -> Variables:
+        return self.responses | self.given
+
+    @cached_property
+    def generators(self) -> frozenset[Variables]:
+        """The largest sets of variables that interact."""
+        if self.continuous and self.is_graphical:
+            return self._cliques
+        sets = maximal(Term(term.variables) for term in self.terms)
+        return frozenset(term.discrete for term in sets)
+
+    @cached_property
+    def adjacency(self) -> graphs.Adjacency:
+        """The interaction graph with the given variables all joined, as separation needs."""
+        return graphs.adjacency([self.given, *(term.variables for term in self.terms)])
+
+    @property
+    def graph(self) -> "nx.Graph[str]":
+        """The interaction graph. Edges among given variables are not modelled, and left out."""
+        graph: nx.Graph[str] = nx.Graph()
+        for name in sorted(self.variables):
+            graph.add_node(name, continuous=name in self.continuous, given=name in self.given)
+        for name in sorted(self.responses):
+            graph.add_edges_from((name, other) for other in sorted(self.adjacency[name]))
+        return graph
+
+    @cached_property
+    def variance(self) -> str | None:
+        """For a graphical model, the variance assumption that its graph is read with."""
+        for variance in VARIANCES:
+            terms = generated(self._cliques, self.continuous, variance == "heterogeneous")
+            if Model.from_terms(terms, self.given, self.continuous) == self:
+                return variance
+        return None
+
+    @property
+    def is_graphical(self) -> bool:
+        """Whether the model has every term that its graph allows."""
+        return self.variance is not None
+
+    @property
+    def is_decomposable(self) -> bool:
+        """Whether the model is graphical and has estimates in closed form."""
+        return self.recursive_order() is not None
+
+    def recursive_order(self) -> list[str] | None:
+        """An order of the responses in which the model is a chain of single variables.
+
+        One exists exactly for decomposable models (Asmussen & Edwards 1983, Corollary 3.4).
+        """
+        discrete = self.responses - self.continuous
+        if not self.is_graphical or self.boundary(discrete) & self.given & self.continuous:
+            return None
+        stars = [frozenset([_STAR, name]) for name in discrete]
+        first = self.given | {_STAR}
+        starred = graphs.adjacency([first, *stars, *self._cliques])
+        order = graphs.cardinality_search(starred, first)
+        return [name for name in order if name not in first] if graphs.is_perfect(order) else None
+
+    def has_term(self, term: Term) -> bool:
+        """Whether the term is in the model. Terms among given variables are free, so they are."""
+        return term.variables <= self.given or term in self._cover
+
+    def dimension(self, levels: int | Mapping[str, int] = 2) -> int:
+        """The number of free parameters, for these numbers of levels of the discrete variables."""
+        sizes = dict.fromkeys(self.variables, levels) if isinstance(levels, int) else levels
+        if unsized := self.variables - self.continuous - sizes.keys():
+            raise ModelError(f"Give the number of levels of {listing(unsized)} too.")
+        return sum(piece.dimension(sizes) for piece in pieces.pieces(self))
+
+    def boundary(self, variables: Names) -> Variables:
+        """The variables outside the set that are adjacent to one inside it."""
+        return graphs.boundary(self.adjacency, self.named(variables))
+
+    def closure(self, variables: Names) -> Variables:
+        """The set together with its boundary."""
+        return self.named(variables) | self.boundary(variables)
+
+    def components(self, variables: Names | None = None) -> list[Variables]:
+        """The connected components of the graph, or of its part on these variables."""
+        inside = self.variables if variables is None else self.named(variables)
+        return graphs.components(self.adjacency, inside)
+
+    def implies(self, a: Names, b: Names, given: Names = ()) -> bool:
+        """Whether the model makes `a` independent of `b` given `given`."""
+        return graphs.separates(self.adjacency, *read_statement(a, b, given, self.vocabulary))
+
+    def independences(self) -> list[Independence]:
+        """For each response, what it is independent of given its neighbours."""
+        return local_independences(self.adjacency, self.responses, self.variables)
+
+    def restrict(self, variables: Names) -> "Model":
+        """The model with only the terms that lie inside the set."""
+        inside = self.named(variables)
+        terms = (term.within(inside) for term in self.terms)
+        return Model.from_terms(terms, self.given & inside, self.continuous)
+
+    def is_collapsible(self, onto: Names) -> bool:
+        """Whether the margin can be analysed alone (Asmussen & Edwards 1983, Theorem 2.3)."""
+        return not any(collapse.obstructions(self, self.named(onto)))
+
+    def collapsible_hull(self, variables: Names) -> Variables:
+        """The smallest superset onto which the model collapses."""
+        return collapse.hull(self, self.named(variables))
+
+    def collapsibility(self, onto: Names) -> "collapse.Collapsibility":
+        """Whether the margin can be analysed alone, what is at fault if not, and what follows."""
+        return collapse.Collapsibility(self, self.named(onto))
+
+    def is_s_sufficient(self, margin: Names) -> bool:
+        """Whether the margin holds all the information on its own distribution.
+
+        It does exactly when the model collapses onto it (Asmussen & Edwards 1983, Theorem 4.1).
+        """
+        return self.is_collapsible(margin)
+
+    def as_chain(self, order: Order) -> "Chain | None":
+        """The same model as a chain in this order, or None if it is not one (Theorem 3.3a)."""
+        from chaingraph.structure.chain import Chain
+
+        if self.why_not_chain(order):
+            return None
+        steps, earlier = [], self.given
+        for block in self._blocks(order):
+            margin = self.restrict(earlier | block)
+            steps.append(Model.from_terms(margin.terms, earlier, self.continuous))
+            earlier |= block
+        return Chain.from_steps(steps)
+
+    def why_not_chain(self, order: Order) -> str | None:
+        """The reason why `as_chain` gives None, or None if it gives a chain."""
+        earlier = self.given
+        for block in self._blocks(order):
+            earlier |= block
+            for obstruction in collapse.obstructions(self, earlier):
+                return f"The model does not collapse onto {listing(earlier)}. {obstruction}"
+        return None
+
+    def summary(self) -> Summary:
+        from chaingraph.structure.check import Check
+
+        return Check(self).summary()
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(tuple(sorted(self.variables)), closed=True, noun="variable")
+
+    def named(self, variables: Names) -> Variables:
+        """The set of this model's variables that the names or the text stand for."""
+        if isinstance(variables, frozenset) and variables <= self.variables:
+            return variables
+        return frozenset(read_names(variables, self.vocabulary))
+
+    def __str__(self) -> str:
+        if self.continuous and self.variance != "homogeneous":
+            return three_parts(self.terms)
+        return brackets(self.generators)
+
+    def __repr__(self) -> str:
+        sets = {"continuous": self.continuous, "given": self.given}
+        options = [f", {option}={sorted(names)}" for option, names in sets.items() if names]
+        return f"Model({str(self)!r}{''.join(options)})"
+
+    @cached_property
+    def _cover(self) -> Cover:
+        return Cover(self.terms)
+
+    @cached_property
+    def _cliques(self) -> frozenset[Variables]:
+        cliques = map(frozenset, nx.find_cliques(nx.Graph(self.adjacency)))
+        return frozenset(clique for clique in cliques if not clique <= self.given)
+
+    def _blocks(self, order: Order) -> list[Variables]:
+        blocks = [frozenset(block) for block in read_order(order, self.vocabulary)]
+        if omitted := self.responses.difference(*blocks):
+            raise ModelError(f"The order leaves out {listing(omitted)}. Put each in a block.")
+        blocks = [block - self.given for block in blocks]
+        return [block for block in blocks if block]
+
+
+def read_model(
+    text: str, vocabulary: Vocabulary, continuous: Variables, given: Variables, variance: str
+) -> Model:
+    """The model that the text stands for, among the names of the vocabulary."""
+    check_choice("variance", variance, VARIANCES)
+    terms = read_terms(text, vocabulary, continuous, variance == "heterogeneous")
+    model = Model.from_terms(terms, given, continuous.union(*(term.continuous for term in terms)))
+    if not model.responses:
+        hint = ", because all that it names are given or in an earlier step" if given else ""
+        raise ModelError(f"The model {text!r} has no variable to model{hint}.")
+    return model
+
+
+def check_declared(continuous: Variables, variables: Variables) -> None:
+    if stray := continuous - variables:
+        raise ModelError(
+            f"{listing(stray)} is declared continuous but is not in the model, "
+            f"whose variables are {listing(variables)}."
+        )

@@ -1,0 +1,140 @@
+"""The text of an interaction model: brackets, Wilkinson notation or MIM's three parts."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+import networkx as nx
+
+from chaingraph.errors import ModelError
+from chaingraph.structure.names import Variables
+from chaingraph.structure.terms import Term, generated, maximal, quadratic_terms
+from chaingraph.structure.tokens import Token, Tokens, Vocabulary, backticked, quoted
+from chaingraph.structure.wilkinson import Wilkinson
+
+Written = list[Token]  # the words of one generator
+
+
+def is_regression(text: str, vocabulary: Vocabulary) -> bool:
+    """Whether the text has a response before a tilde."""
+    tokens = Tokens(text, vocabulary)
+    return tokens.has("~") and not tokens.at("~")
+
+
+def split_steps(text: str) -> list[str]:
+    """The steps of a chain as it is printed, with semicolons between them."""
+    cuts = [t.start for t in Tokens(text, Vocabulary()).all if t.kind == "symbol" and t.text == ";"]
+    return [text[start + 1 : end].strip() for start, end in pairwise([-1, *cuts, len(text)])]
+
+
+def read_terms(
+    text: str, vocabulary: Vocabulary, continuous: Variables, heterogeneous: bool
+) -> list[Term]:
+    """The terms that the text generates."""
+    if is_regression(text, vocabulary):
+        raise ModelError(f"{text!r} is a regression. Use cg.Regression for it.")
+    tokens = Tokens(text, vocabulary)
+    if not tokens.has("[", "/", ",") and tokens.has("~", "+", "-", "*", ":", "^", "**", ".", "("):
+        tokens.take("~")
+        dot = vocabulary.names if vocabulary.closed else None
+        products = Wilkinson(tokens, dot, hierarchical=True).read()
+        generators = [frozenset().union(*(f.variables for f in product)) for product in products]
+        return list(generated(generators, continuous, heterogeneous))
+
+    parts = [_part(tokens)]
+    while len(parts) < 3 and tokens.take("/"):
+        parts.append(_part(tokens))
+    tokens.finish("a generator such as [a b]")
+    # A word that stands beside others is a name, and is not split where it stands alone.
+    spaced = [word.text for part in parts for words in part if len(words) > 1 for word in words]
+    tokens.vocabulary = vocabulary.including(spaced)
+    if len(parts) == 1:
+        generators = [frozenset(tokens.names(words)) for words in parts[0]]
+        return list(generated(generators, continuous, heterogeneous))
+    if len(parts) == 2:
+        raise tokens.unexpected("a third part: discrete / linear / quadratic generators")
+    if heterogeneous:
+        raise ModelError(
+            "variance='heterogeneous' does not apply to a model in three parts, "
+            "whose quadratic generators say which variances differ. Leave it out."
+        )
+    return list(_three_part_terms(tokens, parts, continuous))
+
+
+def _part(tokens: Tokens) -> list[Written]:
+    generators = []
+    while tokens.at("[") or tokens.at_name:
+        bracketed = tokens.take("[")
+        words: Written = []
+        while tokens.at_name:
+            words.append(tokens.advance())
+            if bracketed:
+                tokens.take(",", "*", ":")
+        if not words:
+            raise tokens.unexpected("a name")
+        if bracketed:
+            tokens.expect("]")
+        generators.append(words)
+        tokens.take(",", "+")
+    return generators
+
+
+def _three_part_terms(
+    tokens: Tokens, parts: list[list[Written]], continuous: Variables
+) -> Iterator[Term]:
+    listed = set[str]()
+    for words in parts[0]:
+        names = frozenset(tokens.names(words))
+        if wrong := names & continuous:
+            raise tokens.error(
+                words[0], f"{min(wrong)} is continuous, but the first part is for discrete ones."
+            )
+        listed |= names
+        yield Term(names)
+    for degree, part in enumerate(parts[1:], start=1):
+        for words in part:
+            names = frozenset(tokens.names(words))
+            # Where nothing declares the types, the first part does, as in MIM.
+            numeric = (
+                names & continuous if continuous or tokens.vocabulary.closed else names - listed
+            )
+            if not numeric:
+                raise tokens.error(
+                    words[0], "A linear or quadratic generator needs a continuous variable."
+                )
+            if degree == 2:
+                yield from quadratic_terms(names - numeric, numeric)
+            else:
+                for name in numeric:
+                    yield from (Term(names - numeric, (name,)), Term(frozenset(), (name, name)))
+
+
+def brackets(generators: Iterable[Variables]) -> str:
+    """Generators as text that reads back the same, with or without data."""
+    ordered = sorted(sorted(generator) for generator in generators)
+    spaced = {name for names in ordered if len(names) > 1 for name in names}
+    letters = {name for names in ordered for name in names if len(name) == 1}
+
+    def written(name: str) -> str:
+        would_split = len(name) > 1 and all(c.isupper() or c in letters for c in name)
+        return backticked(name) if would_split and name not in spaced else quoted(name)
+
+    return "".join(f"[{' '.join(map(written, names))}]" for names in ordered)
+
+
+def three_parts(terms: Iterable[Term]) -> str:
+    """Terms in MIM's form: discrete / linear / quadratic generators."""
+    terms = list(terms)
+    discrete = maximal(Term(term.discrete) for term in terms)
+    linear = maximal(Term(term.discrete, (y,)) for term in terms for y in term.continuous)
+    pairs: dict[Variables, list[tuple[str, str]]] = defaultdict(list)
+    for term in terms:
+        if len(term.continuous) == 2:
+            pairs[term.discrete].append((term.continuous[0], term.continuous[1]))
+    quadratic = [
+        cell.union(clique)
+        for cell, edges in pairs.items()
+        for clique in nx.find_cliques(nx.Graph(edges))
+    ]
+    parts = [[t.variables for t in discrete], [t.variables for t in linear], quadratic]
+    return " / ".join(map(brackets, parts)).strip()

@@ -1,0 +1,164 @@
+"""Regressions of one response."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import networkx as nx
+
+from chaingraph.errors import ModelError, ModelWarning, check_choice
+from chaingraph.structure.expressions import Expression, read_factor
+from chaingraph.structure.graphs import Adjacency, adjacency
+from chaingraph.structure.independence import Independence, local_independences
+from chaingraph.structure.model import Model
+from chaingraph.structure.names import Variables
+from chaingraph.structure.terms import Term
+from chaingraph.structure.tokens import Tokens, Vocabulary
+from chaingraph.structure.wilkinson import Product, Wilkinson
+
+LINKS = ("logit", "probit", "identity")
+METHODS = ("ml", "ls")
+
+
+@dataclass(frozen=True, init=False, repr=False, eq=False)
+class Regression:
+    """A regression of one response, in Wilkinson notation: `Regression("low ~ age + smoke")`.
+
+    A continuous response is linear. A discrete one takes `link` "logit" (the default), "probit"
+    or "identity". `method` is "ml", or "ls" for least squares.
+    """
+
+    response: Expression
+    terms: tuple[Product, ...]  # lowest degree first; the empty product is the intercept
+    link: str | None
+    method: str
+    given: Variables  # the predictors, and whatever else the response is independent of
+    remarks: tuple[str, ...] = field(default=())
+
+    def __init__(self, text: str, *, link: str | None = None, method: str = "ml") -> None:
+        if not isinstance(text, str):
+            raise ModelError(f'A regression is text such as "y ~ a + b", not {text!r}.')
+        self.__dict__.update(read_regression(text, Vocabulary(), None, link, method).__dict__)
+
+    @classmethod
+    def from_terms(
+        cls,
+        response: Expression,
+        terms: Iterable[Product],
+        link: str | None = None,
+        method: str = "ml",
+        given: Variables = frozenset(),
+        remarks: Iterable[str] = (),
+    ) -> "Regression":
+        model = object.__new__(cls)
+        model.__dict__.update(response=response, terms=tuple(sorted(terms, key=len)))
+        model.__dict__.update(link=link, method=method, remarks=tuple(remarks))
+        model.__dict__.update(given=given | model.predictors)
+        return model
+
+    def conditioned(self, given: Variables) -> "Regression":
+        """The same regression, which now also claims independence of the rest of `given`."""
+        return Regression.from_terms(
+            self.response, self.terms, self.link, self.method, self.given | given, self.remarks
+        )
+
+    @property
+    def responses(self) -> Variables:
+        return self.response.variables
+
+    @cached_property
+    def predictors(self) -> Variables:
+        return frozenset().union(*(factor.variables for term in self.terms for factor in term))
+
+    @property
+    def variables(self) -> Variables:
+        return self.responses | self.given
+
+    @cached_property
+    def adjacency(self) -> Adjacency:
+        return adjacency([self.given, self.responses | self.predictors])
+
+    @property
+    def graph(self) -> "nx.Graph[str]":
+        """The response, joined to each predictor."""
+        graph: nx.Graph[str] = nx.Graph()
+        for name in sorted(self.variables):
+            graph.add_node(name, given=name in self.given)
+        graph.add_edges_from((min(self.responses), name) for name in sorted(self.predictors))
+        return graph
+
+    def independences(self) -> list[Independence]:
+        return local_independences(self.adjacency, self.responses, self.variables)
+
+    def as_interaction(self, continuous: Variables, ordinal: Variables) -> Model | None:
+        """The conditional interaction model that is the same, if there is one."""
+        written = {frozenset(factor.variable for factor in term) for term in self.terms}
+        hierarchical = written and all(t - {v} in written for t in written for v in t)
+        linear = bool(self.responses & continuous)
+        if (
+            not hierarchical
+            or self.response.variable is None
+            or self.responses & ordinal
+            or not (linear or self.link in (None, "logit"))
+            or any(None in term or len(term & continuous) > 1 for term in written)
+        ):
+            return None
+        terms = [Term(frozenset(), 2 * tuple(self.responses))] if linear else []
+        for product in self.terms:
+            names = self.responses.union(*(factor.variables for factor in product))
+            term = Term(names - continuous, tuple(sorted(names & continuous)))
+            if len(term.continuous) == 2 and term.discrete:
+                return None  # slopes that differ would bring variances that differ
+            terms.append(term)
+        return Model.from_terms(terms, self.given, continuous)
+
+    @property
+    def _identity(self) -> tuple[object, ...]:
+        terms = frozenset(map(frozenset, self.terms))
+        return self.response, terms, self.link, self.method, self.given
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Regression) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def __str__(self) -> str:
+        terms = [":".join(map(str, term)) for term in self.terms if term]
+        return (
+            f"{self.response} ~ {' + '.join(terms or ['1'] if () in self.terms else ['0', *terms])}"
+        )
+
+    def __repr__(self) -> str:
+        link = f", link={self.link!r}" if self.link else ""
+        method = f", method={self.method!r}" if self.method != "ml" else ""
+        return f"Regression({str(self)!r}{link}{method})"
+
+
+def read_regression(
+    text: str, vocabulary: Vocabulary, dot: Sequence[str] | None, link: str | None, method: str
+) -> Regression:
+    """The regression that the text stands for. A '.' in it means the names in `dot`."""
+    if link is not None:
+        check_choice("link", link, LINKS)
+    check_choice("method", method, METHODS)
+    tokens = Tokens(text, vocabulary)
+    first = tokens.current
+    response = read_factor(tokens)
+    if not tokens.take("~"):
+        raise tokens.unexpected("'~' after the one response of a regression")
+    if len(response.variables) != 1:
+        raise tokens.error(first, "The response must be made from exactly one variable.")
+    others = None if dot is None else [name for name in dot if name not in response.variables]
+    reader = Wilkinson(tokens, others, hierarchical=False)
+    model = Regression.from_terms(response, reader.read(), link, method, remarks=reader.remarks)
+    if model.responses & model.predictors:
+        raise tokens.error(
+            first, f"{min(model.responses)} is on both sides. Leave it off the right."
+        )
+    if not model.terms:
+        raise tokens.error(first, "This regression has no term. For a constant alone write '~ 1'.")
+    for remark in model.remarks:
+        warnings.warn(remark, ModelWarning, stacklevel=3)
+    return model

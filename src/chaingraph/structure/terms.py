@@ -1,0 +1,99 @@
+"""The terms of an interaction model, and the order among them."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import combinations, combinations_with_replacement
+from typing import NamedTuple
+
+from chaingraph.structure.names import Variables
+
+
+class Term(NamedTuple):
+    """A set of discrete variables times 1, y, y² or yz.
+
+    A term brings all those below it: d·yz brings d·y², d·y, d and the same for subsets of d.
+    """
+
+    discrete: Variables
+    continuous: tuple[str, ...] = ()  # sorted
+
+    @property
+    def variables(self) -> Variables:
+        return self.discrete.union(self.continuous) if self.continuous else self.discrete
+
+    @property
+    def atoms(self) -> frozenset[Hashable]:
+        """A set such that one term is below another exactly when its set is a subset."""
+        if not self.continuous:
+            return self.discrete
+        degrees = range(len(self.continuous))
+        return self.discrete | {(name, degree) for name in self.continuous for degree in degrees}
+
+    @property
+    def key(self) -> tuple[int, tuple[str, ...], int, list[str]]:
+        """Sorts terms with the simplest first."""
+        return len(self.continuous), self.continuous, len(self.discrete), sorted(self.discrete)
+
+    def within(self, variables: Variables) -> "Term":
+        """The largest term below this one that uses only these variables."""
+        inside = tuple(name for name in self.continuous if name in variables)
+        if len(inside) == 1:
+            inside *= len(self.continuous)
+        return Term(self.discrete & variables, inside)
+
+    def below(self) -> Iterator["Term"]:
+        """This term and all that it brings, the constant included."""
+        names = sorted(set(self.continuous))
+        for degree in range(len(self.continuous) + 1):
+            for monomial in combinations_with_replacement(names, degree):
+                for size in range(len(self.discrete) + 1):
+                    for subset in combinations(self.discrete, size):
+                        yield Term(frozenset(subset), monomial)
+
+    def __str__(self) -> str:
+        return ":".join([*sorted(self.discrete), *self.continuous])
+
+
+class Cover:
+    """Some terms, indexed to say quickly whether another term is below one of them."""
+
+    def __init__(self, terms: Iterable[Term] = ()) -> None:
+        self._holders: dict[Hashable, set[int]] = defaultdict(set)
+        self._count = 0
+        for term in terms:
+            self.add(term)
+
+    def add(self, term: Term) -> None:
+        for atom in term.atoms:
+            self._holders[atom].add(self._count)
+        self._count += 1
+
+    def __contains__(self, term: Term) -> bool:
+        holders = sorted((self._holders.get(atom, set()) for atom in term.atoms), key=len)
+        return not holders or bool(holders[0].intersection(*holders[1:]))
+
+
+def maximal(terms: Iterable[Term]) -> frozenset[Term]:
+    """The terms that are below no other."""
+    cover, kept = Cover(), []
+    for term in sorted(set(terms), key=lambda term: -len(term.atoms)):
+        if term not in cover:
+            cover.add(term)
+            kept.append(term)
+    return frozenset(kept)
+
+
+def quadratic_terms(discrete: Variables, continuous: Iterable[str]) -> Iterator[Term]:
+    for pair in combinations_with_replacement(sorted(continuous), 2):
+        yield Term(discrete, pair)
+
+
+def generated(
+    generators: Iterable[Variables], continuous: Variables, heterogeneous: bool
+) -> Iterator[Term]:
+    """The terms of generators such as [A B x y]."""
+    for generator in generators:
+        discrete, numeric = generator - continuous, generator & continuous
+        yield Term(discrete)
+        yield from (Term(discrete, (name,)) for name in numeric)
+        yield from quadratic_terms(discrete if heterogeneous else frozenset(), numeric)
