@@ -38,7 +38,7 @@ class Reading:
         no_count: No column is a count, whatever its name.
         discrete: Columns to treat as discrete: a,b.
         continuous: Columns to treat as continuous: x,y.
-        ordinal: An ordinal variable with its levels, lowest first: pain=none,mild,severe. Repeat for more.
+        ordinal: Ordered levels, lowest first: pain=none,mild,severe. Repeat for more.
         levels: A variable's levels, the reference first: race=white,black,other. Repeat for more.
         columns: Read only these columns: a,b,x.
         na: A code for missing values: --na=-99. Repeat for more. --na "" keeps the text NA.

@@ -48,8 +48,8 @@ class Analysis(Result):
     def warnings(self) -> list[str]:
         """What casts doubt on the chosen model."""
         poor = [
-            f"The model for {step_name(step)} is the best by {self.selection.criterion.upper()}, but "
-            f"fails its test of fit ({p_text(step.p_value)}). Look at its residuals."
+            f"The model for {step_name(step)} is the best by {self.selection.criterion.upper()}, "
+            f"but fails its test of fit ({p_text(step.p_value)}). Look at its residuals."
             for step in self._steps
             if step.p_value is not None and step.p_value < _POOR_FIT
         ]
@@ -59,17 +59,15 @@ class Analysis(Result):
         fit, selection = self.selection.fit, self.selection
         plan = {
             "Order": order_text(selection.blocks) if isinstance(fit, ChainFit) else None,
-            "Not modelled": fit.model.given
-            and f"{listing(fit.model.given, 40)} (conditioned on)"
+            "Not modelled": (fit.model.given and f"{listing(fit.model.given, 40)} (conditioned on)")
             or None,
-            "Left out": self.left_out
-            and f"{listing(self.left_out, 40)} (not in the order)"
+            "Left out": (self.left_out and f"{listing(self.left_out, 40)} (not in the order)")
             or None,
             "Search": f"term by term among hierarchical models, by {selection.criterion.upper()}",
         }
         caveat = (
-            "An independence here means that the search did not keep the dependence, not that there "
-            "is none. Intervals do not allow for the search."
+            "An independence here means that the search did not keep the dependence, not that "
+            "there is none. Intervals do not allow for the search."
         )
         sections = [
             Section("", (Facts(plan),)),

@@ -83,8 +83,8 @@ class _Reader:
         if numeric:
             self._flag_likely_codes()
         variable, coding = self._levels(numeric) if discrete else self._measurements()
-        objection = self._objection(numeric) if self.declared.discrete is None else None
-        return Typed(variable, coding[self.place], self.notes, objection)
+        doubt = self._objection(numeric) if self.declared.discrete is None else None
+        return Typed(variable, coding[self.place], self.notes, doubt)
 
     def _drop_declared_codes(self) -> None:
         codes = [level_key(code) for code in self.declared.missing_codes]
@@ -243,12 +243,12 @@ class _Reader:
     def _objection(self, numeric: bool) -> str | None:
         seen = self.present & (self.people > 0)
         distinct, people = seen.sum(), self.people[seen].sum()
-        if not numeric and distinct > MOST_WHOLE_LEVELS:
-            if all(re.fullmatch(_DATE, str(value)) for value in self.values[seen]):
-                return (
-                    f"{self.name} holds dates, so it is set aside. To model it, turn it into a "
-                    "number, such as days since the start, or declare it discrete."
-                )
+        many_words = not numeric and distinct > MOST_WHOLE_LEVELS
+        if many_words and all(re.fullmatch(_DATE, str(value)) for value in self.values[seen]):
+            return (
+                f"{self.name} holds dates, so it is set aside. To model it, turn it into a "
+                "number, such as days since the start, or declare it discrete."
+            )
         named_so = re.search(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$", self.name)
         if distinct >= 10 and distinct > 0.9 * people and (named_so or not numeric):
             return (

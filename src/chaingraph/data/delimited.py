@@ -14,7 +14,10 @@ from chaingraph.errors import DataError
 _DELIMITERS = ",;\t|"
 _CELLS_AT_ONCE = 10_000_000
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".sav", ".dta", ".sas7bdat", ".gz", ".zip")
-_LAYOUT = "The first line must name the columns: remove any title above it, and quote values that hold the delimiter."
+_LAYOUT = (
+    "The first line must name the columns: remove any title above it, and quote values that hold "
+    "the delimiter."
+)
 
 
 def read_delimited(path: Path, encoding: str | None) -> pd.DataFrame:
@@ -63,7 +66,7 @@ def _parse(raw: bytes, encoding: str) -> pd.DataFrame:
         raise DataError(
             f"The first line has {len(header)} fields and the next has {len(rows[0])}. {_LAYOUT}"
         )
-    # Parsing measurements as text would take ten times as long, and labels must keep their spelling.
+    # Measurements are slow to parse as text, but labels must keep their spelling.
     labels = [j for j in range(len(header)) if not _are_measurements([r[j : j + 1] for r in rows])]
     with pd.read_csv(
         stream(),

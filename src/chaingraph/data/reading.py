@@ -49,7 +49,7 @@ def read(
         levels: For each nominal variable, its levels with the reference first.
         columns: Read only these.
         na: Codes for missing values: a list, or a list for each column. `[]` keeps the text NA.
-        structural_zeros: Combinations that cannot occur, such as `{"Class": "Crew", "Age": "Child"}`.
+        structural_zeros: Cells that cannot occur, such as `[{"class": "crew", "age": "child"}]`.
         encoding: The file's encoding, if it is not UTF-8, UTF-16 or cp1252.
     """
     from_file = isinstance(source, str | PathLike)

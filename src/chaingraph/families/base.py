@@ -136,10 +136,9 @@ class Fit(Result, Generic[ModelType]):
         """
         names = self._discrete_names(variables)
         sizes = {name: len(self.variables[name].labels) for name in names}
-        cells = Table.full(names, sizes)
         counts = margin(self.strata, self.factors, names).dense(names, sizes)
         levels = [pd.Index(self.variables[name].labels, name=name) for name in names]
-        index = pd.MultiIndex(levels, [cells.columns[name] for name in names], names=names)
+        index = pd.MultiIndex.from_product(levels)
         return pd.Series(counts.ravel(), index if len(names) > 1 else levels[0], name="expected")
 
     def residuals(self, data: Source, variables: Names | None = None) -> pd.DataFrame:

@@ -56,7 +56,8 @@ def resolve(models: Iterable[ModelLike], data: Data, options: Options) -> list[A
         )
     if options.variance and not any(isinstance(s, Model) and s.continuous for s in steps):
         raise ModelError(
-            "`variance` applies only to an interaction model with a continuous variable. Leave it out."
+            "`variance` applies only to an interaction model with a continuous variable. Leave it "
+            "out."
         )
     return resolved
 
@@ -93,8 +94,8 @@ class _Reader:
     def _checked(self, model: Model) -> Model:
         if wrong := model.continuous - self.continuous:
             raise ModelError(
-                f"The model takes {listing(wrong)} as continuous, but the data have it as discrete. "
-                "Declare it continuous when reading the data."
+                f"The model takes {listing(wrong)} as continuous, but the data have it as "
+                "discrete. Declare it continuous when reading the data."
             )
         mixed = [term for term in model.terms if term.discrete and term.continuous]
         unequal = any(len(term.continuous) == 2 for term in mixed)

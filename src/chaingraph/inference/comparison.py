@@ -17,11 +17,10 @@ from chaingraph.inference.simulation import simulate
 from chaingraph.inference.step_tests import StepTest, step_test
 from chaingraph.structure.names import Names, Variables
 
-_METHODS = {
-    "chi-squared": "from the chi-squared distribution",
-    "F": "from the F distribution",
-    "exact": "by simulation",
-    "bootstrap": "by simulation",
+_SOURCES = {
+    "exact": "with the smaller model's margins held fixed, which makes the test exact",
+    "markov chain": "by a Markov chain that holds the smaller model's margins fixed",
+    "bootstrap": "from the smaller model's fit, corrected by a second draw from each",
 }
 
 
@@ -49,7 +48,12 @@ class Comparison(Result):
     def summary(self) -> Summary:
         result = "0 df, so nothing can be tested"
         if self.p_value is not None:
-            result = f"{p_text(self.p_value)}, {_METHODS[self.method]}"
+            how = (
+                "by simulation"
+                if self.method in _SOURCES
+                else f"from the {self.method} distribution"
+            )
+            result = f"{p_text(self.p_value)}, {how}"
         whole = self.margin == self.variables.keys()
         facts = {
             "Smaller": str(self.smaller),
@@ -57,7 +61,7 @@ class Comparison(Result):
             "People": self.n,
             "Tested in": "all the variables"
             if whole
-            else self.margin and f"the margin of {listing(self.margin, 40)}" or None,
+            else (self.margin and f"the margin of {listing(self.margin, 40)}") or None,
             "Likelihood ratio": f"{statistic(self.statistic)} on {self.df:,} df",
             "Pearson": statistic(self.pearson),
             "Result": result,
@@ -143,16 +147,12 @@ def _p_value(
         return chi_squared_tail(total, df), "chi-squared", []
     if len(tests) == 1 and methods == {"F"}:
         return tests[0].p_value, "F", []
-    method = "bootstrap" if "bootstrap" in methods else "exact"
-    found = simulate(total, [test.draw for test in tests], method, seed)
-    source = "under the smaller model, for each step that differs"
-    if len(tests) == 1:
-        source = {
-            "exact": "with the smaller model's margins held fixed, which makes the test exact",
-            "bootstrap": "from the smaller model's fit, corrected by a second draw from each",
-        }[method]
+    method = next((name for name in reversed(_SOURCES) if name in methods), "exact")
+    found = simulate(total, [test.draws for test in tests], method, seed)
+    source = _SOURCES[method] if len(tests) == 1 else "of the sum over the steps that differ"
     notes = [
-        f"Chi-squared cannot be trusted here. The p-value comes from {found.draws:,} draws {source} (seed {seed})."
+        f"Chi-squared cannot be trusted here. The p-value comes from {found.draws:,} draws "
+        f"{source} (seed {seed})."
     ]
     if found.is_floor:
         notes.append("No draw was as extreme as the data, so the true p-value may be much smaller.")

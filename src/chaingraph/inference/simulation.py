@@ -1,14 +1,18 @@
 """P-values from simulated statistics."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from chaingraph.inference.step_tests import Draw
+from chaingraph.numerics.arrays import Floats
+
+Rng = np.random.Generator
+# Statistics under the hypothesis. A bootstrap pairs each with one drawn from its own fit.
+Draws = Callable[[Rng], Iterator[tuple[float, float]]]
 
 # The most draws, and the number as large as the observed statistic at which to stop early.
-EFFORT = {"exact": (9999, 250), "bootstrap": (999, 50)}
+EFFORT = {"exact": (9999, 250), "markov chain": (999, 100), "bootstrap": (999, 50)}
 
 
 class Simulated(NamedTuple):
@@ -17,7 +21,7 @@ class Simulated(NamedTuple):
     is_floor: bool  # no draw reached the statistic, so the true p-value may be much smaller
 
 
-def simulate(statistic: float, draws: Sequence[Draw], method: str, seed: int) -> Simulated:
+def simulate(statistic: float, draws: Sequence[Draws], method: str, seed: int) -> Simulated:
     """The chance of so large a sum of the steps' statistics.
 
     Drawing stops once the answer is plainly not small (Besag & Clifford 1991). A bootstrap from
@@ -27,9 +31,10 @@ def simulate(statistic: float, draws: Sequence[Draw], method: str, seed: int) ->
     rng = np.random.default_rng(seed)
     most, enough = EFFORT[method]
     threshold = statistic - 1e-7 * (1 + statistic)  # ties count, whatever the rounding
-    pairs, reached = [], 0
+    streams = [step(rng) for step in draws]
+    pairs, reached = list[Floats](), 0
     while len(pairs) < most and reached < enough:
-        pairs.append(np.sum([draw(rng) for draw in draws], axis=0))
+        pairs.append(np.sum([next(stream) for stream in streams], axis=0))
         reached += int(pairs[-1][0] >= threshold)
     first, second = np.sort(np.transpose(pairs))
     if reached and method == "bootstrap":

@@ -1,6 +1,6 @@
 """The likelihood ratio test of one step, with a way to draw its statistic under the hypothesis."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from math import prod
@@ -11,25 +11,18 @@ from scipy.special import fdtrc
 from chaingraph.data.dataset import Data
 from chaingraph.families.goodness import MOST_TESTED_CELLS, chi_squared_tail, pearson
 from chaingraph.families.interaction.dimension import measure as measure_piece
-from chaingraph.families.interaction.fit import pieces_for
-from chaingraph.families.interaction.loglinear import fit_piece
-from chaingraph.families.regression.fit import Equation
 from chaingraph.families.regression.fit import measure as measure_regression
 from chaingraph.families.regression.responses import Linear, Problem, response_of
-from chaingraph.fitting.scoring import Scorer, parts_of
+from chaingraph.fitting.scoring import parts_of
 from chaingraph.inference.nesting import check_nested, common_margin
+from chaingraph.inference.nulls import factors_of, likelihood_ratio, null_draws
+from chaingraph.inference.simulation import Draws, Rng
 from chaingraph.numerics import factors
 from chaingraph.numerics.information import chi_squared_holds
-from chaingraph.numerics.shuffling import shuffled
-from chaingraph.numerics.table import Table
 from chaingraph.structure.chain import Step
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import Regression
-
-Rng = np.random.Generator
-# A statistic under the hypothesis, and a second one drawn from the first one's own fit.
-Draw = Callable[[Rng], tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -37,8 +30,8 @@ class StepTest:
     statistic: float
     df: int
     margin: Variables
-    method: str  # "chi-squared", "F", "exact" or "bootstrap"
-    draw: Draw
+    method: str
+    draws: Draws
     p_value: float | None = None  # unless it must be simulated
     pearson: float | None = None
 
@@ -60,25 +53,33 @@ def step_test(smaller: Step, larger: Step, data: Data) -> StepTest:
     data = data.complete(larger.variables)
     if isinstance(response_of(larger, data), Linear):
         return _f_test(smaller, larger, data)
+    if not data.continuous:
+        # As log-linear models they have an exact test.
+        low, high = (
+            m.as_interaction(frozenset(), frozenset(data.ordinal)) for m in (smaller, larger)
+        )
+        if low and high:
+            return _discrete_test(low, high, data)
     return _discrete_test(smaller, larger, data)
 
 
 def _f_test(smaller: Regression, larger: Regression, data: Data) -> StepTest:
-    statistic = _statistic(smaller, larger, data)
+    statistic = likelihood_ratio(smaller, larger, data)
     low, high = (Problem.of(model, data).basis.rank for model in (smaller, larger))
     df, spare = high - low, data.n - high
 
-    def draw(rng: Rng) -> tuple[float, float]:
-        value = data.n * float(np.log1p(rng.f(df, spare) * df / spare))
-        return value, value
+    def draws(rng: Rng) -> Iterator[tuple[float, float]]:
+        while True:
+            value = data.n * float(np.log1p(rng.f(df, spare) * df / spare))
+            yield value, value
 
     p_value = float(fdtrc(df, spare, np.expm1(statistic / data.n) * spare / df)) if df else None
-    return StepTest(statistic, df, larger.variables, "F", draw, p_value)
+    return StepTest(statistic, df, larger.variables, "F", draws, p_value)
 
 
 def _discrete_test(smaller: Step, larger: Step, data: Data) -> StepTest:
     margin, strata = larger.variables, data.table.margin(larger.given)
-    fitted = partial(factors.margin, strata, _factors(smaller, data))
+    fitted = partial(factors.margin, strata, factors_of(smaller, data))
     df, roughness, crowding = 0, 0.0, 0
     for sign, model, other in [(1, larger, smaller), (-1, smaller, larger)]:
         shared = set(parts_of(other, data))
@@ -91,68 +92,20 @@ def _discrete_test(smaller: Step, larger: Step, data: Data) -> StepTest:
                 rank, rough, iterated = measure_piece(part, data, fitted)
             df, roughness = df + sign * rank, roughness + sign * rough
             crowding += iterated if sign > 0 else 0
-    statistic = _statistic(smaller, larger, data)
+    statistic = likelihood_ratio(smaller, larger, data)
     nested_pearson = None
     if len(strata) * prod(data.sizes[name] for name in larger.responses) <= MOST_TESTED_CELLS:
         nested_pearson = pearson(
-            factors.margin(strata, _factors(larger, data), margin), fitted(margin)
+            factors.margin(strata, factors_of(larger, data), margin), fitted(margin)
         )
     result = partial(StepTest, statistic, df, margin, pearson=nested_pearson)
     # With p parameters for n people, a logistic model inflates the statistic by about p/n.
-    if not df or chi_squared_holds(abs(roughness) + 4 * df * crowding / data.n, df):
-        return result(
-            "chi-squared", lambda rng: (rng.chisquare(df),) * 2, chi_squared_tail(statistic, df)
-        )
-    if (sufficient := _sufficient_margins(smaller, data)) is not None:
+    if df and not chi_squared_holds(abs(roughness) + 4 * df * crowding / data.n, df):
+        return result(*null_draws(smaller, larger, data))
 
-        def shuffle(rng: Rng) -> tuple[float, float]:
-            value = _statistic(smaller, larger, data.with_rows(shuffled(strata, sufficient, rng)))
-            return value, value
+    def draws(rng: Rng) -> Iterator[tuple[float, float]]:
+        while True:
+            value = rng.chisquare(df)
+            yield value, value
 
-        return result("exact", shuffle)
-    null_fit = _factors(smaller, data)
-
-    def bootstrap(rng: Rng) -> tuple[float, float]:
-        first = data.with_rows(factors.sample(strata, null_fit, rng))
-        if _is_constant(smaller, first):
-            return 0.0, 0.0
-        second = first.with_rows(factors.sample(strata, _factors(smaller, first), rng))
-        return _statistic(smaller, larger, first), _statistic(smaller, larger, second)
-
-    return result("bootstrap", bootstrap)
-
-
-def _statistic(smaller: Step, larger: Step, data: Data) -> float:
-    if _is_constant(smaller, data):
-        return 0.0
-    score, low, high = Scorer(data), parts_of(smaller, data), parts_of(larger, data)
-    shared = set(low) & set(high)
-    gain = (
-        score(p for p in high if p not in shared).loglik
-        - score(p for p in low if p not in shared).loglik
-    )
-    return max(0.0, 2.0 * gain)
-
-
-def _is_constant(step: Step, data: Data) -> bool:
-    return all(data.sizes.get(name) == 1 for name in step.responses)
-
-
-def _factors(step: Step, data: Data) -> list[factors.Factor]:
-    if isinstance(step, Model):
-        return [f for piece in pieces_for(step, data) for f in fit_piece(piece, data).factors]
-    response, problem = response_of(step, data), Problem.of(step, data)
-    equation = Equation(response, problem.design, problem.basis, response.solve(problem).estimate)
-    return [equation.factor(step.predictors)]
-
-
-def _sufficient_margins(step: Step, data: Data) -> Sequence[Table] | None:
-    """Margins that can be shuffled, if the step is a product of saturated tables."""
-    if isinstance(step, Model):
-        pieces = pieces_for(step, data)
-        decomposable = all(piece.is_saturated for piece in pieces)
-        return [data.table.margin(piece.variables) for piece in pieces] if decomposable else None
-    response, problem = response_of(step, data), Problem.of(step, data)
-    free = len(data.table.margin(step.predictors)) * (len(response.variable.labels) - 1)
-    saturated = response.dimension(problem.basis.rank) == free
-    return [data.table.margin(step.responses | step.predictors)] if saturated else None
+    return result("chi-squared", draws, chi_squared_tail(statistic, df))

@@ -31,7 +31,7 @@ class Basis:
         kept = _independent(triangle)
         dropped = [column for column in range(len(scales)) if column not in kept]
         rank = len(kept)
-        reduced = np.linalg.qr(triangle[:, kept + dropped], mode="r")[:rank]
+        reduced = _upper(triangle[:, kept + dropped])[:rank]
         # The diagonal is made positive so that an intercept stays a column of ones.
         reduced *= np.sign(reduced.diagonal())[:, None]
         inverse = solve_triangular(reduced[:, :rank], np.eye(rank))
@@ -56,11 +56,15 @@ class Basis:
 
 def triangular(design: Floats, weights: Floats) -> Floats:
     """R with R'R = X'WX, without forming that product, which would square the condition."""
-    triangle = np.zeros((design.shape[1], design.shape[1]))
+    triangle: Floats = np.zeros((design.shape[1], design.shape[1]))
     for start in range(0, len(design), 8192):
         block = design[start : start + 8192] * np.sqrt(weights[start : start + 8192, None])
-        triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+        triangle = _upper(np.vstack([triangle, block]))
     return triangle
+
+
+def _upper(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def _independent(columns: Floats) -> list[int]:

@@ -20,7 +20,7 @@ class Link:
 
     log_cdf: Callable[[Floats], Floats]
     log_density: Callable[[Floats], Floats]
-    decay: Callable[[Floats], Floats]  # −f′/f
+    decay: Callable[[Floats], Floats]  # −f'/f
     quantile: Callable[[Floats], Floats]
 
 
@@ -139,7 +139,7 @@ def log_between(link: Link, low: Floats, high: Floats) -> Floats:
 def _solution(maximum: Maximum, rows: Floats, beyond: Floats, information: Floats) -> Solution:
     """Settle separation. `beyond` is the fitted count on the wrong side of each row."""
     suspect = beyond < vanishing(maximum)
-    null = null_space(gram(rows, 1.0 - suspect), len(rows))
+    null = null_space(gram(rows, (~suspect).astype(np.float64)), len(rows))
     null, separated, _ = separate(maximum, null, lambda: rows[suspect])
     estimate = Estimate.of(maximum.values, information, null, separated)
     return Solution(estimate, maximum.at.loglik, maximum.converged)

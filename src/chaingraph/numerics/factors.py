@@ -109,7 +109,8 @@ def margin(start: Table, factors: Sequence[Factor], names: Collection[str]) -> T
     if absent := needed.difference(start.columns):
         raise ModelError(
             f"The fit has no table for {listing(sorted(names))}, which would need the distribution "
-            f"of {listing(absent)}. Ask for variables that depend only on discrete ones in the model."
+            f"of {listing(absent)}. Ask for variables that depend only on discrete ones in the "
+            "model."
         )
     table = start.margin(needed)
     for factor, kept in reversed(plan):

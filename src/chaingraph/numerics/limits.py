@@ -6,6 +6,7 @@ matrix. A row is *separated* if a·d > 0 for such a d (Geyer 2009; Fienberg & Ri
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -40,7 +41,7 @@ class Estimate:
 
     @property
     def rank(self) -> int:
-        return self.null.shape[0] - self.null.shape[1]
+        return len(self.null) - len(self.null.T)
 
     def at(self, contrasts: Floats) -> Floats:
         """The value of each row's contrast: finite, infinite, or NaN if the data leave it open."""
@@ -118,11 +119,12 @@ def can_be_positive(equations: sparse.csc_array, signed: Bools) -> Bools:
     count, twins = len(signed), int(signed.sum())
     lower = np.concatenate([np.where(signed, 0, -np.inf), np.zeros(twins)])
     upper = np.concatenate([np.full(count, np.inf), np.ones(twins)])
+    matrix: Any = sparse.hstack([equations, equations[:, np.flatnonzero(signed)]])
     result = linprog(
         np.concatenate([np.zeros(count), -np.ones(twins)]),
-        A_eq=sparse.hstack([equations, equations[:, np.flatnonzero(signed)]]),
+        A_eq=matrix,
         b_eq=np.zeros(equations.shape[0]),
-        bounds=np.column_stack([lower, upper]),
+        bounds=list(zip(lower.tolist(), upper.tolist(), strict=True)),
     )
     if result.x is None:
         raise DataError(

@@ -39,7 +39,7 @@ class Multinomial:
 
         def odds_against_suspects() -> Floats:
             occupied = self.counts.argmax(axis=1)[stratum]
-            return self.strata[stratum] * (self.cells[occupied] - self.cells[cell])
+            return np.asarray(self.strata[stratum] * (self.cells[occupied] - self.cells[cell]))
 
         null = null_space(self.information(certain), certain.sum())
         null, rows, separated = separate(maximum, null, odds_against_suspects)
@@ -71,8 +71,10 @@ class Multinomial:
             few, many, by_few = many, few, weights.T
         for row, weight in zip(few, by_few, strict=True):
             used = np.flatnonzero(row)
-            block = gram(many if len(used) == len(row) else many[:, used], weight)
-            total[np.ix_(used, used)] += block * np.outer(row[used], row[used])
+            if len(used) == len(row):
+                total += gram(many, weight) * np.outer(row, row)
+            else:
+                total[used[:, None], used] += gram(many[:, used] * row[used], weight)
         sizes = weights.sum(axis=1)
         return total - gram((weights @ self.cells) * self.strata, ratio(np.ones(1), sizes))
 
@@ -112,4 +114,4 @@ def _log_odds(values: Floats, strata: Floats, cells: Floats, allowed: Bools) -> 
 
 def _normalised(odds: Floats) -> Floats:
     shifted: Floats = odds - odds.max(axis=1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)))

@@ -66,10 +66,11 @@ def solve(information: Floats, score: Floats) -> Floats:
     if not len(score):
         return score
     ridge = 1e-14 * max(1.0, information.diagonal().max())
+    assert np.isfinite(information).all(), "the expansion must be finite inside the domain"
     while True:
         try:
-            factor = cho_factor(information + ridge * np.eye(len(score)))
+            factor = cho_factor(information + ridge * np.eye(len(score)), check_finite=False)
         except LinAlgError:
             ridge *= 100
         else:
-            return np.asarray(cho_solve(factor, score), dtype=np.float64)
+            return np.asarray(cho_solve(factor, score, check_finite=False), dtype=np.float64)

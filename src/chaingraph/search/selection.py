@@ -92,7 +92,7 @@ def choose(
     )
     if both := kept & forbidden:
         raise ModelError(
-            f"The edge of {listing(min(both, key=sorted))} is both kept and forbidden."
+            f"The edge of {listing(min(map(sorted, both)))} is both kept and forbidden."
         )
 
     searches, earlier = [], fixed
@@ -136,9 +136,9 @@ class _BlockSearch:
     def run(self) -> tuple[Step, pd.DataFrame]:
         if _is_mixed(self.block, self.data):
             raise ModelError(
-                f"The block of {listing(self.block)} holds a continuous variable beside others, and "
-                "only a first block, which is then conditioned on, may do so. Give an order in "
-                'which each later block is one variable or several discrete ones, as in "a, x < y < b, c".'
+                f"The block of {listing(self.block)} holds a continuous variable beside others, "
+                "and only a first block, which is then conditioned on, may do so. Give an order in "
+                "which each later block is one variable or several discrete ones."
             )
         variables, scorer = self.block | self.earlier, Scorer(self.data)
         kept = frozenset(pair for pair in self.kept if pair & self.block and pair <= variables)
@@ -179,14 +179,15 @@ class _BlockSearch:
 
     def warnings(self) -> list[str]:
         found = [
-            f"{listing(self.block)} is predicted perfectly by {listing(names)}: perhaps one was made "
-            "from the other. A perfect fit is never selected, so the model shown leaves that "
+            f"{listing(self.block)} is predicted perfectly by {listing(names)}: perhaps one was "
+            "made from the other. A perfect fit is never selected, so the model shown leaves that "
             "dependence out. Remove one of these variables from the order."
             for names in self._smallest_perfect[:3]
         ]
         if self.too_large:
             found.append(
-                f"Some models for {listing(self.block)} were too large to fit, and were passed over."
+                f"Some models for {listing(self.block)} were too large to fit, and were passed "
+                "over."
             )
         return found
 
@@ -248,6 +249,7 @@ def _pairs(
             )
         if pair <= given:
             raise ModelError(
-                f"`{option}` joins {listing(pair)}, but both are only conditioned on. Leave the pair out."
+                f"`{option}` joins {listing(pair)}, but both are only conditioned on. Leave the "
+                "pair out."
             )
     return found

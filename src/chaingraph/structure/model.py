@@ -10,7 +10,7 @@ import networkx as nx
 from chaingraph.display.summary import Summary
 from chaingraph.errors import ModelError, check_choice, listing
 from chaingraph.structure import collapse, graphs, pieces
-from chaingraph.structure.independence import Independence, read_statement, local_independences
+from chaingraph.structure.independence import Independence, local_independences, read_statement
 from chaingraph.structure.names import Names, Order, Variables, read_names, read_order
 from chaingraph.structure.notation import brackets, read_terms, three_parts
 from chaingraph.structure.terms import Cover, Term, generated, maximal
@@ -240,7 +240,8 @@ class Model:
 
     @cached_property
     def _cliques(self) -> frozenset[Variables]:
-        cliques = map(frozenset, nx.find_cliques(nx.Graph(self.adjacency)))
+        graph = nx.from_dict_of_lists({name: list(near) for name, near in self.adjacency.items()})
+        cliques = [frozenset(clique) for clique in nx.find_cliques(graph)]
         return frozenset(clique for clique in cliques if not clique <= self.given)
 
     def _blocks(self, order: Order) -> list[Variables]:

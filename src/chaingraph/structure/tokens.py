@@ -132,7 +132,8 @@ class Tokens:
         if len(tokens) == 1 and tokens[0].kind == "word" and tokens[0].text not in known:
             letters = list(tokens[0].text)
             capitals_count = not self.vocabulary.closed
-            if all(c in known or (capitals_count and c.isupper()) for c in letters):
+            distinct = len(set(letters)) == len(letters)
+            if distinct and all(c in known or (capitals_count and c.isupper()) for c in letters):
                 return letters
         return [self.name(token) for token in tokens]
 

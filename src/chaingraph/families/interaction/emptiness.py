@@ -82,8 +82,12 @@ def _hidden_zeros(fit: PieceFit, data: Data) -> str | None:
         strata = data.table.margin(factor.parents & piece.given)
         cells = strata.crossed(Table.full(sorted(names.difference(strata.columns)), data.sizes))
         fitted = factor.table if isinstance(factor, Tabulated) else margin(strata, [factor], names)
-        lost = cells.take((fitted.find(cells) < 0) & ~data.zeros.matches(cells))
-        for term in piece.terms:
+        lost = cells.take(
+            (fitted.find(cells) < 0) & ~data.zeros.within(names, data.sizes).matches(cells)
+        )
+        for term in (term for term in piece.terms if term.discrete & names):
+            if not len(lost):
+                break
             lost = lost.take(data.table.margin(term.discrete & names).find(lost) >= 0)
         if len(lost):
             [first] = cell_names(lost.take(np.array([0])), sorted(names), data.variables)

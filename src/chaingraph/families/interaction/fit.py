@@ -124,8 +124,8 @@ def fit_interaction(model: Model, data: Data) -> InteractionFit:
     n_params = sum(nominal_dimension(fit.piece, data) for fit in fits)
     remarks = [*data.losses, *emptiness_notes(fits, data)]
     remarks += [
-        f"The fit of {listing(fit.piece.variables)} did not converge, so its figures are not final. "
-        "The table is probably too sparse for this model: use a smaller one."
+        f"The fit of {listing(fit.piece.variables)} did not converge, so its figures are not "
+        "final. The table is probably too sparse for this model: use a smaller one."
         for fit in fits
         if not fit.converged
     ]

@@ -235,7 +235,7 @@ class Scaled:
             return self.piece.dimension(self.sizes)
         codings = self.tree.codings(self.sizes, {})
         null = unidentified(self.tree.patches(codings, self.tables.__getitem__, self.piece.parents))
-        return null.shape[0] - null.shape[1]
+        return len(null) - len(null.T)
 
     def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
         return _coded_contrast(*self._parameters, corners)

@@ -77,7 +77,7 @@ class Design:
             np.prod([_factor(key, nudged) for key in keys or [None]], axis=0)
             for keys in self.columns
         ]
-        return np.column_stack(columns).imag / _STEP
+        return np.asarray(np.column_stack(columns).imag / _STEP)
 
 
 def levels_of(factor: Expression, variables: Mapping[str, Variable]) -> tuple[object, ...]:

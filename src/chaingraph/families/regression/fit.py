@@ -66,7 +66,7 @@ class Equation:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RegressionFit(Fit[Regression]):
-    """A fitted regression. A coefficient with no finite estimate is ±inf, or NaN if it has no sign."""
+    """A fitted regression. A coefficient with no finite estimate is ±inf, or else NaN."""
 
     equation: Equation
     places: Mapping[str, Location]

@@ -66,8 +66,8 @@ def _range(response: Identity, problem: Problem, estimate: Estimate) -> Iterator
             problem.model.method == "ml"
         )
         yield (
-            f"The estimate lies on the boundary: the fitted probability is 0 or 1 for {people(held)}. "
-            f"Intervals are only a rough guide{errors}."
+            "The estimate lies on the boundary: the fitted probability is 0 or 1 for "
+            f"{people(held)}. Intervals are only a rough guide{errors}."
         )
     elif (extreme := nearest_end < 0.2).any():
         yield (

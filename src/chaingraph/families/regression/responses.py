@@ -120,8 +120,8 @@ class Linear(Response):
         variance = float(np.average(residuals**2, weights=counts))
         if problem.rows.total <= problem.basis.rank:
             raise DataError(
-                f"{model} has {problem.basis.rank} coefficients for {problem.rows.total:.0f} people, "
-                "which leaves nothing to estimate the variance from. Use fewer terms."
+                f"{model} has {problem.basis.rank} coefficients for {problem.rows.total:.0f} "
+                "people, which leaves nothing to estimate the variance from. Use fewer terms."
             )
         if np.sqrt(variance) <= max(1e-13 * np.abs(response).max(), 1e-9 * response.std()):
             sizes = np.abs(problem.basis.transform @ values * problem.basis.scales)
@@ -291,7 +291,8 @@ def response_of(model: Regression, data: Data) -> Response:
         return Linear(variable, "identity")
     if len(levels) == 1:
         raise DataError(
-            f"{name} is {levels[0]} in every row used, so there is nothing to explain. Leave it out."
+            f"{name} is {levels[0]} in every row used, so there is nothing to explain. Leave it "
+            "out."
         )
     if any(name in scope for scope in data.zeros.scopes):
         raise ModelError(

@@ -1,0 +1,110 @@
+"""Drawing a test statistic under the smaller model, exactly wherever that can be done."""
+
+from collections.abc import Callable, Iterator, Sequence
+from math import prod
+
+import numpy as np
+
+from chaingraph.data.dataset import Data
+from chaingraph.families.interaction.fit import pieces_for
+from chaingraph.families.interaction.loglinear import fit_piece
+from chaingraph.families.regression.fit import Equation
+from chaingraph.families.regression.responses import Problem, response_of
+from chaingraph.fitting.scoring import Scorer, parts_of
+from chaingraph.inference.simulation import Draws, Rng
+from chaingraph.numerics import factors
+from chaingraph.numerics.shuffling import shuffled
+from chaingraph.numerics.table import Table
+from chaingraph.numerics.walk import tables_like
+from chaingraph.structure.chain import Step
+from chaingraph.structure.model import Model
+from chaingraph.structure.terms import Term
+
+_MOST_WALKED_CELLS = 5000
+
+
+def likelihood_ratio(smaller: Step, larger: Step, data: Data) -> float:
+    """The statistic, from the parts that the two models do not share."""
+    if _is_constant(smaller, data):
+        return 0.0
+    low, high = parts_of(smaller, data), parts_of(larger, data)
+    score, shared = Scorer(data), set(low) & set(high)
+    before, after = (score(p for p in parts if p not in shared).loglik for parts in (low, high))
+    return max(0.0, 2.0 * (after - before))
+
+
+def factors_of(step: Step, data: Data) -> list[factors.Factor]:
+    """The fitted distribution of a step's discrete responses."""
+    if isinstance(step, Model):
+        return [f for piece in pieces_for(step, data) for f in fit_piece(piece, data).factors]
+    response, problem = response_of(step, data), Problem.of(step, data)
+    equation = Equation(response, problem.design, problem.basis, response.solve(problem).estimate)
+    return [equation.factor(step.predictors)]
+
+
+def null_draws(smaller: Step, larger: Step, data: Data) -> tuple[str, Draws]:
+    """The method's name, and draws of the statistic with the given variables held fixed."""
+    strata = data.table.margin(larger.given)
+
+    def statistics(tables: Callable[[Rng], Iterator[Table]]) -> Draws:
+        def draws(rng: Rng) -> Iterator[tuple[float, float]]:
+            for table in tables(rng):
+                value = likelihood_ratio(smaller, larger, data.with_rows(table))
+                yield value, value
+
+        return draws
+
+    if margins := _sufficient_margins(smaller, data):
+        return "exact", statistics(lambda rng: iter(lambda: shuffled(strata, margins, rng), None))
+    null_fit = factors_of(smaller, data)
+    walkable = not data.continuous and prod(data.sizes.values()) <= _MOST_WALKED_CELLS
+    if isinstance(smaller, Model) and walkable:
+        fitted = factors.margin(strata, null_fit, smaller.variables)
+        return "markov chain", statistics(lambda rng: _walked(smaller, data, fitted, rng))
+
+    def bootstrap(rng: Rng) -> Iterator[tuple[float, float]]:
+        while True:
+            first = second = data.with_rows(factors.sample(strata, null_fit, rng))
+            if not _is_constant(smaller, first):
+                second = first.with_rows(factors.sample(strata, factors_of(smaller, first), rng))
+            yield (
+                likelihood_ratio(smaller, larger, first),
+                likelihood_ratio(smaller, larger, second),
+            )
+
+    return "bootstrap", bootstrap
+
+
+def _is_constant(step: Step, data: Data) -> bool:
+    return all(data.sizes.get(name) == 1 for name in step.responses)
+
+
+def _sufficient_margins(step: Step, data: Data) -> Sequence[Table]:
+    """The margins to shuffle, if the step is a product of saturated tables."""
+    if isinstance(step, Model):
+        pieces = pieces_for(step, data)
+        decomposable = all(piece.is_saturated for piece in pieces)
+        return [data.table.margin(piece.variables) for piece in pieces] if decomposable else []
+    response, problem = response_of(step, data), Problem.of(step, data)
+    free = len(data.table.margin(step.predictors)) * (len(response.variable.labels) - 1)
+    saturated = response.dimension(problem.basis.rank) == free
+    return [data.table.margin(step.responses | step.predictors)] if saturated else []
+
+
+def _walked(model: Model, data: Data, fitted: Table, rng: Rng) -> Iterator[Table]:
+    names = sorted(model.variables)
+    varying = [axis for axis, name in enumerate(names) if data.sizes[name] > 1]
+    lacking: list[tuple[int, ...]] = []
+    present: list[tuple[int, ...]] = [(axis,) for axis in varying]
+    while present:
+        known = set(present)
+        above = [(*axes, axis) for axes in present for axis in varying if axis > axes[-1]]
+        present = []
+        for axes in above:
+            if all(axes[:i] + axes[i + 1 :] in known for i in range(len(axes))):
+                held = model.has_term(Term(frozenset(names[axis] for axis in axes)))
+                (present if held else lacking).append(axes)
+    cells = Table.full(names, data.sizes)
+    observed, expected = (table.dense(names, data.sizes) for table in (data.table, fitted))
+    for counts in map(np.ravel, tables_like(observed, expected, lacking, rng)):
+        yield cells.weighted(counts).take(counts > 0)

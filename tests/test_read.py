@@ -1,0 +1,154 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import chaingraph as cg
+
+
+def test_the_typing_rule():
+    eight = np.arange(8)
+    columns = {"seven": eight % 7, "eight": eight, "two": eight % 2 + 0.5, "three": eight % 3 + 0.5}
+    columns |= {"text": list("abababab"), "flag": eight > 3, "coded": pd.Categorical(eight)}
+    data = cg.read(columns)
+    assert data.continuous == ["eight", "three"]
+    assert cg.read(columns, discrete="eight", continuous=["two"]).continuous == ["two", "three"]
+
+
+def test_levels_are_sorted_and_whole_numbers_stay_integers(csv):
+    data = cg.read(csv("a,b,c\n10,None,x\n,b,y\n2.0,A,x\n"))
+    assert data.levels == {"a": [2, 10], "b": ["A", "b", "None"], "c": ["x", "y"]}
+    assert type(data.levels["a"][0]) is int
+    assert data.ordinal == []
+
+
+def test_an_order_comes_from_a_declaration_or_the_source():
+    order = ["low", "mid", "high"]
+    values = ["high", "low", "mid"]
+    sources = [
+        pd.DataFrame({"a": pd.Categorical(values, order, True)}),
+        pl.DataFrame({"a": values}, {"a": pl.Enum(order)}),
+    ]
+    for data in [*map(cg.read, sources), cg.read({"a": values}, ordinal={"a": order})]:
+        assert (data.levels["a"], data.ordinal) == (order, ["a"])
+    assert cg.read({"a": values}, levels={"a": order}).ordinal == []
+
+
+def test_a_level_that_nobody_has_is_named_and_adds_no_parameter():
+    data = cg.read({"a": ["x", "y", "x", "y"]}, levels={"a": ["w", "x", "y"]})
+    assert "Nobody has a = w" in data.notes[0]
+    assert cg.fit("[a]", data).n_params == 1
+
+
+def test_missing_values(csv):
+    path = csv("region,score\nNA,1.5\nEU,n/a\nUS,-99\nEU,2.5\nUS,4\n")
+    data = cg.read(path, na=[-99])
+    assert data.to_dict()["missing"] == {"region": 1, "score": 2}
+    assert "In region, 'NA' was read as missing (1 value)." in data.notes
+    assert cg.read(path, na=[]).levels["region"] == ["EU", "NA", "US"]
+    assert any("-99 lies far" in note for note in cg.read(path).notes)
+    assert cg.fit("[region]", data).n == 4
+
+
+def test_a_count_column_is_found_and_announced(csv):
+    data = cg.read(csv("a,b,Freq\nx,u,3\nx,v,0\ny,u,4\n"))
+    assert (data.n, data.discrete) == (7, ["a", "b"])
+    assert "Freq was taken as the number of people" in data.notes[0]
+    assert cg.read(csv("a,b,Freq\nx,u,3\nx,v,0\ny,u,4\n"), columns=["a"]).n == 7
+
+
+@pytest.mark.parametrize(
+    "content", ["a,n\nx,3\nx,4\n", "a,n\n1.5,3\n2.5,4\n3.5,1\n", "a,n\nx,0.5\ny,1\n"]
+)
+def test_a_doubtful_count_column_stops_with_a_question(csv, content):
+    with pytest.raises(cg.DataError, match="Is n the number of people"):
+        cg.read(csv(content))
+    assert "n" in cg.read(csv(content), count=False).variables
+    assert "n" in cg.read(csv(content), continuous=["n"]).continuous
+
+
+@pytest.mark.parametrize("count", ["2.5", "-1", ""])
+def test_a_bad_count_names_its_row(csv, count):
+    with pytest.raises(cg.DataError, match="Row 2 of w"):
+        cg.read(csv(f"a,w\nx,1\ny,{count}\n"), count="w")
+
+
+CLEAN = "größe,x\nklein,1.5\ngroß,2.25\nklein,3\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding"),
+    [
+        (CLEAN, "utf-8-sig"),
+        (CLEAN, "utf-16"),
+        (CLEAN, "cp1252"),
+        (CLEAN.replace("\n", "\r\n"), "utf-8"),
+        (CLEAN.replace(",", "\t"), "utf-8"),
+        (CLEAN.replace(",", ";").replace(".", ","), "utf-8"),
+        (CLEAN.replace(",", " , ") + "\n,\n", "utf-8"),
+        ('"","größe","x"\n"1","klein",1.5\n"2","groß",2.25\n"3","klein",3\n', "utf-8"),
+    ],
+)
+def test_files_as_people_save_them(csv, content, encoding):
+    clean = cg.read(csv(CLEAN)).to_frame()
+    pd.testing.assert_frame_equal(cg.read(csv(content, encoding)).to_frame(), clean)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,a\n1,2\n", "named 'a'"),
+        ("My study\na,b\n1,2\n", "remove any title"),
+        ("My study,\na,b\n1,2\n", "remove any title"),
+        ("a,b\n1,2\n1,2,3\n", "line 3"),
+        ("a,b\n", "no rows"),
+        ("x\n1.5\n2.5\n3.5\nunknown\n", "x should hold numbers, but holds 'unknown'"),
+        ('x,y\n"1,200",1\n"2,500",2\n900,3\n', "separators"),
+        ("x\n1.5\ninf\n", "infinite"),
+        ("a,k\nx,1\ny,2\nTotal,3\n", "row of totals"),
+    ],
+)
+def test_a_file_that_cannot_be_read_says_why(csv, content, message):
+    with pytest.raises(cg.DataError, match=message):
+        cg.read(csv(content))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"discrete": ["X"]}, "Did you mean 'x'"),
+        ({"continuous": ["g"]}, "g should hold numbers"),
+        ({"discrete": ["x"], "continuous": ["x"]}, "both"),
+        ({"levels": {"g": ["a", "b"]}}, "g holds 'c'"),
+        ({"ordinal": ["g"]}, "levels in order"),
+        ({"structural_zeros": [{"g": "a", "h": "p"}]}, "declared impossible"),
+        ({"encoding": "utf-8"}, "only to a file"),
+    ],
+)
+def test_a_wrong_declaration_says_why(people, options, message):
+    with pytest.raises(cg.DataError, match=message):
+        cg.read(people, **options)
+
+
+def test_identifiers_and_dates_are_set_aside(people):
+    data = cg.read(people.assign(id=range(300), day=pd.date_range("2020-01-01", periods=300)))
+    assert list(data.variables) == list(people)
+    with pytest.raises(cg.Error, match="day holds dates"):
+        cg.fit("y ~ day", data)
+
+
+def test_levels_that_differ_only_in_case_are_flagged():
+    assert "differ only in case" in cg.read({"a": ["Male", "male", "female"] * 2}).notes[0]
+
+
+def test_a_long_file_is_read_in_chunks(csv, people, monkeypatch):
+    people.loc[:120, "h"] = None
+    monkeypatch.setattr("chaingraph.data.delimited._CELLS_AT_ONCE", 600)
+    pd.testing.assert_frame_equal(
+        cg.read(csv(people.to_csv(index=False))).to_frame(), cg.read(people).to_frame()
+    )
+
+
+def test_the_examples():
+    sizes = {"admissions": 4526, "nhefs": 1629, "pain": 58, "titanic": 2201, "weck": 2026}
+    assert {name: cg.example(name).n for name in sizes} == sizes

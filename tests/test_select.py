@@ -1,0 +1,87 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+import slow
+
+import chaingraph as cg
+
+
+def test_the_generating_chain_is_found(people):
+    fit = cg.select(people, order="g, h < x < y < z")
+    assert set(fit.graph.edges) == {("g", "y"), ("x", "y"), ("y", "z")}
+    assert set(fit.graph) == set("ghxyz")
+    assert any("does not name them: w" in note for note in fit.notes)
+    ends = fit.path.groupby("block", sort=False)["bic"].last()
+    assert list(ends) == pytest.approx([step.bic for step in fit.steps])
+
+
+def test_the_search_reaches_the_best_hierarchical_model():
+    data = cg.example("admissions")
+    pairs = [f"[{a} {b}]" for a, b in combinations(data.discrete, 2)]
+    models = ["".join(chosen) + "[gender][department][admission]" for chosen in slow.subsets(pairs)]
+    for criterion in ("aic", "bic"):
+        best = min(getattr(cg.fit(model, data), criterion) for model in [*models, ".^."])
+        assert getattr(cg.select(data, criterion=criterion), criterion) == pytest.approx(best)
+
+
+def test_independent_causes_stay_apart_and_a_pure_interaction_is_found():
+    rng = np.random.default_rng(0)
+    a, b, noise = rng.random((3, 600)) < [[0.5], [0.5], [0.1]]
+    fit = cg.select(pd.DataFrame({"a": a, "b": b, "y": a ^ b ^ noise}), order="a, b < y")
+    assert fit.model == cg.Chain(["[a][b]", "[a b y]"])
+
+
+def test_several_discrete_responses_to_a_continuous_variable(people):
+    fit = cg.select(people, order=[["x", "y"], ["h", "z"]])
+    assert fit.model.given == {"x", "y"}
+    assert set(fit.graph.edges) == {("y", "z")}
+
+
+def test_keep_and_forbid_are_obeyed(people):
+    graph = cg.select(people, order="g, h, x < y < z", keep=[("z", "h")], forbid=[("x", "y")]).graph
+    assert graph.has_edge("h", "z")
+    assert not graph.has_edge("x", "y")
+
+
+def test_the_order_of_the_columns_does_not_matter(people):
+    fits = [cg.select(frame, order="g, h < x < y < z") for frame in (people, people.iloc[:, ::-1])]
+    assert fits[0].model == fits[1].model
+
+
+@pytest.mark.parametrize(("made", "parts"), [("x + w", "w and x"), ("x > 10", "x")])
+def test_a_perfect_fit_is_named_and_not_called_independence(people, made, parts):
+    analysis = cg.analyse(people.assign(made=people.eval(made)), order="x, w, h < made")
+    assert f"made is predicted perfectly by {parts}:" in analysis.warnings[0]
+    assert not any("x" in statement.b for statement in analysis.independences)
+
+
+def test_the_analysis_warns_when_the_best_model_fits_badly():
+    analysis = cg.analyse(cg.example("admissions"), order="gender < department < admission")
+    assert "fails its test of fit (p = 0.0014)" in analysis.warnings[0]
+    assert list(map(str, analysis.independences)) == [
+        "admission is independent of gender, given department"
+    ]
+    assert "same as the log-linear model [admission department][department gender]" in " ".join(
+        str(analysis).split()
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"order": "g < h < g"}, "lists g twice"),
+        ({"order": "g < hh"}, "Did you mean 'h'"),
+        ({"order": "g < h", "given": "g"}, "both given and in the order"),
+        ({"order": "g < h", "keep": [("g", "z")]}, "not in the order"),
+        (
+            {"order": "g < h", "keep": [("g", "h")], "forbid": [("h", "g")]},
+            "both kept and forbidden",
+        ),
+        ({"order": "g < h", "criterion": "cp"}, "no criterion"),
+    ],
+)
+def test_contradictions_are_refused(people, options, message):
+    with pytest.raises(cg.ModelError, match=message):
+        cg.select(people, **options)
