@@ -3,6 +3,7 @@
 from chaingraph.analysis.overview import Analysis, analyse
 from chaingraph.data.dataset import Data
 from chaingraph.data.examples import example
+from chaingraph.data.matrices import read_covariance
 from chaingraph.data.reading import read
 from chaingraph.display.summary import Summary
 from chaingraph.errors import DataError, Error, ModelError, ModelWarning, TooLargeError
@@ -11,6 +12,7 @@ from chaingraph.families.interaction.fit import InteractionFit
 from chaingraph.families.regression.fit import RegressionFit
 from chaingraph.fitting.chains import ChainFit
 from chaingraph.fitting.fitter import fit
+from chaingraph.inference.assumptions import equal_variances, parallel_lines
 from chaingraph.inference.comparison import Comparison, compare
 from chaingraph.search.selection import select
 from chaingraph.structure.chain import Chain
@@ -36,8 +38,11 @@ __all__ = [
     "TooLargeError",
     "analyse",
     "compare",
+    "equal_variances",
     "example",
     "fit",
+    "parallel_lines",
     "read",
+    "read_covariance",
     "select",
 ]

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Iterable
+from numbers import Integral
 
 
 class Error(Exception):
@@ -10,6 +11,14 @@ class Error(Exception):
 
 class DataError(Error):
     """The data cannot be read, or cannot support the model."""
+
+
+class PerfectFitError(DataError):
+    """Some continuous `variables` are an exact function of others."""
+
+    def __init__(self, message: str, variables: frozenset[str] = frozenset()) -> None:
+        super().__init__(message)
+        self.variables = variables
 
 
 class ModelError(Error):
@@ -54,3 +63,9 @@ def check_choice(option: str, value: object, choices: Collection[object]) -> Non
     """Refuse an option's value unless it is one of its choices."""
     if not any(value == choice for choice in choices):
         raise ModelError(f"There is no {option} {value!r}. {suggestion(value, choices)}")
+
+
+def checked_seed(seed: int | None) -> int | None:
+    if seed is not None and (not isinstance(seed, Integral) or seed < 0):
+        raise ModelError(f"A seed is a whole number, 0 or more, not {seed!r}.")
+    return seed

@@ -35,6 +35,7 @@ class Data(Result):
     zeros: Zeros = field(default_factory=Zeros)
     set_aside: Mapping[str, str] = field(default_factory=dict)  # columns, each with the reason
     losses: tuple[str, ...] = ()  # what `complete` left out
+    summarised: bool = False  # the rows are stand-ins with the moments of a covariance matrix
 
     @cached_property
     def n(self) -> int:
@@ -99,7 +100,13 @@ class Data(Result):
         sizes = self.sizes | {name: len(v.labels) for name, v in variables.items()}
         zeros = self.zeros.recoded(new_codes).within(frozenset(names), sizes)
         table = Table(columns, table.weights)
-        return Data(variables, table, index, tuple(remarks), zeros, losses=tuple(losses))
+        return Data(
+            variables, table, index, tuple(remarks), zeros, {}, tuple(losses), self.summarised
+        )
+
+    def check_has_people(self, what_needs: str) -> None:
+        if self.summarised:
+            raise DataError(f"{what_needs} the data themselves, not only their covariance matrix.")
 
     def with_rows(self, table: Table) -> "Data":
         """Other rows of the same variables, such as simulated ones."""
@@ -108,6 +115,7 @@ class Data(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """The data as read, with a column `count` if some row stands for several people."""
+        self.check_has_people("A frame needs")
         frame = labelled(self.table, self.variables).set_axis(self.index)
         if (self.table.weights != 1).any():
             frame.insert(len(self.variables), "count", self.table.weights.astype(np.int64), True)
@@ -121,7 +129,11 @@ class Data(Result):
         ]
         frame = pd.DataFrame(rows, columns=["variable", "type", "values", "missing"], dtype=object)
         size = counted(self.n, "person", "people")
-        size += "." if self.n == len(self.table) else f" in {counted(len(self.table), 'row')}."
+        size += (
+            "."
+            if self.n == len(self.table) or self.summarised
+            else f" in {counted(len(self.table), 'row')}."
+        )
         notes = [r.text for r in self.remarks if r.column is None or r.column in shown]
         return Section("Data", (size, frame.dropna(axis="columns", how="all"), Notes(notes)))
 
@@ -159,6 +171,8 @@ class Data(Result):
         mean = float(np.average(values, weights=present.weights))
         squares = present.weights @ (values - mean) ** 2
         spread = number(float(np.sqrt(squares / max(present.total - 1, 1))))
+        if self.summarised:
+            return f"mean {number(round(mean, 12))}, sd {spread}"
         return f"mean {number(mean)}, sd {spread}, from {values.min():,g} to {values.max():,g}"
 
 

@@ -20,7 +20,7 @@ _LAYOUT = (
 )
 
 
-def read_delimited(path: Path, encoding: str | None) -> pd.DataFrame:
+def read_delimited(path: Path, encoding: str | None = None) -> pd.DataFrame:
     """Columns of measurements come back as numbers, and all others as categories of text."""
     if path.suffix.lower() in _OTHER_FORMATS:
         raise DataError(f"{path.name} is not a text file. Save it as CSV, or pass a dataframe.")

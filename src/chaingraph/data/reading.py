@@ -91,6 +91,13 @@ def as_data(source: Source) -> Data:
     return source if isinstance(source, Data) else read(source)
 
 
+def as_frame(source: Source) -> pd.DataFrame:
+    """Rows to predict for, whose types a fit already knows."""
+    if isinstance(source, str | PathLike):
+        source = read(source, count=False)
+    return source.to_frame() if isinstance(source, Data) else as_pandas(source)
+
+
 def _columns(given: Columns, names: list[str], option: str) -> list[str]:
     """Resolve names, or text that lists them."""
     if isinstance(given, str):

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-from chaingraph.data.dataset import Data, labelled
-from chaingraph.data.reading import Source, as_data
-from chaingraph.data.variable import Variable
+from chaingraph.data.dataset import Data, encoded, labelled
+from chaingraph.data.reading import Source, as_data, as_frame
+from chaingraph.data.variable import Variable, is_missing
 from chaingraph.display.numbers import p_text, statistic
 from chaingraph.display.summary import (
     Block,
@@ -25,10 +25,20 @@ from chaingraph.display.summary import (
     notes_section,
     plain,
 )
-from chaingraph.errors import DataError, ModelError, TooLargeError, listing
+from chaingraph.errors import DataError, Error, ModelError, checked_seed, listing
 from chaingraph.families.effects import joined, readable
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest
-from chaingraph.numerics.factors import Factor, margin
+from chaingraph.numerics.arrays import check_size
+from chaingraph.numerics.factors import margin
+from chaingraph.numerics.mixture import ROW
+from chaingraph.numerics.propagation import (
+    AnyFactor,
+    discrete_only,
+    draw,
+    lacking,
+    posterior,
+    relevant,
+)
 from chaingraph.numerics.table import Table
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.model import Model
@@ -53,7 +63,7 @@ class Fit(Result, Generic[ModelType]):
     converged: bool
     test: FitTest | None
     strata: Table  # the observed margin of the discrete given variables
-    factors: Sequence[Factor]
+    factors: Sequence[AnyFactor]
     data_notes: Sequence[str]
     remarks: Sequence[str]
     path: pd.DataFrame | None = None  # the moves by which `select` reached the model
@@ -67,11 +77,11 @@ class Fit(Result, Generic[ModelType]):
 
     @property
     def aic(self) -> float | None:
-        return None if self.loglik is None else 2 * self.n_params - 2 * self.loglik
+        return self._criterion(2)
 
     @property
     def bic(self) -> float | None:
-        return None if self.loglik is None else math.log(self.n) * self.n_params - 2 * self.loglik
+        return self._criterion(math.log(self.n))
 
     @property
     def deviance(self) -> float | None:
@@ -113,7 +123,7 @@ class Fit(Result, Generic[ModelType]):
         if self.df and self.p_value is None:
             return [
                 *self.remarks,
-                "The test of fit has no p-value, because the counts are too small to trust "
+                "The test of fit has no p-value, because the data are too few to trust "
                 "chi-squared. Comparing the model with a larger one gives a p-value that holds.",
             ]
         return list(self.remarks)
@@ -135,8 +145,21 @@ class Fit(Result, Generic[ModelType]):
         A cell is NaN if it depends on a stratum about which the data say nothing.
         """
         names = self._discrete_names(variables)
-        sizes = {name: len(self.variables[name].labels) for name in names}
-        counts = margin(self.strata, self.factors, names).dense(names, sizes)
+        factors = relevant(self.factors, self.strata.columns, names)
+        if absent := lacking(factors, self.strata.columns):
+            raise ModelError(
+                f"The fit has no table for {listing(names)}, because it is conditional on "
+                f"{listing(absent)}. Use `predict`, or `residuals` without variables."
+            )
+        if len(discrete_only(factors)) == len(factors):
+            cells = margin(self.strata, discrete_only(factors), names)
+        else:
+            mixture = posterior(factors, self.strata, names, self._sizes)
+            strata = self.strata.take(mixture.table.columns[ROW])
+            cells = strata.with_columns(mixture.table.columns).weighted(
+                strata.weights * mixture.shares()
+            )
+        counts = cells.dense(names, self._sizes)
         levels = [pd.Index(self.variables[name].labels, name=name) for name in names]
         index = pd.MultiIndex.from_product(levels)
         return pd.Series(counts.ravel(), index if len(names) > 1 else levels[0], name="expected")
@@ -149,9 +172,8 @@ class Fit(Result, Generic[ModelType]):
         names = self._discrete_names(list(self.variables) if variables is None else variables)
         rows, _ = self.rows(data)
         fitted = self.expected(names)
-        sizes = {name: len(self.variables[name].labels) for name in names}
         observed, expected = (
-            rows.dense(names, sizes).ravel(),
+            rows.dense(names, self._sizes).ravel(),
             fitted.to_numpy() * rows.total / self.n,
         )
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -165,9 +187,39 @@ class Fit(Result, Generic[ModelType]):
             {"observed": observed.astype(np.int64), "expected": expected, **columns}, fitted.index
         )
 
+    def residuals_by_response(self, data: Source) -> pd.DataFrame:
+        """Residuals for each row used, of each response given all other variables."""
+        return pd.concat(
+            {min(self.model.responses): self.residuals(data)}, names=["response", "row"]
+        )
+
+    def simulate(self, n: "int | Source", *, seed: int | None = None) -> pd.DataFrame:
+        """Draw `n` people from the fit.
+
+        A conditional fit takes a frame of its given variables instead, and draws one person a row.
+        """
+        given = [v for name, v in self.variables.items() if name in self.model.given]
+        if isinstance(n, int | np.integer):
+            if given:
+                raise ModelError(
+                    f"The fit is conditional on {listing(v.name for v in given)}. Pass a frame of "
+                    "their values in place of a number."
+                )
+            if n < 1:
+                raise ModelError(f"Simulate one person or more, not {n}.")
+            check_size(int(n) * len(self.variables), "The sample", "Draw it in parts.", 10**9)
+            n = pd.DataFrame(index=range(n))
+        frame = as_frame(n)
+        people = encoded(frame, given)
+        if holes := [name for name, column in people.columns.items() if is_missing(column).any()]:
+            raise DataError(f"Some rows have no value for {listing(holes)}. Fill or drop them.")
+        drawn = draw(self.factors, people, np.random.default_rng(checked_seed(seed)))
+        return labelled(drawn, self.variables).set_axis(frame.index)
+
     def rows(self, data: Source) -> "tuple[Table, pd.Index[Any]]":
         """The rows of the data that are complete on the fit's variables, in the fit's codes."""
         data = as_data(data)
+        data.check_has_people("Residuals need")
         for name, variable in self.variables.items():
             if (
                 name not in data.variables
@@ -213,10 +265,6 @@ class Fit(Result, Generic[ModelType]):
         return Summary(f"Fit of {self.model}", sections)
 
     def to_dict(self) -> dict[str, Any]:
-        try:
-            effects = self.effects()
-        except TooLargeError:
-            effects = None
         return plain(
             model=str(self.model),
             kind=self.kind,
@@ -226,10 +274,15 @@ class Fit(Result, Generic[ModelType]):
                 name: getattr(self, name) for name in (*_FIGURES, "df_nominal", "p_chi2", "p_value")
             },
             graph=self.graph,
-            effects=effects,
+            effects=if_available(self.effects),
             path=self.path,
             notes=self.notes,
         )
+
+    def _criterion(self, penalty: float) -> float | None:
+        if self.loglik is None or self.loglik == math.inf:
+            return None
+        return penalty * self.n_params - 2 * self.loglik
 
     def _test_text(self) -> str | None:
         if self.test is None:
@@ -250,7 +303,7 @@ class Fit(Result, Generic[ModelType]):
                 if sum(map(len, frames)) > _EFFECTS_SHOWN:
                     rest = "There are more effects: see `effects()`, or --json."
                     break
-        except TooLargeError as error:
+        except Error as error:
             rest = str(error)
         effects = joined(frames).head(_EFFECTS_SHOWN)
         if effects.empty:
@@ -262,19 +315,41 @@ class Fit(Result, Generic[ModelType]):
         )
         return (*readable(effects), key, rest)
 
+    @property
+    def _sizes(self) -> dict[str, int]:
+        return {name: len(variable.labels) for name, variable in self.variables.items()}
+
+    @property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(tuple(self.variables), closed=True, noun="variable in the model named")
+
+    def _response(self, target: str) -> str:
+        [name] = read_names([target], self._vocabulary)
+        if name in self.model.given:
+            raise ModelError(
+                f"{name} is given, so the fit says nothing of it. "
+                f"Choose {listing(self.model.responses, last='or')}."
+            )
+        return name
+
     def _discrete_names(self, variables: Names) -> list[str]:
-        vocabulary = Vocabulary(
-            tuple(self.variables), closed=True, noun="variable in the model named"
-        )
-        names = list(read_names(variables, vocabulary))
+        names = list(read_names(variables, self._vocabulary))
         if not names or len(set(names)) < len(names):
             raise ModelError("Name one or more variables, each once.")
         if numeric := [name for name in names if not self.variables[name].is_discrete]:
-            raise ModelError(f"{listing(numeric)} is continuous, so it has no cells. Leave it out.")
+            raise ModelError(f"Continuous variables have no cells. Leave out {listing(numeric)}.")
         return names
 
 
-def given_margin(data: Data, given: Variables, parts: Sequence[Factor]) -> Table:
+def if_available(table: Callable[[], pd.DataFrame]) -> pd.DataFrame | None:
+    """A table, or None where it is too large or has no meaning."""
+    try:
+        return table()
+    except Error:
+        return None
+
+
+def given_margin(data: Data, given: Variables, parts: Sequence[AnyFactor]) -> Table:
     """The margin of the discrete given variables or, if that is huge, of those that matter."""
     names = given & data.sizes.keys()
     if math.prod(data.sizes[name] for name in names) > MOST_TESTED_CELLS:

@@ -22,6 +22,7 @@ class FitTest:
     df_nominal: int
     pearson: float | None
     roughness: float  # see `chi_squared_holds`
+    bias: float = 0.0
 
     @property
     def p_chi2(self) -> float | None:
@@ -29,7 +30,7 @@ class FitTest:
 
     @property
     def p_value(self) -> float | None:
-        return self.p_chi2 if chi_squared_holds(self.roughness, self.df) else None
+        return self.p_chi2 if chi_squared_holds(self.roughness, self.df, self.bias) else None
 
 
 def chi_squared_tail(statistic: float, df: int) -> float | None:

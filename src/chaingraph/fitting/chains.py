@@ -15,15 +15,18 @@ from chaingraph.display.summary import Block, Notes, Section, Summary, notes_sec
 from chaingraph.errors import listing
 from chaingraph.families.base import Fit, given_margin, variable_facts
 from chaingraph.families.goodness import FitTest
+from chaingraph.families.joint import JointFit
 from chaingraph.fitting.resolve import AnyModel
 from chaingraph.numerics.factors import Factor, Recoded, probabilities
+from chaingraph.numerics.mixture import Normal
+from chaingraph.numerics.propagation import AnyFactor, discrete_only
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.check import joint_form
 from chaingraph.structure.names import Names
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ChainFit(Fit[Chain]):
+class ChainFit(JointFit[Chain]):
     """A fitted chain. Each step uses the rows complete on its own and earlier variables."""
 
     steps: Sequence[Fit[AnyModel]]
@@ -47,12 +50,10 @@ class ChainFit(Fit[Chain]):
             yield from step.effects_by_edge(level)
 
     def residuals(self, data: Source, variables: Names | None = None) -> pd.DataFrame:
-        """Residuals by cell or, with continuous variables, each step's under its responses."""
+        """Residuals by cell or, with continuous variables, of each response given all else in its step."""
         if variables is not None or not self.model.continuous:
             return super().residuals(data, variables)
-        frames = {step_name(step): step.residuals(data) for step in self.steps}
-        flat = {name: frame.set_axis(frame.index.to_flat_index()) for name, frame in frames.items()}
-        return pd.concat(flat, names=["step", "row"])
+        return pd.concat([step.residuals_by_response(data) for step in self.steps])
 
     def blocks(self) -> tuple[Block, ...]:
         return (self.facts(), self._by_step(), Notes(self.own_notes))
@@ -110,8 +111,9 @@ def chain_fit(model: Chain, steps: Sequence[Fit[AnyModel]], data: Data) -> Chain
             deviance=sum(test.deviance for test in tests),
             df=sum(test.df for test in tests),
             df_nominal=sum(test.df_nominal for test in tests),
-            pearson=_pearson(model, factors, data) if same_rows else None,
+            pearson=_pearson(model, discrete_only(factors), data) if same_rows else None,
             roughness=sum(test.roughness for test in tests if test.df),
+            bias=sum(test.bias for test in tests),
         )
     remarks = []
     if steps[0].n != steps[-1].n:
@@ -139,7 +141,9 @@ def _total(figures: Sequence[float | None]) -> float | None:
     return sum(known) if len(known) == len(figures) else None
 
 
-def _recoded(factor: Factor, step: Fit[AnyModel], variables: Mapping[str, Variable]) -> Factor:
+def _recoded(
+    factor: AnyFactor, step: Fit[AnyModel], variables: Mapping[str, Variable]
+) -> AnyFactor:
     codes = {}
     for name in factor.parents:
         own = step.variables[name].labels
@@ -147,6 +151,8 @@ def _recoded(factor: Factor, step: Fit[AnyModel], variables: Mapping[str, Variab
             codes[name] = np.array(
                 [own.index(v) if v in own else -1 for v in variables[name].labels]
             )
+    if isinstance(factor, Normal):
+        return factor.recoded(codes) if codes else factor
     sizes = {name: len(variables[name].labels) for name in factor.responses}
     return Recoded(factor, codes, sizes) if codes else factor
 

@@ -8,7 +8,7 @@ from chaingraph.families.base import Fit
 from chaingraph.families.interaction.fit import fit_interaction
 from chaingraph.families.regression.fit import fit_regression
 from chaingraph.fitting.chains import chain_fit
-from chaingraph.fitting.resolve import AnyModel, ModelLike, Options, resolve
+from chaingraph.fitting.resolve import AnyModel, ModelLike, Options, resolve, steps_of
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Names
@@ -39,11 +39,16 @@ def fit(
     """
     data = as_data(data)
     [resolved] = resolve([model], data, Options(given, variance, link, method, missing))
-    return fit_resolved(resolved, data)
+    return fit_resolved(resolved, data, variance)
 
 
-def fit_resolved(model: AnyModel, data: Data) -> Fit[AnyModel]:
+def fit_resolved(model: AnyModel, data: Data, variance: str | None = None) -> Fit[AnyModel]:
+    """Fit a model. Each step is tested against a saturated model with one kind of variance."""
+    if any(isinstance(step, Model) and not step.is_homogeneous for step in steps_of(model)):
+        variance = "heterogeneous"
     if isinstance(model, Chain):
-        return chain_fit(model, [fit_resolved(step, data) for step in model.steps], data)
+        return chain_fit(model, [fit_resolved(step, data, variance) for step in model.steps], data)
     rows = data.complete(model.variables)
-    return fit_interaction(model, rows) if isinstance(model, Model) else fit_regression(model, rows)
+    if isinstance(model, Model):
+        return fit_interaction(model, rows, variance == "heterogeneous")
+    return fit_regression(model, rows)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import ModelError, check_choice, listing
+from chaingraph.families.base import Fit
 from chaingraph.structure.chain import Chain, Step, conditioned_step, read_chain
 from chaingraph.structure.model import VARIANCES, Model, read_model
 from chaingraph.structure.names import Names, Variables, read_names
@@ -13,7 +14,7 @@ from chaingraph.structure.regression import LINKS, METHODS, Regression, read_reg
 from chaingraph.structure.tokens import Vocabulary
 
 AnyModel = Model | Regression | Chain
-ModelLike = str | AnyModel | Iterable[str | Step]
+ModelLike = str | AnyModel | Fit[AnyModel] | Iterable[str | Step]
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class _Reader:
         self.given = frozenset(read_names(options.given, self.columns))
 
     def model(self, model: ModelLike) -> AnyModel:
+        if isinstance(model, Fit):
+            model = model.model
         if isinstance(model, str | Model | Regression):
             step = self.step(model, self.given, alone=True)
             return conditioned_step(step, self.given, self.continuous)

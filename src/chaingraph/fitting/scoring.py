@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from chaingraph.data.dataset import Data
 from chaingraph.families.interaction.dimension import nominal_dimension
-from chaingraph.families.interaction.fit import pieces_for
-from chaingraph.families.interaction.loglinear import piece_loglik
+from chaingraph.families.interaction.solvers import piece_loglik, pieces_for
 from chaingraph.families.regression.responses import Problem, response_of
 from chaingraph.structure.chain import Step
 from chaingraph.structure.pieces import Piece

@@ -4,23 +4,26 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from scipy.special import gammaincc
+
+from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.data.variable import Variable
 from chaingraph.display.numbers import p_text, statistic
 from chaingraph.display.summary import Facts, Result, Section, Summary, notes_section, plain
-from chaingraph.errors import ModelError, listing
+from chaingraph.errors import checked_seed, listing
 from chaingraph.families.base import variable_facts
 from chaingraph.families.goodness import chi_squared_tail
 from chaingraph.fitting.resolve import AnyModel, ModelLike, Options, resolve
 from chaingraph.inference.nesting import paired_steps
 from chaingraph.inference.simulation import simulate
-from chaingraph.inference.step_tests import StepTest, step_test
+from chaingraph.inference.step_tests import StepTest, step_tests
 from chaingraph.structure.names import Names, Variables
 
 _SOURCES = {
     "exact": "with the smaller model's margins held fixed, which makes the test exact",
     "markov chain": "by a Markov chain that holds the smaller model's margins fixed",
-    "bootstrap": "from the smaller model's fit, corrected by a second draw from each",
+    "bootstrap": "from the smaller model's fit",
 }
 
 
@@ -39,6 +42,7 @@ class Comparison(Result):
     margin: Variables
     pearson: float | None  # Σ (larger fit − smaller fit)² / smaller fit, for a single step
     notes: Sequence[str]
+    freed: str = ""  # what the larger model has that its text cannot say
 
     @property
     def p_chi2(self) -> float | None:
@@ -57,7 +61,7 @@ class Comparison(Result):
         whole = self.margin == self.variables.keys()
         facts = {
             "Smaller": str(self.smaller),
-            "Larger": str(self.larger),
+            "Larger": f"{self.larger}{self.freed}",
             "People": self.n,
             "Tested in": "all the variables"
             if whole
@@ -88,7 +92,7 @@ class Comparison(Result):
             "pearson",
             "notes",
         )
-        models = {"smaller": str(self.smaller), "larger": str(self.larger)}
+        models = {"smaller": str(self.smaller), "larger": f"{self.larger}{self.freed}"}
         return plain(**models, **{name: getattr(self, name) for name in names})
 
 
@@ -109,20 +113,31 @@ def compare(
     Both are fitted to the same rows. The options are those of `fit`, and `seed` fixes the
     simulation that replaces chi-squared where counts are small.
     """
-    if not isinstance(seed, int) or seed < 0:
-        raise ModelError(f"A seed is a whole number, 0 or more, not {seed!r}.")
+    checked_seed(seed)
     data = as_data(data)
     low, high = resolve([smaller, larger], data, Options(given, variance, link, method, missing))
     pairs = paired_steps(low, high, data)
     differing = [pair for pair in pairs if pair[0] != pair[1]] or pairs[-1:]
     rows = [data.complete(pair[1].variables) for pair in differing]
-    tests = [step_test(*pair, own) for pair, own in zip(differing, rows, strict=True)]
+    tests = [t for pair, own in zip(differing, rows, strict=True) for t in step_tests(*pair, own)]
+    return concluded(low, high, tests, rows, data, seed)
+
+
+def concluded(
+    smaller: AnyModel,
+    larger: AnyModel,
+    tests: Sequence[StepTest],
+    rows: Sequence[Data],
+    data: Data,
+    seed: int,
+) -> Comparison:
+    """The comparison that adds up these independent tests."""
     total = sum(test.statistic for test in tests)
     p_value, how, notes = _p_value(total, [test for test in tests if test.df], seed)
-    names = low.variables | high.variables
+    names = smaller.variables | larger.variables
     return Comparison(
-        smaller=low,
-        larger=high,
+        smaller=smaller,
+        larger=larger,
         variables={
             name: v
             for name, v in (data.variables | dict(rows[0].variables)).items()
@@ -147,9 +162,20 @@ def _p_value(
         return chi_squared_tail(total, df), "chi-squared", []
     if len(tests) == 1 and methods == {"F"}:
         return tests[0].p_value, "F", []
+    if methods.isdisjoint(_SOURCES):
+        mean, variance = sum(test.mean for test in tests), sum(test.variance for test in tests)
+        note = (
+            "Chi-squared cannot be trusted here. The p-value comes from a multiple of chi-squared "
+            f"with the statistic's exact mean, {mean:.2f}, and its variance."
+        )
+        return (
+            float(gammaincc(mean**2 / variance, total * mean / variance)),
+            "scaled chi-squared",
+            [note],
+        )
     method = next((name for name in reversed(_SOURCES) if name in methods), "exact")
     found = simulate(total, [test.draws for test in tests], method, seed)
-    source = _SOURCES[method] if len(tests) == 1 else "of the sum over the steps that differ"
+    source = _SOURCES[method] if len(tests) == 1 else "of the sum over the parts that differ"
     notes = [
         f"Chi-squared cannot be trusted here. The p-value comes from {found.draws:,} draws "
         f"{source} (seed {seed})."

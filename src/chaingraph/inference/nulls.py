@@ -6,13 +6,15 @@ from math import prod
 import numpy as np
 
 from chaingraph.data.dataset import Data
-from chaingraph.families.interaction.fit import pieces_for
-from chaingraph.families.interaction.loglinear import fit_piece
+from chaingraph.errors import DataError
+from chaingraph.families.interaction.solvers import fit_bounded, pieces_for
 from chaingraph.families.regression.fit import Equation
 from chaingraph.families.regression.responses import Problem, response_of
 from chaingraph.fitting.scoring import Scorer, parts_of
 from chaingraph.inference.simulation import Draws, Rng
 from chaingraph.numerics import factors
+from chaingraph.numerics.arrays import check_size
+from chaingraph.numerics.propagation import AnyFactor, discrete_only, draw
 from chaingraph.numerics.shuffling import shuffled
 from chaingraph.numerics.table import Table
 from chaingraph.numerics.walk import tables_like
@@ -21,6 +23,7 @@ from chaingraph.structure.model import Model
 from chaingraph.structure.terms import Term
 
 _MOST_WALKED_CELLS = 5000
+_MOST_FAILURES = 200
 
 
 def likelihood_ratio(smaller: Step, larger: Step, data: Data) -> float:
@@ -33,10 +36,10 @@ def likelihood_ratio(smaller: Step, larger: Step, data: Data) -> float:
     return max(0.0, 2.0 * (after - before))
 
 
-def factors_of(step: Step, data: Data) -> list[factors.Factor]:
-    """The fitted distribution of a step's discrete responses."""
+def factors_of(step: Step, data: Data) -> list[AnyFactor]:
+    """The fitted distribution of an interaction model, or of a regression's discrete response."""
     if isinstance(step, Model):
-        return [f for piece in pieces_for(step, data) for f in fit_piece(piece, data).factors]
+        return [f for piece in pieces_for(step, data) for f in fit_bounded(piece, data).factors]
     response, problem = response_of(step, data), Problem.of(step, data)
     equation = Equation(response, problem.design, problem.basis, response.solve(problem).estimate)
     return [equation.factor(step.predictors)]
@@ -59,20 +62,38 @@ def null_draws(smaller: Step, larger: Step, data: Data) -> tuple[str, Draws]:
     null_fit = factors_of(smaller, data)
     walkable = not data.continuous and prod(data.sizes.values()) <= _MOST_WALKED_CELLS
     if isinstance(smaller, Model) and walkable:
-        fitted = factors.margin(strata, null_fit, smaller.variables)
+        fitted = factors.margin(strata, discrete_only(null_fit), smaller.variables)
         return "markov chain", statistics(lambda rng: _walked(smaller, data, fitted, rng))
 
+    def pair(rng: Rng) -> tuple[float, float]:
+        first = data.with_rows(_resampled(strata, null_fit, rng))
+        value = likelihood_ratio(smaller, larger, first)
+        # With only normal responses the statistic hardly depends on the parameters.
+        if not discrete_only(null_fit) or _is_constant(smaller, first):
+            return value, value
+        second = first.with_rows(_resampled(strata, factors_of(smaller, first), rng))
+        return value, likelihood_ratio(smaller, larger, second)
+
     def bootstrap(rng: Rng) -> Iterator[tuple[float, float]]:
+        """A draw in which a model has no maximum is made again, as it could not have been tested."""
+        failures = 0
         while True:
-            first = second = data.with_rows(factors.sample(strata, null_fit, rng))
-            if not _is_constant(smaller, first):
-                second = first.with_rows(factors.sample(strata, factors_of(smaller, first), rng))
-            yield (
-                likelihood_ratio(smaller, larger, first),
-                likelihood_ratio(smaller, larger, second),
-            )
+            try:
+                yield pair(rng)
+                failures = 0
+            except DataError:
+                if (failures := failures + 1) > _MOST_FAILURES:
+                    raise
 
     return "bootstrap", bootstrap
+
+
+def _resampled(strata: Table, fitted: Sequence[AnyFactor], rng: Rng) -> Table:
+    if len(discrete_only(fitted)) == len(fitted):
+        return factors.sample(strata, discrete_only(fitted), rng)
+    check_size(int(strata.total), "Simulating the test", "Merge the levels that few people have.")
+    people = strata.take(np.arange(len(strata)).repeat(strata.weights.astype(np.intp)))
+    return draw(fitted, people.weighted(np.ones(len(people))), rng)
 
 
 def _is_constant(step: Step, data: Data) -> bool:

@@ -9,7 +9,6 @@ from typing import Protocol
 
 import numpy as np
 
-from chaingraph.errors import ModelError, listing
 from chaingraph.numerics.arrays import Floats, Ints, check_size
 from chaingraph.numerics.table import Table, stacked
 
@@ -74,7 +73,7 @@ class Recoded:
         known = np.ones(len(strata), dtype=bool)
         for column in moved.values():
             known &= column >= 0
-        own = Table({**strata.columns, **moved}, strata.weights).take(known)
+        own = strata.with_columns(moved).take(known)
         stratum, cells = self.factor.given(own)
         return _completed(len(strata), np.flatnonzero(known)[stratum], cells, self.sizes)
 
@@ -106,15 +105,9 @@ def margin(start: Table, factors: Sequence[Factor], names: Collection[str]) -> T
         if factor.responses & needed:
             plan.append((factor, needed))
             needed = (needed - factor.responses) | factor.parents
-    if absent := needed.difference(start.columns):
-        raise ModelError(
-            f"The fit has no table for {listing(sorted(names))}, which would need the distribution "
-            f"of {listing(absent)}. Ask for variables that depend only on discrete ones in the "
-            "model."
-        )
     table = start.margin(needed)
     for factor, kept in reversed(plan):
-        row, cells = _join(table, factor)
+        row, cells = join(table, factor)
         table = _extended(table, row, cells, table.weights[row] * cells.weights)
         table = table.select(kept) if len(kept) == len(table.columns) else table.margin(kept)
     return table
@@ -164,7 +157,7 @@ def _completed(
     return stratum[order], cells.take(order)
 
 
-def _join(table: Table, factor: Factor) -> tuple[Ints, Table]:
+def join(table: Table, factor: Factor) -> tuple[Ints, Table]:
     """Pair each row with each response that is possible in its stratum."""
     strata, place = table.grouped(factor.parents)
     stratum, cells = factor.given(strata)

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
-from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, Ints, check_size, gram, ratio
+from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, check_size, gram
 from chaingraph.numerics.limits import complement, null_space
-from chaingraph.numerics.table import Table, sums
+from chaingraph.numerics.table import Table, group_means
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def tree_information(patches: Sequence[Patch], uniform: bool = False) -> Floats:
         design = np.hstack([values for _, values in parts])
         weights = np.ones(len(patch.table)) if uniform else patch.table.weights
         strata, place = patch.table.grouped(patch.separator)
-        means = _means(design, place, weights)
+        means = group_means(design, place, weights)
         design -= means[place]
         total[np.ix_(columns, columns)] += gram(design, weights)
         if patch.parent is not None:
@@ -63,7 +62,7 @@ def rank_and_roughness(patch: Patch) -> tuple[int, float]:
     """
     basis = complement(unidentified([patch]))
     weights, place = patch.table.weights, patch.table.grouped(patch.separator)[1]
-    scores = (patch.design - _means(patch.design, place, weights)[place]) @ basis
+    scores = (patch.design - group_means(patch.design, place, weights)[place]) @ basis
     lengths = np.einsum(
         "ij,ij->i", scores @ np.linalg.pinv(gram(scores, weights), 1e-14, True), scores
     )
@@ -78,11 +77,9 @@ def saturated_roughness(table: Table, given: frozenset[str]) -> tuple[int, float
         return len(table) - len(strata), float((table.weights * lengths) @ lengths)
 
 
-def chi_squared_holds(roughness: float, df: int) -> bool:
-    """Whether the statistic's bias is under a tenth of its spread, and its cells are not tiny."""
-    return bool(roughness <= min(0.6 * np.sqrt(2 * df), 0.25 * df))
+def chi_squared_holds(roughness: float, df: int, bias: float = 0.0) -> bool:
+    """Whether no cell is tiny, and the statistic's bias is small beside its spread.
 
-
-def _means(design: Floats, place: Ints, weights: Floats) -> Floats:
-    shares = ratio(weights, sums(place, weights, 0)[place])
-    return np.asarray(sparse.csr_array((shares, (place, np.arange(len(place))))) @ design)
+    `bias` is the part that comes from estimating variances.
+    """
+    return roughness <= 0.25 * df and roughness / 6 + bias <= min(0.1 * (2 * df) ** 0.5, 0.07 * df)

@@ -60,7 +60,7 @@ class Estimate:
         return np.where(self._loose(contrasts), np.nan, np.maximum(variances, 0))
 
     def _loose(self, contrasts: Floats) -> Bools:
-        return _matter(contrasts, self.null)
+        return matter(contrasts, self.null)
 
     def _limit(self, direction: Floats) -> float:
         from scipy.optimize import nnls
@@ -86,7 +86,7 @@ def separate(
     if not null.shape[1]:
         return null, np.empty((0, len(null))), None
     rows = suspects()
-    separated = _matter(rows, null)
+    separated = matter(rows, null)
     reduced = rows[separated] @ null
     # Newton's method has usually run off in a direction that settles the matter.
     heights = reduced @ (null.T @ maximum.values)
@@ -140,7 +140,7 @@ def _separable(rows: Floats) -> Bools:
     return ~can_be_positive(equations, np.ones(len(rows), dtype=bool))
 
 
-def _matter(rows: Floats, null: Floats) -> Bools:
+def matter(rows: Floats, null: Floats) -> Bools:
     """Which rows have a part in the null space that is more than rounding."""
     part, whole = np.linalg.norm(rows @ null, axis=1), np.linalg.norm(rows, axis=1)
     return np.asarray(part > NEGLIGIBLE * whole)

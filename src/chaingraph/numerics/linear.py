@@ -17,11 +17,11 @@ ON_BOUNDARY = 1e-9  # a fitted probability this near to 0 or 1 is 0 or 1
 
 
 def least_squares(design: Floats, response: Floats, counts: Floats) -> tuple[Floats, Floats]:
-    """The coefficients and the residuals."""
-    shares = counts / counts.sum()
-    values, residuals = np.zeros(design.shape[1]), response
+    """The coefficients and the residuals, of one response or of a column for each."""
+    weighted = design.T * (counts / counts.sum())
+    values, residuals = np.zeros((design.shape[1], *response.shape[1:])), response
     for _ in range(3):  # the design is orthonormal only up to rounding
-        values = values + design.T @ (shares * residuals)
+        values = values + weighted @ residuals
         residuals = response - design @ values
     return values, residuals
 
@@ -54,7 +54,7 @@ class LinearProbability:
         """
         values, _ = least_squares(self.design, self.events.astype(np.float64), self.counts)
         p = snapped(self.design @ values)
-        covariance = gram(self.design, self.counts * p * (1 - p)) / self.counts.sum() ** 2
+        covariance = self._sandwich(p)
         if np.linalg.eigvalsh(covariance)[0] < -1e-12:
             covariance = np.full_like(covariance, np.nan)
         loglik = self._loglik(p) if 0 <= p.min() <= p.max() <= 1 else np.nan
@@ -64,7 +64,7 @@ class LinearProbability:
         """The maximum with every fitted probability in [0, 1], from a start strictly inside.
 
         The covariance is from the expected information or, on the boundary where that is
-        infinite, from the observed information.
+        infinite, that of least squares at these probabilities.
         """
         values, converged = start, True
         for barrier in 10.0 ** np.arange(-1, -11, -3):
@@ -74,10 +74,11 @@ class LinearProbability:
             values, converged = values + maximum.values, maximum.converged
         values = self._polished(values)
         p = snapped(self.design @ values)
-        inside = 0 < p.min() <= p.max() < 1
-        spread = p * (1 - p) if inside else np.where(self.events, p, 1 - p) ** 2
-        null = np.eye(len(values))[:, self.rank :]
-        estimate = Estimate.of(values, gram(self.design, self.counts / spread), null)
+        if 0 < p.min() <= p.max() < 1:
+            null = np.eye(len(values))[:, self.rank :]
+            estimate = Estimate.of(values, gram(self.design, self.counts / (p * (1 - p))), null)
+        else:
+            estimate = with_covariance(values, self._sandwich(p), self.rank)
         return Solution(estimate, self._loglik(p), converged)
 
     def _polished(self, values: Floats) -> Floats:
@@ -115,6 +116,9 @@ class LinearProbability:
             score=design.T @ (events / p - others / (1 - p)),
             information=gram(design, events / p**2 + others / (1 - p) ** 2),
         )
+
+    def _sandwich(self, p: Floats) -> Floats:
+        return np.asarray(gram(self.design, self.counts * p * (1 - p)) / self.counts.sum() ** 2)
 
     def _loglik(self, p: Floats) -> float:
         return float(xlogy(self.counts, np.where(self.events, p, 1 - p)).sum())

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from math import prod
 
 import numpy as np
+from scipy import sparse
 from scipy.special import xlogy
 
 from chaingraph.errors import listing
-from chaingraph.numerics.arrays import Bools, Column, Floats, Ints, check_size
+from chaingraph.numerics.arrays import Bools, Column, Floats, Ints, check_size, ratio
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,16 @@ class Table:
 
     def select(self, names: Iterable[str]) -> "Table":
         return Table({name: self.columns[name] for name in sorted(names)}, self.weights)
+
+    def matrix(self, names: Sequence[str]) -> Floats:
+        return (
+            np.array([self.columns[name] for name in names], np.float64)
+            .reshape(len(names), len(self))
+            .T
+        )
+
+    def with_columns(self, columns: Mapping[str, Column]) -> "Table":
+        return Table({**self.columns, **columns}, self.weights)
 
     def weighted(self, weights: Floats) -> "Table":
         return Table(self.columns, weights)
@@ -103,6 +114,17 @@ def code_type(levels: int) -> np.dtype[np.signedinteger]:
 
 def sums(place: Ints, weights: Floats, count: int) -> Floats:
     return np.bincount(place, weights, count).astype(np.float64, copy=False)
+
+
+def group_means(values: Floats, place: Ints, weights: Floats) -> Floats:
+    """The weighted mean of the rows in each group."""
+    shares = ratio(weights, sums(place, weights, 0)[place])
+    return np.asarray(sparse.csr_array((shares, (place, np.arange(len(place))))) @ values)
+
+
+def members(place: Ints) -> list[Ints]:
+    """The rows of each group."""
+    return np.split(np.argsort(place, kind="stable"), np.cumsum(np.bincount(place))[:-1])
 
 
 def stacked(tables: Sequence[Table]) -> Table:

@@ -10,9 +10,15 @@ import pandas as pd
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
-from chaingraph.errors import DataError, ModelError, TooLargeError, check_choice, listing
+from chaingraph.errors import (
+    DataError,
+    ModelError,
+    PerfectFitError,
+    TooLargeError,
+    check_choice,
+    listing,
+)
 from chaingraph.families.base import Fit
-from chaingraph.families.regression.responses import PerfectFitError
 from chaingraph.fitting.fitter import fit_resolved
 from chaingraph.fitting.resolve import AnyModel, columns_of
 from chaingraph.fitting.scoring import Scorer, parts_of

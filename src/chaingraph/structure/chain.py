@@ -181,7 +181,7 @@ class Chain:
             terms += model.terms
             for component in graphs.components(model.adjacency, model.responses):
                 parents = graphs.boundary(model.adjacency, component)
-                if fault := collapse.fault(model, component, parents, so_far):
+                if fault := collapse.fault(model.terms, component, parents, so_far):
                     obstruction = collapse.Obstruction(component, parents, fault)
                     return f"Step {number} needs more than the steps before it hold. {obstruction}"
         return Model.from_terms(terms, self.given, self.continuous)

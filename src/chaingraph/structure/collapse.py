@@ -1,7 +1,7 @@
 """Collapsibility: when a margin can be analysed alone, and the smallest margin that can."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, combinations_with_replacement
@@ -12,7 +12,6 @@ from chaingraph.errors import listing
 from chaingraph.structure import graphs
 from chaingraph.structure.independence import Independence
 from chaingraph.structure.names import Variables
-from chaingraph.structure.pieces import atoms
 from chaingraph.structure.terms import Term
 
 if TYPE_CHECKING:
@@ -36,27 +35,29 @@ def obstructions(model: "Model", onto: Variables) -> Iterator[Obstruction]:
     """The components outside `onto` that keep the model from collapsing onto it."""
     for component in graphs.components(model.adjacency, model.variables - onto):
         boundary = graphs.boundary(model.adjacency, component)
-        if found := fault(model, component, boundary, model):
+        if found := fault(model.terms, component, boundary, model):
             yield Obstruction(component, boundary, found)
 
 
-def fault(model: "Model", component: Variables, boundary: Variables, rest: "Model") -> str | None:
-    """Why summing a connected set out of `model` leaves something that `rest` does not hold."""
+def fault(
+    terms: Collection[Term], component: Variables, boundary: Variables, rest: "Model"
+) -> str | None:
+    """Why summing a connected set out of some terms leaves something that `rest` does not hold."""
     if boundary <= rest.given:
         return None
-    if component <= model.continuous - model.given:
-        absent = [term for term in _created(model, component) if not rest.has_term(term)]
+    touching = [term for term in terms if not component.isdisjoint(term.continuous)]
+    if component <= {name for term in touching for name in term.continuous} - rest.given:
+        absent = [term for term in _created(touching, component) if not rest.has_term(term)]
         if absent:
             return f"and integrating it out creates the term {min(absent, key=lambda t: t.key)}"
         return None
-    if boundary & model.continuous:
-        return "and the margin of a continuous variable in it is a mixture, not normal"
+    if boundary & rest.continuous:
+        return "which holds a continuous variable that would no longer be normal"
     return None if rest.has_term(Term(boundary)) else "which lies in no generator"
 
 
-def _created(model: "Model", component: Variables) -> set[Term]:
+def _created(touching: Collection[Term], component: Variables) -> set[Term]:
     """The terms that arise when a connected set of continuous variables is integrated out."""
-    touching = [term for term in model.terms if not component.isdisjoint(term.continuous)]
     precision = frozenset().union(*(t.discrete for t in touching if len(t.continuous) == 2))
     multipliers = {
         Term(term.discrete, tuple(name for name in term.continuous if name not in component))
@@ -73,17 +74,23 @@ def hull(model: "Model", wanted: Variables, ties: Sequence[Variables] = ()) -> V
 
     `ties` are the variables of structural zeros, which join them without being a term.
     """
-    return _grown(model, wanted.union(*ties)) if model.continuous else _pruned(model, wanted, ties)
-
-
-def _pruned(model: "Model", wanted: Variables, ties: Sequence[Variables]) -> Variables:
-    """Strip the model's atoms of all that hangs loose (Tarjan & Yannakakis 1984, section 4)."""
-
-    def in_a_term(variables: Variables) -> bool:
-        return model.has_term(Term(variables))
-
     sets = [model.given, *ties, *(term.variables for term in model.terms)]
-    whole = [atom for atom, _ in atoms(sets, in_a_term)]
+    if not model.continuous:
+        return _pruned(sets, wanted, lambda variables: model.has_term(Term(variables)))
+    discrete = model.responses - model.continuous
+    if ties or not model.is_graphical or (discrete and model.given & model.continuous):
+        return _grown(model, wanted.union(*ties))
+    sets += graphs.starred(discrete | model.given)
+    graph = graphs.adjacency(sets)
+    found = _pruned(sets, wanted | {graphs.STAR}, lambda vs: all(vs - {v} <= graph[v] for v in vs))
+    return found - {graphs.STAR}
+
+
+def _pruned(
+    sets: Sequence[Variables], wanted: Variables, in_a_term: Callable[[Variables], bool]
+) -> Variables:
+    """Strip the model's atoms of all that hangs loose (Tarjan & Yannakakis 1984, section 4)."""
+    whole = [atom for atom, _ in graphs.atoms(sets, lambda _, separator: in_a_term(separator))]
     left = {index: set(atom) for index, atom in enumerate(whole)}
     holders: dict[str, set[int]] = defaultdict(set)
     for index, atom in left.items():

@@ -36,6 +36,17 @@ class Expression:
         return self.text if self.operator == "name" else None
 
     @property
+    def is_affine(self) -> bool:
+        """Whether the expression is a straight line in its variables."""
+        varying = [operand for operand in self.operands if operand.variables]
+        straight = (
+            self.operator in ("+", "-", "negate", *_WRAPPERS)
+            or (self.operator == "*" and len(varying) == 1)
+            or (self.operator == "/" and not self.operands[1].variables)
+        )
+        return not varying or (straight and all(operand.is_affine for operand in varying))
+
+    @property
     def label(self) -> str:
         """The name in a table of coefficients."""
         return self.text if self.operator == "name" else str(self)

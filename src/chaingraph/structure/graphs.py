@@ -1,13 +1,16 @@
 """Undirected graphs as sets of neighbours, which is much faster than networkx in a search."""
 
 import heapq
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import combinations
 from typing import NamedTuple
 
 from chaingraph.structure.names import Variables
 
 Adjacency = dict[str, set[str]]
+# A vertex joined to every discrete variable turns the rules for mixed graphs into those for
+# discrete ones (Leimer 1989). No variable has this name.
+STAR = ""
 
 
 def adjacency(complete_sets: Iterable[Variables]) -> Adjacency:
@@ -19,6 +22,10 @@ def adjacency(complete_sets: Iterable[Variables]) -> Adjacency:
     for vertex, neighbours in graph.items():
         neighbours.discard(vertex)
     return graph
+
+
+def starred(discrete: Iterable[str]) -> list[Variables]:
+    return [frozenset([STAR, name]) for name in discrete]
 
 
 def boundary(graph: Adjacency, vertices: Variables) -> Variables:
@@ -92,6 +99,28 @@ def junction_tree(sets: Iterable[Variables], root: Variables = frozenset()) -> l
             cliques.append(Clique(earlier | {vertex}, earlier, parent))
         home[vertex] = len(cliques) - 1
     return cliques
+
+
+def atoms(
+    sets: Iterable[Variables],
+    can_split: Callable[[Variables, Variables], bool],
+    root: Variables = frozenset(),
+) -> list[tuple[Variables, Variables]]:
+    """The parts that cannot be split, parents first, each with what it shares with earlier ones.
+
+    `can_split` is asked about a part and its separator, after all that hangs from the part has
+    been split off or merged in. A complete minimal separator is a separator in every minimal
+    triangulation, so it is enough to merge the cliques of one (Olesen & Madsen 2002).
+    """
+    cliques = junction_tree(sets, root)
+    members = [set(clique.variables) for clique in cliques]
+    parts = []
+    for index, clique in reversed(list(enumerate(cliques))):
+        if clique.parent is None or can_split(frozenset(members[index]), clique.separator):
+            parts.append((frozenset(members[index]), clique.separator if index else root))
+        else:
+            members[clique.parent] |= members[index]
+    return parts[::-1]
 
 
 def is_perfect(order: Mapping[str, Variables]) -> bool:

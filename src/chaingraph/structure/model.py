@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from chaingraph.structure.chain import Chain
 
 VARIANCES = ("homogeneous", "heterogeneous")
-_STAR = ""  # a vertex joined to every discrete variable; no variable has this name
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -107,6 +106,11 @@ class Model:
         return None
 
     @property
+    def is_homogeneous(self) -> bool:
+        """Whether no variance or covariance depends on a discrete variable."""
+        return not any(term.discrete and len(term.continuous) == 2 for term in self.terms)
+
+    @property
     def is_graphical(self) -> bool:
         """Whether the model has every term that its graph allows."""
         return self.variance is not None
@@ -124,9 +128,8 @@ class Model:
         discrete = self.responses - self.continuous
         if not self.is_graphical or self.boundary(discrete) & self.given & self.continuous:
             return None
-        stars = [frozenset([_STAR, name]) for name in discrete]
-        first = self.given | {_STAR}
-        starred = graphs.adjacency([first, *stars, *self._cliques])
+        first = self.given | {graphs.STAR}
+        starred = graphs.adjacency([first, *graphs.starred(discrete), *self._cliques])
         order = graphs.cardinality_search(starred, first)
         return [name for name in order if name not in first] if graphs.is_perfect(order) else None
 

@@ -1,14 +1,15 @@
 """Splitting a model into pieces that are fitted apart (Asmussen & Edwards 1983, Theorem 2.1)."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import combinations
 from math import prod
 from typing import TYPE_CHECKING
 
 from chaingraph.errors import TooLargeError
-from chaingraph.structure import graphs
+from chaingraph.structure import collapse, graphs
 from chaingraph.structure.names import Variables
 from chaingraph.structure.terms import Term, maximal
 
@@ -22,8 +23,8 @@ MOST_TERMS = 2_000_000
 class Piece:
     """The part of a model that describes some responses given their `parents`.
 
-    If the parents lie within a term, the piece is a joint model on its own margin, and its
-    likelihood is that margin's less the parents'. Otherwise it is `conditional`.
+    If all is discrete and the parents lie within a term, the piece is a joint model on its own
+    margin, and its likelihood is that margin's less the parents'. Otherwise it is `conditional`.
     """
 
     terms: frozenset[Term]
@@ -38,6 +39,15 @@ class Piece:
     def responses(self) -> Variables:
         return self.variables - self.parents
 
+    @cached_property
+    def continuous(self) -> Variables:
+        return frozenset(name for term in self.terms for name in term.continuous)
+
+    @cached_property
+    def normals(self) -> tuple[str, ...]:
+        """The continuous responses."""
+        return tuple(sorted(self.continuous - self.parents))
+
     @property
     def given(self) -> Variables:
         """The variables that the piece is fitted conditionally on."""
@@ -48,72 +58,94 @@ class Piece:
         return self.terms == {Term(self.variables)}
 
     @cached_property
+    def multipliers(self) -> dict[tuple[str, ...], list[Variables]]:
+        """For 1 and each y, y² and yz, the largest sets of discrete variables that multiply it."""
+        found: dict[tuple[str, ...], set[Variables]] = defaultdict(set)
+        for term in self.terms:
+            for monomial in term.monomials():
+                found[monomial].add(term.discrete)
+        return {monomial: _largest(sets) for monomial, sets in sorted(found.items())}
+
+    @cached_property
     def all_terms(self) -> list[Term]:
         """Every term that carries parameters when the piece is fitted, the simplest first."""
-        if sum(2 ** len(term.discrete) for term in self.terms) > MOST_TERMS:
-            raise TooLargeError(
-                f"A part of the model that does not split has more than {MOST_TERMS:,} terms. "
-                "Use smaller generators."
-            )
-        below = {lower for term in self.terms for lower in term.below()}
-        return sorted((t for t in below if not t.variables <= self.given), key=lambda t: t.key)
+        terms = (Term(s, m) for m, sets in self.multipliers.items() for s in subsets(sets))
+        return sorted((t for t in terms if not t.variables <= self.given), key=lambda t: t.key)
 
     def dimension(self, sizes: Mapping[str, int]) -> int:
         """The number of parameters of the responses given the parents."""
-        if self.is_saturated:
-            return prod(sizes[v] for v in self.variables) - prod(sizes[v] for v in self.parents)
-        own = (term for term in self.all_terms if not term.variables <= self.parents)
-        return sum(prod(sizes[v] - 1 for v in term.discrete) for term in own)
+        total = 0
+        for monomial, sets in self.multipliers.items():
+            total += _span(sets, sizes)
+            if self.parents.issuperset(monomial):
+                total -= _span(_largest({s & self.parents for s in sets}), sizes)
+        return total
+
+
+def subsets(sets: Iterable[Variables]) -> set[Variables]:
+    """Every subset of any of the sets."""
+    sets = list(sets)
+    if sum(2 ** len(members) for members in sets) > MOST_TERMS:
+        raise TooLargeError(
+            f"A part of the model that does not split has more than {MOST_TERMS:,} terms. "
+            "Use smaller generators."
+        )
+    return {frozenset(c) for s in sets for size in range(len(s) + 1) for c in combinations(s, size)}
+
+
+def _largest(sets: set[Variables]) -> list[Variables]:
+    if len(sets) == 1:
+        return list(sets)
+    return sorted((term.discrete for term in maximal(map(Term, sets))), key=sorted)
+
+
+def _span(sets: list[Variables], sizes: Mapping[str, int]) -> int:
+    """The dimension of the sums of functions of these sets, the constant included."""
+    if len(sets) == 1:
+        return prod(sizes[name] for name in sets[0])
+    return sum(prod(sizes[name] - 1 for name in subset) for subset in subsets(sets))
 
 
 @lru_cache(maxsize=16)
 def pieces(model: "Model", ties: tuple[Variables, ...] = ()) -> tuple[Piece, ...]:
-    """The pieces of a model, parents first. Each set in `ties` stays within one piece."""
-    sets = [term.variables for term in model.terms] + list(ties)
-    groups = graphs.components(graphs.adjacency(s - model.given for s in sets), model.responses)
-    group_of = {name: index for index, group in enumerate(groups) for name in group}
-    sets_of: dict[int, list[Variables]] = defaultdict(list)
-    for members in sets:
-        if inside := members - model.given:
-            sets_of[group_of[min(inside)]].append(members)
+    """The pieces of a model, parents first. Each set in `ties` stays within one piece.
+
+    A part splits off exactly when the model collapses onto the rest.
+    """
     terms_of: dict[str, list[Term]] = defaultdict(list)
     for term in model.terms:
         for name in term.variables:
             terms_of[name].append(term)
 
-    def in_a_term(variables: Variables) -> bool:
-        return not variables or any(variables <= t.discrete for t in terms_of[min(variables)])
+    def own_terms(atom: Variables, parents: Variables) -> set[Term]:
+        return {term.within(atom) for name in atom - parents for term in terms_of[name]}
+
+    def can_split(atom: Variables, separator: Variables) -> bool:
+        parents = separator - {graphs.STAR}
+        return not collapse.fault(own_terms(atom, separator), atom - separator, parents, model)
 
     found = []
-    for index in range(len(groups)):
-        border = model.given & frozenset().union(*sets_of[index])
-        for atom, parents in atoms(sets_of[index], in_a_term, border):
-            own = [term.within(atom) for name in atom - parents for term in terms_of[name]]
-            joint = in_a_term(parents)
-            terms = maximal([*own, Term(parents)] if joint else own)
-            found.append(Piece(terms, parents, conditional=not joint))
+    for group, sets in groups(model, ties):
+        root = model.given & frozenset().union(*sets)
+        if group & model.continuous and (discrete := group - model.continuous):
+            sets, root = sets + graphs.starred(discrete), root | {graphs.STAR}
+        for atom, separator in graphs.atoms(sets, can_split, root):
+            terms, parents = own_terms(atom, separator), separator - {graphs.STAR}
+            joint = not atom & model.continuous and (
+                not parents or any(parents <= term.discrete for term in terms_of[min(parents)])
+            )
+            found.append(
+                Piece(maximal(terms | {Term(parents)} if joint else terms), parents, not joint)
+            )
     return tuple(found)
 
 
-def atoms(
-    sets: Iterable[Variables],
-    can_split: Callable[[Variables], bool],
-    root: Variables = frozenset(),
-) -> list[tuple[Variables, Variables]]:
-    """The parts that no allowed separator splits, each with what it shares with earlier ones.
-
-    A complete minimal separator is a separator in every minimal triangulation, so it is enough
-    to merge the cliques of one (Olesen & Madsen 2002).
-    """
-    members: list[set[str]] = []
-    shared: list[Variables] = []
-    part_of: list[int] = []
-    for clique in graphs.junction_tree(sets, root):
-        if clique.parent is None or can_split(clique.separator):
-            part_of.append(len(members))
-            members.append(set(clique.variables))
-            shared.append(clique.separator if shared else root)
-        else:
-            part_of.append(part_of[clique.parent])
-            members[part_of[-1]] |= clique.variables
-    return [(frozenset(part), parents) for part, parents in zip(members, shared, strict=True)]
+def groups(model: "Model", ties: Iterable[Variables]) -> list[tuple[Variables, list[Variables]]]:
+    """The connected sets of responses, each with the terms' and ties' sets that meet it."""
+    sets = [*(term.variables for term in model.terms), *ties]
+    found = graphs.components(graphs.adjacency(s - model.given for s in sets), model.responses)
+    sets_of: dict[str, list[Variables]] = defaultdict(list)
+    for members in sets:
+        if inside := members - model.given:
+            sets_of[min(inside)].append(members)
+    return [(group, [members for name in group for members in sets_of[name]]) for group in found]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 from chaingraph.structure.names import Variables
@@ -41,14 +41,11 @@ class Term(NamedTuple):
             inside *= len(self.continuous)
         return Term(self.discrete & variables, inside)
 
-    def below(self) -> Iterator["Term"]:
-        """This term and all that it brings, the constant included."""
+    def monomials(self) -> Iterator[tuple[str, ...]]:
+        """The continuous part of this term and of all that it brings, 1 included."""
         names = sorted(set(self.continuous))
         for degree in range(len(self.continuous) + 1):
-            for monomial in combinations_with_replacement(names, degree):
-                for size in range(len(self.discrete) + 1):
-                    for subset in combinations(self.discrete, size):
-                        yield Term(frozenset(subset), monomial)
+            yield from combinations_with_replacement(names, degree)
 
     def __str__(self) -> str:
         return ":".join([*sorted(self.discrete), *self.continuous])

@@ -1,15 +1,18 @@
 """The design of a piece: a column for each term at each combination of non-reference levels."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+import numpy as np
+
 from chaingraph.families.effects import Location
-from chaingraph.numerics.arrays import Column, Floats, products
+from chaingraph.numerics.arrays import Column, Floats, Ints, products
 from chaingraph.numerics.table import Table
 from chaingraph.structure.terms import Term
 
 Key = tuple[str, int | None]  # a variable at one level, or a continuous one
+Corners = Sequence[tuple[float, Table]]  # weighted points; variables left out are at reference
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,27 @@ class Coding:
             if name not in rows.columns:
                 return absent
             if code is None:
-                return (rows.columns[name] - self.places[name].mean) / (
-                    self.places[name].spread or 1
-                )
-            return rows.columns[name] == code  # type: ignore[no-any-return]
+                return (rows.columns[name] - self.places[name].mean) / self.spread(name)
+            return np.asarray(rows.columns[name] == code)
 
         return products(self.columns, factor, len(rows))
+
+    def contrast(self, corners: Corners) -> Floats:
+        return np.asarray(sum(weight * self.matrix(points, 0) for weight, points in corners))
+
+    def spread(self, name: str) -> float:
+        return self.places[name].spread or 1.0
+
+    def scales(self, names: Sequence[str]) -> tuple[Floats, Floats]:
+        """The centres and spreads by which these variables are standardised."""
+        return np.array([self.places[n].mean for n in names]), np.array(
+            [self.spread(n) for n in names]
+        )
+
+    def pairs(self, responses: Sequence[str]) -> Ints:
+        """The two of 1 and these continuous responses, counted from 0, that each column holds."""
+        number = {name: index for index, name in enumerate(responses, start=1)}
+        held = (
+            [0, 0, *(number[name] for name, _ in keys if name in number)] for keys in self.columns
+        )
+        return np.array([pair[-2:] for pair in held], dtype=np.intp).reshape(-1, 2).T

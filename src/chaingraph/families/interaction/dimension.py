@@ -1,18 +1,29 @@
 """How many parameters a piece has on a set of cells, and how well chi-squared suits them."""
 
+from collections.abc import Iterable, Sequence
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import digamma, polygamma
 
 from chaingraph.data.dataset import Data
 from chaingraph.families.effects import locations
 from chaingraph.families.goodness import possible_cells
+from chaingraph.families.interaction.coding import Coding
 from chaingraph.families.interaction.loglinear import scaling_tree
+from chaingraph.families.interaction.normal import NormalFit, Regressions
 from chaingraph.families.interaction.trees import Margins, Tree
-from chaingraph.numerics.information import rank_and_roughness, saturated_roughness, unidentified
+from chaingraph.numerics.information import (
+    Patch,
+    rank_and_roughness,
+    saturated_roughness,
+    unidentified,
+)
 from chaingraph.numerics.table import Table
 from chaingraph.structure.names import Variables
-from chaingraph.structure.pieces import Piece
+from chaingraph.structure.pieces import Piece, subsets
+from chaingraph.structure.terms import Term
 
 
 class Measure(NamedTuple):
@@ -21,10 +32,45 @@ class Measure(NamedTuple):
     crowding: int  # parameters estimated by iteration, whose number itself inflates a statistic
 
 
+def gain(smaller: Sequence[Measure], larger: Sequence[Measure], n: int) -> tuple[int, float]:
+    """The degrees of freedom and the roughness of a test, from the parts that differ."""
+    df = sum(part.rank for part in larger) - sum(part.rank for part in smaller)
+    roughness = sum(part.roughness for part in larger) - sum(part.roughness for part in smaller)
+    # With p parameters for n people, a logistic model inflates the statistic by about p/n.
+    return df, abs(roughness) + 4 * df * sum(part.crowding for part in larger) / n
+
+
+class Cumulants(NamedTuple):
+    """Of twice the gain in log likelihood over the truth, in normal regressions."""
+
+    mean: float
+    variance: float
+    bias: float  # the excess of the mean over the number of parameters
+
+    @classmethod
+    def of(cls, regressions: Regressions) -> "Cumulants":
+        """The residual sum of squares of each regression is an independent chi-squared."""
+        n, predictors = np.reshape(regressions, (-1, 2)).T
+        half = np.maximum(n - predictors, 1e-3) / 2
+        mean = float(n @ (np.log(n / 2) - digamma(half)))
+        return cls(mean, float(n**2 @ polygamma(1, half)), mean - float((predictors + 1).sum()))
+
+    @classmethod
+    def between(cls, smaller: Iterable[object], larger: Iterable[object]) -> "Cumulants":
+        """Those of a likelihood ratio, from the fits of the pieces that differ."""
+        low, high = (
+            cls.of([r for fit in fits if isinstance(fit, NormalFit) for r in fit.regressions])
+            for fits in (smaller, larger)
+        )
+        return cls(*np.subtract(high, low).tolist())
+
+
 def measure(piece: Piece, data: Data, margins: Margins) -> Measure:
     """Measure a piece under a distribution that it holds, such as a smaller model's fit."""
     if piece.is_saturated:
         return Measure(*saturated_roughness(margins(piece.variables), piece.parents), 0)
+    if piece.normals:
+        return _measure_mixed(piece, data, margins(piece.variables - piece.continuous))
     tree = scaling_tree(piece, data) or Tree.whole(piece)
     codings = tree.codings(data.sizes, locations(data, piece.variables))
     patches = tree.patches(codings, margins, piece.parents)
@@ -45,15 +91,37 @@ def nominal_dimension(piece: Piece, data: Data) -> int:
     """The number of parameters of a piece on all cells that are not structural zeros."""
     if not data.zeros.within(piece.variables, data.sizes):
         return piece.dimension(data.sizes)
+    cells = possible_cells(data, piece.variables - piece.continuous)
+    return (
+        _measure_mixed(piece, data, cells).rank
+        if piece.continuous
+        else measure(piece, data, cells.margin).rank
+    )
 
-    def possible(names: Variables) -> Table:
-        cells = possible_cells(data, names & data.sizes.keys())
-        numeric = locations(data, names)
-        # Enough points in general position to tell all quadratics apart.
-        points = np.random.default_rng(0).normal(size=(len(numeric), (len(numeric) + 1) ** 2))
-        values = {
-            n: at.mean + at.spread * z for (n, at), z in zip(numeric.items(), points, strict=True)
-        }
-        return cells.crossed(Table(values, np.ones(points.shape[1])))
 
-    return measure(piece, data, possible).rank
+def _measure_mixed(piece: Piece, data: Data, cells: Table) -> Measure:
+    """Distinct monomials are independent functions, so each adds the rank of its multipliers."""
+    rank = piece.dimension(data.sizes)
+    if len(cells) < prod(data.sizes[name] for name in cells.columns):
+        spans: dict[tuple[bool, tuple[Variables, ...]], int] = {}
+        rank = 0
+        for monomial, sets in piece.multipliers.items():
+            key = piece.parents.issuperset(monomial), tuple(sets)
+            if key not in spans:
+                given = piece.parents - piece.continuous if key[0] else frozenset()
+                spans[key] = _span(sets, cells, given, data) + (not key[0])
+            rank += spans[key]
+    own = [s for s in piece.multipliers[()] if not s <= piece.parents]
+    roughness = sum(saturated_roughness(cells.margin(s), s & piece.parents)[1] for s in own)
+    return Measure(rank, roughness, rank if own else 0)
+
+
+def _span(sets: Sequence[Variables], cells: Table, given: Variables, data: Data) -> int:
+    """The dimension on these cells of sums of functions of the sets, beyond functions of `given`."""
+    if len(sets) == 1 or all(s <= given for s in sets):
+        return len(cells.margin(sets[0])) - len(cells.margin(sets[0] & given))
+    terms = [Term(subset) for subset in subsets(sets) if not subset <= given]
+    null = unidentified(
+        [Patch(cells, given, None, Coding.of(terms, data.sizes, {}).matrix(cells, 0))]
+    )
+    return len(null) - len(null.T)

@@ -7,9 +7,10 @@ from math import prod
 import numpy as np
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import counted, listing
+from chaingraph.errors import counted
 from chaingraph.families.effects import cell_names
-from chaingraph.families.interaction.loglinear import Explicit, PieceFit, Saturated, Scaled
+from chaingraph.families.interaction.loglinear import Explicit, Saturated, Scaled
+from chaingraph.families.interaction.solvers import PieceFit
 from chaingraph.numerics.factors import Tabulated, margin
 from chaingraph.numerics.table import Table
 
@@ -69,14 +70,8 @@ def _hidden_zeros(fit: PieceFit, data: Data) -> str | None:
     if not isinstance(fit, Explicit | Scaled):
         return None
     piece = fit.piece
-    if isinstance(fit, Explicit) and not len(fit.estimate.cone):
+    if isinstance(fit, Explicit) and (piece.continuous or not len(fit.estimate.cone)):
         return None
-    if isinstance(fit, Explicit) and not piece.variables <= data.sizes.keys():
-        terms = _unbounded_terms(fit)
-        return (
-            f"Separation: some outcomes of {listing(piece.responses)} are predicted perfectly, so "
-            f"{listing(terms)} have no finite estimate. The log likelihood is its upper limit."
-        )
     for factor in fit.factors:
         names = factor.parents | factor.responses
         strata = data.table.margin(factor.parents & piece.given)
@@ -96,9 +91,3 @@ def _hidden_zeros(fit: PieceFit, data: Data) -> str | None:
                 f"explain: {counted(len(lost), 'cell')} must be fitted as 0, such as {first}."
             )
     return None
-
-
-def _unbounded_terms(fit: Explicit) -> list[str]:
-    values = fit.estimate.at(np.eye(len(fit.coding.columns)))
-    columns = (fit.coding.columns[index] for index in np.flatnonzero(~np.isfinite(values)))
-    return list(dict.fromkeys(":".join(name for name, _ in column) for column in columns))

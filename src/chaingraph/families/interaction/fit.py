@@ -1,172 +1,183 @@
 """The fit of an interaction model, put together from its pieces."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from chaingraph.data.dataset import Data
-from chaingraph.data.zeros import Zeros
-from chaingraph.errors import ModelError, TooLargeError, listing
-from chaingraph.families.base import Fit, given_margin
-from chaingraph.families.effects import Location, Settings, critical_value, effect_rows, locations
-from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest, is_small_table, table_test
-from chaingraph.families.interaction.dimension import measure, nominal_dimension
+from chaingraph.data.reading import Source
+from chaingraph.data.variable import Level
+from chaingraph.display.summary import Block, plain
+from chaingraph.errors import DataError, ModelError, listing
+from chaingraph.families.base import given_margin, if_available
+from chaingraph.families.effects import critical_value, locations
+from chaingraph.families.interaction.canonical import Cluster, LogDensity
+from chaingraph.families.interaction.dimension import nominal_dimension
 from chaingraph.families.interaction.emptiness import emptiness_notes
-from chaingraph.families.interaction.loglinear import (
-    Corners,
-    Explicit,
-    PieceFit,
-    fit_piece,
-    saturated_contrast,
+from chaingraph.families.interaction.estimates import (
+    Estimates,
+    canonical_table,
+    logistic_table,
+    moment_table,
 )
-from chaingraph.numerics.arrays import Floats
-from chaingraph.numerics.table import Table
+from chaingraph.families.interaction.loglinear import Explicit
+from chaingraph.families.interaction.normal import NormalFit
+from chaingraph.families.interaction.saturated import against_saturated
+from chaingraph.families.interaction.solvers import PieceFit, fit_piece, no_maximum, pieces_for
+from chaingraph.families.joint import JointFit
 from chaingraph.structure.model import Model
-from chaingraph.structure.names import Variables
-from chaingraph.structure.pieces import Piece, pieces
+from chaingraph.structure.names import Names
+
+_MOST_SUMMARISED = 1500  # parameters of a mixed model, past which effects take seconds
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class InteractionFit(Fit[Model]):
-    """A fitted interaction model."""
+class InteractionFit(JointFit[Model]):
+    """A fitted log-linear, Gaussian or conditional Gaussian model."""
 
-    pieces: Sequence[PieceFit]
-    separators: Mapping[Variables, Table]  # the observed margins that joint pieces share
-    places: Mapping[str, Location]
-    zeros: Zeros
+    estimates: Estimates
+    whole: Cluster
 
     @property
     def kind(self) -> str:
-        kind = "joint logistic regression" if self.model.continuous else "log-linear model"
-        return f"conditional {kind}" if self.model.given and not self.model.continuous else kind
+        model = self.model
+        used = frozenset().union(*(term.variables for term in model.terms))
+        if not used & model.continuous:
+            return "conditional log-linear model" if model.given else "log-linear model"
+        if not model.responses & model.continuous:
+            return "joint logistic regression"
+        if used <= model.continuous:
+            return "Gaussian regression model" if model.given else "Gaussian graphical model"
+        variances = "equal" if model.is_homogeneous else "unequal"
+        return f"conditional Gaussian {'regression' if model.given else 'model'}, {variances} variances"
 
     def effects_by_edge(self, level: float) -> Iterator[pd.DataFrame]:
-        quantile = critical_value(level)
-        position = {name: index for index, name in enumerate(self.variables)}
-        for response in filter(self.model.responses.__contains__, self.variables):
-            for other in sorted(self.model.adjacency[response], key=position.__getitem__):
-                if other in self.model.given or position[other] < position[response]:
-                    yield self._odds_ratios(response, other, quantile)
+        return self.estimates.effects(critical_value(level))
 
-    def _odds_ratios(self, response: str, other: str, quantile: float) -> pd.DataFrame:
-        pair = frozenset([response, other])
-        holders = [fit for fit in self._pieces_of[response] if other in fit.piece.variables]
-        terms = [t.variables for fit in holders for t in fit.piece.terms if pair <= t.variables]
-        modifiers = frozenset().union(*terms) - pair
-        settings = Settings.of([response, other], modifiers, self.variables, self.places)
-        corners: Corners = [(1, settings.points)]
-        for name in pair:
-            corners = [
-                *corners,
-                *((-sign, self._lowered(points, name)) for sign, points in corners),
-            ]
-        values, variances = np.zeros((2, len(settings.points)))
-        for fit in holders:
-            value, variance = self._own_contrast(fit, corners, pair)
-            with np.errstate(invalid="ignore"):
-                values, variances = values + value, variances + variance
-        impossible = np.any([self.zeros.matches(points) for _, points in corners], axis=0)
-        values[impossible & np.isinf(values)] = np.nan
-        labels = (
-            response,
-            settings.contrast(response),
-            other,
-            settings.contrast(other),
-            settings.where,
+    def canonical(self) -> pd.DataFrame:
+        """The parameters of log f = g(cell) + h(cell)'y − ½ y'K(cell)y, with standard errors.
+
+        Each of g, h and K is a sum of terms that vanish at the reference levels.
+        """
+        return canonical_table(self.estimates)
+
+    def moments(self) -> pd.DataFrame:
+        """Each cell's probability, means, covariances and partial correlations, with standard errors."""
+        return moment_table(self.whole, self.variables)
+
+    def logistic(self, target: str) -> pd.DataFrame:
+        """The logistic regression of a discrete response on all else that the model implies.
+
+        It is linear if variances are equal, and quadratic if they depend on the response.
+        """
+        [name] = self._discrete_names([self._response(target)])
+        if len(self.variables[name].labels) == 1:
+            raise ModelError(f"{name} has one level, so it has no odds.")
+        return logistic_table(self.estimates, name)
+
+    def partial_correlation(self, /, **cell: Level) -> pd.DataFrame:
+        """Correlations of the continuous responses given all other variables.
+
+        Name the levels of those variables on which the covariances depend.
+        """
+        model, names = self.model, self._normals()
+        split = frozenset().union(
+            *(
+                t.discrete
+                for t in model.terms
+                if len(t.continuous) == 2 and set(names) & set(t.continuous)
+            )
         )
-        return effect_rows([*labels, "odds ratio"], values, quantile * np.sqrt(variances))
+        if absent := split - cell.keys():
+            raise ModelError(f"The covariances depend on {listing(absent)}. Give a level of each.")
+        # Any level of the others will do, for the covariances do not depend on them.
+        anywhere = {
+            n: v.labels[0] if v.labels else self.estimates.places[n].mean
+            for n, v in self.variables.items()
+            if n not in names
+        }
+        mixture = self._posterior(self._evidence(anywhere | cell, names), names)
+        order = [mixture.names.index(name) for name in names]
+        covariance = mixture.covariances[mixture.which[0]][order][:, order]
+        scales = np.sqrt(covariance.diagonal())
+        if (
+            not scales.all()
+            or np.linalg.eigvalsh(correlation := covariance / np.outer(scales, scales))[0] < 1e-14
+        ):
+            raise DataError("The covariance is singular, so there are no partial correlations.")
+        precision = np.linalg.inv(correlation)
+        partial = -precision / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
+        joined = [[v in model.adjacency[u] for v in names] for u in names]
+        return pd.DataFrame(np.where(joined, partial, np.eye(len(names))), names, names)
 
-    def _own_contrast(
-        self, fit: PieceFit, corners: Corners, pair: Variables
-    ) -> tuple[Floats, Floats]:
-        """A piece's share of a log odds ratio: that of its margin less that of its parents."""
-        value, variance = fit.contrast(corners)
-        if not pair <= fit.piece.parents:
-            return value, variance
-        shared, shared_variance = saturated_contrast(self.separators[fit.piece.parents], corners)
-        # Where the parents' is not finite, an earlier piece has already said so.
-        finite = np.isfinite(shared)
-        return np.where(finite, value - np.where(finite, shared, 0), 0), variance - shared_variance
+    def residuals(self, data: Source, variables: Names | None = None) -> pd.DataFrame:
+        """Residuals by cell or, with continuous variables, of each response given all the rest."""
+        if variables is not None or not self.model.continuous:
+            return super().residuals(data, variables)
+        return self.residuals_by_response(data)
 
-    def _lowered(self, points: Table, name: str) -> Table:
-        """The points with a variable at its reference level, or one unit less."""
-        column = points.columns[name]
-        lower = column * 0 if self.variables[name].is_discrete else column - 1
-        return Table({**points.columns, name: lower}, points.weights)
-
-    @cached_property
-    def _pieces_of(self) -> Mapping[str, list[PieceFit]]:
-        holders = defaultdict(list)
-        for fit in self.pieces:
-            for name in fit.piece.variables:
-                holders[name].append(fit)
-        return holders
-
-
-def pieces_for(model: Model, data: Data) -> tuple[Piece, ...]:
-    if numeric := model.responses & model.continuous:
-        raise ModelError(
-            f"{listing(numeric)} is continuous, and an interaction model can be fitted only to "
-            "discrete responses. Model it by a regression, condition on it, or declare it discrete."
+    def to_dict(self) -> dict[str, Any]:
+        moments = (
+            if_available(self.moments) if self.model.responses & self.model.continuous else None
         )
-    return pieces(model, data.zeros.scopes)
+        return super().to_dict() | plain(canonical=if_available(self.canonical), moments=moments)
+
+    def _effect_blocks(self) -> tuple[Block, ...]:
+        if self.model.continuous and self.n_params > _MOST_SUMMARISED:
+            return ("For the effects see `effects()`, or --json.",)
+        return super()._effect_blocks()
 
 
-def fit_interaction(model: Model, data: Data) -> InteractionFit:
-    """Fit a model to data that are complete and hold only its variables."""
+def fit_interaction(model: Model, data: Data, heterogeneous: bool = False) -> InteractionFit:
+    """Fit a model to data that are complete and hold only its variables.
+
+    `heterogeneous` asks for that kind of saturated model even if the model's terms do not.
+    """
     fits = [fit_piece(piece, data) for piece in pieces_for(model, data)]
     factors = [factor for fit in fits for factor in fit.factors]
-    loglik = sum(fit.loglik for fit in fits)
-    n_params = sum(nominal_dimension(fit.piece, data) for fit in fits)
-    remarks = [*data.losses, *emptiness_notes(fits, data)]
-    remarks += [
-        f"The fit of {listing(fit.piece.variables)} did not converge, so its figures are not "
-        "final. The table is probably too sparse for this model: use a smaller one."
-        for fit in fits
-        if not fit.converged
-    ]
-    test: FitTest | None = None
-    if is_small_table(data):
-        try:
-            test = table_test(
-                data,
-                model.given,
-                factors,
-                loglik,
-                (sum(fit.rank for fit in fits), n_params),
-                lambda fitted: sum(measure(f.piece, data, fitted.margin).roughness for f in fits),
-            )
-        except TooLargeError as error:
-            remarks.append(f"There is no test of fit. {error}")
-    elif not data.continuous:
-        remarks.append(
-            f"There is no test of fit, because the table has over {MOST_TESTED_CELLS:,} cells."
-        )
-    separated = any(
-        isinstance(fit, Explicit)
-        and len(fit.estimate.cone)
-        and fit.piece.variables & model.continuous
-        for fit in fits
-    )
-    joint = [fit.piece.parents for fit in fits if not fit.piece.conditional]
+    test, untested = against_saturated(model, fits, data, heterogeneous)
+    places = locations(data, model.variables)
     return InteractionFit(
         model=model,
         variables=data.variables,
         n=data.n,
-        loglik=loglik,
-        n_params=n_params,
-        converged=all(fit.converged for fit in fits) and not separated,
+        loglik=sum(fit.loglik for fit in fits),
+        n_params=sum(nominal_dimension(fit.piece, data) for fit in fits),
+        converged=all(fit.converged and not _is_separated(fit) for fit in fits),
         test=test,
         strata=given_margin(data, model.given, factors),
         factors=factors,
         data_notes=[remark.text for remark in data.remarks],
-        remarks=remarks,
-        pieces=fits,
-        separators={names: data.table.margin(names) for names in joint if len(names) > 1},
-        places=locations(data, model.variables),
-        zeros=data.zeros,
+        remarks=[*data.losses, *_failures(fits), *emptiness_notes(fits, data), *untested],
+        estimates=Estimates(
+            model, data.variables, LogDensity.of(model, fits, data, places), places, data.zeros
+        ),
+        whole=Cluster.of(fits, model, data, places),
     )
+
+
+def _is_separated(fit: PieceFit) -> bool:
+    if isinstance(fit, Explicit):
+        return bool(len(fit.estimate.cone) and fit.piece.continuous)
+    return isinstance(fit, NormalFit) and fit.separated
+
+
+def _failures(fits: Sequence[PieceFit]) -> Iterator[str]:
+    for fit in fits:
+        if isinstance(fit, NormalFit) and fit.singular:
+            yield no_maximum(fit)
+        elif not fit.converged:
+            yield (
+                f"The fit of {listing(fit.piece.variables)} did not converge, so its figures are "
+                "not final. The data are probably too sparse for this model: use a smaller one."
+            )
+        elif _is_separated(fit):
+            piece = fit.piece
+            yield (
+                f"Separation: {listing(piece.responses - piece.continuous)} is predicted perfectly "
+                f"for some people, from {listing(piece.parents)}, so some effects have no finite "
+                "estimate. The log likelihood is its upper limit."
+            )

@@ -14,7 +14,7 @@ from chaingraph.data.dataset import Data
 from chaingraph.data.zeros import Zeros
 from chaingraph.errors import listing
 from chaingraph.families.effects import locations
-from chaingraph.families.interaction.coding import Coding, Key
+from chaingraph.families.interaction.coding import Coding, Corners, Key
 from chaingraph.families.interaction.trees import Tree
 from chaingraph.numerics import multinomial
 from chaingraph.numerics.arrays import MOST_ENTRIES, Bools, Floats, check_size
@@ -27,13 +27,10 @@ from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
 from chaingraph.structure.terms import Term
 
-Corners = Sequence[
-    tuple[int, Table]
-]  # points with signs; variables left out are at their reference
 _REMEDY = "Drop some terms, so that the model splits into smaller pieces."
 
 
-class PieceFit(Protocol):
+class TableFit(Protocol):
     """The fitted distribution of a piece's responses given its parents."""
 
     @property
@@ -56,7 +53,7 @@ class PieceFit(Protocol):
         """A contrast of the log probabilities of the piece as it was fitted, and its variance."""
 
 
-def fit_piece(piece: Piece, data: Data) -> PieceFit:
+def fit_table(piece: Piece, data: Data) -> TableFit:
     if piece.is_saturated:
         return Saturated(piece, data.table.margin(piece.variables), data.sizes)
     if tree := scaling_tree(piece, data):
@@ -64,7 +61,7 @@ def fit_piece(piece: Piece, data: Data) -> PieceFit:
     return Explicit.of(piece, data)
 
 
-def piece_loglik(piece: Piece, data: Data) -> float:
+def table_loglik(piece: Piece, data: Data) -> float:
     """The supremum of the log likelihood, without the work of finding the facial set."""
     if piece.is_saturated:
         return data.table.saturated_loglik(piece.variables) - data.table.saturated_loglik(
@@ -176,7 +173,7 @@ class Explicit:
         return cls(piece, loglik, solution.converged, rank, [factor], problem.coding, estimate)
 
     def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
-        return _coded_contrast(self.estimate, self.coding, corners)
+        return coded_contrast(self.estimate, self.coding, corners)
 
 
 @dataclass(frozen=True)
@@ -238,7 +235,7 @@ class Scaled:
         return len(null) - len(null.T)
 
     def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
-        return _coded_contrast(*self._parameters, corners)
+        return coded_contrast(*self._parameters, corners)
 
     @cached_property
     def _parameters(self) -> tuple[Estimate, Coding]:
@@ -282,6 +279,6 @@ def _probabilities(
     return multinomial.probabilities(estimate, *design, _allowed(zeros, strata, cells))
 
 
-def _coded_contrast(estimate: Estimate, coding: Coding, corners: Corners) -> tuple[Floats, Floats]:
-    rows = np.sum([sign * coding.matrix(points, 0) for sign, points in corners], axis=0)
+def coded_contrast(estimate: Estimate, coding: Coding, corners: Corners) -> tuple[Floats, Floats]:
+    rows = coding.contrast(corners)
     return estimate.at(rows), estimate.variance(rows)

@@ -30,6 +30,24 @@ _OPERATIONS: dict[str, Callable[..., Column]] = {
     "sqrt": np.sqrt,
     "exp": np.exp,
 }
+_INVERSES: dict[str, Callable[[Floats], Floats]] = {
+    "negate": np.negative,
+    "I": np.positive,
+    "log": np.exp,
+    "log2": np.exp2,
+    "log10": lambda values: 10**values,
+    "log1p": np.expm1,
+    "sqrt": np.square,
+    "exp": np.log,
+}
+# For `x op c = v` and for `c op x = v`, x from v and c.
+_SOLUTIONS: dict[str, tuple[Callable[[Floats, Floats], Floats], ...]] = {
+    "+": (np.subtract, np.subtract),
+    "-": (np.add, lambda v, c: c - v),
+    "*": (np.divide, np.divide),
+    "/": (np.multiply, lambda v, c: c / v),
+    "**": (lambda v, c: v ** (1 / c), lambda v, c: np.log(v) / np.log(c)),
+}
 _STEP = 1e-100  # an imaginary step gives a derivative without cancellation
 Key = tuple[Expression, int | None]  # a factor at one level, or a numeric one
 
@@ -108,6 +126,22 @@ def evaluate(expression: Expression, rows: Table) -> Column:
         raise DataError(
             f"{expression} has no finite value where {where}. Use another transformation."
         )
+    return values
+
+
+def invert(expression: Expression, values: Floats) -> Floats:
+    """The values of the one variable at which the expression takes these values."""
+    while expression.operator != "name":
+        operator, operands = expression.operator, expression.operands
+        sides = [index for index, operand in enumerate(operands) if operand.variables]
+        if len(sides) > 1:
+            raise ModelError(f"{expression} cannot be undone. Make it a column.")
+        if len(operands) == 1:
+            values = _INVERSES[operator](values)
+        else:
+            constant = _value(operands[1 - sides[0]], Table({}, values))
+            values = _SOLUTIONS[operator][sides[0]](values, constant)
+        expression = operands[sides[0]]
     return values
 
 

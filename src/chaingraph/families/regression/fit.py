@@ -3,22 +3,22 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from chaingraph.data.dataset import Data, encoded
-from chaingraph.data.frames import as_pandas
-from chaingraph.data.reading import Source
+from chaingraph.data.reading import Source, as_frame
 from chaingraph.data.variable import is_missing
 from chaingraph.display.numbers import number
 from chaingraph.display.summary import Facts, plain
 from chaingraph.families.base import Fit, given_margin
 from chaingraph.families.effects import Location, Settings, critical_value, effect_rows, locations
 from chaingraph.families.goodness import is_small_table, table_test
-from chaingraph.families.regression.design import Design, evaluate
+from chaingraph.families.predictions import prediction_table, row_residuals
+from chaingraph.families.regression.design import Design, evaluate, invert
 from chaingraph.families.regression.remarks import regression_remarks
 from chaingraph.families.regression.responses import (
     Identity,
@@ -33,7 +33,10 @@ from chaingraph.numerics.basis import Basis
 from chaingraph.numerics.factors import Modelled
 from chaingraph.numerics.information import Patch, rank_and_roughness
 from chaingraph.numerics.limits import Estimate
+from chaingraph.numerics.mixture import Law, Normal
+from chaingraph.numerics.propagation import AnyFactor, discrete_only
 from chaingraph.numerics.table import Table
+from chaingraph.structure.expressions import Expression
 from chaingraph.structure.names import Names
 from chaingraph.structure.regression import Regression
 
@@ -63,6 +66,23 @@ class Equation:
         cells = Table.full([variable.name], {variable.name: len(variable.labels)})
         return Modelled(cells, parents, self.probabilities)
 
+    def normal(self, model: Regression, continuous: frozenset[str], variance: float) -> Normal:
+        name, response = self.response.variable.name, model.response
+        numeric = [[f for f in term if f.variables & continuous] for term in model.terms]
+        linear = all(len(factors) < 2 and all(f.is_affine for f in factors) for factors in numeric)
+        scale = partial(_transformed, response), partial(invert, response)
+        law = partial(self._law, variance)
+        return Normal(model.predictors, (name,), law, linear, None if response.variable else scale)
+
+    def _law(self, variance: float, rows: Table) -> Law:
+        return self.predict(rows), np.zeros(len(rows), dtype=np.intp), np.full((1, 1, 1), variance)
+
+
+def _transformed(response: Expression, values: Floats) -> Floats:
+    return evaluate(response, Table(dict.fromkeys(response.variables, values[:, 0]), values[:, 0]))[
+        :, None
+    ]
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RegressionFit(Fit[Regression]):
@@ -87,7 +107,7 @@ class RegressionFit(Fit[Regression]):
     @property
     def se(self) -> "pd.Series[float]":
         index, contrasts = self._coefficients
-        return pd.Series(np.sqrt(self.equation.estimate.variance(contrasts)), index, name="se")
+        return pd.Series(self._errors(contrasts), index, name="se")
 
     @property
     def thresholds(self) -> "pd.Series[float] | None":
@@ -105,12 +125,16 @@ class RegressionFit(Fit[Regression]):
         params, margin = self.params, self._critical_value(level) * self.se
         return pd.DataFrame({"lower": params - margin, "upper": params + margin})
 
-    def predict(self, frame: Source) -> "pd.Series[float] | pd.DataFrame":
+    def predict(
+        self, frame: Source, target: str | None = None
+    ) -> "pd.Series[float] | pd.DataFrame":
         """Means or event probabilities, or a column for each level if there are three or more.
 
         A row gives NaN if it lacks a predictor, or if the data do not determine its prediction.
         """
-        frame = frame.to_frame() if isinstance(frame, Data) else as_pandas(frame)
+        if target is not None:
+            self._response(target)
+        frame = as_frame(frame)
         rows = encoded(frame, [self.variables[name] for name in sorted(self.model.predictors)])
         complete = np.ones(len(rows), dtype=bool)
         for column in rows.columns.values():
@@ -118,9 +142,7 @@ class RegressionFit(Fit[Regression]):
         labels = self.equation.response.variable.labels
         values = np.full((len(rows), len(labels) or 1), np.nan)
         values[complete] = self.equation.predict(rows.take(complete))
-        if len(labels) > 2:
-            return pd.DataFrame(values, frame.index, list(labels))
-        return pd.Series(values[:, -1], frame.index, name=self.model.response.label)
+        return prediction_table(values, frame.index, labels, self.model.response.label)
 
     def residuals(self, data: Source, variables: Names | None = None) -> pd.DataFrame:
         """Residuals for each row used, or for the cells of a margin if `variables` names one.
@@ -130,25 +152,12 @@ class RegressionFit(Fit[Regression]):
         if variables is not None:
             return super().residuals(data, variables)
         rows, index = self.rows(data)
-        predicted, variable = self.equation.predict(rows), self.equation.response.variable
+        observed = rows.columns[self.equation.response.variable.name]
         if self.variance is not None:
-            observed, expected = evaluate(self.model.response, rows), predicted[:, 0]
-            pearson = deviance = (observed - expected) / math.sqrt(self.variance)
-        else:
-            codes = rows.columns[variable.name]
-            own = predicted[np.arange(len(rows)), codes]
-            binary = len(variable.labels) == 2
-            observed, expected = (codes, predicted[:, 1]) if binary else (np.ones(len(rows)), own)
-            with np.errstate(divide="ignore", invalid="ignore"):
-                pearson = (2 * observed - 1) * np.sqrt((1 - own) / own)
-                deviance = (2 * observed - 1) * np.sqrt(-2 * np.log(own))
-        columns = {
-            "observed": observed,
-            "expected": expected,
-            "pearson": pearson,
-            "deviance": deviance,
-        }
-        return pd.DataFrame({"count": rows.weights.astype(np.int64), **columns}, index)
+            observed = evaluate(self.model.response, rows)
+        return row_residuals(
+            observed, self.equation.predict(rows), self.variance, rows.weights, index
+        )
 
     def effects_by_edge(self, level: float) -> Iterator[pd.DataFrame]:
         quantile, response, estimate = (
@@ -168,7 +177,7 @@ class RegressionFit(Fit[Regression]):
                     settings.contrast(name),
                     settings.where,
                 )
-                margins = quantile * np.sqrt(estimate.variance(contrasts))
+                margins = quantile * self._errors(contrasts)
                 yield effect_rows([*labels, measure], estimate.at(contrasts), margins)
 
     def facts(self) -> Facts:
@@ -194,7 +203,7 @@ class RegressionFit(Fit[Regression]):
         design = self.equation.design
         terms = [term for term in self.model.terms if any(name in f.variables for f in term)]
         modifiers = frozenset().union(*(f.variables for term in terms for f in term))
-        if all([f.variable for f in term if name in f.variables] == [name] for term in terms):
+        if all([f.is_affine for f in term if name in f.variables] == [True] for term in terms):
             modifiers -= {name}
         settings = Settings.of([name], modifiers, self.variables, self.places)
         others = {
@@ -206,6 +215,13 @@ class RegressionFit(Fit[Regression]):
             return name, settings, design.slope(points, name)
         reference = Table({**points.columns, name: columns[name]}, points.weights)
         return name, settings, design.matrix(points) - design.matrix(reference)
+
+    def _errors(self, contrasts: Floats) -> Floats:
+        errors = np.sqrt(self.equation.estimate.variance(contrasts))
+        if isinstance(self.equation.response, Identity):
+            # A contrast of probabilities that are all 0 or 1 has no Wald interval.
+            errors[errors < 1e-7 * np.linalg.norm(contrasts, axis=1) / math.sqrt(self.n)] = np.nan
+        return errors
 
     def _critical_value(self, level: float) -> float:
         return critical_value(
@@ -230,13 +246,14 @@ def fit_regression(model: Regression, data: Data) -> RegressionFit:
     equation = Equation(response, problem.design, problem.basis, solution.estimate)
     loglik = None if math.isnan(solution.loglik) else solution.loglik
     n_params = response.dimension(len(problem.design.names))
-    factors, variance, r_squared, test = [], None, None, None
+    factors: list[AnyFactor]
+    variance, r_squared, test = None, None, None
     if isinstance(response, Linear):
         variance = response.moments(problem)[1]
-        total = (
-            Location.of(evaluate(model.response, problem.rows), problem.rows.weights).spread ** 2
-        )
-        r_squared = 1 - variance / total if total else math.nan
+        place = Location.of(evaluate(model.response, problem.rows), problem.rows.weights)
+        constant = any(all(code is not None for _, code in keys) for keys in problem.design.columns)
+        r_squared = max(0.0, 1 - variance / (place.spread**2 + place.mean**2 * (not constant)))
+        factors = [equation.normal(model, frozenset(data.continuous), variance)]
     else:
         factors = [equation.factor(model.predictors)]
     if loglik is not None and is_small_table(data):
@@ -244,7 +261,7 @@ def fit_regression(model: Regression, data: Data) -> RegressionFit:
         test = table_test(
             data,
             model.given,
-            factors,
+            discrete_only(factors),
             loglik,
             (rank, n_params),
             lambda fitted: measure(response, problem, fitted)[1],

@@ -22,12 +22,12 @@ def regression_remarks(response: Response, problem: Problem, solution: Solution)
                 f"{listing(names[column] for column in columns)} are linearly dependent, so the "
                 "data cannot tell their effects apart. Leave one of their terms out."
             )
-    if len(solution.estimate.cone):
+    if len(solution.estimate.cone) and solution.converged:
         yield _separation(response, problem, solution)
     if isinstance(response, Identity):
         yield from _range(response, problem, solution.estimate)
     if not solution.converged:
-        yield "The fit did not converge, so its figures are not final. Use fewer terms."
+        yield "The fit did not converge, so its figures are not final. Look for extreme values, or use fewer terms."
 
 
 def _separation(response: Response, problem: Problem, solution: Solution) -> str:
@@ -62,9 +62,7 @@ def _range(response: Identity, problem: Problem, estimate: Estimate) -> Iterator
             "likelihood and the standard errors are doubtful. Use method='ml', or the logit link."
         )
     elif (held := nearest_end == 0).any():
-        errors = ", and standard errors use the observed information" * (
-            problem.model.method == "ml"
-        )
+        errors = ", and standard errors are those of least squares" * (problem.model.method == "ml")
         yield (
             "The estimate lies on the boundary: the fitted probability is 0 or 1 for "
             f"{people(held)}. Intervals are only a rough guide{errors}."

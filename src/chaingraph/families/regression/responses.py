@@ -8,7 +8,7 @@ import numpy as np
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
-from chaingraph.errors import DataError, ModelError, listing
+from chaingraph.errors import DataError, ModelError, PerfectFitError, listing
 from chaingraph.families.regression.design import Design, derivative, evaluate, levels_of
 from chaingraph.numerics import cumulative, linear, multinomial
 from chaingraph.numerics.arrays import Column, Floats, check_size
@@ -17,10 +17,6 @@ from chaingraph.numerics.limits import Estimate
 from chaingraph.numerics.multinomial import Solution
 from chaingraph.numerics.table import Table
 from chaingraph.structure.regression import Regression
-
-
-class PerfectFitError(DataError):
-    """A continuous response is an exact function of its predictors."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +32,10 @@ class Problem:
     @classmethod
     def of(cls, model: Regression, data: Data) -> "Problem":
         names = model.responses | model.predictors
+        if not model.response.is_affine or any(
+            len(t) > 1 or not t[0].is_affine for t in model.terms if t
+        ):
+            data.check_has_people(f"The transformations and products in {model} need")
         rows = data.table.margin(names) if names <= data.sizes.keys() else data.table.select(names)
         design = Design.of(model, data.variables)
         if not design.names:
@@ -120,8 +120,8 @@ class Linear(Response):
         variance = float(np.average(residuals**2, weights=counts))
         if problem.rows.total <= problem.basis.rank:
             raise DataError(
-                f"{model} has {problem.basis.rank} coefficients for {problem.rows.total:.0f} "
-                "people, which leaves nothing to estimate the variance from. Use fewer terms."
+                f"{model} has a coefficient for each person, which leaves nothing to estimate the "
+                "variance from. Use fewer terms."
             )
         if np.sqrt(variance) <= max(1e-13 * np.abs(response).max(), 1e-9 * response.std()):
             sizes = np.abs(problem.basis.transform @ values * problem.basis.scales)
@@ -132,7 +132,10 @@ class Linear(Response):
             cause = f"an exact function of {listing(terms)}" if terms else "constant"
             raise PerfectFitError(
                 f"{model.response} is {cause}, so its variance is 0 and the likelihood has no "
-                f"maximum. Leave {'one of them' if terms else 'it'} out."
+                f"maximum. Leave {'one of them' if terms else 'it'} out.",
+                model.responses.union(
+                    *(f.variables for j in used for f, _ in problem.design.columns[j])
+                ),
             )
         return values, variance
 

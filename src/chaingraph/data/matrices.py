@@ -1,0 +1,111 @@
+"""`read_covariance`: data known only by their covariance or correlation matrix."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.data.dataset import Data, Remark
+from chaingraph.data.delimited import read_delimited
+from chaingraph.data.reading import MOST_PEOPLE, Source
+from chaingraph.data.variable import Variable
+from chaingraph.errors import DataError, listing
+from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.table import Table
+
+
+def read_covariance(
+    matrix: Source,
+    n: int,
+    *,
+    names: Sequence[str] | None = None,
+    means: Mapping[str, float] | None = None,
+    ddof: int = 1,
+) -> Data:
+    """Data for Gaussian models and linear regressions, from a covariance or correlation matrix.
+
+    Args:
+        matrix: A CSV file or a dataframe with named columns, or an array. One triangle may be empty.
+        n: The number of people.
+        names: The variables, if the matrix is an array.
+        means: The means, which are otherwise taken as 0.
+        ddof: The matrix has divisor n − ddof.
+    """
+    if not isinstance(n, Integral) or not 2 <= n <= MOST_PEOPLE or ddof not in (0, 1):
+        raise DataError(
+            f"Give the number of people, 2 or more, and a ddof of 0 or 1, not {n!r} and {ddof!r}."
+        )
+    labels, covariance = _square(matrix, names)
+    scales = np.sqrt(covariance.diagonal())
+    values, vectors = np.linalg.eigh(covariance / np.outer(scales, scales))
+    if values[0] < -1e-10:
+        worst = np.argsort(-np.abs(vectors[:, 0]))[:3]
+        raise DataError(
+            "No data have this matrix: it is not positive definite, most of all in "
+            f"{listing(labels[index] for index in worst)}. Check it for typing errors, coarse "
+            "rounding, or entries computed from different people."
+        )
+    kept = values > 1e-12
+    if kept.sum() >= n:
+        raise DataError(f"{n} people cannot give a matrix of rank {kept.sum()}. Check n.")
+    if means is not None and (absent := [name for name in labels if name not in means]):
+        raise DataError(f"`means` needs a value for {listing(absent)} too.")
+    centre = np.array([0.0 if means is None else float(means[name]) for name in labels])
+    root = scales[:, None] * vectors[:, kept] * np.sqrt(values[kept] * (n - ddof) / n)
+    counts, standard = _stand_ins(int(n), int(kept.sum()))
+    columns = dict(zip(labels, (centre + standard @ root.T).T, strict=True))
+    kind = "correlation" if np.allclose(scales, 1) else "covariance"
+    remark = f"The data are a {kind} matrix" + ", with means taken as 0" * (means is None) + "."
+    variables = {name: Variable(name) for name in labels}
+    return Data(
+        variables,
+        Table(columns, counts),
+        pd.RangeIndex(len(counts)),
+        (Remark(remark),),
+        summarised=True,
+    )
+
+
+def _stand_ins(n: int, dimension: int) -> tuple[Floats, Floats]:
+    """Counts that add up to n, and points that with them have mean 0 and unit covariance."""
+    counts = (n // (dimension + 1) + (np.arange(dimension + 1) < n % (dimension + 1))).astype(
+        np.float64
+    )
+    roots = np.sqrt(counts / n)[:, None]
+    return counts, np.linalg.qr(roots, mode="complete").Q[:, 1:] / roots
+
+
+def _square(matrix: Source, names: Sequence[str] | None) -> tuple[list[str], Floats]:
+    if isinstance(matrix, str | PathLike):
+        matrix = read_delimited(Path(matrix))
+    if isinstance(matrix, pd.DataFrame) == (names is not None):
+        raise DataError("Name the variables once: in the matrix's columns, or else in `names`.")
+    try:
+        frame = pd.DataFrame(matrix, columns=None if names is None else list(names))
+    except ValueError as error:
+        raise DataError(f"The matrix and its `names` do not agree: {error}.") from error
+    if frame.shape[1] == len(frame) + 1:
+        frame = frame.iloc[:, 1:].set_axis(frame.iloc[:, 0].astype(str).str.strip())
+    labels = [str(name).strip() for name in frame.columns]
+    if len(frame) != len(set(labels)) or len(frame) != len(labels):
+        raise DataError(
+            f"The matrix must be square, with distinct names, but is {len(frame)} by {len(labels)}."
+        )
+    if set(frame.index) == set(labels):
+        frame = frame.loc[labels]
+    try:
+        values = frame.astype(object).to_numpy(np.float64, na_value=np.nan)
+    except ValueError as error:
+        raise DataError(f"The matrix must hold plain numbers: {error}.") from error
+    values = np.where(np.isnan(values), values.T, values)
+    scales = np.sqrt(np.abs(values.diagonal()))
+    wrong = ~np.isfinite(values) | (np.abs(values - values.T) > 1e-8 * np.outer(scales, scales))
+    for row, column in np.argwhere(wrong | np.diag(values.diagonal() <= 0)):
+        raise DataError(
+            f"The entry for {labels[row]} and {labels[column]} is {values[row, column]:g}. The "
+            "matrix must be complete and symmetric, with positive variances."
+        )
+    return labels, values

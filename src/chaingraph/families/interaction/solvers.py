@@ -1,0 +1,79 @@
+"""Choosing the way to fit a piece, and explaining a piece that has no maximum."""
+
+from math import inf
+
+import numpy as np
+
+from chaingraph.data.dataset import Data
+from chaingraph.errors import DataError, PerfectFitError, counted, listing
+from chaingraph.families.interaction.loglinear import TableFit, fit_table, table_loglik
+from chaingraph.families.interaction.mixed import fit_mixed
+from chaingraph.families.interaction.normal import Layout, NormalFit, fit_lines
+from chaingraph.numerics.basis import Basis
+from chaingraph.structure.model import Model
+from chaingraph.structure.pieces import Piece, pieces
+
+PieceFit = TableFit | NormalFit
+
+
+def pieces_for(model: Model, data: Data) -> tuple[Piece, ...]:
+    return pieces(model, data.zeros.scopes)
+
+
+def fit_piece(piece: Piece, data: Data) -> PieceFit:
+    if not piece.normals:
+        return fit_table(piece, data)
+    layout = Layout.of(piece)
+    fit = fit_lines(piece, layout, data) if layout else fit_mixed(piece, data)
+    if fit.singular:
+        _check_columns(piece, data)
+    return fit
+
+
+def fit_bounded(piece: Piece, data: Data) -> PieceFit:
+    """Fit a piece, which must have a finite likelihood."""
+    fit = fit_piece(piece, data)
+    if isinstance(fit, NormalFit) and fit.loglik == inf:
+        raise DataError(no_maximum(fit))
+    return fit
+
+
+def piece_loglik(piece: Piece, data: Data) -> float:
+    return fit_bounded(piece, data).loglik if piece.normals else table_loglik(piece, data)
+
+
+def no_maximum(fit: NormalFit) -> str:
+    names = fit.piece.normals
+    what = (
+        f"variance of {names[0]} is 0"
+        if len(names) == 1
+        else f"covariance of {listing(names)} is singular"
+    )
+    if any(fit.singular):
+        cells = "; ".join(
+            fit.singular[:6]
+        ) + f"; and {counted(len(fit.singular) - 6, 'more cell')}" * (len(fit.singular) > 6)
+        return (
+            f"The likelihood has no maximum: the {what} where {cells}, for too few people there "
+            "differ. Merge levels, or use equal variances."
+        )
+    return (
+        f"The likelihood has no maximum: the fitted {what}, for too few people differ to estimate "
+        "so many terms. Use a smaller model."
+    )
+
+
+def _check_columns(piece: Piece, data: Data) -> None:
+    """Refuse continuous columns that are exactly dependent, unless for mere lack of people."""
+    names = sorted(piece.continuous, key=lambda name: name in piece.responses)
+    values = data.table.matrix(names)
+    basis = Basis.of(
+        np.column_stack([np.ones(len(values)), values - values[0]]), data.table.weights
+    )
+    for columns in basis.dependencies if basis.rank < data.n else ():
+        dependent = frozenset(names[column - 1] for column in columns if column)
+        if dependent & piece.responses:
+            cause = f"{listing(dependent)} are exact functions of one another"
+            cause = f"{listing(dependent)} is constant" if len(dependent) == 1 else cause
+            remedy = "Leave it out." if len(dependent) == 1 else "Leave one of them out."
+            raise PerfectFitError(f"{cause}, so the likelihood has no maximum. {remedy}", dependent)

@@ -1,0 +1,119 @@
+"""What a fit of several responses can say about any of them, given any others."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.data.dataset import encoded
+from chaingraph.data.reading import Source, as_frame
+from chaingraph.data.variable import Level, is_missing
+from chaingraph.errors import ModelError, listing
+from chaingraph.families.base import Fit, ModelType
+from chaingraph.families.predictions import prediction_table, row_residuals
+from chaingraph.numerics.arrays import Floats, Ints
+from chaingraph.numerics.mixture import ROW, Mixture
+from chaingraph.numerics.propagation import lacking, posterior, relevant
+from chaingraph.numerics.table import Table, members, sums
+from chaingraph.structure.names import read_names
+
+_NUMBERS_AT_ONCE = 5_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class JointFit(Fit[ModelType]):
+    """The fit of an interaction model or of a chain."""
+
+    def predict(self, frame: Source, target: str) -> "pd.Series[float] | pd.DataFrame":
+        """The mean or the probabilities of `target`, given whichever other variables a row has.
+
+        There is a column for each level if there are three or more. `.attrs["method"]` is
+        "exact", or "quadrature" if some normal variable had to be integrated out numerically.
+        A row gives NaN if it lacks a given variable, or if the data do not determine its answer.
+        """
+        frame, name = as_frame(frame), self._response(target)
+        known = [v for other, v in self.variables.items() if other in frame and other != name]
+        self._check_given([variable.name for variable in known], [name])
+        values, _, exact = self._predicted(encoded(frame, known), name)
+        table = prediction_table(values, frame.index, self.variables[name].labels, name)
+        table.attrs["method"] = "exact" if exact else "quadrature"
+        return table
+
+    def mean(self, /, **cell: Level) -> "pd.Series[float]":
+        """The means of the continuous responses, given the values named and averaged over the rest."""
+        names = self._normals(cell)
+        means, _ = self._posterior(self._evidence(cell, names), names).moments(names, 1)
+        return pd.Series(means[0], names, name="mean")
+
+    def covariance(self, /, **cell: Level) -> pd.DataFrame:
+        """Their covariances, with divisor n. Name a whole cell for the covariance within it."""
+        names = self._normals(cell)
+        means, covariances = self._posterior(self._evidence(cell, names), names).moments(names, 1)
+        return pd.DataFrame(covariances[0] + 0 * means.T, names, names)
+
+    def _normals(self, known: Collection[str] = ()) -> list[str]:
+        responses = self.model.responses.difference(known)
+        names = [n for n, v in self.variables.items() if n in responses and not v.is_discrete]
+        if not names:
+            raise ModelError("The fit has no continuous response left to describe. See `expected`.")
+        return names
+
+    def _evidence(self, cell: Mapping[str, Level], targets: Sequence[str]) -> Table:
+        names = read_names(list(cell), self._vocabulary)
+        self._check_given(names, targets)
+        frame = pd.DataFrame({name: [value] for name, value in cell.items()}, index=[0])
+        if blank := [name for name in names if pd.isna(cell[name])]:
+            raise ModelError(f"Give {listing(blank)} a value, or leave it out.")
+        return encoded(frame, [self.variables[name] for name in names])
+
+    def _check_given(self, known: Collection[str], targets: Sequence[str]) -> None:
+        if absent := lacking(relevant(self.factors, known, targets), known):
+            raise ModelError(f"The fit is conditional on {listing(absent)}. Give a value for each.")
+
+    def _posterior(self, evidence: Table, targets: Sequence[str]) -> Mixture:
+        return posterior(self.factors, evidence, targets, self._sizes)
+
+    def _predicted(self, rows: Table, name: str) -> tuple[Floats, Floats, bool]:
+        """Means or probabilities, the variances of a continuous target, and whether all is exact."""
+        levels = len(self.variables[name].labels)
+        values, variances = np.full((len(rows), levels or 1), np.nan), np.full(len(rows), np.nan)
+        exact = True
+        for own, mixture in self._posteriors(rows, name):
+            exact &= mixture.exact
+            if levels:
+                place = mixture.table.columns[ROW] * levels + mixture.table.columns[name]
+                found = sums(place, mixture.shares(), len(own) * levels).reshape(-1, levels)
+                values[own] = np.where(found.sum(axis=1, keepdims=True) > 0, found, np.nan)
+            else:
+                values[own], covariances = mixture.moments([name], len(own))
+                variances[own] = covariances.ravel()
+        return values, variances, exact
+
+    def _posteriors(self, rows: Table, name: str) -> Iterator[tuple[Ints, Mixture]]:
+        """Rows that know the same variables go together, as many at a time as memory allows."""
+        holes = {
+            other: is_missing(column).astype(np.int8) for other, column in rows.columns.items()
+        }
+        for alike in filter(len, members(Table(holes, rows.weights).grouped(holes)[1])):
+            known = [other for other in holes if not holes[other][alike[0]]]
+            if lacking(relevant(self.factors, known, [name]), known):
+                continue
+            evidence, start, size = rows.select(known), 0, 1
+            while start < len(alike):
+                own = alike[start : start + size]
+                mixture = self._posterior(evidence.take(own), [name])
+                yield own, mixture
+                start, size = (
+                    start + size,
+                    max(1, min(30 * size, _NUMBERS_AT_ONCE * len(own) // max(1, mixture.peak))),
+                )
+
+    def residuals_by_response(self, data: Source) -> pd.DataFrame:
+        rows, index = self.rows(data)
+        frames = {}
+        for name in filter(self.model.responses.__contains__, self.variables):
+            values, variances, _ = self._predicted(rows.select(rows.columns.keys() - {name}), name)
+            spread = None if self.variables[name].is_discrete else variances
+            frames[name] = row_residuals(rows.columns[name], values, spread, rows.weights, index)
+        return pd.concat(frames, names=["response", "row"])

@@ -1,0 +1,41 @@
+"""Predictions and residuals, row by row."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.numerics.arrays import Column, Floats
+
+
+def prediction_table(
+    values: Floats, index: "pd.Index[Any]", levels: Sequence[object], name: str
+) -> "pd.Series[float] | pd.DataFrame":
+    """Means or event probabilities, or a column for each level if there are three or more."""
+    if len(levels) > 2:
+        return pd.DataFrame(values, index, pd.Index(levels))
+    return pd.Series(values[:, -1], index, name=name)
+
+
+def row_residuals(
+    observed: Column,
+    predicted: Floats,
+    variance: Floats | float | None,
+    counts: Floats,
+    index: "pd.Index[Any]",
+) -> pd.DataFrame:
+    """A discrete response has no `variance`. With three levels or more, a row is judged as a
+    success in predicting its own level."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if variance is not None:
+            expected = predicted[:, 0]
+            pearson = deviance = (observed - expected) / np.sqrt(variance)
+        else:
+            own = predicted[np.arange(len(observed)), observed]
+            binary = predicted.shape[1] == 2
+            observed, expected = (observed, predicted[:, 1]) if binary else (np.ones(len(own)), own)
+            pearson = (2 * observed - 1) * np.sqrt((1 - own) / own)
+            deviance = (2 * observed - 1) * np.sqrt(-2 * np.log(own))
+    columns = {"observed": observed, "expected": expected, "pearson": pearson, "deviance": deviance}
+    return pd.DataFrame({"count": counts.astype(np.int64), **columns}, index)

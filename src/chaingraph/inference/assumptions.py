@@ -1,0 +1,143 @@
+"""Tests of equal variances and of parallel lines (Cox & Wermuth 1992, section 2.5)."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from chaingraph.data.dataset import Data
+from chaingraph.data.reading import Source, as_data
+from chaingraph.errors import DataError, ModelError, checked_seed, listing
+from chaingraph.families.effects import cell_names
+from chaingraph.families.interaction.dimension import Cumulants
+from chaingraph.families.regression.design import evaluate
+from chaingraph.families.regression.responses import Linear, Problem, response_of
+from chaingraph.fitting.resolve import ModelLike, Options, resolve
+from chaingraph.inference.comparison import Comparison, compare, concluded
+from chaingraph.inference.simulation import Rng
+from chaingraph.inference.step_tests import StepTest
+from chaingraph.numerics.arrays import Floats, Ints, check_size
+from chaingraph.numerics.information import chi_squared_holds
+from chaingraph.numerics.linear import least_squares
+from chaingraph.numerics.table import members, sums
+from chaingraph.structure.model import Model
+from chaingraph.structure.names import Names
+from chaingraph.structure.regression import Regression
+from chaingraph.structure.terms import Term, generated
+
+
+def equal_variances(
+    model: ModelLike, data: Source, *, given: Names = (), seed: int = 0
+) -> Comparison:
+    """Test a model against the same one with variances that differ between cells.
+
+    For an interaction model, variances and covariances may differ wherever means do. For a
+    linear regression, the means keep their model and each cell of the discrete predictors has
+    its own variance.
+    """
+    checked_seed(seed)
+    data = as_data(data)
+    [smaller] = resolve([model], data, Options(given))
+    if isinstance(smaller, Regression):
+        return _regression_variances(smaller, data, seed)
+    if not isinstance(smaller, Model):
+        raise ModelError("Test the steps of a chain one at a time: pass `chain.steps[i]`.")
+    generators = smaller.generators | {term.variables for term in smaller.terms}
+    terms: list[Term] = list(generated(generators, smaller.continuous, heterogeneous=True))
+    larger = Model.from_terms(terms, smaller.given, smaller.continuous)
+    if larger == smaller:
+        raise ModelError(
+            f"{smaller} has no variance to set free. Give a model with equal variances, in which "
+            "a continuous variable depends on a discrete one."
+        )
+    return compare(smaller, larger, data, seed=seed)
+
+
+def parallel_lines(
+    model: ModelLike, data: Source, *, link: str | None = None, seed: int = 0
+) -> Comparison:
+    """Test a regression against the one in which each slope differs by each discrete term."""
+    data = as_data(data)
+    [smaller] = resolve([model], data, Options(link=link))
+    if not isinstance(smaller, Regression):
+        raise ModelError(
+            'Parallel lines belong to a regression. Write one, such as "y ~ group + x".'
+        )
+    numeric = frozenset(data.continuous)
+    kinds = [
+        (term, {bool(factor.variables & numeric) for factor in term}) for term in smaller.terms
+    ]
+    groups, slopes = ([term for term, kind in kinds if kind == {which}] for which in (False, True))
+    terms = {frozenset(t): t for t in [*(g + s for g in groups for s in slopes), *smaller.terms]}
+    larger = Regression.from_terms(
+        smaller.response, terms.values(), smaller.link, smaller.method, smaller.given
+    )
+    if larger == smaller:
+        raise ModelError(
+            f"{smaller} has no parallel lines. It needs a discrete and a continuous predictor "
+            "without their product."
+        )
+    return compare(smaller, larger, data, seed=seed)
+
+
+def _regression_variances(model: Regression, data: Data, seed: int) -> Comparison:
+    rows = data.complete(model.variables)
+    groups = sorted(model.predictors & rows.sizes.keys())
+    response = response_of(model, rows)
+    if not isinstance(response, Linear) or not groups:
+        raise ModelError(
+            f"{model} needs a continuous response and a discrete predictor for this test."
+        )
+    problem = Problem.of(model, rows)
+    response.moments(problem)
+    design, counts = problem.working[:, : problem.basis.rank], problem.rows.weights
+    _, residuals = least_squares(design, evaluate(model.response, problem.rows), counts)
+    cells, place = problem.rows.grouped(groups)
+    for index, own in enumerate(members(place)):
+        alone = np.linalg.lstsq(design[own], residuals[own], rcond=1e-9)[0]
+        if np.abs(residuals[own] - design[own] @ alone).max() < 1e-9 * np.abs(residuals).max():
+            [cell] = cell_names(cells.take(np.array([index])), groups, rows.variables)
+            raise DataError(
+                f"Too few people differ where {cell} to have their own variance. Merge levels."
+            )
+
+    test = StepTest.chi_squared(
+        _variance_ratio(design, residuals, counts, place), len(cells) - 1, model.variables
+    )
+    leverage = sums(place, counts * (design**2).sum(axis=1) / rows.n, len(cells))
+    apart, pooled = (
+        Cumulants.of(r)
+        for r in (list(zip(cells.weights, leverage, strict=True)), [(rows.n, leverage.sum())])
+    )
+
+    def draws(rng: Rng) -> Iterator[tuple[float, float]]:
+        """The statistic depends on no parameter, so these draws are exact."""
+        check_size(rows.n * design.shape[1], "Simulating the test", "Merge the smallest levels.")
+        people = np.arange(len(counts)).repeat(counts.astype(np.intp))
+        while True:
+            value = _variance_ratio(
+                design[people], rng.normal(size=rows.n), np.ones(rows.n), place[people]
+            )
+            yield value, value
+
+    if not chi_squared_holds(0, test.df, abs(apart.bias - pooled.bias)):
+        test = replace(test, method="bootstrap", simulated=draws)
+    result = concluded(model, model, [test], [rows], data, seed)
+    return replace(result, freed=f", with a variance for each cell of {listing(groups)}")
+
+
+def _variance_ratio(design: Floats, response: Floats, counts: Floats, group: Ints) -> float:
+    """Twice the gain in log likelihood from a variance for each group, fitted by reweighting."""
+    sizes = sums(group, counts, 0)
+    residuals = least_squares(design, response, counts)[1]
+    pooled = counts.sum() * np.log(np.average(residuals**2, weights=counts))
+    best = -np.inf
+    while True:
+        variances = sums(group, counts * residuals**2, 0) / sizes
+        statistic = float(pooled - sizes @ np.log(variances))
+        if statistic < best + 1e-10:
+            return max(0.0, statistic)
+        best, root = statistic, np.sqrt(counts / variances[group])
+        residuals = (
+            residuals - design @ np.linalg.lstsq(design * root[:, None], residuals * root)[0]
+        )

@@ -1,0 +1,130 @@
+"""Conditioning and sampling in a distribution kept as discrete and normal factors, parents first."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from chaingraph.errors import DataError, listing
+from chaingraph.numerics.arrays import Floats, Ints
+from chaingraph.numerics.factors import Factor
+from chaingraph.numerics.gaussian import by_class
+from chaingraph.numerics.mixture import Mixture, Normal, factorised
+from chaingraph.numerics.table import Table
+
+AnyFactor = Factor | Normal
+
+
+def discrete_only(factors: Sequence[AnyFactor]) -> list[Factor]:
+    return [factor for factor in factors if not isinstance(factor, Normal)]
+
+
+def relevant(
+    factors: Sequence[AnyFactor], known: Collection[str], targets: Collection[str]
+) -> list[AnyFactor]:
+    """The factors that bear on the targets: ancestral ones, linked to them by unknown variables."""
+    ancestral, needed = [], {*known, *targets}
+    for factor in reversed(factors):
+        if factor.responses & needed:
+            ancestral.append((factor, (factor.responses | factor.parents).difference(known)))
+            needed |= factor.parents
+    linked, size = set(targets), -1
+    while len(linked) > size:
+        size = len(linked)
+        for _, unknown in (*ancestral, *reversed(ancestral)):
+            if unknown & linked:
+                linked |= unknown
+    return [factor for factor, unknown in reversed(ancestral) if unknown & linked]
+
+
+def lacking(factors: Sequence[AnyFactor], known: Collection[str]) -> frozenset[str]:
+    """The parents that are neither known nor modelled."""
+    parents = frozenset().union(*(factor.parents for factor in factors))
+    return parents.difference(known, *(factor.responses for factor in factors))
+
+
+def posterior(
+    factors: Sequence[AnyFactor],
+    evidence: Table,
+    targets: Collection[str],
+    sizes: Mapping[str, int],
+) -> Mixture:
+    """The distribution of the targets given each row of the evidence.
+
+    It is exact while all stays conditional Gaussian. A discrete response to an uncertain normal
+    variable is weighed last, so that quadrature is over what the normal evidence leaves uncertain
+    (Lerner, Segal & Koller 2001).
+    """
+    factors = relevant(factors, evidence.columns, targets)
+    needed, still_needed = frozenset(targets), []
+    for factor in reversed(factors):
+        still_needed.append(needed)
+        needed |= factor.parents | (factor.responses & evidence.columns.keys())
+    mixture = Mixture.of(evidence.select(needed & evidence.columns.keys()))
+    postponed: list[Factor] = []
+    for factor in factors:
+        if isinstance(factor, Normal):
+            mixture = _with_normal(mixture, factor)
+        elif factor.parents.isdisjoint(mixture.names):
+            mixture = mixture.with_discrete(factor)
+        else:
+            unknown = sorted(factor.responses.difference(mixture.table.columns))
+            mixture = mixture.with_every(Table.full(unknown, sizes))
+            postponed.append(factor)
+        mixture = mixture.keeping(
+            still_needed.pop().union(*(f.parents | f.responses for f in postponed))
+        )
+    mixture = mixture.fixing(frozenset().union(*(factor.parents for factor in postponed)))
+    for late in postponed:
+        mixture = mixture.with_discrete(late)
+    return mixture.keeping(targets)
+
+
+def draw(factors: Sequence[AnyFactor], people: Table, rng: np.random.Generator) -> Table:
+    """Add responses to each row."""
+    for factor in factors:
+        if isinstance(factor, Normal):
+            means, which, covariances = factor.law(people)
+            values = means + by_class(
+                factorised(covariances)[0], which, rng.normal(size=means.shape)
+            )
+            _check_known(factor, values)
+            values = factor.scale[1](values) if factor.scale else values
+            people = people.with_columns(dict(zip(factor.names, values.T, strict=True)))
+        else:
+            strata, place = people.grouped(factor.parents)
+            stratum, cells = factor.given(strata)
+            _check_known(factor, cells.weights)
+            people = people.with_columns(cells.take(_chosen(stratum, cells, place, rng)).columns)
+    return people
+
+
+def _with_normal(mixture: Mixture, factor: Normal) -> Mixture:
+    if not factor.linear:
+        mixture = mixture.fixing(factor.parents)
+    seen = [name for name in factor.names if name in mixture.table.columns]
+    mixture = mixture.with_normal(factor)
+    if seen:
+        values = mixture.table.matrix(seen)
+        return mixture.observing(seen, factor.scale[0](values) if factor.scale else values)
+    if factor.scale:
+        mixture, [name] = mixture.fixing(factor.names), factor.names
+        column = factor.scale[1](mixture.table.columns[name])
+        return replace(mixture, table=mixture.table.with_columns({name: column}))
+    return mixture
+
+
+def _chosen(stratum: Ints, cells: Table, place: Ints, rng: np.random.Generator) -> Ints:
+    """A cell for each person. The probabilities of stratum k accumulate from k to k + 1."""
+    chosen = np.searchsorted(np.cumsum(cells.weights), place + rng.random(len(place)))
+    first, end = (np.searchsorted(stratum, place, side) for side in ("left", "right"))
+    return np.asarray(np.clip(chosen, first, end - 1))
+
+
+def _check_known(factor: AnyFactor, values: Floats) -> None:
+    if np.isnan(values).any():
+        raise DataError(
+            f"The fit does not determine {listing(factor.responses)} for some values of "
+            f"{listing(factor.parents)} that can arise, so it cannot be simulated. Use a step with "
+            "fewer interactions."
+        )
