@@ -80,5 +80,5 @@ def test_an_unmodelled_predictor_is_conditioned_on_and_named(people):
     fit = cg.fit(["y ~ x", "z ~ y + g"], people)
     assert fit.model.given == {"x", "g"}
     assert any("No step models g and x" in note for note in fit.notes)
-    with pytest.raises(cg.Error, match="distribution of y"):
+    with pytest.raises(cg.Error, match="conditional on x"):
         fit.expected("z")

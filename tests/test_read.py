@@ -152,3 +152,40 @@ def test_a_long_file_is_read_in_chunks(csv, people, monkeypatch):
 def test_the_examples():
     sizes = {"admissions": 4526, "nhefs": 1629, "pain": 58, "titanic": 2201, "weck": 2026}
     assert {name: cg.example(name).n for name in sizes} == sizes
+
+
+def test_an_empty_column_is_set_aside(csv):
+    data = cg.read(csv("a,b,notes\nx,y,\nz,w,\n"))
+    assert data.discrete == ["a", "b"]
+    assert "notes has no values" in data.notes[-1]
+
+
+def test_codes_declared_discrete_keep_their_spelling(csv):
+    path = csv("code\n" + "".join(f"{k}.1\n{k}.10\n" for k in range(40)))
+    assert len(cg.read(path, discrete="code").levels["code"]) == 80
+    assert "read as one number" in cg.read(csv("a\n1.1\n1.10\n2\n")).notes[0]
+
+
+def test_a_point_that_may_mark_thousands_stops_with_a_question(csv):
+    path = csv("a;count\nx;1.000\ny;250\n")
+    with pytest.raises(cg.DataError, match="decimals or thousands"):
+        cg.read(path)
+    assert cg.read(path, decimal=",").n == 1250
+    assert cg.read(csv('x\n"1,200.5"\n2\n3\n'), decimal=".").to_frame()["x"][0] == 1200.5
+
+
+def test_tables_made_with_pandas(people, csv):
+    sizes = people.groupby(["g", "h"]).size()
+    assert cg.fit("[g h]", sizes.to_frame("n")).loglik == pytest.approx(
+        cg.fit("[g h]", people).loglik
+    )
+    assert "pass count='size'" in cg.read(sizes.reset_index(name="size")).notes[0]
+    with pytest.raises(cg.DataError, match="cross table"):
+        cg.read(sizes.unstack())
+    with pytest.raises(cg.DataError, match="row of totals"):
+        cg.read(csv(sizes.to_frame("n").to_csv() + ",,300\n"))
+
+
+def test_structural_zeros_survive_reading_fewer_columns():
+    assert cg.example("titanic", columns="class, survived").discrete == ["class", "survived"]
+    assert cg.fit("[class][age]", cg.example("titanic", columns="class, age")).df == 2

@@ -235,3 +235,10 @@ def test_prediction_keeps_the_index_and_refuses_an_unseen_level(people):
 def test_what_does_not_apply_is_refused(people, model, options, message):
     with pytest.raises(cg.Error, match=message):
         cg.fit(model, people, **options)
+
+
+@pytest.mark.parametrize("method", ["ml", "ls"])
+def test_a_group_without_events_keeps_the_usual_interval(method):
+    table = {"e": [0, 0, 1, 1], "d": [0, 1, 0, 1], "count": [10000, 0, 9900, 100]}
+    fit = cg.fit("d ~ e", table, link="identity", method=method)
+    assert_allclose(fit.se, [np.nan, np.sqrt(0.01 * 0.99 / 10000)])

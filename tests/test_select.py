@@ -35,8 +35,43 @@ def test_independent_causes_stay_apart_and_a_pure_interaction_is_found():
 
 def test_several_discrete_responses_to_a_continuous_variable(people):
     fit = cg.select(people, order=[["x", "y"], ["h", "z"]])
-    assert fit.model.given == {"x", "y"}
-    assert set(fit.graph.edges) == {("y", "z")}
+    assert set(fit.graph.edges) == {("x", "y"), ("y", "x"), ("y", "z")}
+
+
+def test_mixed_blocks_and_no_order(people):
+    fit = cg.select(people, order="g, x < y, h < z, w")
+    assert set(fit.graph.edges) == {("g", "y"), ("x", "y"), ("y", "z")}
+    joint = cg.select(people).graph
+    assert all(joint.has_edge(*edge) for edge in ["gy", "xy", "yz"])
+    assert joint.degree["w"] == joint.degree["h"] == 0
+
+
+def test_unequal_variances_can_be_the_only_dependence(people):
+    people["w"] = np.random.default_rng(0).normal(size=300) * np.where(people["h"] == "p", 1, 2)
+    assert not cg.select(people, order="h < w").graph.edges
+    assert cg.select(people, order="h < w", variance="heterogeneous").graph.has_edge("h", "w")
+
+
+def test_a_total_in_a_joint_block_is_named(people):
+    analysis = cg.analyse(people[["x", "w"]].assign(total=people["x"] + people["w"]))
+    assert "total, w and x are exact functions" in analysis.warnings[0]
+    assert analysis.independences == []
+
+
+def test_a_variable_made_constant_by_missing_values_is_not_called_independent(people):
+    analysis = cg.analyse(
+        people.assign(w=people["w"].where(people["z"] == "yes")), order="z < w < y"
+    )
+    assert "z is yes in all the rows used for w" in analysis.warnings[0]
+    assert not any("z" in statement.b for statement in analysis.independences)
+
+
+def test_variables_tied_by_structural_zeros_are_not_called_independent():
+    table = {"sex": list("mff"), "pregnant": ["no", "no", "yes"], "count": [100, 60, 40]}
+    data = cg.read(table, structural_zeros=[{"sex": "m", "pregnant": "yes"}])
+    analysis = cg.analyse(data, order="sex < pregnant")
+    assert analysis.independences == []
+    assert "pregnant and sex are tied by structural zeros" in str(analysis)
 
 
 def test_keep_and_forbid_are_obeyed(people):
@@ -53,8 +88,8 @@ def test_the_order_of_the_columns_does_not_matter(people):
 @pytest.mark.parametrize(("made", "parts"), [("x + w", "w and x"), ("x > 10", "x")])
 def test_a_perfect_fit_is_named_and_not_called_independence(people, made, parts):
     analysis = cg.analyse(people.assign(made=people.eval(made)), order="x, w, h < made")
-    assert f"made is predicted perfectly by {parts}:" in analysis.warnings[0]
-    assert not any("x" in statement.b for statement in analysis.independences)
+    assert f"made can be predicted perfectly from {parts}." in analysis.warnings[0]
+    assert not any("made" in statement.a for statement in analysis.independences)
 
 
 def test_the_analysis_warns_when_the_best_model_fits_badly():

@@ -44,6 +44,8 @@ class Reading:
         na: A code for missing values: --na=-99. Repeat for more. --na "" keeps the text NA.
         structural_zero: Levels that cannot occur together: class=crew,age=child. Repeat for more.
         encoding: The file's encoding, if it is not UTF-8, UTF-16 or cp1252.
+        decimal: The file's decimal mark, . or , if its numbers have thousands separators.
+        matrix_n: The file is a covariance or correlation matrix of this many people.
     """
 
     count: str | None = None
@@ -56,6 +58,8 @@ class Reading:
     na: list[str] = field(default_factory=list)
     structural_zero: list[str] = field(default_factory=list)
     encoding: str | None = None
+    decimal: str | None = None
+    matrix_n: int | None = None
 
     def read(self, file: str) -> cg.Data:
         if self.count and self.no_count:
@@ -74,12 +78,17 @@ class Reading:
                 for cell in self.structural_zero
             ],
             "encoding": self.encoding,
+            "decimal": self.decimal,
         }
         options = {name: value for name, value in options.items() if value}
         if self.no_count:
             options["count"] = False
         if self.na:
             options["na"] = [code for code in self.na if code]
+        if self.matrix_n is not None:
+            if options:
+                raise cg.DataError(f"`{min(options)}` does not apply to a matrix. Leave it out.")
+            return cg.read_covariance(file, self.matrix_n)
         if file.startswith("example:"):
             return cg.example(file.removeprefix("example:"), **options)
         return cg.read(file, **options)
@@ -115,6 +124,7 @@ def analyse(
     order: str | None = None,
     given: str = "",
     criterion: str = "bic",
+    variance: str | None = None,
     keep: list[str] | None = None,
     forbid: list[str] | None = None,
     json: Json = False,
@@ -127,6 +137,7 @@ def analyse(
         order: Blocks of variables, the explanatory first: "a, b < c".
         given: Variables that are conditioned on, and not modelled: a,b.
         criterion: bic (the default) or aic.
+        variance: heterogeneous lets variances differ wherever means do.
         keep: Two variables that must be joined: a,b. Repeat for more.
         forbid: Two variables that must not be joined: a,b. Repeat for more.
     """
@@ -137,8 +148,9 @@ def analyse(
             order=order,
             given=given,
             criterion=criterion,
-            keep=keep or (),
-            forbid=forbid or (),
+            variance=variance,
+            keep=keep,
+            forbid=forbid,
         ),
         json,
     )

@@ -10,6 +10,7 @@ from chaingraph.display.numbers import p_text
 from chaingraph.display.summary import Facts, Notes, Result, Section, Summary, notes_section, plain
 from chaingraph.errors import listing
 from chaingraph.fitting.chains import ChainFit, step_name
+from chaingraph.search.blocks import exact_relation
 from chaingraph.search.selection import Pairs, Selection, choose
 from chaingraph.structure.check import independence_section, joint_form
 from chaingraph.structure.independence import Independence
@@ -38,9 +39,10 @@ class Analysis(Result):
     @property
     def independences(self) -> list[Independence]:
         """What each response was found not to depend on, in its own and earlier blocks."""
-        found = []
+        selection, found = self.selection, []
+        unsettled = selection.rules.forbidden.union(*(s.unsettled for s in selection.searches))
         for a, b, given in self.selection.fit.model.independences():
-            if settled := frozenset(v for v in b if a | {v} not in self.selection.unsettled):
+            if settled := frozenset(v for v in b if a | {v} not in unsettled):
                 found.append(Independence(a, settled, given))
         return found
 
@@ -48,10 +50,11 @@ class Analysis(Result):
     def warnings(self) -> list[str]:
         """What casts doubt on the chosen model."""
         poor = [
-            f"The model for {step_name(step)} is the best by {self.selection.criterion.upper()}, "
-            f"but fails its test of fit ({p_text(step.p_value)}). Look at its residuals."
-            for step in self._steps
-            if step.p_value is not None and step.p_value < _POOR_FIT
+            f"The model for {step_name(step)} is the best by "
+            f"{self.selection.rules.criterion.upper()}, but fails its test of fit "
+            f"({p_text(step.p_value)}). Look at its residuals."
+            for step, search in zip(self._steps, self.selection.searches, strict=True)
+            if step.p_value is not None and step.p_value < _POOR_FIT and not search.exact_relations
         ]
         return [*self.selection.warnings, *poor]
 
@@ -63,7 +66,7 @@ class Analysis(Result):
             or None,
             "Left out": (self.left_out and f"{listing(self.left_out, 40)} (not in the order)")
             or None,
-            "Search": f"term by term among hierarchical models, by {selection.criterion.upper()}",
+            "Search": f"term by term, by {selection.rules.criterion.upper()}",
         }
         caveat = (
             "An independence here means that the search did not keep the dependence, not that "
@@ -78,7 +81,8 @@ class Analysis(Result):
         ]
         if isinstance(fit, ChainFit):
             sections += [*fit.step_sections(), Section("All steps", fit.blocks()[:2])]
-            sections += [] if fit.model.continuous else [joint_form(fit.model)]
+            if not fit.model.continuous and not selection.warnings:
+                sections.append(joint_form(fit.model))
         else:
             sections.append(Section("Model", fit.blocks()))
         return Summary("Chain graph analysis", tuple(sections))
@@ -98,7 +102,9 @@ class Analysis(Result):
         return self.fit.steps if isinstance(self.fit, ChainFit) else [self.fit]
 
     def _dependences(self) -> Iterator[str]:
-        for step in self._steps:
+        for step, search in zip(self._steps, self.selection.searches, strict=True):
+            yield from (exact_relation(names, search.block) for names in search.exact_relations[:3])
+            yield from (f"{listing(tie)} are tied by structural zeros." for tie in search.ties)
             model, named = step.model, set[str]()
             for name in filter(model.responses.__contains__, step.variables):
                 neighbours = [other for other in step.variables if other in model.adjacency[name]]
@@ -120,9 +126,10 @@ def analyse(
     given: Names = (),
     criterion: str = "bic",
     space: str | None = None,
+    variance: str | None = None,
     keep: Pairs = (),
     forbid: Pairs = (),
 ) -> Analysis:
     """Select a model and explain it. The options are those of `select`."""
     data = as_data(data)
-    return Analysis(data, choose(data, order, given, criterion, space, keep, forbid))
+    return Analysis(data, choose(data, order, given, criterion, space, variance, keep, forbid))

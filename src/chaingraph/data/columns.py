@@ -16,7 +16,7 @@ from chaingraph.numerics.table import code_type, sums
 
 MOST_WHOLE_LEVELS = 7
 _MISSING_NUMBERS = {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", ".", "-", "?"}
-_LIKELY_CODES = {sign * (10**digits - 1) for sign in (1, -1) for digits in range(1, 7)}
+_LIKELY_CODES = {sign * (10**digits - 1) for sign in (1, -1) for digits in range(1, 10)}
 _DRESSED_NUMBER = r"[-+−(]?[$€£¥]? ?[-+−]?\d[\d.,' \xa0\u202f]*[%$€£)]?-?"
 _DATE = r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4})([ T]\d\d?:.*)?"
 
@@ -93,7 +93,7 @@ class _Reader:
             self.present &= self.values != ""
             if self.declared.na_is_missing and "NA" not in (self.declared.levels or ()):
                 codes.append("NA")
-            found |= [str(value) in codes for value in self.values]
+            found |= np.array([str(value) in codes for value in self.values], dtype=bool)
         self._drop(found)
 
     def _drop(self, found: Bools) -> None:
@@ -154,8 +154,8 @@ class _Reader:
         if len(dressed) == len(words) and len(words) + is_number.sum() > 2:
             raise DataError(
                 f"{self.name} holds numbers with separators or units, such as {shown}, which can "
-                "be read in more than one way. Save them as plain numbers, or declare the column "
-                "discrete."
+                "be read in more than one way. Give `decimal`, save them as plain numbers, or "
+                "declare the column discrete."
             )
         if measured or self.declared.discrete is False:
             raise DataError(
@@ -186,6 +186,17 @@ class _Reader:
 
     def _levels(self, numeric: bool) -> tuple[Variable, Column]:
         own_labels = self.categories is not None or not (numeric and self.is_text)
+        if not own_labels:
+            spellings = defaultdict(set)
+            for number, value in zip(
+                self.numbers[self.present], self.values[self.present], strict=True
+            ):
+                spellings[number].add(str(value))
+            if alike := next((group for group in spellings.values() if len(group) > 1), None):
+                # In codes such as 1.1 and 1.10 the spelling is the meaning.
+                own_labels = bool(self.declared.discrete and self.declared.levels is None)
+                fate = "are kept apart, as codes" if own_labels else "were read as one number"
+                self.notes.append(f"In {self.name}, spellings such as {listing(alike)} {fate}.")
         labels = [as_level(v) for v in (self.values if own_labels else self.numbers)[self.present]]
         levels = list(dict.fromkeys(labels))
         if self.declared.levels is not None:

@@ -1,5 +1,6 @@
 """Any dataframe as a pandas frame with one usable name for each column."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -38,9 +39,21 @@ def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[Remark]]:
     """The frame without empty rows and row names, or an error if its layout is unclear."""
     if frame.columns.nlevels > 1:
         raise DataError("The columns have several levels of names. Give each column one name.")
+    if (
+        frame.columns.name is not None
+        and frame.index.name is not None
+        and (frame.dtypes == "int64").all()
+    ):
+        raise DataError(
+            f"This looks like a cross table of {frame.index.name} by {frame.columns.name}. Give it "
+            'a row for each cell: table.stack().rename("count").reset_index().'
+        )
+    remarks = []
+    if levels := [n for n in frame.index.names if n is not None and n not in frame.columns]:
+        frame = frame.reset_index(levels).set_axis(frame.index)
+        remarks.append(Remark(f"The index {listing(levels)} was read like a column."))
     names = [str(name).strip() for name in frame.columns]
     frame = frame.set_axis(names, axis="columns")
-    remarks = []
     blank = frame.isna().all(axis="columns").to_numpy()
     if blank.any() and len(names) > 1:
         frame = frame[~blank]
@@ -74,3 +87,17 @@ def _check_last_row(frame: pd.DataFrame) -> None:
                 f"The last row has {value[0]!r} in {name}, so it looks like a row of totals. "
                 "Remove it: totals are not people."
             )
+    if len(frame) > 3 and frame.tail(1).isna().any(axis=None) and _is_sum_of_the_rest(frame):
+        raise DataError(
+            "The last row has no label and holds the sums of the others, so it looks like a row of "
+            "totals. Remove it: totals are not people."
+        )
+
+
+def _is_sum_of_the_rest(frame: pd.DataFrame) -> bool:
+    for name in frame.columns[frame.tail(1).notna().to_numpy()[0]]:
+        values = pd.to_numeric(frame[name].astype(object), errors="coerce").astype(float)
+        rest = values.iloc[:-1]
+        if (rest > 0).sum() < 3 or not math.isclose(rest.sum(), values.iloc[-1], rel_tol=1e-6):
+            return False
+    return True

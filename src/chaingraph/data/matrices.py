@@ -28,7 +28,7 @@ def read_covariance(
     """Data for Gaussian models and linear regressions, from a covariance or correlation matrix.
 
     Args:
-        matrix: A CSV file or a dataframe with named columns, or an array. One triangle may be empty.
+        matrix: A CSV file, a dataframe or an array. One triangle may be empty.
         n: The number of people.
         names: The variables, if the matrix is an array.
         means: The means, which are otherwise taken as 0.

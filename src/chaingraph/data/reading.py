@@ -1,5 +1,6 @@
 """`read`: from a file or a dataframe to typed data."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -23,6 +24,7 @@ Source = Any  # a path, a dataframe of any library, a dict of columns, or `Data`
 Columns = str | Iterable[str]
 Levels = Mapping[str, Sequence[Any]]
 COUNT_NAMES = ("count", "freq", "frequency", "n")
+_COUNT_LIKE = r"count|freq|size|total|num|people|persons|cases|weight|^n[_.]"
 MOST_PEOPLE = 10**9 - 1
 
 
@@ -38,6 +40,7 @@ def read(
     na: Any = None,
     structural_zeros: Iterable[Mapping[str, Any]] = (),
     encoding: str | None = None,
+    decimal: str | None = None,
 ) -> Data:
     """Read a CSV file or a dataframe, with one row a person or a count for each row.
 
@@ -51,14 +54,27 @@ def read(
         na: Codes for missing values: a list, or a list for each column. `[]` keeps the text NA.
         structural_zeros: Cells that cannot occur, such as `[{"class": "crew", "age": "child"}]`.
         encoding: The file's encoding, if it is not UTF-8, UTF-16 or cp1252.
+        decimal: The file's decimal mark, "." or ",". The other then separates thousands.
     """
     from_file = isinstance(source, str | PathLike)
-    if encoding is not None and not from_file:
-        raise DataError("`encoding` applies only to a file. Leave it out.")
+    if (encoding or decimal) and not from_file:
+        raise DataError("`encoding` and `decimal` apply only to a file. Leave them out.")
+    if decimal not in (None, ".", ","):
+        raise DataError(f"The decimal mark is '.' or ',', not {decimal!r}.")
     if isinstance(source, Data):
         raise DataError("These data are already read. To read them anew, pass `data.to_frame()`.")
-    frame, remarks = tidied(
-        read_delimited(Path(source), encoding) if from_file else as_pandas(source)
+    discrete = discrete if isinstance(discrete, str) else _as_list(discrete)
+    if from_file:
+        labelled = [
+            discrete,
+            *(declared for declared in (levels, ordinal) if isinstance(declared, Mapping)),
+        ]
+        source = read_delimited(
+            Path(source), encoding, decimal, lambda name: any(_mentions(d, name) for d in labelled)
+        )
+    frame, remarks = tidied(as_pandas(source))
+    zeros = (
+        [structural_zeros] if isinstance(structural_zeros, Mapping) else _as_list(structural_zeros)
     )
     names = list(frame.columns)
     wanted = names if columns is None else _columns(columns, names, "columns")
@@ -73,18 +89,29 @@ def read(
         counts = np.ones(len(frame)) if count_name is None else _counts(frame[count_name])
     except DataError as error:
         raise (_question(suspects[0], str(error)) if suspects else error) from None
+    in_zeros = [n for n in names if any(isinstance(cell, Mapping) and n in cell for cell in zeros)]
+    needed = [name for name in dict.fromkeys([*wanted, *in_zeros]) if name != count_name]
     read_columns = {
         name: typed(name, frame[name], counts, declarations[name])
-        for name in (names if suspects else wanted)
+        for name in (names if suspects else needed)
         if name != count_name
     }
     if suspects:
-        _check_is_table(suspects[0], read_columns, len(frame))
+        if doubt := _why_not_a_table(read_columns, len(frame)):
+            raise _question(suspects[0], doubt)
         remarks.append(
             Remark(f"The column {count_name} was taken as the number of people in each row.")
         )
-    kept = {name: read_columns[name] for name in wanted if name != count_name}
-    return _with_zeros(_assembled(kept, counts, frame.index, remarks), structural_zeros)
+    elif count is None and columns is None:
+        remarks += _possible_counts(read_columns, len(frame))
+    data = _assembled({name: read_columns[name] for name in needed}, counts, frame.index, remarks)
+    if count_name is not None:
+        reason = (
+            f"{count_name} holds the counts, and is not a variable. For a log-linear model write "
+            "only the terms, as in '~ a*b + c'."
+        )
+        data = replace(data, set_aside={**data.set_aside, count_name: reason})
+    return _only(_with_zeros(data, zeros), wanted)
 
 
 def as_data(source: Source) -> Data:
@@ -153,6 +180,12 @@ def _declarations(
     return found
 
 
+def _mentions(declared: Columns, name: str) -> bool:
+    return name in (
+        [declared, *re.split(r"\s*,\s*", declared)] if isinstance(declared, str) else declared
+    )
+
+
 def _as_list(values: Any) -> list[Any]:
     return (
         list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
@@ -190,12 +223,24 @@ def _counts(column: "pd.Series[Any]") -> Floats:
     return counts
 
 
-def _check_is_table(name: str, others: Mapping[str, Typed], rows: int) -> None:
+def _why_not_a_table(others: Mapping[str, Typed], rows: int) -> str | None:
     if numeric := [n for n, c in others.items() if not c.variable.is_discrete and not c.objection]:
-        raise _question(name, f"But {listing(numeric, 3)} is continuous, which is odd in a table.")
+        return f"But {numeric[0]} is continuous, which is odd in a table."
     codes = {n: c.column.astype(np.intp) + 1 for n, c in others.items() if c.variable.is_discrete}
     if len(Table(codes, np.ones(rows)).margin(codes)) < rows:
-        raise _question(name, "But some rows repeat, which is odd in a table.")
+        return "But some rows repeat, which is odd in a table."
+    return None
+
+
+def _possible_counts(columns: Mapping[str, Typed], rows: int) -> list[Remark]:
+    return [
+        Remark(
+            f"{name} was read as a variable. If it is the number of people, pass count={name!r}."
+        )
+        for name in columns
+        if re.search(_COUNT_LIKE, name, re.IGNORECASE)
+        and not _why_not_a_table({n: c for n, c in columns.items() if n != name}, rows)
+    ]
 
 
 def _question(name: str, doubt: str) -> DataError:
@@ -224,7 +269,7 @@ def _assembled(
 
 def _with_zeros(data: Data, declared: Iterable[Mapping[str, Any]]) -> Data:
     patterns = set()
-    for cell in [declared] if isinstance(declared, Mapping) else _as_list(declared):
+    for cell in declared:
         if not isinstance(cell, Mapping) or not cell:
             raise DataError(
                 "A structural zero gives a level to each of some variables, as in "
@@ -246,6 +291,13 @@ def _with_zeros(data: Data, declared: Iterable[Mapping[str, Any]]) -> Data:
         return data
     remark = Remark(f"The data have {counted(len(patterns), 'declared structural zero')}.")
     return replace(data, zeros=Zeros(frozenset(patterns)), remarks=(*data.remarks, remark))
+
+
+def _only(data: Data, wanted: list[str]) -> Data:
+    """The data without the columns that were read only for their structural zeros."""
+    variables = {name: variable for name, variable in data.variables.items() if name in wanted}
+    zeros = data.zeros.within(frozenset(variables), data.sizes)
+    return replace(data, variables=variables, table=data.table.select(variables), zeros=zeros)
 
 
 def _coded(variable: Variable, level: object) -> tuple[str, int]:

@@ -37,6 +37,8 @@ class Variable:
 
     def code(self, value: object) -> int:
         """The position of a level, however it is spelt: 1, 1.0 and "1" are one level."""
+        if isinstance(value, str) and value in self.labels:
+            return self.labels.index(value)
         if (key := level_key(value)) not in self._codes:
             raise DataError(
                 f"{self.name} has no level {value!r} in the data. {suggestion(value, self.labels)}"
@@ -48,6 +50,7 @@ class Variable:
         if self.is_discrete:
             place, distinct = pd.factorize(values)
             return np.array([*map(self.code, distinct.tolist()), -1])[place]
+        values = values.astype(object) if isinstance(values.dtype, pd.CategoricalDtype) else values
         numbers = pd.to_numeric(values, errors="coerce").to_numpy(np.float64, na_value=np.nan)
         if (wrong := ~np.isfinite(numbers) & values.notna().to_numpy()).any():
             raise DataError(

@@ -1,6 +1,6 @@
 """Tables of effects in the user's own level names."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 
@@ -117,18 +117,15 @@ def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return pd.DataFrame(columns=COLUMNS + FIGURES)
 
 
-def readable(effects: pd.DataFrame) -> tuple[str, pd.DataFrame]:
-    """A caption that says what all rows share, and a table of the rest."""
-    subjects = (effects["response"] + ": " + effects["outcome"]).str.removesuffix(": ")
-    table = effects[["variable", "contrast", "where", "measure"]].copy()
-    shown = [interval(*row) for row in effects[FIGURES].itertuples(index=False)]
-    heading = "estimate"
-    if table["measure"].nunique() == 1:
-        heading = table.pop("measure").iloc[0]
-    table[[heading, "95% interval"]] = shown
-    if not any(table["where"]):
-        del table["where"]
-    if subjects.nunique() == 1:
-        return f"Effects on {subjects.iloc[0]}", table
-    table.insert(0, "on", subjects.where(subjects != subjects.shift(), ""))
-    return "Effects", table
+def readable(effects: pd.DataFrame) -> Iterator[str | pd.DataFrame]:
+    """For each response, a caption that says what its rows share and a table of the rest."""
+    for response, own in effects.groupby("response", sort=False):
+        table = own[["outcome", "variable", "contrast", "where"]].copy()
+        heading = own["measure"].iloc[0] if own["measure"].nunique() == 1 else "change in mean"
+        table[[heading, "95% interval"]] = [interval(*row) for row in own[FIGURES].to_numpy()]
+        caption = f"Effects on {response}"
+        if table["outcome"].nunique() == 1 and (outcome := table.pop("outcome").iloc[0]):
+            caption += f": {outcome}"
+        if not any(table["where"]):
+            del table["where"]
+        yield from (caption, table)

@@ -41,7 +41,7 @@ class JointFit(Fit[ModelType]):
         return table
 
     def mean(self, /, **cell: Level) -> "pd.Series[float]":
-        """The means of the continuous responses, given the values named and averaged over the rest."""
+        """The means of the continuous responses, given the values named and no others."""
         names = self._normals(cell)
         means, _ = self._posterior(self._evidence(cell, names), names).moments(names, 1)
         return pd.Series(means[0], names, name="mean")
@@ -75,7 +75,7 @@ class JointFit(Fit[ModelType]):
         return posterior(self.factors, evidence, targets, self._sizes)
 
     def _predicted(self, rows: Table, name: str) -> tuple[Floats, Floats, bool]:
-        """Means or probabilities, the variances of a continuous target, and whether all is exact."""
+        """Means or probabilities, variances if the target has any, and whether all is exact."""
         levels = len(self.variables[name].labels)
         values, variances = np.full((len(rows), levels or 1), np.nan), np.full(len(rows), np.nan)
         exact = True

@@ -14,7 +14,7 @@ def prediction_table(
 ) -> "pd.Series[float] | pd.DataFrame":
     """Means or event probabilities, or a column for each level if there are three or more."""
     if len(levels) > 2:
-        return pd.DataFrame(values, index, pd.Index(levels))
+        return pd.DataFrame(values, index, pd.Index(list(levels)))
     return pd.Series(values[:, -1], index, name=name)
 
 

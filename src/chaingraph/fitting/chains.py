@@ -43,6 +43,12 @@ class ChainFit(JointFit[Chain]):
     @property
     def notes(self) -> list[str]:
         by_step = [f"{step_name(step)}: {note}" for step in self.steps for note in step.remarks]
+        modelled = self.model.continuous - self.model.given
+        curved = [f for f in self.factors if not (isinstance(f, Normal) and f.linear)]
+        if averaged := modelled & frozenset().union(*(factor.parents for factor in curved)):
+            by_step.append(
+                f"Predictions and means that average over {listing(averaged)} use quadrature."
+            )
         return [*by_step, *super().notes]
 
     def effects_by_edge(self, level: float) -> Iterator[pd.DataFrame]:
@@ -50,7 +56,7 @@ class ChainFit(JointFit[Chain]):
             yield from step.effects_by_edge(level)
 
     def residuals(self, data: Source, variables: Names | None = None) -> pd.DataFrame:
-        """Residuals by cell or, with continuous variables, of each response given all else in its step."""
+        """Residuals by cell or, with continuous variables, by row for each step's responses."""
         if variables is not None or not self.model.continuous:
             return super().residuals(data, variables)
         return pd.concat([step.residuals_by_response(data) for step in self.steps])

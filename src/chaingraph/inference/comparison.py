@@ -139,9 +139,7 @@ def concluded(
         smaller=smaller,
         larger=larger,
         variables={
-            name: v
-            for name, v in (data.variables | dict(rows[0].variables)).items()
-            if name in names
+            name: v for name, v in {**data.variables, **rows[0].variables}.items() if name in names
         },
         n=rows[0].n,
         statistic=total,

@@ -75,7 +75,7 @@ def null_draws(smaller: Step, larger: Step, data: Data) -> tuple[str, Draws]:
         return value, likelihood_ratio(smaller, larger, second)
 
     def bootstrap(rng: Rng) -> Iterator[tuple[float, float]]:
-        """A draw in which a model has no maximum is made again, as it could not have been tested."""
+        """A draw in which a model has no maximum is made again: it could not be tested."""
         failures = 0
         while True:
             try:

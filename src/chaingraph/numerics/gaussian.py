@@ -84,14 +84,14 @@ class Cells:
         )
         return null_space(plain.information(), live.sum())
 
-    def estimate(self) -> Estimate:
-        """The parameters of this very distribution: the regression of its log density on the statistics."""
+    def estimate(self, separated: Floats) -> Estimate:
+        """The parameters of this distribution: its log density regressed on the statistics."""
         (a, b), (_, covariances) = self.pairs, self.padded
         entropy = np.linalg.slogdet(self.covariances).logabsdet[self.which] / 2
         between = (self.weights * (np.log(self.weights) - entropy)) @ self.scores
         within = self.weights @ (self.design * covariances[:, a, b][self.which])
         live = np.ones(len(self.weights), dtype=bool)
-        estimate = Estimate.of(between, self.information(), self.unidentified(live))
+        estimate = Estimate.of(between, self.information(), self.unidentified(live), separated)
         return replace(estimate, values=estimate.covariance @ (between - within))
 
 
@@ -107,7 +107,7 @@ class Likelihood:
     observed: Floats
 
     def solve(self) -> tuple[Solution, Cells]:
-        """The estimate, and the fitted rows. The log likelihood is infinite if it has no maximum."""
+        """The estimate and the fitted rows. The log likelihood is infinite without a maximum."""
         (a, b), constant = self.pairs, (self.design == 1).all(axis=0)
         start = np.zeros(len(a))
         squares = np.flatnonzero((a == b) & (a > 0) & constant)
@@ -166,11 +166,13 @@ def integrate(
     """
     (a, b), size = pairs, pairs.max() + 1
     flat = np.flatnonzero(a == 0)
-    linear = design @ sparse.csr_array((values[flat], (flat, b[flat])), (len(values), size))
+    linear = np.asarray(
+        design @ sparse.csr_array((values[flat], (flat, b[flat])), (len(values), size))
+    )
     example = np.zeros(which.max() + 1, dtype=np.intp)
     example[which] = np.arange(len(which))
     half = np.zeros((len(example), size, size))
-    np.add.at(half, (slice(None), a, b), design[example] * values)
+    np.add.at(half, (np.arange(len(example))[:, None], a, b), design[example] * values)
     roots, vectors = np.linalg.eigh(-(half + half.transpose(0, 2, 1))[:, 1:, 1:])
     proper = roots[:, 0] > 0
     roots[~proper] = 1

@@ -84,7 +84,11 @@ class Mixture:
             return np.asarray(np.exp(log_weights - _log_sums(row, log_weights)[row]))
 
     def with_discrete(self, factor: Factor) -> "Mixture":
-        """Bring in a factor whose parents are known. Responses already known weigh the components."""
+        """Bring in a factor whose parents are known. Known responses weigh the components."""
+        if not len(self.table):
+            return replace(
+                self, table=self.table.with_columns(dict.fromkeys(factor.responses, self.which))
+            )
         row, cells = join(self.table, factor)
         agree = np.ones(len(row), dtype=bool)
         for name in factor.responses & self.table.columns.keys():
@@ -99,6 +103,14 @@ class Mixture:
 
     def with_normal(self, factor: Normal) -> "Mixture":
         """Bring in normal responses whose means are linear in whichever parents are uncertain."""
+        if not len(self.table):
+            names = self.names + factor.names
+            return replace(
+                self,
+                names=names,
+                means=np.empty((0, len(names))),
+                covariances=np.eye(len(names))[None],
+            )
         uncertain = [index for index, name in enumerate(self.names) if name in factor.parents]
         centres = {self.names[index]: self.means[:, index] for index in uncertain}
         rows = self.table.with_columns(centres).select(factor.parents)
@@ -116,7 +128,7 @@ class Mixture:
             moved = at.columns[name] + np.sqrt(before[:, index, index])
             change = factor.law(at.with_columns({name: moved}))[0] - means[example]
             slopes[:, :, index] = ratio(change, (moved - at.columns[name])[:, None])
-        means[np.isnan(slopes).any(axis=(1, 2))[which]] = np.nan
+        means[np.isnan(slopes.sum(axis=(1, 2))[which])] = np.nan
         slopes = np.nan_to_num(slopes)
         cross = slopes @ before
         after = covariances[own[example]] + cross @ slopes.transpose(0, 2, 1)

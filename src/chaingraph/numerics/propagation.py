@@ -1,4 +1,4 @@
-"""Conditioning and sampling in a distribution kept as discrete and normal factors, parents first."""
+"""Conditioning and sampling in a product of discrete and normal factors, parents first."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace

@@ -91,7 +91,10 @@ class Check(Result):
 
 def independence_section(statements: Sequence[Independence], caveat: str = "") -> Section:
     lines = [f"{statement}." for statement in statements]
-    return Section("Independences", (Notes(lines), caveat) if lines else ("None.",))
+    return Section(
+        "Independences",
+        (Notes(lines), caveat) if lines else ("None found." if caveat else "None.",),
+    )
 
 
 def joint_form(chain: Chain) -> Section:

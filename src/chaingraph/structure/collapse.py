@@ -164,9 +164,9 @@ class Collapsibility(Result):
         return self.is_collapsible
 
     def section(self) -> Section:
-        title = f"The margin of {listing(self.onto)}"
+        title = f"The margin of {listing(self.onto) or 'no variable'}"
         if self.is_collapsible:
-            facts = {"Collapsible": "yes", "Model of the margin": str(self.restriction)}
+            facts = {"Collapsible": "yes", "Model of the margin": str(self.restriction) or None}
             lines = [
                 "The margin can be analysed alone: it gives the same fitted values, and it holds "
                 "all the information on its own distribution (it is S-sufficient)."

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import combinations
 from typing import NamedTuple
 
+import networkx as nx
+
 from chaingraph.structure.names import Variables
 
 Adjacency = dict[str, set[str]]
@@ -48,6 +50,12 @@ def components(graph: Adjacency, vertices: Iterable[str]) -> list[Variables]:
     return found
 
 
+def cliques(graph: Adjacency) -> list[Variables]:
+    """The maximal complete sets."""
+    joined = nx.from_dict_of_lists({vertex: list(near) for vertex, near in graph.items()})
+    return [frozenset(clique) for clique in nx.find_cliques(joined)]
+
+
 def separates(graph: Adjacency, a: Variables, b: Variables, given: Variables) -> bool:
     """Whether every path from `a` to `b` passes through `given`."""
     return not any(part & a and part & b for part in components(graph, graph.keys() - given))
@@ -89,16 +97,16 @@ def junction_tree(sets: Iterable[Variables], root: Variables = frozenset()) -> l
     if not is_perfect(order):
         order = cardinality_search(_triangulated(graph), root)
     position = {vertex: index for index, vertex in enumerate(order)}
-    cliques: list[Clique] = []
+    tree: list[Clique] = []
     home: dict[str, int] = {}
     for vertex, earlier in order.items():
-        if cliques and earlier == cliques[-1].variables:
-            cliques[-1] = cliques[-1]._replace(variables=earlier | {vertex})
+        if tree and earlier == tree[-1].variables:
+            tree[-1] = tree[-1]._replace(variables=earlier | {vertex})
         else:
             parent = home[max(earlier, key=position.__getitem__)] if earlier else None
-            cliques.append(Clique(earlier | {vertex}, earlier, parent))
-        home[vertex] = len(cliques) - 1
-    return cliques
+            tree.append(Clique(earlier | {vertex}, earlier, parent))
+        home[vertex] = len(tree) - 1
+    return tree
 
 
 def atoms(
@@ -112,10 +120,10 @@ def atoms(
     been split off or merged in. A complete minimal separator is a separator in every minimal
     triangulation, so it is enough to merge the cliques of one (Olesen & Madsen 2002).
     """
-    cliques = junction_tree(sets, root)
-    members = [set(clique.variables) for clique in cliques]
+    tree = junction_tree(sets, root)
+    members = [set(clique.variables) for clique in tree]
     parts = []
-    for index, clique in reversed(list(enumerate(cliques))):
+    for index, clique in reversed(list(enumerate(tree))):
         if clique.parent is None or can_split(frozenset(members[index]), clique.separator):
             parts.append((frozenset(members[index]), clique.separator if index else root))
         else:

@@ -78,8 +78,9 @@ class Model:
         """The largest sets of variables that interact."""
         if self.continuous and self.is_graphical:
             return self._cliques
-        sets = maximal(Term(term.variables) for term in self.terms)
-        return frozenset(term.discrete for term in sets)
+        among = graphs.adjacency(frozenset(term.continuous) for term in self.terms)
+        sets = [*(term.variables for term in self.terms), *graphs.cliques(among)]
+        return frozenset(term.discrete for term in maximal(map(Term, sets)))
 
     @cached_property
     def adjacency(self) -> graphs.Adjacency:
@@ -228,9 +229,7 @@ class Model:
         return frozenset(read_names(variables, self.vocabulary))
 
     def __str__(self) -> str:
-        if self.continuous and self.variance != "homogeneous":
-            return three_parts(self.terms)
-        return brackets(self.generators)
+        return brackets(self.generators) if self.is_homogeneous else three_parts(self.terms)
 
     def __repr__(self) -> str:
         sets = {"continuous": self.continuous, "given": self.given}
@@ -243,9 +242,7 @@ class Model:
 
     @cached_property
     def _cliques(self) -> frozenset[Variables]:
-        graph = nx.from_dict_of_lists({name: list(near) for name, near in self.adjacency.items()})
-        cliques = [frozenset(clique) for clique in nx.find_cliques(graph)]
-        return frozenset(clique for clique in cliques if not clique <= self.given)
+        return frozenset(c for c in graphs.cliques(self.adjacency) if not c <= self.given)
 
     def _blocks(self, order: Order) -> list[Variables]:
         blocks = [frozenset(block) for block in read_order(order, self.vocabulary)]

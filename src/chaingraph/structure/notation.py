@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-import networkx as nx
-
 from chaingraph.errors import ModelError
+from chaingraph.structure.graphs import adjacency, cliques
 from chaingraph.structure.names import Variables
 from chaingraph.structure.terms import Term, generated, maximal, quadratic_terms
 from chaingraph.structure.tokens import Token, Tokens, Vocabulary, backticked, quoted
@@ -127,14 +126,12 @@ def three_parts(terms: Iterable[Term]) -> str:
     terms = list(terms)
     discrete = maximal(Term(term.discrete) for term in terms)
     linear = maximal(Term(term.discrete, (y,)) for term in terms for y in term.continuous)
-    pairs: dict[Variables, list[tuple[str, str]]] = defaultdict(list)
+    pairs: dict[Variables, list[Variables]] = defaultdict(list)
     for term in terms:
         if len(term.continuous) == 2:
-            pairs[term.discrete].append((term.continuous[0], term.continuous[1]))
+            pairs[term.discrete].append(frozenset(term.continuous))
     quadratic = [
-        cell.union(clique)
-        for cell, edges in pairs.items()
-        for clique in nx.find_cliques(nx.Graph(edges))
+        cell.union(clique) for cell, edges in pairs.items() for clique in cliques(adjacency(edges))
     ]
     parts = [[t.variables for t in discrete], [t.variables for t in linear], quadratic]
     return " / ".join(map(brackets, parts)).strip()

@@ -47,8 +47,9 @@ class Vocabulary:
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
-        """Matches one token. A known name wins even if it holds spaces or signs."""
-        awkward = [n for n in self.names if not is_plain(n) and re.search(r"[^\W\d]", n)]
+        """Matches one token. A column's name wins even if it holds spaces or signs."""
+        names = self.names if self.closed else ()
+        awkward = [n for n in names if not is_plain(n) and re.search(r"[^\W\d]", n)]
         spellings = "|".join(map(re.escape, sorted(awkward, key=len, reverse=True))) or "(?!)"
         return re.compile(rf"(?P<known>{spellings})(?!{_LETTER})|{_TOKEN}")
 

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
@@ -73,7 +74,8 @@ class Cluster:
     def estimate(self) -> Estimate:
         if any(fit.loglik == np.inf for fit in self.fits):
             raise DataError("The likelihood has no maximum, so there are no effects or errors.")
-        return self.cells(self.strata)[1].estimate()
+        rows, cells = self.cells(self.strata)
+        return cells.estimate(self._odds_against_zeros(rows))
 
     def cells(self, strata: Table) -> tuple[Table, Cells]:
         """The positive cells in these strata, and the fit in each, with responses standardised."""
@@ -99,6 +101,15 @@ class Cluster:
 
     def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
         return coded_contrast(self.estimate, self.coding, corners)
+
+    def _odds_against_zeros(self, live: Table) -> Floats:
+        """The log odds that are infinite: of a positive cell against each zero in its stratum."""
+        discrete = sorted(self.piece.responses - self.piece.continuous)
+        self._check_size(len(self.strata) * prod(self.sizes[name] for name in discrete))
+        every = self.strata.crossed(Table.full(discrete, self.sizes))
+        dead = every.take(live.find(every) < 0)
+        partners = live.take(live.select(self.piece.parents).find(dead))
+        return self.coding.contrast([(1, partners), (-1, dead)])
 
     def _check_size(self, rows: int) -> None:
         remedy = "That is too large for effects and standard errors: fit a margin of it."

@@ -117,7 +117,7 @@ def _measure_mixed(piece: Piece, data: Data, cells: Table) -> Measure:
 
 
 def _span(sets: Sequence[Variables], cells: Table, given: Variables, data: Data) -> int:
-    """The dimension on these cells of sums of functions of the sets, beyond functions of `given`."""
+    """The dimension on these cells of sums of functions of the sets, beyond those of `given`."""
     if len(sets) == 1 or all(s <= given for s in sets):
         return len(cells.margin(sets[0])) - len(cells.margin(sets[0] & given))
     terms = [Term(subset) for subset in subsets(sets) if not subset <= given]

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import counted
+from chaingraph.errors import counted, listing
 from chaingraph.families.effects import cell_names
 from chaingraph.families.interaction.loglinear import Explicit, Saturated, Scaled
 from chaingraph.families.interaction.solvers import PieceFit
@@ -19,6 +19,14 @@ _MOST_NAMED = 8
 
 def emptiness_notes(fits: Sequence[PieceFit], data: Data) -> list[str]:
     notes = []
+    terms = [term.variables for fit in fits for term in fit.piece.terms] if data.zeros else []
+    responses = frozenset().union(*(fit.piece.responses for fit in fits))
+    for scope in data.zeros.scopes:
+        if scope & responses and not any(scope <= variables for variables in terms):
+            notes.append(
+                f"Structural zeros tie {listing(scope)}. An independence that the model states "
+                "among them holds only within the possible cells."
+            )
     empty = dict.fromkeys(cell for fit in fits for cell in _empty_margins(fit, data))
     if empty:
         named = "; ".join(islice(empty, _MOST_NAMED)) + (

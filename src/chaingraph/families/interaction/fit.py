@@ -52,7 +52,7 @@ class InteractionFit(JointFit[Model]):
         if used <= model.continuous:
             return "Gaussian regression model" if model.given else "Gaussian graphical model"
         variances = "equal" if model.is_homogeneous else "unequal"
-        return f"conditional Gaussian {'regression' if model.given else 'model'}, {variances} variances"
+        return f"conditional Gaussian{' regression' * bool(model.given)}, {variances} variances"
 
     def effects_by_edge(self, level: float) -> Iterator[pd.DataFrame]:
         return self.estimates.effects(critical_value(level))
@@ -65,7 +65,7 @@ class InteractionFit(JointFit[Model]):
         return canonical_table(self.estimates)
 
     def moments(self) -> pd.DataFrame:
-        """Each cell's probability, means, covariances and partial correlations, with standard errors."""
+        """Each cell's probability, moments and partial correlations, with standard errors."""
         return moment_table(self.whole, self.variables)
 
     def logistic(self, target: str) -> pd.DataFrame:
@@ -93,13 +93,18 @@ class InteractionFit(JointFit[Model]):
         )
         if absent := split - cell.keys():
             raise ModelError(f"The covariances depend on {listing(absent)}. Give a level of each.")
-        # Any level of the others will do, for the covariances do not depend on them.
-        anywhere = {
-            n: v.labels[0] if v.labels else self.estimates.places[n].mean
-            for n, v in self.variables.items()
-            if n not in names
-        }
-        mixture = self._posterior(self._evidence(anywhere | cell, names), names)
+        if stray := cell.keys() & set(names):
+            raise ModelError(f"{listing(stray)} is to be correlated, so give it no value.")
+        # The covariances depend on nothing else, so any occupied stratum that agrees will do.
+        named, strata = self._evidence(cell, []), self.whole.strata
+        for name in split & model.given:
+            strata = strata.take(strata.columns[name] == named.columns[name][0])
+        evidence = strata.take(np.arange(len(strata))[:1]).crossed(
+            named.select(split - model.given)
+        )
+        mixture = self._posterior(evidence, names)
+        if not len(mixture.table) or np.isnan(mixture.means[0]).any():
+            raise DataError("Nobody is in this cell, so it has no partial correlations.")
         order = [mixture.names.index(name) for name in names]
         covariance = mixture.covariances[mixture.which[0]][order][:, order]
         scales = np.sqrt(covariance.diagonal())

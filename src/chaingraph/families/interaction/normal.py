@@ -38,7 +38,7 @@ class NormalFit:
 
 @dataclass(frozen=True)
 class Layout:
-    """In each cell of `split`, a regression on a mean for each cell of `absorbed` and on `terms`."""
+    """In each cell of `split`, a regression on the cells of `absorbed` and on `terms`."""
 
     split: Variables
     absorbed: Variables
@@ -74,7 +74,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class _Lines:
-    """The fitted regressions. Rows of `centres` hold a cell's mean design, then its mean responses."""
+    """The fitted regressions. `centres` holds each cell's mean design, then its mean responses."""
 
     coding: Coding
     cells: Table

@@ -27,7 +27,7 @@ def regression_remarks(response: Response, problem: Problem, solution: Solution)
     if isinstance(response, Identity):
         yield from _range(response, problem, solution.estimate)
     if not solution.converged:
-        yield "The fit did not converge, so its figures are not final. Look for extreme values, or use fewer terms."
+        yield "The fit did not converge, so its figures are not final. Look for extreme values."
 
 
 def _separation(response: Response, problem: Problem, solution: Solution) -> str:
