@@ -84,6 +84,10 @@ class Cluster:
         mixture = posterior(factors, strata, piece.responses, self.sizes)
         mixture = mixture.take(mixture.table.weights > -600)
         stratum, order = mixture.table.columns[ROW], [mixture.names.index(n) for n in piece.normals]
+        if not len(stratum):
+            raise DataError(
+                "The data do not determine the fit at the means of the given variables."
+            )
         self._check_size(len(stratum))
         rows = strata.take(stratum).with_columns(
             mixture.table.select(piece.responses - piece.continuous).columns

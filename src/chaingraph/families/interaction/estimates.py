@@ -189,6 +189,7 @@ def logistic_table(estimates: Estimates, target: str) -> pd.DataFrame:
 def moment_table(whole: Cluster, variables: Mapping[str, Variable]) -> pd.DataFrame:
     """Each cell's moments with standard errors. Continuous given variables are at their means."""
     names, numeric = whole.piece.normals, whole.piece.parents & whole.piece.continuous
+    estimate = whole.estimate
     strata = whole.strata.margin(whole.piece.parents - numeric)
     strata = strata.with_columns({n: np.full(len(strata), whole.places[n].mean) for n in numeric})
     rows, cells = whole.cells(strata)
@@ -208,7 +209,7 @@ def moment_table(whole: Cluster, variables: Mapping[str, Variable]) -> pd.DataFr
                 "parameter": parameter,
                 "variables": label,
                 "estimate": values,
-                "se": np.sqrt(whole.estimate.variance(gradients)),
+                "se": np.sqrt(estimate.variance(gradients)),
             }
         )
         for parameter, label, values, gradients in frames
