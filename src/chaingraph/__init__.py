@@ -1,5 +1,6 @@
 """Chain graph, log-linear and regression models for discrete and continuous variables."""
 
+from chaingraph import theory
 from chaingraph.analysis.overview import Analysis, analyse
 from chaingraph.data.dataset import Data
 from chaingraph.data.examples import example
@@ -9,13 +10,16 @@ from chaingraph.display.summary import Summary
 from chaingraph.errors import DataError, Error, ModelError, ModelWarning, TooLargeError
 from chaingraph.families.base import Fit
 from chaingraph.families.interaction.fit import InteractionFit
+from chaingraph.families.latent.fit import LatentFit
 from chaingraph.families.regression.fit import RegressionFit
 from chaingraph.fitting.chains import ChainFit
 from chaingraph.fitting.fitter import fit
 from chaingraph.inference.assumptions import equal_variances, parallel_lines
 from chaingraph.inference.comparison import Comparison, compare
+from chaingraph.inference.correlations import correlation
 from chaingraph.search.selection import select
 from chaingraph.structure.chain import Chain
+from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.model import Model
 from chaingraph.structure.regression import Regression
 
@@ -29,6 +33,8 @@ __all__ = [
     "Error",
     "Fit",
     "InteractionFit",
+    "LatentFit",
+    "LatentNormal",
     "Model",
     "ModelError",
     "ModelWarning",
@@ -38,6 +44,7 @@ __all__ = [
     "TooLargeError",
     "analyse",
     "compare",
+    "correlation",
     "equal_variances",
     "example",
     "fit",
@@ -45,4 +52,5 @@ __all__ = [
     "read",
     "read_covariance",
     "select",
+    "theory",
 ]

@@ -32,6 +32,12 @@ class Variable:
         return self.levels or ()
 
     @property
+    def is_ordered(self) -> bool:
+        """Whether the values have an order: a declared one, that of numbers, or that of two levels."""
+        numbers = [level for level in self.labels if not isinstance(level, str)]
+        return self.ordinal or len(self.labels) <= 2 or sorted(numbers) == list(self.labels)
+
+    @property
     def kind(self) -> str:
         return "ordinal" if self.ordinal else "discrete" if self.is_discrete else "continuous"
 

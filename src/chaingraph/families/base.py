@@ -40,13 +40,11 @@ from chaingraph.numerics.propagation import (
     relevant,
 )
 from chaingraph.numerics.table import Table
-from chaingraph.structure.chain import Chain
-from chaingraph.structure.model import Model
+from chaingraph.structure.chain import Chain, Step
 from chaingraph.structure.names import Names, Variables, read_names
-from chaingraph.structure.regression import Regression
 from chaingraph.structure.tokens import Vocabulary
 
-ModelType = TypeVar("ModelType", bound=Model | Regression | Chain, covariant=True)
+ModelType = TypeVar("ModelType", bound=Step | Chain, covariant=True)
 _EFFECTS_SHOWN = 60
 _FIGURES = ("n", "loglik", "n_params", "aic", "bic", "converged", "deviance", "pearson", "df")
 
@@ -295,10 +293,13 @@ class Fit(Result, Generic[ModelType]):
         parts += [] if self.pearson is None else [f"Pearson {statistic(self.pearson)}"]
         return ", ".join(parts)
 
+    def _shown_effects(self) -> Iterator[pd.DataFrame]:
+        return self.effects_by_edge(0.95)
+
     def _effect_blocks(self) -> tuple[Block, ...]:
         frames, rest = list[pd.DataFrame](), ""
         try:
-            for frame in self.effects_by_edge(0.95):
+            for frame in self._shown_effects():
                 frames.append(frame)
                 if sum(map(len, frames)) > _EFFECTS_SHOWN:
                     rest = "There are more effects: see `effects()`, or --json."

@@ -6,12 +6,14 @@ from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.families.base import Fit
 from chaingraph.families.interaction.fit import fit_interaction
+from chaingraph.families.latent.fit import fit_latent
 from chaingraph.families.regression.fit import fit_regression
 from chaingraph.fitting.chains import chain_fit
 from chaingraph.fitting.resolve import AnyModel, ModelLike, Options, resolve, steps_of
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Names
+from chaingraph.structure.regression import Regression
 
 
 def fit(
@@ -24,9 +26,9 @@ def fit(
     method: str | None = None,
     missing: str = "drop",
 ) -> Any:
-    """Fit an interaction model, a regression, or a list of them as a chain.
+    """Fit a model, or a list of them as a chain.
 
-    Returns an `InteractionFit`, a `RegressionFit` or a `ChainFit`, as the model calls for.
+    Returns an `InteractionFit`, a `RegressionFit`, a `LatentFit` or a `ChainFit`.
 
     Args:
         model: Model text, a model, or a list of steps.
@@ -34,7 +36,7 @@ def fit(
         given: Variables that are conditioned on, and not modelled.
         variance: "homogeneous" or "heterogeneous", for a model with continuous variables.
         link: "logit", "probit" or "identity", for a regression of a discrete response.
-        method: "ml", or "ls" for least squares.
+        method: "ml"; "ls" for least squares; "pairwise" for a latent normal model.
         missing: "drop" leaves out the rows that lack a variable in use, and says so.
     """
     data = as_data(data)
@@ -51,4 +53,4 @@ def fit_resolved(model: AnyModel, data: Data, variance: str | None = None) -> Fi
     rows = data.complete(model.variables)
     if isinstance(model, Model):
         return fit_interaction(model, rows, variance == "heterogeneous")
-    return fit_regression(model, rows)
+    return fit_regression(model, rows) if isinstance(model, Regression) else fit_latent(model, rows)

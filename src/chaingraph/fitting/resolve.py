@@ -7,13 +7,14 @@ from chaingraph.data.dataset import Data
 from chaingraph.errors import ModelError, check_choice, listing
 from chaingraph.families.base import Fit
 from chaingraph.structure.chain import Chain, Step, conditioned_step, read_chain
+from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.model import VARIANCES, Model, read_model
 from chaingraph.structure.names import Names, Variables, read_names
 from chaingraph.structure.notation import is_regression
 from chaingraph.structure.regression import LINKS, METHODS, Regression, read_regression
 from chaingraph.structure.tokens import Vocabulary
 
-AnyModel = Model | Regression | Chain
+AnyModel = Step | Chain
 ModelLike = str | AnyModel | Fit[AnyModel] | Iterable[str | Step]
 
 
@@ -29,7 +30,11 @@ class Options:
 
     def __post_init__(self) -> None:
         check_choice("way with missing values", self.missing, ["drop"])
-        for option, choices in {"variance": VARIANCES, "link": LINKS, "method": METHODS}.items():
+        for option, choices in {
+            "variance": VARIANCES,
+            "link": LINKS,
+            "method": (*METHODS, "pairwise"),
+        }.items():
             if getattr(self, option) is not None:
                 check_choice(option, getattr(self, option), choices)
 
@@ -55,6 +60,8 @@ def resolve(models: Iterable[ModelLike], data: Data, options: Options) -> list[A
         raise ModelError(
             "`link` applies only to a regression of a discrete response. Leave it out."
         )
+    if options.method == "pairwise" and not any(isinstance(s, LatentNormal) for s in steps):
+        raise ModelError("method='pairwise' applies only to a latent normal model. Leave it out.")
     if options.variance and not any(isinstance(s, Model) and s.continuous for s in steps):
         raise ModelError(
             "`variance` applies only to an interaction model with a continuous variable. Leave it "
@@ -73,7 +80,7 @@ class _Reader:
     def model(self, model: ModelLike) -> AnyModel:
         if isinstance(model, Fit):
             model = model.model
-        if isinstance(model, str | Model | Regression):
+        if isinstance(model, str | Step):
             step = self.step(model, self.given, alone=True)
             return conditioned_step(step, self.given, self.continuous)
         given = self.given
@@ -90,9 +97,20 @@ class _Reader:
             dot = [
                 name for name in self.columns.names if name in earlier or (alone and not earlier)
             ]
-            step = read_regression(step, self.columns, dot, None, options.method or "ml")
+            step = read_regression(
+                step, self.columns, dot, None, "ls" if options.method == "ls" else "ml"
+            )
         read_names(step.variables, self.columns)
+        if isinstance(step, LatentNormal):
+            return self._with_method(step)
         return self._checked(step) if isinstance(step, Model) else self._completed(step, alone)
+
+    def _with_method(self, model: LatentNormal) -> LatentNormal:
+        asked = None if self.options.method == "ls" else self.options.method
+        if model.method and asked and model.method != asked:
+            raise ModelError(f"method={asked!r} contradicts {model!r}. Leave it out.")
+        completed = LatentNormal(model.names, method=model.method or asked, se=model.se)
+        return completed.conditioned(model.given)
 
     def _checked(self, model: Model) -> Model:
         if wrong := model.continuous - self.continuous:
@@ -114,7 +132,7 @@ class _Reader:
         link = options.link if alone or not model.responses & self.continuous else None
         for option, own, asked in [
             ("link", model.link, link),
-            ("method", model.method, options.method),
+            ("method", model.method, None if options.method == "pairwise" else options.method),
         ]:
             if own and asked and own != asked:
                 raise ModelError(f"{option}={asked!r} contradicts {model!r}. Leave it out.")

@@ -8,10 +8,11 @@ from chaingraph.data.dataset import Data
 from chaingraph.families.interaction.dimension import nominal_dimension
 from chaingraph.families.interaction.solvers import piece_loglik, pieces_for
 from chaingraph.families.regression.responses import Problem, response_of
-from chaingraph.structure.chain import Step
+from chaingraph.structure.model import Model
 from chaingraph.structure.pieces import Piece
 from chaingraph.structure.regression import Regression
 
+Scored = Model | Regression
 Part = Piece | Regression
 
 
@@ -20,7 +21,7 @@ class Score(NamedTuple):
     dimension: int
 
 
-def parts_of(step: Step, data: Data) -> tuple[Part, ...]:
+def parts_of(step: Scored, data: Data) -> tuple[Part, ...]:
     """The parts whose scores add up to the step's."""
     return (step,) if isinstance(step, Regression) else pieces_for(step, data)
 

@@ -8,9 +8,9 @@ import numpy as np
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.errors import DataError, ModelError, checked_seed, listing
+from chaingraph.families.design import evaluate
 from chaingraph.families.effects import cell_names
 from chaingraph.families.interaction.dimension import Cumulants
-from chaingraph.families.regression.design import evaluate
 from chaingraph.families.regression.responses import Linear, Problem, response_of
 from chaingraph.fitting.resolve import ModelLike, Options, resolve
 from chaingraph.inference.comparison import Comparison, compare, concluded

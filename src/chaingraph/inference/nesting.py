@@ -4,17 +4,19 @@ import numpy as np
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import ModelError, listing
-from chaingraph.families.regression.design import Design
+from chaingraph.families.design import Design
 from chaingraph.fitting.resolve import AnyModel, steps_of
+from chaingraph.fitting.scoring import Scored
 from chaingraph.numerics.basis import Basis
 from chaingraph.structure import collapse
-from chaingraph.structure.chain import Chain, Step, conditioned_step
+from chaingraph.structure.chain import Chain, conditioned_step
+from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import Regression
 
 
-def paired_steps(smaller: AnyModel, larger: AnyModel, data: Data) -> list[tuple[Step, Step]]:
+def paired_steps(smaller: AnyModel, larger: AnyModel, data: Data) -> list[tuple[Scored, Scored]]:
     """The steps of both models, with the same responses, the same given variables and one form."""
     if unshared := smaller.responses ^ larger.responses:
         raise ModelError(
@@ -32,7 +34,15 @@ def paired_steps(smaller: AnyModel, larger: AnyModel, data: Data) -> list[tuple[
     if first.blocks != second.blocks:
         first, second = _in_one_order(first, second)
     pairs = []
-    for pair in zip(first.steps, second.steps, strict=True):
+    for low, high in zip(first.steps, second.steps, strict=True):
+        if isinstance(low, LatentNormal) or isinstance(high, LatentNormal):
+            if low != high or first == second:
+                raise ModelError(
+                    "Latent normal models are not compared by likelihood ratio. Fit one, and use "
+                    "its `test_zeros`."
+                )
+            continue
+        pair = low, high
         if isinstance(pair[0], Model) != isinstance(pair[1], Model):
             pair = (
                 _as_interaction(pair[0], continuous, ordinal),
@@ -89,14 +99,14 @@ def _in_one_order(first: Chain, second: Chain) -> tuple[Chain, Chain]:
     )
 
 
-def _as_interaction(step: Step, continuous: Variables, ordinal: Variables) -> Model:
+def _as_interaction(step: Scored, continuous: Variables, ordinal: Variables) -> Model:
     model = step if isinstance(step, Model) else step.as_interaction(continuous, ordinal)
     if model is None:
         raise ModelError(f"{step} is not an interaction model. Write both models as regressions.")
     return model
 
 
-def _not_nested(smaller: Step, larger: Step, term: str) -> ModelError:
+def _not_nested(smaller: Scored, larger: Scored, term: str) -> ModelError:
     return ModelError(
         f"The models are not nested: {smaller} has the term {term}, which {larger} lacks. "
         "Give the smaller model first. If neither lies within the other, compare their AIC."

@@ -10,7 +10,7 @@ from chaingraph.errors import DataError
 from chaingraph.families.interaction.solvers import fit_bounded, pieces_for
 from chaingraph.families.regression.fit import Equation
 from chaingraph.families.regression.responses import Problem, response_of
-from chaingraph.fitting.scoring import Scorer, parts_of
+from chaingraph.fitting.scoring import Scored, Scorer, parts_of
 from chaingraph.inference.simulation import Draws, Rng
 from chaingraph.numerics import factors
 from chaingraph.numerics.arrays import check_size
@@ -18,7 +18,6 @@ from chaingraph.numerics.propagation import AnyFactor, discrete_only, draw
 from chaingraph.numerics.shuffling import shuffled
 from chaingraph.numerics.table import Table
 from chaingraph.numerics.walk import tables_like
-from chaingraph.structure.chain import Step
 from chaingraph.structure.model import Model
 from chaingraph.structure.terms import Term
 
@@ -26,7 +25,7 @@ _MOST_WALKED_CELLS = 5000
 _MOST_FAILURES = 200
 
 
-def likelihood_ratio(smaller: Step, larger: Step, data: Data) -> float:
+def likelihood_ratio(smaller: Scored, larger: Scored, data: Data) -> float:
     """The statistic, from the parts that the two models do not share."""
     if _is_constant(smaller, data):
         return 0.0
@@ -36,7 +35,7 @@ def likelihood_ratio(smaller: Step, larger: Step, data: Data) -> float:
     return max(0.0, 2.0 * (after - before))
 
 
-def factors_of(step: Step, data: Data) -> list[AnyFactor]:
+def factors_of(step: Scored, data: Data) -> list[AnyFactor]:
     """The fitted distribution of an interaction model, or of a regression's discrete response."""
     if isinstance(step, Model):
         return [f for piece in pieces_for(step, data) for f in fit_bounded(piece, data).factors]
@@ -45,7 +44,7 @@ def factors_of(step: Step, data: Data) -> list[AnyFactor]:
     return [equation.factor(step.predictors)]
 
 
-def null_draws(smaller: Step, larger: Step, data: Data) -> tuple[str, Draws]:
+def null_draws(smaller: Scored, larger: Scored, data: Data) -> tuple[str, Draws]:
     """The method's name, and draws of the statistic with the given variables held fixed."""
     strata = data.table.margin(larger.given)
 
@@ -96,11 +95,11 @@ def _resampled(strata: Table, fitted: Sequence[AnyFactor], rng: Rng) -> Table:
     return draw(fitted, people.weighted(np.ones(len(people))), rng)
 
 
-def _is_constant(step: Step, data: Data) -> bool:
+def _is_constant(step: Scored, data: Data) -> bool:
     return all(data.sizes.get(name) == 1 for name in step.responses)
 
 
-def _sufficient_margins(step: Step, data: Data) -> Sequence[Table]:
+def _sufficient_margins(step: Scored, data: Data) -> Sequence[Table]:
     """The margins to shuffle, if the step is a product of saturated tables."""
     if isinstance(step, Model):
         pieces = pieces_for(step, data)

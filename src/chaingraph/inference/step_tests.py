@@ -17,14 +17,13 @@ from chaingraph.families.interaction.solvers import fit_bounded, pieces_for
 from chaingraph.families.interaction.trees import Margins
 from chaingraph.families.regression.fit import measure as measure_regression
 from chaingraph.families.regression.responses import Linear, Problem, response_of
-from chaingraph.fitting.scoring import Part, parts_of
+from chaingraph.fitting.scoring import Part, Scored, parts_of
 from chaingraph.inference.nesting import check_nested, common_margin
 from chaingraph.inference.nulls import factors_of, likelihood_ratio, null_draws
 from chaingraph.inference.simulation import Draws, Rng
 from chaingraph.numerics import factors
 from chaingraph.numerics.information import chi_squared_holds
 from chaingraph.numerics.propagation import discrete_only
-from chaingraph.structure.chain import Step
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
@@ -57,7 +56,7 @@ class StepTest:
             yield value, value
 
 
-def step_tests(smaller: Step, larger: Step, data: Data) -> list[StepTest]:
+def step_tests(smaller: Scored, larger: Scored, data: Data) -> list[StepTest]:
     """Test a step on data that are complete."""
     if isinstance(smaller, Model) and isinstance(larger, Model):
         margin = common_margin(smaller, larger, data)
@@ -111,7 +110,7 @@ def _f_test(smaller: Regression, larger: Regression, data: Data) -> StepTest:
     return StepTest(statistic, df, larger.variables, "F", mean, variance, p_value=p_value)
 
 
-def _discrete_test(smaller: Step, larger: Step, data: Data) -> StepTest:
+def _discrete_test(smaller: Scored, larger: Scored, data: Data) -> StepTest:
     margin, strata = larger.variables, data.table.margin(larger.given)
     fitted = partial(factors.margin, strata, discrete_only(factors_of(smaller, data)))
     df, roughness = _gain(smaller, larger, data, fitted)
@@ -156,18 +155,18 @@ def _unseen(smaller: Model, larger: Model, data: Data, df: int) -> int:
     return df - _gain(smaller, larger, data, data.table.margin)[0]
 
 
-def _simulated(test: StepTest, smaller: Step, larger: Step, data: Data) -> StepTest:
+def _simulated(test: StepTest, smaller: Scored, larger: Scored, data: Data) -> StepTest:
     method, draws = null_draws(smaller, larger, data)
     return replace(test, method=method, simulated=draws)
 
 
-def _differing(smaller: Step, larger: Step, data: Data) -> list[list[Part]]:
+def _differing(smaller: Scored, larger: Scored, data: Data) -> list[list[Part]]:
     both = [parts_of(model, data) for model in (smaller, larger)]
     shared = set(both[0]) & set(both[1])
     return [[part for part in parts if part not in shared] for parts in both]
 
 
-def _gain(smaller: Step, larger: Step, data: Data, fitted: Margins) -> tuple[int, float]:
+def _gain(smaller: Scored, larger: Scored, data: Data, fitted: Margins) -> tuple[int, float]:
     def measure(part: Part) -> Measure:
         if isinstance(part, Piece):
             return measure_piece(part, data, fitted)

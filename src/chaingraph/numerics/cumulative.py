@@ -88,16 +88,15 @@ class Ordinal:
     def solve(self) -> Solution:
         """The estimate, with covariance from the observed information."""
         maximum = self.maximum()
-        upper, lower = self._rows
+        upper, lower = self.rows
         rows = np.vstack([upper[self._has_upper], -lower[self._has_lower]])
         counts = np.concatenate([self.counts[self._has_upper], self.counts[self._has_lower]])
         beyond = counts * np.exp(self.link.log_cdf(-rows @ maximum.values))
         return _solution(maximum, rows, beyond, maximum.at.information)
 
     def expand(self, values: Floats) -> Expansion | None:
-        upper, lower = self._rows
-        high = np.where(self._has_upper, upper @ values, np.inf)
-        low = np.where(self._has_lower, lower @ values, -np.inf)
+        upper, lower = self.rows
+        low, high = self.bounds(values)
         if (high <= low).any():
             return None
         log_p = log_between(self.link, low, high)
@@ -111,8 +110,14 @@ class Ordinal:
             - gram(lower, self.counts * bottom * self.link.decay(lower @ values)),
         )
 
+    def bounds(self, values: Floats) -> tuple[Floats, Floats]:
+        """Where each person's error must lie for the level seen."""
+        upper, lower = self.rows
+        low = np.where(self._has_lower, lower @ values, -np.inf)
+        return low, np.where(self._has_upper, upper @ values, np.inf)
+
     @cached_property
-    def _rows(self) -> tuple[Floats, Floats]:
+    def rows(self) -> tuple[Floats, Floats]:
         """The gradients of each person's upper and lower bound."""
         cuts = np.arange(self.codes.max())
         above, below = (self.codes[:, None] == cuts + shift for shift in (0, 1))

@@ -8,8 +8,6 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from chaingraph.numerics.arrays import Floats
 
-MOST_STEPS = 300
-
 
 @dataclass(frozen=True)
 class Expansion:
@@ -32,7 +30,9 @@ def tolerance(loglik: float) -> float:
     return 1e-10 + 1e-14 * abs(loglik)
 
 
-def maximise(expand: Callable[[Floats], Expansion | None], start: Floats) -> Maximum:
+def maximise(
+    expand: Callable[[Floats], Expansion | None], start: Floats, most_steps: int = 300
+) -> Maximum:
     """Climb until the Newton decrement vanishes. `expand` gives None outside its domain.
 
     Where the supremum lies at infinity the log likelihood still converges to it, and the values
@@ -40,7 +40,7 @@ def maximise(expand: Callable[[Floats], Expansion | None], start: Floats) -> Max
     """
     values, here = start, expand(start)
     assert here is not None, "the start must lie inside the domain"
-    for _ in range(MOST_STEPS):
+    for _ in range(most_steps):
         step = solve(here.information, here.score)
         gain = float(here.score @ step)
         done = gain < tolerance(here.loglik)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -13,6 +14,13 @@ from chaingraph.numerics.mixture import Mixture, Normal, factorised
 from chaingraph.numerics.table import Table
 
 AnyFactor = Factor | Normal
+
+
+@runtime_checkable
+class Sampler(Protocol):
+    """A discrete factor that is far easier to draw from than to tabulate."""
+
+    def sample(self, people: Table, rng: np.random.Generator) -> Table: ...
 
 
 def discrete_only(factors: Sequence[AnyFactor]) -> list[Factor]:
@@ -91,6 +99,8 @@ def draw(factors: Sequence[AnyFactor], people: Table, rng: np.random.Generator) 
             _check_known(factor, values)
             values = factor.scale[1](values) if factor.scale else values
             people = people.with_columns(dict(zip(factor.names, values.T, strict=True)))
+        elif isinstance(factor, Sampler):
+            people = factor.sample(people, rng)
         else:
             strata, place = people.grouped(factor.parents)
             stratum, cells = factor.given(strata)

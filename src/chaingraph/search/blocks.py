@@ -8,9 +8,8 @@ import pandas as pd
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, PerfectFitError, TooLargeError, listing
-from chaingraph.fitting.scoring import Scorer, parts_of
+from chaingraph.fitting.scoring import Scored, Scorer, parts_of
 from chaingraph.search.stepwise import Terms, TermSearch
-from chaingraph.structure.chain import Step
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
@@ -35,7 +34,7 @@ class BlockSearch:
     _perfect: set[Variables] = field(default_factory=set)
     _passed_over: set[str] = field(default_factory=set)
 
-    def run(self) -> tuple[Step, pd.DataFrame]:
+    def run(self) -> tuple[Scored, pd.DataFrame]:
         """The chosen model, and the moves that led to it."""
         variables, scorer = self.block | self.earlier, Scorer(self.data)
         kept = frozenset(p for p in self.rules.kept if p & self.block and p <= variables)
@@ -129,7 +128,7 @@ class BlockSearch:
             return True
         return bool(self.data.continuous) and not self.rules.heterogeneous
 
-    def _model(self, terms: Terms) -> Step:
+    def _model(self, terms: Terms) -> Scored:
         if not self._is_regression:
             continuous = frozenset(self.data.continuous)
             own = generated(terms, continuous, self.rules.heterogeneous)

@@ -10,6 +10,7 @@ from chaingraph.display.summary import Summary
 from chaingraph.errors import ModelError, listing
 from chaingraph.structure import collapse, graphs
 from chaingraph.structure.independence import Independence, read_statement
+from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.model import Model, check_declared, read_model
 from chaingraph.structure.names import Names, Variables, read_names
 from chaingraph.structure.notation import is_regression
@@ -17,7 +18,7 @@ from chaingraph.structure.regression import Regression, read_regression
 from chaingraph.structure.terms import Term
 from chaingraph.structure.tokens import Vocabulary
 
-Step = Model | Regression
+Step = Model | Regression | LatentNormal
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -149,7 +150,7 @@ class Chain:
 
     def __repr__(self) -> str:
         steps = [
-            repr(s if isinstance(s, Regression) and (s.link or s.method != "ml") else str(s))
+            repr(str(s) if isinstance(s, Model) or repr(s) == f"Regression({str(s)!r})" else s)
             for s in self.steps
         ]
         sets = {"continuous": self.continuous, "given": self.given}
@@ -170,6 +171,8 @@ class Chain:
         terms: list[Term] = []
         for number, step in enumerate(self.steps, start=1):
             model = step
+            if isinstance(model, LatentNormal):
+                return f"Step {number} is a latent normal model."
             if isinstance(model, Regression):
                 converted = model.as_interaction(self.continuous, self.ordinal)
                 if converted is None:
@@ -200,8 +203,8 @@ def read_chain(
     models: list[Step] = []
     earlier = given
     for step in steps:
-        if not isinstance(step, str | Model | Regression):
-            raise ModelError(f"A step is model text, a Model or a Regression, not {step!r}.")
+        if not isinstance(step, str | Step):
+            raise ModelError(f"A step is model text or a model, not {step!r}.")
         models.append(conditioned_step(read(step, earlier), earlier, continuous))
         earlier = models[-1].variables
     if not models:
@@ -216,7 +219,7 @@ def conditioned_step(step: Step, earlier: Variables, continuous: Variables) -> S
             f"{step} models no new variable: {listing(step.responses)} is given or comes in an "
             "earlier step. List the explanatory steps first, and model each variable once."
         )
-    if isinstance(step, Regression):
+    if not isinstance(step, Model):
         return step.conditioned(earlier)
     if wrong := continuous & frozenset().union(*(term.discrete for term in step.terms)):
         raise ModelError(

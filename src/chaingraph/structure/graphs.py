@@ -56,6 +56,14 @@ def cliques(graph: Adjacency) -> list[Variables]:
     return [frozenset(clique) for clique in nx.find_cliques(joined)]
 
 
+def as_networkx(graph: Adjacency, responses: Variables) -> "nx.Graph[str]":
+    """The edges that meet a response. Those among given variables are not modelled."""
+    found: nx.Graph[str] = nx.Graph()
+    found.add_nodes_from((name, {"given": name not in responses}) for name in sorted(graph))
+    found.add_edges_from((u, v) for u in sorted(responses) for v in sorted(graph[u]))
+    return found
+
+
 def separates(graph: Adjacency, a: Variables, b: Variables, given: Variables) -> bool:
     """Whether every path from `a` to `b` passes through `given`."""
     return not any(part & a and part & b for part in components(graph, graph.keys() - given))

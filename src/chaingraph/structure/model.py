@@ -90,11 +90,9 @@ class Model:
     @property
     def graph(self) -> "nx.Graph[str]":
         """The interaction graph. Edges among given variables are not modelled, and left out."""
-        graph: nx.Graph[str] = nx.Graph()
-        for name in sorted(self.variables):
-            graph.add_node(name, continuous=name in self.continuous, given=name in self.given)
-        for name in sorted(self.responses):
-            graph.add_edges_from((name, other) for other in sorted(self.adjacency[name]))
+        graph = graphs.as_networkx(self.adjacency, self.responses)
+        for name, about in graph.nodes.items():
+            about["continuous"] = name in self.continuous
         return graph
 
     @cached_property

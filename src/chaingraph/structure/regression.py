@@ -9,7 +9,7 @@ import networkx as nx
 
 from chaingraph.errors import ModelError, ModelWarning, check_choice
 from chaingraph.structure.expressions import Expression, read_factor
-from chaingraph.structure.graphs import Adjacency, adjacency
+from chaingraph.structure.graphs import Adjacency, adjacency, as_networkx
 from chaingraph.structure.independence import Independence, local_independences
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
@@ -82,11 +82,7 @@ class Regression:
     @property
     def graph(self) -> "nx.Graph[str]":
         """The response, joined to each predictor."""
-        graph: nx.Graph[str] = nx.Graph()
-        for name in sorted(self.variables):
-            graph.add_node(name, given=name in self.given)
-        graph.add_edges_from((min(self.responses), name) for name in sorted(self.predictors))
-        return graph
+        return as_networkx(self.adjacency, self.responses)
 
     def independences(self) -> list[Independence]:
         return local_independences(self.adjacency, self.responses, self.variables)

@@ -15,10 +15,10 @@ from chaingraph.data.variable import is_missing
 from chaingraph.display.numbers import number
 from chaingraph.display.summary import Facts, plain
 from chaingraph.families.base import Fit, given_margin
+from chaingraph.families.design import Design, evaluate, invert
 from chaingraph.families.effects import Location, Settings, critical_value, effect_rows, locations
 from chaingraph.families.goodness import is_small_table, table_test
 from chaingraph.families.predictions import prediction_table, row_residuals
-from chaingraph.families.regression.design import Design, evaluate, invert
 from chaingraph.families.regression.remarks import regression_remarks
 from chaingraph.families.regression.responses import (
     Identity,

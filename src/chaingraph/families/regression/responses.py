@@ -9,7 +9,7 @@ import numpy as np
 from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, ModelError, PerfectFitError, listing
-from chaingraph.families.regression.design import Design, derivative, evaluate, levels_of
+from chaingraph.families.design import Design, derivative, evaluate, levels_of
 from chaingraph.numerics import cumulative, linear, multinomial
 from chaingraph.numerics.arrays import Column, Floats, check_size
 from chaingraph.numerics.basis import Basis

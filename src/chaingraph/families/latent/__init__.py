@@ -1,0 +1,1 @@
+"""Underlying normal models: ordered variables as cut-up normal ones."""

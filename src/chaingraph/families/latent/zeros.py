@@ -1,0 +1,126 @@
+"""Zeros among latent partial correlations, judged by their own sampling covariance.
+
+Pearson's formula with n would treat the latent variables as seen, and find false edges.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from chaingraph.display.numbers import p_text, statistic
+from chaingraph.display.summary import Facts, Notes, Result, Section, Summary, plain
+from chaingraph.errors import listing
+from chaingraph.numerics.arrays import Floats, Ints
+
+_PEOPLE_PER_ZERO = 10  # with fewer, the covariance of many estimates is too rough to invert
+
+
+def partial_correlations(correlation: Floats) -> Floats:
+    precision = np.linalg.inv(correlation)
+    scales = np.sqrt(precision.diagonal())
+    return np.asarray(2 * np.eye(len(scales)) - precision / np.outer(scales, scales))
+
+
+def partial_gradients(correlation: Floats, rows: Ints, columns: Ints) -> Floats:
+    """The gradients of these partial correlations in the correlations above the diagonal."""
+    precision = np.linalg.inv(correlation)
+    unit = precision / np.sqrt(precision.diagonal())[:, None]
+    a, b = np.triu_indices(len(precision), 1)
+    first, second, own = (
+        unit[rows],
+        unit[columns],
+        partial_correlations(correlation)[rows, columns, None],
+    )
+    cross = first[:, a] * second[:, b] + first[:, b] * second[:, a]
+    return np.asarray(cross + own * (first[:, a] * first[:, b] + second[:, a] * second[:, b]))
+
+
+@dataclass(frozen=True, repr=False)
+class LatentZeros(Result):
+    """A Wald test that some partial correlations of the underlying variables are all 0."""
+
+    names: Sequence[str]
+    zeros: list[tuple[str, str]]
+    statistic: float | None
+    p_value: float | None
+    notes: Sequence[str]
+
+    @classmethod
+    def tested(
+        cls,
+        names: Sequence[str],
+        zeros: list[tuple[str, str]],
+        values: Floats,
+        covariance: Floats,
+        n: int,
+        sandwich: bool,
+    ) -> "LatentZeros":
+        df = len(zeros)
+        if df > 1 and df * _PEOPLE_PER_ZERO > n:
+            note = f"There is no joint test: {df:,} zeros need at least {df * _PEOPLE_PER_ZERO:,} people."
+            return cls(names, zeros, None, None, [note])
+        wald = float(values @ np.linalg.solve(covariance, values))
+        if not df:
+            return cls(names, zeros, wald, None, [])
+        # A covariance estimated from the people themselves calls for Hotelling's correction.
+        p_value = fdtrc(df, n - df, wald * (n - df) / (df * n)) if sandwich else chdtrc(df, wald)
+        return cls(names, zeros, wald, float(p_value), [])
+
+    @property
+    def df(self) -> int:
+        return len(self.zeros)
+
+    @property
+    def graph(self) -> "nx.Graph[str]":
+        """The concentration graph of the underlying variables."""
+        graph: nx.Graph[str] = nx.complete_graph(self.names)
+        graph.remove_edges_from(self.zeros)
+        return graph
+
+    def summary(self) -> Summary:
+        test = None
+        if self.p_value is not None:
+            test = f"{statistic(self.statistic)} on {self.df:,} df, {p_text(self.p_value)}"
+        facts = {
+            "Edges": listing((f"{u} — {v}" for u, v in self.graph.edges), 60) or "none",
+            "Zeros": listing((f"{u} — {v}" for u, v in self.zeros), 60) or "none",
+            "Wald test": test,
+        }
+        meaning = (
+            "A zero is an independence of the underlying variables, not of their observed classes."
+        )
+        return Summary(
+            "Latent partial correlations",
+            (Section("", (Facts(facts), Notes([*self.notes, meaning]))),),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("zeros", "statistic", "df", "p_value", "graph", "notes")
+        return plain(**{name: getattr(self, name) for name in names})
+
+
+def negligible(values: Floats, covariance: Floats, n: int, penalty: float) -> list[int]:
+    """The estimates to set to 0: the weakest in turn, while the Wald statistic is below the penalty."""
+    if len(values) * _PEOPLE_PER_ZERO > n:
+        return [
+            index
+            for index, value in enumerate(values)
+            if value**2 < penalty * covariance[index, index]
+        ]
+    free, found = np.ones(len(values), dtype=bool), []
+    while free.any():
+        wald = np.where(free, values**2 / np.where(free, covariance.diagonal(), 1), np.inf)
+        if wald[index := int(wald.argmin())] >= penalty:
+            break
+        gain = covariance[index] / covariance[index, index]
+        values, covariance = (
+            values - gain * values[index],
+            covariance - np.outer(gain, covariance[index]),
+        )
+        free[index] = False
+        found.append(index)
+    return sorted(found)

@@ -1,0 +1,180 @@
+"""`correlation`: the underlying normal correlation of two variables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from chaingraph.data.dataset import Data
+from chaingraph.data.reading import Source, as_data
+from chaingraph.display.numbers import interval, number
+from chaingraph.display.summary import Block, Facts, Notes, Result, Section, Summary, plain
+from chaingraph.errors import DataError, ModelError, check_choice
+from chaingraph.families.effects import Location, critical_value
+from chaingraph.families.latent.fit import correlation_interval, fit_latent
+from chaingraph.fitting.resolve import columns_of
+from chaingraph.numerics.rectangles import density
+from chaingraph.numerics.table import Table, group_means
+from chaingraph.structure.latent import LatentNormal
+from chaingraph.structure.names import read_names
+from chaingraph.theory import DichotomisedNormal, biserial_variance
+
+_METHODS = {
+    "ml": "maximum likelihood",
+    "two-step": "two steps, with the margins fixed first",
+    "biserial": "Pearson's formula (2.14)",
+    "median-split": "the shortcut (2.15) for groups of similar size",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Correlation(Result):
+    """A tetrachoric, polychoric, biserial, polyserial or Pearson correlation, as `kind` says."""
+
+    names: tuple[str, str]
+    kind: str
+    method: str
+    n: int
+    estimate: float
+    se: float | None  # None on the boundary
+    thresholds: dict[str, list[float]]
+    groups: (
+        pd.DataFrame | None
+    )  # for a discrete and a continuous variable, seen and implied moments
+    notes: Sequence[str]
+
+    def conf_int(self, level: float = 0.95) -> tuple[float, float]:
+        """A Wald interval on Fisher's scale."""
+        errors = np.array(np.nan if self.se is None else self.se)
+        lower, upper = correlation_interval(np.array(self.estimate), errors, critical_value(level))
+        return float(lower), float(upper)
+
+    def summary(self) -> Summary:
+        estimate, limits = interval(self.estimate, *self.conf_int())
+        facts = {
+            "Estimate": estimate,
+            "Standard error": self.se and number(self.se),
+            "95% interval": limits if self.se else None,
+            "People": self.n,
+            "Method": _METHODS[self.method],
+        }
+        blocks: list[Block] = [Facts(facts)]
+        if self.groups is not None:
+            blocks += [
+                "Each group as seen, beside what the underlying normal implies",
+                self.groups.reset_index(),
+            ]
+        title = f"{self.kind.capitalize()} correlation of {self.names[0]} and {self.names[1]}"
+        return Summary(title, (Section("", (*blocks, Notes(self.notes))),))
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("names", "kind", "method", "n", "estimate", "se", "thresholds", "notes")
+        groups = None if self.groups is None else self.groups.reset_index()
+        return plain(**{name: getattr(self, name) for name in names}, groups=groups)
+
+
+def correlation(
+    data: Source, x: str, y: str, *, method: str = "ml", correction: float = 0.0
+) -> Correlation:
+    """The correlation of the normal variables that underlie `x` and `y`.
+
+    Args:
+        data: `Data`, a path or a dataframe.
+        x: A binary, ordered or continuous variable.
+        y: Another.
+        method: "ml" or "two-step"; for a binary and a continuous variable also "biserial" or
+            "median-split".
+        correction: A count, such as 0.5, to put in each empty cell of a table.
+    """
+    check_choice("method", method, _METHODS)
+    data = as_data(data)
+    model = LatentNormal(
+        read_names([x, y], columns_of(data)), method="pairwise" if method == "two-step" else "ml"
+    )
+    rows = data.complete([x, y])
+    sizes, notes = sorted(rows.sizes.values()), rows.notes
+    kinds = [
+        "Pearson",
+        "biserial" if sizes == [2] else "polyserial",
+        "tetrachoric" if sizes == [2, 2] else "polychoric",
+    ]
+    if method in ("biserial", "median-split"):
+        if sizes != [2]:
+            raise ModelError(
+                f"method={method!r} needs one binary and one continuous variable. Use 'ml'."
+            )
+        estimate, se, thresholds = _biserial(rows, method == "median-split")
+        if abs(estimate) > 1:
+            notes.append(
+                "The estimate lies beyond ±1, so the variable is far from normal. Use 'ml'."
+            )
+    else:
+        fit = fit_latent(model, _corrected(rows, correction, notes) if correction else rows)
+        estimate, errors = float(fit.correlation.to_numpy()[0, 1]), fit.correlation_se
+        se = np.nan if errors is None else float(errors.to_numpy()[0, 1])
+        thresholds = {name: cuts.tolist() for name, cuts in fit.thresholds.items()}
+        notes += [note for note in fit.remarks if note not in notes and "no likelihood" not in note]
+    if correction and len(sizes) < 2:
+        raise ModelError(
+            "`correction` applies only to a table of two discrete variables. Leave it out."
+        )
+    usable = len(sizes) == 1 and abs(estimate) <= 1 and np.isfinite(*thresholds.values()).all()
+    groups = _groups(rows, estimate, *thresholds.values()) if usable else None
+    return Correlation(
+        (x, y),
+        kinds[len(sizes)],
+        method,
+        rows.n,
+        estimate,
+        se if np.isfinite(se) else None,
+        thresholds,
+        groups,
+        notes,
+    )
+
+
+def _biserial(data: Data, median_split: bool) -> tuple[float, float, dict[str, list[float]]]:
+    [group], [name], table = data.discrete, data.continuous, data.table
+    place = Location.of(table.columns[name], table.weights)
+    if not place.spread:
+        raise DataError(f"{name} is constant, so it has no correlations.")
+    low, high = group_means(table.columns[name] - place.mean, table.columns[group], table.weights)
+    share = float(np.average(table.columns[group], weights=table.weights))
+    alpha, gap = -float(ndtri(share)), (high - low) / place.spread
+    factor = share * (1 - share) / float(density(np.asarray(alpha)))
+    shortcut = np.sqrt(np.pi / 8) / factor if median_split else 1
+    se = np.sqrt(biserial_variance(gap * factor, alpha) / data.n)
+    return float(gap * factor * shortcut), float(se * shortcut), {group: [alpha]}
+
+
+def _corrected(data: Data, correction: float, notes: list[str]) -> Data:
+    if not 0 < correction <= 1:
+        raise ModelError(f"A correction lies between 0 and 1, such as 0.5, not {correction!r}.")
+    if data.continuous:
+        return data
+    cells = Table.full(data.discrete, data.sizes)
+    counts = data.table.margin(data.discrete).weights_at(cells)
+    if empty := int((counts == 0).sum()):
+        notes.append(
+            f"As asked, {correction} was put in each empty cell, of which there are {empty}."
+        )
+    return data.with_rows(cells.weighted(np.where(counts > 0, counts, correction)))
+
+
+def _groups(data: Data, rho: float, cuts: Sequence[float]) -> pd.DataFrame:
+    [group], [name], table = data.discrete, data.continuous, data.table
+    codes, values = table.columns[group], table.columns[name]
+    place, means = Location.of(values, table.weights), group_means(values, codes, table.weights)
+    second, third = (
+        group_means((values - means[codes]) ** power, codes, table.weights) for power in (2, 3)
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        seen = {"mean": means, "variance": second, "skewness": third / second**1.5}
+    implied = DichotomisedNormal(rho, cuts, place.mean, place.spread).groups()
+    columns: dict[str, Any] = {"people": table.dense([group], data.sizes).astype(np.int64)}
+    for moment, observed in seen.items():
+        columns |= {moment: observed, f"implied {moment}": implied[moment].to_numpy()}
+    return pd.DataFrame(columns, pd.Index(data.levels[group], name="level"))

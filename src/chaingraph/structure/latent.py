@@ -1,0 +1,68 @@
+"""Underlying normal models."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import networkx as nx
+
+from chaingraph.errors import ModelError, check_choice
+from chaingraph.structure.graphs import Adjacency, adjacency, as_networkx
+from chaingraph.structure.independence import Independence
+from chaingraph.structure.names import Names, Variables, read_names
+from chaingraph.structure.tokens import Vocabulary, quoted
+
+LATENT_METHODS = ("ml", "pairwise")
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class LatentNormal:
+    """Variables that are jointly normal, of which the discrete ones are seen only in ordered classes.
+
+    Means are linear in any given variables. `method` is "ml" (full likelihood) or "pairwise";
+    by default it is "ml" for up to four discrete variables. `se=False` skips standard errors.
+    """
+
+    responses: Variables
+    given: Variables
+    method: str | None
+    se: bool
+    names: tuple[str, ...] = field(compare=False)  # the responses, in the order listed
+
+    def __init__(self, variables: Names, *, method: str | None = None, se: bool = True) -> None:
+        names = read_names(variables, Vocabulary())
+        if not names or len(set(names)) < len(names):
+            raise ModelError("A latent normal model needs one or more variables, each listed once.")
+        if method is not None:
+            check_choice("method", method, LATENT_METHODS)
+        self.__dict__.update(names=names, responses=frozenset(names), given=frozenset())
+        self.__dict__.update(method=method, se=bool(se))
+
+    def conditioned(self, given: Variables) -> "LatentNormal":
+        """The same model with these variables as covariates too."""
+        names = [name for name in self.names if name not in given]
+        model = LatentNormal(names, method=self.method, se=self.se)
+        model.__dict__.update(given=self.given | given)
+        return model
+
+    @property
+    def variables(self) -> Variables:
+        return self.responses | self.given
+
+    @cached_property
+    def adjacency(self) -> Adjacency:
+        return adjacency([self.variables])
+
+    @property
+    def graph(self) -> "nx.Graph[str]":
+        """Every response joined to every other variable."""
+        return as_networkx(self.adjacency, self.responses)
+
+    def independences(self) -> list[Independence]:
+        return []
+
+    def __str__(self) -> str:
+        return f"latent normal({', '.join(map(quoted, self.names))})"
+
+    def __repr__(self) -> str:
+        method = f", method={self.method!r}" if self.method else ""
+        return f"LatentNormal({list(self.names)}{method}{'' if self.se else ', se=False'})"

@@ -1,0 +1,209 @@
+"""Distributions of a discrete and a normal variable together, after Cox and Wermuth (1992), §2.
+
+These need no data. They show what each family implies, and why the families are so alike.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import logit, ndtr, ndtri
+
+from chaingraph.errors import ModelError, check_choice
+from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.cumulative import LINKS
+from chaingraph.numerics.rectangles import density, interval
+
+LOGIT_PER_PROBIT = float(logit(0.8) / ndtri(0.8))  # d of (2.7): the curves meet at 20, 50 and 80%
+PROBIT_PER_LOGIT = 1 / LOGIT_PER_PROBIT  # c of (2.10)
+_LINKS = ("logit", "probit", "identity")
+_GRID = np.linspace(-10, 10, 2001)
+_WEIGHTS = density(_GRID) / density(_GRID).sum()
+
+
+@dataclass(frozen=True)
+class DichotomisedNormal:
+    """A normal Y with correlation `rho` to a standard normal U, which is cut at `cuts` to give A."""
+
+    rho: float
+    cuts: float | Sequence[float] = 0.0
+    mean: float = 0.0
+    sd: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not (-1 <= self.rho <= 1 and self.sd > 0 and (np.diff(self._bounds) > 0).all()):
+            raise ModelError(
+                "Give a correlation within ±1, finite increasing cuts and a positive sd."
+            )
+
+    @classmethod
+    def from_probit(
+        cls, intercept: float, slope: float, mean: float = 0.0, sd: float = 1.0
+    ) -> "DichotomisedNormal":
+        """The distribution in which P(A = 1 | y) = Φ(intercept + slope · y)."""
+        scale = float(np.hypot(1, slope * sd))
+        return cls(slope * sd / scale, -(intercept + slope * mean) / scale, mean, sd)
+
+    @property
+    def probit(self) -> tuple[float, float]:
+        """The intercept and slope of the probit regression of A on Y: (2.6)."""
+        alpha, spread = self._single_cut, float(np.sqrt(1 - self.rho**2))
+        return -(self.rho * self.mean / self.sd + alpha) / spread, self.rho / (self.sd * spread)
+
+    @property
+    def logit(self) -> tuple[float, float]:
+        """The nearly equal logistic regression: (2.7)."""
+        intercept, slope = self.probit
+        return LOGIT_PER_PROBIT * intercept, LOGIT_PER_PROBIT * slope
+
+    def groups(self) -> pd.DataFrame:
+        """The share of each class of A, with the mean, variance and skewness of Y in it: (2.2)–(2.5)."""
+        bounds = self._bounds
+        shares, finite = (
+            interval(bounds[:-1], bounds[1:]),
+            np.nan_to_num(bounds, posinf=0, neginf=0),
+        )
+        first, second, third = (
+            -np.diff(finite**power * density(bounds)) / shares for power in range(3)
+        )
+        variance = 1 + second - first**2
+        cumulant = third + 2 * first - 3 * first * variance - first**3
+        mixed = self.rho**2 * variance + 1 - self.rho**2
+        columns = {
+            "share": shares,
+            "mean": self.mean + self.rho * self.sd * first,
+            "variance": self.sd**2 * mixed,
+            "skewness": self.rho**3 * cumulant / mixed**1.5,
+        }
+        return pd.DataFrame(columns)
+
+    @property
+    def biserial_variance(self) -> float:
+        """n times the variance of the biserial estimate of `rho` (Soper 1915)."""
+        return biserial_variance(self.rho, self._single_cut)
+
+    @property
+    def biserial_efficiency(self) -> float:
+        """The variance of the maximum likelihood estimate over that of the biserial one."""
+        intercept, slope = DichotomisedNormal(self.rho, self.cuts).probit
+        z, probit = intercept + slope * _GRID, LINKS["probit"]
+        weights = _WEIGHTS * np.exp(
+            2 * probit.log_density(z) - probit.log_cdf(z) - probit.log_cdf(-z)
+        )
+        design = np.column_stack([np.ones_like(_GRID), _GRID])
+        slope_variance = np.linalg.inv((design.T * weights) @ design)[1, 1]
+        # The correlation depends on the slope times the sd of Y, which is estimated too.
+        return float(
+            (1 - self.rho**2) ** 3 * (slope_variance + slope**2 / 2) / self.biserial_variance
+        )
+
+    @property
+    def _bounds(self) -> Floats:
+        return np.concatenate([[-np.inf], np.atleast_1d(self.cuts), [np.inf]])
+
+    @property
+    def _single_cut(self) -> float:
+        if len(self._bounds) != 3 or abs(self.rho) == 1:
+            raise ModelError("This needs a single cut, and a correlation strictly within ±1.")
+        return float(self._bounds[1])
+
+
+@dataclass(frozen=True)
+class NormalMixture:
+    """Y is normal with unit variance and mean ±`delta`, the plus with probability (1 + `xi`)/2."""
+
+    delta: float
+    xi: float = 0.0
+
+    @property
+    def departure(self) -> float:
+        """The largest gap between Y's density and the normal one with its mean and variance: (2.11)."""
+        plus, mean = (1 + self.xi) / 2, self.xi * self.delta
+        y = _GRID * (1 + abs(self.delta))
+        mixed = plus * density(y - self.delta) + (1 - plus) * density(y + self.delta)
+        return _gap(y, mixed, mean, 1 + self.delta**2 - mean**2)
+
+
+@dataclass(frozen=True)
+class LinearResponse:
+    """Y is standard normal, and P(A = 1 | y) = `share` + `epsilon` · y, for a small `epsilon`."""
+
+    share: float
+    epsilon: float
+
+    def groups(self) -> pd.DataFrame:
+        """The moments of Y at A = 0 and A = 1, and the largest gap from a normal density: (2.12).
+
+        The variances are equal only if the shares are.
+        """
+        shares = np.array([1 - self.share, self.share])
+        means = np.array([-self.epsilon, self.epsilon]) / shares
+        if not (0 < self.share < 1 and np.abs(means).max() < 1):
+            raise ModelError("Give a share within (0, 1), and an epsilon smaller than both shares.")
+        variances = 1 - means**2
+        gaps = [_gap(_GRID, density(_GRID) * (1 + m * _GRID), m, 1 - m**2) for m in means]
+        skewness = 2 * means**3 / variances**1.5
+        return pd.DataFrame(
+            {
+                "share": shares,
+                "mean": means,
+                "variance": variances,
+                "skewness": skewness,
+                "departure": gaps,
+            }
+        )
+
+
+def biserial_variance(rho: float, alpha: float) -> float:
+    """Soper's formula, which holds too for an estimate beyond ±1."""
+    p, f = float(ndtr(-alpha)), float(density(np.asarray(alpha)))
+    spread = p * (1 - p) / f**2
+    return rho**4 + rho**2 * (spread * alpha**2 + (2 * p - 1) * alpha / f - 2.5) + spread
+
+
+def average_probability(
+    mean: ArrayLike, sd: float, link: str = "logit", *, approximate: bool = False
+) -> Floats:
+    """The probability of the event when the linear predictor is normal.
+
+    For the logit this takes quadrature, or with `approximate` the closed form (2.10).
+    """
+    check_choice("link", link, _LINKS)
+    centre = np.asarray(mean, dtype=np.float64)
+    if link == "identity":
+        return centre
+    with np.errstate(invalid="ignore"):
+        if link == "probit" or approximate:
+            return np.exp(LINKS[link].log_cdf(centre / attenuation(sd, link)))
+        return np.asarray(
+            sum(
+                w * np.exp(LINKS[link].log_cdf(centre + sd * z))
+                for z, w in zip(_GRID, _WEIGHTS, strict=True)
+            )
+        )
+
+
+def attenuation(sd: float, link: str) -> float:
+    """What divides the coefficients when normal noise of this sd in the predictor is averaged out."""
+    return float(np.hypot(1, sd * {"logit": PROBIT_PER_LOGIT, "probit": 1, "identity": 0}[link]))
+
+
+def score_weight(probability: ArrayLike, link: str) -> Floats:
+    """The weight W of a person in the score test (3.9), relative to one at probability ½.
+
+    It varies little between 0.2 and 0.8, which is why the links give nearly the same test.
+    """
+    check_choice("link", link, _LINKS)
+    p = np.asarray(probability, dtype=np.float64)
+    slope = np.ones_like(p)
+    if link != "identity":
+        slope = np.exp(
+            LINKS[link].log_density(LINKS[link].quantile(p)) - LINKS[link].log_density(0 * p)
+        )
+    return np.asarray(slope / (4 * p * (1 - p)))
+
+
+def _gap(y: Floats, values: Floats, mean: float, variance: float) -> float:
+    return float(np.abs(values - density((y - mean) / np.sqrt(variance)) / np.sqrt(variance)).max())
