@@ -17,6 +17,7 @@ from chaingraph.fitting.fitter import fit
 from chaingraph.inference.assumptions import equal_variances, parallel_lines
 from chaingraph.inference.comparison import Comparison, compare
 from chaingraph.inference.correlations import correlation
+from chaingraph.inference.independence import test
 from chaingraph.search.selection import select
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.latent import LatentNormal
@@ -52,5 +53,6 @@ __all__ = [
     "read",
     "read_covariance",
     "select",
+    "test",
     "theory",
 ]

@@ -25,7 +25,7 @@ _WEIGHTS = density(_GRID) / density(_GRID).sum()
 
 @dataclass(frozen=True)
 class DichotomisedNormal:
-    """A normal Y with correlation `rho` to a standard normal U, which is cut at `cuts` to give A."""
+    """A normal Y, correlated with a standard normal U that is cut at `cuts` to give A."""
 
     rho: float
     cuts: float | Sequence[float] = 0.0
@@ -59,7 +59,7 @@ class DichotomisedNormal:
         return LOGIT_PER_PROBIT * intercept, LOGIT_PER_PROBIT * slope
 
     def groups(self) -> pd.DataFrame:
-        """The share of each class of A, with the mean, variance and skewness of Y in it: (2.2)–(2.5)."""
+        """Each class's share, and the mean, variance and skewness of Y in it: (2.2)–(2.5)."""
         bounds = self._bounds
         shares, finite = (
             interval(bounds[:-1], bounds[1:]),
@@ -119,7 +119,7 @@ class NormalMixture:
 
     @property
     def departure(self) -> float:
-        """The largest gap between Y's density and the normal one with its mean and variance: (2.11)."""
+        """The largest gap between Y's density and the normal with the same moments: (2.11)."""
         plus, mean = (1 + self.xi) / 2, self.xi * self.delta
         y = _GRID * (1 + abs(self.delta))
         mixed = plus * density(y - self.delta) + (1 - plus) * density(y + self.delta)
@@ -186,7 +186,7 @@ def average_probability(
 
 
 def attenuation(sd: float, link: str) -> float:
-    """What divides the coefficients when normal noise of this sd in the predictor is averaged out."""
+    """What divides the coefficients when normal noise in the predictor is averaged out."""
     return float(np.hypot(1, sd * {"logit": PROBIT_PER_LOGIT, "probit": 1, "identity": 0}[link]))
 
 

@@ -33,7 +33,7 @@ class Variable:
 
     @property
     def is_ordered(self) -> bool:
-        """Whether the values have an order: a declared one, that of numbers, or that of two levels."""
+        """Whether the values have an order: declared, of numbers, or of only two levels."""
         numbers = [level for level in self.labels if not isinstance(level, str)]
         return self.ordinal or len(self.labels) <= 2 or sorted(numbers) == list(self.labels)
 

@@ -121,7 +121,7 @@ def correlation(
         raise ModelError(
             "`correction` applies only to a table of two discrete variables. Leave it out."
         )
-    usable = len(sizes) == 1 and abs(estimate) <= 1 and np.isfinite(*thresholds.values()).all()
+    usable = len(sizes) == 1 and abs(estimate) <= 1 and np.isfinite(list(thresholds.values())).all()
     groups = _groups(rows, estimate, *thresholds.values()) if usable else None
     return Correlation(
         (x, y),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from chaingraph.numerics.arrays import Column, Floats, Ints
-from chaingraph.numerics.rectangles import density, interval, pair_probability
+from chaingraph.numerics.rectangles import Rectangles, density, interval, quick
 from chaingraph.numerics.table import Table, sums
 
 _STEP = 1e-6
@@ -122,6 +122,7 @@ def _terms(bounds: Floats, rho: Floats, serial: bool) -> tuple[Floats, Floats]:
             s * density(t) * (rho * t / spread - z) / spread for s, t in [(-1, low), (1, high)]
         )
     else:
-        probability, slope = pair_probability(bounds[:, 0], bounds[:, 1], rho)
+        boxes = Rectangles(bounds[:, 0], bounds[:, 1], np.where(np.eye(2), 1, rho[:, None, None]))
+        probability, slope = boxes.probabilities(), boxes.slope(0, 1, quick)
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.log(probability), slope / probability

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
-from chaingraph.numerics import rectangles
 from chaingraph.numerics.arrays import Floats, gram
 from chaingraph.numerics.cumulative import Ordinal
 from chaingraph.numerics.newton import Expansion
+from chaingraph.numerics.rectangles import TINY, Rectangles, careful, quick
 
 _STEP = 1e-7
 
@@ -29,10 +30,10 @@ class JointProbits:
 
     @cached_property
     def starts(self) -> list[int]:
-        return np.cumsum([0, *(margin.rows[0].shape[1] for margin in self.margins)]).tolist()
+        return list(accumulate((len(margin.rows[0].T) for margin in self.margins), initial=0))
 
     def expand(self, values: Floats) -> Expansion | None:
-        """With the observed information, or the scatter of the scores where that is not positive."""
+        """With the observed information or, if that is not positive, the scores' scatter."""
         *own, entries = np.split(values, self.starts[1:])
         size, counts = len(own), self.margins[0].counts
         bounds = np.array([margin.bounds(v) for margin, v in zip(self.margins, own, strict=True)])
@@ -40,20 +41,18 @@ class JointProbits:
         matrix = correlation_matrix(entries, size)
         if (high <= low).any() or np.linalg.eigvalsh(matrix)[0] < 10 * _STEP:
             return None
-        probabilities = rectangles.rectangle(low, high, matrix)
+        probabilities = Rectangles.sharing(low, high, matrix).probabilities()
         if probabilities.min() < 1e-280:
             return None
-        tiny = probabilities < rectangles.TINY
+        tiny = probabilities < TINY
 
         def slopes(shift: Floats) -> Floats:
             """The gradient of each probability, relative to it, after a shift of its arguments."""
             moved = correlation_matrix(entries + shift[2 * size :], size)
-            ends = low + shift[:size], high + shift[size : 2 * size]
-            found = rectangles.gradient(*ends, moved, rectangles.quick)
+            boxes = Rectangles.sharing(low + shift[:size], high + shift[size : 2 * size], moved)
+            found = boxes.gradient(quick)
             if tiny.any():
-                found[tiny] = rectangles.gradient(
-                    ends[0][tiny], ends[1][tiny], moved, rectangles.careful
-                )
+                found[tiny] = boxes.take(tiny).gradient(careful)
             return found / probabilities[:, None]
 
         shifts = _STEP * np.eye(2 * size + len(entries))
@@ -72,7 +71,7 @@ class JointProbits:
         )
 
     def _spread(self, slopes: Floats) -> Floats:
-        """Derivatives in each row's bounds and the correlations, as derivatives in the parameters."""
+        """Derivatives in each row's bounds and correlations, as those in the parameters."""
         size = len(self.margins)
         own = [
             margin.rows[1] * slopes[:, [index]] + margin.rows[0] * slopes[:, [size + index]]

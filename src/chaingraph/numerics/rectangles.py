@@ -1,19 +1,17 @@
-"""Probabilities of rectangles under a standard multivariate normal distribution, by fixed rules.
+"""Probabilities of rectangles under standard multivariate normal distributions, by fixed rules."""
 
-Bounds have the variables on their last axis, and may be infinite.
-"""
-
-from collections.abc import Callable, Iterator
-from itertools import combinations, product
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from scipy.special import ndtr, owens_t
 
-from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.arrays import Bools, Floats, Ints
+from chaingraph.numerics.table import sums
 
-Rule = Callable[[Floats, Floats, Floats], Floats]
 TINY = 1e-8  # below this, a probability found by subtraction has too few digits
-_FAR = 40.0  # as good as infinite, and safe in arithmetic
+_ROWS_AT_ONCE = 2000
 
 
 def _legendre(count: int) -> tuple[Floats, Floats]:
@@ -30,134 +28,145 @@ def density(z: Floats) -> Floats:
 
 def interval(low: Floats, high: Floats) -> Floats:
     """The probability of an interval, taken in the lower tail, where it is accurate."""
-    low, high = _lowered(low, high)[:2]
-    return np.asarray(ndtr(high) - ndtr(low))
-
-
-def rectangle(low: Floats, high: Floats, correlation: Floats) -> Floats:
-    """The probability of each row's rectangle, accurate however small it is."""
-    found = quick(low, high, correlation)
-    if (tiny := found < TINY).any():
-        found[tiny] = careful(low[tiny], high[tiny], correlation)
-    return found
-
-
-def quick(low: Floats, high: Floats, correlation: Floats) -> Floats:
-    """To a small absolute error, by integrating from independence along Plackett's (1954) path."""
-    size = low.shape[-1]
-    if size == 2:
-        return _bivariate(low, high, correlation[0, 1])
-    total = np.asarray(interval(low, high).prod(axis=-1))
-    for node, weight in zip(*_PATH, strict=True) if size > 2 else ():
-        # The sine crowds the nodes towards the end, where the matrix may be nearly singular.
-        share, speed = np.sin(np.pi * node / 2), np.pi / 2 * np.cos(np.pi * node / 2)
-        partway = share * correlation + (1 - share) * np.eye(size)
-        for pair in combinations(range(size), 2):
-            total += weight * speed * correlation[pair] * _edges(low, high, partway, pair, quick)
-    return total
-
-
-def careful(low: Floats, high: Floats, correlation: Floats) -> Floats:
-    """To a small relative error, by integrating one variable at a time. Nothing is subtracted."""
-    if low.shape[-1] < 2:
-        return np.asarray(interval(low, high).prod(axis=-1))
-    start, end = _window(low[:, 0], high[:, 0])
-    total = np.zeros(len(low))
-    for rows in np.array_split(np.arange(len(low)), len(low) // 2000 + 1):
-        points = (start[rows, None] + (end - start)[rows, None] * _TAIL[0]).reshape(-1, 1)
-        copies = rows.repeat(len(_TAIL[0]))
-        rest = careful(*_given(low[copies], high[copies], correlation, (0,), points))
-        total[rows] = (density(points[:, 0]) * rest).reshape(-1, len(_TAIL[0])) @ _TAIL[1]
-    return np.asarray(total * (end - start))
-
-
-def gradient(low: Floats, high: Floats, correlation: Floats, rule: Rule) -> Floats:
-    """The derivatives of each probability in the lower bounds, the upper, and each correlation."""
-    size, columns = low.shape[-1], []
-    for sign, bounds in [(-1, low), (1, high)]:
-        for axis in range(size):
-            column, rows = np.zeros(len(low)), np.isfinite(bounds[:, axis])
-            points = bounds[rows][:, [axis]]
-            rest = rule(*_given(low[rows], high[rows], correlation, (axis,), points))
-            column[rows] = sign * density(points[:, 0]) * rest
-            columns.append(column)
-    columns += [_edges(low, high, correlation, pair, rule) for pair in combinations(range(size), 2)]
-    return np.column_stack(columns)
-
-
-def pair_probability(low: Floats, high: Floats, rho: Floats) -> tuple[Floats, Floats]:
-    """Bivariate probabilities with a correlation for each row, and their derivatives in it."""
-    found = _bivariate(low, high, rho)
-    if len(tiny := np.flatnonzero(found < TINY)):
-        start, end = _window(low[tiny, 0], high[tiny, 0])
-        points = start[:, None] + (end - start)[:, None] * _TAIL[0]
-        centre, spread = rho[tiny, None] * points, np.sqrt(1 - rho[tiny, None] ** 2)
-        rest = interval(*((bound[tiny, 1:] - centre) / spread for bound in (low, high)))
-        found[tiny] = (end - start) * ((density(points) * rest) @ _TAIL[1])
-    slopes = sum(sign * _pair_density(x, y, rho) for sign, x, y in _corners(low, high, (0, 1)))
-    return found, np.asarray(slopes)
-
-
-def _window(low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """The part of an interval that holds all its mass that matters."""
-    return np.maximum(low, np.minimum(high, 0) - 9), np.minimum(high, np.maximum(low, 0) + 9)
-
-
-def _corners(
-    low: Floats, high: Floats, pair: tuple[int, int]
-) -> Iterator[tuple[int, Floats, Floats]]:
-    for (first, x), (second, y) in product([(-1, low), (1, high)], repeat=2):
-        yield first * second, x[:, pair[0]].clip(-_FAR, _FAR), y[:, pair[1]].clip(-_FAR, _FAR)
-
-
-def _edges(
-    low: Floats, high: Floats, correlation: Floats, pair: tuple[int, int], rule: Rule
-) -> Floats:
-    """The derivative of the probability in one correlation."""
-    total = np.zeros(len(low))
-    for sign, x, y in _corners(low, high, pair):
-        rows = np.flatnonzero((np.abs(x) < _FAR) & (np.abs(y) < _FAR))
-        if len(rows):
-            points = np.column_stack([x[rows], y[rows]])
-            rest = rule(*_given(low[rows], high[rows], correlation, pair, points))
-            total[rows] += sign * _pair_density(x[rows], y[rows], correlation[pair]) * rest
-    return total
-
-
-def _given(
-    low: Floats, high: Floats, correlation: Floats, axes: tuple[int, ...], points: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """The other variables' bounds and correlations, standardised given these at the points."""
-    known, rest = list(axes), [axis for axis in range(len(correlation)) if axis not in axes]
-    slopes = np.linalg.solve(correlation[known][:, known], correlation[known][:, rest])
-    covariance = correlation[rest][:, rest] - correlation[rest][:, known] @ slopes
-    spreads, centres = np.sqrt(covariance.diagonal()), points @ slopes
-    standard = covariance / np.outer(spreads, spreads)
-    return (low[:, rest] - centres) / spreads, (high[:, rest] - centres) / spreads, standard
-
-
-def _pair_density(x: Floats, y: Floats, rho: Floats) -> Floats:
-    spread = np.sqrt(1 - rho**2)
-    return np.asarray(density(x) * density((y - rho * x) / spread) / spread)
-
-
-def _lowered(low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
-    """Intervals reflected to lie more below 0 than above, and the sign of each reflection."""
     flip = low > -high
-    return np.where(flip, -high, low), np.where(flip, -low, high), np.where(flip, -1.0, 1.0)
+    return np.asarray(ndtr(np.where(flip, -low, high)) - ndtr(np.where(flip, -high, low)))
 
 
-def _bivariate(low: Floats, high: Floats, rho: Floats) -> Floats:
-    low, high, signs = _lowered(low, high)
-    rho, total = rho * signs.prod(axis=1), np.zeros(len(low))
-    for sign, x, y in _corners(low, high, (0, 1)):
-        rows = (x > -_FAR) & (y > -_FAR)
-        total[rows] += sign * _quadrant(x[rows], y[rows], rho[rows])
+@dataclass(frozen=True)
+class Rectangles:
+    """For each row, bounds that may be infinite, and a correlation matrix."""
+
+    low: Floats
+    high: Floats
+    correlation: Floats
+
+    @classmethod
+    def sharing(cls, low: Floats, high: Floats, correlation: Floats) -> "Rectangles":
+        return cls(low, high, np.broadcast_to(correlation, (len(low), *correlation.shape)))
+
+    def __len__(self) -> int:
+        return len(self.low)
+
+    @property
+    def size(self) -> int:
+        return len(self.low.T)
+
+    def take(self, rows: Ints | Bools) -> "Rectangles":
+        return Rectangles(self.low[rows], self.high[rows], self.correlation[rows])
+
+    def probabilities(self) -> Floats:
+        """Accurate however small they are."""
+        found = quick(self)
+        if (tiny := found < TINY).any():
+            found[tiny] = careful(self.take(tiny))
+        return found
+
+    def gradient(self, rule: "Rule") -> Floats:
+        """The derivatives in the lower bounds, the upper bounds, and each correlation."""
+        columns = []
+        for sign, bounds in [(-1, self.low), (1, self.high)]:
+            for axis in range(self.size):
+                rows = np.flatnonzero(np.isfinite(bounds[:, axis]))
+                points = bounds[rows, axis]
+                values = sign * density(points) * rule(self.take(rows).given(axis, points))
+                columns.append(sums(rows, values, len(self)))
+        columns += [self.slope(*pair, rule) for pair in combinations(range(self.size), 2)]
+        return np.column_stack(columns)
+
+    def slope(self, first: int, second: int, rule: "Rule") -> Floats:
+        """The derivative in one correlation (Plackett 1954)."""
+        rows, signs, x, y = self.corners(first, second)
+        finite = np.isfinite(x) & np.isfinite(y)
+        rows, signs, x, y = rows[finite], signs[finite], x[finite], y[finite]
+        rho = self.correlation[rows, first, second]
+        spread = np.sqrt(1 - rho**2)
+        z = (y - rho * x) / spread
+        values = signs * density(x) * density(z) / spread
+        if self.size > 2:
+            values *= rule(self.take(rows).given(first, x).given(second - 1, z))
+        return sums(rows, values, len(self))
+
+    def corners(self, first: int, second: int) -> tuple[Ints, Floats, Floats, Floats]:
+        """The four corners of each row in a plane: the row, the sign and the two coordinates."""
+        x, y = (np.array([self.low[:, axis], self.high[:, axis]]) for axis in (first, second))
+        rows, signs = np.tile(np.arange(len(self)), 4), np.repeat([1.0, -1, -1, 1], len(self))
+        return rows, signs, x[[0, 0, 1, 1]].ravel(), y[[0, 1, 0, 1]].ravel()
+
+    def given(self, axis: int, points: Floats) -> "Rectangles":
+        """The other variables, standardised given this one."""
+        rest = [other for other in range(self.size) if other != axis]
+        slopes = self.correlation[:, rest, axis]
+        spreads, centres = np.sqrt(1 - slopes**2), slopes * points[:, None]
+        covariance = self.correlation[:, rest][:, :, rest] - slopes[:, :, None] * slopes[:, None]
+        low, high = ((bound[:, rest] - centres) / spreads for bound in (self.low, self.high))
+        return Rectangles(low, high, covariance / (spreads[:, :, None] * spreads[:, None]))
+
+
+Rule = Callable[[Rectangles], Floats]
+
+
+def quick(boxes: Rectangles) -> Floats:
+    """To a small absolute error, by integrating the slopes along a path from independence."""
+    if boxes.size == 2:
+        return _bivariate(boxes)
+    independent = np.asarray(interval(boxes.low, boxes.high).prod(axis=1))
+    if boxes.size < 2:
+        return independent
+
+    def along(copies: Rectangles, nodes: Floats) -> Floats:
+        # The sine crowds the nodes towards the end, where the matrix may be nearly singular.
+        share = np.sin(np.pi * nodes / 2)[:, None, None]
+        partway = share * copies.correlation + (1 - share) * np.eye(boxes.size)
+        there = Rectangles(copies.low, copies.high, partway)
+        pairs = combinations(range(boxes.size), 2)
+        rise = sum(copies.correlation[:, i, j] * there.slope(i, j, quick) for i, j in pairs)
+        return np.asarray(np.pi / 2 * np.cos(np.pi * nodes / 2) * rise)
+
+    return independent + _integral(boxes, along, _PATH)
+
+
+def careful(boxes: Rectangles) -> Floats:
+    """To a small relative error, by integrating one variable at a time. Nothing is subtracted."""
+    if boxes.size < 2:
+        return quick(boxes)
+
+    def across(copies: Rectangles, nodes: Floats) -> Floats:
+        low, high = copies.low[:, 0], copies.high[:, 0]
+        start, end = (
+            np.maximum(low, np.minimum(high, 0) - 9),
+            np.minimum(high, np.maximum(low, 0) + 9),
+        )
+        points = start + (end - start) * nodes
+        return np.asarray((end - start) * density(points) * careful(copies.given(0, points)))
+
+    return _integral(boxes, across, _TAIL)
+
+
+def _integral(
+    boxes: Rectangles,
+    integrand: Callable[[Rectangles, Floats], Floats],
+    rule: tuple[Floats, Floats],
+) -> Floats:
+    """For each row, an integral over the unit interval."""
+    (nodes, weights), total = rule, np.zeros(len(boxes))
+    for start in range(0, len(boxes), _ROWS_AT_ONCE):
+        rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(boxes)))
+        values = integrand(boxes.take(rows.repeat(len(nodes))), np.tile(nodes, len(rows)))
+        total[rows] = values.reshape(-1, len(nodes)) @ weights
     return total
 
 
-def _quadrant(x: Floats, y: Floats, rho: Floats) -> Floats:
-    """P(X ≤ x, Y ≤ y), by Owen's (1956) formula. Its limit at 0 is taken from above."""
-    x, y, spread = np.where(x == 0, 1e-100, x), np.where(y == 0, 1e-100, y), np.sqrt(1 - rho**2)
+def _bivariate(boxes: Rectangles) -> Floats:
+    """By Owen's (1956) formula for a quadrant, after reflecting each interval into the lower tail."""
+    flip = boxes.low > -boxes.high
+    low, high = np.where(flip, -boxes.high, boxes.low), np.where(flip, -boxes.low, boxes.high)
+    rows, signs, x, y = Rectangles(low, np.minimum(high, 40), boxes.correlation).corners(0, 1)
+    finite = np.isfinite(x) & np.isfinite(y)
+    rows = rows[finite]
+    rho = (np.where(flip[:, 0] != flip[:, 1], -1, 1) * boxes.correlation[:, 0, 1])[rows]
+    # At 0 the formula is taken as its limit from above.
+    x, y = (np.where(z[finite] == 0, 1e-100, z[finite]) for z in (x, y))
+    spread = np.sqrt(1 - rho**2)
     wedges = owens_t(x, (y - rho * x) / (x * spread)) + owens_t(y, (x - rho * y) / (y * spread))
-    return np.asarray((ndtr(x) + ndtr(y) - ((x < 0) != (y < 0))) / 2 - wedges)
+    quadrants = (ndtr(x) + ndtr(y) - ((x < 0) != (y < 0))) / 2 - wedges
+    return sums(rows, signs[finite] * quadrants, len(boxes))

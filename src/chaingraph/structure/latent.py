@@ -16,7 +16,7 @@ LATENT_METHODS = ("ml", "pairwise")
 
 @dataclass(frozen=True, init=False, repr=False)
 class LatentNormal:
-    """Variables that are jointly normal, of which the discrete ones are seen only in ordered classes.
+    """Jointly normal variables, of which the discrete ones are seen only in ordered classes.
 
     Means are linear in any given variables. `method` is "ml" (full likelihood) or "pairwise";
     by default it is "ml" for up to four discrete variables. `se=False` skips standard errors.

@@ -13,7 +13,7 @@ from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.factors import Modelled
 from chaingraph.numerics.mixture import Law, Normal
 from chaingraph.numerics.propagation import AnyFactor
-from chaingraph.numerics.rectangles import rectangle
+from chaingraph.numerics.rectangles import Rectangles
 from chaingraph.numerics.table import Table
 
 
@@ -81,7 +81,7 @@ class Underlying:
         """The regression of the latent variables on the continuous ones, and what it leaves."""
         k, covariance = self._k, self._covariance
         slopes = np.linalg.solve(covariance[k:, k:], covariance[k:, :k])
-        return slopes, covariance[:k, :k] - covariance[:k, k:] @ slopes
+        return np.asarray(slopes, np.float64), covariance[:k, :k] - covariance[:k, k:] @ slopes
 
     def _means(self, rows: Table) -> Floats:
         return self.design.matrix(rows) @ self.transform @ self.parameters.means
@@ -113,6 +113,8 @@ class Underlying:
             for shift in (0, 1)
         )
         low, high = (((end - centres[:, None]) / spreads).reshape(-1, self._k) for end in ends)
-        return rectangle(low, high, covariance / np.outer(spreads, spreads)).reshape(
-            len(strata), -1
+        return (
+            Rectangles.sharing(low, high, covariance / np.outer(spreads, spreads))
+            .probabilities()
+            .reshape(len(strata), -1)
         )

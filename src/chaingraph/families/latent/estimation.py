@@ -123,7 +123,7 @@ def full_likelihood(setting: Setting, se: bool) -> Result:
     coefficients, residuals = setting.regressions
     q = residuals.shape[1]
     root = _residual_root(setting, residuals)
-    margins = setting.probits(np.linalg.solve(root.T, residuals.T).T)
+    margins = setting.probits(np.asarray(np.linalg.solve(root.T, residuals.T).T, np.float64))
     alone = [margin.solve() for margin in margins]
     values = np.concatenate([*(s.estimate.values for s in alone), np.zeros(k * (k - 1) // 2)])
     loglik = -n * float(np.log(np.sqrt(2 * np.pi * np.e) * np.abs(root.diagonal())).sum())
@@ -135,7 +135,7 @@ def full_likelihood(setting: Setting, se: bool) -> Result:
     upper = np.triu_indices(q)
 
     def parameters(point: Floats) -> Parameters:
-        """`point` ends with the coefficients and covariance of the whitened continuous residuals."""
+        """`point` ends with the coefficients and covariance of the whitened residuals."""
         *own, entries, shifts, scatter = np.split(
             point, [*joint.starts[1:], len(values), len(values) + width * q]
         )

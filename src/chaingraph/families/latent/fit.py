@@ -231,7 +231,7 @@ class LatentFit(JointFit[LatentNormal]):
         )
 
     def _fisher_z(self, rows: Any, columns: Any) -> tuple[Floats, Floats]:
-        """Some partial correlations on the scale where they are nearest to normal, and their covariance."""
+        """Some partial correlations on Fisher's scale, and their covariance."""
         if not self.is_positive_definite:
             raise DataError(
                 "The correlations are not positive definite, so they have no partial ones. Leave "
@@ -343,7 +343,7 @@ def fit_latent(model: LatentNormal, data: Data) -> LatentFit:
 
 
 def _explained(result: Result, names: list[str], method: str) -> tuple[Result, list[str]]:
-    """The result with a lone correlation that runs to its bound set on it, and what must be said."""
+    """The result, with a lone correlation that runs to its bound put on it, and remarks."""
     matrix, remarks = result.parameters.correlation, []
     if len(names) == 2 and (
         result.singular or (method == "ml" and result.separated and abs(matrix[0, 1]) > 0.999)

@@ -61,7 +61,7 @@ class LatentZeros(Result):
     ) -> "LatentZeros":
         df = len(zeros)
         if df > 1 and df * _PEOPLE_PER_ZERO > n:
-            note = f"There is no joint test: {df:,} zeros need at least {df * _PEOPLE_PER_ZERO:,} people."
+            note = f"A joint test of {df:,} zeros needs {df * _PEOPLE_PER_ZERO:,} people."
             return cls(names, zeros, None, None, [note])
         wald = float(values @ np.linalg.solve(covariance, values))
         if not df:
@@ -104,7 +104,7 @@ class LatentZeros(Result):
 
 
 def negligible(values: Floats, covariance: Floats, n: int, penalty: float) -> list[int]:
-    """The estimates to set to 0: the weakest in turn, while the Wald statistic is below the penalty."""
+    """The estimates to set to 0: the weakest in turn, while that costs less than the penalty."""
     if len(values) * _PEOPLE_PER_ZERO > n:
         return [
             index

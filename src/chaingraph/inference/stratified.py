@@ -1,0 +1,164 @@
+"""Tests of independence within the strata of discrete variables, given each stratum's margins."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri, xlogy
+
+from chaingraph.numerics.arrays import Column, Floats, Ints
+from chaingraph.numerics.enumeration import DRAWS, Stratum, null_distribution
+from chaingraph.numerics.information import chi_squared_holds
+from chaingraph.numerics.table import Table, members, sums
+
+Scoring = Callable[[Column], Floats]  # a row of scores for each value
+
+
+class Exact(NamedTuple):
+    p_value: float
+    note: str
+
+
+@dataclass(frozen=True)
+class Strata:
+    """The occupied cells of x by y by stratum, with the margins that each lies in."""
+
+    cells: Table
+    stratum: Ints
+    sizes: Floats
+    margins: Sequence[
+        tuple[Column, Floats, Ints]
+    ]  # for x and y: values, counts, and each cell's place
+
+    @classmethod
+    def of(cls, table: Table, x: str, y: str, given: Sequence[str]) -> "Strata":
+        cells = table.margin([x, y, *given])
+        strata, stratum = cells.grouped(given)
+        margins = []
+        for name in (x, y):
+            keyed = Table({"1": stratum, "2": cells.columns[name]}, cells.weights)
+            margin, place = keyed.grouped("12")
+            margins.append((margin.columns["2"], margin.weights, place))
+        return cls(cells, stratum, strata.weights, margins)
+
+    @property
+    def df(self) -> int:
+        """Σ (r − 1)(c − 1) over the rows and columns that are not empty."""
+        rows, columns = (np.bincount(owner) for owner in self._owners)
+        return int((rows - 1) @ (columns - 1))
+
+    @property
+    def likelihood_ratio(self) -> float:
+        counts = self.cells.weights
+        return max(0.0, 2 * float(counts @ np.log(counts / self._expected)))
+
+    @property
+    def pearson(self) -> float:
+        counts = self.cells.weights
+        return max(0.0, float(counts @ (counts / self._expected - 1)))
+
+    @property
+    def suits_chi_squared(self) -> bool:
+        """By Williams' (1976) estimate of the bias."""
+        rows, columns = (
+            self.sizes * sums(owner, 1 / counts, 0) - 1
+            for owner, (_, counts, _) in zip(self._owners, self.margins, strict=True)
+        )
+        return chi_squared_holds(float((rows * columns / self.sizes).sum()), self.df)
+
+    def exact_likelihood_ratio(self, rng: np.random.Generator) -> Exact:
+        def contribution(i: Ints, j: Ints, counts: Ints) -> Floats:
+            return np.asarray(2 * xlogy(counts, counts)[..., None])
+
+        strata = [
+            Stratum(self._counts(0, a), self._counts(1, b), contribution)
+            for _, a, b in self._informative
+        ]
+        counts = [self.cells.weights[cells] for cells, _, _ in self._informative]
+        observed = sum(2 * float(own @ np.log(own)) for own in counts)
+        values, probabilities = null_distribution(strata, rng)
+        return _tail(values[:, 0] >= observed - 1e-7 - 1e-13 * observed, probabilities)
+
+    def association(
+        self, scorings: Sequence[Scoring], rng: np.random.Generator | None
+    ) -> tuple[float, int, Exact | None]:
+        """The generalised Cochran–Mantel–Haenszel statistic and its df, and with `rng` its exact tail.
+
+        It is the sum of products of scores, standardised by its covariance under permutation.
+        """
+        scores = [
+            scoring(values) for scoring, (values, _, _) in zip(scorings, self.margins, strict=True)
+        ]
+        size = scores[0].shape[1] * scores[1].shape[1]
+        total, covariance, strata = np.zeros(size), np.zeros((size, size)), []
+        for cells, *places in self._informative:
+            counts = [self._counts(side, own) for side, own in enumerate(places)]
+            centred = [
+                s[own] - np.average(s[own], 0, c)
+                for s, own, c in zip(scores, places, counts, strict=True)
+            ]
+            scatters = [(s.T * c) @ s for s, c in zip(centred, counts, strict=True)]
+            covariance += np.kron(*scatters) / (counts[0].sum() - 1)
+            strata.append(Stratum(counts[0], counts[1], partial(_products, *centred)))
+            i, j = (self.margins[side][2][cells] - own[0] for side, own in enumerate(places))
+            total += _products(*centred, i, j, self.cells.weights[cells]).sum(axis=0)
+        roots, vectors = np.linalg.eigh(covariance)
+        kept = roots > 1e-10 * roots.max(initial=0)
+        whiten = vectors[:, kept] / np.sqrt(roots[kept])
+        statistic = float(((total @ whiten) ** 2).sum())
+        if rng is None or not kept.any():
+            return statistic, int(kept.sum()), None
+        values, probabilities = null_distribution(strata, rng)
+        reached = ((values @ whiten) ** 2).sum(axis=1) >= statistic * (1 - 1e-6) - 1e-12
+        return statistic, int(kept.sum()), _tail(reached, probabilities)
+
+    def common_odds_ratio(self) -> tuple[float, float, float]:
+        """Mantel and Haenszel's estimate, with the 95% limits of Robins, Breslow and Greenland (1986)."""
+        x, y = (values[place] for values, _, place in self.margins)
+        table = sums(4 * self.stratum + 2 * x + y, self.cells.weights, 4 * len(self.sizes))
+        a, b, c, d = table.reshape(-1, 4).T
+        r, s, p = a * d / self.sizes, b * c / self.sizes, (a + d) / self.sizes
+        with np.errstate(divide="ignore", invalid="ignore"):
+            variance = (p / r.sum() + (1 - p) / s.sum()) @ (r / r.sum() + s / s.sum()) / 2
+            estimate, factor = r.sum() / s.sum(), np.exp(ndtri(0.975) * np.sqrt(variance))
+            return float(estimate), float(estimate / factor), float(estimate * factor)
+
+    @cached_property
+    def _expected(self) -> Floats:
+        rows, columns = (counts[place] for _, counts, place in self.margins)
+        return np.asarray(rows * columns / self.sizes[self.stratum])
+
+    @cached_property
+    def _owners(self) -> list[Ints]:
+        """The stratum of each row, and of each column."""
+        return [
+            self.stratum[np.unique(place, return_index=True)[1]] for _, _, place in self.margins
+        ]
+
+    @cached_property
+    def _informative(self) -> list[tuple[Ints, Ints, Ints]]:
+        """The cells, rows and columns of each stratum that has two or more of both."""
+        found = zip(members(self.stratum), *map(members, self._owners), strict=True)
+        return [(cells, a, b) for cells, a, b in found if len(a) > 1 and len(b) > 1]
+
+    def _counts(self, side: int, places: Ints) -> Ints:
+        return self.margins[side][1][places].astype(np.intp)
+
+
+def _products(first: Floats, second: Floats, i: Ints, j: Ints, counts: Column) -> Floats:
+    outer = first[i][..., :, None] * second[j][..., None, :]
+    return np.asarray(counts[..., None] * outer.reshape(*np.shape(i), -1))
+
+
+def _tail(reached: Column, probabilities: Floats | None) -> Exact:
+    if probabilities is not None:
+        return Exact(
+            min(1.0, float(probabilities @ reached)),
+            f"All {len(reached):,} tables with these margins were counted.",
+        )
+    return Exact(
+        float(reached.sum() + 1) / (DRAWS + 1),
+        f"The p-value comes from {DRAWS:,} random tables with these margins.",
+    )
