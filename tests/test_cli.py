@@ -1,5 +1,6 @@
 import json
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -98,3 +99,22 @@ def test_the_examples_in_the_docs_run(run, page):
         exec(code, names)
     for target in re.findall(r"\]\(([\w./-]+\.md)", text):
         assert (page.parent / target).exists()
+
+
+def test_json_of_tests_correlations_and_families(run):
+    test = json.loads(
+        run("test", "example:pain", "success", "stage", "--method", "score", "--json")
+    )
+    assert (round(test["statistic"], 6), test["df"]) == (7.201271, 1)
+    fit = json.loads(run("correlate", "example:pain", "--json"))
+    assert round(fit["correlation"]["stage"]["success"], 6) == -0.435298
+    study = json.loads(run("families", "example:pain", "success,stage", "--json"))
+    assert len(study["indistinguishable"]) == len(study["table"]) == 4
+
+
+def test_the_papers_example_runs(capsys):
+    runpy.run_path(str(ROOT / "examples" / "papers.py"), run_name="__main__")
+    out = capsys.readouterr().out
+    assert all(
+        figure in out for figure in ["0.792", "1.616", "4.52", "0.245", "[A B D][A C][B C E]"]
+    )

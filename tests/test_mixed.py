@@ -326,3 +326,45 @@ def test_counts_give_what_people_give():
         for data in (cases, cg.example("pain"))
     ]
     pd.testing.assert_frame_equal(fits[0].moments(), fits[1].moments())
+
+
+def test_a_slope_without_data_adds_no_degree_of_freedom(people):
+    people["x"] *= people["g"] != "a"
+    same, apart = "[g] / [g x][g y] / [g y][x y]", "[g] / [g x][g y] / [g x y]"
+    assert cg.compare(same, apart, people, given="g x").df == 1
+    assert "does not vary freely" in cg.fit(apart, people, given="g x").notes[0]
+    assert cg.equal_variances("[g x y]", people, given="g x").df == 2
+    people["total"] = people["x"] + people["w"]
+    assert cg.fit("[x y][w y]", people, given="x w total").df == 0
+    assert (
+        "total, w and x are linearly dependent"
+        in cg.fit("[x w total y]", people, given="x w total").notes[0]
+    )
+
+
+def test_cells_on_very_different_scales():
+    rng, species = np.random.default_rng(0), np.arange(300) % 3
+    frame = pd.DataFrame({"A": species, "B": np.arange(300) // 3 % 2})
+    frame["x"] = np.array([0.02, 0.3, 600])[species] * (1 + 0.1 * rng.normal(size=300))
+    most, least = (
+        cg.fit("[A B x]", frame, variance="heterogeneous"),
+        cg.fit("[A x][A B]", frame, variance="heterogeneous"),
+    )
+    between = cg.fit("[A B] / [A x][B x] / [A x]", frame)
+    assert between.converged
+    assert least.loglik - 1e-3 < between.loglik < most.loglik
+    means = least.moments().query("parameter == 'mean' and cell.str.endswith('B = 0')")
+    assert_allclose(means["se"], frame.groupby("A")["x"].std(ddof=0) / 10, rtol=1e-3)
+
+
+def test_a_cycle_with_nearly_equal_columns():
+    x, a, b, c = np.random.default_rng(1).normal(size=(4, 200))
+    frame = pd.DataFrame({"x": x, "y": x + 1e-3 * a}).assign(
+        z=lambda f: f["y"] + b, w=lambda f: f["z"] + x + c
+    )
+    fit = cg.fit("[x y][y z][z w][w x]", frame)
+    assert fit.converged
+    for pair in (["x", "y"], ["y", "z"], ["z", "w"], ["w", "x"]):
+        assert np.linalg.det(fit.covariance().loc[pair, pair]) == pytest.approx(
+            np.linalg.det(frame[pair].cov(ddof=0)), rel=1e-5
+        )

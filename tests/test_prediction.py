@@ -135,3 +135,33 @@ def test_rows_to_predict_for_may_be_a_file(people, csv):
         fit.predict(csv("g,x\na,9\nb,NA\n"), "y"),
         fit.predict({"g": ["a", "b"], "x": [9, None]}, "y"),
     )
+
+
+def test_sharp_evidence_through_a_curve_refines_the_rule():
+    x, noise = np.random.default_rng(0).normal(size=(2, 400))
+    fit = cg.fit(["[x]", "y ~ I(x**2)"], {"x": x, "y": x**2 + 0.02 * noise})
+    (a, b), grid = fit.steps[1].params, np.linspace(-6, 6, 1_000_001)
+    weights = stats.norm.pdf(grid, x.mean(), x.std()) * stats.norm.pdf(
+        3, a + b * grid**2, fit.steps[1].variance ** 0.5
+    )
+    assert fit.predict({"y": [3.0]}, "x")[0] == pytest.approx(np.average(grid, weights=weights))
+
+
+def test_a_logarithm_of_an_unknown_normal_is_averaged_where_it_exists(nhefs):
+    fit = cg.fit(["[weight]", "quit ~ log(weight)"], nhefs)
+    assert fit.predict({"weight": [70, None]}, "quit")[1] == pytest.approx(428 / 1629, abs=0.002)
+    with pytest.raises(cg.DataError, match="too much to average over"):
+        cg.fit(["[cigarettes]", "quit ~ log(cigarettes)"], nhefs).expected("quit")
+
+
+def test_simulation_for_counted_data_draws_every_person():
+    data = cg.example("admissions")
+    assert (
+        len(cg.fit("[admission department]", data, given="department").simulate(data, seed=0))
+        == 4526
+    )
+
+
+def test_a_misspelt_column_is_not_taken_for_an_unknown(people):
+    with pytest.raises(cg.ModelError, match="Did you mean 'x'"):
+        cg.fit("[g x y]", people).predict({"X": [1.0], "g": ["a"]}, "y")

@@ -120,3 +120,46 @@ def test_the_analysis_warns_when_the_best_model_fits_badly():
 def test_contradictions_are_refused(people, options, message):
     with pytest.raises(cg.ModelError, match=message):
         cg.select(people, **options)
+
+
+def test_a_column_cut_from_another_in_its_block_is_named(people):
+    analysis = cg.analyse(people[["x", "w"]].assign(high=people["x"] > 11))
+    assert "levels of high are intervals of x" in analysis.warnings[0]
+
+
+def collider():
+    """Two independent causes of a response."""
+    rng = np.random.default_rng(0)
+    s, r = rng.random((2, 2000)) < 0.5
+    return pd.DataFrame({"S": s, "R": r, "A": 1.5 * s - 1.5 * r + rng.logistic(size=2000) > 0})
+
+
+def test_the_first_strategy_conditions_on_the_explanatory_variables():
+    fit = cg.select(collider(), given="S, R")
+    assert fit.model == cg.Model("[SA][RA]", given="SR")
+    assert fit.deviance == pytest.approx(cg.fit("[SR][SA][RA]", collider()).deviance)
+
+
+def test_the_second_strategy_chooses_each_step_alone():
+    chain = cg.select(collider(), order="S, R < A").model
+    assert chain.steps == (
+        cg.select(collider()[["S", "R"]]).model,
+        cg.select(collider(), given="SR").model,
+    )
+    assert chain.as_loglinear() is None
+
+
+def test_the_third_strategy_stays_collapsible_and_tests_the_rest_in_the_margin():
+    analysis = cg.analyse(collider(), order="S, R < A", strategy="collapsible")
+    assert all(cg.Model(text).is_collapsible("SR") for text in analysis.fit.path["model"])
+    assert analysis.fit.model.as_loglinear() == cg.Model("[SR][SA][RA]")
+    [test] = analysis.fit.marginal_tests.itertuples()
+    assert (test.x, test.y, test.p_value) == (
+        "R",
+        "S",
+        pytest.approx(cg.test(collider(), "S", "R").p_value),
+    )
+    assert "Marginal independences" in str(analysis)
+    assert not cg.select(
+        collider(), order="S, R < A", strategy="collapsible", forbid=["SR"]
+    ).graph.has_edge("S", "R")

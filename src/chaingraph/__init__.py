@@ -2,6 +2,11 @@
 
 from chaingraph import theory
 from chaingraph.analysis.overview import Analysis, analyse
+from chaingraph.analysis.side_by_side import compare_families
+from chaingraph.binary.efficiency import linear_probability
+from chaingraph.binary.joint import joint_binary
+from chaingraph.binary.marginal import marginalise
+from chaingraph.binary.table import BinaryTable
 from chaingraph.data.dataset import Data
 from chaingraph.data.examples import example
 from chaingraph.data.matrices import read_covariance
@@ -26,6 +31,7 @@ from chaingraph.structure.regression import Regression
 
 __all__ = [
     "Analysis",
+    "BinaryTable",
     "Chain",
     "ChainFit",
     "Comparison",
@@ -45,10 +51,14 @@ __all__ = [
     "TooLargeError",
     "analyse",
     "compare",
+    "compare_families",
     "correlation",
     "equal_variances",
     "example",
     "fit",
+    "joint_binary",
+    "linear_probability",
+    "marginalise",
     "parallel_lines",
     "read",
     "read_covariance",

@@ -15,7 +15,9 @@ from cyclopts import App, CycloptsError, Group, Parameter
 import chaingraph as cg
 from chaingraph.display.summary import Result
 from chaingraph.display.terminal import printable
+from chaingraph.fitting.resolve import columns_of
 from chaingraph.structure.check import Check
+from chaingraph.structure.names import read_names
 from chaingraph.structure.notation import is_regression, split_steps
 from chaingraph.structure.tokens import Vocabulary
 
@@ -125,6 +127,7 @@ def analyse(
     given: str = "",
     criterion: str = "bic",
     variance: str | None = None,
+    strategy: str = "stepwise",
     keep: list[str] | None = None,
     forbid: list[str] | None = None,
     json: Json = False,
@@ -138,6 +141,7 @@ def analyse(
         given: Variables that are conditioned on, and not modelled: a,b.
         criterion: bic (the default) or aic.
         variance: heterogeneous lets variances differ wherever means do.
+        strategy: stepwise (the default), or collapsible to stay among log-linear models.
         keep: Two variables that must be joined: a,b. Repeat for more.
         forbid: Two variables that must not be joined: a,b. Repeat for more.
     """
@@ -149,6 +153,7 @@ def analyse(
             given=given,
             criterion=criterion,
             variance=variance,
+            strategy=strategy,
             keep=keep,
             forbid=forbid,
         ),
@@ -201,6 +206,119 @@ def compare(
 
 
 @app.command(sort_key=4)
+def test(
+    file: str,
+    x: str,
+    y: str,
+    /,
+    *,
+    given: str = "",
+    method: str | None = None,
+    link: str | None = None,
+    scores: str | None = None,
+    by_stratum: bool = False,
+    seed: int = 0,
+    json: Json = False,
+    reading: Reading = _READING,
+) -> None:
+    """Test that two variables are independent, given others.
+
+    Args:
+        file: A CSV file, or example:NAME.
+        x: A variable. Unless all are discrete, it is the response.
+        y: Another.
+        given: The variables to condition on: a,b.
+        method: lr, pearson, score, f, exact, common or trend.
+        link: logit, probit or identity, for a discrete X among continuous variables.
+        scores: rank or normal, to test scores in place of values.
+        by_stratum: Also test in each cell of the discrete given variables.
+        seed: Fixes the draws of a large exact test.
+    """
+    data = reading.read(file)
+    _print(
+        cg.test(
+            data,
+            x,
+            y,
+            given,
+            method=method,
+            link=link,
+            scores=scores,
+            by_stratum=by_stratum,
+            seed=seed,
+        ),
+        json,
+    )
+
+
+@app.command(sort_key=5)
+def correlate(
+    file: str,
+    /,
+    *variables: str,
+    given: str = "",
+    method: str | None = None,
+    no_se: bool = False,
+    zeros: bool = False,
+    json: Json = False,
+    reading: Reading = _READING,
+) -> None:
+    """Estimate the underlying normal correlations of binary, ordinal and continuous variables.
+
+    Args:
+        file: A CSV file, or example:NAME.
+        variables: The variables. By default, all that are not given.
+        given: Covariates: a,b.
+        method: ml or pairwise. By default ml for up to four discrete variables.
+        no_se: Skip the standard errors.
+        zeros: Choose the zeros among the partial correlations instead, by BIC.
+    """
+    data = reading.read(file)
+    fixed = read_names(given, columns_of(data))
+    names = [name for text in variables for name in read_names(text, columns_of(data))]
+    model = cg.LatentNormal(
+        names or [n for n in data.variables if n not in fixed], method=method, se=not no_se
+    )
+    fitted = cg.fit(model, data, given=fixed)
+    _print(fitted.select_zeros() if zeros else fitted, json)
+
+
+@app.command(sort_key=6)
+def families(
+    file: str,
+    /,
+    *variables: str,
+    fixed: str = "",
+    test: str | None = None,
+    given: str = "",
+    family: str | None = None,
+    seed: int = 0,
+    json: Json = False,
+    reading: Reading = _READING,
+) -> None:
+    """Set the families of Cox and Wermuth side by side, or test an independence under each.
+
+    Args:
+        file: A CSV file, or example:NAME.
+        variables: Two or three variables, binary and continuous together.
+        fixed: Explanatory variables that every model is conditional on: a,b.
+        test: Two of the variables, whose independence to test: a,b.
+        given: The third variable, if the test is conditional on it.
+        family: Test only under this family, or be told why it is unsuitable.
+        seed: Fixes the simulation that is used where counts are small.
+    """
+    data = reading.read(file)
+    names = [name for text in variables for name in read_names(text, columns_of(data))]
+    study, pair = (
+        cg.compare_families(data, names, fixed=fixed, seed=seed),
+        read_names(test or "", columns_of(data)),
+    )
+    if len(pair) != 2 and (test or given or family):
+        raise cg.ModelError("Name the two variables to test: --test a,b.")
+    _print(study.test(pair[0], pair[1], given, family=family) if pair else study, json)
+
+
+@app.command(sort_key=7)
 def check(
     model: str,
     /,

@@ -17,7 +17,8 @@ from chaingraph.numerics.cumulative import LINKS
 from chaingraph.numerics.rectangles import density, interval
 
 LOGIT_PER_PROBIT = float(logit(0.8) / ndtri(0.8))  # d of (2.7): the curves meet at 20, 50 and 80%
-PROBIT_PER_LOGIT = 1 / LOGIT_PER_PROBIT  # c of (2.10)
+PROBIT_PER_LOGIT = 1 / LOGIT_PER_PROBIT
+_ROUNDED = round(PROBIT_PER_LOGIT, 3)  # c, as (2.10) defines it
 _LINKS = ("logit", "probit", "identity")
 _GRID = np.linspace(-10, 10, 2001)
 _WEIGHTS = density(_GRID) / density(_GRID).sum()
@@ -187,7 +188,7 @@ def average_probability(
 
 def attenuation(sd: float, link: str) -> float:
     """What divides the coefficients when normal noise in the predictor is averaged out."""
-    return float(np.hypot(1, sd * {"logit": PROBIT_PER_LOGIT, "probit": 1, "identity": 0}[link]))
+    return float(np.hypot(1, sd * {"logit": _ROUNDED, "probit": 1, "identity": 0}[link]))
 
 
 def score_weight(probability: ArrayLike, link: str) -> Floats:

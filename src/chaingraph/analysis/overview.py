@@ -53,8 +53,12 @@ class Analysis(Result):
             f"The model for {step_name(step)} is the best by "
             f"{self.selection.rules.criterion.upper()}, but fails its test of fit "
             f"({p_text(step.p_value)}). Look at its residuals."
-            for step, search in zip(self._steps, self.selection.searches, strict=True)
-            if step.p_value is not None and step.p_value < _POOR_FIT and not search.exact_relations
+            for step in self._steps
+            if step.p_value is not None and step.p_value < _POOR_FIT
+            if not any(
+                s.exact_relations and s.block & step.model.responses
+                for s in self.selection.searches
+            )
         ]
         return [*self.selection.warnings, *poor]
 
@@ -79,6 +83,10 @@ class Analysis(Result):
             Section("Dependences", (Notes(list(self._dependences()) or ["None."]),)),
             independence_section(self.independences, caveat),
         ]
+        if fit.marginal_tests is not None and len(fit.marginal_tests):
+            tests = fit.marginal_tests.assign(given=fit.marginal_tests["given"].map(listing))
+            lead = "The search had to keep these edges. Each is tested in its own margin."
+            sections.append(Section("Marginal independences", (lead, tests)))
         if isinstance(fit, ChainFit):
             sections += [*fit.step_sections(), Section("All steps", fit.blocks()[:2])]
             if not fit.model.continuous and not selection.warnings:
@@ -102,9 +110,10 @@ class Analysis(Result):
         return self.fit.steps if isinstance(self.fit, ChainFit) else [self.fit]
 
     def _dependences(self) -> Iterator[str]:
-        for step, search in zip(self._steps, self.selection.searches, strict=True):
+        for search in self.selection.searches:
             yield from (exact_relation(names, search.block) for names in search.exact_relations[:3])
             yield from (f"{listing(tie)} are tied by structural zeros." for tie in search.ties)
+        for step in self._steps:
             model, named = step.model, set[str]()
             for name in filter(model.responses.__contains__, step.variables):
                 neighbours = [other for other in step.variables if other in model.adjacency[name]]
@@ -127,9 +136,12 @@ def analyse(
     criterion: str = "bic",
     space: str | None = None,
     variance: str | None = None,
+    strategy: str = "stepwise",
     keep: Pairs = (),
     forbid: Pairs = (),
 ) -> Analysis:
     """Select a model and explain it. The options are those of `select`."""
     data = as_data(data)
-    return Analysis(data, choose(data, order, given, criterion, space, variance, keep, forbid))
+    return Analysis(
+        data, choose(data, order, given, criterion, space, variance, strategy, keep, forbid)
+    )

@@ -48,6 +48,8 @@ def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[Remark]]:
             f"This looks like a cross table of {frame.index.name} by {frame.columns.name}. Give it "
             'a row for each cell: table.stack().rename("count").reset_index().'
         )
+    if len(frame) > 1 and frame.index.equals(frame.columns) and frame.index.dtype.kind != "i":
+        raise DataError("This looks like a covariance matrix. Read it with `read_covariance`.")
     remarks = []
     if levels := [n for n in frame.index.names if n is not None and n not in frame.columns]:
         frame = frame.reset_index(levels).set_axis(frame.index)

@@ -51,9 +51,10 @@ def read_covariance(
     kept = values > 1e-12
     if kept.sum() >= n:
         raise DataError(f"{n} people cannot give a matrix of rank {kept.sum()}. Check n.")
-    if means is not None and (absent := [name for name in labels if name not in means]):
-        raise DataError(f"`means` needs a value for {listing(absent)} too.")
-    centre = np.array([0.0 if means is None else float(means[name]) for name in labels])
+    given = pd.Series(dict.fromkeys(labels, 0.0) if means is None else dict(means), dtype=object)
+    centre = pd.to_numeric(given.reindex(labels), errors="coerce").to_numpy(np.float64)
+    for index in np.flatnonzero(~np.isfinite(centre)):
+        raise DataError(f"`means` needs a number for {labels[index]}.")
     root = scales[:, None] * vectors[:, kept] * np.sqrt(values[kept] * (n - ddof) / n)
     counts, standard = _stand_ins(int(n), int(kept.sum()))
     columns = dict(zip(labels, (centre + standard @ root.T).T, strict=True))

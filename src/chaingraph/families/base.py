@@ -65,6 +65,7 @@ class Fit(Result, Generic[ModelType]):
     data_notes: Sequence[str]
     remarks: Sequence[str]
     path: pd.DataFrame | None = None  # the moves by which `select` reached the model
+    marginal_tests: pd.DataFrame | None = None  # of the edges that a collapsible search forced
 
     @property
     def graph(self) -> "nx.Graph[str]":
@@ -195,6 +196,7 @@ class Fit(Result, Generic[ModelType]):
         """Draw `n` people from the fit.
 
         A conditional fit takes a frame of its given variables instead, and draws one person a row.
+        Given `Data`, it draws one for each of its people.
         """
         given = [v for name, v in self.variables.items() if name in self.model.given]
         if isinstance(n, int | np.integer):
@@ -208,6 +210,9 @@ class Fit(Result, Generic[ModelType]):
             check_size(int(n) * len(self.variables), "The sample", "Draw it in parts.", 10**9)
             n = pd.DataFrame(index=range(n))
         frame = as_frame(n)
+        if isinstance(n, Data):
+            check_size(n.n * len(self.variables), "The sample", "Draw it in parts.", 10**9)
+            frame = frame.iloc[np.arange(len(frame)).repeat(n.table.weights.astype(np.intp))]
         people = encoded(frame, given)
         if holes := [name for name, column in people.columns.items() if is_missing(column).any()]:
             raise DataError(f"Some rows have no value for {listing(holes)}. Fill or drop them.")
@@ -217,7 +222,7 @@ class Fit(Result, Generic[ModelType]):
     def rows(self, data: Source) -> "tuple[Table, pd.Index[Any]]":
         """The rows of the data that are complete on the fit's variables, in the fit's codes."""
         data = as_data(data)
-        data.check_has_people("Residuals need")
+        data.check_has_people("This needs")
         for name, variable in self.variables.items():
             if (
                 name not in data.variables
@@ -274,6 +279,7 @@ class Fit(Result, Generic[ModelType]):
             graph=self.graph,
             effects=if_available(self.effects),
             path=self.path,
+            marginal_tests=self.marginal_tests,
             notes=self.notes,
         )
 

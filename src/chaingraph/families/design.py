@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations, product
 
 import numpy as np
 
 from chaingraph.data.variable import Variable
-from chaingraph.errors import DataError, ModelError, listing
+from chaingraph.errors import ModelError, listing
 from chaingraph.numerics.arrays import MOST_ENTRIES, Column, Floats, check_size, products
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.table import Table, UndefinedError
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.regression import Regression
 from chaingraph.structure.wilkinson import Product
@@ -120,12 +121,10 @@ def evaluate(expression: Expression, rows: Table) -> Column:
     with np.errstate(all="ignore"):
         values = _value(expression, rows)
     for row in np.flatnonzero(~np.isfinite(values)):
-        where = ", ".join(
-            f"{n} = {rows.columns[n][row].real:g}" for n in sorted(expression.variables)
-        )
-        raise DataError(
-            f"{expression} has no finite value where {where}. Use another transformation."
-        )
+        names = sorted(expression.variables)
+        where = ", ".join(f"{name} = {rows.columns[name][row].real:g}" for name in names)
+        message = f"{expression} has no finite value where {where}. Use another transformation."
+        raise UndefinedError(message, partial(_is_defined, expression))
     return values
 
 
@@ -149,6 +148,11 @@ def derivative(expression: Expression, rows: Table) -> Floats:
     """The derivative of an expression in one variable."""
     [name] = expression.variables
     return np.asarray(evaluate(expression, _nudged(rows, name)).imag / _STEP)
+
+
+def _is_defined(expression: Expression, rows: Table) -> Column:
+    with np.errstate(all="ignore"):
+        return np.asarray(np.isfinite(_value(expression, rows)))
 
 
 def _value(expression: Expression, rows: Table) -> Column:

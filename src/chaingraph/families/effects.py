@@ -91,7 +91,8 @@ def cell_names(cells: Table, names: Sequence[str], variables: Mapping[str, Varia
 
     def shown(name: str, row: int) -> str:
         value, labels = cells.columns[name][row], variables[name].labels
-        return f"{name} = {labels[value] if labels else f'{value:.10g}'}"
+        style = ".4g" if abs(value) < 1e4 else ".0f"
+        return f"{name} = {labels[value] if labels else format(value, style)}"
 
     return [", ".join(shown(name, row) for name in names) for row in range(len(cells))]
 

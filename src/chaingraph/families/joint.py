@@ -33,6 +33,7 @@ class JointFit(Fit[ModelType]):
         A row gives NaN if it lacks a given variable, or if the data do not determine its answer.
         """
         frame, name = as_frame(frame), self._response(target)
+        self._check_columns([str(column) for column in frame.columns])
         known = [v for other, v in self.variables.items() if other in frame and other != name]
         self._check_given([variable.name for variable in known], [name])
         values, _, exact = self._predicted(encoded(frame, known), name)
@@ -66,6 +67,14 @@ class JointFit(Fit[ModelType]):
         if blank := [name for name in names if pd.isna(cell[name])]:
             raise ModelError(f"Give {listing(blank)} a value, or leave it out.")
         return encoded(frame, [self.variables[name] for name in names])
+
+    def _check_columns(self, columns: Sequence[str]) -> None:
+        """A misspelt column would pass for an unknown variable, and silently change the answer."""
+        absent = {name.casefold() for name in self.variables.keys() - set(columns)}
+        strangers = [column for column in columns if column not in self.variables]
+        for column in strangers:
+            if column.strip().casefold() in absent or len(strangers) == len(columns):
+                raise ModelError(str(self._vocabulary.complaint(column)))
 
     def _check_given(self, known: Collection[str], targets: Sequence[str]) -> None:
         if absent := lacking(relevant(self.factors, known, targets), known):

@@ -1,12 +1,15 @@
 """Predictions and residuals, row by row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from chaingraph.data.dataset import encoded
+from chaingraph.data.variable import Variable, is_missing
 from chaingraph.numerics.arrays import Column, Floats
+from chaingraph.numerics.table import Table
 
 
 def prediction_table(
@@ -16,6 +19,21 @@ def prediction_table(
     if len(levels) > 2:
         return pd.DataFrame(values, index, pd.Index(list(levels)))
     return pd.Series(values[:, -1], index, name=name)
+
+
+def predicted_rows(
+    frame: pd.DataFrame,
+    predictors: Sequence[Variable],
+    predict: Callable[[Table], Floats],
+    width: int,
+) -> Floats:
+    """A prediction for each row that has all the predictors, and NaN for the others."""
+    rows, values = encoded(frame, predictors), np.full((len(frame), width), np.nan)
+    complete = np.ones(len(rows), dtype=bool)
+    for column in rows.columns.values():
+        complete &= ~is_missing(column)
+    values[complete] = predict(rows.take(complete))
+    return values
 
 
 def row_residuals(

@@ -23,7 +23,7 @@ from chaingraph.numerics.table import members, sums
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Names
 from chaingraph.structure.regression import Regression
-from chaingraph.structure.terms import Term, generated
+from chaingraph.structure.terms import generated
 
 
 def equal_variances(
@@ -43,7 +43,8 @@ def equal_variances(
     if not isinstance(smaller, Model):
         raise ModelError("Test the steps of a chain one at a time: pass `chain.steps[i]`.")
     generators = smaller.generators | {term.variables for term in smaller.terms}
-    terms: list[Term] = list(generated(generators, smaller.continuous, heterogeneous=True))
+    among_responses = (generator - (smaller.given & smaller.continuous) for generator in generators)
+    terms = [*smaller.terms, *generated(among_responses, smaller.continuous, heterogeneous=True)]
     larger = Model.from_terms(terms, smaller.given, smaller.continuous)
     if larger == smaller:
         raise ModelError(

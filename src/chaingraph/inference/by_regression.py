@@ -28,7 +28,7 @@ def rival_regressions(
 
 
 def score_statistic(response: Response, smaller: Problem, larger: Problem) -> float:
-    """The score test with expected information: (3.9) of Cox and Wermuth (1992), for any response."""
+    """The score test (3.9) of Cox and Wermuth, with expected information, for any response."""
     estimate, rows = response.solve(smaller).estimate, larger.rows
     fitted = response.predict(estimate, smaller.basis.working(smaller.design.matrix(rows)))
     if isinstance(response, Identity) and fitted.min() == 0:

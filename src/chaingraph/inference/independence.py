@@ -182,7 +182,10 @@ class _Tester:
             raise ModelError("Results by stratum need a discrete variable in `given`.")
         cells, place = data.table.grouped(names)
         check_size(len(cells), "Testing by stratum", "Condition on fewer variables.", 2000)
-        within, found = replace(self, given=[name for name in self.given if name not in names]), []
+        within, found = (
+            replace(self, given=[name for name in self.given if name not in names]),
+            list[tuple[object, ...]](),
+        )
         for stratum, own in zip(
             cell_names(cells, names, data.variables), members(place), strict=True
         ):

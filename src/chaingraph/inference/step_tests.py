@@ -169,7 +169,7 @@ def _differing(smaller: Scored, larger: Scored, data: Data) -> list[list[Part]]:
 def _gain(smaller: Scored, larger: Scored, data: Data, fitted: Margins) -> tuple[int, float]:
     def measure(part: Part) -> Measure:
         if isinstance(part, Piece):
-            return measure_piece(part, data, fitted)
+            return measure_piece(part, data, fitted, larger.given)
         problem, cells = Problem.of(part, data), fitted(part.variables)
         rank, roughness = measure_regression(response_of(part, data), problem, cells)
         return Measure(rank, roughness, rank)

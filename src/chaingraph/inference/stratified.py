@@ -84,7 +84,7 @@ class Strata:
     def association(
         self, scorings: Sequence[Scoring], rng: np.random.Generator | None
     ) -> tuple[float, int, Exact | None]:
-        """The generalised Cochran–Mantel–Haenszel statistic and its df, and with `rng` its exact tail.
+        """The Cochran–Mantel–Haenszel statistic and its df, and with `rng` its exact tail.
 
         It is the sum of products of scores, standardised by its covariance under permutation.
         """
@@ -101,9 +101,9 @@ class Strata:
             ]
             scatters = [(s.T * c) @ s for s, c in zip(centred, counts, strict=True)]
             covariance += np.kron(*scatters) / (counts[0].sum() - 1)
-            strata.append(Stratum(counts[0], counts[1], partial(_products, *centred)))
+            strata.append(Stratum(counts[0], counts[1], partial(_products, centred)))
             i, j = (self.margins[side][2][cells] - own[0] for side, own in enumerate(places))
-            total += _products(*centred, i, j, self.cells.weights[cells]).sum(axis=0)
+            total += _products(centred, i, j, self.cells.weights[cells]).sum(axis=0)
         roots, vectors = np.linalg.eigh(covariance)
         kept = roots > 1e-10 * roots.max(initial=0)
         whiten = vectors[:, kept] / np.sqrt(roots[kept])
@@ -115,7 +115,7 @@ class Strata:
         return statistic, int(kept.sum()), _tail(reached, probabilities)
 
     def common_odds_ratio(self) -> tuple[float, float, float]:
-        """Mantel and Haenszel's estimate, with the 95% limits of Robins, Breslow and Greenland (1986)."""
+        """Mantel and Haenszel's estimate, with 95% limits after Robins et al. (1986)."""
         x, y = (values[place] for values, _, place in self.margins)
         table = sums(4 * self.stratum + 2 * x + y, self.cells.weights, 4 * len(self.sizes))
         a, b, c, d = table.reshape(-1, 4).T
@@ -147,8 +147,8 @@ class Strata:
         return self.margins[side][1][places].astype(np.intp)
 
 
-def _products(first: Floats, second: Floats, i: Ints, j: Ints, counts: Column) -> Floats:
-    outer = first[i][..., :, None] * second[j][..., None, :]
+def _products(scores: Sequence[Floats], i: Ints, j: Ints, counts: Column) -> Floats:
+    outer = scores[0][i][..., :, None] * scores[1][j][..., None, :]
     return np.asarray(counts[..., None] * outer.reshape(*np.shape(i), -1))
 
 

@@ -73,7 +73,7 @@ def _drawn(stratum: Stratum, rng: np.random.Generator) -> Floats:
         if by_cell:
             tables = random_table.rvs(stratum.rows, stratum.columns, size=count, random_state=rng)
             rows, columns = np.indices(shape).reshape(2, -1)
-            parts = stratum.contribution(rows, columns, tables.reshape(count, -1))
+            parts = stratum.contribution(rows, columns, tables.reshape(count, -1).astype(np.intp))
         else:
             rows, columns = (np.arange(len(m)).repeat(m) for m in (stratum.rows, stratum.columns))
             cells = np.sort(rows * shape[1] + rng.permuted(np.tile(columns, (count, 1)), axis=1))

@@ -17,7 +17,9 @@ from chaingraph.numerics.multinomial import Solution
 from chaingraph.numerics.newton import Expansion, maximise
 from chaingraph.numerics.table import Table, group_means, members, stacked, sums
 
-_COLLAPSED = 1e-6  # a standardised variance that, if still shrinking, is on its way to 0
+_SMALL = 1e-3  # variances are standardised
+_COLLAPSED = 1e-6  # if still shrinking, this is on its way to 0
+_MOST_ROOT_ENTRIES = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,29 @@ class Cells:
             total += gram(left, weights) * bb + gram(right, weights) * aa + cross + cross.T
         return total
 
+    def inverse_root(self) -> Floats | None:
+        """A root of the inverse information, if some variance is so small that it is needed.
+
+        The information has the fourth power of the spreads, and its root only the second.
+        """
+        (a, b), (means, _), size = self.pairs, self.padded, self.means.shape[1]
+        if not size or self.design.size * size**2 > _MOST_ROOT_ENTRIES:
+            return None
+        values, vectors = np.linalg.eigh(self.covariances)
+        if values.min() > _SMALL:
+            return None
+        roots = np.pad(vectors * np.sqrt(values.clip(0))[:, None], ((0, 0), (1, 0), (0, 0)))
+        left, right = (roots[self.which][:, index].transpose(2, 0, 1) for index in (a, b))
+        linear = left * means[:, b] + right * means[:, a]
+        quadratic = (left[:, None] * right + right[:, None] * left) / np.sqrt(2)
+        parts = np.concatenate([linear, quadratic.reshape(-1, *self.design.shape)]) * self.design
+        rows = np.concatenate([self.scores[None], parts]).reshape(-1, len(a))
+        _, lengths, directions = np.linalg.svd(
+            triangular(rows, np.tile(self.weights, len(parts) + 1))
+        )
+        kept = lengths > 1e-14 * lengths[0]
+        return np.asarray(directions[kept].T / lengths[kept])
+
     def unidentified(self, live: Bools) -> Floats:
         """The null space of the information on these rows, which no choice of moments affects."""
         plain = Cells(
@@ -92,7 +117,9 @@ class Cells:
         within = self.weights @ (self.design * covariances[:, a, b][self.which])
         live = np.ones(len(self.weights), dtype=bool)
         estimate = Estimate.of(between, self.information(), self.unidentified(live), separated)
-        return replace(estimate, values=estimate.covariance @ (between - within))
+        if (root := self.inverse_root()) is None:
+            return replace(estimate, values=estimate.covariance @ (between - within))
+        return replace(estimate, values=root @ ((between - within) @ root), root=root)
 
 
 @dataclass(frozen=True)
@@ -141,7 +168,11 @@ class Likelihood:
             return None
         cells, normaliser = fitted
         score = self.observed - cells.weights @ cells.statistics
-        return Expansion(float(values @ self.observed - normaliser), score, cells.information())
+        root, noise = cells.inverse_root(), 1e-15 * float(np.abs(values) @ np.abs(self.observed))
+        step = None if root is None else root @ (score @ root)
+        return Expansion(
+            float(values @ self.observed - normaliser), score, cells.information(), step, noise
+        )
 
     def _fitted(self, values: Floats) -> tuple[Cells, float] | None:
         log_mass, means, covariances = integrate(values, self.design, self.pairs, self.which)

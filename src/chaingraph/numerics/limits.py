@@ -29,6 +29,7 @@ class Estimate:
     covariance: Floats
     null: Floats
     cone: Floats
+    root: Floats | None = None  # of the covariance, where that itself has too few digits
 
     @classmethod
     def of(
@@ -56,7 +57,10 @@ class Estimate:
 
     def variance(self, contrasts: Floats) -> Floats:
         """The variance of each row's contrast, or NaN where it has no finite estimate."""
-        variances = np.einsum("ij,ij->i", contrasts @ self.covariance, contrasts)
+        if self.root is None:
+            variances = np.einsum("ij,ij->i", contrasts @ self.covariance, contrasts)
+        else:
+            variances = ((contrasts @ self.root) ** 2).sum(axis=1)
         return np.where(self._loose(contrasts), np.nan, np.maximum(variances, 0))
 
     def _loose(self, contrasts: Floats) -> Bools:

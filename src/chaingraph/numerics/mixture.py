@@ -58,6 +58,8 @@ class Mixture:
     which: Ints
     covariances: Floats
     exact: bool = True
+    refinements: int = 0  # of the quadrature rule
+    coarse: bool = False  # a few nodes came to carry all the weight
     peak: int = 0  # the most numbers held so far
 
     def __post_init__(self) -> None:
@@ -147,14 +149,17 @@ class Mixture:
         _, whiten, log_volume = factorised(self.covariances[:, seen][:, :, seen])
         noise = by_class(whiten, self.which, values - self.means[:, seen])
         log_density = -(noise**2).sum(axis=1) / 2 - log_volume[self.which]
-        return self._conditioned(seen, whiten, noise, log_density)
+        after = self._conditioned(seen, whiten, noise, log_density)
+        return replace(
+            after, coarse=self.coarse or bool(not self.exact and (after.shares() > 0.1).any())
+        )
 
     def fixing(self, names: Collection[str]) -> "Mixture":
         """Replace whichever of these variables are uncertain by the nodes of a quadrature rule."""
         seen = [index for index, name in enumerate(self.names) if name in names]
         if not seen:
             return self
-        nodes, log_weights = normal_rule(len(seen))
+        nodes, log_weights = normal_rule(len(seen), self.refinements)
         spread = self.take(self._repeated(len(nodes)))
         noise = np.tile(nodes, (len(self.table), 1))
         roots, whiten, _ = factorised(self.covariances[:, seen][:, :, seen])

@@ -16,6 +16,8 @@ class Expansion:
     loglik: float
     score: Floats
     information: Floats
+    step: Floats | None = None  # Newton's, if it was found more accurately than `solve` would
+    noise: float = 0.0  # rounding error in the log likelihood, where large terms cancel
 
 
 @dataclass(frozen=True)
@@ -41,15 +43,16 @@ def maximise(
     values, here = start, expand(start)
     assert here is not None, "the start must lie inside the domain"
     for _ in range(most_steps):
-        step = solve(here.information, here.score)
+        step = solve(here.information, here.score) if here.step is None else here.step
         gain = float(here.score @ step)
-        done = gain < tolerance(here.loglik)
+        slack = tolerance(here.loglik) + here.noise
+        done = gain < slack
         # A long first stride can land where the curvature has underflowed.
         reach = 5 + np.abs(values).max(initial=0)
         length = reach / max(reach, np.abs(step).max(initial=0))
         while True:
             there = expand(values + length * step)
-            least = here.loglik + 1e-4 * length * gain - tolerance(here.loglik)
+            least = here.loglik + 1e-4 * length * gain - slack
             if there is not None and there.loglik >= least:
                 break
             length /= 2

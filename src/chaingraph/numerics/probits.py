@@ -64,10 +64,12 @@ class JointProbits:
             curvature += (along.T * counts) @ self._spread(slopes(shift) - here) / _STEP
         information = scatter - (curvature + curvature.T) / 2
         usable = np.linalg.eigvalsh(information)[0] > -1e-8 * counts.sum()
+        loglik, noise = (
+            counts @ np.log(probabilities),
+            counts @ np.minimum(1e-15 / probabilities, 1e-7),
+        )
         return Expansion(
-            float(counts @ np.log(probabilities)),
-            counts @ scores,
-            information if usable else scatter,
+            float(loglik), counts @ scores, information if usable else scatter, noise=float(noise)
         )
 
     def _spread(self, slopes: Floats) -> Floats:

@@ -1,8 +1,8 @@
 """Conditioning and sampling in a product of discrete and normal factors, parents first."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -10,10 +10,13 @@ from chaingraph.errors import DataError, listing
 from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.factors import Factor
 from chaingraph.numerics.gaussian import by_class
-from chaingraph.numerics.mixture import Mixture, Normal, factorised
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.mixture import ROW, Mixture, Normal, factorised
+from chaingraph.numerics.table import Table, UndefinedError, sums
 
 AnyFactor = Factor | Normal
+Kind = TypeVar("Kind", Factor, Normal)
+_MOST_REFINEMENTS = 3
+_NEGLIGIBLE_MASS = 1e-3
 
 
 @runtime_checkable
@@ -64,17 +67,35 @@ def posterior(
     (Lerner, Segal & Koller 2001).
     """
     factors = relevant(factors, evidence.columns, targets)
+    for refinements in range(_MOST_REFINEMENTS + 1):
+        mixture = _swept(factors, evidence, targets, sizes, refinements)
+        if not mixture.coarse:
+            return mixture
+    raise DataError(
+        f"What is known pins {listing(targets)} down too sharply, through a curve, for quadrature. "
+        "Give values for the predictors of the curve, or leave out its response."
+    )
+
+
+def _swept(
+    factors: Sequence[AnyFactor],
+    evidence: Table,
+    targets: Collection[str],
+    sizes: Mapping[str, int],
+    refinements: int,
+) -> Mixture:
     needed, still_needed = frozenset(targets), []
     for factor in reversed(factors):
         still_needed.append(needed)
         needed |= factor.parents | (factor.responses & evidence.columns.keys())
     mixture = Mixture.of(evidence.select(needed & evidence.columns.keys()))
+    mixture = replace(mixture, refinements=refinements)
     postponed: list[Factor] = []
     for factor in factors:
         if isinstance(factor, Normal):
             mixture = _with_normal(mixture, factor)
         elif factor.parents.isdisjoint(mixture.names):
-            mixture = mixture.with_discrete(factor)
+            mixture = _where_defined(Mixture.with_discrete, mixture, factor)
         else:
             unknown = sorted(factor.responses.difference(mixture.table.columns))
             mixture = mixture.with_every(Table.full(unknown, sizes))
@@ -84,7 +105,7 @@ def posterior(
         )
     mixture = mixture.fixing(frozenset().union(*(factor.parents for factor in postponed)))
     for late in postponed:
-        mixture = mixture.with_discrete(late)
+        mixture = _where_defined(Mixture.with_discrete, mixture, late)
     return mixture.keeping(targets)
 
 
@@ -113,7 +134,7 @@ def _with_normal(mixture: Mixture, factor: Normal) -> Mixture:
     if not factor.linear:
         mixture = mixture.fixing(factor.parents)
     seen = [name for name in factor.names if name in mixture.table.columns]
-    mixture = mixture.with_normal(factor)
+    mixture = _where_defined(Mixture.with_normal, mixture, factor)
     if seen:
         values = mixture.table.matrix(seen)
         return mixture.observing(seen, factor.scale[0](values) if factor.scale else values)
@@ -122,6 +143,26 @@ def _with_normal(mixture: Mixture, factor: Normal) -> Mixture:
         column = factor.scale[1](mixture.table.columns[name])
         return replace(mixture, table=mixture.table.with_columns({name: column}))
     return mixture
+
+
+def _where_defined(
+    extend: Callable[[Mixture, Kind], Mixture], mixture: Mixture, factor: Kind
+) -> Mixture:
+    """Extend the mixture, less any far nodes at which a term such as log(x) has no value."""
+    while True:
+        try:
+            return extend(mixture, factor)
+        except UndefinedError as error:
+            if mixture.exact:
+                raise
+            defined = error.defined(mixture.table)
+            lost = sums(mixture.table.columns[ROW], mixture.shares() * ~defined, 0)
+            if lost.max() > _NEGLIGIBLE_MASS:
+                raise DataError(
+                    f"{error} Under the fit such values have probability {lost.max():.2g}, too "
+                    "much to average over. Give the value, or model the variable on that scale."
+                ) from error
+            mixture = mixture.take(defined)
 
 
 def _chosen(stratum: Ints, cells: Table, place: Ints, rng: np.random.Generator) -> Ints:

@@ -19,7 +19,7 @@ def _legendre(count: int) -> tuple[Floats, Floats]:
     return (nodes + 1) / 2, weights / 2
 
 
-_PATH, _TAIL = _legendre(24), _legendre(48)
+_PATH, _TAIL = _legendre(24), _legendre(40)
 
 
 def density(z: Floats) -> Floats:
@@ -113,7 +113,8 @@ def quick(boxes: Rectangles) -> Floats:
     if boxes.size < 2:
         return independent
 
-    def along(copies: Rectangles, nodes: Floats) -> Floats:
+    def along(rows: Ints, nodes: Floats) -> Floats:
+        copies = boxes.take(rows)
         # The sine crowds the nodes towards the end, where the matrix may be nearly singular.
         share = np.sin(np.pi * nodes / 2)[:, None, None]
         partway = share * copies.correlation + (1 - share) * np.eye(boxes.size)
@@ -122,7 +123,7 @@ def quick(boxes: Rectangles) -> Floats:
         rise = sum(copies.correlation[:, i, j] * there.slope(i, j, quick) for i, j in pairs)
         return np.asarray(np.pi / 2 * np.cos(np.pi * nodes / 2) * rise)
 
-    return independent + _integral(boxes, along, _PATH)
+    return np.asarray(independent + _at_nodes(len(boxes), along, _PATH[0]) @ _PATH[1])
 
 
 def careful(boxes: Rectangles) -> Floats:
@@ -130,34 +131,36 @@ def careful(boxes: Rectangles) -> Floats:
     if boxes.size < 2:
         return quick(boxes)
 
-    def across(copies: Rectangles, nodes: Floats) -> Floats:
-        low, high = copies.low[:, 0], copies.high[:, 0]
-        start, end = (
-            np.maximum(low, np.minimum(high, 0) - 9),
-            np.minimum(high, np.maximum(low, 0) + 9),
-        )
-        points = start + (end - start) * nodes
-        return np.asarray((end - start) * density(points) * careful(copies.given(0, points)))
+    low, high, nodes = boxes.low[:, 0], boxes.high[:, 0], _TAIL[0]
 
-    return _integral(boxes, across, _TAIL)
+    def heights(start: Floats, end: Floats) -> Floats:
+        def across(rows: Ints, nodes: Floats) -> Floats:
+            points = start[rows] + (end - start)[rows] * nodes
+            return np.asarray(density(points) * careful(boxes.take(rows).given(0, points)))
+
+        return _at_nodes(len(boxes), across, nodes)
+
+    # The integrand is log-concave, so a first look finds the stretch that holds its mass.
+    start, end = np.maximum(low, np.minimum(high, 0) - 9), np.minimum(high, np.maximum(low, 0) + 9)
+    rough, fence = heights(start, end), np.concatenate([[0], nodes, [1]])
+    holds = rough >= 1e-13 * rough.max(axis=1, keepdims=True)
+    first, last = fence[holds.argmax(axis=1)], fence[-1 - holds[:, ::-1].argmax(axis=1)]
+    start, end = start + (end - start) * first, start + (end - start) * last
+    return np.asarray((end - start) * (heights(start, end) @ _TAIL[1]))
 
 
-def _integral(
-    boxes: Rectangles,
-    integrand: Callable[[Rectangles, Floats], Floats],
-    rule: tuple[Floats, Floats],
-) -> Floats:
-    """For each row, an integral over the unit interval."""
-    (nodes, weights), total = rule, np.zeros(len(boxes))
-    for start in range(0, len(boxes), _ROWS_AT_ONCE):
-        rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(boxes)))
-        values = integrand(boxes.take(rows.repeat(len(nodes))), np.tile(nodes, len(rows)))
-        total[rows] = values.reshape(-1, len(nodes)) @ weights
-    return total
+def _at_nodes(count: int, integrand: Callable[[Ints, Floats], Floats], nodes: Floats) -> Floats:
+    """The integrand of each row at each node."""
+    values = np.empty((count, len(nodes)))
+    for start in range(0, count, _ROWS_AT_ONCE):
+        rows = np.arange(start, min(start + _ROWS_AT_ONCE, count))
+        found = integrand(rows.repeat(len(nodes)), np.tile(nodes, len(rows)))
+        values[rows] = found.reshape(-1, len(nodes))
+    return values
 
 
 def _bivariate(boxes: Rectangles) -> Floats:
-    """By Owen's (1956) formula for a quadrant, after reflecting each interval into the lower tail."""
+    """By Owen's (1956) formula for a quadrant, with each interval put in the lower tail."""
     flip = boxes.low > -boxes.high
     low, high = np.where(flip, -boxes.high, boxes.low), np.where(flip, -boxes.low, boxes.high)
     rows, signs, x, y = Rectangles(low, np.minimum(high, 40), boxes.correlation).corners(0, 1)

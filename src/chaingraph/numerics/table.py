@@ -1,6 +1,6 @@
 """A table kept as its occupied cells, so that its size never exceeds that of the data."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 
@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
 
-from chaingraph.errors import listing
+from chaingraph.errors import DataError, listing
 from chaingraph.numerics.arrays import Bools, Column, Floats, Ints, check_size, ratio
 
 
@@ -105,6 +105,14 @@ class Table:
         key, bound = _keys((self.columns[name] for name in sorted(names)), len(self))
         counts = sums(key, self.weights, bound)
         return float(xlogy(counts, counts / counts.sum()).sum())
+
+
+class UndefinedError(DataError):
+    """A function has no value on some rows. `defined` finds, in any table, those where it has."""
+
+    def __init__(self, message: str, defined: Callable[[Table], Bools]) -> None:
+        super().__init__(message)
+        self.defined = defined
 
 
 def code_type(levels: int) -> np.dtype[np.signedinteger]:

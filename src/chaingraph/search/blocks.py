@@ -1,20 +1,25 @@
 """The search for one block's model, given the blocks before it."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
+import numpy as np
 import pandas as pd
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, PerfectFitError, TooLargeError, listing
 from chaingraph.fitting.scoring import Scored, Scorer, parts_of
+from chaingraph.search.collapsible import made_collapsible
 from chaingraph.search.stepwise import Terms, TermSearch
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import Regression
 from chaingraph.structure.terms import generated
+
+_ENOUGH_TO_SUSPECT = 30  # rows; with fewer, groups may fail to overlap by chance
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class BlockSearch:
     earlier: Variables
     data: Data  # complete on both
     rules: Rules
+    margins: Sequence[Variables] = ()  # onto which every model must collapse
     _perfect: set[Variables] = field(default_factory=set)
     _passed_over: set[str] = field(default_factory=set)
 
@@ -43,8 +49,13 @@ class BlockSearch:
         penalty = math.log(self.data.n) if self.rules.criterion == "bic" else 2.0
 
         def criterion(terms: Terms) -> float:
+            model = self._model(terms)
+            if self.margins and any(
+                max(pair) in model.adjacency[min(pair)] for pair in self.rules.forbidden
+            ):
+                return math.inf
             try:
-                loglik, dimension = scorer(parts_of(self._model(terms), self.data))
+                loglik, dimension = scorer(parts_of(model, self.data))
             except PerfectFitError as error:
                 self._perfect.add(error.variables)
             except TooLargeError:
@@ -61,9 +72,16 @@ class BlockSearch:
 
         terms, moves = TermSearch(self.block, variables, criterion, self._admits, kept).best()
         rows = [
-            (listing(self.block), m.action, ":".join(sorted(m.term)), m.criterion) for m in moves
+            (
+                listing(self.block),
+                m.action,
+                ":".join(sorted(m.term)),
+                m.criterion,
+                str(self._model(m.terms)),
+            )
+            for m in moves
         ]
-        columns = ["block", "action", "term", self.rules.criterion]
+        columns = ["block", "action", "term", self.rules.criterion, "model"]
         return self._model(terms), pd.DataFrame(rows, columns=columns)
 
     @property
@@ -100,10 +118,28 @@ class BlockSearch:
             for name in self.constants
             if self.data.losses
         ]
+        found += [
+            f"The levels of {discrete} are intervals of {numeric}, so it may have been cut from "
+            "it. If so, leave one of them out."
+            for discrete, numeric in self._cuts()
+            if frozenset([discrete, numeric]) not in self._perfect
+        ]
         return found + [
             f"Some models for {listing(self.block)} {reason}, and were passed over."
             for reason in sorted(self._passed_over)
         ]
+
+    def _cuts(self) -> Iterator[tuple[str, str]]:
+        table = self.data.table
+        for numeric in self.data.continuous if len(table) >= _ENOUGH_TO_SUSPECT else ():
+            rows = np.argsort(table.columns[numeric], kind="stable")
+            for discrete, size in self.data.sizes.items():
+                if size > 1 and self.block & {discrete, numeric}:
+                    changes = np.count_nonzero(np.diff(table.columns[discrete][rows]))
+                    if changes < size and len(table.margin([discrete, numeric])) == len(
+                        table.margin([numeric])
+                    ):
+                        yield discrete, numeric
 
     def _admits(self, term: Variables) -> bool:
         pairs = (frozenset(pair) for pair in combinations(term, 2) if self.block.intersection(pair))
@@ -132,7 +168,7 @@ class BlockSearch:
         if not self._is_regression:
             continuous = frozenset(self.data.continuous)
             own = generated(terms, continuous, self.rules.heterogeneous)
-            return Model.from_terms(own, self.earlier, continuous)
+            return made_collapsible(Model.from_terms(own, self.earlier, continuous), self.margins)
         position = {name: index for index, name in enumerate(self.data.variables)}
         products = sorted(sorted(position[name] for name in term - self.block) for term in terms)
         factors = [Expression.of(name) for name in self.data.variables]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from typing import Any
 
 import pandas as pd
@@ -13,9 +14,10 @@ from chaingraph.families.base import Fit
 from chaingraph.fitting.fitter import fit_resolved
 from chaingraph.fitting.resolve import AnyModel, columns_of
 from chaingraph.search.blocks import BlockSearch, Rules
+from chaingraph.search.collapsible import marginal_tests
 from chaingraph.search.stepwise import Terms
 from chaingraph.structure.chain import Chain
-from chaingraph.structure.model import VARIANCES
+from chaingraph.structure.model import VARIANCES, Model
 from chaingraph.structure.names import Names, Order, Variables, read_names, read_order
 
 CRITERIA = ("bic", "aic")
@@ -42,6 +44,7 @@ def select(
     criterion: str = "bic",
     space: str | None = None,
     variance: str | None = None,
+    strategy: str = "stepwise",
     keep: Pairs = (),
     forbid: Pairs = (),
 ) -> Any:
@@ -54,10 +57,14 @@ def select(
         criterion: "bic" or "aic".
         space: "hierarchical": any terms, each with those below it.
         variance: "heterogeneous" lets variances differ wherever means do.
+        strategy: "stepwise" searches each block given the earlier ones. "collapsible" searches
+            among log-linear models that are chains in the order, and adds `marginal_tests`.
         keep: Pairs of variables that must be joined.
         forbid: Pairs of variables that must not be.
     """
-    return choose(as_data(data), order, given, criterion, space, variance, keep, forbid).fit
+    return choose(
+        as_data(data), order, given, criterion, space, variance, strategy, keep, forbid
+    ).fit
 
 
 def choose(
@@ -67,11 +74,13 @@ def choose(
     criterion: str,
     space: str | None,
     variance: str | None,
+    strategy: str,
     keep: Pairs,
     forbid: Pairs,
 ) -> Selection:
     check_choice("criterion", criterion, CRITERIA)
     check_choice("variance", variance or VARIANCES[0], VARIANCES)
+    check_choice("strategy", strategy, ["stepwise", "collapsible"])
     if space not in (None, "hierarchical"):
         raise ModelError(f"The search space {space!r} is not available. Use 'hierarchical'.")
     columns = columns_of(data)
@@ -94,24 +103,42 @@ def choose(
         )
     rules = Rules(criterion, variance == "heterogeneous", kept, forbidden)
 
-    searches, earlier = [], fixed
-    for block in map(frozenset, blocks):
-        searches.append(BlockSearch(block, earlier, data.complete(earlier | block), rules))
-        earlier |= block
+    reached = list(accumulate(blocks, frozenset.union, initial=fixed))
+    if strategy == "stepwise":
+        searches = [
+            BlockSearch(upto - earlier, earlier, data.complete(upto), rules)
+            for earlier, upto in pairwise(reached)
+        ]
+    elif len(blocks) < 2 or not used <= data.sizes.keys():
+        raise ModelError(
+            "strategy='collapsible' needs discrete variables, in two blocks or more. Use "
+            "'stepwise'."
+        )
+    else:
+        data = data.complete(used)
+        searches = [BlockSearch(used - fixed, fixed, data, rules, reached[1:-1])]
     steps, paths = zip(*(search.run() for search in searches), strict=True)
-    model = (
-        steps[0]
-        if order is None
-        else Chain.from_steps(steps, frozenset(data.continuous), frozenset(data.ordinal))
-    )
+    model, tests = steps[0], None
+    if isinstance(model, Model) and strategy == "collapsible":
+        tests = marginal_tests(model, reached[1:-1], data)
+        if not rules.forbidden.isdisjoint(map(frozenset, model.graph.edges)):
+            raise ModelError(
+                "Collapsibility and `keep` force an edge that is forbidden. Use "
+                "strategy='stepwise'."
+            )
+        model = model.as_chain(blocks)
+    elif order is not None:
+        model = Chain.from_steps(steps, frozenset(data.continuous), frozenset(data.ordinal))
     fit = fit_resolved(model, data, variance)
 
     warnings = [warning for search in searches for warning in search.warnings()]
     remarks = [f"Chosen term by term among hierarchical models, by {criterion.upper()}."]
-    if left_out := [name for name in data.variables if name not in used]:
+    if left_out := [name for name in columns.names if name not in used]:
         remarks.append(f"Left out, because the order does not name them: {listing(left_out, 40)}.")
     path = pd.concat(paths, ignore_index=True)
-    fit = replace(fit, path=path, data_notes=[*warnings, *remarks, *fit.data_notes])
+    fit = replace(
+        fit, path=path, marginal_tests=tests, data_notes=[*warnings, *remarks, *fit.data_notes]
+    )
     return Selection(fit, blocks, rules, searches, left_out, warnings)
 
 

@@ -19,6 +19,7 @@ class Move(NamedTuple):
     action: str  # "start", "add" or "drop"
     term: Variables
     criterion: float
+    terms: Terms  # after the move
 
 
 @dataclass
@@ -49,7 +50,7 @@ class TermSearch:
         return next(end for end in ends if end[1][-1].criterion <= lowest + _TIE)
 
     def _descend(self, terms: Terms) -> tuple[Terms, list[Move]]:
-        path = [Move("start", frozenset(), self._value(terms))]
+        path = [Move("start", frozenset(), self._value(terms), terms)]
         changes: dict[Variables, float] = {}
         while True:
             # A move's gain alters little from one model to the next, so try the promising first.
@@ -61,7 +62,7 @@ class TermSearch:
             action = "drop" if term in terms else "add"
             terms = self._moved(terms, term)
             changes[term] = path[-1].criterion - self._value(terms)
-            path.append(Move(action, term, self._value(terms)))
+            path.append(Move(action, term, self._value(terms), terms))
 
     def _best_move(
         self,

@@ -1,5 +1,6 @@
 """How many parameters a piece has on a set of cells, and how well chi-squared suits them."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from math import prod
 from typing import NamedTuple
@@ -65,12 +66,15 @@ class Cumulants(NamedTuple):
         return cls(*np.subtract(high, low).tolist())
 
 
-def measure(piece: Piece, data: Data, margins: Margins) -> Measure:
-    """Measure a piece under a distribution that it holds, such as a smaller model's fit."""
+def measure(piece: Piece, data: Data, margins: Margins, given: Variables = frozenset()) -> Measure:
+    """Measure a piece under a distribution that it holds, such as a smaller model's fit.
+
+    The model's continuous `given` variables count only with the values that they took.
+    """
     if piece.is_saturated:
         return Measure(*saturated_roughness(margins(piece.variables), piece.parents), 0)
     if piece.normals:
-        return _measure_mixed(piece, data, margins(piece.variables - piece.continuous))
+        return _measure_mixed(piece, data, margins(piece.variables - (piece.continuous - given)))
     tree = scaling_tree(piece, data) or Tree.whole(piece)
     codings = tree.codings(data.sizes, locations(data, piece.variables))
     patches = tree.patches(codings, margins, piece.parents)
@@ -100,28 +104,35 @@ def nominal_dimension(piece: Piece, data: Data) -> int:
 
 
 def _measure_mixed(piece: Piece, data: Data, cells: Table) -> Measure:
-    """Distinct monomials are independent functions, so each adds the rank of its multipliers."""
-    rank = piece.dimension(data.sizes)
-    if len(cells) < prod(data.sizes[name] for name in cells.columns):
-        spans: dict[tuple[bool, tuple[Variables, ...]], int] = {}
-        rank = 0
+    """Monomials in variables outside the cells are independent: each adds its multipliers' rank."""
+    rank, seen = piece.dimension(data.sizes), piece.continuous.intersection(cells.columns)
+    if seen or len(cells) < prod(data.sizes[name] for name in cells.columns):
+        multipliers: dict[tuple[str, ...], list[Term]] = defaultdict(list)
         for monomial, sets in piece.multipliers.items():
-            key = piece.parents.issuperset(monomial), tuple(sets)
-            if key not in spans:
-                given = piece.parents - piece.continuous if key[0] else frozenset()
-                spans[key] = _span(sets, cells, given, data) + (not key[0])
-            rank += spans[key]
+            inside = tuple(name for name in monomial if name in seen)
+            multipliers[tuple(n for n in monomial if n not in seen)] += [
+                Term(s, inside) for s in sets
+            ]
+        kinds = Counter(
+            (piece.parents.issuperset(m), tuple(terms)) for m, terms in multipliers.items()
+        )
+        rank = 0
+        for (among_parents, terms), count in kinds.items():
+            given = piece.parents.intersection(cells.columns) if among_parents else frozenset()
+            rank += count * (_span(terms, cells, given, data) + (not among_parents))
     own = [s for s in piece.multipliers[()] if not s <= piece.parents]
     roughness = sum(saturated_roughness(cells.margin(s), s & piece.parents)[1] for s in own)
     return Measure(rank, roughness, rank if own else 0)
 
 
-def _span(sets: Sequence[Variables], cells: Table, given: Variables, data: Data) -> int:
-    """The dimension on these cells of sums of functions of the sets, beyond those of `given`."""
-    if len(sets) == 1 or all(s <= given for s in sets):
-        return len(cells.margin(sets[0])) - len(cells.margin(sets[0] & given))
-    terms = [Term(subset) for subset in subsets(sets) if not subset <= given]
-    null = unidentified(
-        [Patch(cells, given, None, Coding.of(terms, data.sizes, {}).matrix(cells, 0))]
-    )
+def _span(terms: Sequence[Term], cells: Table, given: Variables, data: Data) -> int:
+    """The dimension on these cells of the terms, beyond that of all functions of `given`."""
+    if all(term.variables <= given for term in terms):
+        return 0
+    if len(terms) == 1:
+        return len(cells.margin(terms[0].discrete)) - len(cells.margin(terms[0].discrete & given))
+    below = {Term(subset, term.continuous) for term in terms for subset in subsets([term.discrete])}
+    own = sorted((term for term in below if not term.variables <= given), key=lambda term: term.key)
+    coding = Coding.of(own, data.sizes, locations(data, cells.columns))
+    null = unidentified([Patch(cells, given, None, coding.matrix(cells, 0))])
     return len(null) - len(null.T)

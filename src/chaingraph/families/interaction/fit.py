@@ -15,7 +15,7 @@ from chaingraph.errors import DataError, ModelError, listing
 from chaingraph.families.base import given_margin, if_available
 from chaingraph.families.effects import critical_value, locations
 from chaingraph.families.interaction.canonical import Cluster, LogDensity
-from chaingraph.families.interaction.dimension import nominal_dimension
+from chaingraph.families.interaction.dimension import measure, nominal_dimension
 from chaingraph.families.interaction.emptiness import emptiness_notes
 from chaingraph.families.interaction.estimates import (
     Estimates,
@@ -26,7 +26,13 @@ from chaingraph.families.interaction.estimates import (
 from chaingraph.families.interaction.loglinear import Explicit
 from chaingraph.families.interaction.normal import NormalFit
 from chaingraph.families.interaction.saturated import against_saturated
-from chaingraph.families.interaction.solvers import PieceFit, fit_piece, no_maximum, pieces_for
+from chaingraph.families.interaction.solvers import (
+    PieceFit,
+    dependent_columns,
+    fit_piece,
+    no_maximum,
+    pieces_for,
+)
 from chaingraph.families.joint import JointFit
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Names
@@ -73,9 +79,11 @@ class InteractionFit(JointFit[Model]):
 
         It is linear if variances are equal, and quadratic if they depend on the response.
         """
-        [name] = self._discrete_names([self._response(target)])
-        if len(self.variables[name].labels) == 1:
-            raise ModelError(f"{name} has one level, so it has no odds.")
+        name = self._response(target)
+        if len(self.variables[name].labels) < 2:
+            raise ModelError(
+                f"{name} has no odds. Choose a discrete response with two levels or more."
+            )
         return logistic_table(self.estimates, name)
 
     def partial_correlation(self, /, **cell: Level) -> pd.DataFrame:
@@ -156,12 +164,34 @@ def fit_interaction(model: Model, data: Data, heterogeneous: bool = False) -> In
         strata=given_margin(data, model.given, factors),
         factors=factors,
         data_notes=[remark.text for remark in data.remarks],
-        remarks=[*data.losses, *_failures(fits), *emptiness_notes(fits, data), *untested],
+        remarks=[
+            *data.losses,
+            *_failures(fits),
+            *emptiness_notes(fits, data),
+            *_aliased_slopes(model, fits, data),
+            *untested,
+        ],
         estimates=Estimates(
             model, data.variables, LogDensity.of(model, fits, data, places), places, data.zeros
         ),
         whole=Cluster.of(fits, model, data, places),
     )
+
+
+def _aliased_slopes(model: Model, fits: Sequence[PieceFit], data: Data) -> Iterator[str]:
+    for piece in (fit.piece for fit in fits if isinstance(fit, NormalFit)):
+        if names := sorted(piece.continuous & model.given):
+            seen, generic = (
+                measure(piece, data, data.table.margin, g).rank for g in (model.given, frozenset())
+            )
+            if seen < generic:
+                dependent = next(dependent_columns(names, data), None)
+                cause = (
+                    f"{listing(dependent)} are linearly dependent"
+                    if dependent
+                    else f"in some cell {listing(names, last='or')} does not vary freely"
+                )
+                yield f"Some slopes of {listing(piece.responses)} have no estimate: {cause}."
 
 
 def _is_separated(fit: PieceFit) -> bool:

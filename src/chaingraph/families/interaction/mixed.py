@@ -8,10 +8,10 @@ import numpy as np
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.zeros import Zeros
-from chaingraph.errors import listing
+from chaingraph.errors import DataError, listing
 from chaingraph.families.effects import cell_names, locations
 from chaingraph.families.interaction.coding import Coding
-from chaingraph.families.interaction.normal import NormalFit
+from chaingraph.families.interaction.normal import Layout, NormalFit, fit_lines
 from chaingraph.numerics import gaussian
 from chaingraph.numerics.arrays import Bools, Floats, check_size
 from chaingraph.numerics.factors import Modelled, Tabulated
@@ -21,6 +21,7 @@ from chaingraph.numerics.propagation import AnyFactor
 from chaingraph.numerics.table import Table
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
+from chaingraph.structure.terms import Term
 
 MOST_PARAMETERS = 6000
 _MOST_ENTRIES = 40_000_000  # several arrays of this size are held at once
@@ -75,6 +76,11 @@ def fit_mixed(piece: Piece, data: Data) -> NormalFit:
         positive = rows.weighted(fitted.weights).take(fitted.weights > 0)
         factors.insert(0, Tabulated(positive, piece.parents, data.sizes))
     singular = []
+    if solution.loglik == np.inf and _has_a_bound(piece, split, data):
+        raise DataError(
+            f"The spread of {listing(names)} within some cell is under a millionth of the whole, "
+            "which is too little to fit this model. Take logarithms, or use a decomposable model."
+        )
     if solution.loglik == np.inf:
         least = np.linalg.eigvalsh(fitted.covariances)[:, 0]
         singular = cell_names(
@@ -134,6 +140,15 @@ class _Density:
             return np.asarray(
                 np.exp(log_mass - np.logaddexp.reduce(log_mass, axis=1, keepdims=True))
             )
+
+
+def _has_a_bound(piece: Piece, split: Variables, data: Data) -> bool:
+    """Whether a larger model, in closed form, has a maximum."""
+    parents = sorted(piece.continuous & piece.parents)
+    cells = piece.variables - piece.continuous
+    layout = Layout(split, cells, [Term(frozenset(), (name,)) for name in parents])
+    larger = Piece(piece.terms, piece.variables.difference(piece.normals), conditional=True)
+    return not fit_lines(larger, layout, data).singular
 
 
 def _possible(rows: Table, margins: tuple[Table, ...], zeros: Zeros) -> Bools:

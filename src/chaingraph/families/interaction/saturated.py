@@ -60,7 +60,7 @@ def _mixed_test(model: Model, fits: Sequence[PieceFit], data: Data, heterogeneou
     shared = {fit.piece for fit in fits} & {fit.piece for fit in largest}
     low, high = ([fit for fit in side if fit.piece not in shared] for side in (fits, largest))
     low_measures, high_measures = (
-        [measure(f.piece, data, fitted) for f in side] for side in (low, high)
+        [measure(f.piece, data, fitted, model.given) for f in side] for side in (low, high)
     )
     df, roughness = gain(low_measures, high_measures, data.n)
     low_size, high_size = (

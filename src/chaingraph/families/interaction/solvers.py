@@ -1,5 +1,6 @@
 """Choosing the way to fit a piece, and explaining a piece that has no maximum."""
 
+from collections.abc import Iterator, Sequence
 from math import inf
 
 import numpy as np
@@ -63,15 +64,20 @@ def no_maximum(fit: NormalFit) -> str:
     )
 
 
-def _check_columns(piece: Piece, data: Data) -> None:
-    """Refuse continuous columns that are exactly dependent, unless for mere lack of people."""
-    names = sorted(piece.continuous, key=lambda name: name in piece.responses)
+def dependent_columns(names: Sequence[str], data: Data) -> Iterator[frozenset[str]]:
+    """Sets of continuous columns that are exactly dependent, unless for mere lack of people."""
     values = data.table.matrix(names)
     basis = Basis.of(
         np.column_stack([np.ones(len(values)), values - values[0]]), data.table.weights
     )
     for columns in basis.dependencies if basis.rank < data.n else ():
-        dependent = frozenset(names[column - 1] for column in columns if column)
+        yield frozenset(names[column - 1] for column in columns if column)
+
+
+def _check_columns(piece: Piece, data: Data) -> None:
+    for dependent in dependent_columns(
+        [*sorted(piece.continuous & piece.parents), *piece.normals], data
+    ):
         if dependent & piece.responses:
             cause = f"{listing(dependent)} are exact functions of one another"
             cause = f"{listing(dependent)} is constant" if len(dependent) == 1 else cause

@@ -33,7 +33,8 @@ from chaingraph.structure.names import Names, read_names
 
 _MOST_JOINT_BY_DEFAULT = 4
 _MOST_TESTED_CELLS = 5000
-_MOST_COLUMNS_SHOWN = 10
+_MOST_COLUMNS_SHOWN = 12
+_MOST_WITH_ERRORS = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -179,7 +180,8 @@ class LatentFit(JointFit[LatentNormal]):
     def _effect_blocks(self) -> tuple[Block, ...]:
         blocks: list[Block] = []
         if len(self._matrix) <= _MOST_COLUMNS_SHOWN:
-            errors = self.correlation_se, self.partial_correlation_se
+            wide = len(self._matrix) > _MOST_WITH_ERRORS
+            errors = (None, None) if wide else (self.correlation_se, self.partial_correlation_se)
             captions = (
                 "Correlations",
                 "Partial correlations, given all the other underlying variables",
@@ -192,6 +194,9 @@ class LatentFit(JointFit[LatentNormal]):
                         caption + " (standard errors)" * (se is not None),
                         _triangle(values, se),
                     ]
+            if wide and self.correlation_se is not None:
+                largest = np.nanmax(self.correlation_se.to_numpy())
+                blocks.append(f"The correlations have standard errors of up to {largest:.2f}.")
         else:
             blocks += [
                 "The strongest correlations; for them all see `.correlation`, or --json.",
@@ -398,9 +403,9 @@ def _triangle(values: pd.DataFrame, errors: pd.DataFrame | None) -> pd.DataFrame
         error = np.nan if errors is None else errors.to_numpy()[i, j]
         return f"{values.to_numpy()[i, j]:.2f}" + (f" ({error:.2f})" if np.isfinite(error) else "")
 
-    size = len(values)
+    labels = [f"{number} {name}" for number, name in enumerate(values.index, start=1)]
+    before = range(len(values) - 1)
     rows = [
-        [values.index[i], *(cell(i, j) if j < i else "" for j in range(size - 1))]
-        for i in range(1, size)
+        [label, *(cell(i, j) if j < i else "" for j in before)] for i, label in enumerate(labels)
     ]
-    return pd.DataFrame(rows, columns=["", *values.columns[:-1]])
+    return pd.DataFrame(rows, columns=["", *(str(j + 1) for j in before)])

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from chaingraph.data.dataset import Data, encoded
+from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_frame
-from chaingraph.data.variable import is_missing
 from chaingraph.display.numbers import number
 from chaingraph.display.summary import Facts, plain
+from chaingraph.errors import ModelError
 from chaingraph.families.base import Fit, given_margin
 from chaingraph.families.design import Design, evaluate, invert
 from chaingraph.families.effects import Location, Settings, critical_value, effect_rows, locations
 from chaingraph.families.goodness import is_small_table, table_test
-from chaingraph.families.predictions import prediction_table, row_residuals
+from chaingraph.families.predictions import predicted_rows, prediction_table, row_residuals
 from chaingraph.families.regression.remarks import regression_remarks
 from chaingraph.families.regression.responses import (
     Identity,
@@ -120,6 +120,47 @@ class RegressionFit(Fit[Regression]):
         index = [f"{labels[cut]}|{labels[cut + 1]}" for cut in range(response.cuts)]
         return pd.Series(self.equation.estimate.at(contrasts), index, name="threshold")
 
+    def cov_params(self) -> pd.DataFrame:
+        """The covariance of the coefficients."""
+        index, contrasts = self._coefficients
+        known = np.where(self.se.isna(), np.nan, 1)
+        covariance = contrasts @ self.equation.estimate.covariance @ contrasts.T
+        return pd.DataFrame(covariance * np.outer(known, known), index, index)
+
+    def signed_params(self) -> pd.DataFrame:
+        """The coefficients with binary predictors coded −1 and +1, and their standard errors."""
+        design, response = self.equation.design, self.equation.response
+        keys = [frozenset(column) for column in design.columns]
+        binary = {
+            key
+            for column in keys
+            for key in column
+            if key[1] and len(self.variables[min(key[0].variables)].labels) == 2
+        }
+        if (
+            any(column - {key} not in keys for column in keys for key in column & binary)
+            or len(response.variable.labels) > 2
+        ):
+            raise ModelError(
+                "Codes of −1 and +1 need a continuous or binary response, and each term with all "
+                "those below it."
+            )
+        # An indicator is half of one plus the code.
+        shares = np.array(
+            [
+                [0.5 ** len(old & binary) * (new <= old and old - new <= binary) for old in keys]
+                for new in keys
+            ]
+        )
+        contrasts = shares @ self.equation.basis.transform
+        names = list(design.names)
+        for factor, _ in binary:
+            level = self.variables[min(factor.variables)].labels[1]
+            names = [name.replace(f"{factor.label}[T.{level}]", factor.label) for name in names]
+        return pd.DataFrame(
+            {"estimate": self.equation.estimate.at(contrasts), "se": self._errors(contrasts)}, names
+        )
+
     def conf_int(self, level: float = 0.95) -> pd.DataFrame:
         """Wald intervals for the coefficients, or t intervals for a continuous response."""
         params, margin = self.params, self._critical_value(level) * self.se
@@ -135,13 +176,9 @@ class RegressionFit(Fit[Regression]):
         if target is not None:
             self._response(target)
         frame = as_frame(frame)
-        rows = encoded(frame, [self.variables[name] for name in sorted(self.model.predictors)])
-        complete = np.ones(len(rows), dtype=bool)
-        for column in rows.columns.values():
-            complete &= ~is_missing(column)
+        predictors = [self.variables[name] for name in sorted(self.model.predictors)]
         labels = self.equation.response.variable.labels
-        values = np.full((len(rows), len(labels) or 1), np.nan)
-        values[complete] = self.equation.predict(rows.take(complete))
+        values = predicted_rows(frame, predictors, self.equation.predict, len(labels) or 1)
         return prediction_table(values, frame.index, labels, self.model.response.label)
 
     def residuals(self, data: Source, variables: Names | None = None) -> pd.DataFrame:

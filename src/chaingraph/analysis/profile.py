@@ -1,0 +1,62 @@
+"""A family that spans the conditional Gaussian model and the logistic chain (§2.6).
+
+Its density is proportional to exp(a·η − (y − μ)²/2σ²) / (1 + exp η)^λ, with η = θ₀ + θ₁y. At
+λ = 0, y is normal at each level of a. At λ = 1, y is normal and a is a logistic response.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.data.dataset import Data
+from chaingraph.errors import DataError
+from chaingraph.families.effects import Location
+from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.cumulative import LINKS, Binary
+
+
+def profile_likelihood(data: Data, mixings: Iterable[float]) -> "pd.Series[float]":
+    from scipy.optimize import minimize
+
+    [binary], [name], table = data.discrete, data.continuous, data.table.margin(data.variables)
+    place, shares, events = (
+        Location.of(table.columns[name], table.weights),
+        table.weights / data.n,
+        table.columns[binary],
+    )
+    y = (table.columns[name] - place.mean) / place.spread
+    logistic = (
+        Binary(np.column_stack([np.ones_like(y), y]), events, table.weights, LINKS["logit"])
+        .solve()
+        .estimate
+    )
+    if len(logistic.cone):
+        raise DataError(f"{name} separates the levels of {binary}, so there is no profile.")
+    grid = np.linspace(y.min() - 8, y.max() + 8, 4001)
+
+    def log_kernel(
+        v: Floats, mixing: float, a: Floats | float, at: Floats
+    ) -> tuple[Floats, Floats]:
+        """Its values and their gradients, in θ₀, θ₁ and the canonical parameters of y."""
+        eta = v[0] + v[1] * at
+        soft = np.logaddexp(0, eta)
+        slope = a - mixing * np.exp(eta - soft)
+        values = a * eta - mixing * soft + v[2] * at - v[3] * at**2 / 2
+        return values, np.array([slope, slope * at, at, -(at**2) / 2])
+
+    def loss(v: Floats, mixing: float) -> tuple[float, Floats]:
+        seen, slopes = log_kernel(v, mixing, events, y)
+        everywhere, gradients = log_kernel(
+            v, mixing, np.repeat([0.0, 1], len(grid)), np.tile(grid, 2)
+        )
+        total = np.logaddexp.reduce(everywhere)
+        return float(total + np.log(grid[1] - grid[0]) - seen @ shares), gradients @ np.exp(
+            everywhere - total
+        ) - slopes @ shares
+
+    start, found = np.append(logistic.values, [0.0, 1.0]), {}
+    for mixing in sorted(map(float, mixings), key=lambda mixing: abs(mixing - 1)):
+        best = minimize(loss, start, (mixing,), "BFGS", jac=True, tol=1e-9)
+        start, found[mixing] = best.x, -data.n * (best.fun + np.log(place.spread))
+    return pd.Series(found, name="loglik").sort_index().rename_axis("lambda")

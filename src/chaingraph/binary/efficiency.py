@@ -1,0 +1,124 @@
+"""Least squares beside maximum likelihood for a binary response: §2.3 and Appendix 1."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.data.reading import Source, as_data
+from chaingraph.display.numbers import number, statistic
+from chaingraph.display.summary import Facts, Notes, Result, Section, Summary, plain
+from chaingraph.errors import DataError, ModelError
+from chaingraph.families.regression.fit import RegressionFit, fit_regression
+from chaingraph.families.regression.responses import Problem
+from chaingraph.fitting.resolve import ModelLike, Options, resolve
+from chaingraph.numerics.arrays import Floats, gram
+from chaingraph.numerics.table import group_means
+from chaingraph.structure.regression import Regression
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LinearProbability(Result):
+    """One linear-in-probability regression, fitted both ways.
+
+    `table` has each term's two estimates and, at the least squares fit, its variance by least
+    squares (A1.1), by maximum likelihood (A1.3) and by the series (A1.4).
+    """
+
+    least_squares: RegressionFit
+    maximum_likelihood: RegressionFit
+    table: pd.DataFrame
+    residual_mean_square: float
+    expected_mean_square: float  # (A1.2)
+    total_variance: float  # of the response; its excess over the mean square measures association
+    pearson: float  # of lack of fit, over the distinct values of the predictors
+    df: int
+
+    def summary(self) -> Summary:
+        fit = self.least_squares
+        facts = {
+            "People": fit.n,
+            "Residual mean square": (
+                f"{number(self.residual_mean_square)}, expected {number(self.expected_mean_square)}"
+            ),
+            "Variance of the response": self.total_variance,
+            "Lack of fit": f"Pearson {statistic(self.pearson)} on {self.df:,} df",
+        }
+        table = self.table[["ls", "ml", "variance ratio"]].rename_axis("term").reset_index()
+        caution = (
+            "The lack of fit is a test only if each value of the predictors has several people."
+        )
+        return Summary(
+            f"Least squares and maximum likelihood for {fit.model}",
+            (Section("", (Facts(facts), table, Notes([caution, *fit.notes]))),),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain(**vars(self) | {"table": self.table.to_dict("index")})
+
+
+def linear_probability(model: ModelLike, data: Source) -> LinearProbability:
+    """Fit a binary response by least squares and by maximum likelihood, and compare them."""
+    data = as_data(data)
+    [resolved] = resolve([model], data, Options(link="identity"))
+    rows = data.complete(resolved.variables)
+    if not isinstance(resolved, Regression) or rows.sizes.get(min(resolved.responses)) != 2:
+        raise ModelError('Give a regression of a binary response, such as "success ~ stage".')
+    by_ls, by_ml = (
+        fit_regression(
+            Regression.from_terms(resolved.response, resolved.terms, "identity", m, resolved.given),
+            rows,
+        )
+        for m in ("ls", "ml")
+    )
+    problem, n = Problem.of(resolved, rows), rows.n
+    counts, events, rank = (
+        problem.rows.weights,
+        problem.rows.columns[min(resolved.responses)],
+        problem.basis.rank,
+    )
+    p = by_ls.equation.predict(problem.rows)[:, 1]
+    if not 0 < p.min() <= p.max() < 1 or rank < len(by_ls.params) or n <= rank:
+        raise DataError(
+            "The comparison needs independent terms, and least squares probabilities strictly "
+            f"between 0 and 1, but they run from {p.min():.3g} to {p.max():.3g}. Use `fit`."
+        )
+    mean = float(np.average(p * (1 - p), weights=counts))
+    first, second = (
+        gram(problem.working, counts * (p * (1 - p) / mean - 1) ** k) / n for k in (1, 2)
+    )
+
+    def variances(working: Floats) -> Floats:
+        return np.asarray(
+            (problem.basis.transform @ working @ problem.basis.transform.T).diagonal()
+        )
+
+    columns = {
+        "ls": by_ls.params,
+        "ml": by_ml.params,
+        "ls variance": variances(mean * (np.eye(rank) + first) / n),
+        "ml variance": variances(
+            np.asarray(np.linalg.inv(gram(problem.working, counts / (p * (1 - p)))), np.float64)
+        ),
+        "series variance": variances(mean * (np.eye(rank) + first - second + first @ first) / n),
+    }
+    table = pd.DataFrame(columns).assign(
+        **{"variance ratio": lambda t: t["ls variance"] / t["ml variance"]}
+    )
+    groups, place = problem.rows.grouped(resolved.predictors)
+    seen, fitted, share = (
+        group_means(events, place, counts),
+        group_means(p, place, counts),
+        counts @ events / n,
+    )
+    return LinearProbability(
+        by_ls,
+        by_ml,
+        table,
+        float(counts @ (events - p) ** 2 / (n - rank)),
+        float(mean * (1 - np.trace(first) / (n - rank))),
+        float(share * (1 - share)),
+        float(groups.weights @ ((seen - fitted) ** 2 / (fitted * (1 - fitted)))),
+        len(groups) - rank,
+    )
