@@ -51,17 +51,19 @@ def weck() -> None:
 
 def table_5() -> None:
     """The standings depend only on the types, so any data of those types will do."""
-    frame = cg.example("nhefs").to_frame().rename(columns={"quit": "A", "age": "X", "weight": "Y"})
-    study = cg.compare_families(frame, "A, X, Y")
-    hypotheses = ["AXY", "AYX", "XYA", "AX", "AY", "XY"]
-    standings = {
-        f"{h[0]}, {h[1]}{' | ' + h[2:] if h[2:] else ''}": {
-            family: study.standing(family, h[0], h[1], h[2:]).standing
-            for family in sorted(study.table.index)
+    letters = {"quit": "A", "sex": "B", "age": "X", "weight": "Y"}
+    frame = cg.example("nhefs").to_frame().rename(columns=letters)
+    for title, (u, v, w) in {"Table 5": "AXY", "Section 3.4": "ABX"}.items():
+        study = cg.compare_families(frame, [u, v, w])
+        hypotheses = [u + v + w, u + w + v, v + w + u, u + v, u + w, v + w]
+        standings = {
+            f"{h[0]}, {h[1]}{' | ' + h[2:] if h[2:] else ''}": {
+                family: study.standing(family, h[0], h[1], h[2:]).standing
+                for family in sorted(study.table.index)
+            }
+            for h in hypotheses
         }
-        for h in hypotheses
-    }
-    show("Table 5: independences in each family", pd.DataFrame(standings).to_string())
+        show(f"{title}: independences in each family", pd.DataFrame(standings).to_string())
 
 
 def asmussen_and_edwards() -> None:

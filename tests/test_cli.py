@@ -22,7 +22,7 @@ def run(capsys):
 
 
 def test_analyse_shows_the_data_the_models_and_the_independences(run):
-    out = run("analyse", "example:nhefs", "--order", "sex, age < quit < gain")
+    out = run("analyse", "example:nhefs", "--order", "sex, age < quit < gain", "--resamples", "4")
     for expected in [
         "1,629 people",
         "female (830)",

@@ -1,4 +1,4 @@
-"""Each result of Cox and Wermuth (1992), as corrected. Table 3 is in test_regression.py."""
+"""Each result of Cox and Wermuth (1992), as corrected. See also test_regression.py."""
 
 import numpy as np
 import pandas as pd
@@ -484,3 +484,47 @@ def test_appendix_2(rng):
     close(conditions(apart), 0, 1e-12)
     close(apart.conditional(C=-1).eta["B:A"], 0, 1e-12)
     assert np.abs([*conditions(table), table.eta["B:A"]]).min() > 1e-9
+
+
+@pytest.mark.parametrize(
+    ("link", "method", "fitted", "covariance"),
+    [
+        ("logit", "ml", [0.7549, 0.6360, 0.4979, 0.3601, 0.2420, 0.1534], -0.403174),
+        ("probit", "ml", [0.7593, 0.6374, 0.4996, 0.3619, 0.2401, 0.1449], -0.141889),
+        ("identity", "ls", [0.7549, 0.6268, 0.4987, 0.3705, 0.2424, 0.1142], -0.014010),
+        ("identity", "ml", [0.7831, 0.6445, 0.5059, 0.3674, 0.2288, 0.0902], -0.012176),
+    ],
+)
+def test_table_3_probabilities(link, method, fitted, covariance):
+    fit = cg.fit("success ~ stage", PAIN, link=link, method=method)
+    close(fit.predict(pd.DataFrame({"stage": range(6, 12)})), fitted, 5e-5)
+    close(fit.cov_params().iloc[0, 1], covariance)
+
+
+def test_a_total_effect_through_an_interaction_is_the_marginal_coefficient():
+    fit = cg.fit(f"{A} ~ {B} * {C}", WECK, link="identity")
+    marginal = cg.fit(f"{A} ~ {C}", WECK, link="identity")
+    close(cg.marginalise(fit, WECK, B).effects["total"], marginal.params)
+
+
+@pytest.mark.parametrize("over", ["weight", ["age"]])
+def test_a_probit_is_not_averaged_over_a_term_that_cannot_be_normal(over):
+    data = cg.example("nhefs")
+    with pytest.raises(cg.ModelError, match=r"normal term|one of the predictors"):
+        cg.marginalise(cg.fit("quit ~ age + I(weight**2)", data, link="probit"), data, over)
+
+
+def test_with_fixed_variables_only_a_zero_parameter_is_claimed():
+    study = cg.compare_families(cg.example("nhefs"), "quit, sex, weight", fixed="age")
+    assert study.standing("joint logit", "quit", "sex").standing == "not zero"
+    assert study.standing("joint logit", "quit", "sex", "weight, age").standing == "parameter"
+    with pytest.raises(cg.ModelError, match="not a zero restriction"):
+        study.test("quit", "sex", family="joint logit")
+
+
+def test_a_fit_on_the_boundary_is_named_wherever_it_is_used():
+    data = cg.example("nhefs")
+    study = cg.compare_families(data, "quit, sex, weight")
+    one = study.test("quit", "sex", "weight", family="quit, weight < sex, linear")
+    for result in study, one, cg.test(data, "sex", "quit", "weight", link="identity"):
+        assert "boundary" in " ".join(result.notes)

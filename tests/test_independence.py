@@ -156,3 +156,15 @@ def test_the_score_test_for_three_levels_against_its_definition(people, ordinal)
 def test_what_does_not_apply_is_refused(people, names, options, message):
     with pytest.raises(cg.ModelError, match=message):
         cg.test(people, names[0], names[1], list(names[2:]), **options)
+
+
+@pytest.mark.parametrize("method", ["lr", "score"])
+def test_strata_with_no_events_add_no_df(method):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": np.repeat(list("abcd"), 200), "b": rng.integers(0, 2, 800)})
+    frame["x"] = rng.normal(size=800)
+    frame["a"] = (frame.g == "a") & (rng.random(800) < 0.35 + 0.22 * frame.b) | (frame.g == "b")
+    test = cg.test(frame, "a", "b", "g, x", method=method)
+    alone = cg.test(frame[frame.g == "a"], "a", "b", "x", method=method)
+    assert (test.df, test.p_value) == (1, pytest.approx(alone.p_value, rel=1e-4))
+    assert cg.test(frame.assign(a=frame.x > 0), "a", "b", "x").p_value is None

@@ -213,3 +213,11 @@ def test_no_order_is_taken_from_the_alphabet(people):
     with pytest.raises(cg.ModelError, match="Give their order"):
         cg.correlation(people, "g", "x")
     assert cg.correlation(people, "x", "y").estimate == pytest.approx(people["x"].corr(people["y"]))
+
+
+@pytest.mark.parametrize("method", ["ml", "pairwise"])
+def test_a_variable_that_its_covariates_determine_has_no_correlations(method):
+    x, y = np.random.default_rng(0).normal(size=(2, 100))
+    frame = pd.DataFrame({"x": x, "a": x > 0, "b": y > 0})
+    with pytest.raises(cg.DataError, match="predict a perfectly"):
+        cg.fit(cg.LatentNormal("a, b", method=method), frame, given="x")

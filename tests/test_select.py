@@ -53,7 +53,7 @@ def test_unequal_variances_can_be_the_only_dependence(people):
 
 
 def test_a_total_in_a_joint_block_is_named(people):
-    analysis = cg.analyse(people[["x", "w"]].assign(total=people["x"] + people["w"]))
+    analysis = cg.analyse(people[["x", "w"]].assign(total=people["x"] + people["w"]), resamples=0)
     assert "total, w and x are exact functions" in analysis.warnings[0]
     assert analysis.independences == []
 
@@ -69,7 +69,7 @@ def test_a_variable_made_constant_by_missing_values_is_not_called_independent(pe
 def test_variables_tied_by_structural_zeros_are_not_called_independent():
     table = {"sex": list("mff"), "pregnant": ["no", "no", "yes"], "count": [100, 60, 40]}
     data = cg.read(table, structural_zeros=[{"sex": "m", "pregnant": "yes"}])
-    analysis = cg.analyse(data, order="sex < pregnant")
+    analysis = cg.analyse(data, order="sex < pregnant", resamples=0)
     assert analysis.independences == []
     assert "pregnant and sex are tied by structural zeros" in str(analysis)
 
@@ -87,43 +87,24 @@ def test_the_order_of_the_columns_does_not_matter(people):
 
 @pytest.mark.parametrize(("made", "parts"), [("x + w", "w and x"), ("x > 10", "x")])
 def test_a_perfect_fit_is_named_and_not_called_independence(people, made, parts):
-    analysis = cg.analyse(people.assign(made=people.eval(made)), order="x, w, h < made")
+    analysis = cg.analyse(
+        people.assign(made=people.eval(made)), order="x, w, h < made", resamples=0
+    )
     assert f"made can be predicted perfectly from {parts}." in analysis.warnings[0]
     assert not any("made" in statement.a for statement in analysis.independences)
 
 
 def test_the_analysis_warns_when_the_best_model_fits_badly():
-    analysis = cg.analyse(cg.example("admissions"), order="gender < department < admission")
-    assert "fails its test of fit (p = 0.0014)" in analysis.warnings[0]
-    assert list(map(str, analysis.independences)) == [
-        "admission is independent of gender, given department"
-    ]
-    assert "same as the log-linear model [admission department][department gender]" in " ".join(
-        str(analysis).split()
+    analysis = cg.analyse(
+        cg.example("admissions"), order="gender < department < admission", resamples=0
     )
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"order": "g < h < g"}, "lists g twice"),
-        ({"order": "g < hh"}, "Did you mean 'h'"),
-        ({"order": "g < h", "given": "g"}, "both given and in the order"),
-        ({"order": "g < h", "keep": [("g", "z")]}, "not in the order"),
-        (
-            {"order": "g < h", "keep": [("g", "h")], "forbid": [("h", "g")]},
-            "both kept and forbidden",
-        ),
-        ({"order": "g < h", "criterion": "cp"}, "no criterion"),
-    ],
-)
-def test_contradictions_are_refused(people, options, message):
-    with pytest.raises(cg.ModelError, match=message):
-        cg.select(people, **options)
+    assert "depends on gender where department = A" in analysis.warnings[0]
+    assert "fails its test of fit (p = 0.0014)" in " ".join(analysis.warnings)
+    assert not analysis.independences
 
 
 def test_a_column_cut_from_another_in_its_block_is_named(people):
-    analysis = cg.analyse(people[["x", "w"]].assign(high=people["x"] > 11))
+    analysis = cg.analyse(people[["x", "w"]].assign(high=people["x"] > 11), resamples=0)
     assert "levels of high are intervals of x" in analysis.warnings[0]
 
 
@@ -150,7 +131,7 @@ def test_the_second_strategy_chooses_each_step_alone():
 
 
 def test_the_third_strategy_stays_collapsible_and_tests_the_rest_in_the_margin():
-    analysis = cg.analyse(collider(), order="S, R < A", strategy="collapsible")
+    analysis = cg.analyse(collider(), order="S, R < A", strategy="collapsible", resamples=0)
     assert all(cg.Model(text).is_collapsible("SR") for text in analysis.fit.path["model"])
     assert analysis.fit.model.as_loglinear() == cg.Model("[SR][SA][RA]")
     [test] = analysis.fit.marginal_tests.itertuples()

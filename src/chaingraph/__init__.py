@@ -11,6 +11,7 @@ from chaingraph.data.dataset import Data
 from chaingraph.data.examples import example
 from chaingraph.data.matrices import read_covariance
 from chaingraph.data.reading import read
+from chaingraph.diagnostics.diagnosis import Diagnosis, diagnose
 from chaingraph.display.summary import Summary
 from chaingraph.errors import DataError, Error, ModelError, ModelWarning, TooLargeError
 from chaingraph.families.base import Fit
@@ -23,6 +24,7 @@ from chaingraph.inference.assumptions import equal_variances, parallel_lines
 from chaingraph.inference.comparison import Comparison, compare
 from chaingraph.inference.correlations import correlation
 from chaingraph.inference.independence import test
+from chaingraph.search.resampling import Stability, stability
 from chaingraph.search.selection import select
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.latent import LatentNormal
@@ -37,6 +39,7 @@ __all__ = [
     "Comparison",
     "Data",
     "DataError",
+    "Diagnosis",
     "Error",
     "Fit",
     "InteractionFit",
@@ -47,12 +50,14 @@ __all__ = [
     "ModelWarning",
     "Regression",
     "RegressionFit",
+    "Stability",
     "Summary",
     "TooLargeError",
     "analyse",
     "compare",
     "compare_families",
     "correlation",
+    "diagnose",
     "equal_variances",
     "example",
     "fit",
@@ -63,6 +68,7 @@ __all__ = [
     "read",
     "read_covariance",
     "select",
+    "stability",
     "test",
     "theory",
 ]

@@ -126,24 +126,36 @@ def analyse(
     order: str | None = None,
     given: str = "",
     criterion: str = "bic",
+    alpha: float | None = None,
+    space: str | None = None,
+    search: str | None = None,
     variance: str | None = None,
     strategy: str = "stepwise",
     keep: list[str] | None = None,
     forbid: list[str] | None = None,
+    resamples: int | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
     json: Json = False,
     reading: Reading = _READING,
 ) -> None:
-    """Choose a model for each response, and explain it.
+    """Choose a model for each response, check it and explain it.
 
     Args:
         file: A CSV file, or example:NAME.
         order: Blocks of variables, the explanatory first: "a, b < c".
         given: Variables that are conditioned on, and not modelled: a,b.
-        criterion: bic (the default) or aic.
+        criterion: bic (the default), aic, ebic for wide data, or test.
+        alpha: The level of the tests, by default 0.05.
+        space: hierarchical, graphical or decomposable. By default it suits the size.
+        search: both, forward, backward, exhaustive or edwards-havranek.
         variance: heterogeneous lets variances differ wherever means do.
         strategy: stepwise (the default), or collapsible to stay among log-linear models.
         keep: Two variables that must be joined: a,b. Repeat for more.
         forbid: Two variables that must not be joined: a,b. Repeat for more.
+        resamples: For the stability of the edges. By default up to 100; 0 skips it.
+        seed: Fixes the resamples, and the simulated p-values.
+        jobs: The cores for resampling, by default all that help.
     """
     data = reading.read(file)
     _print(
@@ -152,10 +164,16 @@ def analyse(
             order=order,
             given=given,
             criterion=criterion,
+            alpha=alpha,
+            space=space,
+            search=search,
             variance=variance,
             strategy=strategy,
             keep=keep,
             forbid=forbid,
+            resamples=resamples,
+            seed=seed,
+            jobs=jobs,
         ),
         json,
     )
@@ -179,6 +197,30 @@ def fit(
         steps: Later steps of a chain.
     """
     _print(cg.fit(_model([model, *steps]), reading.read(file), **vars(fitting)), json)
+
+
+@app.command(sort_key=2.5)
+def diagnose(
+    file: str,
+    model: str,
+    /,
+    *steps: str,
+    seed: int = 0,
+    json: Json = False,
+    fitting: Fitting = _FITTING,
+    reading: Reading = _READING,
+) -> None:
+    """Check a model: its fit, worst cells, curves, interactions, variances and skewness.
+
+    Args:
+        file: A CSV file, or example:NAME.
+        model: Model text, such as "[a b][b c]" or "y ~ a + x".
+        steps: Later steps of a chain.
+        seed: Fixes the simulation that is used where counts are small.
+    """
+    data = reading.read(file)
+    fitted = cg.fit(_model([model, *steps]), data, **vars(fitting))
+    _print(cg.diagnose(fitted, data, seed=seed), json)
 
 
 @app.command(sort_key=3)
@@ -279,6 +321,10 @@ def correlate(
     model = cg.LatentNormal(
         names or [n for n in data.variables if n not in fixed], method=method, se=not no_se
     )
+    if len(model.names) == 2 and not (fixed or zeros or no_se or json):
+        how = "two-step" if method == "pairwise" else "ml"
+        _print(cg.correlation(data, *model.names, method=how), json)
+        return
     fitted = cg.fit(model, data, given=fixed)
     _print(fitted.select_zeros() if zeros else fitted, json)
 

@@ -118,6 +118,10 @@ class NormalMixture:
     delta: float
     xi: float = 0.0
 
+    def __post_init__(self) -> None:
+        if not -1 <= self.xi <= 1:
+            raise ModelError(f"`xi` lies within ±1, not at {self.xi!r}.")
+
     @property
     def departure(self) -> float:
         """The largest gap between Y's density and the normal with the same moments: (2.11)."""
@@ -172,6 +176,8 @@ def average_probability(
     For the logit this takes quadrature, or with `approximate` the closed form (2.10).
     """
     check_choice("link", link, _LINKS)
+    if not sd >= 0:
+        raise ModelError(f"A standard deviation is 0 or more, not {sd!r}.")
     centre = np.asarray(mean, dtype=np.float64)
     if link == "identity":
         return centre
@@ -198,6 +204,8 @@ def score_weight(probability: ArrayLike, link: str) -> Floats:
     """
     check_choice("link", link, _LINKS)
     p = np.asarray(probability, dtype=np.float64)
+    if not ((p > 0) & (p < 1)).all():
+        raise ModelError("Give probabilities strictly between 0 and 1.")
     slope = np.ones_like(p)
     if link != "identity":
         slope = np.exp(

@@ -36,12 +36,14 @@ class Outcome(NamedTuple):
     statistic: float
     df: int
     p_value: float | None
+    notes: Sequence[str] = ()
 
 
 class Likelihood(NamedTuple):
     loglik: float
     n_params: int
     converged: bool
+    notes: Sequence[str]
 
 
 class Rule(NamedTuple):
@@ -81,8 +83,9 @@ class Catalogue:
         if len(binary + numeric) < len(self.names) or (len(binary), len(numeric)) not in makers:
             raise ModelError(
                 "The families are for two or three variables, binary and continuous together, but "
-                f"of {listing(self.names)}, {len(binary)} are binary and {len(numeric)} "
-                "continuous. Hold any others fixed."
+                f"of {listing(self.names)} the binary are {listing(binary) or 'none'} and the "
+                f"continuous {listing(numeric) or 'none'}. Declare a score continuous "
+                "(--continuous NAME), and hold any other variables fixed (--fixed NAME)."
             )
         return list(makers[len(binary), len(numeric)](*binary, *numeric))
 
@@ -250,15 +253,21 @@ class Catalogue:
         fit = fit_resolved(step, self.data)
         if fit.loglik is None or fit.loglik == np.inf:
             raise DataError(fit.notes[0])
-        return Likelihood(fit.loglik, fit.n_params, fit.converged)
+        return Likelihood(fit.loglik, fit.n_params, fit.converged, self._own(fit.remarks))
 
     def _linear(self, model: Model) -> Likelihood:
         fit = fit_joint_binary(model, self.data, "identity")
-        return Likelihood(fit.loglik, fit.n_params, fit.converged)
+        return Likelihood(fit.loglik, fit.n_params, fit.converged, self._own(fit.notes))
 
     def _compared(self, smaller: Step, larger: Step) -> Outcome:
         test = compare(smaller, larger, self.data, seed=self.seed)
-        return Outcome(test.statistic, test.df, test.p_value)
+        notes = self._own(test.notes)
+        if isinstance(larger, Regression) and larger.link == "identity":
+            notes += self._fit(larger).notes
+        return Outcome(test.statistic, test.df, test.p_value, notes)
+
+    def _own(self, notes: Sequence[str]) -> list[str]:
+        return [note for note in notes if note not in self.data.notes]
 
     def _uncorrelated(self, names: Sequence[str]) -> Outcome:
         model = self._latent(names)

@@ -1,30 +1,61 @@
-"""`analyse`: from a table and an order to a chosen, explained model."""
+"""`analyse`: from a table and an order to a chosen, checked and explained model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, Unpack
 
+import pandas as pd
+
+from chaingraph.analysis.edges import (
+    ROUGH,
+    absent_tests,
+    crude_and_adjusted,
+    reversals,
+)
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
+from chaingraph.diagnostics.diagnosis import LEVEL, Diagnosis, diagnosed
 from chaingraph.display.numbers import p_text
-from chaingraph.display.summary import Facts, Notes, Result, Section, Summary, notes_section, plain
-from chaingraph.errors import listing
-from chaingraph.fitting.chains import ChainFit, step_name
-from chaingraph.search.blocks import exact_relation
-from chaingraph.search.selection import Pairs, Selection, choose
-from chaingraph.structure.check import independence_section, joint_form
+from chaingraph.display.summary import Result, Summary, plain
+from chaingraph.errors import Error, counted, listing
+from chaingraph.families.base import Fit
+from chaingraph.fitting.chains import step_fits
+from chaingraph.inference.simulation import Budget
+from chaingraph.search.resampling import RESAMPLES, Stability, check_resampling, resampled
+from chaingraph.search.rules import Options, Rules
+from chaingraph.search.selection import Selection
 from chaingraph.structure.independence import Independence
-from chaingraph.structure.names import Names, Order, order_text
+from chaingraph.structure.margins import free_margins
+from chaingraph.structure.names import Variables
 
-_POOR_FIT = 0.01
+# Sizes, never times, decide what is skipped, so that every machine gives the same answer.
+_MOST_RESAMPLING_WORK = 12_000
+_FEWER_RESAMPLES = (RESAMPLES, 50, 25)
+_MOST_ABSENT, _MOST_ABSENT_WORK = 120, 600_000  # pairs, and pairs times rows
+_MOST_EDGES, _MOST_CHECK_WORK = 300, 20_000_000  # the work is variables squared times rows
+_SIMULATION_WORK = 1500
+_MOST_MARGINS = 12
+_MOST_DOUBTS = 5
 
 
 @dataclass(frozen=True, repr=False)
 class Analysis(Result):
-    """The data as read, the chosen model and what it says."""
+    """The data as read, the chosen model, what it says and how far to trust it.
 
-    data: Data
+    A part that was left out for its size is None, and `skipped` says why.
+    """
+
     selection: Selection
+    edges: pd.DataFrame | None  # crude and adjusted effects
+    absent: pd.DataFrame | None  # the test of each absent edge
+    diagnosis: Diagnosis | None
+    stability: Stability | None
+    skipped: Sequence[str]
+
+    @property
+    def data(self) -> Data:
+        return self.selection.data
 
     @property
     def fit(self) -> Any:
@@ -32,116 +63,147 @@ class Analysis(Result):
         return self.selection.fit
 
     @property
+    def steps(self) -> list[Fit[Any]]:
+        return step_fits(self.fit)
+
+    @property
+    def rivals(self) -> pd.DataFrame | None:
+        """The models that came closest, with their distance in the criterion."""
+        return self.selection.fit.rivals
+
+    @property
     def left_out(self) -> list[str]:
         """The columns that the order did not name."""
         return self.selection.left_out
 
-    @property
+    @cached_property
+    def margins(self) -> list[Variables]:
+        """Sets of variables that may be analysed without the rest, if the model holds."""
+        return free_margins(self.fit.model, _MOST_MARGINS)
+
+    @cached_property
     def independences(self) -> list[Independence]:
-        """What each response was found not to depend on, in its own and earlier blocks."""
+        """What each response was found not to depend on, unless a check found otherwise."""
         selection, found = self.selection, []
-        unsettled = selection.rules.forbidden.union(*(s.unsettled for s in selection.searches))
-        for a, b, given in self.selection.fit.model.independences():
-            if settled := frozenset(v for v in b if a | {v} not in unsettled):
+        failed = self.diagnosis.failed if self.diagnosis else []
+        unsettled = selection.rules.forbidden.union(
+            (frozenset([check.response, name]) for check in failed for name in check.variables),
+            *(search.doubts.unsettled for search in selection.searches),
+        )
+        doubtful = frozenset[str]().union(*unsettled)
+        for a, b, given in selection.fit.model.independences():
+            if settled := b - {name for name in b & doubtful if a | {name} in unsettled}:
                 found.append(Independence(a, settled, given))
         return found
 
     @property
+    def reversals(self) -> list[str]:
+        """A sentence for each instance of Simpson's paradox."""
+        return [] if self.edges is None else list(reversals(self.edges, self.steps))
+
+    @cached_property
     def warnings(self) -> list[str]:
         """What casts doubt on the chosen model."""
-        poor = [
-            f"The model for {step_name(step)} is the best by "
-            f"{self.selection.rules.criterion.upper()}, but fails its test of fit "
-            f"({p_text(step.p_value)}). Look at its residuals."
-            for step in self._steps
-            if step.p_value is not None and step.p_value < _POOR_FIT
-            if not any(
-                s.exact_relations and s.block & step.model.responses
-                for s in self.selection.searches
-            )
-        ]
-        return [*self.selection.warnings, *poor]
+        findings = self.diagnosis.findings if self.diagnosis else []
+        return [*self.selection.warnings, *findings, *self._close_calls()]
 
     def summary(self) -> Summary:
-        fit, selection = self.selection.fit, self.selection
-        plan = {
-            "Order": order_text(selection.blocks) if isinstance(fit, ChainFit) else None,
-            "Not modelled": (fit.model.given and f"{listing(fit.model.given, 40)} (conditioned on)")
-            or None,
-            "Left out": (self.left_out and f"{listing(self.left_out, 40)} (not in the order)")
-            or None,
-            "Search": f"term by term, by {selection.rules.criterion.upper()}",
-        }
-        caveat = (
-            "An independence here means that the search did not keep the dependence, not that "
-            "there is none. Intervals do not allow for the search."
-        )
-        sections = [
-            Section("", (Facts(plan),)),
-            *notes_section(self.warnings, "Warnings"),
-            self.data.section([name for name in self.data.variables if name in fit.variables]),
-            Section("Dependences", (Notes(list(self._dependences()) or ["None."]),)),
-            independence_section(self.independences, caveat),
-        ]
-        if fit.marginal_tests is not None and len(fit.marginal_tests):
-            tests = fit.marginal_tests.assign(given=fit.marginal_tests["given"].map(listing))
-            lead = "The search had to keep these edges. Each is tested in its own margin."
-            sections.append(Section("Marginal independences", (lead, tests)))
-        if isinstance(fit, ChainFit):
-            sections += [*fit.step_sections(), Section("All steps", fit.blocks()[:2])]
-            if not fit.model.continuous and not selection.warnings:
-                sections.append(joint_form(fit.model))
-        else:
-            sections.append(Section("Model", fit.blocks()))
-        return Summary("Chain graph analysis", tuple(sections))
+        from chaingraph.analysis.account import account
+
+        return account(self)
 
     def to_dict(self) -> dict[str, Any]:
-        return plain(
-            data=self.data,
-            order=self.selection.blocks,
-            left_out=self.left_out,
-            warnings=self.warnings,
-            independences=self.independences,
-            fit=self.fit,
+        names = (
+            *("left_out", "warnings", "independences", "edges", "reversals", "absent"),
+            *("diagnosis", "stability", "margins", "skipped", "fit"),
         )
+        parts = {name: getattr(self, name) for name in names}
+        return plain(data=self.data, order=self.selection.rules.blocks, **parts)
 
-    @property
-    def _steps(self) -> Any:
-        return self.fit.steps if isinstance(self.fit, ChainFit) else [self.fit]
-
-    def _dependences(self) -> Iterator[str]:
-        for search in self.selection.searches:
-            yield from (exact_relation(names, search.block) for names in search.exact_relations[:3])
-            yield from (f"{listing(tie)} are tied by structural zeros." for tie in search.ties)
-        for step in self._steps:
-            model, named = step.model, set[str]()
-            for name in filter(model.responses.__contains__, step.variables):
-                neighbours = [other for other in step.variables if other in model.adjacency[name]]
-                causes = [other for other in neighbours if other in model.given]
-                peers = [
-                    other for other in neighbours if other not in model.given and other not in named
-                ]
-                clauses = [f"depends on {listing(causes, 40)}"] if causes else []
-                clauses += [f"is associated with {listing(peers, 40)}"] if peers else []
-                named.add(name)
-                if clauses:
-                    yield f"{name} {', and '.join(clauses)}."
+    def _close_calls(self) -> list[str]:
+        if self.absent is None:
+            return []
+        forbidden = self.selection.rules.forbidden
+        close = [
+            f"{row['response']} with {row['variable']} ({p_text(row['p_value'])})"
+            for row in self.absent.to_dict("records")
+            if row["p_value"] < LEVEL and row["method"] != ROUGH
+            if {row["response"], row["variable"]} not in forbidden
+        ]
+        if not close:
+            return []
+        return [
+            f"Of {counted(len(self.absent), 'absent edge')}, a test at 5% would keep "
+            f"{listing(close, _MOST_DOUBTS)}. Use `keep` for an edge that the study is about."
+        ]
 
 
 def analyse(
     data: Source,
     *,
-    order: Order | None = None,
-    given: Names = (),
-    criterion: str = "bic",
-    space: str | None = None,
-    variance: str | None = None,
-    strategy: str = "stepwise",
-    keep: Pairs = (),
-    forbid: Pairs = (),
+    resamples: int | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    **options: Unpack[Options],
 ) -> Analysis:
-    """Select a model and explain it. The options are those of `select`."""
+    """Select a model, check it and explain it. The other options are those of `select`.
+
+    Args:
+        data: `Data`, a path or a dataframe.
+        resamples: For the stability of the edges. By default 100, or fewer for a long search.
+        seed: Fixes the resamples, and the simulated p-values.
+        jobs: The cores for resampling, by default all that help.
+    """
+    check_resampling(resamples, seed, jobs, fewest=0)
     data = as_data(data)
-    return Analysis(
-        data, choose(data, order, given, criterion, space, variance, strategy, keep, forbid)
+    selection = Selection.run(data, Rules.of(data, options))
+    fit, rows, skipped = selection.fit, len(data.table), list[str]()
+    edge_count = len(selection.edges)
+    absent_count = sum(s.candidates.lattice.count(2) for s in selection.searches) - edge_count
+    affordable = [r for r in _FEWER_RESAMPLES if r * selection.work <= _MOST_RESAMPLING_WORK]
+
+    def part(what: str, small: bool, instead: str, make: Callable[[], Any]) -> Any:
+        if not small:
+            skipped.append(f"{what}: skipped for size. {instead}")
+            return None
+        try:
+            return make()
+        except Error as error:
+            skipped.append(f"{what}: {error}")
+            return None
+
+    separated = frozenset[str]().union(
+        *(s.model.responses for s in step_fits(fit) if not s.converged)
     )
+    edges = part(
+        "Crude effects",
+        edge_count <= _MOST_EDGES,
+        "`fit.effects()` gives the adjusted ones.",
+        lambda: pd.concat([crude_and_adjusted(s, data) for s in step_fits(fit)], ignore_index=True),
+    )
+    absent = part(
+        "Tests of absent edges",
+        absent_count <= _MOST_ABSENT and absent_count * rows <= _MOST_ABSENT_WORK,
+        "Use `test` or `compare` for those that matter.",
+        lambda: absent_tests(selection.searches, separated, seed, Budget(_SIMULATION_WORK)),
+    )
+    if absent is not None and (rough := (absent["method"] == ROUGH).sum()):
+        skipped.append(
+            f"Simulating the tests of {counted(rough, 'absent edge')}: skipped for size. Their "
+            "p-values are marked rough, and `compare` gives ones that hold."
+        )
+    diagnosis = part(
+        "Checks",
+        len(fit.variables) ** 2 * rows <= _MOST_CHECK_WORK,
+        "`diagnose` runs them.",
+        lambda: diagnosed(fit, data, seed, Budget(_SIMULATION_WORK)),
+    )
+    stability = None
+    if resamples != 0:
+        stability = part(
+            "Stability",
+            bool(resamples or affordable),
+            "Give a number of `resamples` to run it.",
+            lambda: resampled(selection, resamples or affordable[0], seed, jobs),
+        )
+    return Analysis(selection, edges, absent, diagnosis, stability, skipped)

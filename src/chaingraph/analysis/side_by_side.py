@@ -1,8 +1,9 @@
 """The families of Cox and Wermuth side by side: their likelihoods, and their tests."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from chaingraph.data.reading import Source, as_data
 from chaingraph.display.numbers import p_text, statistic
 from chaingraph.display.summary import Notes, Result, Section, Summary, plain
 from chaingraph.errors import Error, ModelError, check_choice, checked_seed, listing
+from chaingraph.families.base import if_available
 from chaingraph.fitting.resolve import columns_of
 from chaingraph.structure.independence import Independence, read_statement
 from chaingraph.structure.names import Names, read_names
@@ -26,7 +28,7 @@ _MIXINGS = tuple(np.linspace(0, 1, 11).round(1))
 
 @dataclass(frozen=True, repr=False)
 class Standing(Result):
-    """Whether a family makes a hypothesis a zero "parameter", a "constraint", or "stronger"."""
+    """Whether a hypothesis is a zero "parameter", a "constraint", "stronger" or "not zero"."""
 
     family: str
     hypothesis: Independence
@@ -110,13 +112,16 @@ class FamilyComparison(Result):
     def notes(self) -> list[str]:
         return [*self._ranking[1], *self.catalogue.data.notes]
 
-    def profile(self, mixings: Iterable[float] = _MIXINGS) -> "pd.Series[float]":
+    def profile(self, mixings: float | Iterable[float] = _MIXINGS) -> "pd.Series[float]":
         """The profile log likelihood from the family "joint", at 0, to "logit", at 1."""
         if not self._has_profile:
             raise ModelError(
                 "The profile is for one binary and one continuous variable, with none held fixed."
             )
-        return profile_likelihood(self.catalogue.data, mixings)
+        values = list(mixings) if isinstance(mixings, Iterable) else [mixings]
+        if not all(isinstance(value, Real) and 0 <= float(value) <= 1 for value in values):
+            raise ModelError(f"Give numbers from 0 to 1, such as [0, 0.5, 1], not {mixings!r}.")
+        return profile_likelihood(self.catalogue.data, values)
 
     def standing(self, family: str, x: str, y: str, given: Names = ()) -> Standing:
         """How a family treats the hypothesis that `x` is independent of `y` given `given`."""
@@ -127,6 +132,7 @@ class FamilyComparison(Result):
             name for name in self._families if self._rule(name, hypothesis).standing == "parameter"
         ]
         third = listing(set(self.catalogue.names) - {x, y})
+        remedy = f"Use {listing(map(repr, suitable), 3, 'or') or '`test`'}."
         explanations = {
             "parameter": "It sets parameters of the family to 0.",
             "constraint": (
@@ -136,7 +142,11 @@ class FamilyComparison(Result):
             "stronger": (
                 f"Apart from special coincidences it holds only if {x} is independent of both {y} "
                 f"and {third}, or {y} of both {x} and {third}. So the family {family!r} is "
-                f"unsuitable for testing it. Use {listing(map(repr, suitable), 3, 'or')}."
+                f"unsuitable for testing it. {remedy}"
+            ),
+            "not zero": (
+                f"It is not a zero restriction in the family {family!r}, and with fixed variables "
+                f"no more is known. {remedy}"
             ),
         }
         return Standing(
@@ -150,31 +160,36 @@ class FamilyComparison(Result):
     def test(self, x: str, y: str, given: Names = (), *, family: str | None = None) -> FamilyTests:
         """Test an independence under every suitable family, or under one that is."""
         hypothesis = self._hypothesis(x, y, given)
-        if (
-            family is not None
-            and (found := self.standing(family, x, y, given)).standing == "stronger"
-        ):
-            raise ModelError(found.explanation)
-        rows, notes = {}, []
+        if family is not None:
+            found = self.standing(family, x, y, given)
+            if self._rule(family, hypothesis).test is None:
+                raise ModelError(found.explanation)
+        rows: dict[str, tuple[object, ...]] = {}
+        notes, remarks = [], {}
         for name in self._families if family is None else [family]:
-            rule, outcome = self._rule(name, hypothesis), (np.nan, np.nan, None)
+            rule = self._rule(name, hypothesis)
+            rows[name] = rule.standing, np.nan, np.nan, None
             try:
-                rows[name] = rule.standing, *(rule.test() if rule.test else outcome)
+                if rule.test:
+                    *figures, remarks[name] = rule.test()
+                    rows[name] = rule.standing, *figures
             except Error as error:
                 if family:
                     raise
-                rows[name] = rule.standing, *outcome
                 notes.append(f"{name!r} has no test. {error}")
             notes += [f"{name!r}: {rule.caution}"] if rule.caution else []
         table = pd.DataFrame.from_dict(
             rows, "index", columns=["standing", "statistic", "df", "p_value"]
         )
+        notes += _by_note(remarks)
         behind = self.table["behind"].reindex(table.dropna().index)
         if poor := list(behind.index[behind > _FAR]):
             notes.append(
                 "A test is only as good as its family, and these fit much worse than the best: "
                 f"{listing(map(repr, poor))}."
             )
+        if (table["standing"] == "not zero").any():
+            notes.append("Where it is 'not zero', it sets no parameter to 0, and is not tested.")
         if (table["standing"] == "stronger").any():
             notes.append(
                 "Where it is 'stronger', the hypothesis holds only with a further independence, "
@@ -198,8 +213,11 @@ class FamilyComparison(Result):
             Section("", (self.verdict, table, Notes(self.notes))),
             Section("The families", (Notes(key),)),
         ]
-        if self._has_profile and not self._ranking[1]:
-            spread = np.ptp(self.profile().to_numpy())
+        if (
+            self._has_profile
+            and (profile := if_available(lambda: self.profile().to_frame())) is not None
+        ):
+            spread = np.ptp(profile.to_numpy())
             sections.append(
                 Section(
                     "Profile",
@@ -230,15 +248,18 @@ class FamilyComparison(Result):
 
     @cached_property
     def _ranking(self) -> tuple[pd.DataFrame, list[str]]:
-        rows, notes = {}, []
+        rows, notes, remarks = {}, [], {}
         for name, family in self._families.items():
             try:
-                logliks, sizes, converged = zip(*(part() for part in family.parts), strict=True)
+                logliks, sizes, converged, own = zip(
+                    *(part() for part in family.parts), strict=True
+                )
             except Error as error:
                 if name == "joint":
                     raise
                 notes.append(f"{name!r} could not be fitted. {error}")
                 continue
+            remarks[name] = [note for part in own for note in part]
             rows[name] = (
                 family.description,
                 sum(logliks),
@@ -256,16 +277,30 @@ class FamilyComparison(Result):
         table = table.assign(behind=table["aic"] - table["aic"].min()).sort_values(
             "aic", kind="stable"
         )
-        return table.rename_axis("family"), notes
+        return table.rename_axis("family"), [*notes, *_by_note(remarks)]
 
     def _hypothesis(self, x: str, y: str, given: Names) -> Independence:
-        compared = Vocabulary(tuple(self.catalogue.names), closed=True, noun="compared variable")
-        a, b, rest = read_statement([x], [y], given, compared)
+        names = (*self.catalogue.names, *self.catalogue.fixed)
+        known = Vocabulary(names, closed=True, noun="compared or fixed variable")
+        a, b, rest = read_statement([x], [y], given, known)
+        if held := (a | b).intersection(self.catalogue.fixed):
+            raise ModelError(f"{listing(held)} is fixed. Test two of the compared variables.")
         return Independence(a, b, rest.union(self.catalogue.fixed))
 
     def _rule(self, family: str, hypothesis: Independence) -> Rule:
         key = hypothesis.a | hypothesis.b, bool(hypothesis.given.difference(self.catalogue.fixed))
-        return self._families[family].rules.get(key, Rule("stronger"))
+        rule = self._families[family].rules.get(key, Rule("stronger"))
+        # Table 5 is proved for three variables. With more, only a zero parameter carries over.
+        return Rule("not zero") if self.catalogue.fixed and rule.standing != "parameter" else rule
+
+
+def _by_note(remarks: Mapping[str, Sequence[str]]) -> list[str]:
+    """Each note once, after the families that it concerns."""
+    notes = dict.fromkeys(note for own in remarks.values() for note in own)
+    return [
+        f"{listing(repr(name) for name, own in remarks.items() if note in own)}: {note}"
+        for note in notes
+    ]
 
 
 def compare_families(

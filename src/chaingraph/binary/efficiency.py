@@ -79,9 +79,11 @@ def linear_probability(model: ModelLike, data: Source) -> LinearProbability:
         problem.basis.rank,
     )
     p = by_ls.equation.predict(problem.rows)[:, 1]
-    if not 0 < p.min() <= p.max() < 1 or rank < len(by_ls.params) or n <= rank:
+    if rank < len(by_ls.params) or n <= rank:
+        raise DataError(f"The terms of {resolved} are dependent, or too many. Leave one out.")
+    if not 0 < p.min() <= p.max() < 1:
         raise DataError(
-            "The comparison needs independent terms, and least squares probabilities strictly "
+            "The comparison needs least squares probabilities strictly "
             f"between 0 and 1, but they run from {p.min():.3g} to {p.max():.3g}. Use `fit`."
         )
     mean = float(np.average(p * (1 - p), weights=counts))

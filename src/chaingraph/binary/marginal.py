@@ -93,21 +93,25 @@ class MarginalRegression(Result):
 def marginalise(fit: RegressionFit, data: Source, over: str) -> MarginalRegression:
     """Average a predictor out of a linear, identity-link, probit or logit regression.
 
-    It is regressed on the other terms in `data`. For a probit or a logit it must be continuous,
-    and is taken as normal about that regression.
+    Its terms are regressed on the others in `data`. For a probit or a logit it must be continuous
+    and stand alone, and is taken as normal about that regression.
     """
     if not isinstance(fit, RegressionFit) or len(fit.equation.response.variable.labels) > 2:
         raise ModelError("Give the fit of a regression with a continuous or a binary response.")
     model, design = fit.model, fit.equation.design
-    own = [term for term in model.terms if any(over in factor.variables for factor in term)]
-    if len(own) != 1 or len(own[0]) != 1 or own[0][0].variables != {over} or () not in model.terms:
+    if not isinstance(over, str) or over not in model.predictors or () not in model.terms:
         raise ModelError(
-            f"{over!r} must be one of the predictors ({listing(model.predictors)}), in one term of "
-            "its own, beside an intercept."
+            f"{over!r} must be one of the predictors ({listing(model.predictors)}), in a "
+            "regression with an intercept."
         )
-    if fit.variables[over].is_discrete and fit.equation.response.link != "identity":
+    own = [term for term in model.terms if any(over in factor.variables for factor in term)]
+    alone = [[factor.is_affine and factor.variables == {over} for factor in term] for term in own]
+    if fit.equation.response.link != "identity" and (
+        fit.variables[over].is_discrete or alone != [[True]]
+    ):
         raise ModelError(
-            f"{over} is discrete, so it averages out only under link='identity'. Refit with that."
+            f"A probit or a logit averages only over a normal term, so {over} must be continuous "
+            "and stand once, untransformed. Make its term a column, or refit with link='identity'."
         )
     params = fit.params
     if not np.isfinite(params).all():

@@ -65,6 +65,7 @@ class Fit(Result, Generic[ModelType]):
     data_notes: Sequence[str]
     remarks: Sequence[str]
     path: pd.DataFrame | None = None  # the moves by which `select` reached the model
+    rivals: pd.DataFrame | None = None  # the models that came closest in that search
     marginal_tests: pd.DataFrame | None = None  # of the edges that a collapsible search forced
 
     @property
@@ -254,10 +255,10 @@ class Fit(Result, Generic[ModelType]):
             }
         )
 
-    def blocks(self) -> tuple[Block, ...]:
-        """The fit's own part of a summary."""
+    def blocks(self, effects: tuple[Block, ...] | None = None) -> tuple[Block, ...]:
+        """The fit's own part of a summary, with other `effects` in place of its own."""
         model = Facts({"Model": f"{self.model}  ({self.kind})", **self.facts().items})
-        return (model, *self._effect_blocks(), Notes(self.own_notes))
+        return (model, *(effects or self._effect_blocks()), Notes(self.own_notes))
 
     def summary(self) -> Summary:
         sections = (
@@ -279,6 +280,7 @@ class Fit(Result, Generic[ModelType]):
             graph=self.graph,
             effects=if_available(self.effects),
             path=self.path,
+            rivals=self.rivals,
             marginal_tests=self.marginal_tests,
             notes=self.notes,
         )

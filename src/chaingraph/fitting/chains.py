@@ -61,8 +61,8 @@ class ChainFit(JointFit[Chain]):
             return super().residuals(data, variables)
         return pd.concat([step.residuals_by_response(data) for step in self.steps])
 
-    def blocks(self) -> tuple[Block, ...]:
-        return (self.facts(), self._by_step(), Notes(self.own_notes))
+    def blocks(self, effects: tuple[Block, ...] | None = None) -> tuple[Block, ...]:
+        return (self.facts(), self._by_step(), *(effects or ()), Notes(self.own_notes))
 
     def step_sections(self) -> list[Section]:
         return [
@@ -97,6 +97,10 @@ class ChainFit(JointFit[Chain]):
             for step in self.steps
         ]
         return pd.DataFrame(rows, dtype=object).dropna(axis="columns", how="all")
+
+
+def step_fits(fit: Fit[Any]) -> list[Fit[Any]]:
+    return list(fit.steps) if isinstance(fit, ChainFit) else [fit]
 
 
 def step_name(step: Fit[AnyModel]) -> str:

@@ -1,5 +1,6 @@
 """Log likelihoods and dimensions without building a fit, for searches and simulations."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -26,6 +27,27 @@ def parts_of(step: Scored, data: Data) -> tuple[Part, ...]:
     return (step,) if isinstance(step, Regression) else pieces_for(step, data)
 
 
+def effort(parts: Iterable[Part], data: Data) -> float:
+    """A guess from sizes alone at what fitting costs. One small regression is 1."""
+
+    def one(part: Part) -> float:
+        rows = 1 + len(data.table) / 2000
+        if isinstance(part, Regression):
+            return (
+                rows
+                * (1 + len(part.terms) / 10)
+                * max(1, data.sizes.get(min(part.responses), 0) - 1)
+            )
+        if part.is_saturated and not part.continuous:
+            return rows / 5
+        if not part.continuous:
+            return rows + math.prod(data.sizes[name] for name in part.variables) / 100
+        cells = math.prod(data.sizes.get(name, 1) for name in part.responses)
+        return rows * (1 if len(part.responses) == 1 else 3 + len(part.terms) * cells / 30)
+
+    return sum(map(one, parts))
+
+
 @dataclass(frozen=True)
 class Scorer:
     """Scores parts on complete data, and remembers them."""
@@ -36,6 +58,10 @@ class Scorer:
     def __call__(self, parts: Iterable[Part]) -> Score:
         scores = [self._known.get(p) or self._known.setdefault(p, self._score(p)) for p in parts]
         return Score(sum(s.loglik for s in scores), sum(s.dimension for s in scores))
+
+    @property
+    def work(self) -> float:
+        return effort(self._known, self.data)
 
     def _score(self, part: Part) -> Score:
         if isinstance(part, Piece):

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError
-from chaingraph.families.regression.responses import Identity, Nominal, Problem, Response
-from chaingraph.numerics.arrays import Floats, gram, ratio
-from chaingraph.numerics.cumulative import LINKS
+from chaingraph.families.regression.remarks import range_remarks
+from chaingraph.families.regression.responses import Identity, Problem, response_of
+from chaingraph.inference.scores import ScoreTests
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.regression import Regression
 
@@ -27,43 +25,27 @@ def rival_regressions(
     return regression(given), regression([*given, y])
 
 
-def score_statistic(response: Response, smaller: Problem, larger: Problem) -> float:
+def score_statistic(smaller: Regression, larger: Problem, data: Data) -> float:
     """The score test (3.9) of Cox and Wermuth, with expected information, for any response."""
-    estimate, rows = response.solve(smaller).estimate, larger.rows
-    fitted = response.predict(estimate, smaller.basis.working(smaller.design.matrix(rows)))
-    if isinstance(response, Identity) and fitted.min() == 0:
+    tests = ScoreTests(smaller, data)
+    if isinstance(tests.response, Identity) and tests.fitted.min() == 0:
         raise DataError(
-            f"Without the term tested, a fitted probability of {response.variable.name} is 0 or 1, "
+            f"Without the term tested, a fitted probability of {smaller.response} is 0 or 1, "
             "where the identity link has no score test. Use method='lr', or another link."
         )
-    working, codes = larger.working[:, : larger.basis.rank], rows.columns[response.variable.name]
-    slopes = _nominal_slopes if isinstance(response, Nominal) else _cumulative_slopes
-    stacked = np.vstack(slopes(response, fitted, working))
-    weights = ratio(rows.weights, fitted.T).ravel()
-    seen = (codes == np.arange(fitted.shape[1])[:, None]).ravel()
-    score, information = (weights * seen) @ stacked, gram(stacked, weights)
-    return float(score @ np.linalg.pinv(information, 1e-11, hermitian=True) @ score)
+    return tests.added(larger.working).statistic
 
 
-def _nominal_slopes(response: Response, fitted: Floats, working: Floats) -> list[Floats]:
-    """The derivatives of each level's probability in the parameters."""
-    own = [response.scores(working, np.full(len(working), k)) for k in range(fitted.shape[1])]
-    mean = sum(fitted[:, [level]] * scores for level, scores in enumerate(own))
-    return [fitted[:, [level]] * (scores - mean) for level, scores in enumerate(own)]
-
-
-def _cumulative_slopes(response: Response, fitted: Floats, working: Floats) -> list[Floats]:
-    """The same where P(Y ≤ k) = F(θ_k − xβ), which any binary regression is too."""
-    cuts = fitted.shape[1] - 1
-    below, above = np.cumsum(fitted, axis=1)[:, :-1], np.cumsum(fitted[:, ::-1], axis=1)[:, -2::-1]
-    heights = np.ones_like(below)
-    if link := LINKS.get(response.link):
-        heights = np.exp(link.log_density(link.quantile(np.minimum(below, above))))
-    bounds = [
-        heights[:, [cut]] * np.hstack([np.eye(cuts)[[cut] * len(working)], -working[:, 1:]])
-        for cut in range(cuts)
-    ]
-    return [
-        high - low
-        for low, high in zip([0 * bounds[0], *bounds], [*bounds, 0 * bounds[0]], strict=True)
-    ]
+def discrete_df(
+    smaller: Regression, larger: Problem, data: Data, nominal: int
+) -> tuple[int, list[str]]:
+    """The df among people whom the smaller model does not predict perfectly, and any cautions."""
+    response = response_of(larger.model, data)
+    if isinstance(response, Identity):
+        return nominal, list(range_remarks(response, larger, response.solve(larger).estimate))
+    df = ScoreTests(smaller, data).added(larger.working).df
+    note = (
+        f"The given variables predict {smaller.response} perfectly for some people, who say "
+        f"nothing of the dependence. That leaves {df:,} of {nominal:,} df."
+    )
+    return df, [note] * (df < nominal)

@@ -15,8 +15,9 @@ from chaingraph.errors import checked_seed, listing
 from chaingraph.families.base import variable_facts
 from chaingraph.families.goodness import chi_squared_tail
 from chaingraph.fitting.resolve import AnyModel, ModelLike, Options, resolve
+from chaingraph.fitting.scoring import Scored
 from chaingraph.inference.nesting import paired_steps
-from chaingraph.inference.simulation import simulate
+from chaingraph.inference.simulation import QUICK_DRAWS, simulate
 from chaingraph.inference.step_tests import StepTest, step_tests
 from chaingraph.structure.names import Names, Variables
 
@@ -123,6 +124,12 @@ def compare(
     return concluded(low, high, tests, rows, data, seed)
 
 
+def quick_test(smaller: Scored, larger: Scored, data: Data, seed: int = 0) -> Comparison:
+    """As `compare`, for one step on complete data. Any simulation takes fewer draws."""
+    tests = step_tests(smaller, larger, data)
+    return concluded(smaller, larger, tests, [data], data, seed, quick=True)
+
+
 def concluded(
     smaller: AnyModel,
     larger: AnyModel,
@@ -130,10 +137,11 @@ def concluded(
     rows: Sequence[Data],
     data: Data,
     seed: int,
+    quick: bool = False,
 ) -> Comparison:
     """The comparison that adds up these independent tests."""
     total = sum(test.statistic for test in tests)
-    p_value, how, notes = _p_value(total, [test for test in tests if test.df], seed)
+    p_value, how, notes = _p_value(total, [test for test in tests if test.df], seed, quick)
     names = smaller.variables | larger.variables
     return Comparison(
         smaller=smaller,
@@ -153,7 +161,7 @@ def concluded(
 
 
 def _p_value(
-    total: float, tests: Sequence[StepTest], seed: int
+    total: float, tests: Sequence[StepTest], seed: int, quick: bool
 ) -> tuple[float | None, str, list[str]]:
     methods, df = {test.method for test in tests}, sum(test.df for test in tests)
     if methods <= {"chi-squared"}:
@@ -172,7 +180,9 @@ def _p_value(
             [note],
         )
     method = next((name for name in reversed(_SOURCES) if name in methods), "exact")
-    found = simulate(total, [test.draws for test in tests], method, seed)
+    found = simulate(
+        total, [test.draws for test in tests], method, seed, QUICK_DRAWS if quick else None
+    )
     source = _SOURCES[method] if len(tests) == 1 else "of the sum over the parts that differ"
     notes = [
         f"Chi-squared cannot be trusted here. The p-value comes from {found.draws:,} draws "

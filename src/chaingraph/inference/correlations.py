@@ -107,6 +107,14 @@ def correlation(
                 f"method={method!r} needs one binary and one continuous variable. Use 'ml'."
             )
         estimate, se, thresholds = _biserial(rows, method == "median-split")
+        if (
+            method == "median-split"
+            and (least := rows.table.margin(rows.discrete).weights.min() / rows.n) < 0.3
+        ):
+            notes.append(
+                f"One group holds only {least:.0%} of the people, so the shortcut overstates the "
+                "correlation. Use 'biserial' or 'ml'."
+            )
         if abs(estimate) > 1:
             notes.append(
                 "The estimate lies beyond ±1, so the variable is far from normal. Use 'ml'."

@@ -11,7 +11,7 @@ from scipy.special import fdtrc, ndtri
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.data.variable import Variable
-from chaingraph.display.numbers import interval, p_text, statistic
+from chaingraph.display.numbers import interval, number, p_text, statistic
 from chaingraph.display.summary import Block, Facts, Result, Section, Summary, notes_section, plain
 from chaingraph.errors import DataError, ModelError, check_choice, checked_seed, listing
 from chaingraph.families.base import variable_facts
@@ -19,7 +19,7 @@ from chaingraph.families.effects import cell_names
 from chaingraph.families.goodness import chi_squared_tail
 from chaingraph.families.regression.responses import Problem, response_of
 from chaingraph.fitting.resolve import columns_of
-from chaingraph.inference.by_regression import rival_regressions, score_statistic
+from chaingraph.inference.by_regression import discrete_df, rival_regressions, score_statistic
 from chaingraph.inference.stratified import Scoring, Strata
 from chaingraph.numerics.arrays import Floats, check_size
 from chaingraph.numerics.table import group_means, members
@@ -37,6 +37,8 @@ METHODS = {
     "trend": "trend",
 }
 _PEOPLE_PER_PARAMETER = 5
+_PEOPLE_PER_DF = 20
+_FEW_PEOPLE = "With so few people, chi-squared is only a rough guide. Try method='exact'."
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,21 +58,28 @@ class IndependenceTest(Result):
     df_residual: int | None = None  # of an F test
     odds_ratio: tuple[float, float, float] | None = None  # common to 2 × 2 strata, with 95% limits
     strata: pd.DataFrame | None = None
+    regression: str | None = None  # the larger model, where x is regressed
+    is_difference: bool = False  # the statistic is the absolute difference of two means
 
     def summary(self) -> Summary:
         df = f"{self.df:,}" + (f" and {self.df_residual:,}" if self.df_residual else "")
         facts = {
             "Test": METHODS[self.method],
+            "Model": self.regression,
             "People": self.n,
-            "Statistic": f"{statistic(self.statistic)} on {df} df",
+            "Statistic": f"{number(self.statistic)}, the difference of the means"
+            if self.is_difference
+            else f"{statistic(self.statistic)} on {df} df",
             "Result": "0 df, so nothing can be tested"
             if self.p_value is None
             else p_text(self.p_value),
-            "Odds ratio": self.odds_ratio
-            and "{} (95% interval {})".format(*interval(*self.odds_ratio)),
+            "Odds ratio": self._odds_ratio_text(),
         }
         blocks: list[Block] = [Facts(facts)]
-        blocks += [] if self.strata is None else ["The same test in each stratum", self.strata]
+        if (strata := self.strata) is not None:
+            results = ["" if np.isnan(p) else p_text(p) for p in strata["p_value"]]
+            shown = strata.assign(statistic=strata["statistic"].map(statistic), result=results)
+            blocks += ["The same test in each stratum", shown.drop(columns="p_value").fillna("")]
         given = frozenset(self.given)
         sections = (
             Section("", tuple(blocks)),
@@ -83,6 +92,13 @@ class IndependenceTest(Result):
 
     def to_dict(self) -> dict[str, Any]:
         return plain(**vars(self) | {"variables": list(self.variables.values())})
+
+    def _odds_ratio_text(self) -> str | None:
+        if self.odds_ratio is None:
+            return None
+        estimate, limits = interval(*self.odds_ratio)
+        x, y = ("{0} {2} vs {1}".format(n, *self.variables[n].labels) for n in (self.x, self.y))
+        return f"{estimate} (95% interval {limits}), of {x} for {y}"
 
 
 def test(
@@ -228,7 +244,7 @@ class _Tester:
         if (
             self.method == "trend"
             and nominal
-            and all(len(v.labels) == 2 or v.name in nominal for v in pair)
+            and not any(v.is_ordered and len(v.labels) > 2 for v in pair)
         ):
             raise ModelError(
                 f"A trend needs an order. Give that of {listing(nominal, last='or')} in `ordinal`."
@@ -241,10 +257,12 @@ class _Tester:
         result = replace(blank, statistic=value, df=df, p_value=chi_squared_tail(value, df))
         if exact:
             result = replace(result, p_value=exact.p_value, notes=[*result.notes, exact.note])
+        elif df and data.n < _PEOPLE_PER_DF * (df + 1):
+            result = replace(result, notes=[*result.notes, _FEW_PEOPLE])
         if self.method == "exact" and not self.given and list(data.sizes.values()) == [2]:
             [group], [name], table = data.discrete, data.continuous, data.table
             means = group_means(table.columns[name], table.columns[group], table.weights)
-            return replace(result, statistic=float(abs(means[1] - means[0])))
+            return replace(result, statistic=float(abs(means[1] - means[0])), is_difference=True)
         if df and [len(variable.labels) for variable in pair] == [2, 2]:
             return replace(result, odds_ratio=strata.common_odds_ratio())
         return result
@@ -264,8 +282,12 @@ class _Tester:
         )
         sizes = [response.dimension(problem.basis.rank) for problem in (low, high)]
         df, spare, notes = sizes[1] - sizes[0], data.n - high.basis.rank, list(blank.notes)
+        blank = replace(blank, regression=f"{models[1]}  ({response.kind})")
+        if not linear:
+            df, cautions = discrete_df(models[0], high, data, df)
+            notes += cautions
         if method == "score" and not linear:
-            value = score_statistic(response, low, high)
+            value = score_statistic(models[0], high, data)
         else:
             value = max(0.0, 2 * (response.supremum(high) - response.supremum(low)))
         if method == "f":

@@ -1,6 +1,7 @@
 """P-values from simulated statistics."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ Draws = Callable[[Rng], Iterator[tuple[float, float]]]
 
 # The most draws, and the number as large as the observed statistic at which to stop early.
 EFFORT = {"exact": (9999, 250), "markov chain": (999, 100), "bootstrap": (999, 50)}
+# The same for one test among many. Fewer draws than the least could not reach 5%.
+QUICK_DRAWS, _QUICK_ENOUGH, _FEWEST_DRAWS = 199, 10, 39
 
 
 class Simulated(NamedTuple):
@@ -21,7 +24,27 @@ class Simulated(NamedTuple):
     is_floor: bool  # no draw reached the statistic, so the true p-value may be much smaller
 
 
-def simulate(statistic: float, draws: Sequence[Draws], method: str, seed: int) -> Simulated:
+@dataclass
+class Budget:
+    """The work left for the simulations of one analysis, in the units of `effort`."""
+
+    spare: float
+
+    def simulate(
+        self, statistic: float, draws: Sequence[Draws], method: str, seed: int, effort: float
+    ) -> Simulated | None:
+        """A quick simulation, of models that take this effort, if there is room for one."""
+        cost = (1 + effort) * (3 if method == "bootstrap" else 1)
+        if (most := min(QUICK_DRAWS, int(self.spare / cost))) < _FEWEST_DRAWS:
+            return None
+        found = simulate(statistic, draws, method, seed, most)
+        self.spare -= cost * found.draws
+        return found
+
+
+def simulate(
+    statistic: float, draws: Sequence[Draws], method: str, seed: int, most: int | None = None
+) -> Simulated:
     """The chance of so large a sum of the steps' statistics.
 
     Drawing stops once the answer is plainly not small (Besag & Clifford 1991). A bootstrap from
@@ -29,7 +52,7 @@ def simulate(statistic: float, draws: Sequence[Draws], method: str, seed: int) -
     double bootstrap of Davidson & MacKinnon (2007).
     """
     rng = np.random.default_rng(seed)
-    most, enough = EFFORT[method]
+    most, enough = EFFORT[method] if most is None else (most, _QUICK_ENOUGH)
     threshold = statistic - 1e-7 * (1 + statistic)  # ties count, whatever the rounding
     streams = [step(rng) for step in draws]
     pairs, reached = list[Floats](), 0

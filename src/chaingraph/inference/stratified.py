@@ -160,5 +160,5 @@ def _tail(reached: Column, probabilities: Floats | None) -> Exact:
         )
     return Exact(
         float(reached.sum() + 1) / (DRAWS + 1),
-        f"The p-value comes from {DRAWS:,} random tables with these margins.",
+        f"The p-value comes from {DRAWS:,} random rearrangements with these margins.",
     )

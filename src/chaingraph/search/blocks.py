@@ -2,181 +2,183 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
-import numpy as np
 import pandas as pd
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import DataError, PerfectFitError, TooLargeError, listing
-from chaingraph.fitting.scoring import Scored, Scorer, parts_of
-from chaingraph.search.collapsible import made_collapsible
-from chaingraph.search.stepwise import Terms, TermSearch
-from chaingraph.structure.expressions import Expression
-from chaingraph.structure.model import Model
+from chaingraph.errors import DataError, TooLargeError, listing
+from chaingraph.fitting.scoring import Scored, parts_of
+from chaingraph.inference.conditionals import Monomial
+from chaingraph.search.candidates import Candidates
+from chaingraph.search.chordal import ChordalSearch, least_decomposable
+from chaingraph.search.doubts import Doubts
+from chaingraph.search.havranek import simplest_accepted
+from chaingraph.search.lattice import Terms, term_text
+from chaingraph.search.neighbourhoods import by_neighbourhoods
+from chaingraph.search.rules import Rules
+from chaingraph.search.stepwise import Outcome, Stepwise
 from chaingraph.structure.names import Variables
-from chaingraph.structure.regression import Regression
-from chaingraph.structure.terms import generated
 
-_ENOUGH_TO_SUSPECT = 30  # rows; with fewer, groups may fail to overlap by chance
+_MOST_DISCRETE, _MOST_RESPONSES = 20, 150  # in a block, past which the default is decomposable
+_MOST_JOINT_PAIRS, _MOST_MIXED_PAIRS = 66, 21  # past which each response has its regression
+_MOST_JOINT_WORK = 100_000  # pairs times rows
+_MOST_SPELT_OUT = 40  # variables
+_MOST_PRODUCT_WORK = 4_000_000  # products times rows
+_HOW = {
+    "both": "adding and dropping {unit}s",
+    "forward": "adding {unit}s",
+    "backward": "dropping {unit}s",
+    "exhaustive": "trying every one",
+    "edwards-havranek": "the Edwards–Havránek procedure",
+    "neighbourhoods": "a regression for each variable",
+}
 
 
 @dataclass(frozen=True)
-class Rules:
-    criterion: str
-    heterogeneous: bool
-    kept: Terms
-    forbidden: Terms
-
-
-@dataclass
 class BlockSearch:
-    block: Variables
-    earlier: Variables
-    data: Data  # complete on both
-    rules: Rules
-    margins: Sequence[Variables] = ()  # onto which every model must collapse
-    _perfect: set[Variables] = field(default_factory=set)
-    _passed_over: set[str] = field(default_factory=set)
+    """A finished search."""
 
-    def run(self) -> tuple[Scored, pd.DataFrame]:
-        """The chosen model, and the moves that led to it."""
-        variables, scorer = self.block | self.earlier, Scorer(self.data)
-        kept = frozenset(p for p in self.rules.kept if p & self.block and p <= variables)
-        least = self._model(kept | {frozenset([name]) for name in self.block})
-        baseline = scorer(parts_of(least, self.data)).loglik
-        penalty = math.log(self.data.n) if self.rules.criterion == "bic" else 2.0
+    candidates: Candidates
+    outcome: Outcome
 
-        def criterion(terms: Terms) -> float:
-            model = self._model(terms)
-            if self.margins and any(
-                max(pair) in model.adjacency[min(pair)] for pair in self.rules.forbidden
-            ):
-                return math.inf
-            try:
-                loglik, dimension = scorer(parts_of(model, self.data))
-            except PerfectFitError as error:
-                self._perfect.add(error.variables)
-            except TooLargeError:
-                self._passed_over.add("were too large to fit")
-            except DataError:
-                self._passed_over.add("have no maximum with so few people")
-            else:
-                if not (self.block <= self.data.sizes.keys() and loglik > -1e-6 > baseline):
-                    return penalty * dimension - 2 * loglik
-                # With a parameter for every second person, a perfect fit says nothing.
-                if dimension < self.data.n / 2:
-                    self._perfect.add(frozenset().union(*terms))
-            return math.inf
+    @classmethod
+    def run(
+        cls,
+        block: Variables,
+        earlier: Variables,
+        data: Data,
+        rules: Rules,
+        margins: Sequence[Variables] = (),
+    ) -> "BlockSearch":
+        """Search on data that are complete, and hold only these variables."""
+        space = rules.space or _default_space(block, earlier, data, rules)
+        candidates = Candidates(block, earlier, data, rules, space, margins)
+        outcome = _searched(candidates)
+        candidates.forget_screens()
+        return cls(candidates, outcome)
 
-        terms, moves = TermSearch(self.block, variables, criterion, self._admits, kept).best()
+    @property
+    def block(self) -> Variables:
+        return self.candidates.block
+
+    @cached_property
+    def model(self) -> Scored:
+        return self.candidates.model(self.outcome.terms)
+
+    @property
+    def value(self) -> float:
+        return self.candidates.value(self.outcome.terms)
+
+    @property
+    def doubts(self) -> Doubts:
+        return Doubts(self.candidates)
+
+    @property
+    def way(self) -> str:
+        unit = "term" if self.candidates.space == "hierarchical" else "edge"
+        return _HOW[self.outcome.how].format(unit=unit)
+
+    def path(self) -> pd.DataFrame:
+        rules, name = self.candidates.rules, listing(self.block)
         rows = [
-            (
-                listing(self.block),
-                m.action,
-                ":".join(sorted(m.term)),
-                m.criterion,
-                str(self._model(m.terms)),
-            )
-            for m in moves
+            (name, m.action, term_text(m.term), m.value, m.p_value, self._text(m.terms))
+            for m in self.outcome.moves
         ]
-        columns = ["block", "action", "term", self.rules.criterion, "model"]
-        return self._model(terms), pd.DataFrame(rows, columns=columns)
+        columns = ["block", "action", "term", rules.measure, "p_value", "model"]
+        path = pd.DataFrame(rows, columns=columns)
+        return path.astype({"p_value": float}) if rules.tests else path.drop(columns="p_value")
 
-    @property
-    def exact_relations(self) -> list[Variables]:
-        """The smallest sets of variables among which a model would have fitted perfectly."""
-        smallest = (a for a in self._perfect if not any(b < a for b in self._perfect))
-        return sorted(smallest, key=lambda names: (len(names), sorted(names)))
+    def rivals(self) -> pd.DataFrame:
+        def listed(terms: Terms) -> str:
+            return ", ".join(sorted(map(term_text, terms), key=lambda text: (len(text), text)))
 
-    @property
-    def ties(self) -> list[Variables]:
-        return [scope for scope in self.data.zeros.scopes if scope & self.block and len(scope) > 1]
-
-    @property
-    def constants(self) -> list[str]:
-        return [name for name, size in self.data.sizes.items() if size == 1]
-
-    @property
-    def unsettled(self) -> Terms:
-        """Pairs that may lack an edge without the data having said that they are independent."""
-        doubtful = set(self.constants).union(*self.exact_relations)
-        pairs = {frozenset([u, v]) for u in self.block for v in self.data.variables if u != v}
-        return frozenset(p for p in pairs if p & doubtful or any(p <= tie for tie in self.ties))
-
-    def warnings(self) -> list[str]:
-        found = [
-            f"{exact_relation(names, self.block)} Either one was made from the others, and should "
-            "be left out, or the dependence is too strong for these data to measure. A perfect fit "
-            "is never selected, so the model shown omits it and may credit other variables instead."
-            for names in self.exact_relations[:3]
+        name, own = listing(self.block), self.outcome.terms
+        rows = [
+            (name, listed(other - own), listed(own - other), distance, self._text(other))
+            for distance, other in self.outcome.rivals
         ]
-        found += [
-            f"{name} is {self.data.variables[name].labels[0]} in all the rows used for "
-            f"{listing(self.block)}, so they say nothing about it."
-            for name in self.constants
-            if self.data.losses
-        ]
-        found += [
-            f"The levels of {discrete} are intervals of {numeric}, so it may have been cut from "
-            "it. If so, leave one of them out."
-            for discrete, numeric in self._cuts()
-            if frozenset([discrete, numeric]) not in self._perfect
-        ]
-        return found + [
-            f"Some models for {listing(self.block)} {reason}, and were passed over."
-            for reason in sorted(self._passed_over)
-        ]
+        rivals = pd.DataFrame(rows, columns=["block", "adds", "drops", "distance", "model"])
+        return rivals.astype({"distance": float})
 
-    def _cuts(self) -> Iterator[tuple[str, str]]:
-        table = self.data.table
-        for numeric in self.data.continuous if len(table) >= _ENOUGH_TO_SUSPECT else ():
-            rows = np.argsort(table.columns[numeric], kind="stable")
-            for discrete, size in self.data.sizes.items():
-                if size > 1 and self.block & {discrete, numeric}:
-                    changes = np.count_nonzero(np.diff(table.columns[discrete][rows]))
-                    if changes < size and len(table.margin([discrete, numeric])) == len(
-                        table.margin([numeric])
-                    ):
-                        yield discrete, numeric
+    def uncurled(self) -> list["BlockSearch"]:
+        """The block, less any responses that do better in regressions of their own after it.
 
-    def _admits(self, term: Variables) -> bool:
-        pairs = (frozenset(pair) for pair in combinations(term, 2) if self.block.intersection(pair))
-        if not self.rules.forbidden.isdisjoint(pairs) or term.intersection(self.constants):
-            return False
-        if self._is_regression:
-            return len(term) <= 2 or not self.data.summarised
-        numeric = len(term.difference(self.data.sizes))
-        return numeric < 2 or (numeric == 2 and (len(term) == 2 or self.rules.heterogeneous))
+        An interaction model has no curves, so it would miss a U-shaped dependence altogether.
+        """
+        own = self.candidates
+        if len(own.block) < 2 or own.rules.heterogeneous or own.space != "hierarchical":
+            return [self]
+        gain, name = max(self._hidden_gains(), default=(0.0, ""))
+        own.forget_screens()
+        if gain <= 0:
+            return [self]
+        rest, before = own.block - {name}, (own.block | own.earlier) - {name}
+        parts = BlockSearch.run(rest, own.earlier, own.data.complete(before), own.rules).uncurled()
+        parts.append(BlockSearch.run(frozenset([name]), before, own.data, own.rules))
+        return parts if sum(part.value for part in parts) < self.value else [self]
 
-    @property
-    def _is_regression(self) -> bool:
-        """Whether the block is one variable that an interaction model does not serve as well."""
-        name = min(self.block)
-        if (
-            len(self.block) > 1
-            or name in self.constants
-            or any(name in s for s in self.data.zeros.scopes)
-        ):
-            return False
-        if self.data.variables[name].ordinal and self.data.sizes[name] > 2:
-            return True
-        return bool(self.data.continuous) and not self.rules.heterogeneous
+    def _hidden_gains(self) -> Iterator[tuple[float, str]]:
+        """What squares and products across absent edges would gain, less the price of looking."""
+        own, data = self.candidates, self.candidates.data
+        numeric = frozenset(() if data.summarised else data.continuous)
+        variables = own.lattice.variables
+        work = len(own.block) * math.comb(len(variables), 2) * len(data.table)
+        for name in own.block if numeric else ():
+            others = [v for v in variables - {name} if own.lattice.admits(frozenset([name, v]))]
+            absent = set(others) - self.model.adjacency[name]
+            trials: list[list[Monomial]] = [[(v,), (v, v)] for v in absent & numeric]
+            trials += [
+                [(u,), (v,), (u, v)]
+                for u, v in combinations(others if work <= _MOST_PRODUCT_WORK else (), 2)
+                if absent & {u, v} and numeric & {u, v}
+            ]
+            if trials and (tests := own.screen(name, self.outcome.terms)):
+                looking = 2 * math.log(len(trials) * len(own.block))
+                for trial in trials:
+                    try:
+                        test = tests.added(tests.columns(trial))
+                    except TooLargeError:
+                        own.passed_over.add("were too large to fit")
+                    else:
+                        yield tests.as_ratio(test) - own.penalty * test.df - looking, name
 
-    def _model(self, terms: Terms) -> Scored:
-        if not self._is_regression:
-            continuous = frozenset(self.data.continuous)
-            own = generated(terms, continuous, self.rules.heterogeneous)
-            return made_collapsible(Model.from_terms(own, self.earlier, continuous), self.margins)
-        position = {name: index for index, name in enumerate(self.data.variables)}
-        products = sorted(sorted(position[name] for name in term - self.block) for term in terms)
-        factors = [Expression.of(name) for name in self.data.variables]
-        written = [tuple(factors[index] for index in product) for product in products]
-        return Regression.from_terms(Expression.of(min(self.block)), written, given=self.earlier)
+    def _text(self, terms: Terms | None) -> str | None:
+        if terms is None or len(self.candidates.data.variables) > _MOST_SPELT_OUT:
+            return None
+        return str(self.candidates.model(terms))
 
 
-def exact_relation(names: Variables, block: Variables) -> str:
-    if names <= block:
-        return f"{listing(names)} are exact functions of one another."
-    return f"{listing(names & block)} can be predicted perfectly from {listing(names - block)}."
+def _default_space(block: Variables, earlier: Variables, data: Data, rules: Rules) -> str:
+    discrete = block & data.sizes.keys()
+    possible = not (discrete and earlier - data.sizes.keys()) and not rules.kept
+    large = len(discrete) > _MOST_DISCRETE or len(block) > _MOST_RESPONSES
+    return "decomposable" if large and possible and not rules.tests else "hierarchical"
+
+
+def _searched(candidates: Candidates) -> Outcome:
+    rules, lattice, data = candidates.rules, candidates.lattice, candidates.data
+    start = least_decomposable(candidates) if candidates.space == "decomposable" else lattice.least
+    # If even the least model has no fit, its own error says why.
+    candidates.scorer(parts_of(candidates.model(start), data))
+    if candidates.value(start) == math.inf:
+        raise DataError(
+            f"The kept edges of {listing(candidates.block)} force a model that is forbidden or not "
+            "decomposable. Keep fewer, or use another space or strategy."
+        )
+    if rules.search == "edwards-havranek":
+        return simplest_accepted(candidates)
+    plain = not (rules.tests or candidates.margins or data.zeros.scopes)
+    pairs = lattice.count(2)
+    if candidates.space == "decomposable" and plain:
+        if rules.search in ("forward", "both") or (rules.search is None and pairs > 3):
+            return ChordalSearch(candidates, start).run(drops=rules.search != "forward")
+    elif candidates.space == "hierarchical" and plain and rules.search is None:
+        mixed = data.continuous and candidates.block & data.sizes.keys()
+        long = data.continuous and pairs > 10 and pairs * len(data.table) > _MOST_JOINT_WORK
+        most = _MOST_MIXED_PAIRS if mixed else _MOST_JOINT_PAIRS
+        if len(candidates.block) > 1 and (pairs > most or long):
+            return by_neighbourhoods(candidates)
+    return Stepwise(candidates, lattice, rules.search).run(start)

@@ -1,162 +1,144 @@
 """`select`: a model for each block of an order, given the blocks before it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
-from chaingraph.errors import ModelError, check_choice, listing
+from chaingraph.errors import listing
 from chaingraph.families.base import Fit
 from chaingraph.fitting.fitter import fit_resolved
 from chaingraph.fitting.resolve import AnyModel, columns_of
-from chaingraph.search.blocks import BlockSearch, Rules
+from chaingraph.search.blocks import BlockSearch
 from chaingraph.search.collapsible import marginal_tests
-from chaingraph.search.stepwise import Terms
+from chaingraph.search.lattice import Terms
+from chaingraph.search.rules import Options, Rules
 from chaingraph.structure.chain import Chain
-from chaingraph.structure.model import VARIANCES, Model
-from chaingraph.structure.names import Names, Order, Variables, read_names, read_order
-
-CRITERIA = ("bic", "aic")
-Pairs = Iterable[Names] | None
+from chaingraph.structure.model import Model
+from chaingraph.structure.names import Variables
 
 
 @dataclass(frozen=True)
 class Selection:
-    """A chosen fit, with the searches behind it and what they did not model."""
+    """The searches of all blocks, and what follows from them."""
 
-    fit: Fit[AnyModel]
-    blocks: tuple[tuple[str, ...], ...]
+    data: Data
     rules: Rules
     searches: Sequence[BlockSearch]
-    left_out: list[str]
-    warnings: list[str]
+
+    @classmethod
+    def run(cls, data: Data, rules: Rules) -> "Selection":
+        reached = _reached(rules)
+        if rules.strategy == "collapsible":
+            rows, responses = data.complete(rules.variables), rules.variables - rules.given
+            search = BlockSearch.run(responses, rules.given, rows, rules, reached[1:-1])
+            return cls(data, rules, [search])
+        searches = []
+        for earlier, upto in pairwise(reached):
+            search = BlockSearch.run(upto - earlier, earlier, data.complete(upto), rules)
+            searches += search.uncurled() if rules.ordered else [search]
+        return cls(data, rules, searches)
+
+    @cached_property
+    def model(self) -> AnyModel:
+        first, data = self.searches[0].model, self.data
+        if isinstance(first, Model) and self.rules.strategy == "collapsible":
+            return first.as_chain(self.rules.blocks) or first
+        if not self.rules.ordered:
+            return first
+        steps = [search.model for search in self.searches]
+        return Chain.from_steps(steps, frozenset(data.continuous), frozenset(data.ordinal))
+
+    @cached_property
+    def edges(self) -> Terms:
+        return frozenset(map(frozenset, self.model.graph.edges))
+
+    @cached_property
+    def fit(self) -> Fit[AnyModel]:
+        data, first, tests = self.data, self.searches[0], None
+        if isinstance(first.model, Model) and self.rules.strategy == "collapsible":
+            data = first.candidates.data
+            tests = marginal_tests(first.model, _reached(self.rules)[1:-1], data)
+        fit = fit_resolved(self.model, data, self.rules.variance)
+        remarks = [f"Chosen by {self.rules.words}, among {self.description}.", *self.regrouped]
+        if self.left_out:
+            remarks.append(
+                f"Left out, because the order does not name them: {listing(self.left_out, 40)}."
+            )
+        return replace(
+            fit,
+            path=pd.concat([search.path() for search in self.searches], ignore_index=True),
+            rivals=pd.concat([search.rivals() for search in self.searches], ignore_index=True),
+            marginal_tests=tests,
+            data_notes=[*self.warnings, *remarks, *fit.data_notes],
+        )
+
+    @property
+    def work(self) -> float:
+        """What the searches cost. See `effort`."""
+        return sum(search.candidates.work for search in self.searches)
+
+    @property
+    def description(self) -> str:
+        """Which models were searched, and how."""
+        spaces: dict[str, list[BlockSearch]] = {}
+        for search in self.searches:
+            spaces.setdefault(search.candidates.space, []).append(search)
+        words = []
+        for space, searches in spaces.items():
+            ways = list(dict.fromkeys(search.way for search in searches))
+            names = frozenset[str]().union(*(search.block for search in searches))
+            whose = f" for {listing(names, 4)}" * (len(spaces) > 1)
+            words.append(f"{space} models{whose}, by {listing(ways, last='or')}")
+        return "; ".join(words)
+
+    @property
+    def regrouped(self) -> list[str]:
+        """Sentences on the responses that were taken out of their blocks."""
+        block_of = {name: frozenset(block) for block in self.rules.blocks for name in block}
+        return [
+            f"{name} depends on others through a curve or a product, so it has a regression of its "
+            "own after the rest of its block. Arrows to it from that block do not show a direction."
+            for search in self.searches
+            for name in search.block
+            if block_of[name] & search.candidates.earlier
+        ]
+
+    @property
+    def left_out(self) -> list[str]:
+        return [name for name in columns_of(self.data).names if name not in self.rules.variables]
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return [warning for search in self.searches for warning in search.doubts.warnings()]
 
 
-def select(
-    data: Source,
-    *,
-    order: Order | None = None,
-    given: Names = (),
-    criterion: str = "bic",
-    space: str | None = None,
-    variance: str | None = None,
-    strategy: str = "stepwise",
-    keep: Pairs = (),
-    forbid: Pairs = (),
-) -> Any:
-    """Choose a model for each block, term by term, and return its fit with the `path` taken.
+def select(data: Source, **options: Unpack[Options]) -> Any:
+    """Choose a model for each block, and return its fit with the `path` taken and its `rivals`.
 
     Args:
         data: `Data`, a path or a dataframe.
         order: Blocks of variables, the explanatory first. Without it all form one block.
         given: Variables that are conditioned on, and not modelled.
-        criterion: "bic" or "aic".
-        space: "hierarchical": any terms, each with those below it.
+        criterion: "bic" (the default), "aic", "ebic" for wide data, or "test".
+        alpha: The level of the tests, by default 0.05.
+        space: "hierarchical", "graphical" or "decomposable". By default it suits the block's size.
+        search: "both", "forward", "backward", "exhaustive" or "edwards-havranek". By default both
+            ways, and exhaustive where the models are few.
         variance: "heterogeneous" lets variances differ wherever means do.
-        strategy: "stepwise" searches each block given the earlier ones. "collapsible" searches
-            among log-linear models that are chains in the order, and adds `marginal_tests`.
+        strategy: "stepwise" (the default) searches each block given the earlier ones. "collapsible"
+            searches among log-linear models that are chains in the order.
         keep: Pairs of variables that must be joined.
         forbid: Pairs of variables that must not be.
     """
-    return choose(
-        as_data(data), order, given, criterion, space, variance, strategy, keep, forbid
-    ).fit
+    data = as_data(data)
+    return Selection.run(data, Rules.of(data, options)).fit
 
 
-def choose(
-    data: Data,
-    order: Order | None,
-    given: Names,
-    criterion: str,
-    space: str | None,
-    variance: str | None,
-    strategy: str,
-    keep: Pairs,
-    forbid: Pairs,
-) -> Selection:
-    check_choice("criterion", criterion, CRITERIA)
-    check_choice("variance", variance or VARIANCES[0], VARIANCES)
-    check_choice("strategy", strategy, ["stepwise", "collapsible"])
-    if space not in (None, "hierarchical"):
-        raise ModelError(f"The search space {space!r} is not available. Use 'hierarchical'.")
-    columns = columns_of(data)
-    fixed = frozenset(read_names(given, columns))
-    blocks = read_order(
-        [[n for n in data.variables if n not in fixed]] if order is None else order, columns
-    )
-    if twice := fixed.intersection(name for block in blocks for name in block):
-        raise ModelError(f"{listing(twice)} is both given and in the order. List it once.")
-    used = fixed.union(*blocks)
-    if variance and used <= data.sizes.keys():
-        raise ModelError("`variance` applies only with a continuous variable. Leave it out.")
-    kept, forbidden = (
-        _pairs(keep, "keep", data, used, fixed),
-        _pairs(forbid, "forbid", data, used, fixed),
-    )
-    if both := kept & forbidden:
-        raise ModelError(
-            f"The edge of {listing(min(map(sorted, both)))} is both kept and forbidden."
-        )
-    rules = Rules(criterion, variance == "heterogeneous", kept, forbidden)
-
-    reached = list(accumulate(blocks, frozenset.union, initial=fixed))
-    if strategy == "stepwise":
-        searches = [
-            BlockSearch(upto - earlier, earlier, data.complete(upto), rules)
-            for earlier, upto in pairwise(reached)
-        ]
-    elif len(blocks) < 2 or not used <= data.sizes.keys():
-        raise ModelError(
-            "strategy='collapsible' needs discrete variables, in two blocks or more. Use "
-            "'stepwise'."
-        )
-    else:
-        data = data.complete(used)
-        searches = [BlockSearch(used - fixed, fixed, data, rules, reached[1:-1])]
-    steps, paths = zip(*(search.run() for search in searches), strict=True)
-    model, tests = steps[0], None
-    if isinstance(model, Model) and strategy == "collapsible":
-        tests = marginal_tests(model, reached[1:-1], data)
-        if not rules.forbidden.isdisjoint(map(frozenset, model.graph.edges)):
-            raise ModelError(
-                "Collapsibility and `keep` force an edge that is forbidden. Use "
-                "strategy='stepwise'."
-            )
-        model = model.as_chain(blocks)
-    elif order is not None:
-        model = Chain.from_steps(steps, frozenset(data.continuous), frozenset(data.ordinal))
-    fit = fit_resolved(model, data, variance)
-
-    warnings = [warning for search in searches for warning in search.warnings()]
-    remarks = [f"Chosen term by term among hierarchical models, by {criterion.upper()}."]
-    if left_out := [name for name in columns.names if name not in used]:
-        remarks.append(f"Left out, because the order does not name them: {listing(left_out, 40)}.")
-    path = pd.concat(paths, ignore_index=True)
-    fit = replace(
-        fit, path=path, marginal_tests=tests, data_notes=[*warnings, *remarks, *fit.data_notes]
-    )
-    return Selection(fit, blocks, rules, searches, left_out, warnings)
-
-
-def _pairs(pairs: Pairs, option: str, data: Data, used: Variables, given: Variables) -> Terms:
-    listed = [pairs] if isinstance(pairs, str) else list(pairs or ())
-    found = frozenset(frozenset(read_names(pair, columns_of(data))) for pair in listed)
-    for pair in sorted(found, key=sorted):
-        if len(pair) != 2:
-            raise ModelError(
-                f"`{option}` holds pairs of names, as in [('a', 'b')], not {sorted(pair)}."
-            )
-        if outside := pair - used:
-            raise ModelError(
-                f"`{option}` names {listing(outside)}, which is not in the order. Add it."
-            )
-        if pair <= given:
-            raise ModelError(
-                f"`{option}` joins {listing(pair)}, but both are only conditioned on. Leave the "
-                "pair out."
-            )
-    return found
+def _reached(rules: Rules) -> list[Variables]:
+    return list(accumulate(rules.blocks, frozenset.union, initial=rules.given))

@@ -1,118 +1,158 @@
-"""A search by terms for the model of one block."""
+"""Searches that add and drop one term at a time, and the one that tries every model."""
 
 import heapq
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from itertools import combinations
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from chaingraph.errors import DataError, TooLargeError, listing
+from chaingraph.search.candidates import Candidates
+from chaingraph.search.lattice import Lattice, Terms
 from chaingraph.structure.names import Variables
 
-Terms = frozenset[Variables]  # each holds a response, and brings its subsets that do
-_MOST_WIDE_MOVES = 500
-_MOST_PAIRS_AT_ONCE = 100
-_TIE = 1e-7
+TIE = 1e-7
+RIVALS = 3
+_WORTH_FITTING = 1 / 3  # of its price, by the score test
+_MOST_LEAPS, _MOST_LEAP_WORK = 500, 4_000_000
+_MOST_PAIRS_AT_ONCE, _MOST_PAIR_WORK = 100, 600_000
+_MOST_TERMS_AT_ONCE = 300
+_FEW_MODELS, _MOST_MODELS = 20, 40_000
 
 
 class Move(NamedTuple):
-    action: str  # "start", "add" or "drop"
+    action: str  # "start", "add", "drop" or "jump"
     term: Variables
-    criterion: float
-    terms: Terms  # after the move
+    value: float  # the criterion after the move
+    terms: Terms | None  # after the move, unless they are very many
+    p_value: float | None = None
+
+
+class Outcome(NamedTuple):
+    terms: Terms
+    moves: Sequence[Move]
+    rivals: Sequence[tuple[float, Terms]]  # each with its criterion less the chosen model's
+    how: str
 
 
 @dataclass
-class TermSearch:
-    """Adds and drops terms while that lowers a criterion, which is infinite for a barred model."""
+class Stepwise:
+    candidates: Candidates
+    lattice: Lattice
+    search: str | None
 
-    responses: Variables
-    variables: Variables
-    criterion: Callable[[Terms], float]
-    admits: Callable[[Variables], bool]
-    kept: Terms
-    _values: dict[Terms, float] = field(default_factory=dict)
+    def run(self, start: Terms) -> Outcome:
+        value, exhaustive = self.candidates.value, self.search == "exhaustive"
+        everything = None
+        if exhaustive or (self.search is None and not self.candidates.rules.tests):
+            everything = self.lattice.models(_MOST_MODELS if exhaustive else _FEW_MODELS)
+        if exhaustive and everything is None:
+            raise TooLargeError(
+                f"There are over {_MOST_MODELS:,} models for {listing(self.lattice.responses)}. "
+                "Use search='both', a smaller space or fewer variables."
+            )
+        ends = [self._descend(terms) for terms in self._starts(start)]
+        lowest = min(value(terms) for terms, _ in ends)
+        terms, moves = next(end for end in ends if value(end[0]) <= lowest + TIE)
+        if everything:
+            best = min(everything, key=self._rank)
+            if value(best) < value(terms) - TIE:
+                terms = best
+                moves.append(Move("jump", frozenset(), value(terms), terms))
+        how = "exhaustive" if everything else self.search or "both"
+        return Outcome(terms, moves, self._rivals(terms), how)
 
-    def best(self) -> tuple[Terms, list[Move]]:
-        """The better end of a search up from independence, and one down from all pairs.
-
-        The second finds predictors that matter only together.
-        """
-        least = self.kept | {frozenset([name]) for name in self.responses}
-        pairs = self._terms_of_size(2)
-        starts = [least, least | pairs] if 1 < len(pairs) <= _MOST_PAIRS_AT_ONCE else [least]
-        ends = [
-            self._descend(start)
-            for start in starts
-            if start == least or self._value(start) < math.inf
-        ]
-        lowest = min(path[-1].criterion for _, path in ends)
-        return next(end for end in ends if end[1][-1].criterion <= lowest + _TIE)
+    def _starts(self, least: Terms) -> list[Terms]:
+        value, rows = self.candidates.value, len(self.candidates.data.table)
+        if self.search == "backward":
+            for terms in reversed(self.lattice.layers(_MOST_TERMS_AT_ONCE)[1:]):
+                if value(terms) < math.inf:
+                    return [terms]
+            if self.lattice.additions(least):
+                raise DataError(
+                    f"No model with every edge of {listing(self.lattice.responses)} can be fitted, "
+                    "so a backward search has no start. Use search='both'."
+                )
+        count = self.lattice.count(2)
+        # A second search, down from all pairs, finds predictors that matter only together.
+        if self.search != "forward" and not self.candidates.rules.tests:
+            small = 1 < count <= _MOST_PAIRS_AT_ONCE and rows * count**2 <= _MOST_PAIR_WORK
+            if small and value(pairs := least | self.lattice.of_size(2)) < math.inf:
+                return [least, pairs]
+        return [least]
 
     def _descend(self, terms: Terms) -> tuple[Terms, list[Move]]:
-        path = [Move("start", frozenset(), self._value(terms), terms)]
+        candidates = self.candidates
+        path = [Move("start", frozenset(), candidates.value(terms), terms)]
         changes: dict[Variables, float] = {}
+        seen = {terms}  # tests, unlike a criterion, can go round in a circle
         while True:
+            moves = [t for t in self._single_moves(terms) if self._after(terms, t) not in seen]
             # A move's gain alters little from one model to the next, so try the promising first.
-            term = self._best_move(terms, self._single_moves(terms), changes)
-            term = term or self._best_move(terms, self._single_moves(terms), changes, afresh=True)
-            term = term or self._best_move(terms, self._wide_moves(terms), {})
+            term = self._best_move(terms, moves, changes)
+            if not term:
+                changes.clear()
+                leaps = (t for t in self._leaps(terms) if self._after(terms, t) not in seen)
+                term = self._best_move(terms, moves, changes) or self._best_move(terms, leaps, {})
             if not term:
                 return terms, path
-            action = "drop" if term in terms else "add"
-            terms = self._moved(terms, term)
-            changes[term] = path[-1].criterion - self._value(terms)
-            path.append(Move(action, term, self._value(terms), terms))
+            before, terms = terms, self._after(terms, term)
+            seen.add(terms)
+            changes[term] = -changes.get(term, 0.0)
+            tested = candidates.rules.criterion == "test"
+            p_value = candidates.p_value(*sorted([before, terms], key=len)) if tested else None
+            action = "add" if term in terms else "drop"
+            path.append(Move(action, term, candidates.value(terms), terms, p_value))
 
     def _best_move(
-        self,
-        terms: Terms,
-        moves: Iterable[Variables],
-        changes: dict[Variables, float],
-        afresh: bool = False,
+        self, terms: Terms, moves: Iterable[Variables], changes: dict[Variables, float]
     ) -> Variables | None:
-        if afresh:
-            changes.clear()
         heap = sorted((changes.get(term, -math.inf), True, sorted(term)) for term in moves)
         while heap:
             change, stale, names = heapq.heappop(heap)
             term = frozenset(names)
-            if not change < -_TIE:
+            if not change < -TIE:
                 return None
             if not stale:
                 return term
-            changes[term] = round(self._value(self._moved(terms, term)) - self._value(terms), 7)
-            heapq.heappush(heap, (changes[term], False, names))
+            after = self._after(terms, term)
+            unfitted = term not in terms and after not in self.candidates.values
+            if unfitted and self.candidates.promise(terms, term) < _WORTH_FITTING:
+                changes[term] = math.inf
+            else:
+                changes[term] = round(self.candidates.change(terms, after), 7)
+                heapq.heappush(heap, (changes[term], False, names))
         return None
 
-    def _single_moves(self, terms: Terms) -> set[Variables]:
-        covered = {lower for term in terms for lower in self._just_below(term)}
-        drops = {term for term in terms - covered - self.kept if len(term) > 1}
-        above = {term | {name} for term in terms for name in self.variables - term} - terms
-        return drops | {t for t in above if self._just_below(t) <= terms and self.admits(t)}
+    def _after(self, terms: Terms, term: Variables) -> Terms:
+        return self.lattice.moved(terms, term)
 
-    def _wide_moves(self, terms: Terms) -> Terms:
-        """Interactions whose variables have no effect one at a time."""
-        count = math.comb(len(self.variables), 3) - math.comb(
-            len(self.variables - self.responses), 3
+    def _single_moves(self, terms: Terms) -> Terms:
+        none = frozenset[Variables]()
+        return (none if self.search == "forward" else self.lattice.removals(terms)) | (
+            none if self.search == "backward" else self.lattice.additions(terms)
         )
-        return self._terms_of_size(3) - terms if count <= _MOST_WIDE_MOVES else frozenset()
 
-    def _terms_of_size(self, size: int) -> Terms:
-        terms = (
-            frozenset([response, *others])
-            for response in self.responses
-            for others in combinations(self.variables - {response}, size - 1)
-        )
-        return frozenset(filter(self.admits, terms))
+    def _leaps(self, terms: Terms) -> Terms:
+        """Squares and interactions whose variables have no effect one at a time."""
+        if self.search == "backward":
+            return frozenset()
+        count, rows = self.lattice.count(3), len(self.candidates.data.table)
+        few = count <= _MOST_LEAPS and count * rows <= _MOST_LEAP_WORK
+        wide = self.lattice.of_size(3) if few and not self.candidates.rules.tests else ()
+        return self.lattice.squares.union(wide) - terms
 
-    def _moved(self, terms: Terms, term: Variables) -> Terms:
-        return terms - {term} if term in terms else terms | {term} | self._just_below(term)
+    def _rivals(self, terms: Terms) -> list[tuple[float, Terms]]:
+        value = self.candidates.value
+        unfitted = [
+            t for t in self.lattice.additions(terms) if terms | {t} not in self.candidates.values
+        ]
+        unfitted.sort(key=lambda term: (-self.candidates.promise(terms, term), sorted(term)))
+        for term in [*self.lattice.removals(terms), *unfitted[:RIVALS]]:
+            value(self._after(terms, term))
+        others = [t for t in self.candidates.values if t != terms and value(t) < math.inf]
+        nearest = heapq.nsmallest(RIVALS, others, key=self._rank)
+        return [(value(other) - value(terms), other) for other in nearest]
 
-    def _just_below(self, term: Variables) -> Terms:
-        return frozenset(lower for name in term if (lower := term - {name}) & self.responses)
-
-    def _value(self, terms: Terms) -> float:
-        if terms not in self._values:
-            self._values[terms] = self.criterion(terms)
-        return self._values[terms]
+    def _rank(self, terms: Terms) -> tuple[float, int, list[list[str]]]:
+        return round(self.candidates.value(terms), 7), len(terms), sorted(map(sorted, terms))

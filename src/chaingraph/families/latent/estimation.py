@@ -104,6 +104,15 @@ class Setting:
             )
         return coefficients, residuals
 
+    def check_not_determined(self) -> None:
+        """A variable that the covariates predict for everyone has no residual to correlate."""
+        for name, probit in zip(self.names, self.probits(self.working[:, :0]), strict=False):
+            if probit.solve().loglik > -1e-6:
+                raise DataError(
+                    f"The given variables predict {name} perfectly, so its correlations have no "
+                    "estimate. Leave it out."
+                )
+
     def probits(self, extra: Floats) -> list[Ordinal]:
         design, rows = np.hstack([self.working[:, 1:], extra]), self.rows
         return [

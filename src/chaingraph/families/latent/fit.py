@@ -118,9 +118,10 @@ class LatentFit(JointFit[LatentNormal]):
         places = sorted(sorted(map(names.index, pair)) for pair in found)
         zeros = [(names[i], names[j]) for i, j in places]
         estimates = self._fisher_z(*np.array(places, dtype=np.intp).reshape(-1, 2).T)
-        return LatentZeros.tested(
+        test = LatentZeros.tested(
             self.model.names, zeros, *estimates, self.n, self.method == "pairwise"
         )
+        return replace(test, given=self.model.given, estimates=self.partial_correlation)
 
     def select_zeros(self, criterion: str = "bic") -> LatentZeros:
         """Choose the zeros among the latent partial correlations, by "bic" or "aic"."""
@@ -203,8 +204,7 @@ class LatentFit(JointFit[LatentNormal]):
                 self._strongest(),
             ]
         cuts = [
-            f"{name}: {', '.join(f'{cut:.2f}' for cut in cuts)}"
-            for name, cuts in self.thresholds.items()
+            f"{name}: {', '.join(map(_two_places, cuts))}" for name, cuts in self.thresholds.items()
         ]
         blocks += ["Thresholds", Notes(cuts)] if cuts else []
         return (*blocks, *(super()._effect_blocks() if self.model.given else ()))
@@ -243,7 +243,7 @@ class LatentFit(JointFit[LatentNormal]):
                 "out a variable, or merge rare levels."
             )
         if self.result.covariance is None:
-            raise ModelError("Tests need standard errors. Fit the model without se=False.")
+            raise ModelError("Tests need standard errors. Leave out se=False (--no-se).")
         values = partial_correlations(self._matrix)[rows, columns]
         gradients = partial_gradients(self._matrix, rows, columns) / (1 - values**2)[:, None]
         return np.arctanh(values), gradients @ self.result.covariance @ gradients.T
@@ -300,6 +300,8 @@ def fit_latent(model: LatentNormal, data: Data) -> LatentFit:
     if method == "pairwise":
         data.check_has_people("Pairwise estimation needs")
     result = (full_likelihood if method == "ml" else pair_by_pair)(setting, model.se)
+    if result.separated and model.given:
+        setting.check_not_determined()
     result, remarks = _explained(result, setting.names, method)
     parameters, size = result.parameters, len(setting.names)
     underlying = Underlying(
@@ -366,8 +368,8 @@ def _explained(result: Result, names: list[str], method: str) -> tuple[Result, l
     ]:
         remarks.append(
             f"The correlation of {listing(pairs)} lies on the boundary, at ±1, and has no standard "
-            "error: nobody is out of step, as with an empty cell. Merge rare levels, or treat it "
-            "as unknown."
+            "error: nobody is out of step, as with an empty cell or a copied column. Merge rare "
+            "levels, leave one out, or treat it as unknown."
         )
     elif result.singular:
         vector = np.abs(np.linalg.eigh(matrix)[1][:, 0])
@@ -398,10 +400,14 @@ def _explained(result: Result, names: list[str], method: str) -> tuple[Result, l
     return result, remarks
 
 
+def _two_places(value: float) -> str:
+    return "–" if np.isnan(value) else f"{value:.2f}"
+
+
 def _triangle(values: pd.DataFrame, errors: pd.DataFrame | None) -> pd.DataFrame:
     def cell(i: int, j: int) -> str:
         error = np.nan if errors is None else errors.to_numpy()[i, j]
-        return f"{values.to_numpy()[i, j]:.2f}" + (f" ({error:.2f})" if np.isfinite(error) else "")
+        return f"{values.to_numpy()[i, j]:.2f}" + (f" ({error:.2f})" if error > 1e-9 else "")
 
     labels = [f"{number} {name}" for number, name in enumerate(values.index, start=1)]
     before = range(len(values) - 1)

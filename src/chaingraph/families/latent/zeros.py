@@ -3,12 +3,13 @@
 Pearson's formula with n would treat the latent variables as seen, and find false edges.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 from scipy.special import chdtrc, fdtrc
 
 from chaingraph.display.numbers import p_text, statistic
@@ -48,6 +49,8 @@ class LatentZeros(Result):
     statistic: float | None
     p_value: float | None
     notes: Sequence[str]
+    given: frozenset[str] = frozenset()
+    estimates: pd.DataFrame | None = None  # the partial correlations, with no zeros imposed
 
     @classmethod
     def tested(
@@ -86,8 +89,9 @@ class LatentZeros(Result):
         if self.p_value is not None:
             test = f"{statistic(self.statistic)} on {self.df:,} df, {p_text(self.p_value)}"
         facts = {
-            "Edges": listing((f"{u} — {v}" for u, v in self.graph.edges), 60) or "none",
-            "Zeros": listing((f"{u} — {v}" for u, v in self.zeros), 60) or "none",
+            "Given": listing(self.given) or None,
+            "Edges": self._listed(self.graph.edges),
+            "Zeros": self._listed(self.zeros),
             "Wald test": test,
         }
         meaning = (
@@ -98,8 +102,14 @@ class LatentZeros(Result):
             (Section("", (Facts(facts), Notes([*self.notes, meaning]))),),
         )
 
+    def _listed(self, pairs: Iterable[tuple[str, str]]) -> str:
+        def size(u: str, v: str) -> str:
+            return "" if self.estimates is None else f" ({self.estimates[u][v]:.2f})"
+
+        return listing((f"{u} — {v}{size(u, v)}" for u, v in pairs), 60) or "none"
+
     def to_dict(self) -> dict[str, Any]:
-        names = ("zeros", "statistic", "df", "p_value", "graph", "notes")
+        names = ("zeros", "given", "statistic", "df", "p_value", "graph", "notes")
         return plain(**{name: getattr(self, name) for name in names})
 
 

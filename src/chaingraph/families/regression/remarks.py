@@ -25,7 +25,7 @@ def regression_remarks(response: Response, problem: Problem, solution: Solution)
     if len(solution.estimate.cone) and solution.converged:
         yield _separation(response, problem, solution)
     if isinstance(response, Identity):
-        yield from _range(response, problem, solution.estimate)
+        yield from range_remarks(response, problem, solution.estimate)
     if not solution.converged:
         yield "The fit did not converge, so its figures are not final. Look for extreme values."
 
@@ -50,7 +50,7 @@ def _separation(response: Response, problem: Problem, solution: Solution) -> str
     )
 
 
-def _range(response: Identity, problem: Problem, estimate: Estimate) -> Iterator[str]:
+def range_remarks(response: Identity, problem: Problem, estimate: Estimate) -> Iterator[str]:
     nearest_end = response.predict(estimate, problem.working).min(axis=1)
 
     def people(rows: Bools) -> str:

@@ -1,0 +1,155 @@
+"""An analysis as people read it: what was found, then how far to trust it, then the models."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from chaingraph.analysis.edges import CRUDE
+from chaingraph.display.numbers import number, statistic
+from chaingraph.display.summary import Block, Facts, Notes, Section, Summary, notes_section
+from chaingraph.errors import listing
+from chaingraph.families.effects import readable
+from chaingraph.fitting.chains import ChainFit, step_name
+from chaingraph.search.rules import CRITERIA
+from chaingraph.structure.check import independence_section, joint_form
+from chaingraph.structure.names import order_text
+
+if TYPE_CHECKING:
+    from chaingraph.analysis.overview import Analysis
+
+_CAVEAT = (
+    "An independence here means that the search did not keep the dependence, not that there is "
+    "none."
+)
+_SHARES = "A percentage is the share of resamples in which the search found the edge."
+_MOST_RIVALS = 6
+
+
+def account(analysis: "Analysis") -> Summary:
+    fit, selection = analysis.selection.fit, analysis.selection
+    plan = {
+        "Order": order_text(selection.rules.blocks) if isinstance(fit, ChainFit) else None,
+        "Not modelled": (fit.model.given and f"{listing(fit.model.given, 40)} (conditioned on)")
+        or None,
+        "Left out": (analysis.left_out and f"{listing(analysis.left_out, 40)} (not in the order)")
+        or None,
+        "Search": f"by {selection.rules.words}, among {selection.description}",
+    }
+    found = [*_dependences(analysis)] or ["No dependence."]
+    key = _SHARES if analysis.stability is not None and selection.edges else ""
+    sections = [
+        Section("", (Facts(plan),)),
+        Section("Dependences", (Notes([*found, *analysis.reversals, *selection.regrouped]), key)),
+        independence_section(analysis.independences, _CAVEAT),
+        *notes_section(analysis.warnings, "Warnings"),
+        analysis.data.section([name for name in analysis.data.variables if name in fit.variables]),
+        *_steps(analysis),
+        *_absent(analysis),
+        *_trust(analysis),
+        *_margins(analysis),
+        *notes_section(analysis.skipped, "Not done"),
+    ]
+    return Summary("Chain graph analysis", tuple(sections))
+
+
+def _dependences(analysis: "Analysis") -> Iterator[str]:
+    for doubts in (search.doubts for search in analysis.selection.searches):
+        yield from doubts.exact_relations
+        yield from (f"{listing(tie)} are tied by structural zeros." for tie in doubts.ties)
+
+    def with_shares(name: str, others: list[str]) -> str:
+        if (stability := analysis.stability) is not None:
+            others = [f"{v} ({stability.share(frozenset([name, v])):.0%})" for v in others]
+        return listing(others, 40)
+
+    for step in analysis.steps:
+        model, named = step.model, set[str]()
+        for name in filter(model.responses.__contains__, step.variables):
+            neighbours = [other for other in step.variables if other in model.adjacency[name]]
+            causes = [other for other in neighbours if other in model.given]
+            peers = [v for v in neighbours if v not in model.given and v not in named]
+            clauses = [f"depends on {with_shares(name, causes)}"] if causes else []
+            clauses += [f"is associated with {with_shares(name, peers)}"] if peers else []
+            named.add(name)
+            if clauses:
+                yield f"{name} {', and '.join(clauses)}."
+
+
+def _steps(analysis: "Analysis") -> Iterator[Section]:
+    fit, edges = analysis.selection.fit, analysis.edges
+    for count, step in enumerate(analysis.steps, start=1):
+        title = f"Step {count}: {step_name(step)}" if isinstance(fit, ChainFit) else "Model"
+        if edges is None:
+            yield Section(title, step.blocks())
+        else:
+            own = edges[edges["response"].isin(step.model.responses)]
+            yield Section(title, step.blocks(tuple(_effects(own))))
+    if isinstance(fit, ChainFit):
+        yield Section("All steps", fit.blocks()[:2])
+
+
+def _effects(edges: pd.DataFrame) -> Iterator[Block]:
+    for block in readable(edges):
+        if isinstance(block, pd.DataFrame):
+            block = block.assign(crude=edges[CRUDE[0]].map(number))
+        yield block
+    if edges[["estimate", "lower", CRUDE[0]]].isna().any(axis=None):
+        yield "A dash is a figure that the data do not determine."
+
+
+def _absent(analysis: "Analysis") -> Iterator[Section]:
+    if (tests := analysis.selection.fit.marginal_tests) is not None and len(tests):
+        lead = "The search had to keep these edges. Each is tested in its own margin."
+        shown = tests.assign(given=tests["given"].map(listing))
+        yield Section("Marginal independences", (lead, shown))
+    if analysis.absent is None or analysis.absent.empty:
+        return
+    absent = analysis.absent
+    table = absent[["response", "variable"]].assign(
+        statistic=absent["statistic"].map(statistic),
+        df=absent["df"],
+        p=absent["p_value"].map(lambda p: number(p, 2)),
+    )
+    table["from"] = absent["method"]
+    if (stability := analysis.stability) is not None:
+        pairs = map(frozenset, zip(absent["response"], absent["variable"], strict=True))
+        table["resamples with it"] = [f"{stability.share(pair):.0%}" for pair in pairs]
+    lead = "Each is the likelihood ratio test of adding that edge to the chosen model."
+    yield Section("Absent edges", (lead, table))
+
+
+def _trust(analysis: "Analysis") -> Iterator[Section]:
+    rules, rivals = analysis.selection.rules, analysis.rivals
+    blocks: list[Block] = [
+        "Intervals and p-values do not allow for the search, so they overstate the certainty."
+    ]
+    if analysis.stability is not None:
+        blocks.append(analysis.stability.sentence)
+    if analysis.diagnosis is not None:
+        blocks += [*analysis.diagnosis.blocks(), Notes(analysis.diagnosis.notes)]
+    if rivals is not None and len(rivals):
+        lead = f"The closest rivals, by their distance in {CRITERIA[rules.measure]}:"
+        if rules.search == "edwards-havranek":
+            lead = "The other simplest models that fit:"
+        else:
+            rivals = rivals.nsmallest(_MOST_RIVALS, "distance")
+        blocks += [
+            lead,
+            rivals.drop(columns="model").assign(distance=rivals["distance"].map(statistic)),
+        ]
+    yield Section("How far to trust it", tuple(blocks))
+
+
+def _margins(analysis: "Analysis") -> Iterator[Section]:
+    model = analysis.fit.model
+    if (
+        isinstance(analysis.fit, ChainFit)
+        and not model.continuous
+        and not analysis.selection.warnings
+    ):
+        yield joint_form(model)
+    lead = "If the model holds, each of these sets may be analysed without the other variables."
+    lines = [listing(margin, 20) for margin in analysis.margins]
+    if lines:
+        yield Section("Margins", (lead, Notes(lines)))

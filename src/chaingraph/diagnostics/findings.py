@@ -1,0 +1,15 @@
+"""What a check returns."""
+
+from typing import NamedTuple
+
+
+class Check(NamedTuple):
+    response: str
+    check: str
+    about: str
+    statistic: float
+    df: int | None
+    p_value: float
+    finding: str  # what to tell the user if the check fails, without a full stop
+    remedy: str = ""
+    variables: frozenset[str] = frozenset()  # those whose independence of the response it tests

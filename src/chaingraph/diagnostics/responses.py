@@ -1,0 +1,186 @@
+"""Checks of one response's regression on all the other variables of its step."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+from scipy.special import chdtrc, chdtri, exprel
+
+from chaingraph.diagnostics.findings import Check
+from chaingraph.display.numbers import number
+from chaingraph.errors import listing
+from chaingraph.families.regression.responses import Ordinal
+from chaingraph.inference.conditionals import Monomial, regression_on
+from chaingraph.inference.scores import ScoreTests
+from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.basis import Basis
+from chaingraph.numerics.linear import least_squares
+from chaingraph.structure.names import Variables
+
+_REFIT_BELOW = 0.05
+_FEWEST_FOR_SHAPE = 20  # people
+_POWERS = np.linspace(-3, 3, 121)
+
+
+@dataclass(frozen=True)
+class ResponseChecks:
+    tests: ScoreTests
+    groups: Variables  # in whose cells the model lets the variance differ
+    omitted: Sequence[str]  # the variables of which the response is said to be independent
+
+    def __iter__(self) -> Iterator[Check]:
+        for check in (self._omissions, self._strata, self._curvature, self._interactions):
+            yield from check()
+        if isinstance(self.tests.response, Ordinal):
+            yield from self._proportional_odds()
+        if self.tests.is_linear and self.tests.data.n >= _FEWEST_FOR_SHAPE:
+            yield from self._variances()
+            yield from self._skewness()
+
+    @cached_property
+    def _name(self) -> str:
+        return self.tests.response.variable.name
+
+    @cached_property
+    def _predictors(self) -> list[str]:
+        return [name for name in self.tests.data.variables if name in self.tests.model.predictors]
+
+    def _omissions(self) -> Iterator[Check]:
+        for other in self.omitted:
+            finding = f"{self._name} depends on {other}, which its model omits"
+            columns = self.tests.columns([(other,)])
+            yield from self._tested(columns, "omitted", other, finding, "", [other])
+
+    def _strata(self) -> Iterator[Check]:
+        """A dependence that holds at only one level of a predictor."""
+        data = self.tests.data
+        for by in filter(data.sizes.__contains__, self._predictors):
+            for code, level in enumerate(data.levels[by]):
+                inside = (data.table.columns[by] == code)[:, None]
+                for other in self.omitted:
+                    about = f"{other} where {by} = {level}"
+                    columns = self.tests.columns([(other,)]) * inside
+                    finding = f"{self._name} depends on {about}"
+                    yield from self._tested(columns, "stratum", about, finding, "", [other])
+
+    def _curvature(self) -> Iterator[Check]:
+        for other in [*self._predictors, *self.omitted]:
+            if other in self.tests.data.sizes:
+                continue
+            squared = not self.tests.added(self.tests.columns([(other, other)])).df
+            powers = [(other,) * power for power in range(1, 3 + squared)]
+            shape = "more curved than its square allows" if squared else "curved"
+            finding = f"The dependence of {self._name} on {other} is {shape}"
+            remedy = f"Add {self._term(powers[-1])} to a regression, or transform {other}."
+            columns = self.tests.columns(powers)
+            yield from self._tested(columns, "curvature", other, finding, remedy, [other])
+
+    def _interactions(self) -> Iterator[Check]:
+        for u, v in combinations(self._predictors, 2):
+            finding = f"The effect of {u} on {self._name} changes with {v}"
+            remedy = f"Add {self._term((u, v))} to a regression."
+            columns = self.tests.columns([(u, v)])
+            yield from self._tested(columns, "interaction", f"{u}:{v}", finding, remedy)
+
+    def _proportional_odds(self) -> Iterator[Check]:
+        for other in self._predictors:
+            test = self.tests.added(self.tests.columns([(other,)]), by_cut=True)
+            if test.df:
+                finding = f"The effect of {other} differs between the thresholds of {self._name}"
+                remedy = f"Read {self._name} as discrete, not as ordinal."
+                p_value = self.tests.p_value(test)
+                yield Check(self._name, "proportional odds", other, *test, p_value, finding, remedy)
+
+    def _variances(self) -> Iterator[Check]:
+        """Koenker's (1981) test, which does not mistake long tails for unequal variances."""
+        counts, squares = self.tests.rows.weights, self.tests.residuals[:, 0] ** 2
+        squares = squares - np.average(squares, weights=counts)
+        for other in (
+            name for name in [*self._predictors, *self.omitted] if name not in self.groups
+        ):
+            columns = self.tests.columns([(), (other,)])
+            basis = Basis.of(columns, counts)
+            if basis.rank > 1 and counts @ squares**2 > 1e-9:
+                left = least_squares(basis.working(columns), squares, counts)[1]
+                statistic = counts.sum() * (1 - (counts @ left**2) / (counts @ squares**2))
+                yield Check(
+                    self._name,
+                    "unequal variances",
+                    other,
+                    statistic,
+                    basis.rank - 1,
+                    float(chdtrc(basis.rank - 1, statistic)),
+                    f"The variance of {self._name} changes with {other}",
+                    "Use variance='heterogeneous'." * (other in self.tests.data.sizes),
+                    frozenset([other]),
+                )
+
+    def _skewness(self) -> Iterator[Check]:
+        """D'Agostino's (1970) test. SciPy's takes no counts."""
+        n, residuals = self.tests.rows.total, self.tests.residuals[:, 0]
+        residuals = residuals - np.average(residuals, weights=self.tests.rows.weights)
+        second, third = (self.tests.rows.weights @ residuals**power / n for power in (2, 3))
+        skewness = float(third / second**1.5)
+        scaled = skewness * np.sqrt((n + 1) * (n + 3) / (6 * (n - 2)))
+        excess = 36 * (n - 7) * (n * n + 2 * n - 5) / ((n - 2) * (n + 5) * (n + 7) * (n + 9))
+        shape = np.sqrt(4 + 2 * excess) - 2
+        z = np.arcsinh(scaled * np.sqrt(shape / 2)) / np.sqrt(np.log1p(shape) / 2)
+        finding = (
+            f"The residuals of {self.tests.model.response} are skewed to the "
+            f"{'right' if skewness > 0 else 'left'}, with skewness {number(skewness, 2)}"
+        )
+        p_value = float(chdtrc(1, z**2))
+        remedy = self._box_cox() if p_value < _REFIT_BELOW else ""
+        yield Check(self._name, "skewness", "", skewness, None, p_value, finding, remedy)
+
+    def _box_cox(self) -> str:
+        values = self.tests.rows.columns[self._name]
+        if values.min() <= 0:
+            return f"No Box–Cox scale applies, because {self._name} is not always positive."
+        power, lower, upper = box_cox(values, self.tests.design, self.tests.rows.weights)
+        if abs(power) == _POWERS[-1]:
+            return f"No Box–Cox power between {_POWERS[0]:g} and {_POWERS[-1]:g} suits it."
+        named = {-1: "the reciprocal", 0: "the logarithm", 0.5: "the square root", 2: "the square"}
+        near = listing(
+            [w for p, w in named.items() if lower - 1e-9 <= p <= upper + 1e-9], last="or"
+        )
+        return (
+            f"The Box–Cox power of {self._name} is {power:.2f} (95% interval {lower:.2f} to "
+            f"{upper:.2f}){f': try {near}' * bool(near)}."
+        )
+
+    def _tested(
+        self,
+        columns: Floats,
+        check: str,
+        about: str,
+        finding: str,
+        remedy: str,
+        variables: Sequence[str] = (),
+    ) -> Iterator[Check]:
+        tests = self.tests
+        if not (test := tests.added(columns)).df:
+            return
+        # In sparse data either statistic may overstate the evidence, but seldom both.
+        if not tests.is_linear and tests.p_value(test) < _REFIT_BELOW:
+            test = test._replace(statistic=min(test.statistic, tests.likelihood_ratio(columns)))
+        figures = tests.as_ratio(test), test.df, tests.p_value(test)
+        yield Check(self._name, check, about, *figures, finding, remedy, frozenset(variables))
+
+    def _term(self, names: Monomial) -> str:
+        return ":".join(map(str, regression_on(self._name, [names], frozenset()).terms[0]))
+
+
+def box_cox(values: Floats, design: Floats, counts: Floats) -> tuple[float, float, float]:
+    """The best power on a grid, and the ends of its 95% profile likelihood interval."""
+    logs = np.log(values) - np.average(np.log(values), weights=counts)
+
+    def deviance(power: float) -> float:
+        residuals = least_squares(design, logs * exprel(power * logs), counts)[1]
+        return float(counts.sum() * np.log(counts @ residuals**2 + 1e-300))
+
+    profile = np.array([deviance(power) for power in _POWERS])
+    inside = _POWERS[profile <= profile.min() + chdtri(1, 0.05)].round(9) + 0.0
+    return round(float(_POWERS[profile.argmin()]), 9) + 0.0, float(inside[0]), float(inside[-1])

@@ -1,0 +1,78 @@
+"""Checks against the saturated model: the test of fit, and the cells of a table."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtr, bdtrc
+
+from chaingraph.data.dataset import Data
+from chaingraph.diagnostics.findings import Check
+from chaingraph.display.numbers import number
+from chaingraph.errors import TooLargeError
+from chaingraph.families.base import Fit
+from chaingraph.families.effects import cell_names
+from chaingraph.fitting.chains import step_name
+from chaingraph.fitting.scoring import effort, parts_of
+from chaingraph.inference.nulls import likelihood_ratio, null_draws
+from chaingraph.inference.simulation import Budget, simulate
+from chaingraph.numerics.arrays import ratio
+from chaingraph.numerics.factors import margin
+from chaingraph.numerics.propagation import discrete_only
+from chaingraph.structure.latent import LatentNormal
+from chaingraph.structure.model import Model
+from chaingraph.structure.terms import generated
+
+CELL_COLUMNS = ["response", "cell", "observed", "expected", "residual", "p_value"]
+WORST_CELLS = 5
+
+
+def overall(fit: Fit[Any], data: Data, seed: int, budget: Budget | None) -> Iterator[Check]:
+    """The test of fit, if there is one. It is simulated where chi-squared cannot be trusted."""
+    model, p_value, about = fit.model, fit.p_value, "chi-squared"
+    if not fit.df or fit.deviance is None or (p_value is None and isinstance(model, LatentNormal)):
+        return
+    if p_value is None:
+        continuous = frozenset(data.continuous)
+        unequal = isinstance(model, Model) and not model.is_homogeneous
+        terms = generated([model.variables], continuous, unequal)
+        saturated = Model.from_terms(terms, model.given, continuous)
+        method, draws = null_draws(model, saturated, data)
+        test = likelihood_ratio(model, saturated, data), [draws], method, seed
+        work = effort([*parts_of(model, data), *parts_of(saturated, data)], data)
+        if (found := budget.simulate(*test, work) if budget else simulate(*test)) is None:
+            raise TooLargeError("Its simulation was skipped for size: `diagnose` runs it.")
+        p_value, about = found.p_value, f"simulated ({method}, {found.draws:,} draws)"
+    name = step_name(fit)
+    finding = f"The model for {name} fails its test of fit"
+    yield Check(name, "fit", about, fit.deviance, fit.df, p_value, finding)
+
+
+def worst_cells(fit: Fit[Any], data: Data) -> tuple[pd.DataFrame, int]:
+    """The cells that are furthest from the fit, by binomial tails, and the number looked at."""
+    if data.continuous or not fit.df or len(discrete_only(fit.factors)) < len(fit.factors):
+        return pd.DataFrame(columns=CELL_COLUMNS), 0
+    names, strata = list(fit.variables), data.table.margin(fit.model.given)
+    cells = margin(strata, discrete_only(fit.factors), names)
+    observed, people = data.table.margin(names).weights_at(cells), strata.weights_at(cells)
+    chance, trials = np.clip(cells.weights / people, 0, 1), people.astype(np.int64)
+    tails = np.minimum(bdtr(observed, trials, chance), bdtrc(observed - 1, trials, chance))
+    residuals = ratio(observed - cells.weights, np.sqrt(cells.weights * (1 - chance)))
+    # Of two cells that mirror each other, the one with too many people is shown first.
+    worst = np.lexsort((-residuals, np.round(np.log(tails + 1e-300), 6)))[:WORST_CELLS]
+    columns = (
+        step_name(fit),
+        cell_names(cells.take(worst), names, fit.variables),
+        observed[worst].astype(np.int64),
+        cells.weights[worst],
+        residuals[worst],
+        np.minimum(1, 2 * tails[worst]),
+    )
+    return pd.DataFrame(dict(zip(CELL_COLUMNS, columns, strict=True))), len(cells)
+
+
+def cell_check(cells: pd.DataFrame, looked_at: int) -> Iterator[Check]:
+    for name, cell, observed, expected, residual, p in cells.head(1).itertuples(index=False):
+        finding = f"The cell {cell} holds {observed:,}, where {number(expected)} are expected"
+        yield Check(name, "worst cell", cell, residual, None, min(1.0, p * looked_at), finding)

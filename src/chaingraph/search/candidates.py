@@ -1,0 +1,217 @@
+"""The models that a set of terms stands for in one block, and what each is worth."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import combinations
+
+from chaingraph.data.dataset import Data
+from chaingraph.errors import DataError, PerfectFitError, TooLargeError
+from chaingraph.fitting.scoring import Score, Scored, Scorer, effort, parts_of
+from chaingraph.inference.comparison import quick_test
+from chaingraph.inference.conditionals import regression_on, unordered
+from chaingraph.inference.scores import ScoreTests
+from chaingraph.search.collapsible import made_collapsible
+from chaingraph.search.lattice import Lattice, Terms, monomial
+from chaingraph.search.rules import Rules
+from chaingraph.structure import graphs
+from chaingraph.structure.model import Model
+from chaingraph.structure.names import Variables
+from chaingraph.structure.regression import Regression
+from chaingraph.structure.terms import generated
+
+
+@dataclass
+class Candidates:
+    block: Variables
+    earlier: Variables
+    data: Data  # complete on both
+    rules: Rules
+    space: str
+    margins: Sequence[Variables] = ()  # onto which every model must collapse
+    perfect: set[Variables] = field(default_factory=set)
+    passed_over: set[str] = field(default_factory=set)
+    extra_work: float = 0  # besides the scorer's
+    values: dict[Terms, float] = field(default_factory=dict)
+    _tests: dict[tuple[Terms, Terms], float] = field(default_factory=dict)
+    _screens: dict[str, tuple[Terms, ScoreTests | None]] = field(default_factory=dict)
+
+    @cached_property
+    def lattice(self) -> Lattice:
+        variables = self.block | self.earlier
+        kept = frozenset(p for p in self.rules.kept if p & self.block and p <= variables)
+        curved = self._continuous - self.block if self.is_regression else frozenset()
+        return Lattice(
+            self.block,
+            variables,
+            self._admits,
+            kept,
+            frozenset() if self.data.summarised else curved,
+        )
+
+    @cached_property
+    def penalty(self) -> float:
+        return self.rules.penalty(self.data.n, len(self.data.variables))
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.data)
+
+    @property
+    def work(self) -> float:
+        """What the search has cost so far. See `effort`."""
+        return self.scorer.work + self.extra_work
+
+    @cached_property
+    def constants(self) -> list[str]:
+        return [name for name, size in self.data.sizes.items() if size == 1]
+
+    @cached_property
+    def is_regression(self) -> bool:
+        """Whether the block is one variable that an interaction model does not serve as well."""
+        name = min(self.block)
+        if len(self.block) > 1 or self.space != "hierarchical" or not self._regresses(name):
+            return False
+        if self.data.variables[name].ordinal and self.data.sizes[name] > 2:
+            return True
+        return bool(self._continuous) and not self.rules.heterogeneous
+
+    def model(self, terms: Terms) -> Scored:
+        if self.is_regression:
+            return self._regression(min(self.block), terms)
+        if self.space != "hierarchical":
+            terms = frozenset(graphs.cliques(graphs.adjacency([*terms, self.earlier])))
+        own = generated(terms, self._continuous, self.rules.heterogeneous)
+        return made_collapsible(Model.from_terms(own, self.earlier, self._continuous), self.margins)
+
+    def value(self, terms: Terms) -> float:
+        """The information criterion, which is infinite for a model that is barred."""
+        if terms not in self.values:
+            self.values[terms] = self._value(terms)
+            self.extra_work += 0.2
+        return self.values[terms]
+
+    def priced(self, score: Callable[[], Score]) -> float:
+        """The criterion of a score. If there is none, the reason is kept for the user."""
+        try:
+            loglik, dimension = score()
+        except PerfectFitError as error:
+            self.perfect.add(error.variables)
+        except TooLargeError:
+            self.passed_over.add("were too large to fit")
+        except DataError:
+            self.passed_over.add("have no maximum with so few people")
+        else:
+            return self.penalty * dimension - 2 * loglik
+        return math.inf
+
+    def change(self, before: Terms, after: Terms) -> float:
+        """How much worse one model is than another that it holds, or that holds it."""
+        if self.rules.criterion != "test" or self.value(after) == math.inf:
+            return self.value(after) - self.value(before)
+        p_value = max(self.p_value(*sorted([before, after], key=len)), 1e-300)
+        evidence = math.log(p_value / self.rules.alpha)
+        # Among p-values too small to tell apart, the better model comes first.
+        tilt = 1e-6 * math.atan((self.value(after) - self.value(before)) / self.data.n)
+        return (evidence if before < after else -evidence) + tilt
+
+    def p_value(self, smaller: Terms, larger: Terms) -> float:
+        if (smaller, larger) not in self._tests:
+            test = quick_test(self.model(smaller), self.model(larger), self.data)
+            self.extra_work += 5 if test.method in ("chi-squared", "F") else 100
+            self._tests[smaller, larger] = 1.0 if test.p_value is None else test.p_value
+        return self._tests[smaller, larger]
+
+    def promise(self, terms: Terms, term: Variables) -> float:
+        """Roughly, the gain from adding a term as a multiple of its price, without fitting it.
+
+        It is infinite where a score test would be no guide, or no saving.
+        """
+        if not self._screened:
+            return math.inf
+        new, best = self.lattice.closure([term]) - terms, 0.0
+        for name in term & self.block:
+            if (tests := self.screen(name, terms)) is None:
+                return math.inf
+            try:
+                test = tests.added(tests.columns(monomial(t - {name}) for t in new if name in t))
+            except TooLargeError:
+                return math.inf
+            best = max(best, tests.as_ratio(test) / (self.penalty * max(test.df, 1)))
+        return best
+
+    def screen(self, name: str, terms: Terms) -> ScoreTests | None:
+        """Score tests in the regression of one response on all else."""
+        own = frozenset(term for term in terms if name in term)
+        if name not in self._screens or self._screens[name][0] != own:
+            data = self.data if self.is_regression else self._nominal
+            try:
+                tests = (
+                    ScoreTests(self._regression(name, own), data) if self._regresses(name) else None
+                )
+            except (DataError, TooLargeError):
+                tests = None
+            self._screens[name] = own, tests
+            self.extra_work += 2 * effort([self._regression(name, own)], data)
+        return self._screens[name][1]
+
+    def forget_screens(self) -> None:
+        """They hold arrays as long as the data."""
+        self._screens.clear()
+
+    @cached_property
+    def _screened(self) -> bool:
+        plain = self.space == "hierarchical" and not (self.rules.heterogeneous or self.rules.tests)
+        return plain and bool(self._continuous or len(self.earlier) > 5) and not self.margins
+
+    @cached_property
+    def _continuous(self) -> Variables:
+        return frozenset(self.data.continuous)
+
+    @cached_property
+    def _nominal(self) -> Data:
+        return unordered(self.data)
+
+    def _regresses(self, name: str) -> bool:
+        return name not in self.constants and not any(name in s for s in self.data.zeros.scopes)
+
+    def _regression(self, name: str, terms: Terms) -> Regression:
+        place = list(self.data.variables).index
+        monomials = [tuple(sorted(monomial(term - {name}), key=place)) for term in terms]
+        monomials.sort(key=lambda names: list(map(place, names)))
+        return regression_on(name, monomials, (self.block | self.earlier) - {name})
+
+    def _value(self, terms: Terms) -> float:
+        model = self.model(terms)
+        if self.space == "decomposable" and isinstance(model, Model) and not model.is_decomposable:
+            return math.inf
+        if self.margins and any(max(p) in model.adjacency[min(p)] for p in self.rules.forbidden):
+            return math.inf
+        value = self.priced(lambda: self.scorer(parts_of(model, self.data)))
+        if value < math.inf and self.block.isdisjoint(self._continuous):
+            loglik, dimension = self.scorer(parts_of(model, self.data))
+            if loglik > -1e-6 > self._baseline:
+                # With a parameter for every second person, a perfect fit says nothing.
+                if dimension < self.data.n / 2:
+                    self.perfect.add(frozenset(n for term in terms for n in monomial(term)))
+                return math.inf
+        return value
+
+    @cached_property
+    def _baseline(self) -> float:
+        return self.scorer(parts_of(self.model(self.lattice.least), self.data)).loglik
+
+    def _admits(self, term: Variables) -> bool:
+        if self.rules.forbidden:
+            pairs = (frozenset(p) for p in combinations(term, 2) if self.block.intersection(p))
+            if not self.rules.forbidden.isdisjoint(pairs):
+                return False
+        if not term.isdisjoint(self.constants):
+            return False
+        if len(term) <= 2 or self.space != "hierarchical":
+            return len(term) <= 2
+        if self.is_regression:
+            return not self.data.summarised
+        numeric = len(term & self._continuous)
+        return numeric < 2 or (numeric == 2 and self.rules.heterogeneous)

@@ -1,0 +1,87 @@
+"""What a search met that it could not weigh: perfect fits, constants and structural zeros."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from chaingraph.errors import listing
+from chaingraph.search.candidates import Candidates
+from chaingraph.search.lattice import Terms
+from chaingraph.structure.names import Variables
+
+_ENOUGH_TO_SUSPECT = 30  # rows; with fewer, groups may fail to overlap by chance
+
+
+@dataclass(frozen=True)
+class Doubts:
+    candidates: Candidates
+
+    @property
+    def exact_relations(self) -> list[str]:
+        """Sentences on the smallest sets among which a model would have fitted perfectly."""
+        block = self.candidates.block
+        return [
+            f"{listing(names)} are exact functions of one another."
+            if names <= block
+            else f"{listing(names & block)} can be predicted perfectly from "
+            f"{listing(names - block)}."
+            for names in self._exact[:3]
+        ]
+
+    @property
+    def ties(self) -> list[Variables]:
+        scopes = self.candidates.data.zeros.scopes
+        return [scope for scope in scopes if scope & self.candidates.block and len(scope) > 1]
+
+    @property
+    def unsettled(self) -> Terms:
+        """Pairs that may lack an edge without the data having said that they are independent."""
+        block, names = self.candidates.block, self.candidates.data.variables
+        doubtful = set(self.candidates.constants).union(*self._exact)
+        pairs = {frozenset([u, v]) for u in doubtful for v in names}
+        pairs.update(frozenset([u, v]) for tie in self.ties for u in tie for v in tie)
+        return frozenset(pair for pair in pairs if len(pair) == 2 and pair & block)
+
+    def warnings(self) -> list[str]:
+        data, block = self.candidates.data, self.candidates.block
+        found = [
+            f"{relation} Either one was made from the others, and should "
+            "be left out, or the dependence is too strong for these data to measure. A perfect fit "
+            "is never selected, so the model shown omits it and may credit other variables instead."
+            for relation in self.exact_relations
+        ]
+        found += [
+            f"{name} is {data.variables[name].labels[0]} in all the rows used for "
+            f"{listing(block)}, so they say nothing about it."
+            for name in self.candidates.constants
+            if data.losses
+        ]
+        found += [
+            f"The levels of {discrete} are intervals of {numeric}, so it may have been cut from "
+            "it. If so, leave one of them out."
+            for discrete, numeric in self._cuts()
+            if frozenset([discrete, numeric]) not in self.candidates.perfect
+        ]
+        return found + [
+            f"Some models for {listing(block)} {reason}, and were passed over."
+            for reason in sorted(self.candidates.passed_over)
+        ]
+
+    @property
+    def _exact(self) -> list[Variables]:
+        perfect = self.candidates.perfect
+        smallest = (a for a in perfect if not any(b < a for b in perfect))
+        return sorted(smallest, key=lambda names: (len(names), sorted(names)))
+
+    def _cuts(self) -> Iterator[tuple[str, str]]:
+        data, table = self.candidates.data, self.candidates.data.table
+        for numeric in data.continuous if len(table) >= _ENOUGH_TO_SUSPECT else ():
+            rows = np.argsort(table.columns[numeric], kind="stable")
+            for discrete, size in data.sizes.items():
+                if size > 1 and self.candidates.block & {discrete, numeric}:
+                    changes = np.count_nonzero(np.diff(table.columns[discrete][rows]))
+                    if changes < size and len(table.margin([discrete, numeric])) == len(
+                        table.margin([numeric])
+                    ):
+                        yield discrete, numeric

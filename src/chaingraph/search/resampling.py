@@ -1,0 +1,135 @@
+"""`stability`: how often the search finds each edge when people are drawn again."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.data.dataset import Data
+from chaingraph.data.reading import Source, as_data
+from chaingraph.display.progress import tracked
+from chaingraph.display.summary import Result, Section, Summary, plain
+from chaingraph.errors import DataError, ModelError, TooLargeError, checked_seed, counted
+from chaingraph.search.lattice import Terms
+from chaingraph.search.rules import Options, Rules
+from chaingraph.search.selection import Selection
+from chaingraph.structure.names import Variables
+
+RESAMPLES = 100
+_WORTH_PROCESSES = 3000  # units of work; starting a process costs about a second
+
+
+@dataclass(frozen=True, repr=False)
+class Stability(Result):
+    """The graphs that the same search chose on resamples of the people."""
+
+    chosen: Terms
+    graphs: Mapping[Terms, int]
+    names: tuple[str, ...]  # in the order of the blocks
+    seed: int
+    failed: int  # resamples on which the search could not run
+
+    @property
+    def resamples(self) -> int:
+        return sum(self.graphs.values())
+
+    @property
+    def distinct(self) -> int:
+        """The number of different graphs."""
+        return len(self.graphs)
+
+    @property
+    def agreement(self) -> float:
+        """The share of resamples that gave exactly the chosen graph."""
+        return self.graphs.get(self.chosen, 0) / self.resamples
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """Each edge that was ever found: whether it is `chosen`, and its `share` of resamples."""
+        place = {name: index for index, name in enumerate(self.names)}
+        counts = Counter(dict.fromkeys(self.chosen, 0))
+        for graph, times in self.graphs.items():
+            counts.update(dict.fromkeys(graph, times))
+        rows = [
+            (*sorted(edge, key=place.__getitem__), edge in self.chosen, count / self.resamples)
+            for edge, count in counts.items()
+        ]
+        frame = pd.DataFrame(rows, columns=["x", "y", "chosen", "share"])
+        return frame.sort_values(
+            ["share", "x", "y"], ascending=[False, True, True], ignore_index=True
+        )
+
+    def share(self, edge: Variables) -> float:
+        return sum(times for graph, times in self.graphs.items() if edge in graph) / self.resamples
+
+    @property
+    def sentence(self) -> str:
+        lost = f" On {self.failed:,} more the search could not run." if self.failed else ""
+        return (
+            f"In {counted(self.resamples, 'resample')} of the people (seed {self.seed}) the search "
+            f"found {counted(self.distinct, 'graph')}, and this one in {self.agreement:.0%}.{lost}"
+        )
+
+    def summary(self) -> Summary:
+        shown = self.edges.assign(share=self.edges["share"].map("{:.0%}".format))
+        return Summary("Stability of the edges", (Section("", (self.sentence, shown)),))
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("resamples", "failed", "seed", "distinct", "agreement", "edges")
+        return plain(**{name: getattr(self, name) for name in names})
+
+
+def stability(
+    data: Source,
+    *,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+    jobs: int | None = None,
+    **options: Unpack[Options],
+) -> Stability:
+    """Repeat `select`, with its options, on people drawn with replacement.
+
+    `jobs` is the number of cores, by default all that help. It does not change the result.
+    """
+    check_resampling(resamples, seed, jobs, fewest=1)
+    data = as_data(data)
+    return resampled(Selection.run(data, Rules.of(data, options)), resamples, seed, jobs)
+
+
+def check_resampling(resamples: int | None, seed: int, jobs: int | None, fewest: int) -> None:
+    checked_seed(seed)
+    for option, value, least in (("resamples", resamples, fewest), ("jobs", jobs, 1)):
+        if value is not None and (not isinstance(value, Integral) or value < least):
+            raise ModelError(f"`{option}` is a whole number, {least} or more, not {value!r}.")
+
+
+def resampled(selection: Selection, resamples: int, seed: int, jobs: int | None) -> Stability:
+    from joblib import Parallel, delayed
+
+    data, rules = selection.data, selection.rules
+    data.check_has_people("Resampling needs")
+    jobs = jobs or (-1 if selection.work * resamples > _WORTH_PROCESSES else 1)
+    streams = np.random.SeedSequence(seed).spawn(resamples)
+    found = Parallel(jobs, return_as="generator")(delayed(_graph)(data, rules, s) for s in streams)
+    graphs = Counter(tracked(found, resamples, "Resampling"))
+    failed = graphs.pop(None, 0)
+    if not graphs:
+        raise DataError("The search failed on every resample: too few people. Use fewer variables.")
+    names = (*sorted(rules.given), *(name for block in rules.blocks for name in block))
+    return Stability(
+        selection.edges, {g or frozenset(): n for g, n in graphs.items()}, names, seed, failed
+    )
+
+
+def _graph(data: Data, rules: Rules, stream: np.random.SeedSequence) -> Terms | None:
+    table = data.table
+    counts = np.random.default_rng(stream).multinomial(data.n, table.weights / table.total)
+    drawn = table.weighted(counts.astype(np.float64)).take(counts > 0)
+    try:
+        return Selection.run(replace(data, table=drawn, index=data.index[counts > 0]), rules).edges
+    except (DataError, TooLargeError):
+        return None
