@@ -101,6 +101,28 @@ def test_the_analysis_warns_when_the_best_model_fits_badly():
     assert "depends on gender where department = A" in analysis.warnings[0]
     assert "fails its test of fit (p = 0.0014)" in " ".join(analysis.warnings)
     assert not analysis.independences
+    assert "same as the log-linear model [admission department][department gender]" in " ".join(
+        str(analysis).split()
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"order": "g < h < g"}, "lists g twice"),
+        ({"order": "g < hh"}, "Did you mean 'h'"),
+        ({"order": "g < h", "given": "g"}, "both given and in the order"),
+        ({"order": "g < h", "keep": [("g", "z")]}, "not in the order"),
+        (
+            {"order": "g < h", "keep": [("g", "h")], "forbid": [("h", "g")]},
+            "both kept and forbidden",
+        ),
+        ({"order": "g < h", "criterion": "cp"}, "no criterion"),
+    ],
+)
+def test_contradictions_are_refused(people, options, message):
+    with pytest.raises(cg.ModelError, match=message):
+        cg.select(people, **options)
 
 
 def test_a_column_cut_from_another_in_its_block_is_named(people):

@@ -136,7 +136,9 @@ def _trust(analysis: "Analysis") -> Iterator[Section]:
             rivals = rivals.nsmallest(_MOST_RIVALS, "distance")
         blocks += [
             lead,
-            rivals.drop(columns="model").assign(distance=rivals["distance"].map(statistic)),
+            rivals.drop(columns=["block", "model"]).assign(
+                distance=rivals["distance"].map(statistic)
+            ),
         ]
     yield Section("How far to trust it", tuple(blocks))
 

@@ -43,7 +43,8 @@ def overall(fit: Fit[Any], data: Data, seed: int, budget: Budget | None) -> Iter
         work = effort([*parts_of(model, data), *parts_of(saturated, data)], data)
         if (found := budget.simulate(*test, work) if budget else simulate(*test)) is None:
             raise TooLargeError("Its simulation was skipped for size: `diagnose` runs it.")
-        p_value, about = found.p_value, f"simulated ({method}, {found.draws:,} draws)"
+        p_value = found.p_value
+        about = f"{found.draws:,} draws ({method}){', none as large' * found.is_floor}"
     name = step_name(fit)
     finding = f"The model for {name} fails its test of fit"
     yield Check(name, "fit", about, fit.deviance, fit.df, p_value, finding)

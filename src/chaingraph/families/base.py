@@ -123,8 +123,8 @@ class Fit(Result, Generic[ModelType]):
         if self.df and self.p_value is None:
             return [
                 *self.remarks,
-                "The test of fit has no p-value, because the data are too few to trust "
-                "chi-squared. Comparing the model with a larger one gives a p-value that holds.",
+                "The data are too few to trust chi-squared for the test of fit. `diagnose` "
+                "simulates its p-value.",
             ]
         return list(self.remarks)
 
