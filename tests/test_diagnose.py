@@ -159,3 +159,27 @@ def test_what_cannot_be_done_is_named():
     analysis = cg.analyse(matrix)
     assert analysis.stability is analysis.diagnosis is None
     assert [line.partition(":")[0] for line in analysis.skipped] == ["Checks", "Stability"]
+
+
+def test_a_plain_omission_is_not_called_a_curve_or_a_stratum():
+    frame = people().eval("y = x + (g == 'b') + e")
+    found = checked("[g y][x]", frame)
+    assert {check.check for check in found.failed} == {"fit", "omitted"}
+    assert sum("x depends on y" in f or "y depends on x" in f for f in found.findings) == 1
+
+
+def test_data_of_the_same_shape_are_refused():
+    table = ADMISSIONS.to_frame()
+    fit = cg.fit("[gender department][department admission]", table)
+    with pytest.raises(cg.DataError, match="not the data of the fit"):
+        cg.diagnose(fit, table.assign(count=table["count"].to_numpy()[::-1]))
+
+
+def test_noise_is_not_a_paradox():
+    rng = np.random.default_rng(2)
+    a, t = rng.normal(size=400), rng.integers(2, size=400)
+    frame = pd.DataFrame({"a": a, "t": t, "y": a + rng.normal(size=400)})
+    analysis = cg.analyse(frame, order="a, t < y", keep=["t,y"], resamples=0)
+    [edge] = analysis.edges.query("variable == 't'").itertuples()
+    assert edge.estimate * edge.crude_estimate < 0
+    assert not analysis.reversals

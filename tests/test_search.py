@@ -240,3 +240,29 @@ def test_resampling_draws_people_and_not_rows():
 def test_bad_options(options, message):
     with pytest.raises(cg.ModelError, match=message):
         cg.analyse(ADMISSIONS, **options)
+
+
+@pytest.mark.parametrize("shift", [1e6, -1e9])
+def test_a_curve_is_found_far_from_the_origin(shift):
+    x, noise = np.random.default_rng(0).normal(size=(2, 400))
+    near, far = (
+        cg.select(pd.DataFrame({"x": x + by, "y": x**2 + noise}), order="x < y")
+        for by in (0, shift)
+    )
+    assert far.loglik == pytest.approx(near.loglik)
+    assert cg.Regression(str(far.model.steps[1])) == far.model.steps[1]
+
+
+def test_a_level_of_one_person_does_not_hide_a_difference_of_means():
+    groups = np.array(["u"] + ["v"] * 50 + ["w"] * 50)
+    frame = pd.DataFrame({"g": groups, "y": np.random.default_rng(0).normal(5 * (groups == "w"))})
+    fit = cg.select(frame, order="g < y", variance="heterogeneous")
+    assert edges(fit) == pairs("gy")
+    assert any("equal variances" in note and "g = u" in note for note in fit.data_notes)
+
+
+def test_wide_noise_gives_few_edges_and_a_warning():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 20))).add_prefix("v")
+    fit = cg.select(frame)
+    assert len(edges(fit)) < 25  # of 190, and BIC lets a false one through 7% of the time
+    assert any("criterion='ebic'" in note for note in fit.notes)

@@ -1,6 +1,7 @@
 """An analysis as people read it: what was found, then how far to trust it, then the models."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -41,7 +42,7 @@ def account(analysis: "Analysis") -> Summary:
     sections = [
         Section("", (Facts(plan),)),
         Section("Dependences", (Notes([*found, *analysis.reversals, *selection.regrouped]), key)),
-        independence_section(analysis.independences, _CAVEAT),
+        _independences(analysis),
         *notes_section(analysis.warnings, "Warnings"),
         analysis.data.section([name for name in analysis.data.variables if name in fit.variables]),
         *_steps(analysis),
@@ -74,6 +75,15 @@ def _dependences(analysis: "Analysis") -> Iterator[str]:
             named.add(name)
             if clauses:
                 yield f"{name} {', and '.join(clauses)}."
+
+
+def _independences(analysis: "Analysis") -> Section:
+    section = independence_section(analysis.independences, _CAVEAT)
+    if not analysis.refuted:
+        return section
+    pairs = listing((" with ".join(sorted(pair)) for pair in analysis.refuted), 6)
+    doubt = f"The model has no edge for {pairs}, but the checks speak against that: see below."
+    return replace(section, blocks=(*section.blocks, doubt))
 
 
 def _steps(analysis: "Analysis") -> Iterator[Section]:

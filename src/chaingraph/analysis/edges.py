@@ -13,7 +13,7 @@ from chaingraph.data.dataset import Data
 from chaingraph.display.numbers import number
 from chaingraph.errors import DataError, TooLargeError, listing
 from chaingraph.families.base import Fit, if_available
-from chaingraph.families.effects import COLUMNS, FIGURES
+from chaingraph.families.effects import COLUMNS, FIGURES, critical_value, joined
 from chaingraph.fitting.fitter import fit_resolved
 from chaingraph.fitting.scoring import Scored, effort, parts_of
 from chaingraph.inference.comparison import concluded
@@ -31,27 +31,27 @@ _ABSENT_COLUMNS = ["response", "variable", "statistic", "df", "p_value", "method
 _KEYS = ["response", "outcome", "variable", "contrast", "measure"]
 
 
-def crude_and_adjusted(step: Fit[Any], data: Data) -> pd.DataFrame:
-    """The step's effects, each beside that of the variable alone on the same rows."""
-    adjusted, rows = step.effects(), data.complete(step.variables)
-    parts = []
-    for (response, other), own in adjusted.groupby(["response", "variable"], sort=False):
-        pair = frozenset([str(response), str(other)])
-        crude = if_available(partial(_crude, step.model, pair, rows))
-        if crude is not None:
-            # A curve has a slope at each quartile, and a straight line has one for all settings.
-            by_place = crude["where"].any()
-            settings = own["where"].str.split(", ")
-            places = [next((w for w in crude["where"] if w in s), "") for s in settings]
-            own = own.assign(place=places if by_place else "")
-            crude = crude.rename(
-                columns={"where": "place", **dict(zip(FIGURES, CRUDE, strict=True))}
-            )
-            own = own.merge(crude, how="left", on=[*_KEYS, "place"])
-        parts.append(own)
-    table = pd.concat(parts, ignore_index=True) if parts else adjusted
+def crude_and_adjusted(steps: Sequence[Fit[Any]], data: Data) -> pd.DataFrame:
+    """Each effect, beside that of the variable alone on the same rows."""
+    table = joined([part for step in steps for part in _by_edge(step, data)])
     table = table.reindex(columns=[*COLUMNS, *CRUDE, *FIGURES])
     return table.assign(reversed=_reversed(table))
+
+
+def _by_edge(step: Fit[Any], data: Data) -> Iterator[pd.DataFrame]:
+    rows = data.complete(step.variables)
+    for pair, own in step.effects().groupby(["response", "variable"], sort=False):
+        crude = if_available(partial(_crude, step.model, frozenset(map(str, pair)), rows))
+        if crude is None:
+            yield own
+            continue
+        # A curve has a slope at each quartile, and a straight line has one for all settings.
+        places = [
+            next((place for place in crude["where"] if place in where.split(", ")), "")
+            for where in own["where"]
+        ]
+        crude = crude.rename(columns={"where": "place", **dict(zip(FIGURES, CRUDE, strict=True))})
+        yield own.assign(place=places).merge(crude, how="left", on=[*_KEYS, "place"])
 
 
 def reversals(edges: pd.DataFrame, steps: list[Fit[Any]]) -> Iterator[str]:
@@ -141,13 +141,19 @@ def _alone(model: Scored, pair: Variables) -> Scored:
 def _reversed(table: pd.DataFrame) -> "pd.Series[bool]":
     """Whether the crude effect is against the adjusted one at every setting.
 
-    Among several contrasts some flip by chance, so there both intervals must exclude no effect.
+    Each must lie a standard error from no effect. Among several contrasts some flip by chance,
+    so there each must lie two.
     """
-    none = 1.0 * table["measure"].astype(str).str.endswith("ratio")
-    sides = table[[*CRUDE, *FIGURES]].astype(float).sub(none, axis="index").apply(np.sign)
-    opposed = sides["estimate"] * sides["crude_estimate"] < 0
-    clear = (sides["lower"] == sides["upper"]) & (sides["crude_lower"] == sides["crude_upper"])
+    figures = table[[*CRUDE, *FIGURES]].astype(float)
+    ratios = table["measure"].astype(str).str.endswith("ratio")
+    with np.errstate(all="ignore"):
+        figures.loc[ratios] = np.log(figures.loc[ratios])
+        crude, adjusted = (
+            figures[value] / (figures[upper] - figures[lower]) * 2 * critical_value(0.95)
+            for value, lower, upper in (CRUDE, FIGURES)
+        )
     edge, contrast = ([table[key] for key in keys] for keys in (_KEYS[::2], _KEYS))
+    opposed = crude * adjusted < 0
     single = opposed.groupby(edge).transform("size") == opposed.groupby(contrast).transform("size")
-    everywhere = opposed.groupby(contrast).transform("all")
-    return (everywhere & (single | clear)).astype(bool)
+    clear = np.minimum(crude.abs(), adjusted.abs()) > 2 - single
+    return (opposed.groupby(contrast).transform("all") & clear).astype(bool)

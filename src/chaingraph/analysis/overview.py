@@ -20,7 +20,7 @@ from chaingraph.display.numbers import p_text
 from chaingraph.display.summary import Result, Summary, plain
 from chaingraph.errors import Error, counted, listing
 from chaingraph.families.base import Fit
-from chaingraph.fitting.chains import step_fits
+from chaingraph.fitting.chains import step_fits, step_name
 from chaingraph.inference.simulation import Budget
 from chaingraph.search.resampling import RESAMPLES, Stability, check_resampling, resampled
 from chaingraph.search.rules import Options, Rules
@@ -82,13 +82,21 @@ class Analysis(Result):
         return free_margins(self.fit.model, _MOST_MARGINS)
 
     @cached_property
+    def refuted(self) -> list[Variables]:
+        """Pairs with no edge that fail a check, or their own test in a step that does not fit."""
+        failed = self.diagnosis.failed if self.diagnosis else []
+        misfits = {check.response for check in failed if check.check == "fit"}
+        names = {n for s in self.steps if step_name(s) in misfits for n in s.model.responses}
+        pairs = {check.pair for check in failed if check.pair}
+        pairs.update(frozenset([u, v]) for u, v, _ in self._significant() if u in names)
+        return sorted(pairs - self.selection.edges, key=sorted)
+
+    @cached_property
     def independences(self) -> list[Independence]:
         """What each response was found not to depend on, unless a check found otherwise."""
         selection, found = self.selection, []
-        failed = self.diagnosis.failed if self.diagnosis else []
         unsettled = selection.rules.forbidden.union(
-            (frozenset([check.response, name]) for check in failed for name in check.variables),
-            *(search.doubts.unsettled for search in selection.searches),
+            self.refuted, *(search.doubts.unsettled for search in selection.searches)
         )
         doubtful = frozenset[str]().union(*unsettled)
         for a, b, given in selection.fit.model.independences():
@@ -114,23 +122,28 @@ class Analysis(Result):
 
     def to_dict(self) -> dict[str, Any]:
         names = (
-            *("left_out", "warnings", "independences", "edges", "reversals", "absent"),
+            *("left_out", "warnings", "independences", "refuted", "edges", "reversals", "absent"),
             *("diagnosis", "stability", "margins", "skipped", "fit"),
         )
         parts = {name: getattr(self, name) for name in names}
         return plain(data=self.data, order=self.selection.rules.blocks, **parts)
 
+    def _significant(self) -> list[tuple[str, str, float]]:
+        """The absent edges that a test would keep."""
+        return [
+            (row["response"], row["variable"], row["p_value"])
+            for row in ([] if self.absent is None else self.absent.to_dict("records"))
+            if row["p_value"] < LEVEL and row["method"] != ROUGH
+        ]
+
     def _close_calls(self) -> list[str]:
-        if self.absent is None:
-            return []
         forbidden = self.selection.rules.forbidden
         close = [
-            f"{row['response']} with {row['variable']} ({p_text(row['p_value'])})"
-            for row in self.absent.to_dict("records")
-            if row["p_value"] < LEVEL and row["method"] != ROUGH
-            if {row["response"], row["variable"]} not in forbidden
+            f"{u} with {v} ({p_text(p)})"
+            for u, v, p in self._significant()
+            if {u, v} not in forbidden
         ]
-        if not close:
+        if self.absent is None or not close:
             return []
         return [
             f"Of {counted(len(self.absent), 'absent edge')}, a test at 5% would keep "
@@ -179,7 +192,7 @@ def analyse(
         "Crude effects",
         edge_count <= _MOST_EDGES,
         "`fit.effects()` gives the adjusted ones.",
-        lambda: pd.concat([crude_and_adjusted(s, data) for s in step_fits(fit)], ignore_index=True),
+        lambda: crude_and_adjusted(step_fits(fit), data),
     )
     absent = part(
         "Tests of absent edges",

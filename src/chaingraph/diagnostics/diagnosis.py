@@ -16,8 +16,9 @@ from chaingraph.diagnostics.tables import CELL_COLUMNS, cell_check, overall, wor
 from chaingraph.display.numbers import number, p_text, statistic
 from chaingraph.display.summary import Block, Notes, Result, Section, Summary, notes_section, plain
 from chaingraph.errors import DataError, Error, ModelError, checked_seed, counted
-from chaingraph.families.base import Fit
+from chaingraph.families.base import Fit, if_available
 from chaingraph.fitting.chains import step_fits, step_name
+from chaingraph.fitting.fitter import fit_resolved
 from chaingraph.inference.conditionals import full_conditional, regression_on, unordered
 from chaingraph.inference.scores import ScoreTests
 from chaingraph.inference.simulation import Budget
@@ -64,8 +65,11 @@ class Diagnosis(Result):
     def findings(self) -> list[str]:
         """A sentence for each check that failed, the worst few of a kind."""
         kinds: dict[tuple[str, str], list[Check]] = {}
+        told = set[frozenset[str]]()
         for check in self.failed:
-            kinds.setdefault((check.response, check.check), []).append(check)
+            if not check.subject or check.subject not in told:
+                kinds.setdefault((check.response, check.check), []).append(check)
+            told.add(check.subject)
         return [
             f"{check.finding} ({p_text(check.p_value)}). {check.remedy}".strip()
             for kind in kinds.values()
@@ -133,7 +137,11 @@ def diagnose(fit: Fit[Any], data: Source, *, seed: int = 0) -> Diagnosis:
             f"`diagnose` takes a result of `fit` or `select`, not a {type(fit).__name__}."
         )
     checked_seed(seed)
-    return diagnosed(fit, as_data(data), seed)
+    data = as_data(data)
+    data.check_has_people("The checks need")
+    for step in step_fits(fit):
+        _check_same_data(step, data)
+    return diagnosed(fit, data, seed)
 
 
 def diagnosed(fit: Fit[Any], data: Data, seed: int, budget: Budget | None = None) -> Diagnosis:
@@ -141,7 +149,7 @@ def diagnosed(fit: Fit[Any], data: Data, seed: int, budget: Budget | None = None
     made: list[Check] = []
     cells, notes = [], []
     for step in step_fits(fit):
-        rows = _own_rows(step, data)
+        rows = data.complete(step.variables)
         try:
             worst, looked_at = worst_cells(step, rows)
             made += cell_check(worst, looked_at)
@@ -159,15 +167,19 @@ def diagnosed(fit: Fit[Any], data: Data, seed: int, budget: Budget | None = None
     return Diagnosis(made, worst, notes)
 
 
-def _own_rows(step: Fit[Any], data: Data) -> Data:
+def _check_same_data(step: Fit[Any], data: Data) -> None:
+    """A fit keeps no rows, so the test is whether these give the same fit."""
+
+    def figures(fit: Fit[Any]) -> list[float]:
+        effects = if_available(fit.effects)
+        return [fit.n, fit.loglik or 0.0, *(() if effects is None else effects["estimate"])]
+
     step.rows(data)
-    rows = data.complete(step.variables)
-    if rows.n != step.n or rows.variables != dict(step.variables):
-        raise DataError(
-            f"These are not the data of the fit, which has {counted(step.n, 'person', 'people')} "
-            "and its own levels. Pass the same data, read in the same way."
-        )
-    return rows
+    if data.complete(step.variables).variables == dict(step.variables):
+        old, new = figures(step), figures(fit_resolved(step.model, data))
+        if len(old) == len(new) and np.allclose(old, new, 1e-6, 1e-6, equal_nan=True):
+            return
+    raise DataError("These are not the data of the fit. Pass the same, read in the same way.")
 
 
 def _limits(step: Fit[Any]) -> Iterator[str]:
@@ -184,18 +196,20 @@ def _response_checks(
         return
     groups = frozenset[str]()
     if isinstance(model, Model):
-        (regression, groups), data = full_conditional(model, name), unordered(data)
+        (regression, groups), data = full_conditional(model, name, data), unordered(data)
     elif isinstance(model, Regression):
         # Least squares may leave the range of a probability, where there is no score.
         regression = Regression.from_terms(
             model.response, model.terms, model.link, "ml", model.given
         )
     else:
-        margin = regression_on(name, [(), *((v,) for v in sorted(model.given))], model.given)
+        margin = regression_on(name, [(), *((v,) for v in sorted(model.given))], model.given, data)
         link = "probit" if name in data.sizes else None
         data = unordered(data, ordinal=link and name)
         regression = Regression.from_terms(margin.response, margin.terms, link)
     absent = regression.given - regression.predictors
     omitted = [v for v in data.variables if v in absent and len(data.variables) <= _MOST_OMITTED]
     used = data.complete(regression.responses.union(regression.predictors, omitted))
-    yield from ResponseChecks(ScoreTests(regression, used, groups), groups, omitted)
+    yield from ResponseChecks(
+        ScoreTests(regression, used, groups), groups, omitted, isinstance(model, Model)
+    )

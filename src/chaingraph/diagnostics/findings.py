@@ -12,4 +12,5 @@ class Check(NamedTuple):
     p_value: float
     finding: str  # what to tell the user if the check fails, without a full stop
     remedy: str = ""
-    variables: frozenset[str] = frozenset()  # those whose independence of the response it tests
+    pair: frozenset[str] = frozenset()  # whose independence it would refute
+    subject: frozenset[str] = frozenset()  # shared with its mirror image, for another response

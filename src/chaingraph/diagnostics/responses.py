@@ -10,17 +10,21 @@ from scipy.special import chdtrc, chdtri, exprel
 
 from chaingraph.diagnostics.findings import Check
 from chaingraph.display.numbers import number
-from chaingraph.errors import listing
+from chaingraph.errors import DataError, listing
 from chaingraph.families.regression.responses import Ordinal
 from chaingraph.inference.conditionals import Monomial, regression_on
 from chaingraph.inference.scores import ScoreTests
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.basis import Basis
 from chaingraph.numerics.linear import least_squares
+from chaingraph.structure.expressions import Expression
 from chaingraph.structure.names import Variables
+from chaingraph.structure.notation import brackets
+from chaingraph.structure.regression import Regression
 
 _REFIT_BELOW = 0.05
 _FEWEST_FOR_SHAPE = 20  # people
+_UNEQUAL = "variance='heterogeneous' allows for that, unless some level is tiny."
 _POWERS = np.linspace(-3, 3, 121)
 
 
@@ -29,10 +33,14 @@ class ResponseChecks:
     tests: ScoreTests
     groups: Variables  # in whose cells the model lets the variance differ
     omitted: Sequence[str]  # the variables of which the response is said to be independent
+    joint: bool  # the regression stands for an interaction model
 
     def __iter__(self) -> Iterator[Check]:
-        for check in (self._omissions, self._strata, self._curvature, self._interactions):
-            yield from check()
+        for other in self.omitted:
+            yield from self._omission(other)
+        for other in self._predictors:
+            yield from self._curvature(self.tests, other)
+        yield from self._interactions()
         if isinstance(self.tests.response, Ordinal):
             yield from self._proportional_odds()
         if self.tests.is_linear and self.tests.data.n >= _FEWEST_FOR_SHAPE:
@@ -47,42 +55,63 @@ class ResponseChecks:
     def _predictors(self) -> list[str]:
         return [name for name in self.tests.data.variables if name in self.tests.model.predictors]
 
-    def _omissions(self) -> Iterator[Check]:
-        for other in self.omitted:
-            finding = f"{self._name} depends on {other}, which its model omits"
-            columns = self.tests.columns([(other,)])
-            yield from self._tested(columns, "omitted", other, finding, "", [other])
-
-    def _strata(self) -> Iterator[Check]:
-        """A dependence that holds at only one level of a predictor."""
-        data = self.tests.data
+    def _omission(self, other: str) -> Iterator[Check]:
+        tests, data, pair = self.tests, self.tests.data, frozenset([self._name, other])
+        column = tests.columns([(other,)])
+        if (plain := _tested(tests, column)) is None:
+            return
+        finding = f"{self._name} depends on {other}, which its model omits"
+        yield Check(self._name, "omitted", other, *plain, finding, "", pair, pair)
+        # A curve or a stratum is named only for what it adds to the plain effect.
+        model = tests.model
+        terms = [*model.terms, (Expression.of(other),)]
+        try:
+            wider = ScoreTests(
+                Regression.from_terms(model.response, terms, model.link), data, self.groups
+            )
+        except DataError:  # the plain effect already fits perfectly
+            return
+        yield from self._curvature(wider, other)
         for by in filter(data.sizes.__contains__, self._predictors):
             for code, level in enumerate(data.levels[by]):
-                inside = (data.table.columns[by] == code)[:, None]
-                for other in self.omitted:
-                    about = f"{other} where {by} = {level}"
-                    columns = self.tests.columns([(other,)]) * inside
+                inside, where = (
+                    column * (data.table.columns[by] == code)[:, None],
+                    f"{by} = {level}",
+                )
+                there, unlike = _tested(tests, inside), _tested(wider, inside)
+                if there and unlike:
+                    figures, about = (
+                        max(there, unlike, key=lambda f: f[-1]),
+                        f"{other} where {where}",
+                    )
                     finding = f"{self._name} depends on {about}"
-                    yield from self._tested(columns, "stratum", about, finding, "", [other])
+                    yield Check(
+                        self._name, "stratum", about, *figures, finding, "", pair, pair | {where}
+                    )
 
-    def _curvature(self) -> Iterator[Check]:
-        for other in [*self._predictors, *self.omitted]:
-            if other in self.tests.data.sizes:
-                continue
-            squared = not self.tests.added(self.tests.columns([(other, other)])).df
-            powers = [(other,) * power for power in range(1, 3 + squared)]
+    def _curvature(self, tests: ScoreTests, other: str) -> Iterator[Check]:
+        if other in tests.data.sizes:
+            return
+        squared = not tests.added(tests.columns([(other, other)])).df
+        power = (other,) * (2 + squared)
+        if figures := _tested(tests, tests.columns([power])):
             shape = "more curved than its square allows" if squared else "curved"
             finding = f"The dependence of {self._name} on {other} is {shape}"
-            remedy = f"Add {self._term(powers[-1])} to a regression, or transform {other}."
-            columns = self.tests.columns(powers)
-            yield from self._tested(columns, "curvature", other, finding, remedy, [other])
+            remedy = f"Add {self._term(power)} to a regression, or transform {other}."
+            pair = frozenset([self._name, other])
+            yield Check(self._name, "curvature", other, *figures, finding, remedy, pair)
 
     def _interactions(self) -> Iterator[Check]:
         for u, v in combinations(self._predictors, 2):
-            finding = f"The effect of {u} on {self._name} changes with {v}"
-            remedy = f"Add {self._term((u, v))} to a regression."
-            columns = self.tests.columns([(u, v)])
-            yield from self._tested(columns, "interaction", f"{u}:{v}", finding, remedy)
+            if figures := _tested(self.tests, self.tests.columns([(u, v)])):
+                finding = f"The effect of {u} on {self._name} changes with {v}"
+                names = frozenset([self._name, u, v])
+                remedy = f"Add {self._term((u, v))} to a regression."
+                if self.joint and len(names - self.tests.data.sizes.keys()) < 2:
+                    remedy = f"Add the generator {brackets([names])}."
+                yield Check(
+                    self._name, "interaction", f"{u}:{v}", *figures, finding, remedy, subject=names
+                )
 
     def _proportional_odds(self) -> Iterator[Check]:
         for other in self._predictors:
@@ -113,8 +142,8 @@ class ResponseChecks:
                     basis.rank - 1,
                     float(chdtrc(basis.rank - 1, statistic)),
                     f"The variance of {self._name} changes with {other}",
-                    "Use variance='heterogeneous'." * (other in self.tests.data.sizes),
-                    frozenset([other]),
+                    _UNEQUAL * (other in self.tests.data.sizes),
+                    frozenset([self._name, other]),
                 )
 
     def _skewness(self) -> Iterator[Check]:
@@ -151,26 +180,19 @@ class ResponseChecks:
             f"{upper:.2f}){f': try {near}' * bool(near)}."
         )
 
-    def _tested(
-        self,
-        columns: Floats,
-        check: str,
-        about: str,
-        finding: str,
-        remedy: str,
-        variables: Sequence[str] = (),
-    ) -> Iterator[Check]:
-        tests = self.tests
-        if not (test := tests.added(columns)).df:
-            return
-        # In sparse data either statistic may overstate the evidence, but seldom both.
-        if not tests.is_linear and tests.p_value(test) < _REFIT_BELOW:
-            test = test._replace(statistic=min(test.statistic, tests.likelihood_ratio(columns)))
-        figures = tests.as_ratio(test), test.df, tests.p_value(test)
-        yield Check(self._name, check, about, *figures, finding, remedy, frozenset(variables))
-
     def _term(self, names: Monomial) -> str:
-        return ":".join(map(str, regression_on(self._name, [names], frozenset()).terms[0]))
+        [term] = regression_on(self._name, [names], frozenset(), self.tests.data).terms
+        return ":".join(map(str, term))
+
+
+def _tested(tests: ScoreTests, columns: Floats) -> tuple[float, int, float] | None:
+    """The statistic, df and p-value of new columns, unless they add nothing."""
+    if not (test := tests.added(columns)).df:
+        return None
+    # In sparse data either statistic may overstate the evidence, but seldom both.
+    if not tests.is_linear and tests.p_value(test) < _REFIT_BELOW:
+        test = test._replace(statistic=min(test.statistic, tests.likelihood_ratio(columns)))
+    return tests.as_ratio(test), test.df, tests.p_value(test)
 
 
 def box_cox(values: Floats, design: Floats, counts: Floats) -> tuple[float, float, float]:

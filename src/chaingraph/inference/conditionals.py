@@ -1,7 +1,10 @@
 """The regression of one variable on all others that an interaction model implies."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
+
+import numpy as np
 
 from chaingraph.data.dataset import Data
 from chaingraph.structure.expressions import Expression
@@ -11,21 +14,37 @@ from chaingraph.structure.pieces import subsets
 from chaingraph.structure.regression import Regression
 
 Monomial = tuple[str, ...]  # names to multiply, and a name twice is its square
+_FAR = 200
 
 
-def regression_on(name: str, monomials: Iterable[Monomial], given: Variables) -> Regression:
+def regression_on(
+    name: str, monomials: Iterable[Monomial], given: Variables, data: Data
+) -> Regression:
     """The regression with these terms, in the order in which they come."""
 
-    def factor(other: str, power: int) -> Expression:
-        plain = Expression.of(other)
-        raised = Expression("**", (plain, Expression("number", text=str(power))))
-        return plain if power == 1 else Expression("I", (raised,), "I")
+    def factor(other: str, names: Monomial) -> Expression:
+        value = _centred(other, data) if len(names) > 1 else Expression.of(other)
+        if (power := names.count(other)) > 1:
+            value = Expression("**", (value, Expression("number", text=str(power))))
+        return value if value.variable else Expression("I", (value,), "I")
 
-    terms = (tuple(factor(n, names.count(n)) for n in dict.fromkeys(names)) for names in monomials)
+    terms = (tuple(factor(other, names) for other in dict.fromkeys(names)) for names in monomials)
     return Regression.from_terms(Expression.of(name), terms, given=given)
 
 
-def full_conditional(model: Model, name: str) -> tuple[Regression, Variables]:
+def _centred(name: str, data: Data) -> Expression:
+    """The variable, less a round number if it lies so far from 0 that products would lose it."""
+    if name not in data.sizes:
+        values = data.table.columns[name]
+        middle, width = float(values.mean()), float(np.ptp(values))
+        if abs(middle) > _FAR * width > 0:
+            centre = round(abs(middle), -math.floor(math.log10(width)))
+            number = Expression("number", text=repr(centre).removesuffix(".0"))
+            return Expression("-" if middle > 0 else "+", (Expression.of(name), number))
+    return Expression.of(name)
+
+
+def full_conditional(model: Model, name: str, data: Data) -> tuple[Regression, Variables]:
     """The regression, and the variables in whose cells it has a variance of its own."""
     own = [term for term in model.terms if name in term.variables]
     spread = [t.discrete for t in own if len(t.continuous) == 2 and name in t.continuous]
@@ -37,7 +56,7 @@ def full_conditional(model: Model, name: str) -> tuple[Regression, Variables]:
                 others = tuple(other for other in numeric if other != name)
                 cells = subsets([term.discrete - {name} | groups])
                 monomials.update((*sorted(cell), *others) for cell in cells)
-    return regression_on(name, sorted(monomials), model.variables - {name}), groups
+    return regression_on(name, sorted(monomials), model.variables - {name}, data), groups
 
 
 def unordered(data: Data, ordinal: str | None = None) -> Data:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -19,7 +19,7 @@ from chaingraph.search.havranek import simplest_accepted
 from chaingraph.search.lattice import Terms, term_text
 from chaingraph.search.neighbourhoods import by_neighbourhoods
 from chaingraph.search.rules import Rules
-from chaingraph.search.stepwise import Outcome, Stepwise
+from chaingraph.search.stepwise import TIE, Outcome, Stepwise
 from chaingraph.structure.names import Variables
 
 _MOST_DISCRETE, _MOST_RESPONSES = 20, 150  # in a block, past which the default is decomposable
@@ -58,7 +58,17 @@ class BlockSearch:
         candidates = Candidates(block, earlier, data, rules, space, margins)
         outcome = _searched(candidates)
         candidates.forget_screens()
-        return cls(candidates, outcome)
+        found = cls(candidates, outcome)
+        if rules.heterogeneous and candidates.first_failure:
+            # One tiny cell bars every term that lets its variance differ, and the means with it.
+            equal = cls.run(block, earlier, data, replace(rules, variance="homogeneous"))
+            if equal.value < found.value - TIE:
+                equal.candidates.passed_over |= candidates.passed_over
+                equal.candidates.first_failure = (
+                    f"So this step has equal variances. {candidates.first_failure}"
+                )
+                return equal
+        return found
 
     @property
     def block(self) -> Variables:
@@ -74,7 +84,7 @@ class BlockSearch:
 
     @property
     def doubts(self) -> Doubts:
-        return Doubts(self.candidates)
+        return Doubts(self.candidates, self.outcome.terms)
 
     @property
     def way(self) -> str:
@@ -152,6 +162,8 @@ class BlockSearch:
 
 
 def _default_space(block: Variables, earlier: Variables, data: Data, rules: Rules) -> str:
+    if rules.search == "edwards-havranek":
+        return "graphical"
     discrete = block & data.sizes.keys()
     possible = not (discrete and earlier - data.sizes.keys()) and not rules.kept
     large = len(discrete) > _MOST_DISCRETE or len(block) > _MOST_RESPONSES

@@ -30,8 +30,10 @@ class Candidates:
     rules: Rules
     space: str
     margins: Sequence[Variables] = ()  # onto which every model must collapse
+    cautious: bool = False  # charges more for a parameter as they come near the people in number
     perfect: set[Variables] = field(default_factory=set)
     passed_over: set[str] = field(default_factory=set)
+    first_failure: str = ""
     extra_work: float = 0  # besides the scorer's
     values: dict[Terms, float] = field(default_factory=dict)
     _tests: dict[tuple[Terms, Terms], float] = field(default_factory=dict)
@@ -100,10 +102,14 @@ class Candidates:
             self.perfect.add(error.variables)
         except TooLargeError:
             self.passed_over.add("were too large to fit")
-        except DataError:
-            self.passed_over.add("have no maximum with so few people")
+        except DataError as error:
+            self.passed_over.add("have no maximum")
+            self.first_failure = self.first_failure or str(error)
         else:
-            return self.penalty * dimension - 2 * loglik
+            if not self.cautious:
+                return self.penalty * dimension - 2 * loglik
+            if (spare := 1 - (dimension + 1) / self.data.n) > 0:
+                return self.penalty * dimension / spare - 2 * loglik
         return math.inf
 
     def change(self, before: Terms, after: Terms) -> float:
@@ -180,7 +186,7 @@ class Candidates:
         place = list(self.data.variables).index
         monomials = [tuple(sorted(monomial(term - {name}), key=place)) for term in terms]
         monomials.sort(key=lambda names: list(map(place, names)))
-        return regression_on(name, monomials, (self.block | self.earlier) - {name})
+        return regression_on(name, monomials, (self.block | self.earlier) - {name}, self.data)
 
     def _value(self, terms: Terms) -> float:
         model = self.model(terms)

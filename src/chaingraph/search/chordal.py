@@ -45,8 +45,9 @@ def least_decomposable(candidates: Candidates) -> Terms:
     # A star joined to a continuous response stands for edges among the discrete variables by it.
     starred = any(STAR in c.variables and c.variables & block & continuous for c in tree)
     if starred or not terms.isdisjoint(candidates.rules.forbidden):
+        names = frozenset[str]().union(*candidates.lattice.kept)
         raise ModelError(
-            f"The kept edges of {listing(block)} are not decomposable as they stand. Keep the "
+            f"The kept edges among {listing(names)} are not decomposable as they stand. Keep the "
             "edges that make them so, or use space='graphical'."
         )
     return terms

@@ -1,21 +1,25 @@
-"""What a search met that it could not weigh: perfect fits, constants and structural zeros."""
+"""What a search met that it could not weigh: perfect fits, constants, zeros, too few people."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtrc
 
-from chaingraph.errors import listing
+from chaingraph.errors import counted, listing
 from chaingraph.search.candidates import Candidates
 from chaingraph.search.lattice import Terms
 from chaingraph.structure.names import Variables
 
+_ENOUGH_TO_SEARCH = 15  # people
 _ENOUGH_TO_SUSPECT = 30  # rows; with fewer, groups may fail to overlap by chance
 
 
 @dataclass(frozen=True)
 class Doubts:
     candidates: Candidates
+    chosen: Terms
 
     @property
     def exact_relations(self) -> list[str]:
@@ -41,6 +45,10 @@ class Doubts:
         doubtful = set(self.candidates.constants).union(*self._exact)
         pairs = {frozenset([u, v]) for u in doubtful for v in names}
         pairs.update(frozenset([u, v]) for tie in self.ties for u in tie for v in tie)
+        if self.candidates.passed_over:
+            barred = (terms for terms, value in self.candidates.values.items() if value == math.inf)
+            steps = (terms - self.chosen for terms in barred if terms > self.chosen)
+            pairs.update(term for step in steps if len(step) == 1 for term in step)
         return frozenset(pair for pair in pairs if len(pair) == 2 and pair & block)
 
     def warnings(self) -> list[str]:
@@ -63,10 +71,32 @@ class Doubts:
             for discrete, numeric in self._cuts()
             if frozenset([discrete, numeric]) not in self.candidates.perfect
         ]
-        return found + [
-            f"Some models for {listing(block)} {reason}, and were passed over."
-            for reason in sorted(self.candidates.passed_over)
-        ]
+        if self.candidates.passed_over:
+            reasons = listing(self.candidates.passed_over, last="or")
+            found.append(
+                f"Some models for {listing(block)} {reasons}, and were passed over. "
+                f"{self.candidates.first_failure}".strip()
+            )
+        return [*found, *self._too_few_people()]
+
+    def _too_few_people(self) -> Iterator[str]:
+        own, data = self.candidates, self.candidates.data
+        if data.n < _ENOUGH_TO_SEARCH and len(data.variables) > 1:
+            yield (
+                f"With only {counted(data.n, 'person', 'people')} for {listing(own.block, 4)}, "
+                "an edge may well be chance, and an absent one says little."
+            )
+        level = own.rules.alpha if own.rules.tests else float(chdtrc(1, own.penalty))
+        by_chance, edges = level * own.lattice.count(2), sum(len(t) == 2 for t in self.chosen)
+        crowded = len(data.variables) > data.n / 3 and edges > 2
+        # A decomposable graph has few pairs open to it at a time.
+        exposed = own.rules.criterion != "ebic" and (crowded or own.space != "decomposable")
+        if exposed and by_chance > 1.5 and (crowded or 2 < edges < 4 * by_chance):
+            yield (
+                f"Among so many pairs for {listing(own.block, 4)}, chance alone would give about "
+                f"{counted(by_chance, 'edge')} or more, and the search kept {edges:,}. Use "
+                "criterion='ebic'."
+            )
 
     @property
     def _exact(self) -> list[Variables]:

@@ -13,7 +13,7 @@ from chaingraph.search.lattice import Lattice, Terms
 from chaingraph.search.stepwise import Move, Outcome
 
 _MOST_TERMS = 130
-_MOST_TESTS = 3000
+_MOST_MODELS = 1000  # tested, and waiting
 
 
 def simplest_accepted(candidates: Candidates) -> Outcome:
@@ -36,10 +36,10 @@ def simplest_accepted(candidates: Candidates) -> Outcome:
     lowest, highest = {lattice.least}, _not_above(lattice, {greatest}, greatest)
     while low := lowest - _at_least(lowest, accepted):
         high = {model for model in highest if any(other <= model for other in low)}
-        if len(moves) + len(lowest) + len(highest) > _MOST_TESTS:
-            raise too_many
         batch = high if len(high) <= len(low) else low
         for model in sorted(batch, key=lambda m: sorted(map(sorted, m))):
+            if len(moves) + len(lowest) + len(highest) > _MOST_MODELS:
+                raise too_many
             p_value = candidates.p_value(model, greatest)
             fits = p_value >= candidates.rules.alpha
             action = "accept" if fits else "reject"

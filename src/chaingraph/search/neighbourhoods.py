@@ -21,7 +21,10 @@ def by_neighbourhoods(candidates: Candidates) -> Outcome:
     rivals: list[tuple[float, list[str]]] = []
     for name in sorted(candidates.block):
         one = frozenset([name])
-        own = Candidates(one, lattice.variables - one, data, candidates.rules, candidates.space)
+        # Without caution, each false term among few people makes the next look better.
+        own = Candidates(
+            one, lattice.variables - one, data, candidates.rules, candidates.space, cautious=True
+        )
         within = replace(own.lattice, admits=lattice.admits, curved=frozenset())
         outcome = Stepwise(own, within, "both").run(within.least)
         own.forget_screens()
@@ -51,6 +54,7 @@ def by_neighbourhoods(candidates: Candidates) -> Outcome:
     for own, _, _ in searches.values():
         candidates.perfect |= own.perfect
         candidates.passed_over |= own.passed_over
+        candidates.first_failure = candidates.first_failure or own.first_failure
         candidates.extra_work += own.work
     if candidates.value(terms) == math.inf:  # each regression has a fit, but the joint model none
         narrow = replace(lattice, admits=terms.__contains__)

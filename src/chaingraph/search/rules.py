@@ -54,6 +54,8 @@ class Rules:
         columns, order = columns_of(data), options.get("order")
         given = frozenset(read_names(options.get("given", ()), columns))
         whole = [[name for name in data.variables if name not in given]]
+        if order is None and not whole[0]:
+            raise ModelError("Every variable is given, so none is left to model. Give fewer.")
         blocks = read_order(whole if order is None else order, columns)
         if twice := given.intersection(name for block in blocks for name in block):
             raise ModelError(f"{listing(twice)} is both given and in the order. List it once.")
