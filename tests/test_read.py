@@ -189,3 +189,9 @@ def test_tables_made_with_pandas(people, csv):
 def test_structural_zeros_survive_reading_fewer_columns():
     assert cg.example("titanic", columns="class, survived").discrete == ["class", "survived"]
     assert cg.fit("[class][age]", cg.example("titanic", columns="class, age")).df == 2
+
+
+def test_an_accent_is_one_level_however_it_is_encoded():
+    data = cg.read(pd.DataFrame({"place": ["caf\u00e9", "cafe\u0301", "bar", "bar", "bar."]}))
+    assert data.levels["place"] == ["bar", "bar.", "caf\u00e9"]
+    assert any("'bar' and 'bar.'" in note for note in data.notes)

@@ -1,6 +1,7 @@
 """What one column means: its missing values, its type and its levels."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -243,10 +244,11 @@ class _Reader:
             self.notes.append(f"Only one person has {name} = {listing(once, 5, last='or')}.")
         alike = defaultdict(list)
         for level in levels:
-            alike["".join(str(level).casefold().split())].append(repr(level))
+            folded = unicodedata.normalize("NFKC", str(level)).casefold()
+            alike["".join(folded.split()).rstrip(".")].append(repr(level))
         self.notes += [
-            f"{name} has the levels {listing(group)}, which differ only in case or spacing. "
-            "They are kept apart: if they are one level, spell them alike."
+            f"{name} has the levels {listing(group)}, which differ only in case or spacing, or the "
+            "like. They are kept apart: if they are one level, spell them alike."
             for group in alike.values()
             if len(group) > 1
         ]

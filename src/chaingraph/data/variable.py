@@ -1,6 +1,7 @@
 """A typed variable, and how values are matched to its levels."""
 
 import math
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -71,14 +72,14 @@ class Variable:
 
 
 def as_level(value: object) -> Level:
-    """A value as a plain label. Whole numbers are integers, and text loses its outer spaces."""
+    """A value as a plain label. Whole numbers are integers, and text is trimmed and composed."""
     if isinstance(value, bool | np.bool_):
         return bool(value)
     if isinstance(value, int | np.integer):
         return int(value)
     if isinstance(value, Real):
         return int(float(value)) if float(value).is_integer() else float(value)
-    return str(value).strip()
+    return unicodedata.normalize("NFC", str(value).strip())
 
 
 def level_key(value: object) -> Level:

@@ -19,6 +19,7 @@ from chaingraph.numerics.table import Table, group_means, members, stacked, sums
 
 _SMALL = 1e-3  # variances are standardised
 _COLLAPSED = 1e-6  # if still shrinking, this is on its way to 0
+_LOST = 1e-8  # and below this, further steps only wander in rounding error
 _MOST_ROOT_ENTRIES = 10_000_000
 
 
@@ -139,11 +140,14 @@ class Likelihood:
         start = np.zeros(len(a))
         squares = np.flatnonzero((a == b) & (a > 0) & constant)
         start[squares[np.unique(a[squares], return_index=True)[1]]] = -0.5
-        maximum = maximise(self.expand, start)
-        fitted = self._fitted(maximum.values)
-        assert fitted is not None
-        cells = fitted[0]
-        least = np.linalg.eigvalsh(cells.covariances).min()
+        for steps in (60, 240):
+            maximum = maximise(self.expand, start, steps)
+            fitted = self._fitted(start := maximum.values)
+            assert fitted is not None
+            cells = fitted[0]
+            least = np.linalg.eigvalsh(cells.covariances).min()
+            if maximum.converged or least < _LOST:
+                break
         unbounded = least < (_COLLAPSED**2 if maximum.converged else _COLLAPSED)
         suspect = (self.counts == 0) & (cells.weights < vanishing(maximum))
 

@@ -203,7 +203,7 @@ def _is_separated(fit: PieceFit) -> bool:
 def _failures(fits: Sequence[PieceFit]) -> Iterator[str]:
     for fit in fits:
         if isinstance(fit, NormalFit) and fit.singular:
-            yield no_maximum(fit)
+            yield no_maximum(fit.piece.normals, fit.singular)
         elif not fit.converged:
             yield (
                 f"The fit of {listing(fit.piece.variables)} did not converge, so its figures are "

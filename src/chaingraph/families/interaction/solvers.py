@@ -7,6 +7,7 @@ import numpy as np
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, PerfectFitError, counted, listing
+from chaingraph.families.effects import cell_names
 from chaingraph.families.interaction.loglinear import TableFit, fit_table, table_loglik
 from chaingraph.families.interaction.mixed import fit_mixed
 from chaingraph.families.interaction.normal import Layout, NormalFit, fit_lines
@@ -35,25 +36,27 @@ def fit_bounded(piece: Piece, data: Data) -> PieceFit:
     """Fit a piece, which must have a finite likelihood."""
     fit = fit_piece(piece, data)
     if isinstance(fit, NormalFit) and fit.loglik == inf:
-        raise DataError(no_maximum(fit))
+        raise DataError(no_maximum(piece.normals, fit.singular))
     return fit
 
 
 def piece_loglik(piece: Piece, data: Data) -> float:
-    return fit_bounded(piece, data).loglik if piece.normals else table_loglik(piece, data)
+    if not piece.normals:
+        return table_loglik(piece, data)
+    _check_cells(piece, data)
+    return fit_bounded(piece, data).loglik
 
 
-def no_maximum(fit: NormalFit) -> str:
-    names = fit.piece.normals
+def no_maximum(names: Sequence[str], singular: Sequence[str]) -> str:
     what = (
         f"variance of {names[0]} is 0"
         if len(names) == 1
         else f"covariance of {listing(names)} is singular"
     )
-    if any(fit.singular):
-        cells = "; ".join(
-            fit.singular[:6]
-        ) + f"; and {counted(len(fit.singular) - 6, 'more cell')}" * (len(fit.singular) > 6)
+    if any(singular):
+        cells = "; ".join(singular[:6]) + f"; and {counted(len(singular) - 6, 'more cell')}" * (
+            len(singular) > 6
+        )
         return (
             f"The likelihood has no maximum: the {what} where {cells}, for too few people there "
             "differ. Merge levels, or use equal variances."
@@ -72,6 +75,17 @@ def dependent_columns(names: Sequence[str], data: Data) -> Iterator[frozenset[st
     )
     for columns in basis.dependencies if basis.rank < data.n else ():
         yield frozenset(names[column - 1] for column in columns if column)
+
+
+def _check_cells(piece: Piece, data: Data) -> None:
+    """Spare the long climb to infinity where a cell's own variance plainly has too few people."""
+    for term in sorted(piece.terms, key=lambda term: term.key):
+        names = [name for name in piece.normals if name in term.continuous]
+        if names and term.discrete and len(term.continuous) == 2:
+            cells = data.table.margin(term.discrete)
+            if (few := cells.weights <= len(names)).any():
+                tiny = cell_names(cells.take(few), sorted(term.discrete), data.variables)
+                raise DataError(no_maximum(names, tiny))
 
 
 def _check_columns(piece: Piece, data: Data) -> None:
