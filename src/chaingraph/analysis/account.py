@@ -28,7 +28,7 @@ _MOST_RIVALS = 6
 
 
 def account(analysis: "Analysis") -> Summary:
-    fit, selection = analysis.selection.fit, analysis.selection
+    fit, selection, missing = analysis.selection.fit, analysis.selection, analysis.missing
     plan = {
         "Order": order_text(selection.rules.blocks) if isinstance(fit, ChainFit) else None,
         "Not modelled": (fit.model.given and f"{listing(fit.model.given, 40)} (conditioned on)")
@@ -41,10 +41,12 @@ def account(analysis: "Analysis") -> Summary:
     key = _SHARES if analysis.stability is not None and selection.edges else ""
     sections = [
         Section("", (Facts(plan),)),
+        *notes_section(missing.warnings if missing else [], "People left out"),
         Section("Dependences", (Notes([*found, *analysis.reversals, *selection.regrouped]), key)),
         _independences(analysis),
         *notes_section(analysis.warnings, "Warnings"),
         analysis.data.section([name for name in analysis.data.variables if name in fit.variables]),
+        *([missing.section()] if missing else []),
         *_steps(analysis),
         *_absent(analysis),
         *_trust(analysis),

@@ -13,6 +13,7 @@ from chaingraph.analysis.edges import (
     crude_and_adjusted,
     reversals,
 )
+from chaingraph.analysis.missingness import Missingness
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.diagnostics.diagnosis import LEVEL, Diagnosis, diagnosed
@@ -65,6 +66,11 @@ class Analysis(Result):
     @property
     def steps(self) -> list[Fit[Any]]:
         return step_fits(self.fit)
+
+    @cached_property
+    def missing(self) -> Missingness | None:
+        """Who was left out for missing values, or None if nobody was."""
+        return Missingness.of(self.steps, self.data)
 
     @property
     def rivals(self) -> pd.DataFrame | None:
@@ -123,7 +129,7 @@ class Analysis(Result):
     def to_dict(self) -> dict[str, Any]:
         names = (
             *("left_out", "warnings", "independences", "refuted", "edges", "reversals", "absent"),
-            *("diagnosis", "stability", "margins", "skipped", "fit"),
+            *("diagnosis", "stability", "margins", "missing", "skipped", "fit"),
         )
         parts = {name: getattr(self, name) for name in names}
         return plain(data=self.data, order=self.selection.rules.blocks, **parts)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,9 +80,11 @@ class Data(Result):
             table, index = table.take(kept), index[kept]
             causes = listing(f"{name} ({count:,.0f})" for name, count in lacking.items())
             if not len(table):
-                raise DataError(
-                    f"No row is complete: values are missing in {causes}. Use fewer variables."
-                )
+                apart = (p for p in combinations(lacking, 2) if (holes[p[0]] | holes[p[1]]).all())
+                cause = f"values are missing in {causes}"
+                if pair := next(apart, None):
+                    cause = f"{listing(pair)} are never seen together, so no edge is identified"
+                raise DataError(f"No row is complete: {cause}. Use fewer variables.")
             lost = f"{self.n - table.total:,.0f} of {counted(self.n, 'person', 'people')}"
             losses.append(f"Left out {lost}, for missing values in {causes}.")
         variables = {name: v for name, v in self.variables.items() if name in table.columns}

@@ -1,0 +1,136 @@
+"""What is missing: the people each step uses, the patterns, and how those left out differ."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.data.dataset import Data
+from chaingraph.data.variable import Variable, is_missing
+from chaingraph.display.numbers import number, p_text
+from chaingraph.display.summary import Result, Section, Summary, plain
+from chaingraph.errors import DataError, listing
+from chaingraph.families.base import Fit
+from chaingraph.fitting.chains import step_name
+from chaingraph.inference.independence import test
+from chaingraph.numerics.arrays import Bools
+from chaingraph.numerics.table import Table, group_means
+
+_HEAVY = 0.1  # the share of people left out
+_LEVEL = 0.05
+_MOST_SHOWN = 8
+
+
+@dataclass(frozen=True, repr=False)
+class Missingness(Result):
+    """`differences` sets the people whom the last step leaves out beside those that it keeps."""
+
+    n: int
+    steps: pd.DataFrame
+    patterns: pd.DataFrame
+    differences: pd.DataFrame
+
+    @classmethod
+    def of(cls, steps: Sequence[Fit[Any]], data: Data) -> "Missingness | None":
+        """The account, or None if nobody is left out."""
+        if steps[-1].n == data.n:
+            return None
+        names = list(steps[-1].variables)
+        holes = {name: is_missing(data.table.columns[name]) for name in names}
+        holes = {name: hole for name, hole in holes.items() if hole.any()}
+        kinds = Table(
+            {n: hole.astype(np.int8) for n, hole in holes.items()}, data.table.weights
+        ).margin(holes)
+        patterns = [
+            ([name for name in holes if kinds.columns[name][row]], int(kinds.weights[row]))
+            for row in np.argsort(-kinds.weights, kind="stable")
+        ]
+        dropped = np.any(list(holes.values()), axis=0)
+        differences = pd.DataFrame(
+            [row for name in names for row in _difference(data, name, dropped)],
+            columns=["variable", "measure", "kept", "left_out", "p_value"],
+        )
+        return cls(
+            data.n,
+            pd.DataFrame(
+                [(step_name(step), step.n, data.n - step.n) for step in steps],
+                columns=["step", "people", "left_out"],
+            ),
+            pd.DataFrame(patterns, columns=["missing", "people"]),
+            differences.sort_values("p_value", kind="stable", ignore_index=True),
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        """Sentences on a loss that is heavy or, allowing for the number of tests, selective."""
+        step, _, lost = self.steps.iloc[-1]
+        clear = self.differences[self.differences["p_value"] * len(self.differences) < _LEVEL]
+        if lost < _HEAVY * self.n and clear.empty:
+            return []
+        found = [
+            f"The model for {step} leaves out {lost:,} of {self.n:,} people ({lost / self.n:.0%}), "
+            "for missing values."
+        ]
+        contrasts = [
+            f"{name} ({measure}: {number(out)} against {number(kept)})"
+            for name, measure, kept, out, _ in clear.itertuples(index=False)
+        ]
+        if contrasts:
+            found.append(
+                f"They differ from those kept in {listing(contrasts, 4)}, so the results may not "
+                "hold for everyone."
+            )
+        return found
+
+    def section(self) -> Section:
+        patterns, differences = self.patterns.head(_MOST_SHOWN), self.differences.head(_MOST_SHOWN)
+        tests = differences.assign(test=differences["p_value"].map(p_text)).drop(columns="p_value")
+        blocks = (
+            self.steps.rename(columns={"left_out": "left out"}),
+            _caption("The commonest patterns", self.patterns),
+            patterns.assign(
+                missing=patterns["missing"].map(lambda names: listing(names) or "nothing")
+            ),
+            _caption("How the people left out of the last step differ", self.differences),
+            tests.rename(columns={"left_out": "left out"}),
+        )
+        return Section("Missing values", blocks)
+
+    def summary(self) -> Summary:
+        return Summary("What is missing", (self.section(),))
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain(**vars(self), warnings=self.warnings)
+
+
+def _caption(text: str, table: pd.DataFrame) -> str:
+    return (text + f" ({_MOST_SHOWN} of {len(table):,})" * (len(table) > _MOST_SHOWN)) * bool(
+        len(table)
+    )
+
+
+def _difference(
+    data: Data, name: str, dropped: Bools
+) -> Iterator[tuple[str, str, float, float, float]]:
+    """The mean, or the share of the level most in excess, among the people who have a value."""
+    flag, variable = f"{name} left out", data.variables[name]
+    columns = {name: data.table.columns[name], flag: dropped.astype(np.int8)}
+    variables = {name: variable, flag: Variable(flag, (False, True))}
+    rows = Data(variables, Table(columns, data.table.weights), data.index).complete(columns)
+    try:
+        p_value = test(rows, name, flag).p_value if rows.sizes[flag] == 2 else None
+    except DataError:  # too few people, or no spread, within the two groups
+        p_value = None
+    if p_value is None:
+        return
+    table = rows.table
+    if not variable.is_discrete:
+        kept, out = group_means(table.columns[name], table.columns[flag], table.weights)
+        yield name, "mean", kept, out, p_value
+        return
+    counts = table.dense([flag, name], rows.sizes)
+    kept, out = counts / counts.sum(axis=1, keepdims=True)
+    code = int((out - kept).argmax())
+    yield name, f"share at level {rows.levels[name][code]}", kept[code], out[code], p_value
