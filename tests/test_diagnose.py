@@ -65,7 +65,7 @@ def test_the_box_cox_power_is_scipys():
     power, (lower, upper) = stats.boxcox(frame.y, alpha=0.05)[1:]
     remedy = checked("y ~ 1", frame).failed[0].remedy
     figures = [float(word.strip("():.")) for word in remedy.split() if word.startswith("0.")]
-    assert figures == pytest.approx([power, lower, upper], abs=0.05)
+    assert figures == pytest.approx([power, lower, upper], abs=0.006)
 
 
 def test_proportional_odds_with_one_factor_is_pearsons_test_of_fit():

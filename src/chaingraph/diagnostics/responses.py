@@ -172,9 +172,7 @@ class ResponseChecks:
         if abs(power) == _POWERS[-1]:
             return f"No Box–Cox power between {_POWERS[0]:g} and {_POWERS[-1]:g} suits it."
         named = {-1: "the reciprocal", 0: "the logarithm", 0.5: "the square root", 2: "the square"}
-        near = listing(
-            [w for p, w in named.items() if lower - 1e-9 <= p <= upper + 1e-9], last="or"
-        )
+        near = listing([w for p, w in named.items() if lower <= p <= upper], last="or")
         return (
             f"The Box–Cox power of {self._name} is {power:.2f} (95% interval {lower:.2f} to "
             f"{upper:.2f}){f': try {near}' * bool(near)}."
@@ -196,13 +194,16 @@ def _tested(tests: ScoreTests, columns: Floats) -> tuple[float, int, float] | No
 
 
 def box_cox(values: Floats, design: Floats, counts: Floats) -> tuple[float, float, float]:
-    """The best power on a grid, and the ends of its 95% profile likelihood interval."""
+    """The best power, and the ends of its 95% profile likelihood interval."""
+    from scipy.interpolate import CubicSpline
+
     logs = np.log(values) - np.average(np.log(values), weights=counts)
 
     def deviance(power: float) -> float:
         residuals = least_squares(design, logs * exprel(power * logs), counts)[1]
         return float(counts.sum() * np.log(counts @ residuals**2 + 1e-300))
 
-    profile = np.array([deviance(power) for power in _POWERS])
-    inside = _POWERS[profile <= profile.min() + chdtri(1, 0.05)].round(9) + 0.0
-    return round(float(_POWERS[profile.argmin()]), 9) + 0.0, float(inside[0]), float(inside[-1])
+    fine = np.linspace(_POWERS[0], _POWERS[-1], 6001).round(3) + 0.0
+    profile = CubicSpline(_POWERS, [deviance(power) for power in _POWERS])(fine)
+    inside = fine[profile <= profile.min() + chdtri(1, 0.05)]
+    return float(fine[profile.argmin()]), float(inside[0]), float(inside[-1])
