@@ -317,7 +317,7 @@ def correlate(
     """
     data = reading.read(file)
     fixed = read_names(given, columns_of(data))
-    names = [name for text in variables for name in read_names(text, columns_of(data))]
+    names = _names(variables, data)
     model = cg.LatentNormal(
         names or [n for n in data.variables if n not in fixed], method=method, se=not no_se
     )
@@ -354,7 +354,7 @@ def families(
         seed: Fixes the simulation that is used where counts are small.
     """
     data = reading.read(file)
-    names = [name for text in variables for name in read_names(text, columns_of(data))]
+    names = _names(variables, data)
     study, pair = (
         cg.compare_families(data, names, fixed=fixed, seed=seed),
         read_names(test or "", columns_of(data)),
@@ -420,6 +420,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _model(texts: Sequence[str]) -> str | list[str]:
     steps = [step for text in texts for step in split_steps(text)]
     return steps[0] if len(steps) == 1 else steps
+
+
+def _names(texts: Sequence[str], data: cg.Data) -> list[str]:
+    return [name for text in texts for name in read_names(text, columns_of(data))]
 
 
 def _assignments(texts: Sequence[str], option: str) -> list[tuple[str, str]]:

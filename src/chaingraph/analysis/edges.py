@@ -17,7 +17,7 @@ from chaingraph.families.effects import COLUMNS, FIGURES, critical_value, joined
 from chaingraph.fitting.fitter import fit_resolved
 from chaingraph.fitting.scoring import Scored, effort, parts_of
 from chaingraph.inference.comparison import concluded
-from chaingraph.inference.simulation import EFFORT, Budget
+from chaingraph.inference.simulation import Budget, least_exact
 from chaingraph.inference.step_tests import StepTest, step_tests
 from chaingraph.search.blocks import BlockSearch
 from chaingraph.structure.model import Model
@@ -110,7 +110,7 @@ def absent_tests(
             exact = concluded(search.model, larger, tests, [data], data, seed)
             p_value, method = exact.p_value or 0.0, exact.method
         elif pair[0] not in separated:
-            way = max((t.method for t in tests if t.simulated), key=list(EFFORT).index)
+            way = least_exact([test.method for test in tests])
             parts = set(parts_of(search.model, data)) ^ set(parts_of(larger, data))
             draws = [test.draws for test in tests if test.df]
             with suppress(DataError, TooLargeError):  # it stays marked as rough

@@ -203,10 +203,10 @@ def _response_checks(
             model.response, model.terms, model.link, "ml", model.given
         )
     else:
-        margin = regression_on(name, [(), *((v,) for v in sorted(model.given))], model.given, data)
         link = "probit" if name in data.sizes else None
         data = unordered(data, ordinal=link and name)
-        regression = Regression.from_terms(margin.response, margin.terms, link)
+        terms = [(), *((other,) for other in sorted(model.given))]
+        regression = regression_on(name, terms, model.given, data, link)
     absent = regression.given - regression.predictors
     omitted = [v for v in data.variables if v in absent and len(data.variables) <= _MOST_OMITTED]
     used = data.complete(regression.responses.union(regression.predictors, omitted))

@@ -72,22 +72,23 @@ class ResponseChecks:
         except DataError:  # the plain effect already fits perfectly
             return
         yield from self._curvature(wider, other)
-        for by in filter(data.sizes.__contains__, self._predictors):
-            for code, level in enumerate(data.levels[by]):
-                inside, where = (
-                    column * (data.table.columns[by] == code)[:, None],
-                    f"{by} = {level}",
+        yield from self._strata(wider, other, column)
+
+    def _strata(self, wider: ScoreTests, other: str, column: Floats) -> Iterator[Check]:
+        data, pair = self.tests.data, frozenset([self._name, other])
+        discrete = filter(data.sizes.__contains__, self._predictors)
+        strata = [(name, code) for name in discrete for code in range(data.sizes[name])]
+        for by, code in strata:
+            inside = column * (data.table.columns[by] == code)[:, None]
+            there, unlike = _tested(self.tests, inside), _tested(wider, inside)
+            if there and unlike:
+                where = f"{by} = {data.variables[by].labels[code]}"
+                about = f"{other} where {where}"
+                figures = max(there, unlike, key=lambda figures: figures[-1])
+                finding = f"{self._name} depends on {about}"
+                yield Check(
+                    self._name, "stratum", about, *figures, finding, "", pair, pair | {where}
                 )
-                there, unlike = _tested(tests, inside), _tested(wider, inside)
-                if there and unlike:
-                    figures, about = (
-                        max(there, unlike, key=lambda f: f[-1]),
-                        f"{other} where {where}",
-                    )
-                    finding = f"{self._name} depends on {about}"
-                    yield Check(
-                        self._name, "stratum", about, *figures, finding, "", pair, pair | {where}
-                    )
 
     def _curvature(self, tests: ScoreTests, other: str) -> Iterator[Check]:
         if other in tests.data.sizes:

@@ -17,7 +17,7 @@ from chaingraph.families.goodness import chi_squared_tail
 from chaingraph.fitting.resolve import AnyModel, ModelLike, Options, resolve
 from chaingraph.fitting.scoring import Scored
 from chaingraph.inference.nesting import paired_steps
-from chaingraph.inference.simulation import QUICK_DRAWS, simulate
+from chaingraph.inference.simulation import QUICK_DRAWS, least_exact, simulate
 from chaingraph.inference.step_tests import StepTest, step_tests
 from chaingraph.structure.names import Names, Variables
 
@@ -124,10 +124,10 @@ def compare(
     return concluded(low, high, tests, rows, data, seed)
 
 
-def quick_test(smaller: Scored, larger: Scored, data: Data, seed: int = 0) -> Comparison:
+def quick_test(smaller: Scored, larger: Scored, data: Data) -> Comparison:
     """As `compare`, for one step on complete data. Any simulation takes fewer draws."""
     tests = step_tests(smaller, larger, data)
-    return concluded(smaller, larger, tests, [data], data, seed, quick=True)
+    return concluded(smaller, larger, tests, [data], data, seed=0, quick=True)
 
 
 def concluded(
@@ -179,7 +179,7 @@ def _p_value(
             "scaled chi-squared",
             [note],
         )
-    method = next((name for name in reversed(_SOURCES) if name in methods), "exact")
+    method = least_exact(methods)
     found = simulate(
         total, [test.draws for test in tests], method, seed, QUICK_DRAWS if quick else None
     )

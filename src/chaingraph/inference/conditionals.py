@@ -18,7 +18,7 @@ _FAR = 200
 
 
 def regression_on(
-    name: str, monomials: Iterable[Monomial], given: Variables, data: Data
+    name: str, monomials: Iterable[Monomial], given: Variables, data: Data, link: str | None = None
 ) -> Regression:
     """The regression with these terms, in the order in which they come."""
 
@@ -29,7 +29,7 @@ def regression_on(
         return value if value.variable else Expression("I", (value,), "I")
 
     terms = (tuple(factor(other, names) for other in dict.fromkeys(names)) for names in monomials)
-    return Regression.from_terms(Expression.of(name), terms, given=given)
+    return Regression.from_terms(Expression.of(name), terms, link, given=given)
 
 
 def _centred(name: str, data: Data) -> Expression:

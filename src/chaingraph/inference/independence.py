@@ -20,6 +20,7 @@ from chaingraph.families.goodness import chi_squared_tail
 from chaingraph.families.regression.responses import Problem, response_of
 from chaingraph.fitting.resolve import columns_of
 from chaingraph.inference.by_regression import discrete_df, rival_regressions, score_statistic
+from chaingraph.inference.scores import ScoreTests
 from chaingraph.inference.stratified import Scoring, Strata
 from chaingraph.numerics.arrays import Floats, check_size
 from chaingraph.numerics.table import group_means, members
@@ -283,11 +284,12 @@ class _Tester:
         sizes = [response.dimension(problem.basis.rank) for problem in (low, high)]
         df, spare, notes = sizes[1] - sizes[0], data.n - high.basis.rank, list(blank.notes)
         blank = replace(blank, regression=f"{models[1]}  ({response.kind})")
-        if not linear:
-            df, cautions = discrete_df(models[0], high, data, df)
+        tests = None if linear else ScoreTests(models[0], data)
+        if tests:
+            df, cautions = discrete_df(tests, high, df)
             notes += cautions
-        if method == "score" and not linear:
-            value = score_statistic(models[0], high, data)
+        if method == "score" and tests:
+            value = score_statistic(tests, high)
         else:
             value = max(0.0, 2 * (response.supremum(high) - response.supremum(low)))
         if method == "f":

@@ -45,8 +45,8 @@ class ScoreTests:
         fitted, counts = equation.predict(self.rows), self.rows.weights
         if self.is_linear:
             gaps = evaluate(model.response, self.rows)[:, None] - fitted
-            spreads = np.sqrt(group_means(gaps**2, self.rows.grouped(groups)[1], counts))
-            scales = ratio(np.ones_like(gaps), spreads[self.rows.grouped(groups)[1]])
+            _, cell = self.rows.grouped(groups)
+            scales = ratio(np.ones_like(gaps), np.sqrt(group_means(gaps**2, cell, counts))[cell])
             slopes = cuts = np.ones((len(gaps), 1, 1))
         else:
             fitted = np.clip(np.nan_to_num(fitted), 0, 1)

@@ -1,6 +1,6 @@
 """P-values from simulated statistics."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,6 +22,11 @@ class Simulated(NamedTuple):
     p_value: float
     draws: int
     is_floor: bool  # no draw reached the statistic, so the true p-value may be much smaller
+
+
+def least_exact(methods: Collection[str]) -> str:
+    """The method that names a sum of simulations: the last in `EFFORT` that any of them uses."""
+    return next(method for method in reversed(EFFORT) if method in methods)
 
 
 @dataclass

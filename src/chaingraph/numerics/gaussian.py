@@ -15,7 +15,7 @@ from chaingraph.numerics.basis import triangular
 from chaingraph.numerics.limits import Estimate, null_space, separate, vanishing
 from chaingraph.numerics.multinomial import Solution
 from chaingraph.numerics.newton import Expansion, maximise
-from chaingraph.numerics.table import Table, group_means, members, stacked, sums
+from chaingraph.numerics.table import Table, examples, group_means, members, stacked, sums
 
 _SMALL = 1e-3  # variances are standardised
 _COLLAPSED = 1e-6  # if still shrinking, this is on its way to 0
@@ -204,8 +204,7 @@ def integrate(
     linear = np.asarray(
         design @ sparse.csr_array((values[flat], (flat, b[flat])), (len(values), size))
     )
-    example = np.zeros(which.max() + 1, dtype=np.intp)
-    example[which] = np.arange(len(which))
+    example = examples(which, which.max() + 1)
     half = np.zeros((len(example), size, size))
     np.add.at(half, (np.arange(len(example))[:, None], a, b), design[example] * values)
     roots, vectors = np.linalg.eigh(-(half + half.transpose(0, 2, 1))[:, 1:, 1:])

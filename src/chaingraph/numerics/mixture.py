@@ -9,7 +9,7 @@ from chaingraph.numerics.arrays import Bools, Floats, Ints, check_size, ratio
 from chaingraph.numerics.factors import Factor, join
 from chaingraph.numerics.gaussian import by_class
 from chaingraph.numerics.quadrature import normal_rule
-from chaingraph.numerics.table import Table, sums
+from chaingraph.numerics.table import Table, examples, sums
 
 ROW = ""  # the column that says which row of the evidence a component belongs to
 Law = tuple[Floats, Ints, Floats]  # means by row, each row's class, and covariances by class
@@ -121,8 +121,7 @@ class Mixture:
         keys = {n: c for n, c in rows.columns.items() if uncertain and c.dtype.kind != "f"}
         keys = {str(index): key for index, key in enumerate([self.which, own, *keys.values()])}
         classes, which = Table(keys, rows.weights * 0).grouped(keys)
-        example = np.empty(len(classes), dtype=np.intp)
-        example[which] = np.arange(len(which))
+        example = examples(which, len(classes))
         before, at = self.covariances[self.which[example]], rows.take(example)
         slopes = np.zeros((len(classes), len(factor.names), len(self.names)))
         for index in uncertain:

@@ -7,7 +7,7 @@ import numpy as np
 
 from chaingraph.numerics.arrays import Column, Floats, Ints
 from chaingraph.numerics.rectangles import Rectangles, density, interval, quick
-from chaingraph.numerics.table import Table, sums
+from chaingraph.numerics.table import Table, examples, sums
 
 _STEP = 1e-6
 
@@ -39,8 +39,7 @@ class Pair:
         place = example = np.arange(len(counts))
         if first.codes is not None and second.codes is not None:
             cells, place = Table({"1": first.codes, "2": second.codes}, counts).grouped("12")
-            example, counts = np.empty(len(cells), dtype=np.intp), cells.weights
-            example[place] = np.arange(len(place))
+            example, counts = examples(place, len(cells)), cells.weights
         ends = [[margin.low[example], margin.high[example]] for margin in (first, second)]
         return cls((first, second), np.transpose(ends), counts, place)
 

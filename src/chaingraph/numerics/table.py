@@ -68,9 +68,7 @@ class Table:
         """The margin on these variables, in a fixed order, and each row's place in it."""
         chosen = self.select(names)
         place, count = _ranks(chosen.columns.values(), len(self))
-        example = np.empty(count, dtype=np.intp)
-        example[place] = np.arange(len(self))
-        return chosen.take(example).weighted(sums(place, self.weights, count)), place
+        return chosen.take(examples(place, count)).weighted(sums(place, self.weights, count)), place
 
     def margin(self, names: Collection[str]) -> "Table":
         return self.grouped(names)[0]
@@ -128,6 +126,13 @@ def group_means(values: Floats, place: Ints, weights: Floats) -> Floats:
     """The weighted mean of the rows in each group."""
     shares = ratio(weights, sums(place, weights, 0)[place])
     return np.asarray(sparse.csr_array((shares, (place, np.arange(len(place))))) @ values)
+
+
+def examples(place: Ints, count: int) -> Ints:
+    """One row of each group, or row 0 for a group that has none."""
+    rows = np.zeros(count, dtype=np.intp)
+    rows[place] = np.arange(len(place))
+    return rows
 
 
 def members(place: Ints) -> list[Ints]:

@@ -19,13 +19,12 @@ from chaingraph.search.havranek import simplest_accepted
 from chaingraph.search.lattice import Terms, term_text
 from chaingraph.search.neighbourhoods import by_neighbourhoods
 from chaingraph.search.rules import Rules
-from chaingraph.search.stepwise import TIE, Outcome, Stepwise
+from chaingraph.search.stepwise import MOST_SPELT_OUT, TIE, Outcome, Stepwise
 from chaingraph.structure.names import Variables
 
 _MOST_DISCRETE, _MOST_RESPONSES = 20, 150  # in a block, past which the default is decomposable
 _MOST_JOINT_PAIRS, _MOST_MIXED_PAIRS = 66, 21  # past which each response has its regression
 _MOST_JOINT_WORK = 100_000  # pairs times rows
-_MOST_SPELT_OUT = 40  # variables
 _MOST_PRODUCT_WORK = 4_000_000  # products times rows
 _HOW = {
     "both": "adding and dropping {unit}s",
@@ -156,7 +155,7 @@ class BlockSearch:
                         yield tests.as_ratio(test) - own.penalty * test.df - looking, name
 
     def _text(self, terms: Terms | None) -> str | None:
-        if terms is None or len(self.candidates.data.variables) > _MOST_SPELT_OUT:
+        if terms is None or len(self.candidates.data.variables) > MOST_SPELT_OUT:
             return None
         return str(self.candidates.model(terms))
 

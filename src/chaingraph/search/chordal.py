@@ -18,7 +18,7 @@ from chaingraph.fitting.scoring import Score
 from chaingraph.numerics.association import pair_statistics
 from chaingraph.search.candidates import Candidates
 from chaingraph.search.lattice import Terms
-from chaingraph.search.stepwise import RIVALS, TIE, Move, Outcome
+from chaingraph.search.stepwise import MOST_SPELT_OUT, RIVALS, TIE, Move, Outcome
 from chaingraph.structure import graphs
 from chaingraph.structure.graphs import STAR
 from chaingraph.structure.names import Variables
@@ -26,7 +26,6 @@ from chaingraph.structure.pieces import Piece
 from chaingraph.structure.terms import generated
 
 Edge = tuple[str, str]  # sorted
-_MOST_RECORDED = 40  # variables, past which the path does not spell out each model
 
 
 def least_decomposable(candidates: Candidates) -> Terms:
@@ -205,7 +204,7 @@ class ChordalSearch:
         self._moves.append(Move(action, edge, self._moves[-1].value + change, self._recorded()))
 
     def _recorded(self) -> Terms | None:
-        return frozenset(self._terms) if len(self._data.variables) <= _MOST_RECORDED else None
+        return frozenset(self._terms) if len(self._data.variables) <= MOST_SPELT_OUT else None
 
 
 def _edge(u: str, v: str) -> Edge:

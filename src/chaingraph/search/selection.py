@@ -78,7 +78,7 @@ class Selection:
             data_notes=[*self.warnings, *remarks, *fit.data_notes],
         )
 
-    @property
+    @cached_property
     def work(self) -> float:
         """What the searches cost. See `effort`."""
         return sum(search.candidates.work for search in self.searches)

@@ -13,6 +13,7 @@ from chaingraph.structure.names import Variables
 
 TIE = 1e-7
 RIVALS = 3
+MOST_SPELT_OUT = 40  # variables, past which paths and rivals do not give each model
 _WORTH_FITTING = 1 / 3  # of its price, by the score test
 _MOST_LEAPS, _MOST_LEAP_WORK = 500, 4_000_000
 _MOST_PAIRS_AT_ONCE, _MOST_PAIR_WORK = 100, 600_000
