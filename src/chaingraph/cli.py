@@ -106,12 +106,24 @@ class Fitting:
         variance: homogeneous or heterogeneous, for a model with continuous variables.
         link: logit, probit or identity, for a regression of a discrete response.
         method: ml, or ls for least squares.
+        missing: drop (the default), or em to use every value that was seen.
+        latent: An unobserved variable of the model, with its number of classes: type=3.
+        starts: The number of random starts for latent classes, by default 20.
     """
 
     given: str = ""
     variance: str | None = None
     link: str | None = None
     method: str | None = None
+    missing: str = "drop"
+    latent: list[str] = field(default_factory=list)
+    starts: int | None = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        pairs = _assignments(self.latent, "latent")
+        classes = {name: int(count) if count.isdecimal() else count for name, count in pairs}
+        return vars(self) | {"latent": classes or None}
 
 
 Json = Annotated[bool, Parameter(help="Print JSON instead of text.")]
@@ -133,6 +145,7 @@ def analyse(
     strategy: str = "stepwise",
     keep: list[str] | None = None,
     forbid: list[str] | None = None,
+    missing: str = "drop",
     resamples: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -153,6 +166,7 @@ def analyse(
         strategy: stepwise (the default), or collapsible to stay among log-linear models.
         keep: Two variables that must be joined: a,b. Repeat for more.
         forbid: Two variables that must not be joined: a,b. Repeat for more.
+        missing: drop (the default), or em to use every value that was seen.
         resamples: For the stability of the edges. By default up to 100; 0 skips it.
         seed: Fixes the resamples, and the simulated p-values.
         jobs: The cores for resampling, by default all that help.
@@ -171,6 +185,7 @@ def analyse(
             strategy=strategy,
             keep=keep,
             forbid=forbid,
+            missing=missing,
             resamples=resamples,
             seed=seed,
             jobs=jobs,
@@ -185,6 +200,7 @@ def fit(
     model: str,
     /,
     *steps: str,
+    seed: int | None = None,
     json: Json = False,
     fitting: Fitting = _FITTING,
     reading: Reading = _READING,
@@ -195,8 +211,9 @@ def fit(
         file: A CSV file, or example:NAME.
         model: Model text, such as "[a b][b c]" or "y ~ a + x".
         steps: Later steps of a chain.
+        seed: Fixes the random starts for latent classes.
     """
-    _print(cg.fit(_model([model, *steps]), reading.read(file), **vars(fitting)), json)
+    _print(cg.fit(_model([model, *steps]), reading.read(file), seed=seed, **fitting.options), json)
 
 
 @app.command(sort_key=2.5)
@@ -219,7 +236,9 @@ def diagnose(
         seed: Fixes the simulation that is used where counts are small.
     """
     data = reading.read(file)
-    fitted = cg.fit(_model([model, *steps]), data, **vars(fitting))
+    fitted = cg.fit(
+        _model([model, *steps]), data, seed=seed if fitting.latent else None, **fitting.options
+    )
     _print(cg.diagnose(fitted, data, seed=seed), json)
 
 
@@ -244,7 +263,7 @@ def compare(
         seed: Fixes the simulation that is used where counts are small.
     """
     models = _model([smaller]), _model([larger])
-    _print(cg.compare(*models, reading.read(file), seed=seed, **vars(fitting)), json)
+    _print(cg.compare(*models, reading.read(file), seed=seed, **fitting.options), json)
 
 
 @app.command(sort_key=4)
@@ -259,6 +278,7 @@ def test(
     link: str | None = None,
     scores: str | None = None,
     by_stratum: bool = False,
+    missing: str = "drop",
     seed: int = 0,
     json: Json = False,
     reading: Reading = _READING,
@@ -274,6 +294,7 @@ def test(
         link: logit, probit or identity, for a discrete X among continuous variables.
         scores: rank or normal, to test scores in place of values.
         by_stratum: Also test in each cell of the discrete given variables.
+        missing: drop (the default), or em to use every value that was seen.
         seed: Fixes the draws of a large exact test.
     """
     data = reading.read(file)
@@ -287,6 +308,7 @@ def test(
             link=link,
             scores=scores,
             by_stratum=by_stratum,
+            missing=missing,
             seed=seed,
         ),
         json,

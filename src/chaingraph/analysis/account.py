@@ -35,13 +35,14 @@ def account(analysis: "Analysis") -> Summary:
         or None,
         "Left out": (analysis.left_out and f"{listing(analysis.left_out, 40)} (not in the order)")
         or None,
+        "Missing values": "EM, taking them as missing at random" if fit.em else None,
         "Search": f"by {selection.rules.words}, among {selection.description}",
     }
     found = [*_dependences(analysis)] or ["No dependence."]
     key = _SHARES if analysis.stability is not None and selection.edges else ""
     sections = [
         Section("", (Facts(plan),)),
-        *notes_section(missing.warnings if missing else [], "People left out"),
+        *notes_section(missing.warnings if missing else [], "Incomplete data"),
         Section("Dependences", (Notes([*found, *analysis.reversals, *selection.regrouped]), key)),
         _independences(analysis),
         *notes_section(analysis.warnings, "Warnings"),
@@ -98,7 +99,7 @@ def _steps(analysis: "Analysis") -> Iterator[Section]:
             own = edges[edges["response"].isin(step.model.responses)]
             yield Section(title, step.blocks(tuple(_effects(own))))
     if isinstance(fit, ChainFit):
-        yield Section("All steps", fit.blocks()[:2])
+        yield Section("All steps", fit.blocks() if fit.em else fit.blocks()[:2])
 
 
 def _effects(edges: pd.DataFrame) -> Iterator[Block]:
@@ -160,6 +161,7 @@ def _margins(analysis: "Analysis") -> Iterator[Section]:
     if (
         isinstance(analysis.fit, ChainFit)
         and not model.continuous
+        and not analysis.fit.em
         and not analysis.selection.warnings
     ):
         yield joint_form(model)

@@ -18,7 +18,7 @@ from chaingraph.errors import DataError, ModelError, listing
 from chaingraph.families.goodness import chi_squared_tail
 from chaingraph.families.latent.fit import fit_latent
 from chaingraph.families.regression.fit import fit_regression
-from chaingraph.fitting.fitter import fit_resolved
+from chaingraph.fitting.complete import fit_resolved
 from chaingraph.inference.comparison import compare
 from chaingraph.structure.chain import Step
 from chaingraph.structure.expressions import Expression

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,11 +15,11 @@ from chaingraph.display.numbers import number
 from chaingraph.errors import DataError, TooLargeError, listing
 from chaingraph.families.base import Fit, if_available
 from chaingraph.families.effects import COLUMNS, FIGURES, critical_value, joined
-from chaingraph.fitting.fitter import fit_resolved
+from chaingraph.fitting.complete import fit_resolved
 from chaingraph.fitting.scoring import Scored, effort, parts_of
-from chaingraph.inference.comparison import concluded
+from chaingraph.inference.comparison import p_value_of
 from chaingraph.inference.simulation import Budget, least_exact
-from chaingraph.inference.step_tests import StepTest, step_tests
+from chaingraph.inference.step_tests import StepTest
 from chaingraph.search.blocks import BlockSearch
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
@@ -31,17 +32,24 @@ _ABSENT_COLUMNS = ["response", "variable", "statistic", "df", "p_value", "method
 _KEYS = ["response", "outcome", "variable", "contrast", "measure"]
 
 
-def crude_and_adjusted(steps: Sequence[Fit[Any]], data: Data) -> pd.DataFrame:
-    """Each effect, beside that of the variable alone on the same rows."""
-    table = joined([part for step in steps for part in _by_edge(step, data)])
+def crude_and_adjusted(steps: Sequence[Fit[Any]], data: Data, pooled: Data | None) -> pd.DataFrame:
+    """Each effect, beside that of the variable alone on the same rows.
+
+    Under EM that comes from `pooled` draws, counted as only the people who have both variables.
+    """
+    table = joined([part for step in steps for part in _by_edge(step, data, pooled or data)])
     table = table.reindex(columns=[*COLUMNS, *CRUDE, *FIGURES])
     return table.assign(reversed=_reversed(table))
 
 
-def _by_edge(step: Fit[Any], data: Data) -> Iterator[pd.DataFrame]:
-    rows = data.complete(step.variables)
+def _by_edge(step: Fit[Any], data: Data, completed: Data) -> Iterator[pd.DataFrame]:
+    everyone = completed.complete(step.variables)
     for pair, own in step.effects().groupby(["response", "variable"], sort=False):
-        crude = if_available(partial(_crude, step.model, frozenset(map(str, pair)), rows))
+        names, rows = frozenset(map(str, pair)), everyone
+        if step.em:
+            share = min(1, data.complete(names).n / rows.n)
+            rows = replace(rows, table=rows.table.weighted(rows.table.weights * share))
+        crude = if_available(partial(_crude, step.model, names, rows))
         if crude is None:
             yield own
             continue
@@ -96,9 +104,9 @@ def absent_tests(
     pending, unfitted = [], list[tuple[object, ...]]()
     for search in searches:
         for pair in absent_pairs(search):
-            larger = search.candidates.model(search.outcome.terms | {frozenset(pair)})
+            larger = search.candidates.model(terms := search.outcome.terms | {frozenset(pair)})
             try:
-                tests = step_tests(search.model, larger, search.candidates.data)
+                tests = search.candidates.tests(search.outcome.terms, terms)
             except (DataError, TooLargeError):
                 unfitted.append((*pair, np.nan, 0, np.nan, "cannot be fitted"))
             else:
@@ -107,9 +115,9 @@ def absent_tests(
     for pair, search, larger, tests in sorted(pending, key=lambda p: _chi_squared(p[-1])[-1]):
         data, (statistic, df, p_value), method = search.candidates.data, _chi_squared(tests), ROUGH
         if not any(test.simulated for test in tests):
-            exact = concluded(search.model, larger, tests, [data], data, seed)
-            p_value, method = exact.p_value or 0.0, exact.method
-        elif pair[0] not in separated:
+            exact, method, _ = p_value_of(tests, seed)
+            p_value = exact or 0.0
+        elif pair[0] not in separated and all(test.method != "em bootstrap" for test in tests):
             way = least_exact([test.method for test in tests])
             parts = set(parts_of(search.model, data)) ^ set(parts_of(larger, data))
             draws = [test.draws for test in tests if test.df]

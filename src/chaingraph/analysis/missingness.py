@@ -1,6 +1,6 @@
 """What is missing: the people each step uses, the patterns, and how those left out differ."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,38 +8,41 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.dataset import Data
-from chaingraph.data.variable import Variable, is_missing
+from chaingraph.data.variable import Variable
 from chaingraph.display.numbers import number, p_text
 from chaingraph.display.summary import Result, Section, Summary, plain
 from chaingraph.errors import DataError, listing
 from chaingraph.families.base import Fit
-from chaingraph.fitting.chains import step_name
+from chaingraph.fitting.chains import step_fits, step_name
 from chaingraph.inference.independence import test
 from chaingraph.numerics.arrays import Bools
-from chaingraph.numerics.table import Table, group_means
+from chaingraph.numerics.table import Table, group_means, is_missing, sums
 
 _HEAVY = 0.1  # the share of people left out
 _LEVEL = 0.05
 _MOST_SHOWN = 8
+_ENOUGH_AT_A_LEVEL = 5  # people, for it to be telling that none has some value
 
 
 @dataclass(frozen=True, repr=False)
 class Missingness(Result):
-    """`differences` sets the people whom the last step leaves out beside those that it keeps."""
+    """`differences` sets the people who lack some value beside those who lack none."""
 
     n: int
+    em: bool  # whether the incomplete people were kept
     steps: pd.DataFrame
     patterns: pd.DataFrame
     differences: pd.DataFrame
+    unseen: pd.DataFrame  # each level at which some variable is never seen
 
     @classmethod
-    def of(cls, steps: Sequence[Fit[Any]], data: Data) -> "Missingness | None":
-        """The account, or None if nobody is left out."""
-        if steps[-1].n == data.n:
-            return None
-        names = list(steps[-1].variables)
+    def of(cls, fit: Fit[Any], data: Data) -> "Missingness | None":
+        """The account, or None if nobody lacks a value."""
+        steps, names = step_fits(fit), [name for name in data.variables if name in fit.variables]
         holes = {name: is_missing(data.table.columns[name]) for name in names}
         holes = {name: hole for name, hole in holes.items() if hole.any()}
+        if not holes:
+            return None
         kinds = Table(
             {n: hole.astype(np.int8) for n, hole in holes.items()}, data.table.weights
         ).margin(holes)
@@ -50,39 +53,53 @@ class Missingness(Result):
         dropped = np.any(list(holes.values()), axis=0)
         differences = pd.DataFrame(
             [row for name in names for row in _difference(data, name, dropped)],
-            columns=["variable", "measure", "kept", "left_out", "p_value"],
+            columns=["variable", "measure", "complete", "incomplete", "p_value"],
         )
         return cls(
             data.n,
+            fit.em is not None,
             pd.DataFrame(
                 [(step_name(step), step.n, data.n - step.n) for step in steps],
                 columns=["step", "people", "left_out"],
             ),
             pd.DataFrame(patterns, columns=["missing", "people"]),
             differences.sort_values("p_value", kind="stable", ignore_index=True),
+            pd.DataFrame(_unseen(data, names, holes), columns=["variable", "where", "people"]),
         )
 
     @property
     def warnings(self) -> list[str]:
         """Sentences on a loss that is heavy or, allowing for the number of tests, selective."""
-        step, _, lost = self.steps.iloc[-1]
+        step, lost = (
+            self.steps["step"].iloc[-1],
+            int(self.patterns["people"][self.patterns["missing"].map(bool)].sum()),
+        )
         clear = self.differences[self.differences["p_value"] * len(self.differences) < _LEVEL]
-        if lost < _HEAVY * self.n and clear.empty:
+        if lost < _HEAVY * self.n and clear.empty and self.unseen.empty:
             return []
+        share = f"{lost:,} of {self.n:,} people ({lost / self.n:.0%})"
         found = [
-            f"The model for {step} leaves out {lost:,} of {self.n:,} people ({lost / self.n:.0%}), "
-            "for missing values."
+            f"{share} lack some value. EM uses what they have, which holds if whether a value is "
+            "missing depends only on what is seen."
+            if self.em
+            else f"The model for {step} leaves out {share}, for missing values."
         ]
         contrasts = [
             f"{name} ({measure}: {number(out)} against {number(kept)})"
             for name, measure, kept, out, _ in clear.itertuples(index=False)
         ]
-        if contrasts:
+        if contrasts and self.em:
+            found.append(f"They differ from the others in {listing(contrasts, 4)}.")
+        elif contrasts:
             found.append(
                 f"They differ from those kept in {listing(contrasts, 4)}, so the results may not "
-                "hold for everyone."
+                "hold for everyone. missing='em' keeps them."
             )
-        return found
+        return found + [
+            f"{name} is missing for all {people:,} people with {where}, so the data say nothing "
+            "about it there. Perhaps it cannot exist for them."
+            for name, where, people in self.unseen.head(3).itertuples(index=False)
+        ]
 
     def section(self) -> Section:
         patterns, differences = self.patterns.head(_MOST_SHOWN), self.differences.head(_MOST_SHOWN)
@@ -93,8 +110,8 @@ class Missingness(Result):
             patterns.assign(
                 missing=patterns["missing"].map(lambda names: listing(names) or "nothing")
             ),
-            _caption("How the people left out of the last step differ", self.differences),
-            tests.rename(columns={"left_out": "left out"}),
+            _caption("How the people who lack some value differ", self.differences),
+            tests,
         )
         return Section("Missing values", blocks)
 
@@ -109,6 +126,22 @@ def _caption(text: str, table: pd.DataFrame) -> str:
     return (text + f" ({_MOST_SHOWN} of {len(table):,})" * (len(table) > _MOST_SHOWN)) * bool(
         len(table)
     )
+
+
+def _unseen(
+    data: Data, names: Sequence[str], holes: Mapping[str, Bools]
+) -> Iterator[tuple[str, str, int]]:
+    for other in filter(data.sizes.__contains__, names):
+        codes, size = data.table.columns[other] + np.intp(1), data.sizes[other] + 1
+        people = sums(codes, data.table.weights, size)[1:]
+        for name in (name for name in holes if name != other):
+            seen = np.bincount(codes[~holes[name]], minlength=size)[1:]
+            # Among variables that are mostly missing, a small group lacks one by chance.
+            chance = np.average(holes[name], weights=data.table.weights) ** people
+            for code in np.flatnonzero(
+                (seen == 0) & (people >= _ENOUGH_AT_A_LEVEL) & (chance < 1e-3) & seen.any()
+            ):
+                yield name, f"{other} = {data.levels[other][code]}", round(people[code])
 
 
 def _difference(

@@ -35,6 +35,7 @@ _MOST_RESAMPLING_WORK = 12_000
 _FEWER_RESAMPLES = (RESAMPLES, 50, 25)
 _MOST_ABSENT, _MOST_ABSENT_WORK = 120, 600_000  # pairs, and pairs times rows
 _MOST_EDGES, _MOST_CHECK_WORK = 300, 20_000_000  # the work is variables squared times rows
+_EM_COST = 4
 _SIMULATION_WORK = 1500
 _MOST_MARGINS = 12
 _MOST_DOUBTS = 5
@@ -69,8 +70,8 @@ class Analysis(Result):
 
     @cached_property
     def missing(self) -> Missingness | None:
-        """Who was left out for missing values, or None if nobody was."""
-        return Missingness.of(self.steps, self.data)
+        """Who lacks which values, or None if nobody lacks any."""
+        return Missingness.of(self.fit, self.data)
 
     @property
     def rivals(self) -> pd.DataFrame | None:
@@ -84,8 +85,11 @@ class Analysis(Result):
 
     @cached_property
     def margins(self) -> list[Variables]:
-        """Sets of variables that may be analysed without the rest, if the model holds."""
-        return free_margins(self.fit.model, _MOST_MARGINS)
+        """Sets of variables that may be analysed without the rest, if the model holds.
+
+        Under EM there are none, because the rest may tell what a margin lacks.
+        """
+        return [] if self.fit.em else free_margins(self.fit.model, _MOST_MARGINS)
 
     @cached_property
     def refuted(self) -> list[Variables]:
@@ -198,11 +202,12 @@ def analyse(
         "Crude effects",
         edge_count <= _MOST_EDGES,
         "`fit.effects()` gives the adjusted ones.",
-        lambda: crude_and_adjusted(step_fits(fit), data),
+        lambda: crude_and_adjusted(step_fits(fit), data, selection.pooled),
     )
     absent = part(
         "Tests of absent edges",
-        absent_count <= _MOST_ABSENT and absent_count * rows <= _MOST_ABSENT_WORK,
+        absent_count <= _MOST_ABSENT
+        and absent_count * rows * (_EM_COST if fit.em else 1) <= _MOST_ABSENT_WORK,
         "Use `test` or `compare` for those that matter.",
         lambda: absent_tests(selection.searches, separated, seed, Budget(_SIMULATION_WORK)),
     )

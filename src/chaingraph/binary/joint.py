@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from chaingraph.data.dataset import Data, encoded
 from chaingraph.data.reading import Source, as_data, as_frame
-from chaingraph.data.variable import Variable, is_missing
+from chaingraph.data.variable import Variable
 from chaingraph.display.numbers import statistic
 from chaingraph.display.summary import Facts, Notes, Result, Section, Summary, plain
 from chaingraph.errors import DataError, ModelError, check_choice, listing
@@ -21,7 +21,7 @@ from chaingraph.numerics.arrays import Floats, check_size, gram
 from chaingraph.numerics.limits import null_space
 from chaingraph.numerics.newton import Expansion, maximise
 from chaingraph.numerics.rectangles import density
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.table import Table, is_missing
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Names
 from chaingraph.structure.pieces import Piece

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from chaingraph.data.variable import Level, Variable, is_missing
+from chaingraph.data.variable import Level, Variable
 from chaingraph.data.zeros import Zeros
 from chaingraph.display.numbers import number
 from chaingraph.display.summary import Notes, Result, Section, Summary, plain
 from chaingraph.errors import DataError, counted, listing
 from chaingraph.numerics.arrays import Column
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.table import Table, is_missing
 
 
 class Remark(NamedTuple):
@@ -41,7 +41,7 @@ class Data(Result):
     @cached_property
     def n(self) -> int:
         """The number of people, not of rows."""
-        return int(self.table.total)
+        return round(self.table.total)
 
     @property
     def discrete(self) -> list[str]:
@@ -68,11 +68,17 @@ class Data(Result):
     def sizes(self) -> dict[str, int]:
         return {n: len(v.labels) for n, v in self.variables.items() if v.is_discrete}
 
-    def complete(self, names: Collection[str]) -> "Data":
-        """These variables on the rows that have them all, without the levels that nobody has."""
-        table, index, losses = self.table.select(names), self.index, list(self.losses)
+    def complete(self, names: Collection[str], partly: Collection[str] = ()) -> "Data":
+        """These variables on the rows that have them all, without the levels that nobody has.
+
+        Of the variables in `partly`, a row needs only one.
+        """
+        table, index, losses = self.table.select({*names, *partly}), self.index, list(self.losses)
         remarks = [r for r in self.remarks if r.column is None or r.column in table.columns]
-        holes = {name: is_missing(column) for name, column in table.columns.items()}
+        holes = {name: is_missing(table.columns[name]) for name in sorted(names)}
+        if partly:
+            everything = "all of " * (len(partly) > 1) + listing(frozenset(partly), 4)
+            holes[everything] = np.all([is_missing(table.columns[name]) for name in partly], axis=0)
         if lacking := {
             name: table.weights[hole].sum() for name, hole in holes.items() if hole.any()
         }:
@@ -90,18 +96,19 @@ class Data(Result):
         variables = {name: v for name, v in self.variables.items() if name in table.columns}
         columns, new_codes = dict(table.columns), {}
         for name in filter(self.sizes.__contains__, table.columns):
-            seen = np.bincount(columns[name], minlength=self.sizes[name]) > 0
+            present = columns[name][columns[name] >= 0] if name in partly else columns[name]
+            seen = np.bincount(present, minlength=self.sizes[name]) > 0
             if not seen.all():
                 new_codes[name] = np.where(seen, np.cumsum(seen) - 1, -1).astype(
                     columns[name].dtype
                 )
-                columns[name] = new_codes[name][columns[name]]
+                columns[name] = np.where(columns[name] < 0, -1, new_codes[name][columns[name]])
                 labels = np.array(variables[name].labels, dtype=object)
                 variables[name] = replace(variables[name], levels=tuple(labels[seen]))
                 if lacking and (gone := labels[~seen & self._occupied(name)].tolist()):
                     losses.append(f"No complete row has {name} = {listing(gone, last='or')}.")
         sizes = self.sizes | {name: len(v.labels) for name, v in variables.items()}
-        zeros = self.zeros.recoded(new_codes).within(frozenset(names), sizes)
+        zeros = self.zeros.recoded(new_codes).within(frozenset(variables), sizes)
         table = Table(columns, table.weights)
         return Data(
             variables, table, index, tuple(remarks), zeros, {}, tuple(losses), self.summarised
@@ -128,7 +135,7 @@ class Data(Result):
         """The data as read, for these variables."""
         shown = list(self.variables if names is None else names)
         rows = [
-            [n, self.variables[n].kind, self._values(n), self._missing(n) or None] for n in shown
+            [n, self.variables[n].kind, self._values(n), self.missing(n) or None] for n in shown
         ]
         frame = pd.DataFrame(rows, columns=["variable", "type", "values", "missing"], dtype=object)
         size = counted(self.n, "person", "people")
@@ -150,14 +157,15 @@ class Data(Result):
             continuous=self.continuous,
             ordinal=self.ordinal,
             levels=self.levels,
-            missing={name: self._missing(name) for name in self.variables},
+            missing={name: self.missing(name) for name in self.variables},
             notes=self.notes,
         )
 
     def _present(self, name: str) -> Table:
         return self.table.select([name]).take(~is_missing(self.table.columns[name]))
 
-    def _missing(self, name: str) -> int:
+    def missing(self, name: str) -> int:
+        """The people who lack a variable."""
         return self.n - int(self._present(name).total)
 
     def _occupied(self, name: str) -> Column:

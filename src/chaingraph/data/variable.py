@@ -92,7 +92,3 @@ def level_key(value: object) -> Level:
     except ValueError:
         return level
     return as_level(number) if abs(number) < 2**53 else level
-
-
-def is_missing(column: Column) -> Column:
-    return np.isnan(column) if column.dtype.kind == "f" else column < 0

@@ -11,6 +11,7 @@ import pandas as pd
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.diagnostics.findings import Check
+from chaingraph.diagnostics.incomplete import completed_once, em_overall, sample_of
 from chaingraph.diagnostics.responses import ResponseChecks
 from chaingraph.diagnostics.tables import CELL_COLUMNS, cell_check, overall, worst_cells
 from chaingraph.display.numbers import number, p_text, statistic
@@ -18,7 +19,7 @@ from chaingraph.display.summary import Block, Notes, Result, Section, Summary, n
 from chaingraph.errors import DataError, Error, ModelError, checked_seed, counted
 from chaingraph.families.base import Fit, if_available
 from chaingraph.fitting.chains import step_fits, step_name
-from chaingraph.fitting.fitter import fit_resolved
+from chaingraph.fitting.complete import fit_resolved
 from chaingraph.inference.conditionals import full_conditional, regression_on, unordered
 from chaingraph.inference.scores import ScoreTests
 from chaingraph.inference.simulation import Budget
@@ -139,7 +140,7 @@ def diagnose(fit: Fit[Any], data: Source, *, seed: int = 0) -> Diagnosis:
     checked_seed(seed)
     data = as_data(data)
     data.check_has_people("The checks need")
-    for step in step_fits(fit):
+    for step in [] if fit.em else step_fits(fit):
         _check_same_data(step, data)
     return diagnosed(fit, data, seed)
 
@@ -147,14 +148,26 @@ def diagnose(fit: Fit[Any], data: Source, *, seed: int = 0) -> Diagnosis:
 def diagnosed(fit: Fit[Any], data: Data, seed: int, budget: Budget | None = None) -> Diagnosis:
     data.check_has_people("The checks need")
     made: list[Check] = []
-    cells, notes = [], []
-    for step in step_fits(fit):
+    cells, notes, steps = [], [], step_fits(fit)
+    if fit.em:
+        sample = sample_of(fit, data)
+        try:
+            made += em_overall(fit, sample, seed, simulated=budget is None)
+        except Error as error:
+            notes.append(f"The test of fit was not made. {error}")
+        data = completed_once(fit, sample, seed)
+        steps = [fit_resolved(step.model, data) if step.em else step for step in steps]
+        notes.append(
+            f"Checks other than the test of fit are on one completion of the data (seed {seed}). "
+            "What is filled in agrees with the model, so they miss more than they otherwise would."
+        )
+    for step, original in zip(steps, step_fits(fit), strict=True):
         rows = data.complete(step.variables)
         try:
             worst, looked_at = worst_cells(step, rows)
             made += cell_check(worst, looked_at)
             cells += [worst] if looked_at else []
-            made += overall(step, rows, seed, budget)
+            made += () if original.em or (fit.em and fit.df) else overall(step, rows, seed, budget)
         except Error as error:
             notes.append(f"The test of fit for {step_name(step)} was not made. {error}")
         notes += _limits(step)

@@ -13,7 +13,7 @@ from scipy.special import xlogy
 
 from chaingraph.data.dataset import Data, encoded, labelled
 from chaingraph.data.reading import Source, as_data, as_frame
-from chaingraph.data.variable import Variable, is_missing
+from chaingraph.data.variable import Variable
 from chaingraph.display.numbers import p_text, statistic
 from chaingraph.display.summary import (
     Block,
@@ -26,6 +26,7 @@ from chaingraph.display.summary import (
     plain,
 )
 from chaingraph.errors import DataError, Error, ModelError, checked_seed, listing
+from chaingraph.families.completing import EmRecord, profile_blocks
 from chaingraph.families.effects import joined, readable
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest
 from chaingraph.numerics.arrays import check_size
@@ -39,7 +40,7 @@ from chaingraph.numerics.propagation import (
     posterior,
     relevant,
 )
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.table import Table, is_missing
 from chaingraph.structure.chain import Chain, Step
 from chaingraph.structure.names import Names, Variables, read_names
 from chaingraph.structure.tokens import Vocabulary
@@ -67,6 +68,7 @@ class Fit(Result, Generic[ModelType]):
     path: pd.DataFrame | None = None  # the moves by which `select` reached the model
     rivals: pd.DataFrame | None = None  # the models that came closest in that search
     marginal_tests: pd.DataFrame | None = None  # of the edges that a collapsible search forced
+    em: EmRecord | None = None  # where values were missing or latent
 
     @property
     def graph(self) -> "nx.Graph[str]":
@@ -121,11 +123,8 @@ class Fit(Result, Generic[ModelType]):
     @property
     def own_notes(self) -> list[str]:
         if self.df and self.p_value is None:
-            return [
-                *self.remarks,
-                "The data are too few to trust chi-squared for the test of fit. `diagnose` "
-                "simulates its p-value.",
-            ]
+            doubt = "The data are too few to trust chi-squared for the test of fit."
+            return [*self.remarks, f"{doubt} `diagnose` simulates its p-value."]
         return list(self.remarks)
 
     def effects(self, level: float = 0.95) -> pd.DataFrame:
@@ -154,12 +153,14 @@ class Fit(Result, Generic[ModelType]):
         if len(discrete_only(factors)) == len(factors):
             cells = margin(self.strata, discrete_only(factors), names)
         else:
-            mixture = posterior(factors, self.strata, names, self._sizes)
+            mixture = posterior(factors, self.strata, names, self.sizes)
             strata = self.strata.take(mixture.table.columns[ROW])
             cells = strata.with_columns(mixture.table.columns).weighted(
                 strata.weights * mixture.shares()
             )
-        counts = cells.dense(names, self._sizes)
+        counts = cells.dense(names, self.sizes)
+        if self.em and self.em.unseen:
+            counts.ravel()[self.em.undetermined(Table.full(names, self.sizes), names)] = np.nan
         levels = [pd.Index(self.variables[name].labels, name=name) for name in names]
         index = pd.MultiIndex.from_product(levels)
         return pd.Series(counts.ravel(), index if len(names) > 1 else levels[0], name="expected")
@@ -169,11 +170,10 @@ class Fit(Result, Generic[ModelType]):
 
         The cells are those of a margin of discrete variables, by default of them all.
         """
-        names = self._discrete_names(list(self.variables) if variables is None else variables)
-        rows, _ = self.rows(data)
-        fitted = self.expected(names)
+        names = self._discrete_names(list(self._observed) if variables is None else variables)
+        rows, fitted = self._counted(data, names), self.expected(names)
         observed, expected = (
-            rows.dense(names, self._sizes).ravel(),
+            rows.dense(names, self.sizes).ravel(),
             fitted.to_numpy() * rows.total / self.n,
         )
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -183,9 +183,8 @@ class Fit(Result, Generic[ModelType]):
                 "pearson": gap / np.sqrt(expected),
                 "deviance": np.sign(gap) * np.sqrt(2 * half_deviance),
             }
-        return pd.DataFrame(
-            {"observed": observed.astype(np.int64), "expected": expected, **columns}, fitted.index
-        )
+        counts = observed if self.em and self.em.incomplete else observed.round().astype(np.int64)
+        return pd.DataFrame({"observed": counts, "expected": expected, **columns}, fitted.index)
 
     def residuals_by_response(self, data: Source) -> pd.DataFrame:
         """Residuals for each row used, of each response given all other variables."""
@@ -220,11 +219,11 @@ class Fit(Result, Generic[ModelType]):
         drawn = draw(self.factors, people, np.random.default_rng(checked_seed(seed)))
         return labelled(drawn, self.variables).set_axis(frame.index)
 
-    def rows(self, data: Source) -> "tuple[Table, pd.Index[Any]]":
-        """The rows of the data that are complete on the fit's variables, in the fit's codes."""
+    def rows(self, data: Source, partly: bool = False) -> "tuple[Table, pd.Index[Any]]":
+        """The complete rows, or those with `partly` seen responses, in the fit's codes."""
         data = as_data(data)
         data.check_has_people("This needs")
-        for name, variable in self.variables.items():
+        for name, variable in self._observed.items():
             if (
                 name not in data.variables
                 or data.variables[name].is_discrete != variable.is_discrete
@@ -233,9 +232,14 @@ class Fit(Result, Generic[ModelType]):
                     f"The fit needs {name} as a {variable.kind} variable. "
                     "Read the data as they were read for the fit."
                 )
-        complete = data.complete(self.variables)
+        given = self.model.given & self._observed.keys()
+        complete = (
+            data.complete(given, self._observed.keys() - given)
+            if partly
+            else data.complete(self._observed)
+        )
         frame = labelled(complete.table, complete.variables)
-        columns = {name: variable.encode(frame[name]) for name, variable in self.variables.items()}
+        columns = {name: variable.encode(frame[name]) for name, variable in self._observed.items()}
         return Table(columns, complete.table.weights), complete.index
 
     @property
@@ -258,6 +262,8 @@ class Fit(Result, Generic[ModelType]):
     def blocks(self, effects: tuple[Block, ...] | None = None) -> tuple[Block, ...]:
         """The fit's own part of a summary, with other `effects` in place of its own."""
         model = Facts({"Model": f"{self.model}  ({self.kind})", **self.facts().items})
+        if self.em and self.em.profiles is not None:
+            effects = tuple(profile_blocks(self.em.profiles))
         return (model, *(effects or self._effect_blocks()), Notes(self.own_notes))
 
     def summary(self) -> Summary:
@@ -282,6 +288,7 @@ class Fit(Result, Generic[ModelType]):
             path=self.path,
             rivals=self.rivals,
             marginal_tests=self.marginal_tests,
+            em=self.em,
             notes=self.notes,
         )
 
@@ -325,8 +332,16 @@ class Fit(Result, Generic[ModelType]):
         return (*readable(effects), key, rest)
 
     @property
-    def _sizes(self) -> dict[str, int]:
+    def sizes(self) -> dict[str, int]:
         return {name: len(variable.labels) for name, variable in self.variables.items()}
+
+    @property
+    def _observed(self) -> dict[str, Variable]:
+        return {n: v for n, v in self.variables.items() if not (self.em and n in self.em.latent)}
+
+    def _counted(self, data: Source, names: Sequence[str]) -> Table:
+        """The people to set against fitted counts."""
+        return self.rows(data)[0]
 
     @property
     def _vocabulary(self) -> Vocabulary:
@@ -358,12 +373,16 @@ def if_available(table: Callable[[], pd.DataFrame]) -> pd.DataFrame | None:
         return None
 
 
-def given_margin(data: Data, given: Variables, parts: Sequence[AnyFactor]) -> Table:
-    """The margin of the discrete given variables or, if that is huge, of those that matter."""
+def given_names(data: Data, given: Variables, parts: Sequence[AnyFactor]) -> Variables:
+    """The discrete given variables or, if their table is huge, those that matter."""
     names = given & data.sizes.keys()
     if math.prod(data.sizes[name] for name in names) > MOST_TESTED_CELLS:
         names &= frozenset().union(*(part.parents for part in parts))
-    return data.table.margin(names)
+    return names
+
+
+def given_margin(data: Data, given: Variables, parts: Sequence[AnyFactor]) -> Table:
+    return data.table.margin(given_names(data, given, parts))
 
 
 def variable_facts(variables: Mapping[str, Variable], given: Variables) -> Facts:

@@ -30,6 +30,7 @@ class Location:
 
     @classmethod
     def of(cls, values: Floats, counts: Floats) -> "Location":
+        values, counts = values[~np.isnan(values)], counts[~np.isnan(values)]
         mean = float(np.average(values, weights=counts))
         spread = float(np.sqrt(np.average((values - mean) ** 2, weights=counts)))
         quartiles = np.quantile(values, [0.25, 0.5, 0.75], weights=counts, method="inverted_cdf")

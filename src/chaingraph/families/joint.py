@@ -8,14 +8,15 @@ import pandas as pd
 
 from chaingraph.data.dataset import encoded
 from chaingraph.data.reading import Source, as_frame
-from chaingraph.data.variable import Level, is_missing
-from chaingraph.errors import ModelError, listing
+from chaingraph.data.variable import Level
+from chaingraph.errors import ModelError, check_choice, listing
 from chaingraph.families.base import Fit, ModelType
+from chaingraph.families.imputation import class_probabilities, copies, filled_in, shared_out
 from chaingraph.families.predictions import prediction_table, row_residuals
 from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.mixture import ROW, Mixture
 from chaingraph.numerics.propagation import lacking, posterior, relevant
-from chaingraph.numerics.table import Table, members, sums
+from chaingraph.numerics.table import Table, is_missing, members, sums
 from chaingraph.structure.names import read_names
 
 _NUMBERS_AT_ONCE = 5_000_000
@@ -43,15 +44,61 @@ class JointFit(Fit[ModelType]):
 
     def mean(self, /, **cell: Level) -> "pd.Series[float]":
         """The means of the continuous responses, given the values named and no others."""
-        names = self._normals(cell)
-        means, _ = self._posterior(self._evidence(cell, names), names).moments(names, 1)
+        names, means, _ = self._moments(cell)
         return pd.Series(means[0], names, name="mean")
 
     def covariance(self, /, **cell: Level) -> pd.DataFrame:
         """Their covariances, with divisor n. Name a whole cell for the covariance within it."""
+        names, means, covariances = self._moments(cell)
+        return pd.DataFrame(covariances[0] + 0 * (means + means.T), names, names)
+
+    def impute(
+        self, frame: Source, *, draws: int | None = None, seed: int | None = None
+    ) -> pd.DataFrame:
+        """The rows with the fit's variables filled in, latent ones too.
+
+        By default the discrete variables take their likeliest levels, and the continuous ones their
+        means given those. With `draws`, that many completed copies are drawn, and the index
+        numbers them. A value stays missing if its row lacks a given variable, or if the data do
+        not determine it.
+        """
+        rows = copies(frame, draws, seed)
+        self._check_columns([str(column) for column in rows.columns])
+        return filled_in(self, rows, draws is not None, seed)
+
+    def classes(self, frame: Source, latent: str | None = None) -> pd.DataFrame:
+        """For each row, the probability of each class of a latent variable, given what it has."""
+        names = self.em.latent if self.em else ()
+        if not names:
+            raise ModelError("The fit has no latent variable. See `latent` in `fit`.")
+        if latent is None and len(names) > 1:
+            raise ModelError(f"Name the latent variable: {listing(names, last='or')}.")
+        check_choice("latent variable", name := latent or names[0], names)
+        frame = as_frame(frame).drop(columns=list(names), errors="ignore")
+        self._check_columns([str(column) for column in frame.columns])
+        return class_probabilities(self, frame, name)
+
+    def profiles(self) -> pd.DataFrame:
+        """The size of each latent class, and the shares and means of the responses within it."""
+        if self.em is None or self.em.profiles is None:
+            raise ModelError("The fit has no latent variable. See `latent` in `fit`.")
+        return self.em.profiles.copy()
+
+    def _counted(self, data: Source, names: Sequence[str]) -> Table:
+        """Under EM, a person who lacks a value is shared out over its levels."""
+        if not self.em:
+            return super()._counted(data, names)
+        rows = self.rows(data, partly=self.em.missing == "em")[0]
+        blanks = {name: np.full(len(rows), -1) for name in self.em.latent}
+        return shared_out(self, rows.with_columns(blanks), names)[0]
+
+    def _moments(self, cell: Mapping[str, Level]) -> tuple[list[str], Floats, Floats]:
         names = self._normals(cell)
-        means, covariances = self._posterior(self._evidence(cell, names), names).moments(names, 1)
-        return pd.DataFrame(covariances[0] + 0 * means.T, names, names)
+        evidence = self._evidence(cell, names)
+        means, covariances = self._posterior(evidence, names).moments(names, 1)
+        if self.em:
+            means[:, [self.em.undetermined(evidence, [name])[0] for name in names]] = np.nan
+        return names, means, covariances
 
     def _normals(self, known: Collection[str] = ()) -> list[str]:
         responses = self.model.responses.difference(known)
@@ -81,7 +128,7 @@ class JointFit(Fit[ModelType]):
             raise ModelError(f"The fit is conditional on {listing(absent)}. Give a value for each.")
 
     def _posterior(self, evidence: Table, targets: Sequence[str]) -> Mixture:
-        return posterior(self.factors, evidence, targets, self._sizes)
+        return posterior(self.factors, evidence, targets, self.sizes)
 
     def _predicted(self, rows: Table, name: str) -> tuple[Floats, Floats, bool]:
         """Means or probabilities, variances if the target has any, and whether all is exact."""
@@ -97,6 +144,8 @@ class JointFit(Fit[ModelType]):
             else:
                 values[own], covariances = mixture.moments([name], len(own))
                 variances[own] = covariances.ravel()
+        if self.em:
+            values[self.em.undetermined(rows, [name])] = np.nan
         return values, variances, exact
 
     def _posteriors(self, rows: Table, name: str) -> Iterator[tuple[Ints, Mixture]]:
@@ -121,7 +170,7 @@ class JointFit(Fit[ModelType]):
     def residuals_by_response(self, data: Source) -> pd.DataFrame:
         rows, index = self.rows(data)
         frames = {}
-        for name in filter(self.model.responses.__contains__, self.variables):
+        for name in filter(self.model.responses.__contains__, self._observed):
             values, variances, _ = self._predicted(rows.select(rows.columns.keys() - {name}), name)
             spread = None if self.variables[name].is_discrete else variances
             frames[name] = row_residuals(rows.columns[name], values, spread, rows.weights, index)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.dataset import encoded
-from chaingraph.data.variable import Variable, is_missing
+from chaingraph.data.variable import Variable
 from chaingraph.numerics.arrays import Column, Floats
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.table import Table, is_missing
 
 
 def prediction_table(

@@ -1,5 +1,6 @@
 """The fit of a chain: the fits of its steps, and their sums."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from chaingraph.display.numbers import p_text, statistic
 from chaingraph.display.summary import Block, Notes, Section, Summary, notes_section, plain
 from chaingraph.errors import listing
 from chaingraph.families.base import Fit, given_margin, variable_facts
+from chaingraph.families.completing import profile_blocks
 from chaingraph.families.goodness import FitTest
 from chaingraph.families.joint import JointFit
 from chaingraph.fitting.resolve import AnyModel
@@ -27,7 +29,7 @@ from chaingraph.structure.names import Names
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ChainFit(JointFit[Chain]):
-    """A fitted chain. Each step uses the rows complete on its own and earlier variables."""
+    """A fitted chain. Without EM, a step uses the rows complete on it and all before it."""
 
     steps: Sequence[Fit[AnyModel]]
 
@@ -37,8 +39,10 @@ class ChainFit(JointFit[Chain]):
 
     @property
     def bic(self) -> float | None:
-        """The sum over the steps, each with its own number of people."""
-        return _total([step.bic for step in self.steps])
+        """Each step's parameters are priced by its own number of people."""
+        if self.loglik is None or self.loglik == math.inf:
+            return None
+        return sum(step.n_params * math.log(step.n) for step in self.steps) - 2 * self.loglik
 
     @property
     def notes(self) -> list[str]:
@@ -62,6 +66,8 @@ class ChainFit(JointFit[Chain]):
         return pd.concat([step.residuals_by_response(data) for step in self.steps])
 
     def blocks(self, effects: tuple[Block, ...] | None = None) -> tuple[Block, ...]:
+        if self.em and self.em.profiles is not None:
+            effects = tuple(profile_blocks(self.em.profiles))
         return (self.facts(), self._by_step(), *(effects or ()), Notes(self.own_notes))
 
     def step_sections(self) -> list[Section]:
@@ -112,7 +118,7 @@ def chain_fit(model: Chain, steps: Sequence[Fit[AnyModel]], data: Data) -> Chain
     first_seen = {name: v for step in reversed(steps) for name, v in step.variables.items()}
     variables = {name: first_seen[name] for name in data.variables if name in first_seen}
     factors = [_recoded(factor, step, variables) for step in steps for factor in step.factors]
-    first_rows = data.complete(steps[0].model.variables)
+    first_rows = data if any(step.em for step in steps) else data.complete(steps[0].model.variables)
     tests = [step.test for step in steps if step.test]
     test = None
     if len(tests) == len(steps):

@@ -1,19 +1,15 @@
 """`fit`."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
-from chaingraph.families.base import Fit
-from chaingraph.families.interaction.fit import fit_interaction
-from chaingraph.families.latent.fit import fit_latent
-from chaingraph.families.regression.fit import fit_regression
-from chaingraph.fitting.chains import chain_fit
-from chaingraph.fitting.resolve import AnyModel, ModelLike, Options, resolve, steps_of
-from chaingraph.structure.chain import Chain
-from chaingraph.structure.model import Model
+from chaingraph.errors import ModelError
+from chaingraph.fitting.complete import fit_resolved
+from chaingraph.fitting.incomplete.assembly import fit_incomplete
+from chaingraph.fitting.incomplete.classes import Classes
+from chaingraph.fitting.resolve import ModelLike, Options, resolve
 from chaingraph.structure.names import Names
-from chaingraph.structure.regression import Regression
 
 
 def fit(
@@ -25,6 +21,9 @@ def fit(
     link: str | None = None,
     method: str | None = None,
     missing: str = "drop",
+    latent: Mapping[str, int] | None = None,
+    starts: int | None = None,
+    seed: int | None = None,
 ) -> Any:
     """Fit a model, or a list of them as a chain.
 
@@ -37,20 +36,18 @@ def fit(
         variance: "homogeneous" or "heterogeneous", for a model with continuous variables.
         link: "logit", "probit" or "identity", for a regression of a discrete response.
         method: "ml"; "ls" for least squares; "pairwise" for a latent normal model.
-        missing: "drop" leaves out the rows that lack a variable in use, and says so.
+        missing: "drop" leaves out the rows that lack a variable in use, and says so. "em" uses
+            every value that was seen, and takes the others to be missing at random.
+        latent: Discrete variables of the model that nobody has seen, each with its number of
+            classes: `{"type": 3}`.
+        starts: The number of random starts for latent classes, by default 20.
+        seed: Fixes those starts. By default it is 0.
     """
-    data = as_data(data)
+    if latent is None and (starts is not None or seed is not None):
+        raise ModelError("`starts` and `seed` apply only with `latent`. Leave them out.")
+    classes = Classes.of(latent, starts, seed)
+    data = classes.added_to(as_data(data))
     [resolved] = resolve([model], data, Options(given, variance, link, method, missing))
-    return fit_resolved(resolved, data, variance)
-
-
-def fit_resolved(model: AnyModel, data: Data, variance: str | None = None) -> Fit[AnyModel]:
-    """Fit a model. Each step is tested against a saturated model with one kind of variance."""
-    if any(isinstance(step, Model) and not step.is_homogeneous for step in steps_of(model)):
-        variance = "heterogeneous"
-    if isinstance(model, Chain):
-        return chain_fit(model, [fit_resolved(step, data, variance) for step in model.steps], data)
-    rows = data.complete(model.variables)
-    if isinstance(model, Model):
-        return fit_interaction(model, rows, variance == "heterogeneous")
-    return fit_regression(model, rows) if isinstance(model, Regression) else fit_latent(model, rows)
+    if missing == "drop" and not classes.sizes:
+        return fit_resolved(resolved, data, variance)
+    return fit_incomplete(resolved, data, variance, missing, classes)

@@ -14,6 +14,7 @@ from chaingraph.structure.notation import is_regression
 from chaingraph.structure.regression import LINKS, METHODS, Regression, read_regression
 from chaingraph.structure.tokens import Vocabulary
 
+WAYS_WITH_MISSING = ("drop", "em")
 AnyModel = Step | Chain
 ModelLike = str | AnyModel | Fit[AnyModel] | Iterable[str | Step]
 
@@ -29,7 +30,7 @@ class Options:
     missing: str = "drop"
 
     def __post_init__(self) -> None:
-        check_choice("way with missing values", self.missing, ["drop"])
+        check_choice("way with missing values", self.missing, WAYS_WITH_MISSING)
         for option, choices in {
             "variance": VARIANCES,
             "link": LINKS,

@@ -8,7 +8,11 @@ from chaingraph.families.regression.remarks import range_remarks
 from chaingraph.families.regression.responses import Identity, Problem
 from chaingraph.inference.conditionals import regression_on
 from chaingraph.inference.scores import ScoreTests
+from chaingraph.structure.chain import Chain
+from chaingraph.structure.model import Model
+from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import Regression
+from chaingraph.structure.terms import generated
 
 
 def rival_regressions(
@@ -23,6 +27,24 @@ def rival_regressions(
         return regression_on(x, terms, frozenset([y, *given]), data, link)
 
     return regression(given), regression([*given, y])
+
+
+def rival_chains(data: Data, x: str, y: str, given: Sequence[str], link: str | None) -> list[Chain]:
+    """The same hypotheses as models of every variable that has holes, which EM needs."""
+    continuous, names = frozenset(data.continuous), frozenset([x, y, *given])
+    fixed = frozenset(name for name in given if not data.missing(name))
+
+    def model(*generators: Variables) -> Model:
+        return Model.from_terms(generated(generators, continuous, False), fixed, continuous)
+
+    if not continuous:
+        return [Chain.from_steps([m]) for m in (model(names - {x}, names - {y}), model(names))]
+    fixed |= {y} if not data.missing(y) else set()
+    first = [model(names - {x})] if names - {x} - fixed else []
+    regressions = rival_regressions(data, x, y, given, link)
+    return [
+        Chain.from_steps([*first, own], continuous, frozenset(data.ordinal)) for own in regressions
+    ]
 
 
 def score_statistic(tests: ScoreTests, larger: Problem) -> float:

@@ -1,7 +1,7 @@
 """`compare`: the likelihood ratio test of nested models."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from scipy.special import gammaincc
@@ -11,11 +11,15 @@ from chaingraph.data.reading import Source, as_data
 from chaingraph.data.variable import Variable
 from chaingraph.display.numbers import p_text, statistic
 from chaingraph.display.summary import Facts, Result, Section, Summary, notes_section, plain
-from chaingraph.errors import checked_seed, listing
+from chaingraph.errors import ModelError, counted, listing
 from chaingraph.families.base import variable_facts
 from chaingraph.families.goodness import chi_squared_tail
+from chaingraph.fitting.incomplete.classes import Classes
+from chaingraph.fitting.incomplete.em import EXACT
+from chaingraph.fitting.incomplete.sample import Sample, check_links, scored_steps
+from chaingraph.fitting.incomplete.scoring import EmScorer
 from chaingraph.fitting.resolve import AnyModel, ModelLike, Options, resolve
-from chaingraph.fitting.scoring import Scored
+from chaingraph.inference.incomplete import EmTest
 from chaingraph.inference.nesting import paired_steps
 from chaingraph.inference.simulation import QUICK_DRAWS, least_exact, simulate
 from chaingraph.inference.step_tests import StepTest, step_tests
@@ -25,6 +29,7 @@ _SOURCES = {
     "exact": "with the smaller model's margins held fixed, which makes the test exact",
     "markov chain": "by a Markov chain that holds the smaller model's margins fixed",
     "bootstrap": "from the smaller model's fit",
+    "em bootstrap": "from the smaller model's fit, with each person's holes kept",
 }
 
 
@@ -107,6 +112,8 @@ def compare(
     link: str | None = None,
     method: str | None = None,
     missing: str = "drop",
+    latent: Mapping[str, int] | None = None,
+    starts: int | None = None,
     seed: int = 0,
 ) -> Comparison:
     """Test a model against a larger one, in the smallest margin that gives the same answer.
@@ -114,9 +121,13 @@ def compare(
     Both are fitted to the same rows. The options are those of `fit`, and `seed` fixes the
     simulation that replaces chi-squared where counts are small.
     """
-    checked_seed(seed)
-    data = as_data(data)
+    if latent is None and starts is not None:
+        raise ModelError("`starts` applies only with `latent`. Leave it out.")
+    classes = Classes.of(latent, starts, seed)
+    data = classes.added_to(as_data(data))
     low, high = resolve([smaller, larger], data, Options(given, variance, link, method, missing))
+    if missing == "em" or latent:
+        return _by_em(low, high, data, missing, classes)
     pairs = paired_steps(low, high, data)
     differing = [pair for pair in pairs if pair[0] != pair[1]] or pairs[-1:]
     rows = [data.complete(pair[1].variables) for pair in differing]
@@ -124,10 +135,23 @@ def compare(
     return concluded(low, high, tests, rows, data, seed)
 
 
-def quick_test(smaller: Scored, larger: Scored, data: Data) -> Comparison:
-    """As `compare`, for one step on complete data. Any simulation takes fewer draws."""
-    tests = step_tests(smaller, larger, data)
-    return concluded(smaller, larger, tests, [data], data, seed=0, quick=True)
+def _by_em(low: AnyModel, high: AnyModel, data: Data, missing: str, classes: Classes) -> Comparison:
+    for model in (low, high):
+        check_links(scored_steps(model), data)
+        classes.check(model)
+    if idle := classes.sizes.keys() - classes.without_idle(low)[1].sizes.keys():
+        raise ModelError(
+            f"In the smaller model {listing(idle)} adds nothing, so the likelihood ratio has no "
+            "chi-squared distribution. Fit both, and compare their BIC."
+        )
+    smaller, larger = zip(*paired_steps(low, high, data), strict=True)
+    sample = Sample.of(data, low.responses, larger[0].given, missing, classes)
+    tests = EmTest(EmScorer(sample, EXACT), smaller, larger).tests()
+    found = concluded(low, high, tests, [sample.data], sample.data, classes.seed)
+    if incomplete := sample.data.n - sample.people_with(larger[-1].variables):
+        note = f"EM keeps the {counted(incomplete, 'person', 'people')} who lack some value."
+        return replace(found, notes=[note, *found.notes])
+    return found
 
 
 def concluded(
@@ -137,11 +161,10 @@ def concluded(
     rows: Sequence[Data],
     data: Data,
     seed: int,
-    quick: bool = False,
 ) -> Comparison:
     """The comparison that adds up these independent tests."""
     total = sum(test.statistic for test in tests)
-    p_value, how, notes = _p_value(total, [test for test in tests if test.df], seed, quick)
+    p_value, how, notes = p_value_of(tests, seed)
     names = smaller.variables | larger.variables
     return Comparison(
         smaller=smaller,
@@ -160,9 +183,11 @@ def concluded(
     )
 
 
-def _p_value(
-    total: float, tests: Sequence[StepTest], seed: int, quick: bool
+def p_value_of(
+    tests: Sequence[StepTest], seed: int, quick: bool = False
 ) -> tuple[float | None, str, list[str]]:
+    """Of the sum of independent tests, with the name of the method and notes on it."""
+    total, tests = sum(test.statistic for test in tests), [test for test in tests if test.df]
     methods, df = {test.method for test in tests}, sum(test.df for test in tests)
     if methods <= {"chi-squared"}:
         return chi_squared_tail(total, df), "chi-squared", []
@@ -172,7 +197,7 @@ def _p_value(
         mean, variance = sum(test.mean for test in tests), sum(test.variance for test in tests)
         note = (
             "Chi-squared cannot be trusted here. The p-value comes from a multiple of chi-squared "
-            f"with the statistic's exact mean, {mean:.2f}, and its variance."
+            f"with the statistic's mean, {mean:.2f}, and its variance."
         )
         return (
             float(gammaincc(mean**2 / variance, total * mean / variance)),

@@ -18,8 +18,14 @@ from chaingraph.families.base import variable_facts
 from chaingraph.families.effects import cell_names
 from chaingraph.families.goodness import chi_squared_tail
 from chaingraph.families.regression.responses import Problem, response_of
-from chaingraph.fitting.resolve import columns_of
-from chaingraph.inference.by_regression import discrete_df, rival_regressions, score_statistic
+from chaingraph.fitting.resolve import WAYS_WITH_MISSING, columns_of
+from chaingraph.inference.by_regression import (
+    discrete_df,
+    rival_chains,
+    rival_regressions,
+    score_statistic,
+)
+from chaingraph.inference.comparison import compare
 from chaingraph.inference.scores import ScoreTests
 from chaingraph.inference.stratified import Scoring, Strata
 from chaingraph.numerics.arrays import Floats, check_size
@@ -112,6 +118,7 @@ def test(
     link: str | None = None,
     scores: str | None = None,
     by_stratum: bool = False,
+    missing: str = "drop",
     seed: int | None = None,
 ) -> IndependenceTest:
     """Test that `x` is independent of `y` given the variables in `given`.
@@ -125,28 +132,73 @@ def test(
         link: For a discrete `x` among continuous variables: "logit", "probit" or "identity".
         scores: "rank" or "normal", to test those scores of `x` and `y` in place of their values.
         by_stratum: Also run the test in each cell of the discrete given variables.
+        missing: "drop", or "em" for the likelihood ratio test on every value that was seen.
         seed: Fixes the draws of an exact test that is too large to enumerate. By default it is 0.
     """
     for option, value, choices in [
         ("method", method, METHODS),
         ("link", link, LINKS),
+        ("way with missing values", missing, WAYS_WITH_MISSING),
         ("kind of scores", scores, ("rank", "normal")),
     ]:
         if value is not None:
             check_choice(option, value, choices)
     rng, data = np.random.default_rng(checked_seed(seed) or 0), as_data(data)
     rest = sorted(read_statement([x], [y], given, columns_of(data)).given)
-    rows = data.complete([x, y, *rest])
+    rows = data.complete([x, y, *rest]) if missing == "drop" else data.complete((), [x, y, *rest])
     if any({x, y} <= scope for scope in rows.zeros.scopes):
         raise ModelError(
             f"Structural zeros tie {x} and {y}, so they are not independent. Use `compare` to test "
             "quasi-independence."
         )
+    if missing == "em":
+        if scores or by_stratum or method not in (None, "lr"):
+            raise ModelError(
+                "With missing='em' there is only the likelihood ratio test of all strata together. "
+                "Leave out `method`, `scores` and `by_stratum`, or use missing='drop'."
+            )
+        return _by_em(rows, x, y, rest, method, link, seed or 0)
     if scores or method in ("exact", "common", "trend"):
         rows.check_has_people("This test needs")
     tester = _Tester(x, y, rest, method, link, scores, rng)
     result, strata = tester.run(rows), tester.by_stratum(rows) if by_stratum else None
     return replace(result, strata=strata, notes=[*result.notes, *rows.notes])
+
+
+def _by_em(
+    data: Data, x: str, y: str, given: list[str], method: str | None, link: str | None, seed: int
+) -> IndependenceTest:
+    if link and (x not in data.sizes or not data.continuous):
+        raise _no_link()
+    low, high = rival_chains(data, x, y, given, link)
+    found = compare(low, high, data, missing="em", seed=seed)
+    regression = f"{high.steps[-1]}" if data.continuous else None
+    p_value, notes = found.p_value, found.notes
+    if method:
+        p_value, notes = (
+            found.p_chi2,
+            [n for n in notes if not n.startswith(("Chi-squared", "No draw"))],
+        )
+    return IndependenceTest(
+        x,
+        y,
+        given,
+        dict(found.variables),
+        found.n,
+        "lr",
+        found.statistic,
+        found.df,
+        p_value,
+        notes,
+        regression=regression,
+    )
+
+
+def _no_link() -> ModelError:
+    return ModelError(
+        "`link` applies only where a discrete response is regressed among continuous variables. "
+        "Leave it out."
+    )
 
 
 # So that pytest does not collect it from a module that imports it.
@@ -178,10 +230,7 @@ class _Tester:
         )
         stratified = self.method in ("exact", "common", "trend") or not data.continuous
         if self.link and (stratified or self.x not in data.sizes):
-            raise ModelError(
-                "`link` applies only where a discrete response is regressed among continuous "
-                "variables. Leave it out."
-            )
+            raise _no_link()
         if self.scores:
             blank = replace(blank, notes=[f"Values were replaced by {self.scores} scores."])
         if not stratified:

@@ -8,7 +8,7 @@ import numpy as np
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError
 from chaingraph.families.interaction.solvers import fit_bounded, pieces_for
-from chaingraph.families.regression.fit import Equation
+from chaingraph.families.regression.fit import Solved
 from chaingraph.families.regression.responses import Problem, response_of
 from chaingraph.fitting.scoring import Scored, Scorer, parts_of
 from chaingraph.inference.simulation import Draws, Rng
@@ -36,12 +36,10 @@ def likelihood_ratio(smaller: Scored, larger: Scored, data: Data) -> float:
 
 
 def factors_of(step: Scored, data: Data) -> list[AnyFactor]:
-    """The fitted distribution of an interaction model, or of a regression's discrete response."""
+    """The fitted distribution."""
     if isinstance(step, Model):
         return [f for piece in pieces_for(step, data) for f in fit_bounded(piece, data).factors]
-    response, problem = response_of(step, data), Problem.of(step, data)
-    equation = Equation(response, problem.design, problem.basis, response.solve(problem).estimate)
-    return [equation.factor(step.predictors)]
+    return list(Solved.of(step, data).factors)
 
 
 def null_draws(smaller: Scored, larger: Scored, data: Data) -> tuple[str, Draws]:

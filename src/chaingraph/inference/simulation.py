@@ -13,7 +13,12 @@ Rng = np.random.Generator
 Draws = Callable[[Rng], Iterator[tuple[float, float]]]
 
 # The most draws, and the number as large as the observed statistic at which to stop early.
-EFFORT = {"exact": (9999, 250), "markov chain": (999, 100), "bootstrap": (999, 50)}
+EFFORT = {
+    "exact": (9999, 250),
+    "markov chain": (999, 100),
+    "bootstrap": (999, 50),
+    "em bootstrap": (199, 20),
+}
 # The same for one test among many. Fewer draws than the least could not reach 5%.
 QUICK_DRAWS, _QUICK_ENOUGH, _FEWEST_DRAWS = 199, 10, 39
 

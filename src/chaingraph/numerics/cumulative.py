@@ -66,6 +66,12 @@ class Binary:
             information=gram(self.design, self.counts * hazard * (hazard + self.link.decay(z))),
         )
 
+    def scores(self, values: Floats) -> Floats:
+        """Those of one person in each row."""
+        z = self._signs * (self.design @ values)
+        hazard = np.exp(self.link.log_density(z) - self.link.log_cdf(z))
+        return np.asarray(self.design * (self._signs * hazard)[:, None])
+
     @cached_property
     def _signs(self) -> Floats:
         return np.where(self.events, 1.0, -1.0)
@@ -79,6 +85,7 @@ class Ordinal:
     codes: Column
     counts: Floats
     link: Link
+    cuts: int
 
     def maximum(self) -> Maximum:
         shares = np.cumsum(sums(self.codes, self.counts, 0)) / self.counts.sum()
@@ -99,8 +106,7 @@ class Ordinal:
         low, high = self.bounds(values)
         if (high <= low).any():
             return None
-        log_p = log_between(self.link, low, high)
-        top, bottom = (np.exp(self.link.log_density(z) - log_p) for z in (high, low))
+        log_p, top, bottom = self._densities(low, high)
         scores = upper * top[:, None] - lower * bottom[:, None]
         return Expansion(
             loglik=float(self.counts @ log_p),
@@ -109,6 +115,17 @@ class Ordinal:
             + gram(upper, self.counts * top * self.link.decay(upper @ values))
             - gram(lower, self.counts * bottom * self.link.decay(lower @ values)),
         )
+
+    def scores(self, values: Floats) -> Floats:
+        """Those of one person in each row."""
+        (upper, lower), (_, top, bottom) = self.rows, self._densities(*self.bounds(values))
+        return upper * top[:, None] - lower * bottom[:, None]
+
+    def _densities(self, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
+        """The log probability between the bounds, and the density at each relative to it."""
+        log_p = log_between(self.link, low, high)
+        top, bottom = (np.exp(self.link.log_density(z) - log_p) for z in (high, low))
+        return log_p, top, bottom
 
     def bounds(self, values: Floats) -> tuple[Floats, Floats]:
         """Where each person's error must lie for the level seen."""
@@ -119,13 +136,13 @@ class Ordinal:
     @cached_property
     def rows(self) -> tuple[Floats, Floats]:
         """The gradients of each person's upper and lower bound."""
-        cuts = np.arange(self.codes.max())
+        cuts = np.arange(self.cuts)
         above, below = (self.codes[:, None] == cuts + shift for shift in (0, 1))
         return np.hstack([above, -self.design]), np.hstack([below, -self.design])
 
     @cached_property
     def _has_upper(self) -> Column:
-        return np.asarray(self.codes < self.codes.max())
+        return np.asarray(self.codes < self.cuts)
 
     @cached_property
     def _has_lower(self) -> Column:

@@ -12,6 +12,9 @@ import numpy as np
 from chaingraph.numerics.arrays import Floats, Ints, check_size
 from chaingraph.numerics.table import Table, stacked
 
+# Sets of continuous parents. A factor is linear in any parents that hold none of these sets.
+Curves = tuple[frozenset[str], ...]
+
 
 class Factor(Protocol):
     """The distribution of some discrete responses given their parents."""
@@ -85,6 +88,8 @@ class Modelled:
     cells: Table
     parents: frozenset[str]
     probabilities: Callable[[Table], Floats]
+    indices: int = 0  # the number of linear predictors that it depends on, if that is all
+    curves: Curves = ()
 
     @property
     def responses(self) -> frozenset[str]:
@@ -117,9 +122,17 @@ def probabilities(factors: Sequence[Factor], rows: Table) -> Floats:
     """The probability of each row's responses, given whatever else the factors depend on."""
     product = np.ones(len(rows))
     for factor in factors:
-        strata = rows.margin(factor.parents)
-        stratum, cells = factor.given(strata)
-        product *= _extended(strata, stratum, cells, cells.weights).weights_at(rows)
+        if isinstance(factor, Tabulated):
+            totals = factor.table.margin(factor.parents).weights_at(rows)
+            product *= factor.table.weights_at(rows) / np.where(totals > 0, totals, np.nan)
+        elif isinstance(factor, Modelled):
+            product *= factor.probabilities(rows.select(factor.parents))[
+                np.arange(len(rows)), factor.cells.find(rows)
+            ]
+        else:
+            strata = rows.margin(factor.parents)
+            stratum, cells = factor.given(strata)
+            product *= _extended(strata, stratum, cells, cells.weights).weights_at(rows)
     return product
 
 

@@ -4,18 +4,21 @@ The likelihood rises without end along any direction d with a·d ≥ 0 for every
 matrix. A row is *separated* if a·d > 0 for such a d (Geyer 2009; Fienberg & Rinaldo 2012).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import block_diag, orth
 
 from chaingraph.errors import DataError
 from chaingraph.numerics.arrays import Bools, Floats, Ints, ratio
+from chaingraph.numerics.basis import triangular
 from chaingraph.numerics.newton import Maximum, tolerance
 
 NEGLIGIBLE = 1e-7
+_LOST = 1e-4  # the same for a direction that an iteration found
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Estimate:
     null: Floats
     cone: Floats
     root: Floats | None = None  # of the covariance, where that itself has too few digits
+    negligible: float = NEGLIGIBLE  # the error of `null`
 
     @classmethod
     def of(
@@ -39,6 +43,33 @@ class Estimate:
         covariance = basis @ np.linalg.pinv(basis.T @ information @ basis, 1e-15, True) @ basis.T
         cone = np.empty((0, null.shape[1])) if separated is None else separated @ null
         return cls(values, covariance, null, _directions(cone)[0])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Estimate"]) -> "Estimate":
+        """Independent estimates as one."""
+        blocks = (
+            [getattr(part, name) for part in parts] for name in ("covariance", "null", "cone")
+        )
+        covariance, null, cone = (block_diag(*own) for own in blocks)
+        return cls(np.concatenate([part.values for part in parts]), covariance, null, cone)
+
+    def revised(self, root: Floats, lost: Floats) -> "Estimate":
+        """With another root of the covariance, and more directions that the data leave open."""
+        null = np.hstack([self.null, orth(lost - self.null @ (self.null.T @ lost), 1e-9)])
+        cone = np.pad(self.cone, ((0, 0), (0, null.shape[1] - self.null.shape[1])))
+        root = triangular(root.T, np.ones(root.shape[1])).T
+        return Estimate(
+            self.values, root @ root.T, null, cone, root, _LOST if lost.size else NEGLIGIBLE
+        )
+
+    def first(self, count: int, scale: float) -> "Estimate":
+        """The first so many parameters, with their covariance times `scale`."""
+        covariance, null = self.covariance[:count, :count] * scale, self.null[:count]
+        if count < len(self.values):
+            vectors, lengths, _ = np.linalg.svd(null, full_matrices=False)
+            null = vectors[:, lengths > self.negligible]
+        cone = self.cone @ self.null[:count].T @ null
+        return Estimate(self.values[:count], covariance, null, cone, None, self.negligible)
 
     @property
     def rank(self) -> int:
@@ -64,7 +95,7 @@ class Estimate:
         return np.where(self._loose(contrasts), np.nan, np.maximum(variances, 0))
 
     def _loose(self, contrasts: Floats) -> Bools:
-        return matter(contrasts, self.null)
+        return matter(contrasts, self.null, self.negligible)
 
     def _limit(self, direction: Floats) -> float:
         from scipy.optimize import nnls
@@ -144,10 +175,10 @@ def _separable(rows: Floats) -> Bools:
     return ~can_be_positive(equations, np.ones(len(rows), dtype=bool))
 
 
-def matter(rows: Floats, null: Floats) -> Bools:
+def matter(rows: Floats, null: Floats, negligible: float = NEGLIGIBLE) -> Bools:
     """Which rows have a part in the null space that is more than rounding."""
     part, whole = np.linalg.norm(rows @ null, axis=1), np.linalg.norm(rows, axis=1)
-    return np.asarray(part > NEGLIGIBLE * whole)
+    return np.asarray(part > negligible * whole)
 
 
 def _directions(rows: Floats) -> tuple[Floats, Ints]:

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from chaingraph.numerics.arrays import Bools, Floats, Ints, check_size, ratio
-from chaingraph.numerics.factors import Factor, join
+from chaingraph.numerics.arrays import Bools, Column, Floats, Ints, check_size, ratio
+from chaingraph.numerics.factors import Curves, Factor, join
 from chaingraph.numerics.gaussian import by_class
 from chaingraph.numerics.quadrature import normal_rule
 from chaingraph.numerics.table import Table, examples, sums
 
 ROW = ""  # the column that says which row of the evidence a component belongs to
 Law = tuple[Floats, Ints, Floats]  # means by row, each row's class, and covariances by class
-Transform = Callable[[Floats], Floats]
+Transform = Callable[[Column], Column]
 
 
 @dataclass(frozen=True)
@@ -27,25 +27,34 @@ class Normal:
     parents: frozenset[str]
     names: tuple[str, ...]
     law: Callable[[Table], Law]
-    linear: bool = True  # in the continuous parents
+    curves: Curves = ()
     scale: tuple[Transform, Transform] | None = None
 
     @property
     def responses(self) -> frozenset[str]:
         return frozenset(self.names)
 
+    @property
+    def linear(self) -> bool:
+        return not self.curves
+
     def recoded(self, codes: Mapping[str, Ints]) -> "Normal":
         """The same for parents in other codes, which `codes` maps to its own or to -1."""
+        return replace(self, law=_RecodedLaw(self.law, codes))
 
-        def law(rows: Table) -> Law:
-            moved = {name: codes[name][rows.columns[name]] for name in codes}
-            means, which, covariances = self.law(
-                rows.with_columns({n: np.maximum(c, 0) for n, c in moved.items()})
-            )
-            means[np.any([column < 0 for column in moved.values()], axis=0)] = np.nan
-            return means, which, covariances
 
-        return replace(self, law=law)
+@dataclass(frozen=True)
+class _RecodedLaw:
+    law: Callable[[Table], Law]
+    codes: Mapping[str, Ints]
+
+    def __call__(self, rows: Table) -> Law:
+        moved = {name: codes[rows.columns[name]] for name, codes in self.codes.items()}
+        means, which, covariances = self.law(
+            rows.with_columns({n: np.maximum(c, 0) for n, c in moved.items()})
+        )
+        means[np.any([column < 0 for column in moved.values()], axis=0)] = np.nan
+        return means, which, covariances
 
 
 @dataclass(frozen=True)

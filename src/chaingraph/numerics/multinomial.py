@@ -63,6 +63,11 @@ class Multinomial:
             information=self.information(fitted),
         )
 
+    def scores(self, values: Floats) -> Floats:
+        """Those of one person in each stratum, where a stratum's people share one cell."""
+        gaps = (self.counts - self._fitted(values)) / self._totals
+        return np.asarray(gaps @ self.cells * self.strata)
+
     def information(self, weights: Floats) -> Floats:
         """The scatter of the design within strata, under these weights."""
         total = np.zeros((self.cells.shape[1], self.cells.shape[1]))

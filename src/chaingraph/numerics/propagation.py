@@ -8,7 +8,7 @@ import numpy as np
 
 from chaingraph.errors import DataError, listing
 from chaingraph.numerics.arrays import Floats, Ints
-from chaingraph.numerics.factors import Factor
+from chaingraph.numerics.factors import Factor, probabilities
 from chaingraph.numerics.gaussian import by_class
 from chaingraph.numerics.mixture import ROW, Mixture, Normal, factorised
 from chaingraph.numerics.table import Table, UndefinedError, sums
@@ -16,7 +16,7 @@ from chaingraph.numerics.table import Table, UndefinedError, sums
 AnyFactor = Factor | Normal
 Kind = TypeVar("Kind", Factor, Normal)
 _MOST_REFINEMENTS = 3
-_NEGLIGIBLE_MASS = 1e-3
+NEGLIGIBLE_MASS = 1e-3
 
 
 @runtime_checkable
@@ -109,6 +109,31 @@ def _swept(
     return mixture.keeping(targets)
 
 
+def whitened(factor: Normal, rows: Table) -> tuple[Floats, Floats]:
+    """Each row's responses as independent standard normals, and its log density were they 0."""
+    means, which, covariances = factor.law(rows.select(factor.parents))
+    _, whiten, log_volume = factorised(covariances)
+    values = rows.matrix(factor.names)
+    log_scale = -log_volume[which] - len(factor.names) * np.log(2 * np.pi) / 2
+    if factor.scale:
+        stepped = factor.scale[0](values + 1e-100j)  # the imaginary part gives the derivative
+        values, log_scale = stepped.real, log_scale + np.log(np.abs(stepped.imag[:, 0]) * 1e100)
+    return by_class(whiten, which, values - means), log_scale
+
+
+def log_density(factors: Sequence[AnyFactor], rows: Table) -> Floats:
+    """Of each complete row's responses. It is −∞ where the factors leave it open."""
+    total = np.zeros(len(rows))
+    for factor in factors if len(rows) else ():
+        if isinstance(factor, Normal):
+            noise, log_scale = whitened(factor, rows)
+            total += log_scale - (noise**2).sum(axis=1) / 2
+        else:
+            with np.errstate(divide="ignore"):
+                total += np.log(probabilities([factor], rows))
+    return np.where(np.isnan(total), -np.inf, total)
+
+
 def draw(factors: Sequence[AnyFactor], people: Table, rng: np.random.Generator) -> Table:
     """Add responses to each row."""
     for factor in factors:
@@ -157,7 +182,7 @@ def _where_defined(
                 raise
             defined = error.defined(mixture.table)
             lost = sums(mixture.table.columns[ROW], mixture.shares() * ~defined, 0)
-            if lost.max() > _NEGLIGIBLE_MASS:
+            if lost.max() > NEGLIGIBLE_MASS:
                 raise DataError(
                     f"{error} Under the fit such values have probability {lost.max():.2g}, too "
                     "much to average over. Give the value, or model the variable on that scale."

@@ -118,6 +118,10 @@ def code_type(levels: int) -> np.dtype[np.signedinteger]:
     return np.min_scalar_type(-max(levels, 1))
 
 
+def is_missing(column: Column) -> Column:
+    return np.isnan(column) if column.dtype.kind == "f" else column < 0
+
+
 def sums(place: Ints, weights: Floats, count: int) -> Floats:
     return np.bincount(place, weights, count).astype(np.float64, copy=False)
 

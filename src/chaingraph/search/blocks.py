@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import pandas as pd
 
@@ -158,6 +158,15 @@ class BlockSearch:
         if terms is None or len(self.candidates.data.variables) > MOST_SPELT_OUT:
             return None
         return str(self.candidates.model(terms))
+
+
+def block_searches(data: Data, rules: Rules) -> list[BlockSearch]:
+    """Each block is searched on the rows that are complete on it and on those before it."""
+    searches = []
+    for earlier, upto in pairwise(rules.reached):
+        search = BlockSearch.run(upto - earlier, earlier, data.complete(upto), rules)
+        searches += search.uncurled() if rules.ordered else [search]
+    return searches
 
 
 def _default_space(block: Variables, earlier: Variables, data: Data, rules: Rules) -> str:

@@ -9,9 +9,10 @@ from itertools import combinations
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, PerfectFitError, TooLargeError
 from chaingraph.fitting.scoring import Score, Scored, Scorer, effort, parts_of
-from chaingraph.inference.comparison import quick_test
+from chaingraph.inference.comparison import p_value_of
 from chaingraph.inference.conditionals import regression_on, unordered
 from chaingraph.inference.scores import ScoreTests
+from chaingraph.inference.step_tests import StepTest, step_tests
 from chaingraph.search.collapsible import made_collapsible
 from chaingraph.search.lattice import Lattice, Terms, monomial
 from chaingraph.search.rules import Rules
@@ -122,11 +123,14 @@ class Candidates:
         tilt = 1e-6 * math.atan((self.value(after) - self.value(before)) / self.data.n)
         return (evidence if before < after else -evidence) + tilt
 
+    def tests(self, smaller: Terms, larger: Terms) -> list[StepTest]:
+        return step_tests(self.model(smaller), self.model(larger), self.data)
+
     def p_value(self, smaller: Terms, larger: Terms) -> float:
         if (smaller, larger) not in self._tests:
-            test = quick_test(self.model(smaller), self.model(larger), self.data)
-            self.extra_work += 5 if test.method in ("chi-squared", "F") else 100
-            self._tests[smaller, larger] = 1.0 if test.p_value is None else test.p_value
+            found, method, _ = p_value_of(self.tests(smaller, larger), seed=0, quick=True)
+            self.extra_work += 5 if method in ("chi-squared", "F") else 100
+            self._tests[smaller, larger] = 1.0 if found is None else found
         return self._tests[smaller, larger]
 
     def promise(self, terms: Terms, term: Variables) -> float:
@@ -146,6 +150,10 @@ class Candidates:
                 return math.inf
             best = max(best, tests.as_ratio(test) / (self.penalty * max(test.df, 1)))
         return best
+
+    def is_surely_needed(self, terms: Terms, term: Variables) -> bool:
+        """Whether dropping a term is plainly worse, where that is cheaper to see than to fit."""
+        return False
 
     def screen(self, name: str, terms: Terms) -> ScoreTests | None:
         """Score tests in the regression of one response on all else."""

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import TypedDict
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import ModelError, check_choice, listing
-from chaingraph.fitting.resolve import columns_of
+from chaingraph.fitting.resolve import WAYS_WITH_MISSING, columns_of
 from chaingraph.search.lattice import Terms
 from chaingraph.structure.model import VARIANCES
 from chaingraph.structure.names import Names, Order, Variables, read_names, read_order
@@ -31,6 +32,7 @@ class Options(TypedDict, total=False):
     strategy: str
     keep: Iterable[Names] | None
     forbid: Iterable[Names] | None
+    missing: str
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Rules:
     strategy: str
     kept: Terms
     forbidden: Terms
+    missing: str
 
     @classmethod
     def of(cls, data: Data, options: Options) -> "Rules":
@@ -72,6 +75,7 @@ class Rules:
             strategy=options.get("strategy", "stepwise"),
             kept=_pairs(options.get("keep"), "keep", data, used, given),
             forbidden=_pairs(options.get("forbid"), "forbid", data, used, given),
+            missing=options.get("missing", "drop"),
         )
         rules._check(data)
         if alpha is not None and not rules.tests:
@@ -83,6 +87,11 @@ class Rules:
     @property
     def variables(self) -> Variables:
         return self.given.union(*self.blocks)
+
+    @property
+    def reached(self) -> list[Variables]:
+        """The given variables, and then with each block in turn."""
+        return list(accumulate(self.blocks, frozenset.union, initial=self.given))
 
     @property
     def heterogeneous(self) -> bool:
@@ -110,6 +119,12 @@ class Rules:
     def _check(self, data: Data) -> None:
         check_choice("criterion", self.criterion, CRITERIA)
         check_choice("strategy", self.strategy, STRATEGIES)
+        check_choice("way with missing values", self.missing, WAYS_WITH_MISSING)
+        if (self.strategy, self.missing) == ("collapsible", "em"):
+            raise ModelError(
+                "strategy='collapsible' tests in margins, which does not hold with missing='em'. "
+                "Use 'stepwise'."
+            )
         named = {"variance": VARIANCES, "space": SPACES, "search": SEARCHES}
         for option, choices in named.items():
             if getattr(self, option) is not None:

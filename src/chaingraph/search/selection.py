@@ -3,24 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, pairwise
 from typing import Any, Unpack
 
 import pandas as pd
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
-from chaingraph.errors import listing
+from chaingraph.errors import DataError, listing
 from chaingraph.families.base import Fit
-from chaingraph.fitting.fitter import fit_resolved
+from chaingraph.fitting.complete import fit_resolved
+from chaingraph.fitting.incomplete.assembly import fit_incomplete
+from chaingraph.fitting.incomplete.sample import Sample
 from chaingraph.fitting.resolve import AnyModel, columns_of
-from chaingraph.search.blocks import BlockSearch
+from chaingraph.search.blocks import BlockSearch, block_searches
 from chaingraph.search.collapsible import marginal_tests
+from chaingraph.search.incomplete import em_searches, never_together
 from chaingraph.search.lattice import Terms
 from chaingraph.search.rules import Options, Rules
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.model import Model
-from chaingraph.structure.names import Variables
 
 
 @dataclass(frozen=True)
@@ -30,19 +31,28 @@ class Selection:
     data: Data
     rules: Rules
     searches: Sequence[BlockSearch]
+    pooled: Data | None = None  # under EM, the data as the chosen model completes them
+    apart: Terms = frozenset()  # under EM, the pairs that are never seen together
+    em_work: float = 0.0
 
     @classmethod
     def run(cls, data: Data, rules: Rules) -> "Selection":
-        reached = _reached(rules)
+        responses = rules.variables - rules.given
         if rules.strategy == "collapsible":
-            rows, responses = data.complete(rules.variables), rules.variables - rules.given
-            search = BlockSearch.run(responses, rules.given, rows, rules, reached[1:-1])
+            rows = data.complete(rules.variables)
+            search = BlockSearch.run(responses, rules.given, rows, rules, rules.reached[1:-1])
             return cls(data, rules, [search])
-        searches = []
-        for earlier, upto in pairwise(reached):
-            search = BlockSearch.run(upto - earlier, earlier, data.complete(upto), rules)
-            searches += search.uncurled() if rules.ordered else [search]
-        return cls(data, rules, searches)
+        if rules.missing == "drop":
+            return cls(data, rules, block_searches(data, rules))
+        sample = Sample.of(data, responses, rules.given)
+        apart = never_together(sample, rules.given)
+        for pair in sorted(apart & rules.kept, key=sorted):
+            raise DataError(
+                f"{listing(pair)} are never seen together, so their edge cannot be kept."
+            )
+        rules = replace(rules, forbidden=rules.forbidden | apart)
+        searches, pooled, work = em_searches(sample, rules)
+        return cls(data, rules, searches, pooled, apart, work)
 
     @cached_property
     def model(self) -> AnyModel:
@@ -63,8 +73,9 @@ class Selection:
         data, first, tests = self.data, self.searches[0], None
         if isinstance(first.model, Model) and self.rules.strategy == "collapsible":
             data = first.candidates.data
-            tests = marginal_tests(first.model, _reached(self.rules)[1:-1], data)
-        fit = fit_resolved(self.model, data, self.rules.variance)
+            tests = marginal_tests(first.model, self.rules.reached[1:-1], data)
+        fitter = fit_incomplete if self.rules.missing == "em" else fit_resolved
+        fit = fitter(self.model, data, self.rules.variance)
         remarks = [f"Chosen by {self.rules.words}, among {self.description}.", *self.regrouped]
         if self.left_out:
             remarks.append(
@@ -81,7 +92,7 @@ class Selection:
     @cached_property
     def work(self) -> float:
         """What the searches cost. See `effort`."""
-        return sum(search.candidates.work for search in self.searches)
+        return self.em_work + sum(search.candidates.work for search in self.searches)
 
     @property
     def description(self) -> str:
@@ -115,7 +126,10 @@ class Selection:
 
     @cached_property
     def warnings(self) -> list[str]:
-        return [warning for search in self.searches for warning in search.doubts.warnings()]
+        pairs = listing((" with ".join(pair) for pair in sorted(map(sorted, self.apart))), 6)
+        apart = f"Never seen together, so that no edge is identified and none was tried: {pairs}."
+        found = [warning for search in self.searches for warning in search.doubts.warnings()]
+        return [apart] * bool(pairs) + found
 
 
 def select(data: Source, **options: Unpack[Options]) -> Any:
@@ -135,10 +149,7 @@ def select(data: Source, **options: Unpack[Options]) -> Any:
             searches among log-linear models that are chains in the order.
         keep: Pairs of variables that must be joined.
         forbid: Pairs of variables that must not be.
+        missing: "drop" (the default), or "em" to judge each model on every value that was seen.
     """
     data = as_data(data)
     return Selection.run(data, Rules.of(data, options)).fit
-
-
-def _reached(rules: Rules) -> list[Variables]:
-    return list(accumulate(rules.blocks, frozenset.union, initial=rules.given))

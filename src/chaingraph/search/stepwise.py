@@ -41,6 +41,7 @@ class Stepwise:
     candidates: Candidates
     lattice: Lattice
     search: str | None
+    restarts: bool = True
 
     def run(self, start: Terms) -> Outcome:
         value, exhaustive = self.candidates.value, self.search == "exhaustive"
@@ -76,7 +77,7 @@ class Stepwise:
                 )
         count = self.lattice.count(2)
         # A second search, down from all pairs, finds predictors that matter only together.
-        if self.search != "forward" and not self.candidates.rules.tests:
+        if self.restarts and self.search != "forward" and not self.candidates.rules.tests:
             small = 1 < count <= _MOST_PAIRS_AT_ONCE and rows * count**2 <= _MOST_PAIR_WORK
             if small and value(pairs := least | self.lattice.of_size(2)) < math.inf:
                 return [least, pairs]
@@ -117,8 +118,11 @@ class Stepwise:
             if not stale:
                 return term
             after = self._after(terms, term)
-            unfitted = term not in terms and after not in self.candidates.values
-            if unfitted and self.candidates.promise(terms, term) < _WORTH_FITTING:
+            if after not in self.candidates.values and (
+                self.candidates.is_surely_needed(terms, term)
+                if term in terms
+                else self.candidates.promise(terms, term) < _WORTH_FITTING
+            ):
                 changes[term] = math.inf
             else:
                 changes[term] = round(self.candidates.change(terms, after), 7)
@@ -149,7 +153,10 @@ class Stepwise:
             t for t in self.lattice.additions(terms) if terms | {t} not in self.candidates.values
         ]
         unfitted.sort(key=lambda term: (-self.candidates.promise(terms, term), sorted(term)))
-        for term in [*self.lattice.removals(terms), *unfitted[:RIVALS]]:
+        for term in self.lattice.removals(terms):
+            if not self.candidates.is_surely_needed(terms, term):
+                value(terms - {term})
+        for term in unfitted[:RIVALS]:
             value(self._after(terms, term))
         others = [t for t in self.candidates.values if t != terms and value(t) < math.inf]
         nearest = heapq.nsmallest(RIVALS, others, key=self._rank)

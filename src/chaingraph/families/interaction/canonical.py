@@ -6,6 +6,7 @@ independent, so a contrast and its variance add up in the same way.
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -13,7 +14,7 @@ from math import prod
 import numpy as np
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import DataError
+from chaingraph.errors import DataError, TooLargeError
 from chaingraph.families.effects import Location
 from chaingraph.families.interaction.coding import Coding, Corners
 from chaingraph.families.interaction.loglinear import (
@@ -29,11 +30,24 @@ from chaingraph.numerics.gaussian import Cells, condensed
 from chaingraph.numerics.limits import Estimate
 from chaingraph.numerics.mixture import ROW
 from chaingraph.numerics.propagation import posterior
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.table import Table, group_means
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece, groups
 from chaingraph.structure.terms import Term, maximal
+
+
+class UndeterminedError(DataError):
+    """The fit is not determined in any of the strata asked about."""
+
+
+def united(fits: Sequence[PieceFit], given: Variables | None = None) -> Piece:
+    """The piece with all their terms. It is joint if `given` is named, and lacks some parent."""
+    responses = frozenset().union(*(fit.piece.responses for fit in fits))
+    parents = frozenset().union(*(fit.piece.parents for fit in fits)) - responses
+    conditional = given is None or parents <= given
+    terms = [term for fit in fits for term in fit.piece.terms] + [Term(parents)] * (not conditional)
+    return Piece(maximal(terms) if len(fits) > 1 else frozenset(terms), parents, conditional)
 
 
 @dataclass(frozen=True)
@@ -45,23 +59,17 @@ class Cluster:
     strata: Table  # the margin of the parents
     sizes: Mapping[str, int]
     places: Mapping[str, Location]
+    known: Estimate | str | None = None  # what EM found, or the reason why it found nothing
 
     @classmethod
     def of(
-        cls, fits: Sequence[PieceFit], model: Model, data: Data, places: Mapping[str, Location]
+        cls, fits: Sequence[PieceFit], piece: Piece, data: Data, places: Mapping[str, Location]
     ) -> "Cluster":
-        responses = frozenset().union(*(fit.piece.responses for fit in fits))
-        parents = frozenset().union(*(fit.piece.parents for fit in fits)) - responses
-        conditional = parents <= model.given
-        terms = [term for fit in fits for term in fit.piece.terms] + [Term(parents)] * (
-            not conditional
-        )
-        piece = Piece(maximal(terms) if len(fits) > 1 else frozenset(terms), parents, conditional)
-        strata = data.table.select(parents)
+        strata = data.table.select(piece.parents)
         strata = (
-            condensed(strata, model.continuous)
-            if responses <= model.continuous
-            else strata.margin(parents)
+            condensed(strata, piece.continuous)
+            if piece.responses <= piece.continuous
+            else strata.margin(piece.parents)
         )
         return cls(piece, fits, strata, data.sizes, places)
 
@@ -72,6 +80,10 @@ class Cluster:
 
     @cached_property
     def estimate(self) -> Estimate:
+        if isinstance(self.known, str):
+            raise TooLargeError(self.known)
+        if self.known:
+            return self.known
         if any(fit.loglik == np.inf for fit in self.fits):
             raise DataError("The likelihood has no maximum, so there are no effects or errors.")
         rows, cells = self.cells(self.strata)
@@ -85,7 +97,7 @@ class Cluster:
         mixture = mixture.take(mixture.table.weights > -600)
         stratum, order = mixture.table.columns[ROW], [mixture.names.index(n) for n in piece.normals]
         if not len(stratum):
-            raise DataError(
+            raise UndeterminedError(
                 "The data do not determine the fit at the means of the given variables."
             )
         self._check_size(len(stratum))
@@ -105,6 +117,22 @@ class Cluster:
 
     def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
         return coded_contrast(self.estimate, self.coding, corners)
+
+    def scores(self, rows: Table) -> Floats:
+        """Those of complete rows, where the piece is conditional on its parents."""
+        return self.coding.matrix(rows, 0) - self.expectations(rows)[0]
+
+    def expectations(self, rows: Table) -> tuple[Floats, Floats]:
+        """Given each row's parents, those of the statistics and of the log density, or NaN."""
+        strata, place = rows.weighted(np.ones(len(rows))).grouped(self.piece.parents)
+        found = np.full((len(strata), len(self.coding.columns) + 1), np.nan)
+        with suppress(UndeterminedError):
+            cells = self.cells(strata.weighted(np.ones(len(strata))))[1]
+            spreads = np.linalg.slogdet(cells.covariances).logabsdet[cells.which] / 2
+            values = np.column_stack([cells.statistics, np.log(cells.weights) - spreads])
+            live, own = np.unique(cells.stratum, return_inverse=True)
+            found[live] = group_means(values, own, cells.weights)
+        return found[place, :-1], found[place, -1]
 
     def _odds_against_zeros(self, live: Table) -> Floats:
         """The log odds that are infinite: of a positive cell against each zero in its stratum."""
@@ -132,8 +160,8 @@ class LogDensity:
         parts = [
             own[0]
             if len(own) == 1 and not isinstance(own[0], NormalFit)
-            else Cluster.of(own, model, data, places)
-            for own in _clustered(model, fits, data)
+            else Cluster.of(own, united(own, model.given), data, places)
+            for own in clustered(model, fits, data)
         ]
         shared = {part.piece.parents for part in parts if not part.piece.conditional}
         return cls(parts, {names: data.table.margin(names) for names in shared})
@@ -169,7 +197,7 @@ class LogDensity:
         return holders
 
 
-def _clustered(model: Model, fits: Sequence[PieceFit], data: Data) -> Iterator[list[PieceFit]]:
+def clustered(model: Model, fits: Sequence[PieceFit], data: Data) -> Iterator[list[PieceFit]]:
     """Pieces linked by a continuous response, or a whole group if its parents are not a margin."""
     group_of = {
         n: index for index, (group, _) in enumerate(groups(model, data.zeros.scopes)) for n in group

@@ -12,6 +12,7 @@ from chaingraph.data.zeros import Zeros
 from chaingraph.families.effects import MOST_EFFECTS, Location, Settings, cell_names, effect_rows
 from chaingraph.families.interaction.canonical import Cluster, LogDensity
 from chaingraph.families.interaction.coding import Corners
+from chaingraph.families.interaction.coupled import CoupledDensity
 from chaingraph.numerics.arrays import Floats, check_size
 from chaingraph.numerics.gaussian import Cells
 from chaingraph.numerics.table import Table
@@ -25,7 +26,7 @@ from chaingraph.structure.terms import Term
 class Estimates:
     model: Model
     variables: Mapping[str, Variable]
-    density: LogDensity
+    density: LogDensity | CoupledDensity
     places: Mapping[str, Location]
     zeros: Zeros
 

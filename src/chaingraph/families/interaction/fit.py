@@ -14,7 +14,7 @@ from chaingraph.display.summary import Block, plain
 from chaingraph.errors import DataError, ModelError, listing
 from chaingraph.families.base import given_margin, if_available
 from chaingraph.families.effects import critical_value, locations
-from chaingraph.families.interaction.canonical import Cluster, LogDensity
+from chaingraph.families.interaction.canonical import Cluster, LogDensity, united
 from chaingraph.families.interaction.dimension import measure, nominal_dimension
 from chaingraph.families.interaction.emptiness import emptiness_notes
 from chaingraph.families.interaction.estimates import (
@@ -159,23 +159,25 @@ def fit_interaction(model: Model, data: Data, heterogeneous: bool = False) -> In
         n=data.n,
         loglik=sum(fit.loglik for fit in fits),
         n_params=sum(nominal_dimension(fit.piece, data) for fit in fits),
-        converged=all(fit.converged and not _is_separated(fit) for fit in fits),
+        converged=all(map(has_estimates, fits)),
         test=test,
         strata=given_margin(data, model.given, factors),
         factors=factors,
         data_notes=[remark.text for remark in data.remarks],
-        remarks=[
-            *data.losses,
-            *_failures(fits),
-            *emptiness_notes(fits, data),
-            *_aliased_slopes(model, fits, data),
-            *untested,
-        ],
+        remarks=[*data.losses, *piece_remarks(model, fits, data), *untested],
         estimates=Estimates(
             model, data.variables, LogDensity.of(model, fits, data, places), places, data.zeros
         ),
-        whole=Cluster.of(fits, model, data, places),
+        whole=Cluster.of(fits, united(fits, model.given), data, places),
     )
+
+
+def has_estimates(fit: PieceFit) -> bool:
+    return fit.converged and not _is_separated(fit)
+
+
+def piece_remarks(model: Model, fits: Sequence[PieceFit], data: Data) -> list[str]:
+    return [*_failures(fits), *emptiness_notes(fits, data), *_aliased_slopes(model, fits, data)]
 
 
 def _aliased_slopes(model: Model, fits: Sequence[PieceFit], data: Data) -> Iterator[str]:

@@ -163,7 +163,9 @@ class Explicit:
         factor: Factor
         if piece.conditional:
             rule = partial(_probabilities, estimate, problem.coding, cells, data.zeros)
-            factor, rank = Modelled(cells, piece.parents, rule), estimate.rank
+            squares = tuple(frozenset(m) for m in piece.multipliers if len(m) == 2)
+            factor = Modelled(cells, piece.parents, rule, len(cells) - 1, squares)
+            rank = estimate.rank
         else:
             factor = Tabulated(
                 cells.weighted(fitted[0]).take(fitted[0] > 0), piece.parents, data.sizes

@@ -116,7 +116,9 @@ class Setting:
     def probits(self, extra: Floats) -> list[Ordinal]:
         design, rows = np.hstack([self.working[:, 1:], extra]), self.rows
         return [
-            Ordinal(design, rows.columns[n], rows.weights, LINKS["probit"])
+            Ordinal(
+                design, rows.columns[n], rows.weights, LINKS["probit"], int(rows.columns[n].max())
+            )
             for n in self.names[: self.discrete]
         ]
 

@@ -1,9 +1,10 @@
 """A fitted regression."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -30,10 +31,11 @@ from chaingraph.families.regression.responses import (
 )
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.basis import Basis
-from chaingraph.numerics.factors import Modelled
+from chaingraph.numerics.factors import Curves, Modelled
 from chaingraph.numerics.information import Patch, rank_and_roughness
 from chaingraph.numerics.limits import Estimate
 from chaingraph.numerics.mixture import Law, Normal
+from chaingraph.numerics.multinomial import Solution
 from chaingraph.numerics.propagation import AnyFactor, discrete_only
 from chaingraph.numerics.table import Table
 from chaingraph.structure.expressions import Expression
@@ -61,21 +63,62 @@ class Equation:
         values = self.predict(rows)
         return np.where((values < 0).any(axis=1, keepdims=True), np.nan, values)
 
-    def factor(self, parents: frozenset[str]) -> Modelled:
-        variable = self.response.variable
-        cells = Table.full([variable.name], {variable.name: len(variable.labels)})
-        return Modelled(cells, parents, self.probabilities)
-
-    def normal(self, model: Regression, continuous: frozenset[str], variance: float) -> Normal:
-        name, response = self.response.variable.name, model.response
-        numeric = [[f for f in term if f.variables & continuous] for term in model.terms]
-        linear = all(len(factors) < 2 and all(f.is_affine for f in factors) for factors in numeric)
+    def factor(
+        self, model: Regression, continuous: frozenset[str], variance: float | None
+    ) -> AnyFactor:
+        """The distribution of the response, which has a `variance` if it is continuous."""
+        variable, response, curves = (
+            self.response.variable,
+            model.response,
+            _curves(model, continuous),
+        )
+        if variance is None:
+            cells = Table.full([variable.name], {variable.name: len(variable.labels)})
+            return Modelled(
+                cells, model.predictors, self.probabilities, len(self.response.outcomes), curves
+            )
         scale = partial(_transformed, response), partial(invert, response)
         law = partial(self._law, variance)
-        return Normal(model.predictors, (name,), law, linear, None if response.variable else scale)
+        return Normal(
+            model.predictors, (variable.name,), law, curves, None if response.variable else scale
+        )
 
     def _law(self, variance: float, rows: Table) -> Law:
         return self.predict(rows), np.zeros(len(rows), dtype=np.intp), np.full((1, 1, 1), variance)
+
+
+def _curves(model: Regression, continuous: frozenset[str]) -> Curves:
+    found = set[frozenset[str]]()
+    for term in model.terms:
+        numeric = [factor for factor in term if factor.variables & continuous]
+        found.update(frozenset([n]) for f in numeric if not f.is_affine for n in f.variables)
+        for first, second in combinations(numeric, 2):
+            found.update(map(frozenset, product(first.variables, second.variables)))
+    return tuple(sorted(found, key=sorted))
+
+
+@dataclass(frozen=True)
+class Solved:
+    """A regression solved on some rows."""
+
+    problem: Problem
+    solution: Solution
+    equation: Equation
+    variance: float | None
+    factors: Sequence[AnyFactor]
+
+    @classmethod
+    def of(cls, model: Regression, data: Data) -> "Solved":
+        response, problem = response_of(model, data), Problem.of(model, data)
+        solution = response.solve(problem)
+        equation = Equation(response, problem.design, problem.basis, solution.estimate)
+        variance = response.moments(problem)[1] if isinstance(response, Linear) else None
+        factor = equation.factor(model, frozenset(data.continuous), variance)
+        return cls(problem, solution, equation, variance, [factor])
+
+    @property
+    def converged(self) -> bool:
+        return self.solution.converged
 
 
 def _transformed(response: Expression, values: Floats) -> Floats:
@@ -276,23 +319,18 @@ class RegressionFit(Fit[Regression]):
         return pd.MultiIndex.from_product([response.variable.labels[1:], names]), contrasts
 
 
-def fit_regression(model: Regression, data: Data) -> RegressionFit:
+def fit_regression(model: Regression, data: Data, solved: Solved | None = None) -> RegressionFit:
     """Fit a regression to data that are complete and hold only its variables."""
-    response, problem = response_of(model, data), Problem.of(model, data)
-    solution = response.solve(problem)
-    equation = Equation(response, problem.design, problem.basis, solution.estimate)
+    solved = solved or Solved.of(model, data)
+    problem, solution, equation = solved.problem, solved.solution, solved.equation
+    response, variance, factors = equation.response, solved.variance, solved.factors
     loglik = None if math.isnan(solution.loglik) else solution.loglik
     n_params = response.dimension(len(problem.design.names))
-    factors: list[AnyFactor]
-    variance, r_squared, test = None, None, None
-    if isinstance(response, Linear):
-        variance = response.moments(problem)[1]
+    r_squared, test = None, None
+    if variance is not None:
         place = Location.of(evaluate(model.response, problem.rows), problem.rows.weights)
         constant = any(all(code is not None for _, code in keys) for keys in problem.design.columns)
         r_squared = max(0.0, 1 - variance / (place.spread**2 + place.mean**2 * (not constant)))
-        factors = [equation.normal(model, frozenset(data.continuous), variance)]
-    else:
-        factors = [equation.factor(model.predictors)]
     if loglik is not None and is_small_table(data):
         rank = solution.estimate.rank - _active_constraints(equation, problem)
         test = table_test(

@@ -149,17 +149,17 @@ class Binary(Response):
         return "logistic regression" if self.link == "logit" else "probit regression"
 
     def solve(self, problem: Problem) -> Solution:
-        return self._likelihood(problem).solve()
+        return self.likelihood(problem).solve()
 
     def supremum(self, problem: Problem) -> float:
-        return self._likelihood(problem).maximum().at.loglik
+        return self.likelihood(problem).maximum().at.loglik
 
     def predict(self, estimate: Estimate, working: Floats) -> Floats:
         z = estimate.at(working)
         with np.errstate(invalid="ignore"):
             return np.exp(cumulative.LINKS[self.link].log_cdf(np.column_stack([-z, z])))
 
-    def _likelihood(self, problem: Problem) -> cumulative.Binary:
+    def likelihood(self, problem: Problem) -> cumulative.Binary:
         link = cumulative.LINKS[self.link]
         return cumulative.Binary(problem.working, self._codes(problem), problem.rows.weights, link)
 
@@ -202,10 +202,10 @@ class Nominal(Response):
         return columns * len(self.outcomes)
 
     def solve(self, problem: Problem) -> Solution:
-        return self._likelihood(problem).solve()[0]
+        return self.likelihood(problem).solve()[0]
 
     def supremum(self, problem: Problem) -> float:
-        return self._likelihood(problem).maximum().at.loglik
+        return self.likelihood(problem).maximum().at.loglik
 
     def predict(self, estimate: Estimate, working: Floats) -> Floats:
         allowed = np.ones((len(working), len(self.variable.labels)), dtype=bool)
@@ -221,7 +221,7 @@ class Nominal(Response):
             working.shape[1], 1
         )
 
-    def _likelihood(self, problem: Problem) -> multinomial.Multinomial:
+    def likelihood(self, problem: Problem) -> multinomial.Multinomial:
         design = self._design(problem.working)
         counts = self._indicators[self._codes(problem)] * problem.rows.weights[:, None]
         return multinomial.Multinomial(*design, counts, np.ones(counts.shape, dtype=bool))
@@ -250,10 +250,10 @@ class Ordinal(Response):
         return columns - 1 + self.cuts
 
     def solve(self, problem: Problem) -> Solution:
-        return self._likelihood(problem).solve()
+        return self.likelihood(problem).solve()
 
     def supremum(self, problem: Problem) -> float:
-        return self._likelihood(problem).maximum().at.loglik
+        return self.likelihood(problem).maximum().at.loglik
 
     def predict(self, estimate: Estimate, working: Floats) -> Floats:
         inner = [estimate.at(self.threshold(working, cut)) for cut in range(self.cuts)]
@@ -275,9 +275,11 @@ class Ordinal(Response):
     def scores(self, working: Floats, codes: Column) -> Floats:
         return np.hstack([super().scores(working[:, :1], codes), working[:, 1:] * codes[:, None]])
 
-    def _likelihood(self, problem: Problem) -> cumulative.Ordinal:
+    def likelihood(self, problem: Problem) -> cumulative.Ordinal:
         link, slopes = cumulative.LINKS[self.link], problem.working[:, 1:]
-        return cumulative.Ordinal(slopes, self._codes(problem), problem.rows.weights, link)
+        return cumulative.Ordinal(
+            slopes, self._codes(problem), problem.rows.weights, link, self.cuts
+        )
 
 
 def response_of(model: Regression, data: Data) -> Response:

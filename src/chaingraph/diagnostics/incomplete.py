@@ -1,0 +1,99 @@
+"""What the checks of an EM fit need: its own test of fit, and one completion of the data."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from chaingraph.data.dataset import Data
+from chaingraph.diagnostics.findings import Check
+from chaingraph.errors import DataError, TooLargeError
+from chaingraph.families.base import Fit
+from chaingraph.families.completing import imputed, layout_of, scopes_of
+from chaingraph.fitting.chains import step_name
+from chaingraph.fitting.complete import variance_of
+from chaingraph.fitting.incomplete.classes import Classes
+from chaingraph.fitting.incomplete.goodness import saturated_steps
+from chaingraph.fitting.incomplete.sample import Sample, reaches, scored_steps
+from chaingraph.fitting.incomplete.scoring import EmScorer
+from chaingraph.inference.incomplete import em_draws
+from chaingraph.inference.simulation import simulate
+from chaingraph.numerics.arrays import check_size
+from chaingraph.numerics.table import is_missing
+
+
+def sample_of(fit: Fit[Any], data: Data) -> Sample:
+    """The rows that the fit used, unless these are other data."""
+    assert fit.em
+    fit.rows(data, partly=True)
+    classes = Classes({name: len(fit.variables[name].labels) for name in fit.em.latent})
+    sample = Sample.of(data, fit.model.responses, fit.model.given, fit.em.missing, classes)
+    if fit.loglik is None:
+        raise DataError("Under EM a step cannot be checked alone. Pass the fit of the whole chain.")
+    if sample.data.variables == dict(fit.variables):
+        factors, scopes = [[f] for f in fit.factors], scopes_of(fit.factors, len(sample.rows))
+        found = layout_of(sample.rows, sample.data.sizes, scopes, factors).expected(
+            factors, fit.em.refinements
+        )
+        if math.isclose(found.loglik, fit.loglik, rel_tol=1e-6, abs_tol=0.1):
+            return sample
+    raise DataError("These are not the data of the fit. Pass the same, read in the same way.")
+
+
+def completed_once(fit: Fit[Any], sample: Sample, seed: int) -> Data:
+    """Each person with a draw for what they lack, in the steps that they reach."""
+    assert fit.em
+    rows, steps = sample.rows, scored_steps(fit.model)
+    check_size(sample.data.n, "Filling in each person", "Check a fit to fewer people.")
+    own = np.arange(len(rows)).repeat(rows.weights.astype(np.intp))
+    people, factors = rows.take(own).weighted(np.ones(len(own))), [[f] for f in fit.factors]
+    rng = np.random.default_rng(seed)
+    drawn = imputed(
+        people,
+        sample.data.sizes,
+        scopes_of(fit.factors, len(own)),
+        factors,
+        rng,
+        fit.em.refinements,
+    )
+    columns = {
+        name: np.where(
+            sample.active(reach)[own] & is_missing(people.columns[name]),
+            drawn.columns[name],
+            people.columns[name],
+        )
+        for step, reach in zip(steps, reaches(steps), strict=True)
+        for name in step.responses
+    }
+    return sample.as_data(people.with_columns(columns))
+
+
+def em_overall(fit: Fit[Any], sample: Sample, seed: int, simulated: bool) -> Iterator[Check]:
+    p_value, about = fit.p_value, "chi-squared"
+    if not fit.df or fit.deviance is None:
+        return
+    if p_value is None:
+        if not simulated:
+            raise TooLargeError("Its simulation was skipped for size: `diagnose` runs it.")
+        draws = partial(em_draws, sample, fit.factors, fit.model.given, partial(_deviance, fit))
+        found = simulate(fit.deviance, [draws], "em bootstrap", seed)
+        p_value = found.p_value
+        about = f"{found.draws:,} draws (bootstrap){', none as large' * found.is_floor}"
+    name = step_name(fit)
+    yield Check(
+        name,
+        "fit",
+        about,
+        fit.deviance,
+        fit.df,
+        p_value,
+        f"The model for {name} fails its test of fit",
+    )
+
+
+def _deviance(fit: Fit[Any], sample: Sample) -> float:
+    steps = scored_steps(fit.model)
+    seen, largest = saturated_steps(sample, steps, variance_of(fit.model, None))
+    return max(0.0, 2 * (EmScorer(seen)(largest) - EmScorer(sample)(steps)))

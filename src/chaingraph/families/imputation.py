@@ -1,0 +1,87 @@
+"""What a joint fit says about the values that rows lack."""
+
+from collections.abc import Collection
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.data.dataset import Data, encoded, labelled
+from chaingraph.data.reading import Source, as_frame
+from chaingraph.errors import ModelError, checked_seed
+from chaingraph.families.base import Fit
+from chaingraph.families.completing import imputed, layout_of, scopes_of
+from chaingraph.numerics.arrays import Bools, Ints, check_size
+from chaingraph.numerics.integration import Scope
+from chaingraph.numerics.propagation import lacking
+from chaingraph.numerics.table import Table, is_missing, sums
+
+
+def copies(source: Source, draws: int | None, seed: int | None) -> pd.DataFrame:
+    """The rows to fill in. To be drawn for, each person has a row in each copy."""
+    if draws is None and seed is not None:
+        raise ModelError("`seed` applies only with `draws`. Leave it out, or add draws=1.")
+    frame = as_frame(source)
+    if draws is None:
+        return frame
+    if not isinstance(draws, Integral) or draws < 1:
+        raise ModelError(f"`draws` is a whole number, 1 or more, not {draws!r}.")
+    people = source.n if isinstance(source, Data) else len(frame)
+    check_size(people * draws, "Drawing for each person", "Take fewer draws.")
+    if people != len(frame):
+        own = np.arange(len(frame)).repeat(source.table.weights.astype(np.intp))
+        frame = frame.iloc[own, : len(source.variables)]
+    return pd.concat(dict.fromkeys(range(1, draws + 1), frame), names=["draw"])
+
+
+def filled_in(
+    fit: Fit[Any], frame: pd.DataFrame, at_random: bool, seed: int | None
+) -> pd.DataFrame:
+    rows, responses = _with_blanks(fit, frame), fit.model.responses
+    holes = np.any([is_missing(rows.columns[name]) for name in responses], axis=0)
+    own = np.flatnonzero(holes & _has_given(fit, rows))
+    rng = np.random.default_rng(checked_seed(seed) or 0) if at_random else None
+    scopes, factors = scopes_of(fit.factors, len(own)), [[factor] for factor in fit.factors]
+    refinements = 1 + (fit.em.refinements if fit.em else 0)
+    filled = imputed(rows.take(own), fit.sizes, scopes, factors, rng, refinements)
+    columns = {name: rows.columns[name].copy() for name in responses}
+    for name, column in columns.items():
+        known = np.ones(len(own), dtype=bool)
+        for unseen, other, code in fit.em.unseen if fit.em else ():
+            known &= (unseen != name) | (filled.columns[other] != code)
+        column[own[known]] = filled.columns[name][known]
+    found = frame.copy()
+    for name, values in labelled(Table(columns, rows.weights), fit.variables).items():
+        found[name] = values.array
+    return found
+
+
+def class_probabilities(fit: Fit[Any], frame: pd.DataFrame, name: str) -> pd.DataFrame:
+    rows, count = _with_blanks(fit, frame), fit.sizes[name]
+    own = np.flatnonzero(_has_given(fit, rows))
+    table, row, possible = shared_out(fit, rows.take(own), [name])
+    found = sums(row * count + table.columns[name], table.weights, len(own) * count)
+    shares = np.full((len(rows), count), np.nan)
+    shares[own[possible]] = found.reshape(-1, count)[possible]
+    return pd.DataFrame(shares, frame.index, pd.Index(fit.variables[name].labels, name=name))
+
+
+def shared_out(fit: Fit[Any], rows: Table, names: Collection[str]) -> tuple[Table, Ints, Bools]:
+    """These variables with what is lacking shared out, the row of each, and the possible rows."""
+    factors = [*([factor] for factor in fit.factors), []]
+    wanted = Scope(frozenset(names), np.ones(len(rows), dtype=bool))
+    layout = layout_of(rows, fit.sizes, [*scopes_of(fit.factors, len(rows)), wanted], factors)
+    found = layout.expected(factors, fit.em.refinements if fit.em else 0)
+    return *found.by_row(len(fit.factors)), found.posterior.loglik > -np.inf
+
+
+def _with_blanks(fit: Fit[Any], frame: pd.DataFrame) -> Table:
+    """The rows in the fit's codes. A response that has no column is missing throughout."""
+    absent = sorted(fit.model.responses.difference(frame.columns))
+    return encoded(frame.reindex(columns=[*frame.columns, *absent]), list(fit.variables.values()))
+
+
+def _has_given(fit: Fit[Any], rows: Table) -> Bools:
+    present = (~is_missing(rows.columns[name]) for name in lacking(fit.factors, ()))
+    return np.asarray(np.all([rows.weights > 0, *present], axis=0))

@@ -1,0 +1,1 @@
+"""Maximum likelihood where values are missing at random, or never observed."""

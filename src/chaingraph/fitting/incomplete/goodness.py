@@ -1,0 +1,133 @@
+"""The test of an EM fit against the saturated model, on the data that were seen."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import prod
+
+from chaingraph.errors import DataError, TooLargeError
+from chaingraph.families.effects import Location
+from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest, pearson, possible_cells
+from chaingraph.fitting.complete import fit_resolved, variance_of
+from chaingraph.fitting.incomplete.classes import Classes
+from chaingraph.fitting.incomplete.em import Maximum, dimension
+from chaingraph.fitting.incomplete.information import Information
+from chaingraph.fitting.incomplete.sample import Sample
+from chaingraph.fitting.resolve import AnyModel
+from chaingraph.fitting.scoring import Scored
+from chaingraph.numerics.factors import margin
+from chaingraph.numerics.information import saturated_roughness
+from chaingraph.numerics.propagation import discrete_only
+from chaingraph.structure.model import Model
+from chaingraph.structure.terms import generated
+
+COPIES = 10  # of each incomplete person, where draws stand in for an expectation
+_MOST_PARAMETERS = 600  # of a saturated model that needs EM
+
+
+def goodness_of_fit(
+    model: AnyModel,
+    maximum: Maximum,
+    lost: int | None,
+    variance: str | None,
+    places: Mapping[str, Location],
+) -> tuple[FitTest | None, list[str]]:
+    """The test, or the reason why there is none. `lost` counts the unidentified parameters."""
+    try:
+        if lost is None:
+            raise TooLargeError("The model is too large to count its degrees of freedom.")
+        if maximum.sample.classes.sizes:
+            return _of_classes(model, maximum, lost, places), []
+        return _of_observed(model, maximum, lost, variance_of(model, variance), places), []
+    except TooLargeError as error:
+        return None, [f"There is no test of fit. {str(error).split('. ')[0].rstrip('.')}."]
+    except DataError:
+        return None, ["There is no test of fit, because the saturated model cannot be fitted."]
+
+
+def saturated_steps(
+    sample: Sample, steps: Sequence[Scored], variance: str | None
+) -> tuple[Sample, list[Scored]]:
+    """The largest model of the observed variables, and the sample without latent ones."""
+    continuous, given = frozenset(sample.data.continuous), steps[0].given
+    blocks = [(step.variables, step.given) for step in steps]
+    if sample.classes.sizes:
+        names = steps[-1].variables.difference(sample.classes.sizes)
+        sample, blocks = (
+            Sample(sample.data.complete(given, names - given), Classes()),
+            [(names, given)],
+        )
+    unequal = variance == "heterogeneous"
+    return sample, [
+        Model.from_terms(generated([own], continuous, unequal), earlier, continuous)
+        for own, earlier in blocks
+    ]
+
+
+def _of_observed(
+    model: AnyModel,
+    maximum: Maximum,
+    lost: int,
+    variance: str | None,
+    places: Mapping[str, Location],
+) -> FitTest | None:
+    """Completed data give the degrees of freedom, and the complete people judge chi-squared."""
+    sample, steps = maximum.sample, maximum.steps
+    if any(
+        not isinstance(step, Model) and step.variables - sample.data.sizes.keys() for step in steps
+    ):
+        return None
+    largest = saturated_steps(sample, steps, variance)[1]
+    loglik, also_lost = (
+        (maximum.loglik, lost) if largest == steps else _largest(sample, largest, places)
+    )
+    if (test := fit_resolved(model, maximum.pooled(COPIES), variance).test) is None:
+        return None
+    thinning = sample.data.n / max(1, sample.people_with(model.variables))
+    return replace(
+        test,
+        deviance=max(0.0, 2 * (loglik - maximum.loglik)),
+        df=max(0, test.df - also_lost + lost),
+        pearson=None,
+        roughness=test.roughness * thinning,
+        bias=test.bias * thinning,
+    )
+
+
+def _of_classes(
+    model: AnyModel, maximum: Maximum, lost: int, places: Mapping[str, Location]
+) -> FitTest | None:
+    """Against the table of the observed variables. Probabilities of 0 count as parameters."""
+    data, given = maximum.sample.data, model.given
+    names = model.variables.difference(maximum.sample.classes.sizes)
+    if data.continuous:
+        return None
+    if prod(data.sizes[name] for name in names) > MOST_TESTED_CELLS:
+        raise TooLargeError(f"The table has over {MOST_TESTED_CELLS:,} cells.")
+    seen, largest = saturated_steps(maximum.sample, maximum.steps, None)
+    strata, complete = data.table.margin(given), seen.people_with(names)
+    fitted = margin(strata, discrete_only([f for own in maximum.factors for f in own]), names)
+    observed, also_lost = seen.rows, 0
+    if complete == data.n:
+        loglik = observed.saturated_loglik(names) - observed.saturated_loglik(given)
+    else:
+        loglik, also_lost = _largest(seen, largest, places)
+    n_params = sum(dimension(task.part, data) for task in maximum.fits)
+    cells, all_strata = possible_cells(data, names), possible_cells(data, given)
+    return FitTest(
+        deviance=max(0.0, 2 * (loglik - maximum.loglik)),
+        df=max(0, int((strata.find(cells) >= 0).sum()) - len(strata) - also_lost - n_params + lost),
+        df_nominal=len(cells) - len(all_strata) - n_params,
+        pearson=pearson(observed, fitted) if complete == data.n else None,
+        roughness=saturated_roughness(fitted, given)[1] * data.n / max(1, complete),
+    )
+
+
+def _largest(
+    sample: Sample, steps: Sequence[Scored], places: Mapping[str, Location]
+) -> tuple[float, int]:
+    """The log likelihood of saturated steps, and how many of their parameters are unidentified."""
+    size = sum(dimension(task.part, sample.data) for own in sample.tasks(steps) for task in own)
+    if size > _MOST_PARAMETERS:
+        raise TooLargeError(f"The saturated model has over {_MOST_PARAMETERS} parameters.")
+    maximum = Maximum.of(sample, steps)
+    return maximum.loglik, Information.of(maximum, range(len(steps)), places).unidentified

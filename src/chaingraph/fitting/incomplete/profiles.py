@@ -1,0 +1,100 @@
+"""The size of each latent class, and what its people are like, with standard errors."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.data.variable import Variable
+from chaingraph.errors import TooLargeError
+from chaingraph.families.completing import layout_of
+from chaingraph.fitting.incomplete.em import Maximum
+from chaingraph.fitting.incomplete.information import Information, score_functions
+from chaingraph.numerics.arrays import Floats, ratio
+from chaingraph.numerics.completion import Completion
+from chaingraph.numerics.integration import Scope
+from chaingraph.numerics.table import Table
+from chaingraph.structure.names import Variables
+
+COLUMNS = ["latent", "class", "variable", "level", "estimate", "se"]
+
+
+def profiles(maximum: Maximum, information: Information | None) -> pd.DataFrame:
+    """Each is a ratio of expectations under the fit, over the given variables as they were seen.
+
+    The gradient of an expectation is its covariance with the score.
+    """
+    data = maximum.sample.data
+    responses = [v for name, v in data.variables.items() if name not in maximum.steps[0].given]
+    frames = []
+    for latent in (data.variables[name] for name in maximum.sample.classes.sizes):
+        shown = [latent, *(variable for variable in responses if variable != latent)]
+        scopes = [frozenset([latent.name, variable.name]) for variable in shown]
+        functions = [partial(_within_classes, latent, variable) for variable in shown]
+        labels = [row for variable in shown for row in _labels(latent, variable)]
+        prior, first = _prior(maximum, scopes), len(maximum.fits)
+        tables = (prior.table(first + index) for index in range(len(shown)))
+        totals = [table.weights @ own(table) for own, table in zip(functions, tables, strict=True)]
+        ends, means = np.cumsum([0, *map(len, totals)]), np.concatenate(totals)
+        classes = np.array([row[1] - 1 for row in labels])
+        bases = np.where(np.arange(len(means)) < ends[1], totals[0].sum(), totals[0][classes])
+        estimates, errors = ratio(means, bases), np.full(len(means), np.nan)
+        with suppress(TooLargeError):
+            if information is not None:
+                blocks, count = information.blocks, len(information.fractions)
+                prior = _prior(maximum, [*scopes, *(block.names for block in blocks)])
+                own = {
+                    first + i: (slice(count + ends[i], count + ends[i + 1]), f)
+                    for i, f in enumerate(functions)
+                }
+                covariance = prior.scatter(
+                    own | score_functions(blocks, first + len(scopes)), count + len(means)
+                )
+                gradients = covariance[count:, :count]
+                gradients[ends[1] :] -= (estimates[:, None] * gradients[classes])[ends[1] :]
+                errors = information.spread_of(ratio(gradients, bases[:, None]))
+                # A probability on the boundary has no Wald interval.
+                shares = np.array([row[3] is not None for row in labels])
+                errors[shares & (np.minimum(estimates, 1 - estimates) < 1e-9)] = np.nan
+        frame = pd.DataFrame(labels, columns=COLUMNS[:4], dtype=object)
+        frames.append(frame.assign(estimate=estimates, se=errors))
+    return pd.concat(frames, ignore_index=True)
+
+
+def _prior(maximum: Maximum, wanted: list[Variables]) -> Completion:
+    """The fit's distribution in each stratum of the given variables, with no response seen."""
+    sample, given = maximum.sample, maximum.steps[0].given
+    rows = sample.rows.margin(given)
+    blanks = {
+        name: np.full(len(rows), -1 if name in sample.data.sizes else np.nan)
+        for name in sample.data.variables.keys() - given
+    }
+    names = [*(task.part.variables for task in maximum.fits), *wanted]
+    scopes = [Scope(own, np.ones(len(rows), dtype=bool)) for own in names]
+    factors = [*maximum.factors, *([()] * len(wanted))]
+    return layout_of(rows.with_columns(blanks), sample.data.sizes, scopes, factors).expected(
+        factors, maximum.refinements + 1
+    )
+
+
+def _within_classes(latent: Variable, variable: Variable, rows: Table) -> Floats:
+    """For each level, or for the value itself, a column that is 0 outside one class."""
+    classes = 1.0 * (rows.columns[latent.name][:, None] == np.arange(len(latent.labels)))
+    if variable == latent:
+        return np.asarray(classes)
+    values = rows.columns[variable.name][:, None]
+    values = values == np.arange(len(variable.labels)) if variable.is_discrete else values
+    return np.hstack([classes * column[:, None] for column in values.T])
+
+
+def _labels(latent: Variable, variable: Variable) -> Iterator[tuple[str, int, str, object]]:
+    classes = range(1, len(latent.labels) + 1)
+    if variable == latent:
+        return ((latent.name, k, latent.name, k) for k in classes)
+    return (
+        (latent.name, k, variable.name, level)
+        for level in variable.labels or [None]
+        for k in classes
+    )

@@ -1,0 +1,182 @@
+"""The rows that an incomplete fit uses, and what they can and cannot identify."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.data.dataset import Data
+from chaingraph.errors import DataError, ModelError, listing
+from chaingraph.families.completing import Unseen, layout_of
+from chaingraph.fitting.incomplete.classes import Classes
+from chaingraph.fitting.resolve import AnyModel, steps_of
+from chaingraph.fitting.scoring import Part, Scored, parts_of
+from chaingraph.numerics.arrays import Bools
+from chaingraph.numerics.completion import Layout
+from chaingraph.numerics.integration import Factors, Scope
+from chaingraph.numerics.table import Table, is_missing
+from chaingraph.structure import graphs
+from chaingraph.structure.latent import LatentNormal
+from chaingraph.structure.names import Variables
+from chaingraph.structure.regression import Regression
+
+
+class Task(NamedTuple):
+    """A part of a step. It uses the rows that have any variable of `reach`.
+
+    Those are the responses of its step and of later ones: the other rows say nothing about it.
+    """
+
+    part: Part
+    reach: Variables
+
+
+@dataclass(frozen=True)
+class Sample:
+    data: Data  # only the variables and rows in use
+    classes: Classes
+
+    @classmethod
+    def of(
+        cls,
+        data: Data,
+        responses: Variables,
+        given: Variables,
+        missing: str = "em",
+        classes: Classes | None = None,
+    ) -> "Sample":
+        classes = classes or Classes()
+        seen = responses - classes.sizes.keys()
+        rows = data.complete(given, seen) if missing == "em" else data.complete(given | seen)
+        for name in seen:
+            if is_missing(rows.table.columns[name]).all():
+                raise DataError(
+                    f"Nobody who has {listing(given) or 'a value'} has {name}. Leave it out."
+                )
+        return cls(classes.added_to(rows), classes)
+
+    @cached_property
+    def rows(self) -> Table:
+        """Discrete rows with the same values and the same holes are merged."""
+        table = self.data.table
+        if self.data.continuous:
+            return table
+        merged = Table(
+            {n: c.astype(np.intp) + 1 for n, c in table.columns.items()}, table.weights
+        ).margin(table.columns)
+        return merged.with_columns(
+            {n: (c - 1).astype(table.columns[n].dtype) for n, c in merged.columns.items()}
+        )
+
+    @cached_property
+    def seen(self) -> dict[str, Bools]:
+        return {name: ~is_missing(column) for name, column in self.rows.columns.items()}
+
+    def active(self, reach: Variables) -> Bools:
+        return np.asarray(np.any([self.seen[name] for name in reach], axis=0))
+
+    def people(self, reach: Variables) -> int:
+        return round(float(self.rows.weights[self.active(reach)].sum()))
+
+    def people_with(self, names: Variables) -> int:
+        """Those who have all of these, latent variables aside."""
+        seen = [self.seen[name] for name in names - self.classes.sizes.keys()]
+        return round(float(self.rows.weights @ np.all([self.rows.weights > 0, *seen], axis=0)))
+
+    def hidden(self, names: Variables, reach: Variables) -> Variables:
+        """Those of the variables that some active row lacks."""
+        active = self.active(reach)
+        return frozenset(name for name in names if not self.seen[name][active].all())
+
+    def tasks(self, steps: Sequence[Scored]) -> list[list[Task]]:
+        """Those of each step."""
+        return [
+            [Task(_bare(part), reach) for part in parts_of(step, self.data)]
+            for step, reach in zip(steps, reaches(steps), strict=True)
+        ]
+
+    def linked(self, tasks: Sequence[Task]) -> list[tuple[Task, ...]]:
+        """The sets of tasks that hidden values link. The likelihood splits only between them."""
+        hidden = [self.hidden(task.part.variables, task.reach) for task in tasks]
+        graph = graphs.adjacency(hidden)
+        group_of = {n: own for own in graphs.components(graph, graph) for n in own}
+        found: dict[object, list[Task]] = {}
+        for task, own in zip(tasks, hidden, strict=True):
+            found.setdefault(group_of[min(own)] if own else task, []).append(task)
+        return [tuple(own) for own in found.values()]
+
+    def layout(
+        self, tasks: Sequence[Task], factors: Factors, wanted: Sequence[Scope] = ()
+    ) -> Layout:
+        """The scopes are the tasks', and then those wanted."""
+        scopes = [*(Scope(task.part.variables, self.active(task.reach)) for task in tasks), *wanted]
+        return layout_of(self.rows, self.data.sizes, scopes, [*factors, *([()] * len(wanted))])
+
+    def as_data(self, table: Table) -> Data:
+        """Completed rows, of which the impossible ones are left out."""
+        variables = {n: v for n, v in self.data.variables.items() if n in table.columns}
+        table = table.take(table.weights > 0)
+        zeros = self.data.zeros.within(frozenset(variables), self.data.sizes)
+        return Data(variables, table, pd.RangeIndex(len(table)), zeros=zeros)
+
+    def check_pairs(self, steps: Sequence[Scored]) -> None:
+        for pair in _edges(steps):
+            if not self.people_with(frozenset(pair)):
+                raise DataError(
+                    f"{listing(sorted(pair))} are never seen together, so their edge is not "
+                    "identified. Leave it out of the model."
+                )
+
+    def unseen(self, steps: Sequence[Scored]) -> Iterator[Unseen]:
+        """Each level at which a neighbour in the graph is never seen."""
+        for pair in _edges(steps):
+            for name, other in (pair, pair[::-1]):
+                if other in self.data.sizes and self.classes.sizes.keys().isdisjoint(pair):
+                    codes = self.rows.columns[other]
+                    absent = np.setdiff1d(codes[codes >= 0], codes[self.seen[name]])
+                    yield from (Unseen(name, other, int(code)) for code in absent)
+
+
+def scored_steps(model: AnyModel) -> list[Scored]:
+    """The steps, unless one is of a family that has no EM."""
+    found = []
+    for step in steps_of(model):
+        if isinstance(step, LatentNormal):
+            raise ModelError(
+                "A latent normal model has no EM and no latent classes. Use missing='drop'."
+            )
+        found.append(step)
+    return found
+
+
+def check_links(steps: Sequence[Scored], data: Data) -> None:
+    for step in steps:
+        if (
+            isinstance(step, Regression)
+            and step.link == "identity"
+            and step.responses <= data.sizes.keys()
+        ):
+            raise ModelError(
+                f"The identity link of {step} has no EM, because a value that is filled in may "
+                "give "
+                "no probability. Use the logit or probit link, or missing='drop'."
+            )
+
+
+def reaches(steps: Sequence[Scored]) -> list[Variables]:
+    return [steps[-1].variables - step.given for step in steps]
+
+
+def _edges(steps: Sequence[Scored]) -> list[tuple[str, str]]:
+    pairs = {(min(u, v), max(u, v)) for s in steps for u in s.responses for v in s.adjacency[u]}
+    return sorted(pairs)
+
+
+def _bare(part: Part) -> Part:
+    """A regression without the earlier variables that it does not use."""
+    if isinstance(part, Regression):
+        return Regression.from_terms(part.response, part.terms, part.link, part.method)
+    return part

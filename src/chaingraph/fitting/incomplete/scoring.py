@@ -1,0 +1,80 @@
+"""Log likelihoods of what was seen, without building a fit, for tests and searches."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.fitting.incomplete.em import ROUGH, Climber
+from chaingraph.fitting.incomplete.sample import Sample, Task
+from chaingraph.fitting.scoring import Scored, effort
+from chaingraph.numerics.arrays import check_size
+from chaingraph.numerics.propagation import AnyFactor, draw
+from chaingraph.numerics.table import is_missing
+from chaingraph.structure.names import Variables
+
+_STARTS_IN_A_DRAW = 3
+
+
+@dataclass
+class EmScorer:
+    """Remembers the maximum of each set of linked tasks."""
+
+    sample: Sample
+    precision: float = ROUGH
+    work: float = 0.0  # see `effort`
+    _known: dict[frozenset[Task], float] = field(default_factory=dict)
+
+    def __call__(self, steps: Sequence[Scored]) -> float:
+        return sum(map(self._loglik, self.linked(steps)))
+
+    def likelihood_ratio(self, smaller: Sequence[Scored], larger: Sequence[Scored]) -> float:
+        low, high = self.differing(smaller, larger)
+        return max(0.0, 2 * (sum(map(self._loglik, high)) - sum(map(self._loglik, low))))
+
+    def linked(self, steps: Sequence[Scored]) -> list[tuple[Task, ...]]:
+        self.sample.check_pairs(steps)
+        return self.sample.linked([task for own in self.sample.tasks(steps) for task in own])
+
+    def differing(self, *models: Sequence[Scored]) -> list[list[tuple[Task, ...]]]:
+        """The linked sets of each model that the other lacks. Only whole sets cancel."""
+        low, high = map(self.linked, models)
+        shared = set(map(frozenset, low)) & set(map(frozenset, high))
+        return [[own for own in side if frozenset(own) not in shared] for side in (low, high)]
+
+    def _loglik(self, tasks: tuple[Task, ...]) -> float:
+        if (key := frozenset(tasks)) not in self._known:
+            climb = Climber(self.sample, tasks, self.precision).run()
+            self.work += (
+                2
+                * len(climb.ascent.history)
+                * (1 + effort((t.part for t in tasks), self.sample.data))
+            )
+            self._known[key] = climb.loglik
+        return self._known[key]
+
+
+def resamples(
+    sample: Sample, factors: Sequence[AnyFactor], given: Variables, rng: np.random.Generator
+) -> Iterator[Sample]:
+    """People drawn from a fit, each with the given values and the holes of a real one."""
+    data, latent = sample.data, sample.classes.sizes
+    check_size(data.n, "Simulating the test", "Merge the levels that few people have.")
+    people = data.table.take(np.arange(len(data.table)).repeat(data.table.weights.astype(np.intp)))
+    people = people.weighted(np.ones(len(people)))
+    variables = {name: v for name, v in data.variables.items() if name not in latent}
+    classes = replace(sample.classes, starts=_STARTS_IN_A_DRAW)
+    while True:
+        drawn = draw(factors, people.select(given), rng)
+        columns = {
+            n: np.where(is_missing(people.columns[n]), people.columns[n], drawn.columns[n])
+            for n in variables
+        }
+        other = replace(
+            data,
+            variables=variables,
+            table=replace(people, columns=columns),
+            index=pd.RangeIndex(len(people)),
+        )
+        yield Sample.of(other, frozenset(data.variables) - given, given, "em", classes)

@@ -1,0 +1,151 @@
+"""Likelihood ratio tests on the data that were seen, where the likelihood does not split."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from chaingraph.data.dataset import Data
+from chaingraph.errors import DataError, TooLargeError
+from chaingraph.families.effects import locations
+from chaingraph.fitting.incomplete.em import ROUGH, Maximum
+from chaingraph.fitting.incomplete.goodness import COPIES
+from chaingraph.fitting.incomplete.information import Information
+from chaingraph.fitting.incomplete.sample import Sample, reaches
+from chaingraph.fitting.incomplete.scoring import EmScorer, resamples
+from chaingraph.fitting.scoring import Scored
+from chaingraph.inference.nesting import common_margin
+from chaingraph.inference.simulation import Draws, Rng
+from chaingraph.inference.step_tests import StepTest, step_tests
+from chaingraph.numerics.propagation import AnyFactor
+from chaingraph.structure.model import Model
+from chaingraph.structure.names import Variables
+from chaingraph.structure.regression import Regression
+
+_MOST_INFLATION = 1.5  # of the statistic's mean, that scaling can be trusted to undo
+_NEGLIGIBLE_INFLATION = 1.01
+_MOST_FAILURES = 50
+
+
+@dataclass(frozen=True)
+class EmTest:
+    """Two nested lists of steps. `pooled` may give data as the smaller completes them."""
+
+    scorer: EmScorer
+    smaller: Sequence[Scored]
+    larger: Sequence[Scored]
+    pooled: Data | None = None
+
+    def tests(self) -> list[StepTest]:
+        """A step keeps its ordinary test if nobody lacks a value in the margin that it needs."""
+        sample, found, larger = self.scorer.sample, [], list(self.larger)
+        for index, reach in enumerate(reaches(self.smaller)):
+            low, high = self.smaller[index], larger[index]
+            if low != high and not sample.hidden(margin := self._margin(low, high), reach):
+                found += step_tests(low, high, sample.data.complete(margin))
+                larger[index] = low
+        return (
+            found
+            if larger == list(self.smaller)
+            else [*found, replace(self, larger=larger)._joint()]
+        )
+
+    def _joint(self) -> StepTest:
+        """Completed data give the df, and as few of them as were really seen judge chi-squared."""
+        pairs = [pair for pair in zip(self.smaller, self.larger, strict=True) if pair[0] != pair[1]]
+        guides, trusted = [], True
+        for low, high in pairs:
+            rows = self._completed.complete(high.variables)
+            share = self.scorer.sample.people_with(_changed(low, high)) / rows.n
+            try:
+                thinned = rows.table.weighted(rows.table.weights * max(share, 1 / rows.n))
+                guides += step_tests(low, high, replace(rows, table=thinned))
+            except DataError:  # too few for the larger model
+                guides, trusted = [*guides, *step_tests(low, high, rows)], False
+        statistic = self.scorer.likelihood_ratio(self.smaller, self.larger)
+        linked = (own for side in self.scorer.differing(self.smaller, self.larger) for own in side)
+        margin = frozenset[str]().union(*(task.part.variables for own in linked for task in own))
+        nominal = sum(test.df for test in guides)
+        test = StepTest.chi_squared(statistic, max(0, nominal - self._unidentified), margin)
+        inflation = sum(test.mean for test in guides) / max(nominal, 1)
+        if not trusted or inflation > _MOST_INFLATION or any(test.simulated for test in guides):
+            return replace(test, method="em bootstrap", simulated=self._draws())
+        if inflation < _NEGLIGIBLE_INFLATION:
+            return test
+        mean = inflation * test.df
+        return replace(test, method="scaled chi-squared", mean=mean, variance=2 * inflation * mean)
+
+    @cached_property
+    def _null_fit(self) -> Maximum:
+        return Maximum.of(self.scorer.sample, self.smaller, self.scorer.precision)
+
+    @cached_property
+    def _completed(self) -> Data:
+        return self.pooled or self._null_fit.pooled(COPIES)
+
+    @property
+    def _unidentified(self) -> int:
+        """How many more parameters the larger model leaves open. A quick test does not ask."""
+        sample = self.scorer.sample
+        if self.scorer.precision == ROUGH:
+            return 0
+        with suppress(TooLargeError):
+            places, steps = locations(sample.data, sample.data.variables), range(len(self.smaller))
+            fits = self._null_fit, Maximum.of(sample, self.larger)
+            low, high = (Information.of(fit, steps, places).unidentified for fit in fits)
+            if low and sample.classes.sizes:
+                raise DataError(
+                    "The smaller model is not identified, so the likelihood ratio has no "
+                    "chi-squared "
+                    "distribution. Fit both, and compare their BIC."
+                )
+            return high - low
+        return 0
+
+    def _margin(self, low: Scored, high: Scored) -> Variables:
+        if isinstance(low, Model) and isinstance(high, Model):
+            return common_margin(low, high, self.scorer.sample.data)
+        assert isinstance(low, Regression)
+        assert isinstance(high, Regression)
+        return high.responses | high.predictors | low.predictors
+
+    def _draws(self) -> Draws:
+        def statistic(sample: Sample) -> float:
+            return EmScorer(sample).likelihood_ratio(self.smaller, self.larger)
+
+        def draws(rng: Rng) -> Iterator[tuple[float, float]]:
+            factors = [factor for own in self._null_fit.factors for factor in own]
+            return em_draws(self.scorer.sample, factors, self.smaller[0].given, statistic, rng)
+
+        return draws
+
+
+def em_draws(
+    sample: Sample,
+    factors: Sequence[AnyFactor],
+    given: Variables,
+    statistic: Callable[[Sample], float],
+    rng: Rng,
+) -> Iterator[tuple[float, float]]:
+    """A statistic on people drawn from a fit. A draw that has no maximum is made again."""
+    failures, samples = 0, resamples(sample, factors, given, rng)
+    while True:
+        try:
+            value = statistic(next(samples))
+        except DataError:
+            if (failures := failures + 1) > _MOST_FAILURES:
+                raise
+            samples = resamples(sample, factors, given, rng)
+        else:
+            failures = 0
+            yield value, value
+
+
+def _changed(low: Scored, high: Scored) -> Variables:
+    """The variables of the terms in which the two differ."""
+    if isinstance(low, Model) and isinstance(high, Model):
+        return frozenset().union(*(t.variables for t in high.terms if not low.has_term(t)))
+    assert isinstance(low, Regression)
+    assert isinstance(high, Regression)
+    added = set(map(frozenset, high.terms)) - set(map(frozenset, low.terms))
+    return high.responses.union(*(factor.variables for term in added for factor in term))

@@ -1,0 +1,170 @@
+"""The search under EM.
+
+Searches of completed data lead the way (Friedman 1998). They overrate the terms that filled those
+data in, so each move after them is judged by the likelihood of what was seen.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations, pairwise
+
+from chaingraph.data.dataset import Data
+from chaingraph.fitting.incomplete.em import ROUGH, Maximum, dimension
+from chaingraph.fitting.incomplete.goodness import COPIES
+from chaingraph.fitting.incomplete.sample import Sample, reaches
+from chaingraph.fitting.incomplete.scoring import EmScorer
+from chaingraph.fitting.scoring import Score, Scored, parts_of
+from chaingraph.inference.incomplete import EmTest
+from chaingraph.inference.step_tests import StepTest
+from chaingraph.search.blocks import BlockSearch, block_searches
+from chaingraph.search.candidates import Candidates
+from chaingraph.search.chordal import least_decomposable
+from chaingraph.search.havranek import simplest_accepted
+from chaingraph.search.lattice import Terms, variables_of
+from chaingraph.search.rules import Rules
+from chaingraph.search.stepwise import Stepwise
+from chaingraph.structure.model import Model
+from chaingraph.structure.names import Variables
+from chaingraph.structure.terms import generated
+
+_MOST_ROUNDS = 4
+_SURELY_NEEDED = 3  # times its price, by completed data and allowing twice for what is missing
+
+
+@dataclass(kw_only=True)
+class EmCandidates(Candidates):
+    """One block's models among the other `steps`. `data` are its rows of the `pooled` draws."""
+
+    em: EmScorer
+    steps: Sequence[Scored]
+    index: int
+    pooled: Data
+
+    def tests(self, smaller: Terms, larger: Terms) -> list[StepTest]:
+        return EmTest(self.em, self._among(smaller), self._among(larger), self.pooled).tests()
+
+    def is_surely_needed(self, terms: Terms, term: Variables) -> bool:
+        return self._gain(terms - {term}, terms) * self._share(term) ** 2 > _SURELY_NEEDED
+
+    def promise(self, terms: Terms, term: Variables) -> float:
+        if (gain := self._guide.promise(terms, term)) == math.inf:
+            gain = self._gain(terms, self.lattice.moved(terms, term))
+        return gain / max(self._share(term), 1e-3)
+
+    @cached_property
+    def _guide(self) -> Candidates:
+        return Candidates(self.block, self.earlier, self.data, self.rules, self.space)
+
+    def _gain(self, smaller: Terms, larger: Terms) -> float:
+        """On the completed data, as a multiple of its price."""
+        if (change := self._guide.value(larger) - self._guide.value(smaller)) == math.inf:
+            return math.inf if self.space != "decomposable" else 0.0
+        price = self.penalty * max(
+            1, self._dimension(self.model(larger)) - self._dimension(self.model(smaller))
+        )
+        return max(0.0, 1 - change / price)
+
+    def _share(self, term: Variables) -> float:
+        return self.em.sample.people_with(variables_of(term)) / self.data.n
+
+    def _among(self, terms: Terms) -> list[Scored]:
+        return [self.model(terms) if i == self.index else step for i, step in enumerate(self.steps)]
+
+    def _dimension(self, step: Scored) -> int:
+        data = self.em.sample.data
+        return sum(dimension(part, data) for part in parts_of(step, data))
+
+    def _value(self, terms: Terms) -> float:
+        """The criterion of the whole chain."""
+        if super()._value(terms) == math.inf:
+            return math.inf
+        steps = self._among(terms)
+        own = self.priced(lambda: Score(self.em(steps), self._dimension(steps[self.index])))
+        return own + self._price_of_others
+
+    @cached_property
+    def _price_of_others(self) -> float:
+        return sum(
+            self.rules.penalty(self.em.sample.people(reach), len(step.variables))
+            * self._dimension(step)
+            for index, (step, reach) in enumerate(zip(self.steps, reaches(self.steps), strict=True))
+            if index != self.index
+        )
+
+
+def never_together(sample: Sample, given: Variables) -> Terms:
+    holed = [name for name, seen in sample.seen.items() if not seen.all() and name not in given]
+    return frozenset(p for p in map(frozenset, combinations(holed, 2)) if not sample.people_with(p))
+
+
+def em_searches(sample: Sample, rules: Rules) -> tuple[list[BlockSearch], Data, float]:
+    """The search of each block, the data as the chosen model completes them, and the work."""
+    scorer, data = EmScorer(sample), sample.data
+    steps: list[Scored] = [
+        Model.from_terms(
+            generated([frozenset([n]) for n in upto - earlier], frozenset(data.continuous), False),
+            earlier,
+            frozenset(data.continuous),
+        )
+        for earlier, upto in pairwise(rules.reached)
+    ]
+    if not any(
+        sample.hidden(s.variables, reach) for s, reach in zip(steps, reaches(steps), strict=True)
+    ):
+        return block_searches(data, rules), data, 0.0
+    guiding, work = replace(rules, search=None, criterion=rules.measure), 0.0
+    for _ in range(_MOST_ROUNDS):
+        pooled = Maximum.of(sample, steps, ROUGH).pooled(COPIES)
+        searches, before = block_searches(pooled, guiding), steps
+        steps, work = [s.model for s in searches], work + sum(s.candidates.work for s in searches)
+        if steps == before:
+            break
+    for _ in range(_MOST_ROUNDS):
+        pooled, before = Maximum.of(sample, steps, ROUGH).pooled(COPIES), list(steps)
+        for index, search in enumerate(searches):
+            searches[index] = _judged(search, rules, scorer, list(steps), index, pooled)
+            steps[index] = searches[index].model
+        if steps == before:
+            break
+    return searches, pooled, work + scorer.work
+
+
+def _judged(
+    search: BlockSearch,
+    rules: Rules,
+    scorer: EmScorer,
+    steps: list[Scored],
+    index: int,
+    pooled: Data,
+) -> BlockSearch:
+    """The search of one block by the likelihood of what was seen, with the others held."""
+    found, sample = search.candidates, scorer.sample
+    names, rules = found.block | found.earlier, replace(rules, variance=found.rules.variance)
+    if not sample.hidden(names, reaches(steps)[index]):
+        return BlockSearch.run(found.block, found.earlier, sample.data.complete(names), rules)
+    space = rules.space or ("graphical" if rules.search == "edwards-havranek" else found.space)
+    candidates = EmCandidates(
+        found.block,
+        found.earlier,
+        pooled.complete(names),
+        rules,
+        space,
+        em=scorer,
+        steps=steps,
+        index=index,
+        pooled=pooled,
+    )
+    candidates.perfect |= found.perfect
+    if rules.search == "edwards-havranek":
+        return BlockSearch(candidates, simplest_accepted(candidates))
+    start = search.outcome.terms
+    if rules.search == "forward":
+        start = (
+            least_decomposable(candidates) if space == "decomposable" else candidates.lattice.least
+        )
+    return BlockSearch(
+        candidates,
+        Stepwise(candidates, candidates.lattice, rules.search, restarts=False).run(start),
+    )
