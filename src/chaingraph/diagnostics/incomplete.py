@@ -17,7 +17,7 @@ from chaingraph.fitting.complete import variance_of
 from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.incomplete.goodness import saturated_steps
 from chaingraph.fitting.incomplete.sample import Sample, reaches, scored_steps
-from chaingraph.fitting.incomplete.scoring import EmScorer
+from chaingraph.fitting.incomplete.scoring import IN_A_DRAW, EmScorer
 from chaingraph.inference.incomplete import em_draws
 from chaingraph.inference.simulation import simulate
 from chaingraph.numerics.arrays import check_size
@@ -96,4 +96,4 @@ def em_overall(fit: Fit[Any], sample: Sample, seed: int, simulated: bool) -> Ite
 def _deviance(fit: Fit[Any], sample: Sample) -> float:
     steps = scored_steps(fit.model)
     seen, largest = saturated_steps(sample, steps, variance_of(fit.model, None))
-    return max(0.0, 2 * (EmScorer(seen)(largest) - EmScorer(sample)(steps)))
+    return max(0.0, 2 * (EmScorer(seen, IN_A_DRAW)(largest) - EmScorer(sample, IN_A_DRAW)(steps)))

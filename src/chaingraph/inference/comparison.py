@@ -127,7 +127,7 @@ def compare(
     data = classes.added_to(as_data(data))
     low, high = resolve([smaller, larger], data, Options(given, variance, link, method, missing))
     if missing == "em" or latent:
-        return _by_em(low, high, data, missing, classes)
+        return compare_by_em(low, high, data, missing, classes)
     pairs = paired_steps(low, high, data)
     differing = [pair for pair in pairs if pair[0] != pair[1]] or pairs[-1:]
     rows = [data.complete(pair[1].variables) for pair in differing]
@@ -135,7 +135,15 @@ def compare(
     return concluded(low, high, tests, rows, data, seed)
 
 
-def _by_em(low: AnyModel, high: AnyModel, data: Data, missing: str, classes: Classes) -> Comparison:
+def compare_by_em(
+    low: AnyModel,
+    high: AnyModel,
+    data: Data,
+    missing: str,
+    classes: Classes,
+    plain_tail: bool = False,
+) -> Comparison:
+    """With `plain_tail` the p-value is that of chi-squared, whether or not it holds."""
     for model in (low, high):
         check_links(scored_steps(model), data)
         classes.check(model)
@@ -147,6 +155,8 @@ def _by_em(low: AnyModel, high: AnyModel, data: Data, missing: str, classes: Cla
     smaller, larger = zip(*paired_steps(low, high, data), strict=True)
     sample = Sample.of(data, low.responses, larger[0].given, missing, classes)
     tests = EmTest(EmScorer(sample, EXACT), smaller, larger).tests()
+    if plain_tail:
+        tests = [StepTest.chi_squared(test.statistic, test.df, test.margin) for test in tests]
     found = concluded(low, high, tests, [sample.data], sample.data, classes.seed)
     if incomplete := sample.data.n - sample.people_with(larger[-1].variables):
         note = f"EM keeps the {counted(incomplete, 'person', 'people')} who lack some value."

@@ -12,7 +12,7 @@ from chaingraph.fitting.incomplete.em import ROUGH, Maximum
 from chaingraph.fitting.incomplete.goodness import COPIES
 from chaingraph.fitting.incomplete.information import Information
 from chaingraph.fitting.incomplete.sample import Sample, reaches
-from chaingraph.fitting.incomplete.scoring import EmScorer, resamples
+from chaingraph.fitting.incomplete.scoring import IN_A_DRAW, EmScorer, resamples
 from chaingraph.fitting.scoring import Scored
 from chaingraph.inference.nesting import common_margin
 from chaingraph.inference.simulation import Draws, Rng
@@ -111,7 +111,7 @@ class EmTest:
 
     def _draws(self) -> Draws:
         def statistic(sample: Sample) -> float:
-            return EmScorer(sample).likelihood_ratio(self.smaller, self.larger)
+            return EmScorer(sample, IN_A_DRAW).likelihood_ratio(self.smaller, self.larger)
 
         def draws(rng: Rng) -> Iterator[tuple[float, float]]:
             factors = [factor for own in self._null_fit.factors for factor in own]

@@ -18,6 +18,7 @@ from chaingraph.families.base import variable_facts
 from chaingraph.families.effects import cell_names
 from chaingraph.families.goodness import chi_squared_tail
 from chaingraph.families.regression.responses import Problem, response_of
+from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.resolve import WAYS_WITH_MISSING, columns_of
 from chaingraph.inference.by_regression import (
     discrete_df,
@@ -25,7 +26,7 @@ from chaingraph.inference.by_regression import (
     rival_regressions,
     score_statistic,
 )
-from chaingraph.inference.comparison import compare
+from chaingraph.inference.comparison import compare_by_em
 from chaingraph.inference.scores import ScoreTests
 from chaingraph.inference.stratified import Scoring, Strata
 from chaingraph.numerics.arrays import Floats, check_size
@@ -171,14 +172,8 @@ def _by_em(
     if link and (x not in data.sizes or not data.continuous):
         raise _no_link()
     low, high = rival_chains(data, x, y, given, link)
-    found = compare(low, high, data, missing="em", seed=seed)
+    found = compare_by_em(low, high, data, "em", Classes(seed=seed), plain_tail=bool(method))
     regression = f"{high.steps[-1]}" if data.continuous else None
-    p_value, notes = found.p_value, found.notes
-    if method:
-        p_value, notes = (
-            found.p_chi2,
-            [n for n in notes if not n.startswith(("Chi-squared", "No draw"))],
-        )
     return IndependenceTest(
         x,
         y,
@@ -188,8 +183,8 @@ def _by_em(
         "lr",
         found.statistic,
         found.df,
-        p_value,
-        notes,
+        found.p_value,
+        found.notes,
         regression=regression,
     )
 

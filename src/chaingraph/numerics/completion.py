@@ -25,6 +25,7 @@ from chaingraph.numerics.table import Table, stacked, sums
 
 Vectors = Callable[[Table], Floats]  # a vector for each complete row
 _NUMBERS_AT_ONCE = 10_000_000
+_IMPOSSIBLE = 1e-100
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,7 @@ class Completion:
             vectors.append(np.zeros((len(leaf.place), width)))
             if scope in functions and leaf.grid.strides:
                 columns, function = functions[scope]
-                possible = sums(leaf.place, weights[scope], len(leaf.cells)) > 0
+                possible = sums(leaf.place, weights[scope], len(leaf.cells)) > _IMPOSSIBLE
                 vectors[-1][:, columns] = _on(function, leaf.cells, possible)[leaf.place]
         for batch, nodes, own in zip(
             layout.batches, self.nodes, weights[len(layout.leaves) :], strict=False
@@ -158,7 +159,7 @@ class Completion:
             values = np.zeros((*shares.shape, width))
             for scope in functions.keys() & batch.members.keys():
                 (columns, function), entries = functions[scope], batch.members[scope]
-                possible = (own[entries, None] * shares[entries]).ravel() != 0
+                possible = np.abs(own[entries, None] * shares[entries]).ravel() > _IMPOSSIBLE
                 found = _on(function, batch.completed(scope, nodes, 5), possible)
                 values[entries, :, columns] = found.reshape(
                     len(entries), shares.shape[1], found.shape[1]

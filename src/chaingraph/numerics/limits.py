@@ -62,6 +62,11 @@ class Estimate:
             self.values, root @ root.T, null, cone, root, _LOST if lost.size else NEGLIGIBLE
         )
 
+    @property
+    def finite(self) -> "Estimate":
+        """The last iterate, taken at face value however far out it lies."""
+        return Estimate(self.values, self.covariance, self.null[:, :0], self.cone[:0, :0])
+
     def first(self, count: int, scale: float) -> "Estimate":
         """The first so many parameters, with their covariance times `scale`."""
         covariance, null = self.covariance[:count, :count] * scale, self.null[:count]

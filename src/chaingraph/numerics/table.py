@@ -73,6 +73,12 @@ class Table:
     def margin(self, names: Collection[str]) -> "Table":
         return self.grouped(names)[0]
 
+    def merged(self) -> "Table":
+        """The margin on all columns, in which missing values may occur."""
+        keys = {n: c if c.dtype.kind == "f" else c + np.intp(1) for n, c in self.columns.items()}
+        cells, place = Table(keys, self.weights).grouped(keys)
+        return self.take(examples(place, len(cells))).weighted(cells.weights)
+
     def find(self, wanted: "Table") -> Ints:
         """For each wanted row, the row here that agrees with it on these columns, or -1."""
         stacked = (np.concatenate([self.columns[n], wanted.columns[n]]) for n in self.columns)

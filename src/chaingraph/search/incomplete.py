@@ -29,7 +29,7 @@ from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.terms import generated
 
-_MOST_ROUNDS = 4
+_MOST_ROUNDS, _GUIDING_COPIES = 3, 3
 _SURELY_NEEDED = 3  # times its price, by completed data and allowing twice for what is missing
 
 
@@ -116,7 +116,7 @@ def em_searches(sample: Sample, rules: Rules) -> tuple[list[BlockSearch], Data, 
         return block_searches(data, rules), data, 0.0
     guiding, work = replace(rules, search=None, criterion=rules.measure), 0.0
     for _ in range(_MOST_ROUNDS):
-        pooled = Maximum.of(sample, steps, ROUGH).pooled(COPIES)
+        pooled = Maximum.of(sample, steps, ROUGH).pooled(_GUIDING_COPIES)
         searches, before = block_searches(pooled, guiding), steps
         steps, work = [s.model for s in searches], work + sum(s.candidates.work for s in searches)
         if steps == before:

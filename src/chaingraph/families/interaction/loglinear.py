@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import prod
 from typing import Protocol
@@ -154,6 +154,7 @@ class Explicit:
     factors: Sequence[Factor]
     coding: Coding
     estimate: Estimate
+    zeros: Zeros
 
     @classmethod
     def of(cls, piece: Piece, data: Data) -> "Explicit":
@@ -172,10 +173,21 @@ class Explicit:
             )
             rank = estimate.rank + 1 - len(data.table.margin(piece.parents))
         loglik = solution.loglik - _parents_loglik(piece, data.table)
-        return cls(piece, loglik, solution.converged, rank, [factor], problem.coding, estimate)
+        return cls(
+            piece, loglik, solution.converged, rank, [factor], problem.coding, estimate, data.zeros
+        )
 
     def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
         return coded_contrast(self.estimate, self.coding, corners)
+
+    @property
+    def finite_factors(self) -> Sequence[Factor]:
+        """Those of the last iterate, which are defined everywhere, unlike those of its limit."""
+        [factor] = self.factors
+        if not (isinstance(factor, Modelled) and self.piece.continuous):
+            return self.factors
+        rule = partial(_probabilities, self.estimate.finite, self.coding, factor.cells, self.zeros)
+        return [replace(factor, probabilities=rule)]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations, product
 from typing import Any
@@ -119,6 +119,15 @@ class Solved:
     @property
     def converged(self) -> bool:
         return self.solution.converged
+
+    @property
+    def finite_factors(self) -> Sequence[AnyFactor]:
+        """Those of the last iterate, which are defined everywhere, unlike those of its limit."""
+        [factor], estimate = self.factors, self.equation.estimate
+        if not (isinstance(factor, Modelled) and estimate.null.size):
+            return self.factors
+        equation = replace(self.equation, estimate=estimate.finite)
+        return [replace(factor, probabilities=equation.probabilities)]
 
 
 def _transformed(response: Expression, values: Floats) -> Floats:

@@ -1,8 +1,10 @@
 """A fit by EM, put together from the fits of its parts."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -24,7 +26,7 @@ from chaingraph.fitting.incomplete.em import Maximum, dimension
 from chaingraph.fitting.incomplete.goodness import COPIES, goodness_of_fit
 from chaingraph.fitting.incomplete.information import Information
 from chaingraph.fitting.incomplete.profiles import profiles
-from chaingraph.fitting.incomplete.remarks import ROUGH_QUADRATURE, em_remarks
+from chaingraph.fitting.incomplete.remarks import ROUGH_QUADRATURE, em_remarks, not_identified
 from chaingraph.fitting.incomplete.sample import Sample, check_links, reaches, scored_steps
 from chaingraph.fitting.resolve import AnyModel
 from chaingraph.numerics.gaussian import condensed
@@ -33,6 +35,8 @@ from chaingraph.numerics.table import Table
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.model import Model
 from chaingraph.structure.regression import Regression
+
+_MOST_GENERIC_CELLS = 5000
 
 
 def fit_incomplete(
@@ -79,7 +83,9 @@ class Assembly:
             incomplete=sample.data.n - sample.people_with(model.variables),
             history=self._history,
             refinements=maximum.refinements,
-            unidentified=information.unidentified if information else None,
+            unidentified=information.unidentified
+            if information
+            else self._never_identified or None,
             unseen=tuple(sample.unseen(maximum.steps)),
             starts=max((tuple(climb.starts) for climb in maximum.climbs), key=len),
             profiles=profiles(maximum, information) if latent else None,
@@ -111,9 +117,29 @@ class Assembly:
     def information(self) -> Information | str:
         """Or the reason why there is none."""
         try:
-            return Information.of(self.maximum, self._hidden_steps, self.places)
+            found = Information.of(self.maximum, self._hidden_steps, self.places)
         except (TooLargeError, DataError) as error:
             return f"There are no standard errors, and no check of identifiability. {error}"
+        return (
+            not_identified(self._never_identified, self.model.variables)
+            if self._never_identified > found.unidentified
+            else found
+        )
+
+    @cached_property
+    def _never_identified(self) -> int:
+        """What no table could identify (Goodman 1974). An estimate on a boundary may hide it."""
+        sample = self.maximum.sample
+        names = self.model.variables.difference(sample.classes.sizes)
+        if (
+            not sample.classes.sizes
+            or sample.data.continuous
+            or prod(sample.data.sizes[n] for n in names) > _MOST_GENERIC_CELLS
+        ):
+            return 0
+        with suppress(TooLargeError, DataError):
+            return Information.of(self.maximum.generic(names), self._hidden_steps, {}).unidentified
+        return 0
 
     @cached_property
     def places(self) -> Mapping[str, Location]:

@@ -1,7 +1,7 @@
 """The maximum of the likelihood of what was seen. The M step is the ordinary fit of each part."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from chaingraph.errors import DataError, TooLargeError
 from chaingraph.families.completing import imputed
 from chaingraph.families.design import Design
 from chaingraph.families.interaction.dimension import nominal_dimension
+from chaingraph.families.interaction.loglinear import Explicit
 from chaingraph.families.interaction.solvers import PieceFit, fit_bounded
 from chaingraph.families.regression.fit import Solved
 from chaingraph.families.regression.responses import response_of
@@ -22,12 +23,15 @@ from chaingraph.numerics.acceleration import Ascent, State, Tables, ascend
 from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.completion import Completion, Layout
 from chaingraph.numerics.elimination import Grid
+from chaingraph.numerics.factors import margin
 from chaingraph.numerics.integration import Factors, Scope
+from chaingraph.numerics.propagation import discrete_only
 from chaingraph.numerics.table import Table, stacked
+from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
 
 PartFit = PieceFit | Solved
-EXACT, ROUGH = 1e-9, 1e-5  # precisions: for estimates, and for a log likelihood alone
+EXACT, ROUGH = 1e-9, 1e-4  # precisions: for estimates, and for a log likelihood alone
 _QUADRATURE_ERROR = 1e-4  # in the log likelihood
 _MOST_REFINEMENTS = 6
 _VANISHING = (1e-3, 1e-7)  # expected counts below which a cell is tried at 0
@@ -69,13 +73,15 @@ class Climber:
         return ascend(lambda tables: self._step(tables, refinements), start, precision)
 
     def _step(self, tables: Tables, refinements: int = 0) -> State[list[PartFit]]:
-        fits = self._fits(tables)
-        completion = self._layout.expected([fit.factors for fit in fits], refinements)
+        return self.expected(self.fits(tables), refinements)
+
+    def expected(self, fits: list[PartFit], refinements: int = 0) -> State[list[PartFit]]:
+        completion = self._layout.expected(_factors(fits), refinements)
         if not math.isfinite(completion.loglik):
             raise DataError("The likelihood has no maximum that EM can find. Use a smaller model.")
         return State(fits, completion.loglik, [completion.table(i) for i in range(len(fits))])
 
-    def _fits(self, tables: Tables) -> list[PartFit]:
+    def fits(self, tables: Tables) -> list[PartFit]:
         pairs = zip(self.tasks, map(self.sample.as_data, tables), strict=True)
         return [
             fit_bounded(part, data) if isinstance(part, Piece) else Solved.of(part, data)
@@ -84,15 +90,17 @@ class Climber:
 
     @cached_property
     def _layout(self) -> Layout:
-        return self.sample.layout(self.tasks, [fit.factors for fit in self._fits(self._start({}))])
+        return self.sample.layout(self.tasks, [fit.factors for fit in self.fits(self._start({}))])
 
     def _refined(self, ascent: Ascent[list[PartFit]]) -> Climb:
         """Take finer rules of quadrature until the log likelihood stays put."""
         climb = Climb(self.tasks, ascent)
         while not self._layout.is_exact and climb.refinements < _MOST_REFINEMENTS:
+            if any(map(_is_step, climb.ascent.state.fitted)):
+                break
             state, finer = climb.ascent.state, climb.refinements + 1
             try:
-                loglik = self._layout.expected([fit.factors for fit in state.fitted], finer).loglik
+                loglik = self._layout.expected(_factors(state.fitted), finer).loglik
                 climb = replace(climb, error=abs(loglik - state.loglik))
                 if climb.error < _QUADRATURE_ERROR * (1 if self.precision == EXACT else 100):
                     break
@@ -138,7 +146,7 @@ class Climber:
             classes.guesses(self.sample.rows.select(names)), classes.starts, "Starts"
         ):
             try:
-                state = self._ascend(self._start(guess), 0, 10 * ROUGH).state
+                state = self._ascend(self._start(guess), 0, ROUGH).state
             except DataError as error:
                 failure = error
                 ends.append(math.nan)
@@ -234,12 +242,35 @@ class Maximum:
 
     @property
     def factors(self) -> Factors:
-        return [fit.factors for fit in self.fits.values()]
+        return _factors(self.fits.values())
 
     def completion(self, wanted: Sequence[Scope]) -> Completion:
         """The scopes that are wanted follow those of the tasks."""
         layout = self.sample.layout(list(self.fits), self.factors, wanted)
         return layout.expected([*self.factors, *([()] * len(wanted))], self.refinements)
+
+    def generic(self, cells: Variables) -> "Maximum":
+        """A fit off every boundary, with a table of these variables of which it is the maximum."""
+        sample, rng, tasks = self.sample, np.random.default_rng(0), list(self.fits)
+        tables = {
+            t: own
+            for c in self.climbs
+            for t, own in zip(c.tasks, c.ascent.state.tables, strict=True)
+        }
+        blurred = []
+        for task in tasks:
+            table, zeros = (
+                tables[task],
+                sample.data.zeros.within(task.part.variables, sample.data.sizes),
+            )
+            noise = rng.uniform(0.1, 0.5, len(table)) * table.weights.mean() * ~zeros.matches(table)
+            blurred.append(table.weighted(table.weights + noise))
+        fits = Climber(sample, tasks).fits(blurred)
+        factors = discrete_only([factor for fit in fits for factor in fit.factors])
+        table = margin(sample.rows.margin(self.steps[0].given), factors, cells)
+        other = Sample(sample.classes.added_to(sample.as_data(table)), sample.classes)
+        state = Climber(other, tasks).expected(fits)
+        return Maximum(other, self.steps, [Climb(tasks, Ascent(state, [], True))])
 
     def pooled(self, copies: int, seed: int = 0) -> Data:
         """The data with each incomplete person drawn this often, each draw a share of a person.
@@ -268,7 +299,23 @@ class Maximum:
             self.refinements,
         )
         table = stacked([rows.take(~lacking), drawn.weighted(drawn.weights / times[own])])
-        return sample.as_data(table)
+        return sample.as_data(table.merged())
+
+
+def _factors(fits: Iterable[PartFit]) -> Factors:
+    return [f.finite_factors if isinstance(f, Solved | Explicit) else f.factors for f in fits]
+
+
+def _is_step(fit: PartFit) -> bool:
+    """Whether separation has made a curve into a step, which no rule of quadrature can follow."""
+    estimate = (
+        fit.solution.estimate
+        if isinstance(fit, Solved)
+        else fit.estimate
+        if isinstance(fit, Explicit)
+        else None
+    )
+    return estimate is not None and len(estimate.cone) > len(estimate.values)
 
 
 def dimension(part: Part, data: Data) -> int:

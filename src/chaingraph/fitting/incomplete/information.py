@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 from scipy.linalg import block_diag
 
-from chaingraph.errors import TooLargeError
+from chaingraph.errors import DataError, TooLargeError
 from chaingraph.families.design import evaluate
 from chaingraph.families.effects import Location
 from chaingraph.families.interaction.canonical import Cluster, clustered, united
@@ -92,6 +92,8 @@ class Information:
                 count**2, "The information matrix", "Use a smaller model.", _MOST_PARAMETERS**2
             )
         missing = completion.scatter(score_functions(blocks, first), count)
+        if not np.isfinite(missing).all():
+            raise DataError("The estimate lies too far out for its information to be found.")
         return cls(blocks, *np.linalg.eigh(missing))
 
     @property

@@ -39,17 +39,16 @@ def em_remarks(maximum: Maximum, record: EmRecord, information: Information | st
         yield information
     elif information.unidentified:
         names = frozenset[str]().union(*(block.names for block in information.doubtful))
-        remedy = (
-            "Use fewer classes, or more variables." if record.latent else "Use fewer interactions."
-        )
-        yield (
-            "Not identified: the data say nothing about "
-            f"{counted(information.unidentified, 'combination')} "
-            f"of the parameters for {listing(names)}. Other values fit as well, so a figure that "
-            "has "
-            f"no standard error, and a prediction that rests on one, is arbitrary. {remedy}"
-        )
+        yield not_identified(information.unidentified, names, bool(record.latent))
     yield from _classes(record, data.n)
+
+
+def not_identified(count: int, names: frozenset[str], latent: bool = True) -> str:
+    return (
+        f"Not identified: the data say nothing about {counted(count, 'combination')} of the "
+        f"parameters for {listing(names)}. Other values fit as well, so a figure that has no "
+        "standard error, and a prediction that rests on one, is arbitrary. "
+    ) + ("Use fewer classes, or more variables." if latent else "Use fewer interactions.")
 
 
 def _unseen(record: EmRecord, variables: Mapping[str, Variable]) -> Iterator[str]:

@@ -23,6 +23,9 @@ from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import Regression
 
+# Weights too small to matter, which would only hide from a solver that it has reached a limit.
+_LEAST_CELL, _LEAST_NODE = 1e-100, 1e-11
+
 
 class Task(NamedTuple):
     """A part of a step. It uses the rows that have any variable of `reach`.
@@ -61,15 +64,7 @@ class Sample:
     @cached_property
     def rows(self) -> Table:
         """Discrete rows with the same values and the same holes are merged."""
-        table = self.data.table
-        if self.data.continuous:
-            return table
-        merged = Table(
-            {n: c.astype(np.intp) + 1 for n, c in table.columns.items()}, table.weights
-        ).margin(table.columns)
-        return merged.with_columns(
-            {n: (c - 1).astype(table.columns[n].dtype) for n, c in merged.columns.items()}
-        )
+        return self.data.table if self.data.continuous else self.data.table.merged()
 
     @cached_property
     def seen(self) -> dict[str, Bools]:
@@ -118,7 +113,8 @@ class Sample:
     def as_data(self, table: Table) -> Data:
         """Completed rows, of which the impossible ones are left out."""
         variables = {n: v for n, v in self.data.variables.items() if n in table.columns}
-        table = table.take(table.weights > 0)
+        discrete = table.columns.keys() <= self.data.sizes.keys()
+        table = table.take(table.weights > (_LEAST_CELL if discrete else _LEAST_NODE))
         zeros = self.data.zeros.within(frozenset(variables), self.data.sizes)
         return Data(variables, table, pd.RangeIndex(len(table)), zeros=zeros)
 

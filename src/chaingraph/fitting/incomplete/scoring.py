@@ -14,6 +14,7 @@ from chaingraph.numerics.propagation import AnyFactor, draw
 from chaingraph.numerics.table import is_missing
 from chaingraph.structure.names import Variables
 
+IN_A_DRAW = 3e-3  # the precision of a statistic that is only set against another
 _STARTS_IN_A_DRAW = 3
 
 
