@@ -1,3 +1,4 @@
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 import chaingraph as cg
 
+matplotlib.use("agg")
 settings.register_profile(
     "seeded",
     derandomize=True,

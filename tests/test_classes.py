@@ -25,7 +25,9 @@ def two_classes():
     return cg.fit(MODEL, DILEMMAS, latent={"U": 2})
 
 
-def test_the_published_fit_of_goodman_1974(two_classes):
+def test_the_published_fit(two_classes):
+    """Goodman's analysis, with the figures that poLCA's manual and output give for it."""
+    assert two_classes.loglik == pytest.approx(-504.4677, abs=5e-5)
     fit, table = two_classes, two_classes.profiles()
     assert (fit.deviance, fit.pearson, fit.df) == pytest.approx((2.720, 2.720, 6), abs=5e-4)
     assert list(table.query("variable == 'U'")["estimate"].round(3)) == [0.721, 0.279]

@@ -89,7 +89,8 @@ def test_bad_input_exits_with_2_and_a_message(capsys, arguments, message):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_in_the_docs_run(run, page):
+def test_the_examples_in_the_docs_run(run, page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     text, names = page.read_text(encoding="utf-8"), {}
     for command in re.findall(
         r"(?:^|/)chaingraph ((?:\w+ example:|check ).*)$", text, re.MULTILINE

@@ -413,3 +413,38 @@ def test_imputation_gives_the_conditional_distribution():
     )
     assert (third["a"] == 1).mean() == pytest.approx(fit.predict(rows, "a")[2], abs=0.03)
     assert (second["y"] == 9).all()
+
+
+def test_unequal_variances_of_an_incomplete_variable_make_no_false_edge():
+    rng = np.random.default_rng(0)
+    g = rng.integers(0, 2, 700)
+    z = rng.normal(size=700) * (1 + 2 * g)
+    y = rng.random(700) < special.expit(z)
+    frame = pd.DataFrame({"g": g, "z": np.where(rng.random(700) < 0.25 + y / 2, np.nan, z), "y": y})
+    assert cg.test(frame, "y", "g", ["z"], missing="em").p_value > 0.05
+    assert set(cg.select(frame, order="g < z < y", missing="em").graph.edges) == {
+        ("g", "z"),
+        ("z", "y"),
+    }
+
+
+def test_a_later_step_does_not_make_an_earlier_one_look_larger():
+    frame = mixed(np.random.default_rng(20))
+    frame["x"] = frame["x"].where(frame.index < 8)
+    step, alone = (
+        cg.fit(["[y]", "x ~ y", "z ~ y"], frame, missing="em").steps[1],
+        cg.fit("x ~ y", frame),
+    )
+    assert step.n == 8
+    np.testing.assert_allclose(step.conf_int(), alone.conf_int(), 1e-5)
+
+
+def test_a_value_that_cannot_exist_gives_no_independence_and_no_crude_effect():
+    frame = mixed(np.random.default_rng(21), 200)[["c", "x", "y", "z"]]
+    frame["y"] = frame["y"].where(frame["c"] == 1)
+    analysis = cg.analyse(frame, order="x < c < y < z", missing="em", resamples=0)
+    assert not any(claim.a == {"y"} and "c" in claim.b for claim in analysis.independences)
+    assert analysis.absent.query("response == 'y'")["method"].tolist() == ["not identified"]
+    [crude] = analysis.edges.query("response == 'y'")["crude_estimate"]
+    assert crude == pytest.approx(cg.fit("y ~ x", frame).params["x"])
+    assert analysis.fit.simulate(50).query("c == 0")["y"].isna().all()

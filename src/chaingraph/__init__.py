@@ -1,6 +1,6 @@
 """Chain graph, log-linear and regression models for discrete and continuous variables."""
 
-from chaingraph import theory
+from chaingraph import plots, theory
 from chaingraph.analysis.overview import Analysis, analyse
 from chaingraph.analysis.side_by_side import compare_families
 from chaingraph.binary.efficiency import linear_probability
@@ -12,6 +12,7 @@ from chaingraph.data.examples import example
 from chaingraph.data.matrices import read_covariance
 from chaingraph.data.reading import read
 from chaingraph.diagnostics.diagnosis import Diagnosis, diagnose
+from chaingraph.display.diagram import Diagram
 from chaingraph.display.summary import Summary
 from chaingraph.errors import DataError, Error, ModelError, ModelWarning, TooLargeError
 from chaingraph.families.base import Fit
@@ -24,6 +25,7 @@ from chaingraph.inference.assumptions import equal_variances, parallel_lines
 from chaingraph.inference.comparison import Comparison, compare
 from chaingraph.inference.correlations import correlation
 from chaingraph.inference.independence import test
+from chaingraph.loading import load
 from chaingraph.search.resampling import Stability, stability
 from chaingraph.search.selection import select
 from chaingraph.structure.chain import Chain
@@ -40,6 +42,7 @@ __all__ = [
     "Data",
     "DataError",
     "Diagnosis",
+    "Diagram",
     "Error",
     "Fit",
     "InteractionFit",
@@ -63,8 +66,10 @@ __all__ = [
     "fit",
     "joint_binary",
     "linear_probability",
+    "load",
     "marginalise",
     "parallel_lines",
+    "plots",
     "read",
     "read_covariance",
     "select",

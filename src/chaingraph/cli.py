@@ -4,7 +4,7 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from json import dumps
@@ -13,8 +13,10 @@ from typing import Annotated, Any
 from cyclopts import App, CycloptsError, Group, Parameter
 
 import chaingraph as cg
-from chaingraph.display.summary import Result
-from chaingraph.display.terminal import printable
+from chaingraph.analysis.overview import REPORT_ENDINGS
+from chaingraph.display.diagram import FORMATS
+from chaingraph.display.files import writable
+from chaingraph.display.summary import Result, text_of
 from chaingraph.fitting.resolve import columns_of
 from chaingraph.structure.check import Check
 from chaingraph.structure.names import read_names
@@ -127,6 +129,8 @@ class Fitting:
 
 
 Json = Annotated[bool, Parameter(help="Print JSON instead of text.")]
+Graph = Annotated[str | None, Parameter(help="Also draw the graph: out.svg, .png, .pdf or .dot.")]
+Save = Annotated[str | None, Parameter(help="Also save the fit, for `show` and cg.load: out.json.")]
 _READING, _FITTING = Reading(), Fitting()
 
 
@@ -149,6 +153,9 @@ def analyse(
     resamples: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
+    report: str | None = None,
+    graph: Graph = None,
+    save: Save = None,
     json: Json = False,
     reading: Reading = _READING,
 ) -> None:
@@ -170,28 +177,30 @@ def analyse(
         resamples: For the stability of the edges. By default up to 100; 0 skips it.
         seed: Fixes the resamples, and the simulated p-values.
         jobs: The cores for resampling, by default all that help.
+        report: Also write a report, as one web page: out.html.
     """
-    data = reading.read(file)
-    _print(
-        cg.analyse(
-            data,
-            order=order,
-            given=given,
-            criterion=criterion,
-            alpha=alpha,
-            space=space,
-            search=search,
-            variance=variance,
-            strategy=strategy,
-            keep=keep,
-            forbid=forbid,
-            missing=missing,
-            resamples=resamples,
-            seed=seed,
-            jobs=jobs,
-        ),
-        json,
+    _check_outputs((report, REPORT_ENDINGS), (graph, FORMATS), (save, (".json",)))
+    analysis = cg.analyse(
+        reading.read(file),
+        order=order,
+        given=given,
+        criterion=criterion,
+        alpha=alpha,
+        space=space,
+        search=search,
+        variance=variance,
+        strategy=strategy,
+        keep=keep,
+        forbid=forbid,
+        missing=missing,
+        resamples=resamples,
+        seed=seed,
+        jobs=jobs,
     )
+    _write(report, analysis.save)
+    _write(graph, lambda path: analysis.diagram().save(path))
+    _write(save, analysis.fit.save)
+    _print(analysis, json)
 
 
 @app.command(sort_key=2)
@@ -201,6 +210,8 @@ def fit(
     /,
     *steps: str,
     seed: int | None = None,
+    graph: Graph = None,
+    save: Save = None,
     json: Json = False,
     fitting: Fitting = _FITTING,
     reading: Reading = _READING,
@@ -213,7 +224,25 @@ def fit(
         steps: Later steps of a chain.
         seed: Fixes the random starts for latent classes.
     """
-    _print(cg.fit(_model([model, *steps]), reading.read(file), seed=seed, **fitting.options), json)
+    _check_outputs((graph, FORMATS), (save, (".json",)))
+    fitted = cg.fit(_model([model, *steps]), reading.read(file), seed=seed, **fitting.options)
+    _write(graph, lambda path: fitted.diagram().save(path))
+    _write(save, fitted.save)
+    _print(fitted, json)
+
+
+@app.command(sort_key=8)
+def show(file: str, /, *, graph: Graph = None, json: Json = False) -> None:
+    """Print a saved fit.
+
+    Args:
+        file: What --save wrote.
+    """
+    fitted = cg.load(file)
+    if graph and not isinstance(fitted, cg.Fit):
+        raise cg.ModelError("This fit has no graph. Leave out --graph.")
+    _write(graph, lambda path: fitted.diagram().save(path))
+    _print(fitted, json)
 
 
 @app.command(sort_key=2.5)
@@ -456,6 +485,19 @@ def _assignments(texts: Sequence[str], option: str) -> list[tuple[str, str]]:
     return [(name.strip(), value) for name, _, value in parts]
 
 
+def _check_outputs(*outputs: tuple[str | None, Sequence[str]]) -> None:
+    """Before the work, which may be long."""
+    for path, endings in outputs:
+        if path is not None:
+            writable(path, endings)
+
+
+def _write(path: str | None, save: Callable[[str], None]) -> None:
+    if path is not None:
+        save(path)
+        _complain(f"Wrote {path}.")
+
+
 def _print(result: Result, as_json: bool) -> None:
     if as_json:
         print(dumps(result.to_dict(), indent=2, allow_nan=False))
@@ -464,4 +506,4 @@ def _print(result: Result, as_json: bool) -> None:
 
 
 def _complain(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    print(text_of(message), file=sys.stderr)

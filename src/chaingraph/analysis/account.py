@@ -23,6 +23,9 @@ _CAVEAT = (
     "An independence here means that the search did not keep the dependence, not that there is "
     "none."
 )
+SEARCH_CAVEAT = (
+    "Intervals and p-values do not allow for the search, so they overstate the certainty."
+)
 _SHARES = "A percentage is the share of resamples in which the search found the edge."
 _MOST_RIVALS = 6
 
@@ -42,16 +45,16 @@ def account(analysis: "Analysis") -> Summary:
     key = _SHARES if analysis.stability is not None and selection.edges else ""
     sections = [
         Section("", (Facts(plan),)),
-        *notes_section(missing.warnings if missing else [], "Incomplete data"),
+        *notes_section(analysis.invalidating, "Read this first"),
         Section("Dependences", (Notes([*found, *analysis.reversals, *selection.regrouped]), key)),
-        _independences(analysis),
+        independences(analysis),
         *notes_section(analysis.warnings, "Warnings"),
         analysis.data.section([name for name in analysis.data.variables if name in fit.variables]),
         *([missing.section()] if missing else []),
         *_steps(analysis),
-        *_absent(analysis),
+        *absent_edges(analysis),
         *_trust(analysis),
-        *_margins(analysis),
+        *margins(analysis),
         *notes_section(analysis.skipped, "Not done"),
     ]
     return Summary("Chain graph analysis", tuple(sections))
@@ -80,7 +83,7 @@ def _dependences(analysis: "Analysis") -> Iterator[str]:
                 yield f"{name} {', and '.join(clauses)}."
 
 
-def _independences(analysis: "Analysis") -> Section:
+def independences(analysis: "Analysis") -> Section:
     section = independence_section(analysis.independences, _CAVEAT)
     if not analysis.refuted:
         return section
@@ -97,21 +100,22 @@ def _steps(analysis: "Analysis") -> Iterator[Section]:
             yield Section(title, step.blocks())
         else:
             own = edges[edges["response"].isin(step.model.responses)]
-            yield Section(title, step.blocks(tuple(_effects(own))))
+            yield Section(title, step.blocks(tuple(effect_blocks(own))))
     if isinstance(fit, ChainFit):
         yield Section("All steps", fit.blocks() if fit.em else fit.blocks()[:2])
 
 
-def _effects(edges: pd.DataFrame) -> Iterator[Block]:
+def effect_blocks(edges: pd.DataFrame) -> Iterator[Block]:
+    """The adjusted effects, beside the crude ones if the table has them."""
     for block in readable(edges):
-        if isinstance(block, pd.DataFrame):
+        if isinstance(block, pd.DataFrame) and CRUDE[0] in edges:
             block = block.assign(crude=edges[CRUDE[0]].map(number))
         yield block
-    if edges[["estimate", "lower", CRUDE[0]]].isna().any(axis=None):
+    if edges.filter(["estimate", "lower", CRUDE[0]]).isna().any(axis=None):
         yield "A dash is a figure that the data do not determine."
 
 
-def _absent(analysis: "Analysis") -> Iterator[Section]:
+def absent_edges(analysis: "Analysis") -> Iterator[Section]:
     if (tests := analysis.selection.fit.marginal_tests) is not None and len(tests):
         lead = "The search had to keep these edges. Each is tested in its own margin."
         shown = tests.assign(given=tests["given"].map(listing))
@@ -133,30 +137,28 @@ def _absent(analysis: "Analysis") -> Iterator[Section]:
 
 
 def _trust(analysis: "Analysis") -> Iterator[Section]:
-    rules, rivals = analysis.selection.rules, analysis.rivals
-    blocks: list[Block] = [
-        "Intervals and p-values do not allow for the search, so they overstate the certainty."
-    ]
+    blocks: list[Block] = [SEARCH_CAVEAT]
     if analysis.stability is not None:
         blocks.append(analysis.stability.sentence)
     if analysis.diagnosis is not None:
         blocks += [*analysis.diagnosis.blocks(), Notes(analysis.diagnosis.notes)]
-    if rivals is not None and len(rivals):
-        lead = f"The closest rivals, by their distance in {CRITERIA[rules.measure]}:"
-        if rules.search == "edwards-havranek":
-            lead = "The other simplest models that fit:"
-        else:
-            rivals = rivals.nsmallest(_MOST_RIVALS, "distance")
-        blocks += [
-            lead,
-            rivals.drop(columns=["block", "model"]).assign(
-                distance=rivals["distance"].map(statistic)
-            ),
-        ]
-    yield Section("How far to trust it", tuple(blocks))
+    yield Section("How far to trust it", (*blocks, *rival_blocks(analysis)))
 
 
-def _margins(analysis: "Analysis") -> Iterator[Section]:
+def rival_blocks(analysis: "Analysis") -> list[Block]:
+    rules, rivals = analysis.selection.rules, analysis.rivals
+    if rivals is None or rivals.empty:
+        return []
+    lead = f"The closest rivals, by their distance in {CRITERIA[rules.measure]}:"
+    if rules.search == "edwards-havranek":
+        lead = "The other simplest models that fit:"
+    else:
+        rivals = rivals.nsmallest(_MOST_RIVALS, "distance")
+    shown = rivals.drop(columns=["block", "model"])
+    return [lead, shown.assign(distance=rivals["distance"].map(statistic))]
+
+
+def margins(analysis: "Analysis") -> Iterator[Section]:
     model = analysis.fit.model
     if (
         isinstance(analysis.fit, ChainFit)

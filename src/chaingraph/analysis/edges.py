@@ -15,12 +15,15 @@ from chaingraph.display.numbers import number
 from chaingraph.errors import DataError, TooLargeError, listing
 from chaingraph.families.base import Fit, if_available
 from chaingraph.families.effects import COLUMNS, FIGURES, critical_value, joined
+from chaingraph.families.strengths import linear_scale
 from chaingraph.fitting.complete import fit_resolved
 from chaingraph.fitting.scoring import Scored, effort, parts_of
 from chaingraph.inference.comparison import p_value_of
 from chaingraph.inference.simulation import Budget, least_exact
 from chaingraph.inference.step_tests import StepTest
 from chaingraph.search.blocks import BlockSearch
+from chaingraph.search.lattice import variables_of
+from chaingraph.search.selection import Selection
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import Regression
@@ -29,6 +32,7 @@ from chaingraph.structure.terms import generated
 CRUDE = [f"crude_{figure}" for figure in FIGURES]
 ROUGH = "chi-squared, rough"
 _ABSENT_COLUMNS = ["response", "variable", "statistic", "df", "p_value", "method"]
+_BEYOND_DOUBT = 1e-6  # a simulation would only report its floor
 _KEYS = ["response", "outcome", "variable", "contrast", "measure"]
 
 
@@ -47,8 +51,11 @@ def _by_edge(step: Fit[Any], data: Data, completed: Data) -> Iterator[pd.DataFra
     for pair, own in step.effects().groupby(["response", "variable"], sort=False):
         names, rows = frozenset(map(str, pair)), everyone
         if step.em:
-            share = min(1, data.complete(names).n / rows.n)
-            rows = replace(rows, table=rows.table.weighted(rows.table.weights * share))
+            seen = data.complete(names)
+            thinned = rows.table.weighted(rows.table.weights * min(1, seen.n / rows.n))
+            # Draws at a level where a variable is never seen would be inventions.
+            gaps = any(own.name in names for own in step.em.unseen)
+            rows = seen if gaps else replace(rows, table=thinned)
         crude = if_available(partial(_crude, step.model, names, rows))
         if crude is None:
             yield own
@@ -77,8 +84,8 @@ def reversals(edges: pd.DataFrame, steps: list[Fit[Any]]) -> Iterator[str]:
         )
 
 
-def absent_pairs(search: BlockSearch) -> list[tuple[str, str]]:
-    """Each response with each variable that it could have been joined to, and was not."""
+def _pairs(search: BlockSearch, present: bool) -> list[tuple[str, str]]:
+    """Each response with each variable that it is joined to, or else could have been."""
     block, names = search.block, list(search.candidates.data.variables)
     barred = search.doubts.unsettled
     return [
@@ -89,40 +96,52 @@ def absent_pairs(search: BlockSearch) -> list[tuple[str, str]]:
             *names[:place],
             *(later for later in names[place + 1 :] if later not in block),
         ]
-        if other not in search.model.adjacency[response] and {response, other} not in barred
+        if (other in search.model.adjacency[response]) == present
+        and (present or {response, other} not in barred)
     ]
 
 
-def absent_tests(
-    searches: Sequence[BlockSearch], separated: Variables, seed: int, budget: Budget
+def edge_tests(
+    selection: Selection, present: bool, separated: Variables, seed: int, budget: Budget
 ) -> pd.DataFrame:
-    """The test of the chosen model against the one with each absent edge, the most telling first.
+    """The test of dropping each present edge, or of adding each absent one, the most telling first.
 
     Those that need a simulation have it in that order, as far as its size allows. Draws from a
     fit with `separated` responses would be slow, and no better than chi-squared.
     """
     pending, unfitted = [], list[tuple[object, ...]]()
-    for search in searches:
-        for pair in absent_pairs(search):
-            larger = search.candidates.model(terms := search.outcome.terms | {frozenset(pair)})
+    for search in selection.searches:
+        chosen = search.outcome.terms
+        for pair in _pairs(search, present):
+            without = frozenset(term for term in chosen if not variables_of(term).issuperset(pair))
+            models = without, chosen | {frozenset(pair)}
+            if frozenset(pair) in selection.apart:
+                unfitted.append((*pair, np.nan, 0, np.nan, "not identified"))
+                continue
             try:
-                tests = search.candidates.tests(search.outcome.terms, terms)
+                tests = search.candidates.tests(*models)
             except (DataError, TooLargeError):
                 unfitted.append((*pair, np.nan, 0, np.nan, "cannot be fitted"))
             else:
-                pending.append((pair, search, larger, tests))
+                pending.append((pair, search, models, tests))
     rows = list[tuple[object, ...]]()
-    for pair, search, larger, tests in sorted(pending, key=lambda p: _chi_squared(p[-1])[-1]):
+    # Of present edges it is the weakest that are in doubt.
+    pending.sort(key=lambda own: _chi_squared(own[-1])[-1], reverse=present)
+    for pair, search, models, tests in pending:
         data, (statistic, df, p_value), method = search.candidates.data, _chi_squared(tests), ROUGH
         if not any(test.simulated for test in tests):
             exact, method, _ = p_value_of(tests, seed)
             p_value = exact or 0.0
-        elif pair[0] not in separated and all(test.method != "em bootstrap" for test in tests):
+        elif (
+            pair[0] not in separated
+            and not (present and p_value < _BEYOND_DOUBT)
+            and all(test.method != "em bootstrap" for test in tests)
+        ):
             way = least_exact([test.method for test in tests])
-            parts = set(parts_of(search.model, data)) ^ set(parts_of(larger, data))
+            low, high = (set(parts_of(search.candidates.model(own), data)) for own in models)
             draws = [test.draws for test in tests if test.df]
             with suppress(DataError, TooLargeError):  # it stays marked as rough
-                if found := budget.simulate(statistic, draws, way, seed, effort(parts, data)):
+                if found := budget.simulate(statistic, draws, way, seed, effort(low ^ high, data)):
                     p_value, method = found.p_value, way
         rows.append((*pair, statistic, df, p_value if df else np.nan, method))
     table = pd.DataFrame([*rows, *unfitted], columns=_ABSENT_COLUMNS)
@@ -152,10 +171,8 @@ def _reversed(table: pd.DataFrame) -> "pd.Series[bool]":
     Each must lie a standard error from no effect. Among several contrasts some flip by chance,
     so there each must lie two.
     """
-    figures = table[[*CRUDE, *FIGURES]].astype(float)
-    ratios = table["measure"].astype(str).str.endswith("ratio")
+    figures = linear_scale(table, [*CRUDE, *FIGURES])
     with np.errstate(all="ignore"):
-        figures.loc[ratios] = np.log(figures.loc[ratios])
         crude, adjusted = (
             figures[value] / (figures[upper] - figures[lower]) * 2 * critical_value(0.95)
             for value, lower, upper in (CRUDE, FIGURES)

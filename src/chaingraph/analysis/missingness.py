@@ -1,6 +1,6 @@
 """What is missing: the people each step uses, the patterns, and how those left out differ."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,14 +14,14 @@ from chaingraph.display.summary import Result, Section, Summary, plain
 from chaingraph.errors import DataError, listing
 from chaingraph.families.base import Fit
 from chaingraph.fitting.chains import step_fits, step_name
+from chaingraph.fitting.incomplete.sample import never_seen
 from chaingraph.inference.independence import test
 from chaingraph.numerics.arrays import Bools
-from chaingraph.numerics.table import Table, group_means, is_missing, sums
+from chaingraph.numerics.table import Table, group_means, is_missing
 
 _HEAVY = 0.1  # the share of people left out
 _LEVEL = 0.05
 _MOST_SHOWN = 8
-_ENOUGH_AT_A_LEVEL = 5  # people, for it to be telling that none has some value
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,7 +64,14 @@ class Missingness(Result):
             ),
             pd.DataFrame(patterns, columns=["missing", "people"]),
             differences.sort_values("p_value", kind="stable", ignore_index=True),
-            pd.DataFrame(_unseen(data, names, holes), columns=["variable", "where", "people"]),
+            pd.DataFrame(
+                [
+                    (n, f"{by} = {data.levels[by][code]}", k)
+                    for n, by, code, k in never_seen(data, names)
+                    if k
+                ],
+                columns=["variable", "where", "people"],
+            ),
         )
 
     @property
@@ -105,7 +112,9 @@ class Missingness(Result):
         patterns, differences = self.patterns.head(_MOST_SHOWN), self.differences.head(_MOST_SHOWN)
         tests = differences.assign(test=differences["p_value"].map(p_text)).drop(columns="p_value")
         blocks = (
-            self.steps.rename(columns={"left_out": "left out"}),
+            self.steps.rename(
+                columns={"left_out": "with no value in it" if self.em else "left out"}
+            ),
             _caption("The commonest patterns", self.patterns),
             patterns.assign(
                 missing=patterns["missing"].map(lambda names: listing(names) or "nothing")
@@ -126,22 +135,6 @@ def _caption(text: str, table: pd.DataFrame) -> str:
     return (text + f" ({_MOST_SHOWN} of {len(table):,})" * (len(table) > _MOST_SHOWN)) * bool(
         len(table)
     )
-
-
-def _unseen(
-    data: Data, names: Sequence[str], holes: Mapping[str, Bools]
-) -> Iterator[tuple[str, str, int]]:
-    for other in filter(data.sizes.__contains__, names):
-        codes, size = data.table.columns[other] + np.intp(1), data.sizes[other] + 1
-        people = sums(codes, data.table.weights, size)[1:]
-        for name in (name for name in holes if name != other):
-            seen = np.bincount(codes[~holes[name]], minlength=size)[1:]
-            # Among variables that are mostly missing, a small group lacks one by chance.
-            chance = np.average(holes[name], weights=data.table.weights) ** people
-            for code in np.flatnonzero(
-                (seen == 0) & (people >= _ENOUGH_AT_A_LEVEL) & (chance < 1e-3) & seen.any()
-            ):
-                yield name, f"{other} = {data.levels[other][code]}", round(people[code])
 
 
 def _difference(

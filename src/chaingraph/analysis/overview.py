@@ -1,7 +1,8 @@
 """`analyse`: from a table and an order to a chosen, checked and explained model."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -9,19 +10,23 @@ import pandas as pd
 
 from chaingraph.analysis.edges import (
     ROUGH,
-    absent_tests,
     crude_and_adjusted,
+    edge_tests,
     reversals,
 )
 from chaingraph.analysis.missingness import Missingness
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.diagnostics.diagnosis import LEVEL, Diagnosis, diagnosed
+from chaingraph.display.diagram import MOST_IN_A_NOTEBOOK, Diagram
+from chaingraph.display.figures import Axes, embedded
+from chaingraph.display.files import Destination, writable, write
 from chaingraph.display.numbers import p_text
-from chaingraph.display.summary import Result, Summary, plain
+from chaingraph.display.summary import Html, Result, Summary, plain
 from chaingraph.errors import Error, counted, listing
 from chaingraph.families.base import Fit
 from chaingraph.fitting.chains import step_fits, step_name
+from chaingraph.fitting.incomplete.remarks import UNSAFE
 from chaingraph.inference.simulation import Budget
 from chaingraph.search.resampling import RESAMPLES, Stability, check_resampling, resampled
 from chaingraph.search.rules import Options, Rules
@@ -30,11 +35,13 @@ from chaingraph.structure.independence import Independence
 from chaingraph.structure.margins import free_margins
 from chaingraph.structure.names import Variables
 
+REPORT_ENDINGS = (".html", ".htm")
 # Sizes, never times, decide what is skipped, so that every machine gives the same answer.
 _MOST_RESAMPLING_WORK = 12_000
 _FEWER_RESAMPLES = (RESAMPLES, 50, 25)
 _MOST_ABSENT, _MOST_ABSENT_WORK = 120, 600_000  # pairs, and pairs times rows
 _MOST_EDGES, _MOST_CHECK_WORK = 300, 20_000_000  # the work is variables squared times rows
+_MOST_PRESENT_WORK = 5_000_000
 _EM_COST = 4
 _SIMULATION_WORK = 1500
 _MOST_MARGINS = 12
@@ -54,6 +61,7 @@ class Analysis(Result):
     diagnosis: Diagnosis | None
     stability: Stability | None
     skipped: Sequence[str]
+    options: Mapping[str, Any]  # as they were given
 
     @property
     def data(self) -> Data:
@@ -72,6 +80,23 @@ class Analysis(Result):
     def missing(self) -> Missingness | None:
         """Who lacks which values, or None if nobody lacks any."""
         return Missingness.of(self.fit, self.data)
+
+    @cached_property
+    def present(self) -> pd.DataFrame | None:
+        """For each edge, the likelihood ratio test of dropping it. None if they are too many."""
+        selection, cost = self.selection, len(self.data.table) * (_EM_COST if self.fit.em else 1)
+        if (
+            len(selection.edges) > 2 * _MOST_EDGES
+            or len(selection.edges) * cost > _MOST_PRESENT_WORK
+        ):
+            return None
+        return edge_tests(
+            selection,
+            True,
+            _separated(self.fit),
+            self.options["seed"],
+            Budget(_SIMULATION_WORK),
+        )
 
     @property
     def rivals(self) -> pd.DataFrame | None:
@@ -120,10 +145,38 @@ class Analysis(Result):
         return [] if self.edges is None else list(reversals(self.edges, self.steps))
 
     @cached_property
+    def invalidating(self) -> list[str]:
+        """What makes the figures themselves unsafe: a selective loss, or a fit with no estimate."""
+        fit, found = self.fit, list(self.missing.warnings if self.missing else [])
+        if fit.em and (not fit.converged or fit.em.unidentified):
+            found += [note for note in fit.remarks if note.startswith(UNSAFE)]
+        for step in (step for step in self.steps if not step.converged):
+            found += [
+                f"{step_name(step)}: {note}"
+                for note in step.remarks
+                if not note.startswith("Left out")
+            ]
+        return found
+
+    @cached_property
     def warnings(self) -> list[str]:
         """What casts doubt on the chosen model."""
         findings = self.diagnosis.findings if self.diagnosis else []
-        return [*self.selection.warnings, *findings, *self._close_calls()]
+        return [*self.selection.warnings, *findings, *self.close_calls]
+
+    def diagram(self) -> Diagram:
+        """The graph, in which width is √(1 − exp(−G²/n)) for the test G² of dropping the edge."""
+        return self._diagram
+
+    def plot(self, ax: Axes | None = None, *, leftward: bool = False) -> Axes:
+        """Draw the graph. See `diagram`, and `cg.plots` for other pictures."""
+        return self._diagram.plot(ax, leftward=leftward)
+
+    def save(self, path: Destination) -> None:
+        """Write the report, as one HTML file."""
+        from chaingraph.analysis.report.page import page
+
+        write(path, page(self, writable(path, REPORT_ENDINGS).name))
 
     def summary(self) -> Summary:
         from chaingraph.analysis.account import account
@@ -132,11 +185,37 @@ class Analysis(Result):
 
     def to_dict(self) -> dict[str, Any]:
         names = (
-            *("left_out", "warnings", "independences", "refuted", "edges", "reversals", "absent"),
+            *(
+                "left_out",
+                "invalidating",
+                "warnings",
+                "independences",
+                "refuted",
+                "edges",
+                "reversals",
+                "absent",
+            ),
             *("diagnosis", "stability", "margins", "missing", "skipped", "fit"),
         )
         parts = {name: getattr(self, name) for name in names}
         return plain(data=self.data, order=self.selection.rules.blocks, **parts)
+
+    @cached_property
+    def _diagram(self) -> Diagram:
+        diagram = self.selection.fit.diagram()
+        if self.present is None:
+            return diagram
+        people = {name: step.n for step in self.steps for name in step.model.responses}
+        strengths = {
+            frozenset([u, v]): math.sqrt(-math.expm1(-value / people[u])) if df else math.nan
+            for u, v, value, df in self.present.iloc[:, :4].to_numpy()
+        }
+        edges = [e._replace(strength=strengths[frozenset(e[:2])]) for e in diagram.edges]
+        return replace(diagram, edges=edges, measure="partial correlation, by the edge's test")
+
+    def _pictures(self) -> tuple[Html, ...]:
+        small = 1 < len(self.fit.variables) <= MOST_IN_A_NOTEBOOK
+        return (embedded(self.plot, "The chain graph"),) if small else ()
 
     def _significant(self) -> list[tuple[str, str, float]]:
         """The absent edges that a test would keep."""
@@ -146,7 +225,9 @@ class Analysis(Result):
             if row["p_value"] < LEVEL and row["method"] != ROUGH
         ]
 
-    def _close_calls(self) -> list[str]:
+    @property
+    def close_calls(self) -> list[str]:
+        """A sentence on the absent edges that a test would keep."""
         forbidden = self.selection.rules.forbidden
         close = [
             f"{u} with {v} ({p_text(p)})"
@@ -195,9 +276,6 @@ def analyse(
             skipped.append(f"{what}: {error}")
             return None
 
-    separated = frozenset[str]().union(
-        *(s.model.responses for s in step_fits(fit) if not s.converged)
-    )
     edges = part(
         "Crude effects",
         edge_count <= _MOST_EDGES,
@@ -209,7 +287,7 @@ def analyse(
         absent_count <= _MOST_ABSENT
         and absent_count * rows * (_EM_COST if fit.em else 1) <= _MOST_ABSENT_WORK,
         "Use `test` or `compare` for those that matter.",
-        lambda: absent_tests(selection.searches, separated, seed, Budget(_SIMULATION_WORK)),
+        lambda: edge_tests(selection, False, _separated(fit), seed, Budget(_SIMULATION_WORK)),
     )
     if absent is not None and (rough := (absent["method"] == ROUGH).sum()):
         skipped.append(
@@ -230,4 +308,9 @@ def analyse(
             "Give a number of `resamples` to run it.",
             lambda: resampled(selection, resamples or affordable[0], seed, jobs),
         )
-    return Analysis(selection, edges, absent, diagnosis, stability, skipped)
+    asked = {**options, "resamples": resamples, "seed": int(seed)}
+    return Analysis(selection, edges, absent, diagnosis, stability, skipped, asked)
+
+
+def _separated(fit: Fit[Any]) -> Variables:
+    return frozenset[str]().union(*(s.model.responses for s in step_fits(fit) if not s.converged))

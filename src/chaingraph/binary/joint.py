@@ -12,6 +12,8 @@ from scipy.special import ndtr, ndtri
 from chaingraph.data.dataset import Data, encoded
 from chaingraph.data.reading import Source, as_data, as_frame
 from chaingraph.data.variable import Variable
+from chaingraph.display import archive
+from chaingraph.display.files import Destination
 from chaingraph.display.numbers import statistic
 from chaingraph.display.summary import Facts, Notes, Result, Section, Summary, plain
 from chaingraph.errors import DataError, ModelError, check_choice, listing
@@ -31,7 +33,7 @@ _LINKS = ("identity", "log", "probit")
 
 
 @dataclass(frozen=True)
-class _Design:
+class SignedDesign:
     """Products of −1/+1 codes and of centred continuous variables, by stratum and cell."""
 
     terms: Sequence[Term]
@@ -66,7 +68,7 @@ class JointBinaryFit(Result):
     params: "pd.Series[float]"
     se: "pd.Series[float]"
     notes: Sequence[str]
-    _design: _Design
+    _design: SignedDesign
     _values: Floats
 
     @property
@@ -91,6 +93,10 @@ class JointBinaryFit(Result):
             [self.variables[n].labels for n in cells.columns], names=list(cells.columns)
         )
         return pd.DataFrame(values, frame.index, columns)
+
+    def save(self, path: Destination) -> None:
+        """Write the fit as JSON, for `cg.load`."""
+        archive.save(self, path, plain(model=str(self.model), n=self.n, loglik=self.loglik))
 
     def summary(self) -> Summary:
         facts = {
@@ -139,7 +145,7 @@ def fit_joint_binary(model: Model, data: Data, link: str) -> JointBinaryFit:
         name: (at.mean, at.spread or 1.0) for name, at in locations(data, model.given).items()
     }
     design, strata = (
-        _Design(terms, Table.full(names, data.sizes), scales),
+        SignedDesign(terms, Table.full(names, data.sizes), scales),
         data.table.margin(model.given),
     )
     features = design.of(strata)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
+from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,18 @@ class Remark(NamedTuple):
     column: str | None = None
 
 
+class Origin(NamedTuple):
+    """The file or example that data came from, if any, and the options that they were read with."""
+
+    source: str | None
+    options: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, source: object, **options: object) -> "Origin":
+        given = {n: v for n, v in options.items() if v is not None}
+        return cls(str(source) if isinstance(source, str | PathLike) else None, plain(**given))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Data(Result):
     """A table as `read` understood it."""
@@ -37,6 +50,7 @@ class Data(Result):
     set_aside: Mapping[str, str] = field(default_factory=dict)  # columns, each with the reason
     losses: tuple[str, ...] = ()  # what `complete` left out
     summarised: bool = False  # the rows are stand-ins with the moments of a covariance matrix
+    origin: Origin = field(default_factory=lambda: Origin(None, {}))
 
     @cached_property
     def n(self) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from chaingraph.data.dataset import Data, Remark
+from chaingraph.data.dataset import Data, Origin, Remark
 from chaingraph.data.delimited import read_delimited
 from chaingraph.data.reading import MOST_PEOPLE, Source
 from chaingraph.data.variable import Variable
@@ -67,6 +67,7 @@ def read_covariance(
         pd.RangeIndex(len(counts)),
         (Remark(remark),),
         summarised=True,
+        origin=Origin.of(matrix, n=n, names=names, means=means, ddof=None if ddof == 1 else ddof),
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.columns import Declaration, Typed, typed
-from chaingraph.data.dataset import Data, Remark
+from chaingraph.data.dataset import Data, Origin, Remark
 from chaingraph.data.delimited import read_delimited
 from chaingraph.data.frames import as_pandas, tidied
 from chaingraph.data.variable import Variable
@@ -64,6 +64,7 @@ def read(
     if isinstance(source, Data):
         raise DataError("These data are already read. To read them anew, pass `data.to_frame()`.")
     discrete = discrete if isinstance(discrete, str) else _as_list(discrete)
+    path = source
     if from_file:
         labelled = [
             discrete,
@@ -111,7 +112,20 @@ def read(
             "only the terms, as in '~ a*b + c'."
         )
         data = replace(data, set_aside={**data.set_aside, count_name: reason})
-    return _only(_with_zeros(data, zeros), wanted)
+    origin = Origin.of(
+        path,
+        count=count,
+        discrete=_columns(discrete, names, "discrete") or None,
+        continuous=[name for name in names if declarations[name].discrete is False] or None,
+        ordinal=ordinal or None,
+        levels=levels or None,
+        columns=None if columns is None else wanted,
+        na=na if na is None or isinstance(na, Mapping) else _as_list(na),
+        structural_zeros=zeros or None,
+        encoding=encoding,
+        decimal=decimal,
+    )
+    return replace(_only(_with_zeros(data, zeros), wanted), origin=origin)
 
 
 def as_data(source: Source) -> Data:

@@ -1,6 +1,6 @@
 """`diagnose`: every check that suits a fit, allowing for their number."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -65,9 +65,13 @@ class Diagnosis(Result):
     @property
     def findings(self) -> list[str]:
         """A sentence for each check that failed, the worst few of a kind."""
+        return self.sentences(self.failed)
+
+    @staticmethod
+    def sentences(failed: Iterable[Check]) -> list[str]:
         kinds: dict[tuple[str, str], list[Check]] = {}
         told = set[frozenset[str]]()
-        for check in self.failed:
+        for check in failed:
             if not check.subject or check.subject not in told:
                 kinds.setdefault((check.response, check.check), []).append(check)
             told.add(check.subject)

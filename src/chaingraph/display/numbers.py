@@ -19,7 +19,9 @@ def number(value: float, digits: int = 3) -> str:
 
 def statistic(value: float | None) -> str | None:
     """A likelihood or a test statistic, whose differences matter to two decimals."""
-    return None if value is None else f"{round(value, 2) + 0.0:,.2f}"
+    if value is None or math.isnan(value):
+        return None
+    return f"{round(value, 2) + 0.0:,.2f}"
 
 
 def p_text(p: float) -> str:

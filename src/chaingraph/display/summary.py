@@ -2,14 +2,22 @@
 
 import dataclasses
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from numbers import Integral
 from typing import Any
 
 import networkx as nx
 import numpy as np
 import pandas as pd
+
+from chaingraph.display.numbers import number
+from chaingraph.errors import check_choice
+
+_CONTROLS = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
 
 @dataclass(frozen=True)
@@ -17,6 +25,10 @@ class Facts:
     """Labelled values. Those that are None are left out."""
 
     items: Mapping[str, object]
+
+    @property
+    def shown(self) -> list[tuple[str, object]]:
+        return [(label, value) for label, value in self.items.items() if value is not None]
 
 
 @dataclass(frozen=True)
@@ -26,7 +38,14 @@ class Notes:
     lines: Sequence[str]
 
 
-Block = str | Facts | Notes | pd.DataFrame
+@dataclass(frozen=True)
+class Html:
+    """Markup of our own, such as a picture. Only a web page shows it."""
+
+    markup: str
+
+
+Block = str | Facts | Notes | Html | pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -53,6 +72,46 @@ class Summary:
 
         return as_text(self)
 
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Each table as it is shown, under its caption or the title of its section."""
+        found: dict[str, pd.DataFrame] = {}
+        for section in self.sections:
+            for before, block in pairwise(("", *section.blocks)):
+                if isinstance(block, Facts) and block.shown:
+                    before, block = (
+                        "",
+                        pd.DataFrame(block.shown, columns=["item", "value"], dtype=object),
+                    )
+                if isinstance(block, pd.DataFrame) and len(block):
+                    captioned = isinstance(before, str) and before and not before.endswith(".")
+                    name = str(before).rstrip(":") if captioned else section.title or self.title
+                    names = (name + f" ({k})" * (k > 1) for k in range(1, len(found) + 2))
+                    found[next(own for own in names if own not in found)] = block.reset_index(
+                        drop=True
+                    )
+        return found
+
+    def to_markdown(self, table: str | None = None) -> str:
+        """All of it, or one of its `tables`."""
+        from chaingraph.display.markup import Markdown
+
+        return Markdown().document(self) if table is None else Markdown().block(self._table(table))
+
+    def to_latex(self, table: str | None = None) -> str:
+        """All of it, or one of its `tables`. It needs booktabs, and fontenc with T1."""
+        from chaingraph.display.markup import Latex
+
+        return Latex().document(self) if table is None else Latex().block(self._table(table))
+
+    def _repr_html_(self) -> str:
+        from chaingraph.display.markup import as_html
+
+        return as_html(self)
+
+    def _table(self, name: str) -> pd.DataFrame:
+        check_choice("table", name, tables := self.tables())
+        return tables[name]
+
 
 class Result(ABC):
     """Anything that can be read by a person or by a program."""
@@ -67,6 +126,48 @@ class Result(ABC):
 
     def __repr__(self) -> str:
         return repr(self.summary())
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Each table of the summary as it is shown, under its caption."""
+        return self.summary().tables()
+
+    def to_markdown(self, table: str | None = None) -> str:
+        """The summary, or one of its `tables`."""
+        return self.summary().to_markdown(table)
+
+    def to_latex(self, table: str | None = None) -> str:
+        """The summary, or one of its `tables`. It needs booktabs, and fontenc with T1."""
+        return self.summary().to_latex(table)
+
+    def _repr_html_(self) -> str:
+        summary = self.summary()
+        sections = (*summary.sections[:1], Section("", self._pictures()), *summary.sections[1:])
+        return Summary(summary.title, sections)._repr_html_()
+
+    def _pictures(self) -> tuple[Html, ...]:
+        """What a notebook shows beside the summary."""
+        return ()
+
+
+def text_of(value: object) -> str:
+    """A value as people read it, with control characters spelt out."""
+    if isinstance(value, bool | np.bool_):
+        value = "yes" if value else "no"
+    elif isinstance(value, Integral):
+        value = f"{value:,}"
+    elif isinstance(value, float):
+        value = number(value)
+    return re.sub(
+        _CONTROLS, lambda found: ascii(found[0])[1:-1], "" if value is None else str(value)
+    )
+
+
+def holds_figures(frame: pd.DataFrame) -> list[bool]:
+    """Which columns are of numbers, and so are aligned on the right."""
+    return [
+        all(re.fullmatch(r"[-–∞\d,.e+%]*", text_of(value)) for value in column)
+        for column in frame.astype(object).to_numpy().T
+    ]
 
 
 def notes_section(lines: Sequence[str], title: str = "Notes") -> tuple[Section, ...]:

@@ -1,9 +1,7 @@
 """A summary as text. Users' words are never read as markup or as terminal codes."""
 
 import io
-import re
 from collections.abc import Iterator
-from numbers import Integral
 
 import pandas as pd
 from rich import box
@@ -12,8 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from chaingraph.display.numbers import number
-from chaingraph.display.summary import Block, Facts, Notes, Summary
+from chaingraph.display.summary import Block, Facts, Notes, Summary, holds_figures, text_of
 
 WIDTH = 100
 MOST_LINES = 60
@@ -35,11 +32,6 @@ def as_text(summary: Summary) -> str:
     return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
 
 
-def printable(text: str) -> str:
-    """The text with control characters spelt out."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
-
-
 def _print(summary: Summary, console: Console) -> None:
     console.print(_text(summary.title, "bold"))
     for section in summary.sections:
@@ -53,7 +45,7 @@ def _print(summary: Summary, console: Console) -> None:
 
 def _render(block: Block) -> Iterator[RenderableType]:
     if isinstance(block, Facts):
-        facts = [(label, value) for label, value in block.items.items() if value is not None]
+        facts = block.shown
         if facts:
             yield _grid([(_text(label, "dim"), _text(value)) for label, value in facts], gap=2)
     elif isinstance(block, Notes):
@@ -67,7 +59,7 @@ def _render(block: Block) -> Iterator[RenderableType]:
             yield _table(block.head(MOST_LINES))
         if len(block) > MOST_LINES:
             yield Text(f"… and {len(block) - MOST_LINES:,} more rows.")
-    elif block:
+    elif isinstance(block, str) and block:
         yield _text(block)
 
 
@@ -82,8 +74,7 @@ def _grid(rows: list[tuple[Text, Text]], gap: int) -> Table:
 
 def _table(frame: pd.DataFrame) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for label in frame:
-        figures = all(re.fullmatch(r"[-–∞\d,.e+]*", _text(value).plain) for value in frame[label])
+    for label, figures in zip(frame, holds_figures(frame), strict=True):
         table.add_column(_text(label), justify="right" if figures else "left", overflow="fold")
     for row in frame.astype(object).itertuples(index=False):
         table.add_row(*map(_text, row))
@@ -91,13 +82,7 @@ def _table(frame: pd.DataFrame) -> Table:
 
 
 def _text(value: object, style: str = "") -> Text:
-    if isinstance(value, bool):
-        value = "yes" if value else "no"
-    elif isinstance(value, Integral):
-        value = f"{value:,}"
-    elif isinstance(value, float):
-        value = number(value)
-    text = "" if value is None else str(value)
+    text = text_of(value)
     if len(text) > MOST_CHARACTERS:
         text = f"{text[:MOST_CHARACTERS]} …"
-    return Text(printable(text), style=style)
+    return Text(text, style=style)

@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import networkx as nx
@@ -14,10 +15,15 @@ from scipy.special import xlogy
 from chaingraph.data.dataset import Data, encoded, labelled
 from chaingraph.data.reading import Source, as_data, as_frame
 from chaingraph.data.variable import Variable
+from chaingraph.display import archive
+from chaingraph.display.diagram import FORMATS, MOST_IN_A_NOTEBOOK, Diagram
+from chaingraph.display.figures import Axes, embedded
+from chaingraph.display.files import Destination, writable
 from chaingraph.display.numbers import p_text, statistic
 from chaingraph.display.summary import (
     Block,
     Facts,
+    Html,
     Notes,
     Result,
     Section,
@@ -27,8 +33,9 @@ from chaingraph.display.summary import (
 )
 from chaingraph.errors import DataError, Error, ModelError, checked_seed, listing
 from chaingraph.families.completing import EmRecord, profile_blocks
-from chaingraph.families.effects import joined, readable
+from chaingraph.families.effects import Location, joined, readable
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest
+from chaingraph.families.strengths import weighted
 from chaingraph.numerics.arrays import check_size
 from chaingraph.numerics.factors import margin
 from chaingraph.numerics.mixture import ROW
@@ -138,6 +145,40 @@ class Fit(Result, Generic[ModelType]):
     @abstractmethod
     def effects_by_edge(self, level: float) -> Iterator[pd.DataFrame]: ...
 
+    def effects_by_pair(self) -> dict[Variables, tuple[pd.DataFrame, int]]:
+        """The effects of each edge, with the number of people behind them."""
+        if (effects := if_available(self.effects)) is None:
+            return {}
+        alone = min(self.model.responses)  # a transformed response is listed by its formula
+        names = effects["response"].where(effects["response"].isin(self.variables), alone)
+        return {
+            frozenset(map(str, pair)): (rows, self.n)
+            for pair, rows in effects.groupby([names, "variable"], sort=False)
+        }
+
+    @property
+    def locations(self) -> Mapping[str, Location]:
+        """Where the values of continuous variables lay."""
+        return {}
+
+    def diagram(self) -> Diagram:
+        """The graph with the sign and strength of each edge, to draw or to export."""
+        events = {n: str(v.labels[1]) for n, v in self.variables.items() if len(v.labels) == 2}
+        return weighted(Diagram.of(self.graph, events), self.effects_by_pair(), self.variables)
+
+    def plot(self, ax: "Axes | None" = None, *, leftward: bool = False) -> "Axes":
+        """Draw the graph. See `diagram`, and `cg.plots` for other pictures."""
+        return self.diagram().plot(ax, leftward=leftward)
+
+    def save(self, path: Destination) -> None:
+        """Write the fit as JSON, for `cg.load`."""
+        if writable(path).suffix.lower() in (*FORMATS, ".html", ".csv"):
+            raise ModelError(
+                f"A fit is saved as JSON, so do not name it {Path(path).name}. For a picture use "
+                "`diagram().save`, and for a report `analyse`."
+            )
+        archive.save(self, path, plain(model=str(self.model), n=self.n, loglik=self.loglik))
+
     def expected(self, variables: Names) -> "pd.Series[float]":
         """Fitted counts of a margin of discrete variables, indexed in the order named.
 
@@ -170,7 +211,7 @@ class Fit(Result, Generic[ModelType]):
 
         The cells are those of a margin of discrete variables, by default of them all.
         """
-        names = self._discrete_names(list(self._observed) if variables is None else variables)
+        names = self._discrete_names(list(self.observed) if variables is None else variables)
         rows, fitted = self._counted(data, names), self.expected(names)
         observed, expected = (
             rows.dense(names, self.sizes).ravel(),
@@ -217,13 +258,14 @@ class Fit(Result, Generic[ModelType]):
         if holes := [name for name, column in people.columns.items() if is_missing(column).any()]:
             raise DataError(f"Some rows have no value for {listing(holes)}. Fill or drop them.")
         drawn = draw(self.factors, people, np.random.default_rng(checked_seed(seed)))
+        drawn = self.em.blanked(drawn) if self.em else drawn
         return labelled(drawn, self.variables).set_axis(frame.index)
 
     def rows(self, data: Source, partly: bool = False) -> "tuple[Table, pd.Index[Any]]":
         """The complete rows, or those with `partly` seen responses, in the fit's codes."""
         data = as_data(data)
         data.check_has_people("This needs")
-        for name, variable in self._observed.items():
+        for name, variable in self.observed.items():
             if (
                 name not in data.variables
                 or data.variables[name].is_discrete != variable.is_discrete
@@ -232,14 +274,14 @@ class Fit(Result, Generic[ModelType]):
                     f"The fit needs {name} as a {variable.kind} variable. "
                     "Read the data as they were read for the fit."
                 )
-        given = self.model.given & self._observed.keys()
+        given = self.model.given & self.observed.keys()
         complete = (
-            data.complete(given, self._observed.keys() - given)
+            data.complete(given, self.observed.keys() - given)
             if partly
-            else data.complete(self._observed)
+            else data.complete(self.observed)
         )
         frame = labelled(complete.table, complete.variables)
-        columns = {name: variable.encode(frame[name]) for name, variable in self._observed.items()}
+        columns = {name: variable.encode(frame[name]) for name, variable in self.observed.items()}
         return Table(columns, complete.table.weights), complete.index
 
     @property
@@ -292,6 +334,10 @@ class Fit(Result, Generic[ModelType]):
             notes=self.notes,
         )
 
+    def _pictures(self) -> tuple[Html, ...]:
+        small = 1 < len(self.variables) <= MOST_IN_A_NOTEBOOK
+        return (embedded(self.plot, "The graph of the model"),) if small else ()
+
     def _criterion(self, penalty: float) -> float | None:
         if self.loglik is None or self.loglik == math.inf:
             return None
@@ -336,7 +382,8 @@ class Fit(Result, Generic[ModelType]):
         return {name: len(variable.labels) for name, variable in self.variables.items()}
 
     @property
-    def _observed(self) -> dict[str, Variable]:
+    def observed(self) -> dict[str, Variable]:
+        """The variables that are not latent."""
         return {n: v for n, v in self.variables.items() if not (self.em and n in self.em.latent)}
 
     def _counted(self, data: Source, names: Sequence[str]) -> Table:

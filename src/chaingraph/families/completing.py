@@ -21,11 +21,12 @@ _ROWS_AT_ONCE = 4000
 
 
 class Unseen(NamedTuple):
-    """`name` is never seen where `other` has the level `code`, though the model joins them."""
+    """`name` is never seen where `other` has the level `code`."""
 
     name: str
     other: str
     code: int
+    joined: bool  # by an edge; if not, the model itself says what `name` is like there
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,18 @@ class EmRecord:
     starts: tuple[float, ...] = ()  # the log likelihood reached from each
     profiles: pd.DataFrame | None = None
 
+    def blanked(self, rows: Table) -> Table:
+        """The rows without any value at a level where its variable is never seen."""
+        columns = dict(rows.columns)
+        for name, other, code, _ in self.unseen:
+            blank = np.nan if columns[name].dtype.kind == "f" else -1
+            columns[name] = np.where(rows.columns[other] == code, blank, columns[name])
+        return Table(columns, rows.weights)
+
     def undetermined(self, rows: Table, targets: Collection[str]) -> Bools:
         """The rows for which an answer would rest on a level where some variable is never seen."""
         found = np.zeros(len(rows), dtype=bool)
-        for name, other, code in self.unseen:
+        for name, other, code, _ in (own for own in self.unseen if own.joined):
             used = name in targets or (name in rows.columns and ~is_missing(rows.columns[name]))
             levels = rows.columns.get(other, np.full(len(rows), -1))
             found |= used & ((levels < 0) | (levels == code))

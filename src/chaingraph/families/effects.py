@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from math import prod
+from math import floor, log10, prod
 
 import numpy as np
 import pandas as pd
@@ -117,6 +117,24 @@ def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     if filled := [frame for frame in frames if len(frame)]:
         return pd.concat(filled, ignore_index=True)
     return pd.DataFrame(columns=COLUMNS + FIGURES)
+
+
+def per_step(effects: pd.DataFrame, places: Mapping[str, Location]) -> pd.DataFrame:
+    """Effects per unit as those of a round step near the variable's standard deviation."""
+    found = effects.copy()
+    columns = [name for name in (*FIGURES, "crude") if name in found]
+    found[columns] = found[columns].astype(float)
+    for name, place in places.items():
+        own = (found["variable"] == name) & (found["contrast"] == "per unit")
+        if own.any() and place.spread:
+            power = 10.0 ** floor(log10(place.spread))
+            step = max(k for k in (1, 2, 5) if k * power <= place.spread * (1 + 1e-9)) * power
+            ratios = own & found["measure"].str.endswith("ratio")
+            with np.errstate(over="ignore"):
+                found.loc[ratios, columns] **= step
+            found.loc[own & ~ratios, columns] *= step
+            found.loc[own, "contrast"] = f"per {step:,g}"
+    return found
 
 
 def readable(effects: pd.DataFrame) -> Iterator[str | pd.DataFrame]:

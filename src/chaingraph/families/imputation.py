@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.dataset import Data, encoded, labelled
-from chaingraph.data.reading import Source, as_frame
+from chaingraph.data.reading import COUNT_NAMES, Source, as_frame
 from chaingraph.errors import ModelError, checked_seed
 from chaingraph.families.base import Fit
 from chaingraph.families.completing import imputed, layout_of, scopes_of
@@ -18,7 +18,7 @@ from chaingraph.numerics.propagation import lacking
 from chaingraph.numerics.table import Table, is_missing, sums
 
 
-def copies(source: Source, draws: int | None, seed: int | None) -> pd.DataFrame:
+def copies(fit: Fit[Any], source: Source, draws: int | None, seed: int | None) -> pd.DataFrame:
     """The rows to fill in. To be drawn for, each person has a row in each copy."""
     if draws is None and seed is not None:
         raise ModelError("`seed` applies only with `draws`. Leave it out, or add draws=1.")
@@ -27,6 +27,12 @@ def copies(source: Source, draws: int | None, seed: int | None) -> pd.DataFrame:
         return frame
     if not isinstance(draws, Integral) or draws < 1:
         raise ModelError(f"`draws` is a whole number, 1 or more, not {draws!r}.")
+    counts = [n for n in frame if str(n).casefold() in COUNT_NAMES and n not in fit.variables]
+    if counts and not isinstance(source, Data):
+        raise ModelError(
+            f"{counts[0]} may be the number of people in each row, who each need a draw of their "
+            "own. Pass the result of `read`, or leave that column out."
+        )
     people = source.n if isinstance(source, Data) else len(frame)
     check_size(people * draws, "Drawing for each person", "Take fewer draws.")
     if people != len(frame):
@@ -45,12 +51,10 @@ def filled_in(
     scopes, factors = scopes_of(fit.factors, len(own)), [[factor] for factor in fit.factors]
     refinements = 1 + (fit.em.refinements if fit.em else 0)
     filled = imputed(rows.take(own), fit.sizes, scopes, factors, rng, refinements)
+    filled = fit.em.blanked(filled) if fit.em else filled
     columns = {name: rows.columns[name].copy() for name in responses}
     for name, column in columns.items():
-        known = np.ones(len(own), dtype=bool)
-        for unseen, other, code in fit.em.unseen if fit.em else ():
-            known &= (unseen != name) | (filled.columns[other] != code)
-        column[own[known]] = filled.columns[name][known]
+        column[own] = np.where(is_missing(column[own]), filled.columns[name], column[own])
     found = frame.copy()
     for name, values in labelled(Table(columns, rows.weights), fit.variables).items():
         found[name] = values.array

@@ -20,6 +20,9 @@ from chaingraph.numerics.table import Table, is_missing, members, sums
 from chaingraph.structure.names import read_names
 
 _NUMBERS_AT_ONCE = 5_000_000
+_NO_CLASSES = (
+    "The fit has no classes: `latent` was not given, or its notes say that it adds nothing."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -62,7 +65,7 @@ class JointFit(Fit[ModelType]):
         numbers them. A value stays missing if its row lacks a given variable, or if the data do
         not determine it.
         """
-        rows = copies(frame, draws, seed)
+        rows = copies(self, frame, draws, seed)
         self._check_columns([str(column) for column in rows.columns])
         return filled_in(self, rows, draws is not None, seed)
 
@@ -70,7 +73,7 @@ class JointFit(Fit[ModelType]):
         """For each row, the probability of each class of a latent variable, given what it has."""
         names = self.em.latent if self.em else ()
         if not names:
-            raise ModelError("The fit has no latent variable. See `latent` in `fit`.")
+            raise ModelError(_NO_CLASSES)
         if latent is None and len(names) > 1:
             raise ModelError(f"Name the latent variable: {listing(names, last='or')}.")
         check_choice("latent variable", name := latent or names[0], names)
@@ -81,7 +84,7 @@ class JointFit(Fit[ModelType]):
     def profiles(self) -> pd.DataFrame:
         """The size of each latent class, and the shares and means of the responses within it."""
         if self.em is None or self.em.profiles is None:
-            raise ModelError("The fit has no latent variable. See `latent` in `fit`.")
+            raise ModelError(_NO_CLASSES)
         return self.em.profiles.copy()
 
     def _counted(self, data: Source, names: Sequence[str]) -> Table:
@@ -170,7 +173,7 @@ class JointFit(Fit[ModelType]):
     def residuals_by_response(self, data: Source) -> pd.DataFrame:
         rows, index = self.rows(data)
         frames = {}
-        for name in filter(self.model.responses.__contains__, self._observed):
+        for name in filter(self.model.responses.__contains__, self.observed):
             values, variances, _ = self._predicted(rows.select(rows.columns.keys() - {name}), name)
             spread = None if self.variables[name].is_discrete else variances
             frames[name] = row_residuals(rows.columns[name], values, spread, rows.weights, index)

@@ -16,6 +16,7 @@ from chaingraph.display.summary import Block, Notes, Section, Summary, notes_sec
 from chaingraph.errors import listing
 from chaingraph.families.base import Fit, given_margin, variable_facts
 from chaingraph.families.completing import profile_blocks
+from chaingraph.families.effects import Location
 from chaingraph.families.goodness import FitTest
 from chaingraph.families.joint import JointFit
 from chaingraph.fitting.resolve import AnyModel
@@ -24,7 +25,7 @@ from chaingraph.numerics.mixture import Normal
 from chaingraph.numerics.propagation import AnyFactor, discrete_only
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.check import joint_form
-from chaingraph.structure.names import Names
+from chaingraph.structure.names import Names, Variables
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -58,6 +59,13 @@ class ChainFit(JointFit[Chain]):
     def effects_by_edge(self, level: float) -> Iterator[pd.DataFrame]:
         for step in self.steps:
             yield from step.effects_by_edge(level)
+
+    def effects_by_pair(self) -> dict[Variables, tuple[pd.DataFrame, int]]:
+        return {pair: own for step in self.steps for pair, own in step.effects_by_pair().items()}
+
+    @property
+    def locations(self) -> Mapping[str, Location]:
+        return {name: at for step in self.steps[::-1] for name, at in step.locations.items()}
 
     def residuals(self, data: Source, variables: Names | None = None) -> pd.DataFrame:
         """Residuals by cell or, with continuous variables, by row for each step's responses."""

@@ -1,6 +1,9 @@
 """Tests of independence by regressing one variable on the rest, with and without the other."""
 
+import math
 from collections.abc import Sequence
+
+import numpy as np
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError
@@ -8,6 +11,7 @@ from chaingraph.families.regression.remarks import range_remarks
 from chaingraph.families.regression.responses import Identity, Problem
 from chaingraph.inference.conditionals import regression_on
 from chaingraph.inference.scores import ScoreTests
+from chaingraph.numerics.table import is_missing
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
@@ -35,7 +39,8 @@ def rival_chains(data: Data, x: str, y: str, given: Sequence[str], link: str | N
     fixed = frozenset(name for name in given if not data.missing(name))
 
     def model(*generators: Variables) -> Model:
-        return Model.from_terms(generated(generators, continuous, False), fixed, continuous)
+        terms = generated(generators, continuous, _has_large_cells(data, names - {x}))
+        return Model.from_terms(terms, fixed, continuous)
 
     if not continuous:
         return [Chain.from_steps([m]) for m in (model(names - {x}, names - {y}), model(names))]
@@ -45,6 +50,16 @@ def rival_chains(data: Data, x: str, y: str, given: Sequence[str], link: str | N
     return [
         Chain.from_steps([*first, own], continuous, frozenset(data.ordinal)) for own in regressions
     ]
+
+
+def _has_large_cells(data: Data, names: Variables) -> bool:
+    """Whether each cell has the complete people for a covariance matrix of its own."""
+    numeric, table = names - data.sizes.keys(), data.table.select(names)
+    seen = table.take(~np.any([is_missing(c) for c in table.columns.values()], axis=0))
+    cells = seen.margin(names - numeric)
+    return len(cells) == math.prod(data.sizes[n] for n in cells.columns) and bool(
+        cells.weights.min() >= 5 * (len(numeric) + 1)
+    )
 
 
 def score_statistic(tests: ScoreTests, larger: Problem) -> float:

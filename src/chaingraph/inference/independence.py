@@ -173,7 +173,7 @@ def _by_em(
         raise _no_link()
     low, high = rival_chains(data, x, y, given, link)
     found = compare_by_em(low, high, data, "em", Classes(seed=seed), plain_tail=bool(method))
-    regression = f"{high.steps[-1]}" if data.continuous else None
+    regression = str(high) if data.continuous else None
     return IndependenceTest(
         x,
         y,

@@ -350,7 +350,7 @@ class Batch:
             points[np.arange(len(entries)), :, self._slots(name)[entries]],
         )
         values = means[:, index] + np.sqrt(covariances[which, index, index]) * residuals.ravel()
-        return (factor.scale[1](values) if factor.scale else values).reshape(residuals.shape)
+        return (factor.scale.back(values) if factor.scale else values).reshape(residuals.shape)
 
 
 def _scales(rows: Table, names: Sequence[str], factors: Factors) -> dict[str, tuple[float, float]]:
@@ -375,7 +375,7 @@ def _scales(rows: Table, names: Sequence[str], factors: Factors) -> dict[str, tu
             with suppress(UndefinedError):
                 means, which, covariances = factor.law(Table(typical, some.weights))
                 for row in np.flatnonzero(~np.isnan(means).any(axis=1))[:1]:
-                    centres = factor.scale[1](means[row]) if factor.scale else means[row]
+                    centres = factor.scale.back(means[row]) if factor.scale else means[row]
                     found = zip(
                         factor.names,
                         centres,

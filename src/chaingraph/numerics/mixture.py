@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -13,7 +14,12 @@ from chaingraph.numerics.table import Table, examples, sums
 
 ROW = ""  # the column that says which row of the evidence a component belongs to
 Law = tuple[Floats, Ints, Floats]  # means by row, each row's class, and covariances by class
-Transform = Callable[[Column], Column]
+
+
+class Transformation(Protocol):
+    def forward(self, values: Column) -> Column: ...
+
+    def back(self, values: Floats) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -21,14 +27,14 @@ class Normal:
     """The normal distribution of continuous responses given their parents.
 
     Means are NaN where the data do not determine them. If there is a `scale`, it is the one
-    response on that scale that is normal, and the pair maps to the scale and back.
+    response on that scale that is normal.
     """
 
     parents: frozenset[str]
     names: tuple[str, ...]
     law: Callable[[Table], Law]
     curves: Curves = ()
-    scale: tuple[Transform, Transform] | None = None
+    scale: Transformation | None = None
 
     @property
     def responses(self) -> frozenset[str]:
@@ -40,11 +46,11 @@ class Normal:
 
     def recoded(self, codes: Mapping[str, Ints]) -> "Normal":
         """The same for parents in other codes, which `codes` maps to its own or to -1."""
-        return replace(self, law=_RecodedLaw(self.law, codes))
+        return replace(self, law=RecodedLaw(self.law, codes))
 
 
 @dataclass(frozen=True)
-class _RecodedLaw:
+class RecodedLaw:
     law: Callable[[Table], Law]
     codes: Mapping[str, Ints]
 

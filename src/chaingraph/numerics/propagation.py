@@ -116,7 +116,7 @@ def whitened(factor: Normal, rows: Table) -> tuple[Floats, Floats]:
     values = rows.matrix(factor.names)
     log_scale = -log_volume[which] - len(factor.names) * np.log(2 * np.pi) / 2
     if factor.scale:
-        stepped = factor.scale[0](values + 1e-100j)  # the imaginary part gives the derivative
+        stepped = factor.scale.forward(values + 1e-100j)  # the imaginary part gives the derivative
         values, log_scale = stepped.real, log_scale + np.log(np.abs(stepped.imag[:, 0]) * 1e100)
     return by_class(whiten, which, values - means), log_scale
 
@@ -143,7 +143,7 @@ def draw(factors: Sequence[AnyFactor], people: Table, rng: np.random.Generator) 
                 factorised(covariances)[0], which, rng.normal(size=means.shape)
             )
             _check_known(factor, values)
-            values = factor.scale[1](values) if factor.scale else values
+            values = factor.scale.back(values) if factor.scale else values
             people = people.with_columns(dict(zip(factor.names, values.T, strict=True)))
         elif isinstance(factor, Sampler):
             people = factor.sample(people, rng)
@@ -162,10 +162,10 @@ def _with_normal(mixture: Mixture, factor: Normal) -> Mixture:
     mixture = _where_defined(Mixture.with_normal, mixture, factor)
     if seen:
         values = mixture.table.matrix(seen)
-        return mixture.observing(seen, factor.scale[0](values) if factor.scale else values)
+        return mixture.observing(seen, factor.scale.forward(values) if factor.scale else values)
     if factor.scale:
         mixture, [name] = mixture.fixing(factor.names), factor.names
-        column = factor.scale[1](mixture.table.columns[name])
+        column = factor.scale.back(mixture.table.columns[name])
         return replace(mixture, table=mixture.table.with_columns({name: column}))
     return mixture
 

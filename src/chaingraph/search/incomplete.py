@@ -5,15 +5,18 @@ data in, so each move after them is judged by the likelihood of what was seen.
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, pairwise
 
 from chaingraph.data.dataset import Data
+from chaingraph.errors import DataError, TooLargeError
 from chaingraph.fitting.incomplete.em import ROUGH, Maximum, dimension
 from chaingraph.fitting.incomplete.goodness import COPIES
-from chaingraph.fitting.incomplete.sample import Sample, reaches
+from chaingraph.fitting.incomplete.sample import Sample, never_seen, reaches
 from chaingraph.fitting.incomplete.scoring import EmScorer
 from chaingraph.fitting.scoring import Score, Scored, parts_of
 from chaingraph.inference.incomplete import EmTest
@@ -24,7 +27,7 @@ from chaingraph.search.chordal import least_decomposable
 from chaingraph.search.havranek import simplest_accepted
 from chaingraph.search.lattice import Terms, variables_of
 from chaingraph.search.rules import Rules
-from chaingraph.search.stepwise import Stepwise
+from chaingraph.search.stepwise import TIE, Stepwise
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.terms import generated
@@ -54,8 +57,14 @@ class EmCandidates(Candidates):
         return gain / max(self._share(term), 1e-3)
 
     @cached_property
+    def penalty(self) -> float:
+        return self.rules.penalty(self.em.sample.people(self.block), len(self.data.variables))
+
+    @cached_property
     def _guide(self) -> Candidates:
-        return Candidates(self.block, self.earlier, self.data, self.rules, self.space)
+        guide = Candidates(self.block, self.earlier, self.data, self.rules, self.space)
+        guide.penalty = self.penalty
+        return guide
 
     def _gain(self, smaller: Terms, larger: Terms) -> float:
         """On the completed data, as a multiple of its price."""
@@ -87,7 +96,7 @@ class EmCandidates(Candidates):
     @cached_property
     def _price_of_others(self) -> float:
         return sum(
-            self.rules.penalty(self.em.sample.people(reach), len(step.variables))
+            self.rules.penalty(self.em.sample.people_in(step, reach), len(step.variables))
             * self._dimension(step)
             for index, (step, reach) in enumerate(zip(self.steps, reaches(self.steps), strict=True))
             if index != self.index
@@ -95,8 +104,12 @@ class EmCandidates(Candidates):
 
 
 def never_together(sample: Sample, given: Variables) -> Terms:
+    """The pairs of which one is seen at no level of the other, or at only one."""
     holed = [name for name, seen in sample.seen.items() if not seen.all() and name not in given]
-    return frozenset(p for p in map(frozenset, combinations(holed, 2)) if not sample.people_with(p))
+    pairs = {p for p in map(frozenset, combinations(holed, 2)) if not sample.people_with(p)}
+    gaps = Counter(own[:2] for own in never_seen(sample.data, list(sample.data.variables)))
+    pairs.update(frozenset(p) for p, count in gaps.items() if count == sample.data.sizes[p[1]] - 1)
+    return frozenset(pairs)
 
 
 def em_searches(sample: Sample, rules: Rules) -> tuple[list[BlockSearch], Data, float]:
@@ -117,7 +130,8 @@ def em_searches(sample: Sample, rules: Rules) -> tuple[list[BlockSearch], Data, 
     guiding, work = replace(rules, search=None, criterion=rules.measure), 0.0
     for _ in range(_MOST_ROUNDS):
         pooled = Maximum.of(sample, steps, ROUGH).pooled(_GUIDING_COPIES)
-        searches, before = block_searches(pooled, guiding), steps
+        searches = [_best_variances(own, sample) for own in block_searches(pooled, guiding)]
+        before = steps
         steps, work = [s.model for s in searches], work + sum(s.candidates.work for s in searches)
         if steps == before:
             break
@@ -129,6 +143,21 @@ def em_searches(sample: Sample, rules: Rules) -> tuple[list[BlockSearch], Data, 
         if steps == before:
             break
     return searches, pooled, work + scorer.work
+
+
+def _best_variances(search: BlockSearch, sample: Sample) -> BlockSearch:
+    """Values that are filled in with the wrong spread make false edges to later variables."""
+    own = search.candidates
+    holed = [n for n in own.data.continuous if n in own.block and not sample.seen[n].all()]
+    if own.rules.variance or not holed or not own.data.sizes or own.space != "hierarchical":
+        return search
+    with suppress(DataError, TooLargeError):
+        unequal = BlockSearch.run(
+            own.block, own.earlier, own.data, replace(own.rules, variance="heterogeneous")
+        )
+        if unequal.value < search.value - TIE:
+            return unequal
+    return search
 
 
 def _judged(

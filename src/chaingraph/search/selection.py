@@ -48,7 +48,7 @@ class Selection:
         apart = never_together(sample, rules.given)
         for pair in sorted(apart & rules.kept, key=sorted):
             raise DataError(
-                f"{listing(pair)} are never seen together, so their edge cannot be kept."
+                f"{listing(pair)} have no edge that the data identify, so it cannot be kept."
             )
         rules = replace(rules, forbidden=rules.forbidden | apart)
         searches, pooled, work = em_searches(sample, rules)
@@ -127,7 +127,11 @@ class Selection:
     @cached_property
     def warnings(self) -> list[str]:
         pairs = listing((" with ".join(pair) for pair in sorted(map(sorted, self.apart))), 6)
-        apart = f"Never seen together, so that no edge is identified and none was tried: {pairs}."
+        apart = (
+            f"Never seen together, or at only one level: {pairs}. No edge is identified, so none "
+            "was "
+            "tried, and the other figures assume that there is none."
+        )
         found = [warning for search in self.searches for warning in search.doubts.warnings()]
         return [apart] * bool(pairs) + found
 

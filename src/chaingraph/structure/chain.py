@@ -6,6 +6,7 @@ from functools import cached_property
 
 import networkx as nx
 
+from chaingraph.display.diagram import Diagram
 from chaingraph.display.summary import Summary
 from chaingraph.errors import ModelError, listing
 from chaingraph.structure import collapse, graphs
@@ -139,6 +140,10 @@ class Chain:
     def why_not_loglinear(self) -> str | None:
         """The reason why `as_loglinear` gives None, or None if it gives a model."""
         return self._joined if isinstance(self._joined, str) else None
+
+    def diagram(self) -> Diagram:
+        """The graph, to draw or to export."""
+        return Diagram.of(self.graph)
 
     def summary(self) -> Summary:
         from chaingraph.structure.check import Check

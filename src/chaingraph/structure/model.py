@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import networkx as nx
 
+from chaingraph.display.diagram import Diagram
 from chaingraph.display.summary import Summary
 from chaingraph.errors import ModelError, check_choice, listing
 from chaingraph.structure import collapse, graphs, pieces
@@ -210,6 +211,10 @@ class Model:
             for obstruction in collapse.obstructions(self, earlier):
                 return f"The model does not collapse onto {listing(earlier)}. {obstruction}"
         return None
+
+    def diagram(self) -> Diagram:
+        """The graph, to draw or to export."""
+        return Diagram.of(self.graph)
 
     def summary(self) -> Summary:
         from chaingraph.structure.check import Check

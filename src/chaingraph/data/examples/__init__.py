@@ -1,9 +1,10 @@
 """The bundled data sets. SOURCES.md beside this file credits them."""
 
+from dataclasses import replace
 from importlib.resources import as_file, files
 from typing import Any
 
-from chaingraph.data.dataset import Data
+from chaingraph.data.dataset import Data, Origin
 from chaingraph.data.reading import read
 from chaingraph.errors import check_choice
 
@@ -29,4 +30,6 @@ def example(name: str, **options: Any) -> Data:
     """
     check_choice("example", name, EXAMPLES)
     with as_file(files(__package__) / f"{name}.csv") as path:
-        return read(path, **EXAMPLES[name] | options)
+        data = read(path, **EXAMPLES[name] | options)
+    asked = {key: value for key, value in data.origin.options.items() if key in options}
+    return replace(data, origin=Origin(f"example:{name}", asked))

@@ -7,14 +7,14 @@ independent, so a contrast and its variance add up in the same way.
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
 import numpy as np
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import DataError, TooLargeError
+from chaingraph.errors import DataError, Error, TooLargeError
 from chaingraph.families.effects import Location
 from chaingraph.families.interaction.coding import Coding, Corners
 from chaingraph.families.interaction.loglinear import (
@@ -59,7 +59,7 @@ class Cluster:
     strata: Table  # the margin of the parents
     sizes: Mapping[str, int]
     places: Mapping[str, Location]
-    known: Estimate | str | None = None  # what EM found, or the reason why it found nothing
+    known: Estimate | str | None = None  # the estimate if it is fixed, or why there is none
 
     @classmethod
     def of(
@@ -117,6 +117,21 @@ class Cluster:
 
     def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
         return coded_contrast(self.estimate, self.coding, corners)
+
+    def for_saving(self) -> "Cluster":
+        """With its estimate in place of the people's own values of continuous parents."""
+        if (
+            self.known
+            or self.piece.responses <= self.piece.continuous
+            or self.piece.parents.isdisjoint(self.piece.continuous)
+        ):
+            return self
+        known: Estimate | str
+        try:
+            known = self.estimate
+        except Error as error:
+            known = str(error)
+        return replace(self, strata=condensed(self.strata, self.piece.continuous), known=known)
 
     def scores(self, rows: Table) -> Floats:
         """Those of complete rows, where the piece is conditional on its parents."""

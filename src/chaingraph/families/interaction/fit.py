@@ -1,6 +1,6 @@
 """The fit of an interaction model, put together from its pieces."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from chaingraph.data.variable import Level
 from chaingraph.display.summary import Block, plain
 from chaingraph.errors import DataError, ModelError, listing
 from chaingraph.families.base import given_margin, if_available
-from chaingraph.families.effects import critical_value, locations
+from chaingraph.families.effects import Location, critical_value, locations
 from chaingraph.families.interaction.canonical import Cluster, LogDensity, united
 from chaingraph.families.interaction.dimension import measure, nominal_dimension
 from chaingraph.families.interaction.emptiness import emptiness_notes
@@ -59,6 +59,10 @@ class InteractionFit(JointFit[Model]):
             return "Gaussian regression model" if model.given else "Gaussian graphical model"
         variances = "equal" if model.is_homogeneous else "unequal"
         return f"conditional Gaussian{' regression' * bool(model.given)}, {variances} variances"
+
+    @property
+    def locations(self) -> Mapping[str, Location]:
+        return self.estimates.places
 
     def effects_by_edge(self, level: float) -> Iterator[pd.DataFrame]:
         return self.estimates.effects(critical_value(level))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from math import prod
 from typing import Protocol
 
@@ -163,7 +163,7 @@ class Explicit:
         estimate, cells = solution.estimate, problem.cells
         factor: Factor
         if piece.conditional:
-            rule = partial(_probabilities, estimate, problem.coding, cells, data.zeros)
+            rule = LogOdds(estimate, problem.coding, cells, data.zeros)
             squares = tuple(frozenset(m) for m in piece.multipliers if len(m) == 2)
             factor = Modelled(cells, piece.parents, rule, len(cells) - 1, squares)
             rank = estimate.rank
@@ -186,7 +186,7 @@ class Explicit:
         [factor] = self.factors
         if not (isinstance(factor, Modelled) and self.piece.continuous):
             return self.factors
-        rule = partial(_probabilities, self.estimate.finite, self.coding, factor.cells, self.zeros)
+        rule = LogOdds(self.estimate.finite, self.coding, factor.cells, self.zeros)
         return [replace(factor, probabilities=rule)]
 
 
@@ -286,11 +286,19 @@ def _allowed(zeros: Zeros, strata: Table, cells: Table) -> Bools:
     return ~zeros.matches(strata.crossed(cells)).reshape(len(strata), len(cells))
 
 
-def _probabilities(
-    estimate: Estimate, coding: Coding, cells: Table, zeros: Zeros, strata: Table
-) -> Floats:
-    design = coding.matrix(strata, 1), coding.matrix(cells, 1)
-    return multinomial.probabilities(estimate, *design, _allowed(zeros, strata, cells))
+@dataclass(frozen=True)
+class LogOdds:
+    """The probabilities of a piece's cells in any strata."""
+
+    estimate: Estimate
+    coding: Coding
+    cells: Table
+    zeros: Zeros
+
+    def __call__(self, strata: Table) -> Floats:
+        design = self.coding.matrix(strata, 1), self.coding.matrix(self.cells, 1)
+        allowed = _allowed(self.zeros, strata, self.cells)
+        return multinomial.probabilities(self.estimate, *design, allowed)
 
 
 def coded_contrast(estimate: Estimate, coding: Coding, corners: Corners) -> tuple[Floats, Floats]:

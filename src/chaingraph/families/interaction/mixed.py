@@ -68,7 +68,7 @@ def fit_mixed(piece: Piece, data: Data) -> NormalFit:
     )
     solution, fitted = likelihood.solve()
 
-    density = _Density(names, split, coding, solution.estimate, cells, margins, data.zeros)
+    density = Density(names, split, coding, solution.estimate, cells, margins, data.zeros)
     factors: list[AnyFactor] = [Normal(piece.parents.union(discrete), names, density.law)]
     if discrete and piece.parents:
         factors.insert(0, Modelled(cells, piece.parents, density.probabilities))
@@ -95,7 +95,7 @@ def fit_mixed(piece: Piece, data: Data) -> NormalFit:
 
 
 @dataclass(frozen=True)
-class _Density:
+class Density:
     """The fitted piece at any values of its parents."""
 
     names: tuple[str, ...]

@@ -73,7 +73,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class _Lines:
+class Lines:
     """The fitted regressions. `centres` holds each cell's mean design, then its mean responses."""
 
     coding: Coding
@@ -131,6 +131,6 @@ def fit_lines(piece: Piece, layout: Layout, data: Data) -> NormalFit:
             loglik = np.inf
         else:
             loglik -= n * float(np.log(np.sqrt(2 * np.pi * np.e) * spreads).sum())
-    lines = _Lines(coding, cells, centres, class_of_cell, slopes, aliases, np.array(covariances))
+    lines = Lines(coding, cells, centres, class_of_cell, slopes, aliases, np.array(covariances))
     factor = Normal(piece.parents, names, lines)
     return NormalFit(piece, loglik, not singular, [factor], regressions, True, singular)

@@ -30,7 +30,7 @@ class Underlying:
 
     @property
     def factors(self) -> list[AnyFactor]:
-        normal = Normal(self.covariates, tuple(self.names[self._k :]), self._law)
+        normal = Normal(self.covariates, tuple(self.names[self._k :]), self.law)
         return [factor for factor in (normal, self) if factor.responses]
 
     @property
@@ -86,7 +86,7 @@ class Underlying:
     def _means(self, rows: Table) -> Floats:
         return self.design.matrix(rows) @ self.transform @ self.parameters.means
 
-    def _law(self, rows: Table) -> Law:
+    def law(self, rows: Table) -> Law:
         k = self._k
         return (
             self._means(rows)[:, k:],

@@ -44,7 +44,7 @@ class Parameters:
 
 
 @dataclass(frozen=True)
-class Result:
+class LatentEstimate:
     parameters: Parameters
     covariance: Floats | None  # of the correlations above the diagonal
     margin_covariances: list[Floats] | None  # of each variable's thresholds and coefficients
@@ -123,7 +123,7 @@ class Setting:
         ]
 
 
-def full_likelihood(setting: Setting, se: bool) -> Result:
+def full_likelihood(setting: Setting, se: bool) -> LatentEstimate:
     """The continuous responses by least squares, and the discrete ones by probits given them."""
     k, n, width = setting.discrete, setting.rows.total, setting.working.shape[1]
     if k > MOST_JOINT:
@@ -173,7 +173,7 @@ def full_likelihood(setting: Setting, se: bool) -> Result:
     # On the way to a boundary the likelihood goes flat, or the matrix goes singular first.
     least = np.linalg.eigvalsh(correlation_matrix(values[entries], k)).min(initial=1)
     singular = bool(least < 1e-4 or (inverse.diagonal()[entries] > 25).any())
-    result = Result(parameters(point), None, None, loglik, converged, separated, singular)
+    result = LatentEstimate(parameters(point), None, None, loglik, converged, separated, singular)
     if not se or singular:
         return result
     variances = np.concatenate([np.ones(width * q), 1 + np.eye(q)[upper]]) / n
@@ -184,10 +184,10 @@ def full_likelihood(setting: Setting, se: bool) -> Result:
     covariance = slopes @ block_diag(inverse, np.diag(variances)) @ slopes.T
     ends = np.cumsum([len(block) for block in _blocks(result.parameters)])
     first, *rest = (covariance[a:b, a:b] for a, b in zip([0, *ends], ends, strict=False))
-    return Result(result.parameters, first, rest, loglik, converged, separated)
+    return LatentEstimate(result.parameters, first, rest, loglik, converged, separated)
 
 
-def pair_by_pair(setting: Setting, se: bool) -> Result:
+def pair_by_pair(setting: Setting, se: bool) -> LatentEstimate:
     """Each margin alone, and then each correlation, with sandwich errors for both stages."""
     k, counts, size = setting.discrete, setting.rows.weights, len(setting.names)
     coefficients, residuals = setting.regressions
@@ -240,12 +240,12 @@ def pair_by_pair(setting: Setting, se: bool) -> Result:
     separated = _separated(setting, alone)
     converged = all(solution.converged for solution in alone)
     if not se:
-        return Result(found, None, None, None, converged, separated)
+        return LatentEstimate(found, None, None, None, converged, separated)
     by_margin = [
         m.influence[:, :-1] * s if m.continuous else m.influence
         for m, s in zip(margins, found.spreads, strict=True)
     ]
-    return Result(
+    return LatentEstimate(
         found,
         gram(influence, counts),
         [gram(part, counts) for part in by_margin],

@@ -18,7 +18,12 @@ from chaingraph.families.effects import critical_value, effect_rows
 from chaingraph.families.goodness import is_small_table, table_test
 from chaingraph.families.joint import JointFit
 from chaingraph.families.latent.distribution import Underlying
-from chaingraph.families.latent.estimation import Result, Setting, full_likelihood, pair_by_pair
+from chaingraph.families.latent.estimation import (
+    LatentEstimate,
+    Setting,
+    full_likelihood,
+    pair_by_pair,
+)
 from chaingraph.families.latent.zeros import (
     LatentZeros,
     negligible,
@@ -43,7 +48,7 @@ class LatentFit(JointFit[LatentNormal]):
 
     method: str
     underlying: Underlying
-    result: Result
+    result: LatentEstimate
 
     @property
     def kind(self) -> str:
@@ -349,7 +354,9 @@ def fit_latent(model: LatentNormal, data: Data) -> LatentFit:
     )
 
 
-def _explained(result: Result, names: list[str], method: str) -> tuple[Result, list[str]]:
+def _explained(
+    result: LatentEstimate, names: list[str], method: str
+) -> tuple[LatentEstimate, list[str]]:
     """The result, with a lone correlation that runs to its bound put on it, and remarks."""
     matrix, remarks = result.parameters.correlation, []
     if len(names) == 2 and (

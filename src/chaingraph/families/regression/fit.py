@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import combinations, product
 from typing import Any
 
@@ -29,7 +29,7 @@ from chaingraph.families.regression.responses import (
     Response,
     response_of,
 )
-from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.arrays import Column, Floats
 from chaingraph.numerics.basis import Basis
 from chaingraph.numerics.factors import Curves, Modelled
 from chaingraph.numerics.information import Patch, rank_and_roughness
@@ -77,14 +77,34 @@ class Equation:
             return Modelled(
                 cells, model.predictors, self.probabilities, len(self.response.outcomes), curves
             )
-        scale = partial(_transformed, response), partial(invert, response)
-        law = partial(self._law, variance)
-        return Normal(
-            model.predictors, (variable.name,), law, curves, None if response.variable else scale
-        )
+        scale = None if response.variable else Scale(response)
+        return Normal(model.predictors, (variable.name,), Line(self, variance), curves, scale)
 
-    def _law(self, variance: float, rows: Table) -> Law:
-        return self.predict(rows), np.zeros(len(rows), dtype=np.intp), np.full((1, 1, 1), variance)
+
+@dataclass(frozen=True)
+class Line:
+    """The law of a continuous response."""
+
+    equation: Equation
+    variance: float
+
+    def __call__(self, rows: Table) -> Law:
+        classes = np.zeros(len(rows), dtype=np.intp)
+        return self.equation.predict(rows), classes, np.full((1, 1, 1), self.variance)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The transformation under which a response is normal."""
+
+    response: Expression
+
+    def forward(self, values: Column) -> Column:
+        rows = Table(dict.fromkeys(self.response.variables, values[:, 0]), values[:, 0])
+        return evaluate(self.response, rows)[:, None]
+
+    def back(self, values: Floats) -> Floats:
+        return invert(self.response, values)
 
 
 def _curves(model: Regression, continuous: frozenset[str]) -> Curves:
@@ -130,12 +150,6 @@ class Solved:
         return [replace(factor, probabilities=equation.probabilities)]
 
 
-def _transformed(response: Expression, values: Floats) -> Floats:
-    return evaluate(response, Table(dict.fromkeys(response.variables, values[:, 0]), values[:, 0]))[
-        :, None
-    ]
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RegressionFit(Fit[Regression]):
     """A fitted regression. A coefficient with no finite estimate is ±inf, or else NaN."""
@@ -149,6 +163,10 @@ class RegressionFit(Fit[Regression]):
     def kind(self) -> str:
         by_least_squares = self.model.method == "ls" and self.variance is None
         return self.equation.response.kind + " by least squares" * by_least_squares
+
+    @property
+    def locations(self) -> Mapping[str, Location]:
+        return self.places
 
     @property
     def params(self) -> "pd.Series[float]":
@@ -272,7 +290,7 @@ class RegressionFit(Fit[Regression]):
     def facts(self) -> Facts:
         items = dict(super().facts().items)
         if self.variance is not None and self.r_squared is not None:
-            unbiased = self.variance * self.n / (self.n - self.equation.basis.rank)
+            unbiased = self.variance * self.n / self._spare
             items["Explained"] = (
                 f"{self.r_squared:.1%} of the variance; residual sd {number(math.sqrt(unbiased))}"
             )
@@ -312,10 +330,12 @@ class RegressionFit(Fit[Regression]):
             errors[errors < 1e-7 * np.linalg.norm(contrasts, axis=1) / math.sqrt(self.n)] = np.nan
         return errors
 
+    @property
+    def _spare(self) -> int:
+        return max(1, self.n - self.equation.basis.rank)
+
     def _critical_value(self, level: float) -> float:
-        return critical_value(
-            level, None if self.variance is None else self.n - self.equation.basis.rank
-        )
+        return critical_value(level, None if self.variance is None else self._spare)
 
     @cached_property
     def _coefficients(self) -> "tuple[pd.Index[Any], Floats]":

@@ -96,7 +96,7 @@ class Assembly:
         )
         fit: Fit[Any] = steps[0]
         if isinstance(model, Chain):
-            fit = replace(chain_fit(model, steps, sample.data), remarks=[])
+            fit = replace(chain_fit(model, steps, sample.data), n=sample.data.n, remarks=[])
         settled = all(c.ascent.converged and c.error <= ROUGH_QUADRATURE for c in maximum.climbs)
         return replace(
             fit,
@@ -170,16 +170,19 @@ class Assembly:
         shared: dict[str, Any] = {
             "model": step,
             "variables": {n: v for n, v in sample.data.variables.items() if n in step.variables},
-            "n": sample.people(tasks[0].reach),
+            "n": (n := sample.people_in(step, tasks[0].reach)),
             "loglik": None,
             "n_params": sum(dimension(task.part, sample.data) for task in tasks),
             "test": None,
-            "strata": self._strata(index),
+            "strata": (strata := self._strata(index)).weighted(strata.weights * n / strata.total),
             "data_notes": [],
             "em": replace(
                 record,
                 latent=tuple(n for n in record.latent if n in step.variables),
                 profiles=None,
+                unseen=tuple(
+                    own for own in record.unseen if step.variables >= {own.name, own.other}
+                ),
                 starts=(),
             ),
         }
@@ -224,7 +227,9 @@ class Assembly:
             )
             # As without EM, a linear regression has the unbiased variance.
             scale = (
-                1 if fit.variance is None else shared["n"] / (shared["n"] - fit.equation.basis.rank)
+                1
+                if fit.variance is None
+                else shared["n"] / max(1, shared["n"] - fit.equation.basis.rank)
             )
             estimate = estimate.first(count, scale)
         return replace(

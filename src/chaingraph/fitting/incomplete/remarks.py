@@ -10,6 +10,7 @@ from chaingraph.fitting.incomplete.em import Maximum
 from chaingraph.fitting.incomplete.information import Information
 
 ROUGH_QUADRATURE = 0.05  # an error in the log likelihood that could matter
+UNSAFE = ("EM did not", "Quadrature", "Not identified")  # how the gravest remarks begin
 _SAME_MAXIMUM = 0.01
 _FEW_PEOPLE = 10
 
@@ -48,18 +49,23 @@ def not_identified(count: int, names: frozenset[str], latent: bool = True) -> st
         f"Not identified: the data say nothing about {counted(count, 'combination')} of the "
         f"parameters for {listing(names)}. Other values fit as well, so a figure that has no "
         "standard error, and a prediction that rests on one, is arbitrary. "
-    ) + ("Use fewer classes, or more variables." if latent else "Use fewer interactions.")
+    ) + ("Use fewer classes, or more variables." if latent else "Use a smaller model.")
 
 
 def _unseen(record: EmRecord, variables: Mapping[str, Variable]) -> Iterator[str]:
-    levels: dict[tuple[str, str], list[object]] = {}
-    for name, other, code in record.unseen:
-        levels.setdefault((name, other), []).append(variables[other].labels[code])
-    for (name, other), own in levels.items():
+    levels: dict[tuple[str, str, bool], list[object]] = {}
+    for name, other, code, joined in record.unseen:
+        levels.setdefault((name, other, joined), []).append(variables[other].labels[code])
+    for (name, other, joined), own in levels.items():
+        fate = (
+            "so its predictions there, and for everyone together, are NaN"
+            if joined
+            else "and the model takes it to be there as it is elsewhere"
+        )
         yield (
-            f"{name} is never seen where {other} = {listing(own, last='or')}, so the data cannot "
-            "identify it there, nor for everyone together. If it cannot exist there, analyse the "
-            "other people apart."
+            f"{name} is never seen where {other} = {listing(own, last='or')}, {fate}. Any figure "
+            "that involves it there rests on the model alone. If it cannot exist there, analyse "
+            "the other people apart."
         )
 
 

@@ -17,7 +17,7 @@ from chaingraph.fitting.scoring import Part, Scored, parts_of
 from chaingraph.numerics.arrays import Bools
 from chaingraph.numerics.completion import Layout
 from chaingraph.numerics.integration import Factors, Scope
-from chaingraph.numerics.table import Table, is_missing
+from chaingraph.numerics.table import Table, is_missing, sums
 from chaingraph.structure import graphs
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.names import Variables
@@ -127,13 +127,37 @@ class Sample:
                 )
 
     def unseen(self, steps: Sequence[Scored]) -> Iterator[Unseen]:
-        """Each level at which a neighbour in the graph is never seen."""
-        for pair in _edges(steps):
-            for name, other in (pair, pair[::-1]):
-                if other in self.data.sizes and self.classes.sizes.keys().isdisjoint(pair):
-                    codes = self.rows.columns[other]
-                    absent = np.setdiff1d(codes[codes >= 0], codes[self.seen[name]])
-                    yield from (Unseen(name, other, int(code)) for code in absent)
+        """Each level at which a neighbour is never seen, or any variable tellingly so."""
+        edges, names = (
+            set(_edges(steps)),
+            [n for n in self.data.variables if n not in self.classes.sizes],
+        )
+        for name, other, code, telling in never_seen(self.data, names):
+            if (joined := (min(name, other), max(name, other)) in edges) or telling:
+                yield Unseen(name, other, code, joined)
+
+    def people_in(self, step: Scored, reach: Variables) -> int:
+        """Those who have some response of the step. For a latent one, all who bear on it."""
+        return self.people(
+            step.responses if self.classes.sizes.keys().isdisjoint(step.responses) else reach
+        )
+
+
+def never_seen(data: Data, names: Sequence[str]) -> Iterator[tuple[str, str, int, int]]:
+    """Each variable and level at which it is always missing, and the people there.
+
+    Those count as 0 if they are so few that chance could explain it.
+    """
+    weights = data.table.weights
+    holes = {n: hole for n in names if (hole := is_missing(data.table.columns[n])).any()}
+    for other in filter(data.sizes.__contains__, names if holes else ()):
+        codes, size = data.table.columns[other] + np.intp(1), data.sizes[other] + 1
+        people = sums(codes, weights, size)[1:]
+        for name in (name for name in holes if name != other):
+            seen = np.bincount(codes[~holes[name]], minlength=size)[1:]
+            telling = (people >= 5) & (np.average(holes[name], weights=weights) ** people < 1e-3)
+            for code in np.flatnonzero((seen == 0) & (people > 0) & seen.any()):
+                yield name, other, int(code), round(people[code] * telling[code])
 
 
 def scored_steps(model: AnyModel) -> list[Scored]:

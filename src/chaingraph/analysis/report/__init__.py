@@ -1,0 +1,1 @@
+"""The report of an analysis: one web page that needs nothing else."""

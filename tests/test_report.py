@@ -1,0 +1,111 @@
+import html
+import re
+import shlex
+import shutil
+
+import pytest
+from test_pictures import HOSTILE, hostile_frame
+
+import chaingraph as cg
+from chaingraph.cli import main
+
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    frame = hostile_frame()
+    frame.loc[frame["$x_1$"] > 1.3, HOSTILE[-1]] = None
+    frame.to_csv(folder / "my data.csv", index=False)
+    data = cg.read(folder / "my data.csv", levels={"<script>": HOSTILE[1::-1]}, na=["-99"])
+    order = [HOSTILE[:2], *([name] for name in HOSTILE[2:])]
+    analysis = cg.analyse(data, order=order, keep=[("<script>", 'a"b')], resamples=2, seed=7)
+    analysis.save(folder / "out.html")
+    return analysis, folder / "out.html"
+
+
+def test_the_sections_come_in_order_and_claim_no_cause(report):
+    page = report[1].read_text("utf-8")
+    order = [
+        "first",
+        "findings",
+        "data",
+        "graph",
+        "responses",
+        "absent",
+        "checks",
+        "rivals",
+        "methods",
+    ]
+    assert re.findall(r'<section id="(\w+)"', page) == order
+    findings = page[page.index('<section id="findings"') : page.index('<p class="aside"')]
+    assert "is associated with" in findings
+    assert not re.search("cause|effect|leads to|increases|reduces", findings)
+
+
+def test_the_command_and_the_code_in_the_methods_repeat_the_report(report, tmp_path, monkeypatch):
+    page = report[1].read_text("utf-8")
+    command, code = map(html.unescape, re.findall("<pre><code>(.*?)</code>", page, re.DOTALL))
+    monkeypatch.chdir(tmp_path)
+    for repeat in (lambda: main(shlex.split(command)[1:]), lambda: exec(code, {})):
+        repeat()
+        assert (tmp_path / "out.html").read_text("utf-8") == page
+        (tmp_path / "out.html").unlink()
+
+
+def test_a_bad_path_is_refused_before_the_work(capsys):
+    with pytest.raises(SystemExit):
+        main(["analyse", "absent.csv", "--report", "no/such/folder/out.html"])
+    assert "its folder does not exist" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_the_report_in_a_browser(report):
+    driver = pytest.importorskip("playwright.sync_api")
+    analysis, path = report
+    with driver.sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        page, complaints, requests = browser.new_page(), [], []
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", complaints.append)
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(path.as_uri())
+        shown = page.locator("#panels > div:visible")
+        assert shown.count() == 0
+
+        index = [edge[:2] for edge in analysis.diagram().edges].index(("$x_1$", 'a"b'))
+        line = page.locator(f"#edge-{index} path")
+        line.scroll_into_view_if_needed()
+        x, y = line.evaluate("""path => {
+            const point = path.getPointAtLength(path.getTotalLength() / 3);
+            const { x, y } = point.matrixTransform(path.getScreenCTM());
+            return [x, y];
+        }""")
+        page.mouse.click(x, y + 3)
+        [test] = analysis.present.query("variable == '$x_1$' and response == @HOSTILE[3]")[
+            "statistic"
+        ]
+        assert shown.locator("h3").inner_text() == '$x_1$ → a"b'
+        assert all(text in shown.inner_text() for text in ("95% interval", f"{test:,.2f} on 1 df"))
+
+        page.select_option("#edges", "0")
+        assert shown.get_attribute("id") == "panel-0"
+        page.locator("#node-0").click()
+        assert shown.count() == 0
+        assert page.locator("#drawing .faint").count() > 0
+
+        assert page.locator("script").count() == 1
+        assert all(name in page.locator("#data").inner_text() for name in HOSTILE)
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        page.set_viewport_size({"width": 360, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.pdf().startswith(b"%PDF")
+        browser.close()
+    assert not complaints
+    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
