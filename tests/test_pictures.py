@@ -111,7 +111,7 @@ def test_the_graph_is_exported_with_names_as_text(hostile, tmp_path):
         b"%PDF",
     ]
     labels = re.findall(r'xlabel="((?:[^"\\]|\\.)*)",', (tmp_path / "g.dot").read_text())
-    assert {re.sub(r"\\(.)", r"\1", label) for label in labels} == set(HOSTILE)
+    assert {re.sub(r"\\(.)", r"\1", label.split("\\n(")[0]) for label in labels} == set(HOSTILE)
     with pytest.raises(cg.Error, match="must end in"):
         diagram.save(tmp_path / "g.bmp")
 
@@ -169,3 +169,11 @@ def test_latex_spells_out_every_special_sign(hostile):
     ]
     with pytest.raises(cg.ModelError, match="Did you mean 'Data'"):
         hostile.to_latex("data ")
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [("y ~ x + I(x**2)", {}), ("I(-y) ~ x", {}), ("[h y]", {"variance": "heterogeneous"})],
+)
+def test_an_edge_that_may_go_either_way_has_no_sign(people, model, options):
+    assert [edge.sign for edge in cg.fit(model, people, **options).diagram().edges] == [0]

@@ -109,3 +109,16 @@ def test_the_report_in_a_browser(report):
         browser.close()
     assert not complaints
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+
+
+def test_findings_name_the_levels_and_lead_with_a_finite_figure(people, tmp_path):
+    frame = people.assign(h=people["h"].map({"p": "Hull vs Bath", "q": "Leeds vs York"}))
+    cg.analyse(frame, order="h < y", keep=[("h", "y")], resamples=0).save(tmp_path / "a.html")
+    page = (tmp_path / "a.html").read_text("utf-8")
+    assert re.search("is Leeds vs York rather than Hull vs Bath, .* lower to .* higher", page)
+    cg.analyse(cg.example("titanic"), given="class, sex, age", resamples=0).save(
+        tmp_path / "b.html"
+    )
+    page = (tmp_path / "b.html").read_text("utf-8")
+    assert "age = adult, the odds of survived being yes rather than no are 0.023" in page
+    assert page.index("with no finite estimate") < page.index('id="findings"')

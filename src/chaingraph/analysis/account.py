@@ -122,18 +122,21 @@ def absent_edges(analysis: "Analysis") -> Iterator[Section]:
         yield Section("Marginal independences", (lead, shown))
     if analysis.absent is None or analysis.absent.empty:
         return
-    absent = analysis.absent
-    table = absent[["response", "variable"]].assign(
-        statistic=absent["statistic"].map(statistic),
-        df=absent["df"],
-        p=absent["p_value"].map(lambda p: number(p, 2)),
-    )
-    table["from"] = absent["method"]
-    if (stability := analysis.stability) is not None:
-        pairs = map(frozenset, zip(absent["response"], absent["variable"], strict=True))
-        table["resamples with it"] = [f"{stability.share(pair):.0%}" for pair in pairs]
     lead = "Each is the likelihood ratio test of adding that edge to the chosen model."
-    yield Section("Absent edges", (lead, table))
+    yield Section("Absent edges", (lead, test_table(analysis, analysis.absent)))
+
+
+def test_table(analysis: "Analysis", tests: pd.DataFrame) -> pd.DataFrame:
+    table = tests[["response", "variable"]].assign(
+        statistic=tests["statistic"].map(lambda value: statistic(value) or "–"),
+        df=tests["df"],
+        p=tests["p_value"].map(lambda p: "< 0.0001" if p < 1e-4 else number(p, 2)),
+    )
+    table["from"] = tests["method"]
+    if (stability := analysis.stability) is not None:
+        pairs = map(frozenset, zip(tests["response"], tests["variable"], strict=True))
+        table["resamples with it"] = [f"{stability.share(pair):.0%}" for pair in pairs]
+    return table
 
 
 def _trust(analysis: "Analysis") -> Iterator[Section]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Unpack
 
+import numpy as np
 import pandas as pd
 
 from chaingraph.analysis.edges import (
@@ -25,6 +26,7 @@ from chaingraph.display.numbers import p_text
 from chaingraph.display.summary import Html, Result, Summary, plain
 from chaingraph.errors import Error, counted, listing
 from chaingraph.families.base import Fit
+from chaingraph.families.strengths import linear_scale
 from chaingraph.fitting.chains import step_fits, step_name
 from chaingraph.fitting.incomplete.remarks import UNSAFE
 from chaingraph.inference.simulation import Budget
@@ -156,6 +158,14 @@ class Analysis(Result):
                 for note in step.remarks
                 if not note.startswith("Left out")
             ]
+        if self.edges is not None and fit.converged:
+            unbounded = self.edges[np.isinf(linear_scale(self.edges)["estimate"])]
+            if len(unbounded):
+                names = listing(unbounded["response"].unique())
+                found.append(
+                    f"Empty cells leave {counted(len(unbounded), 'comparison')} for {names} with "
+                    "no finite estimate."
+                )
         return found
 
     @cached_property
@@ -211,7 +221,7 @@ class Analysis(Result):
             for u, v, value, df in self.present.iloc[:, :4].to_numpy()
         }
         edges = [e._replace(strength=strengths[frozenset(e[:2])]) for e in diagram.edges]
-        return replace(diagram, edges=edges, measure="partial correlation, by the edge's test")
+        return replace(diagram, edges=edges, measure="the partial correlation")
 
     def _pictures(self) -> tuple[Html, ...]:
         small = 1 < len(self.fit.variables) <= MOST_IN_A_NOTEBOOK
@@ -237,8 +247,10 @@ class Analysis(Result):
         if self.absent is None or not close:
             return []
         return [
-            f"Of {counted(len(self.absent), 'absent edge')}, a test at 5% would keep "
-            f"{listing(close, _MOST_DOUBTS)}. Use `keep` for an edge that the study is about."
+            f"A test at 5% would keep {len(close):,} of "
+            f"{counted(len(self.absent), 'absent edge')}: "
+            f"{listing(close, _MOST_DOUBTS)}. The option `keep` holds an edge that the study is "
+            "about."
         ]
 
 

@@ -126,7 +126,7 @@ class Diagram:
             lines.append(f"subgraph cluster_{block} {{ margin=30;")
             for node in (node for node in self.nodes if node.block == block):
                 label, fill = (
-                    text_of(node.name).translate(_DOT),
+                    text_of(node.name + f"\n({node.event})" * bool(node.event)).translate(_DOT),
                     "white" if node.continuous else "black",
                 )
                 lines.append(f'  n{number[node.name]} [xlabel="{label}", fillcolor={fill}];')

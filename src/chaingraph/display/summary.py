@@ -84,7 +84,7 @@ class Summary:
                     )
                 if isinstance(block, pd.DataFrame) and len(block):
                     captioned = isinstance(before, str) and before and not before.endswith(".")
-                    name = str(before).rstrip(":") if captioned else section.title or self.title
+                    name = str(before).rstrip(":") if captioned else section.title or "Overview"
                     names = (name + f" ({k})" * (k > 1) for k in range(1, len(found) + 2))
                     found[next(own for own in names if own not in found)] = block.reset_index(
                         drop=True
@@ -165,7 +165,7 @@ def text_of(value: object) -> str:
 def holds_figures(frame: pd.DataFrame) -> list[bool]:
     """Which columns are of numbers, and so are aligned on the right."""
     return [
-        all(re.fullmatch(r"[-–∞\d,.e+%]*", text_of(value)) for value in column)
+        all(re.fullmatch(r"(< )?[-–∞\d,.e+%]*", text_of(value)) for value in column)
         for column in frame.astype(object).to_numpy().T
     ]
 

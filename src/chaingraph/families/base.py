@@ -35,7 +35,7 @@ from chaingraph.errors import DataError, Error, ModelError, checked_seed, listin
 from chaingraph.families.completing import EmRecord, profile_blocks
 from chaingraph.families.effects import Location, joined, readable
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest
-from chaingraph.families.strengths import weighted
+from chaingraph.families.strengths import never_signed, weighted
 from chaingraph.numerics.arrays import check_size
 from chaingraph.numerics.factors import margin
 from chaingraph.numerics.mixture import ROW
@@ -163,8 +163,14 @@ class Fit(Result, Generic[ModelType]):
 
     def diagram(self) -> Diagram:
         """The graph with the sign and strength of each edge, to draw or to export."""
+        numeric = frozenset(name for name, v in self.variables.items() if not v.is_discrete)
         events = {n: str(v.labels[1]) for n, v in self.variables.items() if len(v.labels) == 2}
-        return weighted(Diagram.of(self.graph, events), self.effects_by_pair(), self.variables)
+        return weighted(
+            Diagram.of(self.graph, events),
+            self.effects_by_pair(),
+            self.variables,
+            never_signed(self.model, numeric),
+        )
 
     def plot(self, ax: "Axes | None" = None, *, leftward: bool = False) -> "Axes":
         """Draw the graph. See `diagram`, and `cg.plots` for other pictures."""

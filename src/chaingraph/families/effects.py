@@ -122,13 +122,13 @@ def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
 def per_step(effects: pd.DataFrame, places: Mapping[str, Location]) -> pd.DataFrame:
     """Effects per unit as those of a round step near the variable's standard deviation."""
     found = effects.copy()
-    columns = [name for name in (*FIGURES, "crude") if name in found]
+    columns = [name for name in found.columns if name.removeprefix("crude_") in FIGURES]
     found[columns] = found[columns].astype(float)
     for name, place in places.items():
         own = (found["variable"] == name) & (found["contrast"] == "per unit")
         if own.any() and place.spread:
             power = 10.0 ** floor(log10(place.spread))
-            step = max(k for k in (1, 2, 5) if k * power <= place.spread * (1 + 1e-9)) * power
+            step = min((1, 2, 5, 10), key=lambda k: abs(log10(k * power / place.spread))) * power
             ratios = own & found["measure"].str.endswith("ratio")
             with np.errstate(over="ignore"):
                 found.loc[ratios, columns] **= step

@@ -29,7 +29,11 @@ from chaingraph.numerics.table import Table, group_means, sums
 from chaingraph.plots.choosing import response_of
 from chaingraph.structure.regression import LINKS, Regression
 
-_STYLES = {"logit": (BLUE, "-"), "probit": (VERMILION, "--"), "identity": (GREEN, ":")}
+_STYLES = {
+    "logit": (BLUE, "-", "s"),
+    "probit": (VERMILION, "--", "x"),
+    "identity": (GREEN, ":", "^"),
+}
 _MOST_POINTS_AS_SHAPES = 500
 
 
@@ -43,8 +47,8 @@ def curves(
 ) -> Axes:
     """Observed proportions of a binary response against `x`, under the fit of each link.
 
-    `model` is a regression, its text or its fit. If it has other predictors, each line joins the
-    mean fitted probabilities of the same groups of people.
+    `model` is a regression, its text or its fit. If it has other predictors, there is no one
+    curve, and marks show the mean fitted probabilities of the same groups of people.
     """
     data = as_data(data)
     [regression] = resolve([model], data, Options())
@@ -84,26 +88,31 @@ def curves(
         )
         grid = np.linspace(values.min(), values.max(), 200) if alone else centres
         fitted = fit.equation.predict(Table({x: grid}, grid * 0 + 1) if alone else rows.table)[:, 1]
-        colour, style = _STYLES[link]
+        colour, style, marker = _STYLES[link]
         label = f"{'linear' if link == 'identity' else link}: AIC {statistic(fit.aic)}"
-        ax.plot(
-            grid,
-            fitted if alone else group_means(fitted, group, counts),
-            style,
-            color=colour,
-            lw=2,
-            label=label,
-        )
+        if alone:
+            ax.plot(grid, fitted, style, color=colour, lw=2, label=label)
+        else:
+            ax.plot(
+                grid,
+                group_means(fitted, group, counts),
+                marker,
+                color=colour,
+                mfc="none",
+                ms=9,
+                mew=1.4,
+                label=label,
+            )
     if not alone:
         others = listing(regression.predictors - {x}, 4)
         ax.set_title(
-            wrapped(f"Lines are the mean fit of each group, at its own {others}", 80),
+            wrapped(f"Marks are the mean fit of each group, at its own values of {others}", 80),
             fontsize=9,
             loc="left",
         )
     ax.set(xlabel=wrapped(x, 60), ylabel=wrapped(f"share with {name} = {rows.levels[name][1]}", 40))
     ax.set_ylim(max(-0.02, ax.get_ylim()[0]), min(1.02, ax.get_ylim()[1]))
-    ax.legend(frameon=False, fontsize=9)
+    ax.legend(frameon=False, fontsize=8.5, ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.17))
     return finished(ax)
 
 

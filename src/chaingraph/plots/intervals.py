@@ -28,7 +28,7 @@ def effects(
     whole, edges = fit_of(fit), getattr(fit, "edges", None)
     table = whole.effects(level)
     if isinstance(edges, pd.DataFrame) and len(edges) == len(table):
-        table = table.assign(crude=edges["crude_estimate"].to_numpy(float))
+        table = table.assign(crude_estimate=edges["crude_estimate"].to_numpy(float))
     if response is None and len(table):
         label = name = table["response"].iloc[-1]
     else:
@@ -57,8 +57,8 @@ def effects(
     ax.axvline(1 if ratio else 0, color=GREY, lw=0.8)
     ax.hlines(places[bounded], lower[bounded], upper[bounded], color=BLUE, lw=1.8)
     ax.plot(values[known], places[known], "s", color=BLUE, ms=5.5, label="adjusted", zorder=3)
-    if "crude" in shown:
-        crude = shown["crude"].to_numpy(float)
+    if "crude_estimate" in shown:
+        crude = shown["crude_estimate"].to_numpy(float)
         seen = np.isfinite(crude) & ((crude > 0) | (not ratio)) & ~np.isclose(crude, values, 1e-6)
         if seen.any():
             ax.plot(
@@ -91,6 +91,16 @@ def effects(
             va="center",
             fontsize=8.5,
             color=INK,
+        )
+    for place in np.flatnonzero(~known & ~np.isnan(values)).tolist():  # it runs off the axis
+        end = float(values[place] > 1)
+        ax.plot(
+            end,
+            place,
+            ">" if end else "<",
+            color=BLUE,
+            transform=ax.get_yaxis_transform(),
+            clip_on=False,
         )
     if ratio:
         _ratio_axis(ax)

@@ -125,10 +125,11 @@ def _name_side(
     """Labels are pushed apart, and turned if too many to lie flat. Returns their length if so."""
     across, texts = depth % 2 == 0, [wrapped(level, 18) for level in levels]
     longest = max(len(line) for text in texts for line in text.split("\n"))
-    turned = across and len(texts) * (longest + 1) * 0.0125 > 1
+    sign = 0.08 / (ax.bbox.width / ax.figure.dpi)  # the width of one, as a share of the side
+    turned = across and len(texts) * (longest + 1) * sign > 1
     room = min(
         1 / len(texts),
-        (longest + 1) * 0.0125
+        (longest + 1) * sign
         if across and not turned
         else 0.036 * max(t.count("\n") + 1 for t in texts),
     )

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from chaingraph.display.numbers import interval, number
 from chaingraph.errors import listing
 from chaingraph.families.base import Fit
 from chaingraph.families.effects import FIGURES, per_step
+from chaingraph.families.strengths import linear_scale, unequal_variances
 
 if TYPE_CHECKING:
     from chaingraph.analysis.overview import Analysis
@@ -49,60 +52,75 @@ def findings(analysis: "Analysis") -> Iterator[tuple[str, list[str]]]:
 
 
 def sentence(step: Fit[Any], effects: pd.DataFrame) -> str:
-    """Of one edge. If it has several effects, the least and the greatest."""
+    """Of one edge. Of several effects it gives the least and the greatest, or else the largest."""
     rows = per_step(effects, step.locations)
-    known = rows.dropna(subset="estimate").sort_values("estimate", kind="stable").to_dict("records")
-    if not known:
-        return f"The data do not determine the effect of {rows['variable'].iat[0]}."
-    if len(rows) == 1 or len(known) == 1:
-        return _clause(known[0]) + "."
-    alike = rows["contrast"].nunique() == rows["outcome"].nunique() == 1
-    if alike:
+    rows = rows.assign(size=linear_scale(rows)["estimate"]).sort_values("size", kind="stable")
+    response, variable = rows["response"].iat[0], rows["variable"].iat[0]
+    spread = " Its variance differs too." * ({response, variable} in unequal_variances(step.model))
+    finite = [_Effect(step, row) for row in rows[np.isfinite(rows["size"])].to_dict("records")]
+    if not finite:
+        return f"The association with {variable} has no finite estimate, for some cells are empty."
+    unknown = len(rows) - len(finite)
+    rest = spread + f" Empty cells leave {unknown:,} more with no finite estimate." * bool(unknown)
+    if len(finite) == 1:
+        return f"{finite[0].clause}.{rest}"
+    low, high = finite[0], finite[-1]
+    if rows["contrast"].nunique() == rows["outcome"].nunique() == 1:
         first, last = (
-            f"{number(row['estimate'])} (at {row['where']})" for row in (known[0], known[-1])
+            f"{number(own.row['estimate'])} at {own.row['where']}" for own in (low, high)
         )
-        return f"{_comparison(known[0])}, the {_measure(known[0])} ranges from {first} to {last}."
-    middle = 1 if known[0]["measure"].endswith("ratio") else 0
-    low, high = known[0]["estimate"], known[-1]["estimate"]
-    furthest = known[0] if (low * high < 1 if middle else low + high < 0) else known[-1]
-    return f"{_clause(furthest)}: the largest of {len(rows):,} comparisons."
-
-
-def _clause(row: dict[Any, Any]) -> str:
-    where = f", where {row['where']}" * bool(row["where"])
-    value, lower, upper = (row[name] for name in FIGURES)
-    if row["measure"] in ("slope", "mean difference"):
-        shown = (value, lower, upper) if value >= 0 else (-value, -upper, -lower)
-        estimate, limits = interval(*shown)
-        change = (
-            f"the mean of {row['response']} is {estimate} {'higher' if value >= 0 else 'lower'}"
+        numeric = any(
+            part.partition(" = ")[0] in step.locations for part in low.row["where"].split(", ")
         )
-    elif not 0 < value < math.inf:
-        return f"{_comparison(row)}{where}, the {_measure(row)} runs off to {number(value)}"
-    else:
-        estimate, limits = interval(value, lower, upper)
-        change = f"the odds of {_outcome(row)} are {estimate} times as high"
-    return f"{_comparison(row)}{where}, {change}" + f" (95% interval {limits})" * math.isfinite(
-        upper - lower
-    )
+        quartiles = " These are quartiles: further out it differs more." * numeric
+        return f"{low.comparison}, the {low.measure} goes from {first} to {last}.{quartiles}{rest}"
+    largest = max(low, high, key=lambda own: abs(own.row["size"]))
+    among = f"{len(finite):,} comparisons with the first level"
+    return f"{largest.clause}. That is the largest of {among}.{rest}"
 
 
-def _comparison(row: dict[Any, Any]) -> str:
-    name, contrast = row["variable"], row["contrast"]
-    if contrast.startswith("per ") and " vs " not in contrast:
-        return f"Per {contrast.removeprefix('per ').replace('unit', '1')} more of {name}"
-    return f"Where {name} is {contrast.replace(' vs ', ' rather than ', 1)}"
+@dataclass(frozen=True)
+class _Effect:
+    step: Fit[Any]
+    row: dict[Any, Any]
 
+    @property
+    def clause(self) -> str:
+        row = self.row
+        lead = self.comparison + f", and {row['where']}" * bool(row["where"])
+        value, lower, upper = (row[name] for name in FIGURES)
+        if row["outcome"]:
+            estimate, limits = interval(value, lower, upper)
+            change = f"the odds of {self._outcome} are {estimate} times as high"
+        else:
+            estimate, limits = interval(abs(value), *sorted([abs(lower), abs(upper)]))
+            if lower < 0 < upper:
+                limits = f"{number(-lower)} lower to {number(upper)} higher"
+            change = (
+                f"the mean of {row['response']} is {estimate} {'higher' if value >= 0 else 'lower'}"
+            )
+        return f"{lead}, {change}" + f" (95% interval {limits})" * math.isfinite(upper - lower)
 
-def _outcome(row: dict[Any, Any]) -> str:
-    if row["outcome"] == "higher vs lower":
-        return f"a higher level of {row['response']}"
-    return f"{row['response']} being {row['outcome'].replace(' vs ', ' rather than ', 1)}"
+    @property
+    def comparison(self) -> str:
+        name, contrast = self.row["variable"], self.row["contrast"]
+        if self.step.variables[name].is_discrete:
+            return f"Where {name} is {self._against(name, contrast)}"
+        return f"For each step of {contrast.removeprefix('per ').replace('unit', '1')} in {name}"
 
+    @property
+    def measure(self) -> str:
+        if self.row["outcome"]:
+            return f"odds ratio of {self._outcome}"
+        return f"difference in the mean of {self.row['response']}"
 
-def _measure(row: dict[Any, Any]) -> str:
-    return (
-        f"odds ratio of {_outcome(row)}"
-        if row["outcome"]
-        else f"difference in the mean of {row['response']}"
-    )
+    @property
+    def _outcome(self) -> str:
+        name = self.row["response"]
+        if getattr(self.step, "thresholds", None) is not None:
+            return f"a higher level of {name}"
+        return f"{name} being {self._against(name, self.row['outcome'])}"
+
+    def _against(self, name: str, contrast: str) -> str:
+        reference = self.step.variables[name].labels[0]
+        return f"{contrast.removesuffix(f' vs {reference}')} rather than {reference}"

@@ -25,7 +25,7 @@ def methods(analysis: "Analysis", report: str) -> Section:
         f"The variables were ordered as {order_text(rules.blocks)}, and each block was modelled "
         "given those before it."
         if len(rules.blocks) > 1
-        else "The variables were modelled jointly, in no order.",
+        else "The responses were modelled jointly, in no order." * (len(rules.blocks[0]) > 1),
         f"The analysis is conditional on {listing(rules.given, 40)}." * bool(rules.given),
         f"Models were fitted by maximum likelihood and chosen by {rules.words}, among "
         f"{selection.description}.",
@@ -133,6 +133,8 @@ def _reading_flags(name: str, value: Any) -> Iterator[tuple[str, str | None] | N
         )
     elif name == "na" and isinstance(value, list):
         yield from (("na", str(code)) for code in value or [""])
+    elif name == "skip":
+        yield from (("skip", str(row)) for row in value)
     elif isinstance(value, Mapping) or name in ("names", "ddof"):
         yield None
     else:

@@ -21,6 +21,7 @@ from chaingraph.display.numbers import p_text, statistic
 from chaingraph.display.summary import Block, Html, Notes, Section
 from chaingraph.errors import Error, counted, listing
 from chaingraph.families.base import Fit
+from chaingraph.families.effects import per_step
 from chaingraph.fitting.chains import ChainFit, step_name
 from chaingraph.plots.tiles import MOST_MOSAIC_CELLS, MOST_MOSAIC_VARIABLES
 from chaingraph.structure.regression import Regression
@@ -32,7 +33,7 @@ _MOST_PLOTTED = 12  # responses, counting from the last
 _MOST_ROWS = 400  # of one table
 _SHAPES = {"skewness": "are skewed", "unequal variances": "have unequal variances"}
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
-_ADJUSTED = "Each figure compares people who are alike in the other variables named above it. "
+_ADJUSTED = "Each figure is adjusted for the other variables in its heading. "
 _ASSOCIATION = (
     "These are associations. The order of the variables was given, not found, and an arrow does "
     "not "
@@ -111,7 +112,7 @@ def _findings(analysis: "Analysis") -> Section:
     blocks += ["Also:", Notes(others)] if others else []
     caveat = (
         _ASSOCIATION
-        if len(analysis.selection.rules.blocks) > 1
+        if len(analysis.selection.rules.reached) > 2 or analysis.fit.model.given
         else "These are associations, and do not show causes."
     )
     return Section(
@@ -183,7 +184,10 @@ def _edge_panels(analysis: "Analysis") -> Iterator[Section]:
             rows = effects[pair][0]
             if edges is not None:
                 rows = edges[edges["response"].isin(pair) & edges["variable"].isin(pair)]
-            blocks += [sentence(step_of[edge.target], rows), *account.effect_blocks(rows)]
+            blocks += [
+                sentence(step_of[edge.target], rows),
+                *account.effect_blocks(per_step(rows, analysis.fit.locations)),
+            ]
         blocks.append(_test_text(tests.get(pair), edge))
         if analysis.stability:
             blocks.append(
@@ -211,6 +215,7 @@ def _responses(analysis: "Analysis") -> Section:
     blocks, edges, left = list[Block](), analysis.edges, _MOST_PLOTTED
     for step in reversed(analysis.steps):
         own = None if edges is None else edges[edges["response"].isin(step.model.responses)]
+        own = None if own is None else per_step(own, analysis.fit.locations)
         facts, *tables, notes = step.blocks(
             None if own is None else tuple(account.effect_blocks(own)) or ("",)
         )
@@ -230,6 +235,15 @@ def _responses(analysis: "Analysis") -> Section:
         blocks.append(_inner(Section(step_name(step), (facts, *pictures, *tables, notes))))
     if isinstance(fit := analysis.fit, ChainFit) and len(fit.steps) > 1:
         blocks.append(_inner(Section("All steps", fit.blocks())))
+    if analysis.present is not None and len(analysis.present):
+        lead = "Each is the likelihood ratio test of leaving that edge out of the chosen model."
+        blocks.append(
+            _inner(
+                Section(
+                    "The test of each edge", (lead, account.test_table(analysis, analysis.present))
+                )
+            )
+        )
     return Section("Each response", tuple(blocks))
 
 
@@ -289,9 +303,7 @@ def _checks(analysis: "Analysis") -> Section:
                 n
                 for s in analysis.steps
                 for n in s.variables
-                if n in s.model.responses
-                and s.model.adjacency[n]
-                and (len(s.model.responses) == 1 or not s.variables[n].is_discrete)
+                if n in s.model.responses and s.model.adjacency[n] and _has_residuals(s, n)
             ]
             pictures = [
                 _picture(partial(plots.residuals, analysis, None, n), f"The residuals of {n}")
@@ -304,6 +316,14 @@ def _checks(analysis: "Analysis") -> Section:
             blocks += [_inner(Section("Residuals", (lead, *pictures)))] if pictures else []
     blocks += [_inner(Section("Not done", (Notes(analysis.skipped),)))] if analysis.skipped else []
     return Section("Checks", tuple(blocks))
+
+
+def _has_residuals(step: Fit[Any], name: str) -> bool:
+    """Pooled in cells that are fitted exactly, those of a discrete response would all be 0."""
+    if not step.variables[name].is_discrete:
+        return True
+    numeric = any(not step.variables[other].is_discrete for other in step.model.adjacency[name])
+    return len(step.model.responses) == 1 and (numeric or bool(step.pearson and step.df))
 
 
 def _rivals(analysis: "Analysis") -> Section:
