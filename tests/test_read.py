@@ -98,14 +98,18 @@ def test_files_as_people_save_them(csv, content, encoding):
     ("content", "message"),
     [
         ("a,a\n1,2\n", "named 'a'"),
-        ("My study\na,b\n1,2\n", "remove any title"),
-        ("My study,\na,b\n1,2\n", "remove any title"),
-        ("a,b\n1,2\n1,2,3\n", "line 3"),
+        ("a,b\n1,2\n3,4\n1,2,3\n", "beyond the last name"),
+        ("a,b\n1,2\n3,4\n1,2,3,4\n", "line 4"),
+        ("1.5,x\n2.5,y\n3.5,x\n", "look like data"),
+        ("w,h\nkg,cm\n60,170\n70,180\n80,190\n", "skip=1 or skip=2"),
+        ("a,x\n1,1\n2,2\n3,1\n4,2\nrefused,1\n", "a should hold numbers, but holds 'refused'"),
+        ("g\nAA\nAa\naa\n", "differ only in case"),
+        ("a,b,n\nx,u,1\nx,v,2\nx,Sum,3\ny,u,2\ny,v,2\ny,Sum,4\n", "count everyone twice"),
         ("a,b\n", "no rows"),
         ("x\n1.5\n2.5\n3.5\nunknown\n", "x should hold numbers, but holds 'unknown'"),
-        ('x,y\n"1,200",1\n"2,500",2\n900,3\n', "separators"),
+        ('x,y\n"1,200",1\n"2,500",2\n900,3\n', "decimals or thousands"),
         ("x\n1.5\ninf\n", "infinite"),
-        ("a,k\nx,1\ny,2\nTotal,3\n", "row of totals"),
+        ("a,k\nx,1\ny,2\nTotal,4\n", "row of totals"),
     ],
 )
 def test_a_file_that_cannot_be_read_says_why(csv, content, message):
@@ -122,7 +126,7 @@ def test_a_file_that_cannot_be_read_says_why(csv, content, message):
         ({"levels": {"g": ["a", "b"]}}, "g holds 'c'"),
         ({"ordinal": ["g"]}, "levels in order"),
         ({"structural_zeros": [{"g": "a", "h": "p"}]}, "declared impossible"),
-        ({"encoding": "utf-8"}, "only to a file"),
+        ({"encoding": "utf-8"}, "does not apply"),
     ],
 )
 def test_a_wrong_declaration_says_why(people, options, message):
@@ -137,13 +141,22 @@ def test_identifiers_and_dates_are_set_aside(people):
         cg.fit("y ~ day", data)
 
 
-def test_levels_that_differ_only_in_case_are_flagged():
-    assert "differ only in case" in cg.read({"a": ["Male", "male", "female"] * 2}).notes[0]
+def test_levels_that_differ_only_in_case_are_one_unless_case_may_be_meant():
+    frame = pd.DataFrame({"a": ["Male", "male", "male ", "female", "Fe male.", "female"]})
+    data = cg.read(frame)
+    assert (data.levels["a"], "were read as one level" in data.notes[0]) == (
+        ["female", "male"],
+        True,
+    )
+    assert cg.fit("[a]", data).impute(frame)["a"].value_counts().tolist() == [3, 3]
+    genes = {"g": ["AA", "Aa", "aa"]}
+    assert cg.read(genes, discrete="g").levels == genes
+    assert cg.read(genes, levels={"g": ["AA"]}).levels == {"g": ["AA"]}
 
 
 def test_a_long_file_is_read_in_chunks(csv, people, monkeypatch):
     people.loc[:120, "h"] = None
-    monkeypatch.setattr("chaingraph.data.delimited._CELLS_AT_ONCE", 600)
+    monkeypatch.setattr("chaingraph.data.files.delimited._CELLS_AT_ONCE", 600)
     pd.testing.assert_frame_equal(
         cg.read(csv(people.to_csv(index=False))).to_frame(), cg.read(people).to_frame()
     )
@@ -180,10 +193,11 @@ def test_tables_made_with_pandas(people, csv):
         cg.fit("[g h]", people).loglik
     )
     assert "pass count='size'" in cg.read(sizes.reset_index(name="size")).notes[0]
-    with pytest.raises(cg.DataError, match="cross table"):
-        cg.read(sizes.unstack())
-    with pytest.raises(cg.DataError, match="row of totals"):
-        cg.read(csv(sizes.to_frame("n").to_csv() + ",,300\n"))
+    assert (
+        cg.read(sizes.unstack()).n
+        == cg.read(csv(sizes.to_frame("n").to_csv() + ",,300\n")).n
+        == 300
+    )
 
 
 def test_structural_zeros_survive_reading_fewer_columns():
@@ -192,6 +206,5 @@ def test_structural_zeros_survive_reading_fewer_columns():
 
 
 def test_an_accent_is_one_level_however_it_is_encoded():
-    data = cg.read(pd.DataFrame({"place": ["caf\u00e9", "cafe\u0301", "bar", "bar", "bar."]}))
-    assert data.levels["place"] == ["bar", "bar.", "caf\u00e9"]
-    assert any("'bar' and 'bar.'" in note for note in data.notes)
+    data = cg.read(pd.DataFrame({"place": ["caf\u00e9", "cafe\u0301", "bar", "bar"]}))
+    assert (data.levels["place"], data.notes) == (["bar", "caf\u00e9"], [])

@@ -48,7 +48,10 @@ class Reading:
         na: A code for missing values: --na=-99. Repeat for more. --na "" keeps the text NA.
         structural_zero: Levels that cannot occur together: class=crew,age=child. Repeat for more.
         encoding: The file's encoding, if it is not UTF-8, UTF-16 or cp1252.
-        decimal: The file's decimal mark, . or , if its numbers have thousands separators.
+        delimiter: What separates the cells, if it is not found by itself.
+        decimal: The decimal mark, . or , where numbers can be read in two ways.
+        sheet: The name or number of a workbook's sheet.
+        skip: A row to leave out, from 1, or from -1 for the last: --skip 2. Repeat for more.
         matrix_n: The file is a covariance or correlation matrix of this many people.
     """
 
@@ -62,7 +65,10 @@ class Reading:
     na: list[str] = field(default_factory=list)
     structural_zero: list[str] = field(default_factory=list)
     encoding: str | None = None
+    delimiter: str | None = None
     decimal: str | None = None
+    sheet: str | None = None
+    skip: list[int] = field(default_factory=list)
     matrix_n: int | None = None
 
     def read(self, file: str) -> cg.Data:
@@ -82,7 +88,10 @@ class Reading:
                 for cell in self.structural_zero
             ],
             "encoding": self.encoding,
+            "delimiter": self.delimiter and self.delimiter.replace("\\t", "\t"),
             "decimal": self.decimal,
+            "sheet": self.sheet,
+            "skip": self.skip,
         }
         options = {name: value for name, value in options.items() if value}
         if self.no_count:
@@ -128,6 +137,13 @@ class Fitting:
         return vars(self) | {"latent": classes or None}
 
 
+File = Annotated[
+    str,
+    Parameter(
+        allow_leading_hyphen=True,
+        help="A table of any kind, - for standard input, or example:NAME.",
+    ),
+]
 Json = Annotated[bool, Parameter(help="Print JSON instead of text.")]
 Graph = Annotated[str | None, Parameter(help="Also draw the graph: out.svg, .png, .pdf or .dot.")]
 Save = Annotated[str | None, Parameter(help="Also save the fit, for `show` and cg.load: out.json.")]
@@ -136,7 +152,7 @@ _READING, _FITTING = Reading(), Fitting()
 
 @app.command(sort_key=1)
 def analyse(
-    file: str,
+    file: File,
     /,
     *,
     order: str | None = None,
@@ -162,7 +178,6 @@ def analyse(
     """Choose a model for each response, check it and explain it.
 
     Args:
-        file: A CSV file, or example:NAME.
         order: Blocks of variables, the explanatory first: "a, b < c".
         given: Variables that are conditioned on, and not modelled: a,b.
         criterion: bic (the default), aic, ebic for wide data, or test.
@@ -205,7 +220,7 @@ def analyse(
 
 @app.command(sort_key=2)
 def fit(
-    file: str,
+    file: File,
     model: str,
     /,
     *steps: str,
@@ -219,7 +234,6 @@ def fit(
     """Fit a model, or several as the steps of a chain.
 
     Args:
-        file: A CSV file, or example:NAME.
         model: Model text, such as "[a b][b c]" or "y ~ a + x".
         steps: Later steps of a chain.
         seed: Fixes the random starts for latent classes.
@@ -247,7 +261,7 @@ def show(file: str, /, *, graph: Graph = None, json: Json = False) -> None:
 
 @app.command(sort_key=2.5)
 def diagnose(
-    file: str,
+    file: File,
     model: str,
     /,
     *steps: str,
@@ -259,7 +273,6 @@ def diagnose(
     """Check a model: its fit, worst cells, curves, interactions, variances and skewness.
 
     Args:
-        file: A CSV file, or example:NAME.
         model: Model text, such as "[a b][b c]" or "y ~ a + x".
         steps: Later steps of a chain.
         seed: Fixes the simulation that is used where counts are small.
@@ -273,7 +286,7 @@ def diagnose(
 
 @app.command(sort_key=3)
 def compare(
-    file: str,
+    file: File,
     smaller: str,
     larger: str,
     /,
@@ -286,7 +299,6 @@ def compare(
     """Test a model against a larger one, in the smallest margin that suffices.
 
     Args:
-        file: A CSV file, or example:NAME.
         smaller: The model under test. Separate the steps of a chain by semicolons.
         larger: A model that holds it.
         seed: Fixes the simulation that is used where counts are small.
@@ -297,7 +309,7 @@ def compare(
 
 @app.command(sort_key=4)
 def test(
-    file: str,
+    file: File,
     x: str,
     y: str,
     /,
@@ -315,7 +327,6 @@ def test(
     """Test that two variables are independent, given others.
 
     Args:
-        file: A CSV file, or example:NAME.
         x: A variable. Unless all are discrete, it is the response.
         y: Another.
         given: The variables to condition on: a,b.
@@ -346,7 +357,7 @@ def test(
 
 @app.command(sort_key=5)
 def correlate(
-    file: str,
+    file: File,
     /,
     *variables: str,
     given: str = "",
@@ -359,7 +370,6 @@ def correlate(
     """Estimate the underlying normal correlations of binary, ordinal and continuous variables.
 
     Args:
-        file: A CSV file, or example:NAME.
         variables: The variables. By default, all that are not given.
         given: Covariates: a,b.
         method: ml or pairwise. By default ml for up to four discrete variables.
@@ -382,7 +392,7 @@ def correlate(
 
 @app.command(sort_key=6)
 def families(
-    file: str,
+    file: File,
     /,
     *variables: str,
     fixed: str = "",
@@ -396,7 +406,6 @@ def families(
     """Set the families of Cox and Wermuth side by side, or test an independence under each.
 
     Args:
-        file: A CSV file, or example:NAME.
         variables: Two or three variables, binary and continuous together.
         fixed: Explanatory variables that every model is conditional on: a,b.
         test: Two of the variables, whose independence to test: a,b.
@@ -459,6 +468,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
             sys.stdout.flush()
     except (cg.Error, CycloptsError) as error:
         _complain(f"Error: {error}")
+        sys.exit(2)
+    except MemoryError:
+        _complain("Error: This needs more memory than there is. Use fewer variables or rows.")
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -1,25 +1,26 @@
 """What one column means: its missing values, its type and its levels."""
 
 import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from chaingraph.data.numbers import MISSING_NUMBERS
+from chaingraph.data.spellings import alike, are_slips
+from chaingraph.data.suspects import DATE, MOST_LEVELS, objection
 from chaingraph.data.variable import Level, Variable, as_level, level_key
-from chaingraph.errors import DataError, counted, listing, suggestion
+from chaingraph.errors import DataError, TooLargeError, counted, listing, suggestion
 from chaingraph.numerics.arrays import Bools, Column, Floats
 from chaingraph.numerics.table import code_type, sums
 
 MOST_WHOLE_LEVELS = 7
-_MISSING_NUMBERS = {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", ".", "-", "?"}
 _LIKELY_CODES = {sign * (10**digits - 1) for sign in (1, -1) for digits in range(1, 10)}
 _DRESSED_NUMBER = r"[-+−(]?[$€£¥]? ?[-+−]?\d[\d.,' \xa0\u202f]*[%$€£)]?-?"
-_DATE = r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4})([ T]\d\d?:.*)?"
+_RANGE = r"[<>≤≥]=? ?-?[\d.,]+|[\d.,]+ ?(\+|or (more|less|over)|(-|–|to) ?[\d.,]+)"
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Declaration:
     missing_codes: Sequence[object] = ()
     na_is_missing: bool = True
     categories_are_levels: bool = True
+    labels: Mapping[object, str] = field(default_factory=dict)  # the source's, of its codes
+    ordered_source: bool = False
 
 
 @dataclass
@@ -55,6 +58,13 @@ class _Reader:
     ) -> None:
         self.name, self.declared, self.notes = name, declared, list[str]()
         self.categories: pd.CategoricalDtype | None = None
+        if isinstance(values.dtype, pd.SparseDtype):
+            values = pd.Series(np.asarray(values))
+        if values.dtype.kind in "cm":
+            raise DataError(
+                f"{name} holds {values.dtype} values. Turn them into plain numbers, or leave it "
+                "out."
+            )
         if isinstance(values.dtype, pd.CategoricalDtype):
             self.place, distinct = values.cat.codes.to_numpy(), values.cat.categories
             self.categories = values.dtype if declared.categories_are_levels else None
@@ -71,25 +81,69 @@ class _Reader:
         else:
             self.values, self.numbers = distinct.to_numpy(), distinct.to_numpy(np.float64)
         self.present: Bools = ~np.isnan(self.numbers) | self.is_text
+        if self.categories is None:  # a value may be left over from a row that was skipped
+            self.present &= (
+                np.bincount(self.place + np.intp(1), minlength=len(distinct) + 1)[1:] > 0
+                if (self.people == 0).any()
+                else True
+            )
 
     def read(self) -> Typed:
         self._drop_declared_codes()
         numeric = self._settle_numbers()
         discrete = self.declared.discrete
         if not (self.present & (self.people > 0)).any():
-            objection = f"{self.name} has no values, so it cannot be modelled. Leave it out."
-            return Typed(Variable(self.name), np.full(len(self.place), np.nan), [], objection)
+            reason = f"{self.name} has no values, so it cannot be modelled. Leave it out."
+            return Typed(Variable(self.name), np.full(len(self.place), np.nan), [], reason)
+        seen = self.present & (self.people > 0)
+        if (
+            discrete is None
+            and not self.declared.labels
+            and (
+                doubt := objection(
+                    self.name,
+                    self.values[seen],
+                    self.numbers[seen] if numeric else None,
+                    self.people[seen].sum(),
+                )
+            )
+        ):
+            return Typed(Variable(self.name), np.full(len(self.place), np.nan), [], doubt)
         if discrete is None:
-            discrete = not numeric or self.categories is not None or self._has_few_values()
-        if numeric:
+            discrete = (
+                not numeric
+                or self.categories is not None
+                or self._has_few_values()
+                or self._is_labelled()
+            )
+        if discrete and (count := int(self.present.sum())) > MOST_LEVELS:
+            raise TooLargeError(
+                f"{self.name} has {count:,} levels, and the limit is {MOST_LEVELS:,}. Merge them, "
+                "or leave it out."
+            )
+        if numeric and not self.declared.labels:
             self._flag_likely_codes()
         variable, coding = self._levels(numeric) if discrete else self._measurements()
-        doubt = self._objection(numeric) if self.declared.discrete is None else None
-        return Typed(variable, coding[self.place], self.notes, doubt)
+        return Typed(variable, coding[self.place], self.notes)
+
+    def _is_labelled(self) -> bool:
+        """Whether many numbers are codes. A label on only a few may well mean a missing value."""
+        seen, labels = self._seen_numbers(), self.declared.labels
+        named = [number for number in seen.tolist() if number in labels]
+        ends = len(seen) <= 11 and not (seen % 1).any() and np.diff(seen).max() == 1
+        if named and len(named) <= len(seen) / 2 and not ends:
+            shown = listing((f"{as_level(number)} as {labels[number]!r}" for number in named), 4)
+            raise DataError(
+                f"{self.name} holds measurements, but the file labels {shown}. If that means "
+                "missing, list the code in `na`. If it is a value, declare the column continuous."
+            )
+        return len(named) > len(seen) / 2
 
     def _drop_declared_codes(self) -> None:
         codes = [level_key(code) for code in self.declared.missing_codes]
-        found = np.isin(self.numbers, [code for code in codes if not isinstance(code, str)])
+        found = np.zeros(len(self.numbers), dtype=bool)
+        codes += [level_key(code) for code, label in self.declared.labels.items() if label in codes]
+        found |= np.isin(self.numbers, [code for code in codes if not isinstance(code, str)])
         if self.is_text:
             self.present &= self.values != ""
             if self.declared.na_is_missing and "NA" not in (self.declared.levels or ()):
@@ -107,36 +161,26 @@ class _Reader:
 
     def _settle_numbers(self) -> bool:
         """Whether the column holds numbers. It is an error if it nearly does."""
+        if (
+            np.isinf(self.numbers[self.present]).any()
+            and np.isfinite(self.numbers).any()
+            and not self.declared.discrete
+        ):
+            raise DataError(f"{self.name} holds an infinite value. Correct it, or list it in `na`.")
+        self.numbers = np.where(np.isinf(self.numbers), np.nan, self.numbers)  # a word, such as Inf
         is_word = self.present & np.isnan(self.numbers)
         if is_word.any():
-            spellings = _MISSING_NUMBERS - (set() if self.declared.na_is_missing else {"na"})
+            spellings = MISSING_NUMBERS - (set() if self.declared.na_is_missing else {"na"})
             spellings -= {str(level).casefold() for level in self.declared.levels or ()}
             blank = np.zeros_like(is_word)
             blank[is_word] = [str(word).casefold() in spellings for word in self.values[is_word]]
             is_word &= ~blank
-            if is_word.any() and not self._read_decimal_commas(is_word):
+            if is_word.any():
                 self._check_words(is_word, self.present & ~is_word & ~blank)
                 return False
             if (blank == self.present).all():
                 return False
             self._drop(blank)
-        if np.isinf(self.numbers[self.present]).any():
-            raise DataError(f"{self.name} holds an infinite value. Correct it, or list it in `na`.")
-        return True
-
-    def _read_decimal_commas(self, is_word: Bools) -> bool:
-        words = [str(word) for word in self.values[is_word]]
-        if (
-            self.declared.discrete
-            or self.categories is not None
-            or not all(re.fullmatch(r"[-+]?\d*,\d+([eE][-+]?\d+)?", word) for word in words)
-            or all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", word) for word in words)
-            or any("." in str(value) for value in self.values[~np.isnan(self.numbers)])
-        ):
-            return False
-        self.numbers[is_word] = [float(word.replace(",", ".")) for word in words]
-        self.notes.append(f"In {self.name}, commas were read as decimal points.")
-        self._drop_declared_codes()
         return True
 
     def _check_words(self, is_word: Bools, is_number: Bools) -> None:
@@ -146,17 +190,19 @@ class _Reader:
             return
         words = [str(word) for word in self.values[is_word]]
         dressed = [
-            w for w in words if re.fullmatch(_DRESSED_NUMBER, w) and not re.fullmatch(_DATE, w)
+            w for w in words if re.fullmatch(_DRESSED_NUMBER, w) and not re.fullmatch(DATE, w)
         ]
         shown = listing(map(repr, dressed or words), 3)
-        measured = is_number.sum() > max(MOST_WHOLE_LEVELS, len(words)) or (
-            (self.numbers[is_number] % 1).any() and is_number.sum() > len(words)
+        # Beside a few whole numbers, words such as "3+" are classes.
+        few = is_number.sum() <= MOST_WHOLE_LEVELS and not (self.numbers[is_number] % 1).any()
+        measured = is_number.sum() > len(words) and not (
+            few and all(re.fullmatch(_RANGE, w) for w in words)
         )
         if len(dressed) == len(words) and len(words) + is_number.sum() > 2:
             raise DataError(
-                f"{self.name} holds numbers with separators or units, such as {shown}, which can "
-                "be read in more than one way. Give `decimal`, save them as plain numbers, or "
-                "declare the column discrete."
+                f"{self.name} holds numbers with separators or units, such as {shown}, which "
+                "cannot all be read in one way. Save them as plain numbers, or declare the column "
+                "discrete."
             )
         if measured or self.declared.discrete is False:
             raise DataError(
@@ -193,27 +239,69 @@ class _Reader:
                 self.numbers[self.present], self.values[self.present], strict=True
             ):
                 spellings[number].add(str(value))
-            if alike := next((group for group in spellings.values() if len(group) > 1), None):
+            if same := next((group for group in spellings.values() if len(group) > 1), None):
                 # In codes such as 1.1 and 1.10 the spelling is the meaning.
                 own_labels = bool(self.declared.discrete and self.declared.levels is None)
                 fate = "are kept apart, as codes" if own_labels else "were read as one number"
-                self.notes.append(f"In {self.name}, spellings such as {listing(alike)} {fate}.")
+                self.notes.append(f"In {self.name}, spellings such as {listing(same)} {fate}.")
         labels = [as_level(v) for v in (self.values if own_labels else self.numbers)[self.present]]
+        rank: dict[Level, Any] = {label: _sort_key(label) for label in labels}
+        if self.declared.labels:
+            names = self._value_labels(labels)
+            rank, labels = (
+                {names[code]: key for code, key in rank.items()},
+                [names[code] for code in labels],
+            )
+        elif self.categories is None and not numeric:
+            labels = self._respelt(labels)
         levels = list(dict.fromkeys(labels))
         if self.declared.levels is not None:
             levels = self._declared_levels(levels, self.declared.levels)
         elif self.categories is None:
-            levels.sort(key=_sort_key)
-        ordered = self.categories is not None and self.declared.levels is None
-        ordinal = self.declared.ordinal or bool(
-            ordered and self.categories and self.categories.ordered
-        )
+            levels.sort(key=lambda level: rank[level])
+        ordered = self.declared.ordered_source or bool(self.categories and self.categories.ordered)
+        ordinal = self.declared.ordinal or (ordered and self.declared.levels is None)
         variable = Variable(self.name, tuple(levels), ordinal)
         code_of = {level: code for code, level in enumerate(levels)}
         coding = np.full(len(self.values) + 1, -1, dtype=code_type(len(levels)))
         coding[:-1][self.present] = codes = [code_of[label] for label in labels]
         self._note_levels(levels, sums(np.array(codes), self.people[self.present], len(levels)))
         return variable, coding
+
+    def _value_labels(self, codes: list[Level]) -> dict[Level, Level]:
+        """The source's label of each code, unless the user has listed the codes themselves."""
+        if {level_key(code) for code in codes} <= set(map(level_key, self.declared.levels or ())):
+            return {code: code for code in codes}
+        names = {code: as_level(self.declared.labels.get(code) or code) for code in codes}
+        uses = Counter(names.values())
+        return {
+            code: f"{name} ({code})" if uses[name] > 1 else name for code, name in names.items()
+        }
+
+    def _respelt(self, labels: list[Level]) -> list[Level]:
+        """Each label in one spelling: the one declared, or else the commonest."""
+        people: dict[Level, float] = defaultdict(float)
+        for label, count in zip(labels, self.people[self.present], strict=True):
+            people[label] += count
+        declared, new = [as_level(v) for v in self.declared.levels or ()], dict[Level, Level]()
+        for group in alike(dict.fromkeys(declared, 0.0) | people):
+            shown, listed = (
+                listing(map(repr, group)),
+                [level for level in group if level in declared],
+            )
+            if len(listed) == 1 or (not listed and are_slips(group)):
+                new |= dict.fromkeys(group, (listed or group)[0])
+                self.notes.append(
+                    f"In {self.name}, {shown} were read as one level, {new[group[0]]!r}."
+                )
+            elif not self.declared.discrete:
+                raise DataError(
+                    f"{self.name} has the levels {shown}, which differ only in case. To keep them "
+                    "apart, "
+                    "declare the column discrete. To merge them, give its `levels` with one of "
+                    "them."
+                )
+        return [new.get(label, label) for label in labels]
 
     def _declared_levels(self, found: list[Level], declared: Sequence[object]) -> list[Level]:
         label_of = {level_key(label): label for label in found}
@@ -242,33 +330,12 @@ class _Reader:
             )
         elif once := labels[people == 1].tolist():
             self.notes.append(f"Only one person has {name} = {listing(once, 5, last='or')}.")
-        alike = defaultdict(list)
-        for level in levels:
-            folded = unicodedata.normalize("NFKC", str(level)).casefold()
-            alike["".join(folded.split()).rstrip(".")].append(repr(level))
         self.notes += [
-            f"{name} has the levels {listing(group)}, which differ only in case or spacing, or the "
-            "like. They are kept apart: if they are one level, spell them alike."
-            for group in alike.values()
-            if len(group) > 1
+            f"{name} has the levels {listing(map(repr, group))}, which differ only in case or "
+            "spacing. They are kept apart: if they are one level, spell them alike."
+            for group in alike(dict(zip(levels, people, strict=True)))
+            if self.declared.levels is None
         ]
-
-    def _objection(self, numeric: bool) -> str | None:
-        seen = self.present & (self.people > 0)
-        distinct, people = seen.sum(), self.people[seen].sum()
-        many_words = not numeric and distinct > MOST_WHOLE_LEVELS
-        if many_words and all(re.fullmatch(_DATE, str(value)) for value in self.values[seen]):
-            return (
-                f"{self.name} holds dates, so it is set aside. To model it, turn it into a "
-                "number, such as days since the start, or declare it discrete."
-            )
-        named_so = re.search(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$", self.name)
-        if distinct >= 10 and distinct > 0.9 * people and (named_so or not numeric):
-            return (
-                f"{self.name} differs for nearly everyone, like an identifier, so it is set aside. "
-                "To model it, declare it discrete or continuous."
-            )
-        return None
 
 
 def _as_numbers(values: Column) -> Floats:

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from os import PathLike
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from chaingraph.data.dataset import Data, Origin, Remark
-from chaingraph.data.delimited import read_delimited
+from chaingraph.data.files.opening import is_file, read_file
+from chaingraph.data.files.raw import FileOptions
+from chaingraph.data.numbers import with_plain_numbers
 from chaingraph.data.reading import MOST_PEOPLE, Source
 from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, listing
@@ -81,8 +81,10 @@ def _stand_ins(n: int, dimension: int) -> tuple[Floats, Floats]:
 
 
 def _square(matrix: Source, names: Sequence[str] | None) -> tuple[list[str], Floats]:
-    if isinstance(matrix, str | PathLike):
-        matrix = read_delimited(Path(matrix))
+    if is_file(matrix):
+        matrix = read_file(matrix, FileOptions()).frame
+        if matrix.columns.is_unique:
+            matrix = with_plain_numbers(matrix, matrix.columns, None, False)[0]
     if isinstance(matrix, pd.DataFrame) == (names is not None):
         raise DataError("Name the variables once: in the matrix's columns, or else in `names`.")
     try:

@@ -1,19 +1,21 @@
 """`read`: from a file or a dataframe to typed data."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from os import PathLike
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from chaingraph.data.columns import Declaration, Typed, typed
+from chaingraph.data.crosstabs import from_array, from_crosstab, from_series, is_crosstab
 from chaingraph.data.dataset import Data, Origin, Remark
-from chaingraph.data.delimited import read_delimited
-from chaingraph.data.frames import as_pandas, tidied
+from chaingraph.data.files.opening import is_file, read_file
+from chaingraph.data.files.raw import FileOptions, Raw
+from chaingraph.data.frames import TOTAL, as_pandas, tidied, without_totals
+from chaingraph.data.numbers import with_plain_numbers
 from chaingraph.data.variable import Variable
 from chaingraph.data.zeros import Zeros
 from chaingraph.errors import DataError, counted, listing, suggestion
@@ -40,11 +42,16 @@ def read(
     na: Any = None,
     structural_zeros: Iterable[Mapping[str, Any]] = (),
     encoding: str | None = None,
+    delimiter: str | None = None,
     decimal: str | None = None,
+    sheet: str | int | None = None,
+    skip: int | Iterable[int] = (),
 ) -> Data:
-    """Read a CSV file or a dataframe, with one row a person or a count for each row.
+    """Read a file, a dataframe or a table of counts, with one row a person or a count for each.
 
     Args:
+        source: A path, "-" for standard input, an open file, a dataframe, a dict of columns, a
+            cross table, a series of counts, or an array of counts whose axes `levels` names.
         count: The column of counts, or False if there is none.
         discrete: Columns to treat as discrete, whatever they hold.
         continuous: Columns to treat as continuous.
@@ -54,38 +61,57 @@ def read(
         na: Codes for missing values: a list, or a list for each column. `[]` keeps the text NA.
         structural_zeros: Cells that cannot occur, such as `[{"class": "crew", "age": "child"}]`.
         encoding: The file's encoding, if it is not UTF-8, UTF-16 or cp1252.
-        decimal: The file's decimal mark, "." or ",". The other then separates thousands.
+        delimiter: What separates the cells of a text file, if it is not found by itself.
+        decimal: The decimal mark, "." or ",", where numbers can be read in two ways.
+        sheet: The name of a workbook's sheet, or its number from 1.
+        skip: Rows of a text file or a sheet to leave out, counted from 1, or from -1 for the last.
     """
-    from_file = isinstance(source, str | PathLike)
-    if (encoding or decimal) and not from_file:
-        raise DataError("`encoding` and `decimal` apply only to a file. Leave them out.")
-    if decimal not in (None, ".", ","):
-        raise DataError(f"The decimal mark is '.' or ',', not {decimal!r}.")
     if isinstance(source, Data):
         raise DataError("These data are already read. To read them anew, pass `data.to_frame()`.")
-    discrete = discrete if isinstance(discrete, str) else _as_list(discrete)
-    path = source
-    if from_file:
-        labelled = [
-            discrete,
-            *(declared for declared in (levels, ordinal) if isinstance(declared, Mapping)),
-        ]
-        source = read_delimited(
-            Path(source), encoding, decimal, lambda name: any(_mentions(d, name) for d in labelled)
-        )
-    frame, remarks = tidied(as_pandas(source))
+    discrete, continuous = (
+        own if isinstance(own, str) else _as_list(own) for own in (discrete, continuous)
+    )
+    orders = _orders(levels, ordinal)
+    labelled = [discrete, *orders.values()]
+    options = FileOptions(
+        encoding,
+        delimiter,
+        decimal,
+        sheet,
+        _as_list(skip),
+        lambda name: any(_mentions(own, name) for own in labelled),
+    )
+    raw = _raw(source, options, count, orders["levels"] | orders["ordinal"])
+    if raw.count and count is not None:
+        raise DataError("This source is a table of counts already. Leave out `count`.")
+    frame, notes = tidied(raw.frame)
+    texts = [
+        n
+        for n in frame.columns
+        if not options.is_label(n) and not (raw.typed and frame[n].dtype == "category")
+    ]
+    frame, spelt = with_plain_numbers(frame, texts, decimal, raw.doubtful_points)
+    frame, totals = without_totals(frame)
+    frame = frame if raw.typed else frame.reset_index(drop=True)
+    remarks = [
+        *map(Remark, [*raw.notes, *notes, *totals]),
+        *(Remark(note, name) for name, note in spelt.items()),
+    ]
     zeros = (
         [structural_zeros] if isinstance(structural_zeros, Mapping) else _as_list(structural_zeros)
     )
     names = list(frame.columns)
     wanted = names if columns is None else _columns(columns, names, "columns")
-    declarations = _declarations(names, discrete, continuous, ordinal, levels, na, from_file)
+    declarations = _declarations(names, discrete, continuous, orders, na, raw)
     suspects = [
         name
         for name in names
-        if count is None and name.casefold() in COUNT_NAMES and declarations[name].discrete is None
+        if count is None
+        and not raw.count
+        and name.casefold() in COUNT_NAMES
+        and declarations[name].discrete is None
     ]
-    count_name = _count_column(count, suspects, names, declarations)
+    count_name = raw.count or _count_column(count, suspects, names, declarations)
     try:
         counts = np.ones(len(frame)) if count_name is None else _counts(frame[count_name])
     except DataError as error:
@@ -103,17 +129,18 @@ def read(
         remarks.append(
             Remark(f"The column {count_name} was taken as the number of people in each row.")
         )
-    elif count is None and columns is None:
+    elif count_name is None and count is None and columns is None:
         remarks += _possible_counts(read_columns, len(frame))
     data = _assembled({name: read_columns[name] for name in needed}, counts, frame.index, remarks)
     if count_name is not None:
+        _check_no_margins(data)
         reason = (
             f"{count_name} holds the counts, and is not a variable. For a log-linear model write "
             "only the terms, as in '~ a*b + c'."
         )
         data = replace(data, set_aside={**data.set_aside, count_name: reason})
     origin = Origin.of(
-        path,
+        source,
         count=count,
         discrete=_columns(discrete, names, "discrete") or None,
         continuous=[name for name in names if declarations[name].discrete is False] or None,
@@ -123,9 +150,53 @@ def read(
         na=na if na is None or isinstance(na, Mapping) else _as_list(na),
         structural_zeros=zeros or None,
         encoding=encoding,
+        delimiter=delimiter,
         decimal=decimal,
+        sheet=sheet,
+        skip=list(options.skip) or None,
     )
     return replace(_only(_with_zeros(data, zeros), wanted), origin=origin)
+
+
+def _raw(source: Source, options: FileOptions, count: object, levels: Levels) -> Raw:
+    if is_file(source):
+        return read_file(source, options)
+    options.only("data that are not in a file")
+    if isinstance(source, np.ndarray):
+        return from_array(source, levels)
+    if isinstance(source, pd.Series):
+        return from_series(source)
+    frame = as_pandas(source)
+    return from_crosstab(frame) if count is None and is_crosstab(frame) else Raw(frame)
+
+
+def _orders(levels: Levels | None, ordinal: Levels | None) -> dict[str, dict[str, Any]]:
+    found = {}
+    for option, orders in {"levels": levels, "ordinal": ordinal}.items():
+        orders = {} if orders is None else orders
+        if not isinstance(orders, Mapping) or any(
+            isinstance(o, str | set) or not isinstance(o, Iterable) or not list(o)
+            for o in orders.values()
+        ):
+            raise DataError(
+                f"`{option}` gives each column its levels in order, as in "
+                "{'pain': ['none', 'mild', 'severe']}."
+            )
+        found[option] = dict(orders)
+    return found
+
+
+def _check_no_margins(data: Data) -> None:
+    """A level that holds as many people as all the others together, and is named as a total."""
+    for name, levels in data.levels.items():
+        for code in (
+            k for k, level in enumerate(levels) if re.fullmatch(TOTAL, str(level), re.IGNORECASE)
+        ):
+            if 2 * data.table.weights[data.table.columns[name] == code].sum() == data.n:
+                raise DataError(
+                    f"The rows with {name} = {levels[code]} add up the others, so they would count "
+                    "everyone twice. Remove them."
+                )
 
 
 def as_data(source: Source) -> Data:
@@ -134,7 +205,7 @@ def as_data(source: Source) -> Data:
 
 def as_frame(source: Source) -> pd.DataFrame:
     """Rows to predict for, whose types a fit already knows."""
-    if isinstance(source, str | PathLike):
+    if is_file(source):
         source = read(source, count=False)
     return source.to_frame() if isinstance(source, Data) else as_pandas(source)
 
@@ -149,7 +220,7 @@ def _columns(given: Columns, names: list[str], option: str) -> list[str]:
         given = [given] if given in names else words
     if not isinstance(given, Iterable):
         raise DataError(f"`{option}` takes names of columns, not {given!r}.")
-    found = list(dict.fromkeys(str(name).strip() for name in given))
+    found = list(dict.fromkeys(unicodedata.normalize("NFC", str(name).strip()) for name in given))
     for name in sorted(set(found).difference(names)):
         raise DataError(
             f"There is no column {name!r}, named in `{option}`. {suggestion(name, names)}"
@@ -161,26 +232,25 @@ def _declarations(
     names: list[str],
     discrete: Columns,
     continuous: Columns,
-    ordinal: Levels | None,
-    levels: Levels | None,
+    all_orders: Mapping[str, Levels],
     na: Any,
-    from_file: bool,
+    raw: Raw,
 ) -> dict[str, Declaration]:
-    found = dict.fromkeys(names, Declaration(categories_are_levels=not from_file))
+    found = {
+        name: Declaration(
+            categories_are_levels=raw.typed,
+            labels=raw.labels.get(name, {}),
+            ordered_source=name in raw.ordinal,
+        )
+        for name in names
+    }
     codes = na if isinstance(na, Mapping) else dict.fromkeys(() if na is None else names, na)
     for name, listed in zip(_columns(list(codes), names, "na"), codes.values(), strict=True):
         listed = _as_list(listed)
         found[name] = replace(found[name], missing_codes=listed, na_is_missing=bool(listed))
     for name in _columns(discrete, names, "discrete"):
         found[name] = replace(found[name], discrete=True)
-    for option, orders in {"levels": levels or {}, "ordinal": ordinal or {}}.items():
-        if not isinstance(orders, Mapping) or any(
-            len(_as_list(o)) < 1 or isinstance(o, str | set) for o in orders.values()
-        ):
-            raise DataError(
-                f"`{option}` gives each column its levels in order, as in "
-                "{'pain': ['none', 'mild', 'severe']}."
-            )
+    for option, orders in all_orders.items():
         for name, order in zip(_columns(list(orders), names, option), orders.values(), strict=True):
             if found[name].levels not in (None, _as_list(order)):
                 raise DataError(f"`levels` and `ordinal` disagree about {name}. Give only one.")

@@ -47,6 +47,13 @@ class Variable:
         if isinstance(value, str) and value in self.labels:
             return self.labels.index(value)
         if (key := level_key(value)) not in self._codes:
+            if (
+                len(
+                    near := [k for k, own in enumerate(self.labels) if folded(own) == folded(value)]
+                )
+                == 1
+            ):
+                return near[0]
             raise DataError(
                 f"{self.name} has no level {value!r} in the data. {suggestion(value, self.labels)}"
             )
@@ -80,6 +87,12 @@ def as_level(value: object) -> Level:
     if isinstance(value, Real):
         return int(float(value)) if float(value).is_integer() else float(value)
     return unicodedata.normalize("NFC", str(value).strip())
+
+
+def folded(level: object) -> str:
+    """What is left of a word without its case, its spaces and any full stop after it."""
+    text = "".join(unicodedata.normalize("NFKC", str(level)).casefold().split())
+    return text.rstrip(".") or text
 
 
 def level_key(value: object) -> Level:

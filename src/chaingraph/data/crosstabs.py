@@ -1,0 +1,86 @@
+"""Tables of counts that are not laid out with a row for each cell."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.data.files.raw import Raw
+from chaingraph.errors import DataError, listing
+
+_MOST_CROSSTAB_ROWS = 100
+
+
+def is_crosstab(frame: pd.DataFrame) -> bool:
+    """As `pandas.crosstab` makes: both sides have a name, and all cells are numbers."""
+    named = None not in (*frame.index.names, *frame.columns.names)
+    return named and all(kind.kind in "iuf" for kind in frame.dtypes)
+
+
+def from_crosstab(frame: pd.DataFrame) -> Raw:
+    if len(frame) > _MOST_CROSSTAB_ROWS and frame.index.nlevels == 1:
+        raise DataError(
+            f"This may be a cross table of {frame.index.name} by {listing(frame.columns.names)}, "
+            "or have a row "
+            "for each person. For the first, pass table.stack(); for the second, count=False."
+        )
+    notes = []
+    for _ in range(2):
+        if (
+            len(frame) > 1
+            and str(frame.index.get_level_values(0)[-1]) == "All"
+            and np.allclose(frame.iloc[:-1].sum(), frame.iloc[-1])
+        ):
+            frame, notes = frame.iloc[:-1], ["Skipped the margins of the cross table, named All."]
+        frame = frame.T
+    sides = [side.to_frame(index=False) for side in (frame.index, frame.columns)]
+    row, column = np.indices(frame.shape).reshape(2, -1)
+    cells = pd.concat(
+        [
+            side.iloc[own].reset_index(drop=True)
+            for side, own in zip(sides, (row, column), strict=True)
+        ],
+        axis="columns",
+    )
+    return _counted(cells, frame.fillna(0).to_numpy().ravel(), notes)
+
+
+def from_series(series: "pd.Series[Any]") -> Raw:
+    """Counts indexed by their cells, or else one column."""
+    if series.index.nlevels == 1 and (series.index.name is None or series.dtype.kind not in "iu"):
+        if series.name is None:
+            raise DataError("The series has no name. Name it or, if it holds counts, its index.")
+        return Raw(series.to_frame())
+    if None in series.index.names:
+        raise DataError(
+            "Each level of the index needs the name of its variable: use `rename_axis`."
+        )
+    return _counted(
+        pd.DataFrame(index=series.index).reset_index(allow_duplicates=True), series.to_numpy(), []
+    )
+
+
+def from_array(array: Any, levels: Mapping[str, Sequence[Any]]) -> Raw:
+    """Counts, with an axis for each variable in the order of `levels`."""
+    if array.dtype.names:
+        return Raw(pd.DataFrame(array.ravel()))
+    if (shape := tuple(map(len, levels.values()))) != array.shape or not shape:
+        raise DataError(
+            f"An array is a table of counts, and this one has the shape {array.shape}. Name its "
+            "axes "
+            "and their levels in order, as in levels={'sex': ['f', 'm'], 'vote': ['no', 'yes']}. "
+            "If its rows are people, make it a dataframe."
+        )
+    cells = pd.MultiIndex.from_product([list(own) for own in levels.values()], names=list(levels))
+    return _counted(cells.to_frame(index=False), np.asarray(array).ravel(), [])
+
+
+def _counted(cells: pd.DataFrame, counts: Any, notes: list[str]) -> Raw:
+    name = "the table"
+    cells.insert(cells.shape[1], name, counts, allow_duplicates=True)
+    return Raw(
+        cells,
+        [f"The data are a table of counts by {listing(cells.columns[:-1])}.", *notes],
+        count=name,
+    )

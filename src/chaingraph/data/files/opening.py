@@ -1,0 +1,112 @@
+"""From a path, standard input or an open file to the reader of its format."""
+
+import bz2
+import gzip
+import io
+import lzma
+import sys
+import zipfile
+import zlib
+from os import PathLike
+from pathlib import Path, PurePath
+from typing import Any
+
+from chaingraph.data.files import statistical
+from chaingraph.data.files.delimited import read_delimited
+from chaingraph.data.files.raw import FileOptions, Raw
+from chaingraph.data.files.workbooks import WORKBOOKS, read_workbook
+from chaingraph.errors import DataError, listing
+
+PARQUET = (".parquet", ".pq")
+_DECOMPRESS = {".gz": gzip.decompress, ".bz2": bz2.decompress, ".xz": lzma.decompress}
+_UNREAD = (".rds", ".rdata", ".rda", ".json", ".pdf", ".docx", ".html", ".numbers", ".pkl", ".tar")
+
+
+def is_file(source: object) -> bool:
+    return isinstance(source, str | PathLike | io.IOBase)
+
+
+def read_file(source: Any, options: FileOptions) -> Raw:
+    name, content = _content(source)
+    ending = name.suffix.lower()
+    if ending in WORKBOOKS:
+        options.only("a workbook", "sheet", "skip")
+        return read_workbook(content, name.name, options)
+    if ending in statistical.READERS:
+        options.only(f"a {ending} file", "encoding")
+        folder = Path(source).parent if isinstance(source, str | PathLike) else None
+        return statistical.read_statistical(content, name, folder, options.encoding)
+    if ending in PARQUET:
+        options.only("a Parquet file")
+        return read_parquet(io.BytesIO(content), name.name)
+    if ending in _UNREAD:
+        raise DataError(
+            f"A {ending} file cannot be read. Save the table as CSV, or pass a dataframe."
+        )
+    options.only("a text file", "encoding", "delimiter", "skip")
+    return read_delimited(content, name.name, options)
+
+
+def read_parquet(source: Any, name: str) -> Raw:
+    import pyarrow.parquet
+
+    try:
+        return Raw(pyarrow.parquet.read_table(source).to_pandas())
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
+        raise DataError(
+            f"Cannot read {name} as Parquet: {str(error).rstrip('.')}. Save it again."
+        ) from error
+
+
+def _content(source: Any) -> tuple[PurePath, bytes]:
+    """The bytes without their compression, and the name that says what they are."""
+    if source == "-":
+        source = sys.stdin.buffer
+    name = PurePath(
+        str(getattr(source, "name", "the input")) if isinstance(source, io.IOBase) else source
+    )
+    try:
+        content = (
+            source.read()
+            if isinstance(source, io.IOBase)
+            else Path(source).expanduser().read_bytes()
+        )
+    except (OSError, ValueError, RuntimeError) as error:
+        if "://" in str(source):
+            raise DataError(
+                "Addresses are not fetched. Download the file, and give its path."
+            ) from error
+        cause = getattr(error, "strerror", None) or error
+        raise DataError(f"Cannot open {str(source)[:200]}: {cause}. Check the path.") from error
+    content, ending = content.encode() if isinstance(content, str) else content, name.suffix.lower()
+    try:
+        if ending == ".zip":
+            return _only_member(zipfile.ZipFile(io.BytesIO(content)), name.name)
+        return (
+            (name.with_suffix(""), _DECOMPRESS[ending](content))
+            if ending in _DECOMPRESS
+            else (name, content)
+        )
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        RuntimeError,
+        lzma.LZMAError,
+        zlib.error,
+        zipfile.BadZipFile,
+    ) as error:
+        raise DataError(f"Cannot unpack {name.name}: {error}. Use another copy.") from error
+
+
+def _only_member(archive: zipfile.ZipFile, name: str) -> tuple[PurePath, bytes]:
+    members = [
+        own
+        for own in archive.namelist()
+        if not own.endswith("/") and not PurePath(own).name.startswith(".")
+    ]
+    if len(members) != 1:
+        raise DataError(
+            f"{name} holds {listing(members, 4) or 'nothing'}. Unpack it, and name one file."
+        )
+    return PurePath(members[0]), archive.read(members[0])

@@ -1,0 +1,53 @@
+"""What a source holds before its columns are typed, and the options for getting at it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral
+
+import pandas as pd
+
+from chaingraph.errors import DataError
+
+
+@dataclass(frozen=True)
+class Raw:
+    frame: pd.DataFrame
+    notes: Sequence[str] = ()
+    typed: bool = True  # its categories are levels, and not only a way to hold text
+    count: str | None = None  # the column that the source itself gives as the counts
+    labels: Mapping[str, Mapping[object, str]] = field(default_factory=dict)  # of codes, in order
+    ordinal: frozenset[str] = frozenset()
+    doubtful_points: bool = False  # it may come from where a thousand is written 1.000
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    sheet: str | int | None = None
+    skip: Sequence[int] = ()
+    is_label: Callable[[str], bool] = lambda _: False  # whether a column is declared discrete
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise DataError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
+        if self.delimiter is not None and (
+            not isinstance(self.delimiter, str)
+            or len(self.delimiter) != 1
+            or self.delimiter in '"\r\n'
+            or not self.delimiter.isascii()
+        ):
+            raise DataError(f"A delimiter is one character, such as ';', not {self.delimiter!r}.")
+        if not all(isinstance(row, Integral) and row for row in self.skip):
+            raise DataError(
+                f"`skip` takes rows, counted from 1 or back from -1, not {self.skip!r}."
+            )
+        if not isinstance(self.encoding, str | None):
+            raise DataError(f"An encoding is a name such as 'latin-2', not {self.encoding!r}.")
+
+    def only(self, what: str, *allowed: str) -> None:
+        """Refuse the options that this kind of source has no use for."""
+        for name in ("encoding", "delimiter", "sheet", "skip"):
+            if name not in allowed and getattr(self, name) not in (None, (), []):
+                raise DataError(f"`{name}` does not apply to {what}. Leave it out.")

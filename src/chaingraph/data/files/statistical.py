@@ -1,0 +1,92 @@
+"""SPSS, Stata and SAS files, with their value labels and declared missing codes."""
+
+import io
+from pathlib import Path, PurePath
+from typing import Any
+
+import pandas as pd
+
+from chaingraph.data.files.raw import Raw
+from chaingraph.data.variable import as_level
+from chaingraph.errors import DataError, counted, listing
+
+READERS = {
+    ".sav": "read_sav",
+    ".zsav": "read_sav",
+    ".por": "read_por",
+    ".dta": "read_dta",
+    ".sas7bdat": "read_sas7bdat",
+    ".xpt": "read_xport",
+}
+
+
+def read_statistical(
+    content: bytes, name: PurePath, folder: Path | None, encoding: str | None
+) -> Raw:
+    import pyreadstat
+
+    ending = name.suffix.lower()
+    options: dict[str, Any] = {"encoding": encoding} if encoding else {}
+    if ending not in (".por", ".xpt"):
+        options["user_missing"] = True
+    try:
+        frame, about = getattr(pyreadstat, READERS[ending])(io.BytesIO(content), **options)
+        labels, notes = dict(about.variable_value_labels), []
+        if ending in (".sas7bdat", ".xpt") and (catalog := _catalog(name, folder)):
+            formats = pyreadstat.read_sas7bcat(catalog, encoding=encoding)[1].value_labels
+            labels = {
+                column: formats[own]
+                for column, own in about.variable_to_label.items()
+                if own in formats
+            }
+            notes.append(f"Value labels come from {catalog.name}.")
+    except (
+        pyreadstat.ReadstatError,
+        pyreadstat.PyreadstatError,
+        UnicodeError,
+        TypeError,
+        ValueError,
+        OverflowError,
+    ) as error:
+        raise DataError(
+            f"Cannot read {name.name}: {error}. Save it again, or give its `encoding`."
+        ) from error
+    for column in frame:
+        codes, values = labels.get(column, {}), frame[column]
+        ranges, letters = (
+            about.missing_ranges.get(column, []),
+            about.missing_user_values.get(column, []),
+        )
+
+        def is_declared(value: Any, ranges: Any = ranges, letters: Any = letters) -> bool:
+            return value in letters or any(own["lo"] <= value <= own["hi"] for own in ranges)
+
+        if found := [
+            value
+            for value in (values.dropna().unique() if ranges or letters else ())
+            if is_declared(value)
+        ]:
+            named = listing(
+                (f"{as_level(v)}" + f" ({codes.get(v)})" * (v in codes) for v in sorted(found)),
+                last="or",
+            )
+            notes.append(
+                f"In {column}, the file declares {named} as missing "
+                f"({counted(values.isin(found).sum(), 'value')})."
+            )
+            frame[column] = values.mask(values.isin(found)).infer_objects()
+        numeric = pd.api.types.is_numeric_dtype(frame[column])
+        usable = [
+            code for code in codes if isinstance(code, str) != numeric and not is_declared(code)
+        ]
+        labels[column] = {as_level(code): str(codes[code]) for code in sorted(usable)}
+    ordinal = frozenset(
+        column for column, kind in about.variable_measure.items() if kind == "ordinal"
+    )
+    return Raw(frame, notes, labels=labels, ordinal=ordinal)
+
+
+def _catalog(name: PurePath, folder: Path | None) -> Path | None:
+    """SAS keeps value labels in a file of their own."""
+    paths = [folder / f"{stem}.sas7bcat" for stem in (name.stem, "formats")] if folder else []
+    return next((path for path in paths if path.is_file()), None)

@@ -1,0 +1,58 @@
+"""Columns that must not be modelled as they stand: dates, identifiers and free text."""
+
+import datetime
+import re
+
+import numpy as np
+
+from chaingraph.numerics.arrays import Column, Floats
+
+MOST_LEVELS = 10_000
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
+DATE = (
+    rf"(?i)(\d{{4}}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d{{4}}|\d\d)"
+    rf"|\d\d?[- ]?{_MONTH}[- ,]*\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})"
+    r"([ T]\d\d?:.*)?|\d\d?:\d\d:\d\d.*"
+)
+_ID = r"(^|[\W_])(?i:id|uuid)($|[\W_])|[a-z]I[dD]$"
+_NUMBERING = (
+    r"(?i:(sub(j|ject)?|participant|patient|person|respondent|resp|case|record|row|obs|serial|student|p)?"
+    r"[\W_]?(id|no|nr|num|number|names?)?\.?|index|seqn|unnamed: 0|\.\.\.1|#)|X|V1"
+)
+
+
+def objection(name: str, values: Column, numbers: Floats | None, people: float) -> str | None:
+    """Why a column with these distinct values is set aside. `numbers` is None if they are words."""
+    declare = "To model it, declare it discrete or continuous."
+    if _are_dates(values, numbers):
+        return (
+            f"{name} holds dates, so it is set aside. To model it, turn it into a number, such as "
+            "days since the start, or declare it discrete."
+        )
+    whole = numbers is not None and not (numbers % 1).any()
+    unique = len(values) >= 10 and len(values) > 0.9 * people
+    numbering = re.fullmatch(_NUMBERING, name) and (
+        len(name) > 2 or (whole and numbers is not None and np.ptp(numbers) + 1 == people)
+    )
+    if unique and (numbers is None or re.search(_ID, name) or (whole and numbering)):
+        return (
+            f"{name} differs for nearly everyone, like an identifier, so it is set aside. {declare}"
+        )
+    if len(values) >= 10 and re.search(_ID, name) and (whole or numbers is None):
+        return f"{name} is named like an identifier, so it is set aside. {declare}"
+    if numbers is None and len(values) > MOST_LEVELS:
+        return (
+            f"{name} has over {MOST_LEVELS:,} levels, so it is set aside. To model it, merge them."
+        )
+    return None
+
+
+def _are_dates(values: Column, numbers: Floats | None) -> bool:
+    if numbers is None:
+        return all(re.fullmatch(DATE, str(value)) for value in values)
+    if numbers.min() < 19000101 or numbers.max() > 21001231 or (numbers % 1).any():
+        return False
+    try:
+        return len([datetime.date.fromisoformat(str(int(number))) for number in numbers]) > 2
+    except ValueError:
+        return False

@@ -1,0 +1,339 @@
+"""One table, saved in every form, gives one and the same fit."""
+
+import bz2
+import gzip
+import io
+import lzma
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyreadstat
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import chaingraph as cg
+
+PAIN = ["none", "mild", "severe"]
+MODEL = ["[région][age]", "income ~ région + age", "pain ~ income"]
+
+
+def table():
+    rng = np.random.default_rng(0)
+    income = rng.normal(2000, 900, 60).round(2)
+    frame = pd.DataFrame(
+        {
+            "région": rng.choice(["Süd", "Nord"], 60),
+            "age": rng.integers(20, 70, 60),
+            "income": income,
+        }
+    )
+    frame["pain"] = np.array(PAIN)[np.digitize(income + rng.normal(0, 900, 60), [1500, 2500])]
+    frame.loc[[3, 7], "income"] = np.nan
+    return frame
+
+
+def ordered():
+    return table().astype({"pain": pd.CategoricalDtype(PAIN, True)})
+
+
+def coded(missing):
+    frame = table()
+    codes = {
+        "région": frame["région"].map({"Nord": 1, "Süd": 2}),
+        "pain": frame["pain"].map(PAIN.index),
+    }
+    return frame.assign(
+        **codes,
+        income=frame["income"].astype(type(missing) if missing == -9.0 else object).fillna(missing),
+    )
+
+
+LABELS = {"région": {1: "Nord", 2: "Süd"}, "pain": dict(enumerate(PAIN))}
+CSV = table().to_csv(index=False)
+TOTALS = f"Total,{table()['age'].sum()},{table()['income'].sum():.2f},\n"
+
+
+def grouped(delimiter, marks):
+    frame = table()
+    texts = frame["income"].map(
+        lambda x: f"{x:,.2f}".translate(str.maketrans(",.", marks)), "ignore"
+    )
+    return frame.assign(income=texts).to_csv(index=False, sep=delimiter)
+
+
+TEXTS = {
+    "semicolons": table().to_csv(index=False, sep=";", decimal=","),
+    "tabs": table().to_csv(index=False, sep="\t"),
+    "spaces": table().to_csv(index=False, sep=" ", na_rep="NA"),
+    "thousands": grouped(",", ",."),
+    "german thousands": grouped(";", ".,"),
+    "french thousands": grouped(";", "\u202f,"),
+    "title": "Pain study, wave 1\nExported: today\n\n" + CSV,
+    "padded title": "Pain study,,,\n,,,\n" + CSV,
+    "sep line": "sep=;\n" + table().to_csv(index=False, sep=";"),
+    "blank rows and columns": "\n".join(
+        "," + line.replace(",", ",,", 1) + ",\n,,," for line in CSV.splitlines()
+    ),
+    "stray spaces": CSV.replace(",", " , ").replace("\n", " \r\n"),
+    "totals": CSV + TOTALS,
+    "footnote": CSV + TOTALS + "\nSource: the clinic\n",
+    "fence": f"```csv\n{CSV}```\n",
+    "row names": table().rename(index=lambda k: k + 1).to_csv(na_rep="NA", quoting=2),
+    "row names with no cell": table().to_csv(index_label=False),
+    "case": CSV.replace("Nord", "NORD", 2).replace("mild", "Mild", 1),
+}
+
+
+def zipped(content):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("inner/data.csv", content)
+    return file.getvalue()
+
+
+BYTES = {
+    **{f"{name}.csv": text.encode() for name, text in TEXTS.items()},
+    **{f"{name}.txt": CSV.encode(name) for name in ("utf-8-sig", "utf-16", "cp1252")},
+    "a.csv.gz": gzip.compress(CSV.encode()),
+    "a.csv.bz2": bz2.compress(CSV.encode()),
+    "a.csv.xz": lzma.compress(CSV.encode()),
+    "a.zip": zipped(CSV),
+}
+WRITERS = {
+    "a.xlsx": lambda path: table().to_excel(path, index=False, startrow=2, startcol=1),
+    "a.ods": lambda path: table().to_excel(path),
+    "a.dta": lambda path: pyreadstat.write_dta(
+        coded("a"), path, variable_value_labels=LABELS, missing_user_values={"income": ["a"]}
+    ),
+    "a.xpt": lambda path: pyreadstat.write_xport(
+        table().rename(columns={"région": "region"}), path
+    ),
+}
+ORDERED_WRITERS = {
+    "a.parquet": lambda path: ordered().to_parquet(path),
+    "b.parquet": lambda path: (
+        pl.from_pandas(table()).cast({"pain": pl.Enum(PAIN)}).write_parquet(path)
+    ),
+    "a.sav": lambda path: pyreadstat.write_sav(
+        coded(-9.0),
+        path,
+        variable_value_labels=LABELS,
+        missing_ranges={"income": [-9]},
+        variable_measure={"pain": "ordinal"},
+    ),
+}
+
+
+def assert_same_fit(data, model=MODEL):
+    fit, clean = cg.fit(model, data), cg.fit(MODEL, ordered())
+    assert (fit.n, fit.loglik) == (clean.n, pytest.approx(clean.loglik, abs=1e-8))
+    np.testing.assert_allclose(fit.effects()["estimate"], clean.effects()["estimate"], 1e-8)
+    assert list(fit.effects()["contrast"]) == list(clean.effects()["contrast"])
+    assert len(data.variables) == 4
+
+
+@pytest.mark.parametrize("name", BYTES)
+def test_text_in_every_form(name, tmp_path):
+    (tmp_path / name).write_bytes(BYTES[name])
+    assert_same_fit(cg.read(tmp_path / name, ordinal={"pain": PAIN}))
+
+
+@pytest.mark.parametrize("name", [*WRITERS, *ORDERED_WRITERS])
+def test_the_files_of_other_programs(name, tmp_path):
+    (WRITERS | ORDERED_WRITERS)[name](tmp_path / name)
+    data = cg.read(tmp_path / name, ordinal={"pain": PAIN} if name in WRITERS else None)
+    assert_same_fit(data, [step.replace("é", "e") for step in MODEL] if name == "a.xpt" else MODEL)
+    assert ("declares" in " ".join(data.notes)) == (name in ("a.sav", "a.dta"))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: ordered().convert_dtypes(),
+        lambda: ordered().astype({"age": "int64[pyarrow]", "income": "double[pyarrow]"}),
+        lambda: pa.Table.from_pandas(ordered()),
+        lambda: pl.from_pandas(table()).cast({"pain": pl.Enum(PAIN), "région": pl.Categorical}),
+        lambda: pl.from_pandas(table()).cast({"pain": pl.Enum(PAIN)}).lazy(),
+    ],
+)
+def test_frames_of_every_library(make):
+    assert_same_fit(cg.read(make()))
+
+
+def test_tables_of_counts_in_every_shape():
+    frame = ordered()[["région", "pain"]]
+    crossed = pd.crosstab(frame["région"], frame["pain"])
+    sources = [
+        cg.read(crossed),
+        cg.read(pd.crosstab(frame["région"], frame["pain"], margins=True), ordinal={"pain": PAIN}),
+        cg.read(frame.value_counts()),
+        cg.read(crossed.to_numpy(), levels={"région": ["Nord", "Süd"]}, ordinal={"pain": PAIN}),
+    ]
+    for data in sources:
+        pd.testing.assert_frame_equal(
+            *(cg.fit("pain ~ région", own).effects() for own in (data, frame))
+        )
+    with pytest.raises(cg.DataError, match=r"shape \(2, 3\)"):
+        cg.read(crossed.to_numpy())
+    with pytest.raises(cg.DataError, match="whole numbers"):
+        cg.read(crossed / 7)
+
+
+def test_standard_input_and_a_closed_pipe():
+    command = [sys.executable, "-m", "chaingraph", "fit", "-", "income ~ age"]
+    done = subprocess.run(command, input=CSV.encode(), capture_output=True, check=True)
+    assert b"Left out 2 of 60" in done.stdout
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, **pipes) as process:
+        process.stdout.close()
+        process.stdin.write(CSV.encode())
+        process.stdin.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+def test_a_large_file_is_read_as_a_small_one_is(tmp_path, monkeypatch):
+    monkeypatch.setattr("chaingraph.data.files.delimited._SMALL", 0)
+    monkeypatch.setattr("chaingraph.data.files.delimited._CELLS_AT_ONCE", 100)
+    for name in TEXTS:
+        test_text_in_every_form(f"{name}.csv", tmp_path)
+
+
+def test_what_is_left_out_is_said(csv):
+    notes = " ".join(cg.read(csv(TEXTS["title"] + TOTALS + "\nSource: the clinic\n")).notes)
+    assert all(word in notes for word in ("Pain study", "totals", "Source: the clinic"))
+
+
+def test_a_row_of_units_stops_with_the_option_that_settles_it(csv):
+    head, rest = CSV.split("\n", 1)
+    path = csv(f"{head}\n,years,EUR,\n{rest}Mean,44,2000,\n")
+    with pytest.raises(cg.DataError, match="skip=2"):
+        cg.read(path)
+    assert_same_fit(cg.read(path, skip=[2, -1], ordinal={"pain": PAIN}))
+
+
+def test_a_workbook_with_several_sheets_asks_which(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "a.xlsx") as writer:
+        table().head(5).to_excel(writer, sheet_name="pilot")
+        table().to_excel(writer, sheet_name="main")
+    with pytest.raises(cg.DataError, match="'pilot' and 'main'"):
+        cg.read(path)
+    assert cg.read(path, sheet="main").n == cg.read(path, sheet=2).n == 60
+
+
+def test_value_labels_on_measurements_and_on_the_ends_of_a_scale(tmp_path):
+    frame = pd.DataFrame({"age": [*range(20, 39), 999], "mood": [1, 2, 3, 4, 5] * 4})
+    labels = {"age": {999: "refused"}, "mood": {1: "sad", 5: "glad"}}
+    pyreadstat.write_sav(frame, path := tmp_path / "a.sav", variable_value_labels=labels)
+    with pytest.raises(cg.DataError, match="999 as 'refused'"):
+        cg.read(path)
+    for code in (999, "refused"):
+        data = cg.read(path, na={"age": [code]})
+        assert (data.missing("age"), data.levels) == (1, {"mood": ["sad", 2, 3, 4, "glad"]})
+    assert cg.read(path, continuous="age, mood").to_frame()["mood"].sum() == 60
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"visit": ["2020-01-05", "2020-02-05"] * 30},
+        {"visit": ["5 Jan 2020", "March 3, 2021"] * 30},
+        {"visit": pd.date_range("2020-01-01", periods=60).strftime("%Y%m%d").astype(int)},
+        {"Subject": np.arange(60) * 7},
+        {"patient_id": np.arange(60) // 3},
+        {"X": np.arange(1, 61)},
+    ],
+)
+def test_dates_and_identifiers_are_set_aside(column):
+    data = cg.read(table().assign(**column))
+    assert (list(data.set_aside), "set aside" in data.notes[-1]) == (list(column), True)
+
+
+@pytest.mark.parametrize(
+    "name", [*WRITERS, *ORDERED_WRITERS, "a.csv.gz", "a.zip", "a.sas7bdat", "a.xls"]
+)
+def test_a_damaged_file_is_refused(name, tmp_path):
+    path = tmp_path / name
+    (WRITERS | ORDERED_WRITERS).get(name, lambda p: p.write_bytes(BYTES.get(name, b"x" * 999)))(
+        path
+    )
+    path.write_bytes(path.read_bytes()[:150])
+    with pytest.raises(cg.DataError, match=name):
+        cg.read(path)
+
+
+CELLS = [
+    "a",
+    "b",
+    "A",
+    "n",
+    "1",
+    "2",
+    "0",
+    "1.5",
+    "1,5",
+    "1.000",
+    "-",
+    "NA",
+    "",
+    " ",
+    "Total",
+    "1e999",
+    "é",
+    '"',
+    "\0",
+    "2020-01-01",
+    "```",
+]
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.lists(st.sampled_from(CELLS), max_size=4), max_size=7),
+    st.sampled_from([",", ";", "\t", " "]),
+    st.sampled_from(
+        [{}, {}, {"skip": -1}, {"skip": 1}, {"decimal": ","}, {"discrete": "a"}, {"count": "b"}]
+    ),
+)
+def test_any_text_gives_data_or_an_error(rows, delimiter, options):
+    try:
+        data = cg.read(io.StringIO("\n".join(map(delimiter.join, rows))), **options)
+    except cg.Error:
+        return
+    assert 0 < len(data.table) < len(rows)
+    assert str(data)
+
+
+@given(
+    st.binary(max_size=60), st.sampled_from(["csv", "xlsx", "sav", "dta", "parquet", "gz", "zip"])
+)
+def test_any_bytes_give_data_or_an_error(content, ending):
+    file = io.BytesIO(content)
+    file.name = f"a.{ending}"
+    try:
+        assert cg.read(file).n > 0
+    except cg.Error:
+        return
+
+
+@given(
+    st.integers(0, 10_000), st.integers(2, 5), st.integers(3, 30), st.sampled_from([",", ";", "\t"])
+)
+def test_a_clean_file_gives_what_its_frame_gives(seed, width, n, delimiter):
+    rng = np.random.default_rng(seed)
+    kinds = [
+        lambda: rng.choice(["yes", "no", "don't know", "a, b; c"], n),
+        lambda: rng.integers(0, rng.choice([2, 5, 500]), n),
+        lambda: rng.normal(size=n).round(4),
+    ]
+    frame = pd.DataFrame({f"v{j}": kinds[rng.integers(3)]() for j in range(width)})
+    frame = frame.mask((rng.random(frame.shape) < 0.15) & (np.arange(width) > 0))
+    found, expected = (
+        cg.read(own).to_frame()
+        for own in (io.StringIO(frame.to_csv(index=False, sep=delimiter)), frame)
+    )
+    pd.testing.assert_frame_equal(found, expected)
