@@ -352,7 +352,7 @@ def test_independent_causes_are_not_joined_by_their_response(discrete):
 def test_an_edge_among_many_levels_does_not_cost_every_interaction():
     rng = np.random.default_rng(2)
     g, h = rng.integers(0, 6, (2, 1500))
-    frame = pd.DataFrame({"g": g, "h": h, "r": rng.random(1500) < 0.15 + 0.08 * g + 0.2 * (h == 0)})
+    frame = pd.DataFrame({"g": g, "h": h, "r": rng.random(1500) < 0.1 + 0.08 * g + 0.07 * h})
     assert str(cg.select(frame, order="g, h < r").model.steps[1]) == "[g r][h r]"
 
 
@@ -363,7 +363,6 @@ def test_a_best_model_that_fits_badly_is_said_to():
     assert all(
         text in " ".join(analysis.warnings) for text in ("fails its test of fit", "department = A")
     )
-    assert "not that there is none" in str(analysis)
 
 
 @pytest.mark.parametrize(
@@ -462,3 +461,13 @@ def test_resamples_that_lose_a_level_or_fail_are_counted():
     found = cg.stability(frame, resamples=40)
     assert found.failed > 0
     assert found.resamples + found.failed == 40
+
+
+def test_an_absent_edge_is_not_said_to_be_an_absent_effect():
+    frame = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (80, 2)), columns=["a", "b"])
+    assert "not that there is none" in " ".join(str(cg.analyse(frame, resamples=0)).split())
+
+
+def test_chinese_text_in_utf8_is_not_taken_for_a_windows_encoding(tmp_path):
+    (path := tmp_path / "t.csv").write_text("名,b\n" + "男,é\n女,ü\n" * 9, encoding="utf-8")
+    assert cg.read(path).levels["名"] == ["女", "男"]

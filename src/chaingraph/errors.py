@@ -1,7 +1,7 @@
 """The errors that users see, and the wording that they share."""
 
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from numbers import Integral
 
 
@@ -59,9 +59,13 @@ def suggestion(name: object, known: Collection[object]) -> str:
     return f"Choose from {listing(known, last='or')}."
 
 
+def is_among(value: object, choices: Collection[object]) -> bool:
+    return isinstance(value, Hashable) and any(value == choice for choice in choices)
+
+
 def check_choice(option: str, value: object, choices: Collection[object]) -> None:
     """Refuse an option's value unless it is one of its choices."""
-    if not any(value == choice for choice in choices):
+    if not is_among(value, choices):
         raise ModelError(f"There is no {option} {value!r}. {suggestion(value, choices)}")
 
 

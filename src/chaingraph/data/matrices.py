@@ -12,7 +12,7 @@ from chaingraph.data.files.raw import FileOptions
 from chaingraph.data.numbers import with_plain_numbers
 from chaingraph.data.reading import MOST_PEOPLE, Source
 from chaingraph.data.variable import Variable
-from chaingraph.errors import DataError, listing
+from chaingraph.errors import DataError, is_among, listing
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.table import Table
 
@@ -34,7 +34,7 @@ def read_covariance(
         means: The means, which are otherwise taken as 0.
         ddof: The matrix has divisor n − ddof.
     """
-    if not isinstance(n, Integral) or not 2 <= n <= MOST_PEOPLE or ddof not in (0, 1):
+    if not isinstance(n, Integral) or not 2 <= n <= MOST_PEOPLE or not is_among(ddof, (0, 1)):
         raise DataError(
             f"Give the number of people, 2 or more, and a ddof of 0 or 1, not {n!r} and {ddof!r}."
         )
@@ -51,6 +51,8 @@ def read_covariance(
     kept = values > 1e-12
     if kept.sum() >= n:
         raise DataError(f"{n} people cannot give a matrix of rank {kept.sum()}. Check n.")
+    if not isinstance(means, Mapping | pd.Series | None):
+        raise DataError("`means` gives each variable its mean, as in {'height': 170}.")
     given = pd.Series(dict.fromkeys(labels, 0.0) if means is None else dict(means), dtype=object)
     centre = pd.to_numeric(given.reindex(labels), errors="coerce").to_numpy(np.float64)
     for index in np.flatnonzero(~np.isfinite(centre)):
@@ -89,7 +91,7 @@ def _square(matrix: Source, names: Sequence[str] | None) -> tuple[list[str], Flo
         raise DataError("Name the variables once: in the matrix's columns, or else in `names`.")
     try:
         frame = pd.DataFrame(matrix, columns=None if names is None else list(names))
-    except ValueError as error:
+    except (ValueError, TypeError) as error:
         raise DataError(f"The matrix and its `names` do not agree: {error}.") from error
     if frame.shape[1] == len(frame) + 1:
         frame = frame.iloc[:, 1:].set_axis(frame.iloc[:, 0].astype(str).str.strip())

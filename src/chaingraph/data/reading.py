@@ -78,7 +78,7 @@ def read(
         delimiter,
         decimal,
         sheet,
-        _as_list(skip),
+        tuple(_as_list(skip)),
         lambda name: any(_mentions(own, name) for own in labelled),
     )
     raw = _raw(source, options, count, orders["levels"] | orders["ordinal"])

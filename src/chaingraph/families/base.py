@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -191,6 +192,8 @@ class Fit(Result, Generic[ModelType]):
         A cell is NaN if it depends on a stratum about which the data say nothing.
         """
         names = self._discrete_names(variables)
+        cells_asked = prod(self.sizes[name] for name in names)
+        check_size(cells_asked, f"The table of {listing(names)}", "Ask for fewer variables.")
         factors = relevant(self.factors, self.strata.columns, names)
         if absent := lacking(factors, self.strata.columns):
             raise ModelError(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations, product
+from math import prod
 
 import numpy as np
 
@@ -65,6 +66,8 @@ class Design:
         spanned: set[frozenset[Expression]] = set()
         for term in model.terms:
             levels = {factor: levels_of(factor, variables) for factor in term}
+            cells = prod(len(own) or 1 for own in levels.values())
+            check_size(cells, f"A term of {model.response}", "Use fewer variables in it.", 5000)
             for reduced in _codings(term, [f for f in term if levels[f]], spanned):
                 present = [f for f in term if f in reduced or not levels[f]]
                 codes = [

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -90,6 +91,8 @@ def correlation(
         correction: A count, such as 0.5, to put in each empty cell of a table.
     """
     check_choice("method", method, _METHODS)
+    if not (isinstance(correction, Real) and 0 <= correction <= 1):
+        raise ModelError(f"A correction lies between 0 and 1, such as 0.5, not {correction!r}.")
     data = as_data(data)
     model = LatentNormal(
         read_names([x, y], columns_of(data)), method="pairwise" if method == "two-step" else "ml"
@@ -159,8 +162,6 @@ def _biserial(data: Data, median_split: bool) -> tuple[float, float, dict[str, l
 
 
 def _corrected(data: Data, correction: float, notes: list[str]) -> Data:
-    if not 0 < correction <= 1:
-        raise ModelError(f"A correction lies between 0 and 1, such as 0.5, not {correction!r}.")
     if data.continuous:
         return data
     cells = Table.full(data.discrete, data.sizes)

@@ -141,6 +141,7 @@ def test(
         ("link", link, LINKS),
         ("way with missing values", missing, WAYS_WITH_MISSING),
         ("kind of scores", scores, ("rank", "normal")),
+        ("value of `by_stratum`", by_stratum, (True, False)),
     ]:
         if value is not None:
             check_choice(option, value, choices)

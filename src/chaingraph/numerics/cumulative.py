@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 from scipy.special import log_expit, log_ndtr, logit, ndtri
 
-from chaingraph.numerics.arrays import Column, Floats, gram
+from chaingraph.numerics.arrays import MOST_ENTRIES, Column, Floats, check_size, gram
 from chaingraph.numerics.limits import Estimate, null_space, separate, vanishing
 from chaingraph.numerics.multinomial import Solution
 from chaingraph.numerics.newton import Expansion, Maximum, maximise
 from chaingraph.numerics.table import sums
+
+MOST_CUTS = 1000
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,9 @@ class Ordinal:
     @cached_property
     def rows(self) -> tuple[Floats, Floats]:
         """The gradients of each person's upper and lower bound."""
+        what, remedy = f"An ordinal variable of {self.cuts + 1:,} levels", "Declare it continuous."
+        check_size(self.cuts**2, what, remedy, MOST_CUTS**2)
+        check_size(self.cuts * len(self.codes), what, remedy, MOST_ENTRIES)
         cuts = np.arange(self.cuts)
         above, below = (self.codes[:, None] == cuts + shift for shift in (0, 1))
         return np.hstack([above, -self.design]), np.hstack([below, -self.design])

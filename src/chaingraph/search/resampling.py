@@ -95,7 +95,7 @@ def stability(
 
     `jobs` is the number of cores, by default all that help. It does not change the result.
     """
-    check_resampling(resamples, seed, jobs, fewest=1)
+    check_resampling(0 if resamples is None else resamples, seed, jobs, fewest=1)
     data = as_data(data)
     return resampled(Selection.run(data, Rules.of(data, options)), resamples, seed, jobs)
 

@@ -156,7 +156,13 @@ class Rules:
 def _pairs(
     pairs: Iterable[Names] | None, option: str, data: Data, used: Variables, given: Variables
 ) -> Terms:
-    listed = [pairs] if isinstance(pairs, str) else list(pairs or ())
+    listed = (
+        []
+        if pairs is None
+        else [pairs]
+        if isinstance(pairs, str) or not isinstance(pairs, Iterable)
+        else list(pairs)
+    )
     columns = columns_of(data)
     found = frozenset(frozenset(read_names(pair, columns)) for pair in listed)
     for pair in sorted(found, key=sorted):

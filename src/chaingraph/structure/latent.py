@@ -35,6 +35,7 @@ class LatentNormal:
         if method is not None:
             check_choice("method", method, LATENT_METHODS)
         self.__dict__.update(names=names, responses=frozenset(names), given=frozenset())
+        check_choice("value of `se`", se, (True, False))
         self.__dict__.update(method=method, se=bool(se))
 
     def conditioned(self, given: Variables) -> "LatentNormal":

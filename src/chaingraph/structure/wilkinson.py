@@ -58,9 +58,13 @@ class Wilkinson:
         return total
 
     def _product(self, expand: bool) -> Sum:
-        left = self._interaction()
+        left, rest = self._interaction(), []
         while sign := self.tokens.take("*", "/"):
-            right = self._interaction()
+            rest.append((sign, self._interaction()))
+        if expand:  # each new variable that is crossed in doubles the terms
+            crossed = {key for sign, right in rest if sign == "*" for key in right if len(key) == 1}
+            self._check_size(2 ** len(crossed) - 1)
+        for sign, right in rest:
             if sign == "/":
                 outer = _collect([tuple(f for term in left.values() for f in term)])
                 left = _collect([*left.values(), *self._cross(outer, right).values()])

@@ -40,7 +40,9 @@ def read_delimited(content: bytes, name: str, options: FileOptions) -> Raw:
 def _encoding(content: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 
-    best = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    fitting = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+    # Bytes are seldom valid UTF-8 by chance.
+    best = next((own for own in fitting if "utf_8" in own.could_be_from_charset), fitting.best())
     if best is None:
         raise DataError(f"{name} is not text in UTF-8, UTF-16 or cp1252. Give its `encoding`.")
     return best.encoding

@@ -6,7 +6,7 @@ from numbers import Integral
 
 import pandas as pd
 
-from chaingraph.errors import DataError
+from chaingraph.errors import DataError, is_among
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class FileOptions:
     is_label: Callable[[str], bool] = lambda _: False  # whether a column is declared discrete
 
     def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
+        if not is_among(self.decimal, (None, ".", ",")):
             raise DataError(f"The decimal mark is '.' or ',', not {self.decimal!r}.")
         if self.delimiter is not None and (
             not isinstance(self.delimiter, str)
@@ -43,11 +43,13 @@ class FileOptions:
             raise DataError(
                 f"`skip` takes rows, counted from 1 or back from -1, not {self.skip!r}."
             )
+        if not isinstance(self.sheet, str | Integral | None):
+            raise DataError(f"A sheet is a name or a number, not {self.sheet!r}.")
         if not isinstance(self.encoding, str | None):
             raise DataError(f"An encoding is a name such as 'latin-2', not {self.encoding!r}.")
 
     def only(self, what: str, *allowed: str) -> None:
         """Refuse the options that this kind of source has no use for."""
         for name in ("encoding", "delimiter", "sheet", "skip"):
-            if name not in allowed and getattr(self, name) not in (None, (), []):
+            if name not in allowed and getattr(self, name) not in (None, ()):
                 raise DataError(f"`{name}` does not apply to {what}. Leave it out.")
