@@ -337,3 +337,78 @@ def test_a_clean_file_gives_what_its_frame_gives(seed, width, n, delimiter):
         for own in (io.StringIO(frame.to_csv(index=False, sep=delimiter)), frame)
     )
     pd.testing.assert_frame_equal(found, expected)
+
+
+def from_text(text, **options):
+    return cg.read(io.StringIO(text.replace(" / ", "\n") + "\n"), **options)
+
+
+def test_a_delimiter_at_the_end_of_each_row_of_data_shifts_nothing():
+    data = from_text("x,y,z / 1.5,7.2,3.3, / 2.5,9.1,4.4, / 3.5,8.3,6.1, / 4.5,12.9,7.7,")
+    assert data.to_frame().iloc[0].to_dict() == {"x": 1.5, "y": 7.2, "z": 3.3}
+
+
+CELLS = "m,y,3 / m,n,4 / f,y,10 / f,n,9"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        f"{CELLS} / Total (N),,26",
+        f"{CELLS} / Total,-,26",
+        f"Total,,26 / {CELLS}",
+        f"{CELLS} /  / Source: Smith, Jones",
+        f"{CELLS} / (4 rows)",
+    ],
+)
+def test_what_sums_up_a_table_is_not_counted(rows):
+    assert from_text(f"sex,smoke,count / {rows}").n == 26
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("age,weight / 20,60,0 / 21,61,1 / 25,70,5", "3 cells, but there are 2 names"),
+        (f"sex,smoke,count / m,Subtotal,7 / f,Subtotal,19 / {CELLS}", "count everyone twice"),
+        (f"sex,smoke,count / {CELLS} / Both,y,13 / Both,n,13", "count everyone twice"),
+        (",yes,no / m,30,10 / f,20,25", "cross table"),
+        (f"sex,smoke,len / {CELLS}", "Is len the number"),
+        ("g\tcount / a\t1.000 / b\t2.000 / c\t350", "decimals or thousands"),
+        ("who,,y / p0,0,0.5 / p1,3,1.5 / p2,4,2.5 / p3,9,7.5", "Column 2 has values but no name"),
+        ('a,b,c / u,v,w / "u,v,w / u,v,w / "u,v,w / u,v,w', "runs over whole rows"),
+        ("23,170,65 / 30,171,66 / 31,172,67", "look like data"),
+        ("A,B / A,b / a,B / a,b", "header=1"),
+    ],
+)
+def test_doubtful_layouts_are_named(text, message):
+    with pytest.raises(cg.DataError, match=message):
+        from_text(text)
+
+
+def test_what_only_looks_like_a_header_or_a_total_is_kept():
+    assert from_text("A,B / A,b / a,B / a,b", header=1, discrete="A, B").n == 3
+    assert from_text("visits,g / 1,a / 0,b / 2,a / 0,b / 1,a / 4,").n == 6
+    assert from_text("eats,g,count / all,a,7 / all,b,3 / some,a,3 / some,b,7").n == 20
+
+
+def test_cells_merged_downwards_hold_in_each_row(tmp_path):
+    frame = from_text(f"sex,smoke,count / {CELLS}").to_frame()
+    frame.set_index(["sex", "smoke"]).to_excel(tmp_path / "merged.xlsx")
+    assert cg.read(tmp_path / "merged.xlsx").to_frame().equals(frame)
+
+
+def test_people_in_wide_form_are_not_taken_for_counts():
+    wide = pd.DataFrame(np.arange(80).reshape(40, 2) % 5).rename_axis(index="id", columns="item")
+    with pytest.raises(cg.DataError, match="count=False"):
+        cg.read(wide)
+
+
+def test_an_arrow_dictionary_keeps_its_order():
+    pain = pa.DictionaryArray.from_arrays([0, 2, 1, 0], PAIN, ordered=True)
+    data = cg.read(pa.table({"pain": pain}).to_pandas(types_mapper=pd.ArrowDtype))
+    assert (data.ordinal, data.levels) == (["pain"], {"pain": PAIN})
+
+
+def test_dates_with_a_stray_word_are_set_aside():
+    days = [f"2020-01-{day:02}" for day in range(1, 11)] + ["unknown"]
+    assert cg.read({"day": days * 4, "y": [0, 1] * 22}).discrete == ["y"]

@@ -51,6 +51,7 @@ class Reading:
         delimiter: What separates the cells, if it is not found by itself.
         decimal: The decimal mark, . or , where numbers can be read in two ways.
         sheet: The name or number of a workbook's sheet.
+        header: The number of the row that names the columns, if it is not found by itself.
         skip: A row to leave out, from 1, or from -1 for the last: --skip 2. Repeat for more.
         matrix_n: The file is a covariance or correlation matrix of this many people.
     """
@@ -68,6 +69,7 @@ class Reading:
     delimiter: str | None = None
     decimal: str | None = None
     sheet: str | None = None
+    header: int | None = None
     skip: list[int] = field(default_factory=list)
     matrix_n: int | None = None
 
@@ -91,6 +93,7 @@ class Reading:
             "delimiter": self.delimiter and self.delimiter.replace("\\t", "\t"),
             "decimal": self.decimal,
             "sheet": self.sheet,
+            "header": self.header,
             "skip": self.skip,
         }
         options = {name: value for name, value in options.items() if value}

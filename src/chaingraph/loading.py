@@ -11,7 +11,6 @@ from chaingraph.errors import DataError
 from chaingraph.families.base import Fit
 from chaingraph.families.completing import EmRecord, Unseen
 from chaingraph.families.design import Design
-from chaingraph.families.effects import Location
 from chaingraph.families.goodness import FitTest
 from chaingraph.families.interaction import canonical, coupled, loglinear, mixed, normal
 from chaingraph.families.interaction.coding import Coding
@@ -25,7 +24,7 @@ from chaingraph.fitting.chains import ChainFit
 from chaingraph.numerics import factors, mixture
 from chaingraph.numerics.basis import Basis
 from chaingraph.numerics.limits import Estimate
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.table import Location, Table
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.graphs import Clique

@@ -98,7 +98,7 @@ class _Reader:
         seen = self.present & (self.people > 0)
         if (
             discrete is None
-            and not self.declared.labels
+            and 2 * len(self.declared.labels) < seen.sum()
             and (
                 doubt := objection(
                     self.name,
@@ -121,7 +121,7 @@ class _Reader:
                 f"{self.name} has {count:,} levels, and the limit is {MOST_LEVELS:,}. Merge them, "
                 "or leave it out."
             )
-        if numeric and not self.declared.labels:
+        if numeric:
             self._flag_likely_codes()
         variable, coding = self._levels(numeric) if discrete else self._measurements()
         return Typed(variable, coding[self.place], self.notes)

@@ -9,13 +9,26 @@ import pandas as pd
 from chaingraph.data.files.raw import Raw
 from chaingraph.errors import DataError, listing
 
-_MOST_CROSSTAB_ROWS = 100
+Levels = Mapping[str, Sequence[Any]]
+_MOST_CROSSTAB_ROWS, _MOST_SAVED_ROWS = 100, 8
 
 
 def is_crosstab(frame: pd.DataFrame) -> bool:
     """As `pandas.crosstab` makes: both sides have a name, and all cells are numbers."""
     named = None not in (*frame.index.names, *frame.columns.names)
     return named and all(kind.kind in "iuf" for kind in frame.dtypes)
+
+
+def check_no_cross_table(frame: pd.DataFrame) -> None:
+    """A few rows of whole numbers with words for row names are a cross table, as it is saved."""
+    if "" in frame and len(frame) <= _MOST_SAVED_ROWS:
+        numbers = frame.astype(object).apply(pd.to_numeric, errors="coerce")
+        cells = numbers.drop(columns="")
+        if numbers[""].isna().all() and ((cells >= 0) & (cells % 1 == 0)).all(axis=None):
+            raise DataError(
+                "This looks like a cross table of counts. Give it a row for each cell and a column "
+                "named count. If each row is a person, pass count=False (--no-count)."
+            )
 
 
 def from_crosstab(frame: pd.DataFrame) -> Raw:
@@ -61,10 +74,13 @@ def from_series(series: "pd.Series[Any]") -> Raw:
     )
 
 
-def from_array(array: Any, levels: Mapping[str, Sequence[Any]]) -> Raw:
+def from_array(array: Any, nominal: Levels, ordinal: Levels) -> Raw:
     """Counts, with an axis for each variable in the order of `levels`."""
     if array.dtype.names:
         return Raw(pd.DataFrame(array.ravel()))
+    levels = {**nominal, **ordinal}
+    if nominal and ordinal.keys() - nominal.keys() and len(set(array.shape)) < array.ndim:
+        raise DataError("Name all the array's axes in `levels`, the ordinal ones too, in order.")
     if (shape := tuple(map(len, levels.values()))) != array.shape or not shape:
         raise DataError(
             f"An array is a table of counts, and this one has the shape {array.shape}. Name its "

@@ -1,7 +1,5 @@
 """Any dataframe as a pandas frame with one usable name for each column, and a row for each case."""
 
-import math
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
@@ -11,8 +9,6 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.errors import DataError, counted, listing
-
-TOTAL = r"\s*(grand )?(totals?|sum|all|overall|gesamt|summe|totale|totaal)\s*:?\s*"
 
 
 def as_pandas(source: object) -> pd.DataFrame:
@@ -53,6 +49,11 @@ def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         notes.append(f"The index {listing(levels)} was read like a column.")
     names = [unicodedata.normalize("NFC", str(name).strip()) for name in frame.columns]
     frame = frame.set_axis(names, axis="columns")
+    for position, kind in enumerate(frame.dtypes):
+        if isinstance(kind, pd.ArrowDtype) and hasattr(kind.pyarrow_dtype, "ordered"):
+            frame.isetitem(
+                position, frame.iloc[:, position].array.__arrow_array__().to_pandas().array
+            )
     if len(names) > 1 and len(blank := _blank_rows(frame)):
         frame = frame.iloc[np.setdiff1d(np.arange(len(frame)), blank)]
         notes.append(f"Skipped {counted(len(blank), 'empty row')}.")
@@ -78,47 +79,9 @@ def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     ] if "" in names else frame, notes
 
 
-def without_totals(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """The frame less a last row that adds up the others, and less its row names."""
-    last = dict(zip(frame.columns, frame.tail(1).astype(object).to_numpy()[0], strict=True))
-    labels = [
-        name
-        for name, cell in last.items()
-        if isinstance(cell, str)
-        and re.fullmatch(TOTAL, cell, re.IGNORECASE)
-        and (frame[name] == cell).sum() == 1
-    ]
-    rest = [name for name, cell in last.items() if name not in labels and not pd.isna(cell)]
-    notes = []
-    if len(frame) > 2 and (labels or (len(frame) > 3 and len(rest) < len(last))):
-        if (rest or len(last) > 1) and all(
-            _ends_in_its_sum(frame[name], 2 if labels else 3) for name in rest
-        ):
-            frame, notes = frame.iloc[:-1], ["Skipped the last row, which holds totals."]
-        elif labels and (
-            len(rest) + 1 < len(last)
-            or last[labels[0]].strip().casefold() not in ("all", "overall")
-        ):
-            raise DataError(
-                f"The last row has {last[labels[0]]!r} in {labels[0] or 'its first cell'}, so it "
-                "looks like a row of totals, but "
-                "it does not add up the others. Remove it, or pass skip=-1 (--skip=-1). If it is "
-                "data, move it up."
-            )
-    return frame.drop(columns="", errors="ignore"), notes
-
-
 def _blank_rows(frame: pd.DataFrame) -> Any:
     rows = np.arange(len(frame))
     for position in range(frame.shape[1]):
         if not len(rows := rows[pd.isna(frame.iloc[:, position].array[rows])]):
             break
     return rows
-
-
-def _ends_in_its_sum(column: "pd.Series[Any]", fewest: int) -> bool:
-    values = pd.to_numeric(column.astype(object), errors="coerce").astype(float)
-    rest = values.iloc[:-1]
-    return bool((rest.abs() > 0).sum() >= fewest) and math.isclose(
-        rest.sum(), values.iloc[-1], rel_tol=1e-4
-    )

@@ -65,7 +65,7 @@ def with_plain_numbers(
         if len(possible) > 1 and any(re.search("[.,]", text) for text in own):
             if len(settled) == 1:
                 [mark] = settled
-            elif doubtful_points or settled or "," in _example(own):
+            elif doubtful_points or settled or "," in _example(own) or _is_grouped(own):
                 raise DataError(
                     f"In {name}, the mark in {_example(own)} could separate decimals or thousands. "
                     "Give "
@@ -105,6 +105,12 @@ def _marks(texts: Iterable[str]) -> list[str]:
     """The decimal marks under which all of them are numbers."""
     normal = list(map(_normal, texts))
     return [mark for mark, pattern in _PATTERNS.items() if all(map(pattern.fullmatch, normal))]
+
+
+def _is_grouped(texts: list[str]) -> bool:
+    """A program that writes 1.200 with its zeros would not write 350 without them."""
+    padded = any(re.search(r"\.\d\d0\s*$", text) for text in texts)
+    return padded and any("." not in text and text.strip() != "0" for text in texts)
 
 
 def _example(texts: list[str]) -> str:

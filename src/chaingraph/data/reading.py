@@ -10,12 +10,19 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.columns import Declaration, Typed, typed
-from chaingraph.data.crosstabs import from_array, from_crosstab, from_series, is_crosstab
+from chaingraph.data.crosstabs import (
+    check_no_cross_table,
+    from_array,
+    from_crosstab,
+    from_series,
+    is_crosstab,
+)
 from chaingraph.data.dataset import Data, Origin, Remark
 from chaingraph.data.files.opening import is_file, read_file
 from chaingraph.data.files.raw import FileOptions, Raw
-from chaingraph.data.frames import TOTAL, as_pandas, tidied, without_totals
+from chaingraph.data.frames import as_pandas, tidied
 from chaingraph.data.numbers import with_plain_numbers
+from chaingraph.data.totals import check_no_margins, without_totals
 from chaingraph.data.variable import Variable
 from chaingraph.data.zeros import Zeros
 from chaingraph.errors import DataError, counted, listing, suggestion
@@ -45,6 +52,7 @@ def read(
     delimiter: str | None = None,
     decimal: str | None = None,
     sheet: str | int | None = None,
+    header: int | None = None,
     skip: int | Iterable[int] = (),
 ) -> Data:
     """Read a file, a dataframe or a table of counts, with one row a person or a count for each.
@@ -64,6 +72,7 @@ def read(
         delimiter: What separates the cells of a text file, if it is not found by itself.
         decimal: The decimal mark, "." or ",", where numbers can be read in two ways.
         sheet: The name of a workbook's sheet, or its number from 1.
+        header: The row that names the columns, from 1, if it is not found by itself.
         skip: Rows of a text file or a sheet to leave out, counted from 1, or from -1 for the last.
     """
     if isinstance(source, Data):
@@ -78,20 +87,26 @@ def read(
         delimiter,
         decimal,
         sheet,
+        header,
         tuple(_as_list(skip)),
         lambda name: any(_mentions(own, name) for own in labelled),
     )
-    raw = _raw(source, options, count, orders["levels"] | orders["ordinal"])
+    raw = _raw(source, options, count, orders)
     if raw.count and count is not None:
         raise DataError("This source is a table of counts already. Leave out `count`.")
     frame, notes = tidied(raw.frame)
+    if count is None and not raw.count:
+        check_no_cross_table(frame)
+    in_use = [*frame.columns] if columns is None else _columns(columns, [*frame.columns], "columns")
     texts = [
         n
         for n in frame.columns
-        if not options.is_label(n) and not (raw.typed and frame[n].dtype == "category")
+        if (n in in_use or n == count or n.casefold() in COUNT_NAMES)
+        and not options.is_label(n)
+        and not (raw.typed and frame[n].dtype == "category")
     ]
     frame, spelt = with_plain_numbers(frame, texts, decimal, raw.doubtful_points)
-    frame, totals = without_totals(frame)
+    frame, totals = without_totals(frame, saved=not raw.typed)
     frame = frame if raw.typed else frame.reset_index(drop=True)
     remarks = [
         *map(Remark, [*raw.notes, *notes, *totals]),
@@ -101,7 +116,7 @@ def read(
         [structural_zeros] if isinstance(structural_zeros, Mapping) else _as_list(structural_zeros)
     )
     names = list(frame.columns)
-    wanted = names if columns is None else _columns(columns, names, "columns")
+    wanted = [name for name in in_use if name]
     declarations = _declarations(names, discrete, continuous, orders, na, raw)
     suspects = [
         name
@@ -133,7 +148,13 @@ def read(
         remarks += _possible_counts(read_columns, len(frame))
     data = _assembled({name: read_columns[name] for name in needed}, counts, frame.index, remarks)
     if count_name is not None:
-        _check_no_margins(data)
+        if raw.count and data.set_aside:
+            raise DataError(
+                f"This looks like a table of counts, but {listing(data.set_aside)} does not look "
+                "like one of its variables. If each row is a person, pass count=False. If not, "
+                "declare it discrete."
+            )
+        check_no_margins(data, [name for name in data.sizes if not declarations[name].levels])
         reason = (
             f"{count_name} holds the counts, and is not a variable. For a log-linear model write "
             "only the terms, as in '~ a*b + c'."
@@ -153,17 +174,18 @@ def read(
         delimiter=delimiter,
         decimal=decimal,
         sheet=sheet,
+        header=header,
         skip=list(options.skip) or None,
     )
     return replace(_only(_with_zeros(data, zeros), wanted), origin=origin)
 
 
-def _raw(source: Source, options: FileOptions, count: object, levels: Levels) -> Raw:
+def _raw(source: Source, options: FileOptions, count: object, orders: Mapping[str, Levels]) -> Raw:
     if is_file(source):
         return read_file(source, options)
     options.only("data that are not in a file")
     if isinstance(source, np.ndarray):
-        return from_array(source, levels)
+        return from_array(source, orders["levels"], orders["ordinal"])
     if isinstance(source, pd.Series):
         return from_series(source)
     frame = as_pandas(source)
@@ -184,19 +206,6 @@ def _orders(levels: Levels | None, ordinal: Levels | None) -> dict[str, dict[str
             )
         found[option] = dict(orders)
     return found
-
-
-def _check_no_margins(data: Data) -> None:
-    """A level that holds as many people as all the others together, and is named as a total."""
-    for name, levels in data.levels.items():
-        for code in (
-            k for k, level in enumerate(levels) if re.fullmatch(TOTAL, str(level), re.IGNORECASE)
-        ):
-            if 2 * data.table.weights[data.table.columns[name] == code].sum() == data.n:
-                raise DataError(
-                    f"The rows with {name} = {levels[code]} add up the others, so they would count "
-                    "everyone twice. Remove them."
-                )
 
 
 def as_data(source: Source) -> Data:
@@ -317,6 +326,10 @@ def _why_not_a_table(others: Mapping[str, Typed], rows: int) -> str | None:
 
 
 def _possible_counts(columns: Mapping[str, Typed], rows: int) -> list[Remark]:
+    for name in columns.keys() & {"0", "len"}:  # as pandas and Polars name the size of a group
+        others = {n: c for n, c in columns.items() if n != name}
+        if others and name == list(columns)[-1] and not _why_not_a_table(others, rows):
+            raise _question(name, "The other columns list each cell once.")
     return [
         Remark(
             f"{name} was read as a variable. If it is the number of people, pass count={name!r}."

@@ -13,6 +13,7 @@ DATE = (
     rf"(?i)(\d{{4}}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d{{4}}|\d\d)"
     rf"|\d\d?[- ]?{_MONTH}[- ,]*\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})"
     r"([ T]\d\d?:.*)?|\d\d?:\d\d:\d\d.*"
+    rf"|(19|20)\d\d-(0[1-9]|1[0-2])|\d\d?-{_MONTH}"
 )
 _ID = r"(^|[\W_])(?i:id|uuid)($|[\W_])|[a-z]I[dD]$"
 _NUMBERING = (
@@ -49,7 +50,8 @@ def objection(name: str, values: Column, numbers: Floats | None, people: float) 
 
 def _are_dates(values: Column, numbers: Floats | None) -> bool:
     if numbers is None:
-        return all(re.fullmatch(DATE, str(value)) for value in values)
+        others = sum(not re.fullmatch(DATE, str(value)) for value in values[:1000])
+        return others <= len(values[:1000]) // 5  # such as the word unknown
     if numbers.min() < 19000101 or numbers.max() > 21001231 or (numbers % 1).any():
         return False
     try:

@@ -34,7 +34,7 @@ from chaingraph.display.summary import (
 )
 from chaingraph.errors import DataError, Error, ModelError, checked_seed, listing
 from chaingraph.families.completing import EmRecord, profile_blocks
-from chaingraph.families.effects import Location, joined, readable
+from chaingraph.families.effects import joined, readable
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest
 from chaingraph.families.strengths import never_signed, weighted
 from chaingraph.numerics.arrays import check_size
@@ -48,7 +48,7 @@ from chaingraph.numerics.propagation import (
     posterior,
     relevant,
 )
-from chaingraph.numerics.table import Table, is_missing
+from chaingraph.numerics.table import Location, Table, is_missing
 from chaingraph.structure.chain import Chain, Step
 from chaingraph.structure.names import Names, Variables, read_names
 from chaingraph.structure.tokens import Vocabulary

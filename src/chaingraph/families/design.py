@@ -9,8 +9,8 @@ from math import prod
 import numpy as np
 
 from chaingraph.data.variable import Variable
-from chaingraph.errors import ModelError, listing
-from chaingraph.numerics.arrays import MOST_ENTRIES, Column, Floats, check_size, products
+from chaingraph.errors import ModelError, TooLargeError, listing
+from chaingraph.numerics.arrays import Column, Floats, products
 from chaingraph.numerics.table import Table, UndefinedError
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.regression import Regression
@@ -50,6 +50,7 @@ _SOLUTIONS: dict[str, tuple[Callable[[Floats, Floats], Floats], ...]] = {
     "/": (np.multiply, lambda v, c: c / v),
     "**": (lambda v, c: v ** (1 / c), lambda v, c: np.log(v) / np.log(c)),
 }
+MOST_COEFFICIENTS = 5000
 _STEP = 1e-100  # an imaginary step gives a derivative without cancellation
 Key = tuple[Expression, int | None]  # a factor at one level, or a numeric one
 
@@ -62,12 +63,12 @@ class Design:
 
     @classmethod
     def of(cls, model: Regression, variables: Mapping[str, Variable]) -> "Design":
+        check_coefficients(model, len(model.terms))
         design = cls([], [], [])
         spanned: set[frozenset[Expression]] = set()
         for term in model.terms:
             levels = {factor: levels_of(factor, variables) for factor in term}
-            cells = prod(len(own) or 1 for own in levels.values())
-            check_size(cells, f"A term of {model.response}", "Use fewer variables in it.", 5000)
+            check_coefficients(model, prod(len(own) or 1 for own in levels.values()))
             for reduced in _codings(term, [f for f in term if levels[f]], spanned):
                 present = [f for f in term if f in reduced or not levels[f]]
                 codes = [
@@ -85,8 +86,7 @@ class Design:
                     design.columns.append(keys)
                     design.names.append(":".join(parts) or "Intercept")
                     design.terms.append(":".join(f.label for f in term) or "Intercept")
-                    what = f"The information matrix of {model.response}"
-                    check_size(len(design.names) ** 2, what, "Use fewer terms.", MOST_ENTRIES // 8)
+                    check_coefficients(model, len(design.names))
         return design
 
     def matrix(self, rows: Table) -> Floats:
@@ -179,6 +179,14 @@ def _nudged(rows: Table, name: str) -> Table:
 
 def _has_wrapper_for_levels(expression: Expression) -> bool:
     return expression.operator == "C" or any(map(_has_wrapper_for_levels, expression.operands))
+
+
+def check_coefficients(model: Regression, at_least: int) -> None:
+    if at_least > MOST_COEFFICIENTS:
+        raise TooLargeError(
+            f"The regression of {model.response} has over {MOST_COEFFICIENTS:,} coefficients, "
+            "which is the limit. Use fewer terms, or merge some levels."
+        )
 
 
 def _codings(

@@ -13,33 +13,15 @@ from chaingraph.data.variable import Variable
 from chaingraph.display.numbers import interval
 from chaingraph.errors import ModelError, listing
 from chaingraph.numerics.arrays import Floats, check_size
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.table import Location, Table
 
 COLUMNS = ["response", "outcome", "variable", "contrast", "where", "measure"]
 FIGURES = ["estimate", "lower", "upper"]
 MOST_EFFECTS = 100_000
 
 
-@dataclass(frozen=True)
-class Location:
-    """Where a continuous variable's values lie."""
-
-    mean: float
-    spread: float
-    quartiles: tuple[float, ...]
-
-    @classmethod
-    def of(cls, values: Floats, counts: Floats) -> "Location":
-        values, counts = values[~np.isnan(values)], counts[~np.isnan(values)]
-        mean = float(np.average(values, weights=counts))
-        spread = float(np.sqrt(np.average((values - mean) ** 2, weights=counts)))
-        quartiles = np.quantile(values, [0.25, 0.5, 0.75], weights=counts, method="inverted_cdf")
-        return cls(mean, spread, tuple(dict.fromkeys(quartiles.tolist())))
-
-
 def locations(data: Data, names: Collection[str]) -> dict[str, Location]:
-    table = data.table
-    return {n: Location.of(table.columns[n], table.weights) for n in data.continuous if n in names}
+    return {name: data.table.location(name) for name in data.continuous if name in names}
 
 
 @dataclass(frozen=True)

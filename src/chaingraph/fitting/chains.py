@@ -16,13 +16,13 @@ from chaingraph.display.summary import Block, Notes, Section, Summary, notes_sec
 from chaingraph.errors import listing
 from chaingraph.families.base import Fit, given_margin, variable_facts
 from chaingraph.families.completing import profile_blocks
-from chaingraph.families.effects import Location
 from chaingraph.families.goodness import FitTest
 from chaingraph.families.joint import JointFit
 from chaingraph.fitting.resolve import AnyModel
 from chaingraph.numerics.factors import Factor, Recoded, probabilities
 from chaingraph.numerics.mixture import Normal
 from chaingraph.numerics.propagation import AnyFactor, discrete_only
+from chaingraph.numerics.table import Location
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.check import joint_form
 from chaingraph.structure.names import Names, Variables

@@ -14,11 +14,11 @@ from chaingraph.data.reading import Source, as_data
 from chaingraph.display.numbers import interval, number
 from chaingraph.display.summary import Block, Facts, Notes, Result, Section, Summary, plain
 from chaingraph.errors import DataError, ModelError, check_choice
-from chaingraph.families.effects import Location, critical_value
+from chaingraph.families.effects import critical_value
 from chaingraph.families.latent.fit import correlation_interval, fit_latent
 from chaingraph.fitting.resolve import columns_of
 from chaingraph.numerics.rectangles import density
-from chaingraph.numerics.table import Table, group_means
+from chaingraph.numerics.table import Location, Table, group_means
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.names import read_names
 from chaingraph.theory import DichotomisedNormal, biserial_variance

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from math import prod
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -11,13 +13,97 @@ from scipy.special import xlogy
 from chaingraph.errors import DataError, listing
 from chaingraph.numerics.arrays import Bools, Column, Floats, Ints, check_size, ratio
 
+Part = TypeVar("Part")
+QUARTERS = np.array([0.25, 0.5, 0.75])
+
+
+class Profile(NamedTuple):
+    """What one column holds."""
+
+    missing: float  # people
+    counts: Floats  # of each code up to the highest that occurs, if the column is discrete
+    low: float = np.nan  # its ends, if it is continuous
+    high: float = np.nan
+
+
+@dataclass(frozen=True)
+class Location:
+    """Where a continuous variable's values lie."""
+
+    mean: float
+    spread: float
+    quartiles: tuple[float, ...]
+
+    @classmethod
+    def of(cls, values: Floats, counts: Floats) -> "Location":
+        if (holes := np.isnan(values)).any():
+            values, counts = values[~holes], counts[~holes]
+        mean = float(counts @ values / counts.sum())
+        spread = float(np.sqrt(counts @ (values - mean) ** 2 / counts.sum()))
+        if counts.min() == counts.max():
+            quartiles = np.sort(values)[np.ceil(QUARTERS * len(values)).astype(int) - 1]
+        else:
+            quartiles = np.quantile(values, QUARTERS, weights=counts, method="inverted_cdf")
+        return cls(mean, spread, tuple(dict.fromkeys(quartiles.tolist())))
+
+
+def added(first: Any, second: Any) -> Any:
+    """The sum of two numbers or arrays, or of two sequences of them. None spoils a sum."""
+    if first is None or second is None:
+        return None
+    return tuple(map(added, first, second)) if isinstance(first, tuple | list) else first + second
+
 
 @dataclass(frozen=True)
 class Table:
-    """Weighted rows. A row may be a person, a cell with its count, or one with its probability."""
+    """Weighted rows. A row may be a person, a cell with its count, or one with its probability.
+
+    Code that reaches the rows only through margins, profiles, `condensed`, `mapped` and `fold`
+    also works where they are not in memory.
+    """
 
     columns: Mapping[str, Column]
     weights: Floats
+
+    def blocks(self) -> "Sequence[Table] | None":
+        """The rows in parts that suit the processor's cache, or None if they are not in memory."""
+        return [self]
+
+    def fold(
+        self, kernel: Callable[["Table"], Part], combine: Callable[[Part, Part], Part] = added
+    ) -> Part:
+        """The kernel's results on all blocks of rows, combined."""
+        return reduce(combine, map(kernel, self.blocks() or ()))
+
+    def mapped(self, change: Callable[["Table"], "Table"]) -> "Table":
+        """The table after a change that treats each row alone."""
+        return change(self)
+
+    def thinned(self) -> "Table | None":
+        """If the rows are very many, a sample of them with about the same total weight."""
+        return None
+
+    def condensed(self, names: Collection[str]) -> "Table":
+        """Rows, fewer if that pays, with the same counts, means and covariances in each cell."""
+        return self.select(names)
+
+    def prepare(self, margins: Iterable[Collection[str]]) -> None:
+        """Hear which discrete margins will be asked for, in case it pays to count them together."""
+
+    def profile(self, name: str) -> Profile:
+        column, holes = self.columns[name], is_missing(self.columns[name])
+        values, weights = (
+            (column[~holes], self.weights[~holes]) if holes.any() else (column, self.weights)
+        )
+        missing = float(self.weights[holes].sum())
+        if column.dtype.kind != "f":
+            return Profile(missing, sums(values, weights, 0))
+        return Profile(
+            missing, np.empty(0), values.min(initial=np.inf), values.max(initial=-np.inf)
+        )
+
+    def location(self, name: str) -> Location:
+        return Location.of(self.columns[name], self.weights)
 
     @classmethod
     def full(cls, names: Sequence[str], sizes: Mapping[str, int]) -> "Table":

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from math import comb
 
+from chaingraph.errors import TooLargeError
 from chaingraph.structure.expressions import Expression, read_factor
 from chaingraph.structure.tokens import Token, Tokens
 
@@ -132,10 +133,11 @@ class Wilkinson:
 
     def _check_size(self, count: int) -> None:
         if count > MOST_TERMS:
-            raise self.tokens.error(
-                self.tokens.all[self.tokens.position - 1],
-                f"This makes more than {MOST_TERMS:,} terms. Use fewer variables or a lower order.",
+            message = (
+                f"This makes more than {MOST_TERMS:,} terms. Use fewer variables or a lower order."
             )
+            last = self.tokens.all[self.tokens.position - 1]
+            raise TooLargeError(str(self.tokens.error(last, message)))
 
 
 def _collect(products: Iterable[Product]) -> Sum:

@@ -44,7 +44,10 @@ def _encoding(content: bytes, name: str) -> str:
     # Bytes are seldom valid UTF-8 by chance.
     best = next((own for own in fitting if "utf_8" in own.could_be_from_charset), fitting.best())
     if best is None:
-        raise DataError(f"{name} is not text in UTF-8, UTF-16 or cp1252. Give its `encoding`.")
+        raise DataError(
+            f"{name} is not text in UTF-8, UTF-16 or cp1252. Give its `encoding`. If it is a "
+            "workbook or the like, give a path that ends in .xlsx or the like."
+        )
     return best.encoding
 
 
@@ -141,6 +144,11 @@ def _chunks(
             columns: dict[Any, Any] = dict(chunk.items())
             for position in labels:
                 codes, distinct = pd.factorize(columns[position].to_numpy())
+                for text in (text for text in distinct if "\n" in text):
+                    if text.count(delimiter) == text.count("\n") * (width - 1) > 1:
+                        raise pd.errors.ParserError(
+                            f"a quote before {text[:30]!r} runs over whole rows"
+                        )
                 columns[position] = pd.Categorical.from_codes(
                     codes, pd.Index(distinct, dtype=object), validate=False
                 )

@@ -15,7 +15,7 @@ from chaingraph.errors import DataError, counted, listing
 
 SAMPLE = 300  # rows, from which the layout is judged
 Row = list[str]
-_FEWEST_TO_JUDGE = 20  # rows, for a label to be odd because it occurs only once
+_FEWEST_TO_JUDGE = 10  # rows, for a label to be odd because it occurs only once
 _MOST_PREAMBLE = 30
 
 
@@ -46,12 +46,14 @@ class Head:
         needed -= {min(needed)} if len(needed) > 2 else set()  # row names need no name
 
         def unnamed(row: Row) -> int:
-            shift = int(len(row) == width - 1 > 1)  # as R writes a table with row names
+            shift = int(len(row) == width - 1 > 1 and width - 1 in uses)  # R's row names
             named = {j + shift for j, cell in enumerate(row) if cell}
             return len(needed - named - ({0} if len(row) > 1 and named and not row[0] else set()))
 
         early = filled[: min(_MOST_PREAMBLE, len(filled) - 1)]
         place = min(range(len(early)), key=lambda index: unnamed(early[index][1]))
+        if options.header is not None:
+            return cls._at(filled, _place_of(options.header, filled), width - 1 in uses, width)
         place = _first_with_names(filled, place, width)
         for later in range(place + 1, len(early)):  # a block of details, and then the real names
             if (
@@ -60,28 +62,43 @@ class Head:
                 and _stands_apart(filled, later, place, options)
             ):
                 place = later
-        number, names = filled[place]
-        names = [""] * (len(names) == width - 1 > 1) + names
-        body = [row + [""] * (len(names) - len(row)) for _, row in filled[place + 1 :]]
         if _stands_apart(filled, place + 1, place, options):
+            first, (second, cells) = filled[place][0] + 1, filled[place + 1]
             raise DataError(
-                f"Row {filled[place + 1][0] + 1} holds {listing(filter(None, body[0]), 4)}, which "
-                "look like "
-                "names or units and not like data. Leave out the row that does not name the "
-                "columns: "
-                f"skip={number + 1} or skip={filled[place + 1][0] + 1} (--skip)."
+                f"Row {second + 1} holds {listing(filter(None, cells), 4)}, which look like names "
+                "or units and not like data. Leave out the row that does not name the columns: "
+                f"skip={first} or skip={second + 1} (--skip). If it is data, pass header={first}."
             )
+        return cls._at(filled, place, width - 1 in uses, width)
+
+    @classmethod
+    def _at(cls, filled: Sequence[tuple[int, Row]], place: int, full: bool, width: int) -> "Head":
+        """The rows have `width` cells, and are `full` if the last of those is in use."""
+        (number, names), body = filled[place], [row for _, row in filled[place + 1 :]]
+        if len(names) == width - 1 > 1 and full:
+            firsts = [row[0] for row in body]
+            if all(map(is_number, firsts)) and firsts[0] not in ("0", "1"):
+                raise DataError(
+                    f"The rows have {width} cells, but there are {len(names)} names. If the first "
+                    "cell names the row, give it a name too. If a number has a decimal comma, put "
+                    "it in quotes."
+                )
+            names = ["", *names]
         above = [
             " ".join(filter(None, row))
             for _, row in filled[:place]
             if not re.fullmatch("sep=.?|```.*", "".join(row))
         ]
-        note = (
-            f"Skipped {counted(len(above), 'row')} above the names, from {above[0][:60]!r}."
-            if above
-            else ""
-        )
-        return cls(number, names, body, [note] * bool(note))
+        rows = counted(len(above), "row")
+        notes = [f"Skipped {rows} above the names, from {first[:60]!r}." for first in above[:1]]
+        return cls(number, names, [row + [""] * (len(names) - len(row)) for row in body], notes)
+
+
+def _place_of(header: int, filled: Sequence[tuple[int, Row]]) -> int:
+    for place, (number, _) in enumerate(filled[:-1]):
+        if number + 1 == header:
+            return place
+    raise DataError(f"Row {header} holds no names with data below them. Check `header`.")
 
 
 def _first_with_names(filled: Sequence[tuple[int, Row]], place: int, width: int) -> int:
@@ -97,17 +114,20 @@ def _first_with_names(filled: Sequence[tuple[int, Row]], place: int, width: int)
             for cell, own in zip(row, below, strict=True)
             if cell
         ]
-        # Years or item numbers may be names, but whole numbers that recur below are not.
-        like_data = all(recurs or number for _, recurs, number in cells) and (
-            any(recurs or not cell.isdigit() for cell, recurs, _ in cells) or index > 0
-        )
+        # Years or item numbers may be names, if they rise and do not recur below.
+        whole = [int(cell) for cell, recurs, _ in cells if cell.isdecimal() and not recurs]
+        numbering = index == 0 and len(whole) == len(cells) and whole == sorted(set(whole))
+        like_data = all(recurs or number for _, recurs, number in cells) and not numbering
+        if index and 2 * sum(map(bool, filled[index - 1][1])) > width:
+            like_data |= 2 * sum(number for _, _, number in cells) > len(cells)
         if not like_data and (index == place or len(cells) * 2 >= width > 2):
             return index
     number, row = filled[place]
     raise DataError(
         f"Row {number + 1} holds {listing(filter(None, row), 4)}, which look like data, and no row "
         "above "
-        "it names every column. Add a row of names, or give the `delimiter`."
+        "it names every column. Add a row of names, or give the `delimiter`. If these are the "
+        f"names, pass header={number + 1} (--header)."
     )
 
 
@@ -124,7 +144,7 @@ def _stands_apart(
         if cell in distinct or is_number(cell) or (j < len(names) and options.is_label(names[j])):
             return False
         numeric = len(rest) > 2 and sum(map(is_number, distinct)) > 0.7 * len(distinct)
-        odd.append(numeric or (len(rest) >= _FEWEST_TO_JUDGE and len(distinct) < len(rest) / 4))
+        odd.append(numeric or (len(rest) >= _FEWEST_TO_JUDGE and len(distinct) < len(rest) / 3))
     return sum(odd) > 1 and sum(odd) > len(odd) / 2
 
 
@@ -139,15 +159,15 @@ def without_footer(frame: pd.DataFrame, options: FileOptions) -> tuple[pd.DataFr
     rows = np.flatnonzero(filled.any(axis=1)).tolist()
     dropped = [rows[back] for back in options.skip if -len(rows) <= back < 0]
     rows = [row for row in rows if row not in dropped]
-    while len(rows) > 1 and (filled[rows[-1]].sum() == 1 or rows[-1] - rows[-2] > 1):
+    while len(rows) > 1:
         text = str((column := tail.iloc[:, int(filled[rows[-1]].argmax())]).iloc[rows[-1]])
         prose = re.match(r"```|(source|note)s?\b|.*: |(\S+\s+){3}", text, re.IGNORECASE)
         alone = filled[rows[-1]].sum() == 1 and (
             filled[rows].sum(axis=1).max() > 1 or text == "```"
         )
+        announced = re.match(r"(source|note)s?\s*:|\(\d+ rows?\b", text, re.IGNORECASE)
         if not (
-            prose
-            and alone
+            (announced or (prose and alone))
             and (column == text).sum() == 1
             and not filled[rows[:-1], : filled[rows[-1]].argmax()].any()
         ):

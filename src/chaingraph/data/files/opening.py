@@ -30,7 +30,7 @@ def read_file(source: Any, options: FileOptions) -> Raw:
     name, content = _content(source)
     ending = name.suffix.lower()
     if ending in WORKBOOKS:
-        options.only("a workbook", "sheet", "skip")
+        options.only("a workbook", "sheet", "header", "skip")
         return read_workbook(content, name.name, options)
     if ending in statistical.READERS:
         options.only(f"a {ending} file", "encoding")
@@ -43,7 +43,7 @@ def read_file(source: Any, options: FileOptions) -> Raw:
         raise DataError(
             f"A {ending} file cannot be read. Save the table as CSV, or pass a dataframe."
         )
-    options.only("a text file", "encoding", "delimiter", "skip")
+    options.only("a text file", "encoding", "delimiter", "header", "skip")
     return read_delimited(content, name.name, options)
 
 

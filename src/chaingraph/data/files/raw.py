@@ -26,6 +26,7 @@ class FileOptions:
     delimiter: str | None = None
     decimal: str | None = None
     sheet: str | int | None = None
+    header: int | None = None
     skip: Sequence[int] = ()
     is_label: Callable[[str], bool] = lambda _: False  # whether a column is declared discrete
 
@@ -43,6 +44,8 @@ class FileOptions:
             raise DataError(
                 f"`skip` takes rows, counted from 1 or back from -1, not {self.skip!r}."
             )
+        if self.header is not None and not (isinstance(self.header, Integral) and self.header > 0):
+            raise DataError(f"`header` is the number of a row, from 1, not {self.header!r}.")
         if not isinstance(self.sheet, str | Integral | None):
             raise DataError(f"A sheet is a name or a number, not {self.sheet!r}.")
         if not isinstance(self.encoding, str | None):
@@ -50,6 +53,6 @@ class FileOptions:
 
     def only(self, what: str, *allowed: str) -> None:
         """Refuse the options that this kind of source has no use for."""
-        for name in ("encoding", "delimiter", "sheet", "skip"):
+        for name in ("encoding", "delimiter", "sheet", "header", "skip"):
             if name not in allowed and getattr(self, name) not in (None, ()):
                 raise DataError(f"`{name}` does not apply to {what}. Leave it out.")

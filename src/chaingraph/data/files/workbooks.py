@@ -16,6 +16,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 def read_workbook(content: bytes, name: str, options: FileOptions) -> Raw:
     import python_calamine as calamine
 
+    merges = not name.lower().endswith(".ods")  # the library finds none in those
     try:
         book = calamine.load_workbook(io.BytesIO(content))
         shown = [
@@ -24,9 +25,14 @@ def read_workbook(content: bytes, name: str, options: FileOptions) -> Raw:
             if s.typ == calamine.SheetTypeEnum.WorkSheet
             and s.visible == calamine.SheetVisibleEnum.Visible
         ]
-        filled = [title for title in shown if book.get_sheet_by_name(title).height > 1]
+        filled = [
+            title
+            for title in shown
+            if book.get_sheet_by_name(title, load_merged_cells=False).height > 1
+        ]
         title = _chosen(book.sheet_names, filled, name, options.sheet)
-        cells = book.get_sheet_by_name(title).to_python(skip_empty_area=False, preserve_errors=True)
+        sheet = book.get_sheet_by_name(title, load_merged_cells=merges)
+        cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except calamine.CalamineError as error:
         raise DataError(
             f"Cannot read {name} as a workbook: {error}. Save it again, without a password."
@@ -36,6 +42,9 @@ def read_workbook(content: bytes, name: str, options: FileOptions) -> Raw:
         for row in cells
     ]
     head = Head.of(([str(as_level(cell)) for cell in row] for row in rows), options)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
+        for row in rows[top + 1 : bottom + 1] if top > head.number and left == right else ():
+            row[left] = rows[top][left]  # a value that is merged downwards holds in each row
     body = [
         row
         for number, row in enumerate(rows, start=1)

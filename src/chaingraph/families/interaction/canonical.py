@@ -15,7 +15,6 @@ import numpy as np
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, Error, TooLargeError
-from chaingraph.families.effects import Location
 from chaingraph.families.interaction.coding import Coding, Corners
 from chaingraph.families.interaction.loglinear import (
     TableFit,
@@ -30,7 +29,7 @@ from chaingraph.numerics.gaussian import Cells, condensed
 from chaingraph.numerics.limits import Estimate
 from chaingraph.numerics.mixture import ROW
 from chaingraph.numerics.propagation import posterior
-from chaingraph.numerics.table import Table, group_means
+from chaingraph.numerics.table import Location, Table, group_means
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece, groups

@@ -6,9 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from chaingraph.families.effects import Location
 from chaingraph.numerics.arrays import Column, Floats, Ints, products
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.table import Location, Table
 from chaingraph.structure.terms import Term
 
 Key = tuple[str, int | None]  # a variable at one level, or a continuous one

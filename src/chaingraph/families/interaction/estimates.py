@@ -9,13 +9,13 @@ import pandas as pd
 
 from chaingraph.data.variable import Variable
 from chaingraph.data.zeros import Zeros
-from chaingraph.families.effects import MOST_EFFECTS, Location, Settings, cell_names, effect_rows
+from chaingraph.families.effects import MOST_EFFECTS, Settings, cell_names, effect_rows
 from chaingraph.families.interaction.canonical import Cluster, LogDensity
 from chaingraph.families.interaction.coding import Corners
 from chaingraph.families.interaction.coupled import CoupledDensity
 from chaingraph.numerics.arrays import Floats, check_size
 from chaingraph.numerics.gaussian import Cells
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.table import Location, Table
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece

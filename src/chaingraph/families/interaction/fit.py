@@ -13,7 +13,7 @@ from chaingraph.data.variable import Level
 from chaingraph.display.summary import Block, plain
 from chaingraph.errors import DataError, ModelError, listing
 from chaingraph.families.base import given_margin, if_available
-from chaingraph.families.effects import Location, critical_value, locations
+from chaingraph.families.effects import critical_value, locations
 from chaingraph.families.interaction.canonical import Cluster, LogDensity, united
 from chaingraph.families.interaction.dimension import measure, nominal_dimension
 from chaingraph.families.interaction.emptiness import emptiness_notes
@@ -34,6 +34,7 @@ from chaingraph.families.interaction.solvers import (
     pieces_for,
 )
 from chaingraph.families.joint import JointFit
+from chaingraph.numerics.table import Location
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Names
 

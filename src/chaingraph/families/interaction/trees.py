@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 
-from chaingraph.families.effects import Location
 from chaingraph.families.interaction.coding import Coding
 from chaingraph.numerics.information import Patch
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.table import Location, Table
 from chaingraph.structure.graphs import Clique, junction_tree
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece

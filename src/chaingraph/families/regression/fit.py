@@ -17,7 +17,7 @@ from chaingraph.display.summary import Facts, plain
 from chaingraph.errors import ModelError
 from chaingraph.families.base import Fit, given_margin
 from chaingraph.families.design import Design, evaluate, invert
-from chaingraph.families.effects import Location, Settings, critical_value, effect_rows, locations
+from chaingraph.families.effects import Settings, critical_value, effect_rows, locations
 from chaingraph.families.goodness import is_small_table, table_test
 from chaingraph.families.predictions import predicted_rows, prediction_table, row_residuals
 from chaingraph.families.regression.remarks import regression_remarks
@@ -37,7 +37,7 @@ from chaingraph.numerics.limits import Estimate
 from chaingraph.numerics.mixture import Law, Normal
 from chaingraph.numerics.multinomial import Solution
 from chaingraph.numerics.propagation import AnyFactor, discrete_only
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.table import Location, Table
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.names import Names
 from chaingraph.structure.regression import Regression

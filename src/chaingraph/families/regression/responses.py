@@ -9,9 +9,9 @@ import numpy as np
 from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, ModelError, PerfectFitError, listing
-from chaingraph.families.design import Design, derivative, evaluate, levels_of
+from chaingraph.families.design import Design, check_coefficients, derivative, evaluate, levels_of
 from chaingraph.numerics import cumulative, linear, multinomial
-from chaingraph.numerics.arrays import MOST_ENTRIES, Column, Floats, check_size
+from chaingraph.numerics.arrays import Column, Floats, check_size
 from chaingraph.numerics.basis import Basis
 from chaingraph.numerics.limits import Estimate
 from chaingraph.numerics.multinomial import Solution
@@ -41,9 +41,7 @@ class Problem:
         if not design.names:
             raise ModelError(f"{model} has no coefficient to estimate. Add the intercept.")
         if not data.variables[name := min(model.responses)].ordinal:
-            size = len(design.names) * max(1, data.sizes.get(name, 0) - 1)
-            remedy = "Merge some of its levels."
-            check_size(size**2, f"The information matrix of {name}", remedy, MOST_ENTRIES // 8)
+            check_coefficients(model, len(design.names) * (data.sizes.get(name, 0) - 1))
         matrix = design.matrix(rows)
         basis = Basis.of(matrix, rows.weights)
         return cls(model, design, basis, rows, basis.working(matrix))

@@ -13,7 +13,7 @@ from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, TooLargeError, listing
 from chaingraph.families.base import Fit, given_names
 from chaingraph.families.completing import EmRecord
-from chaingraph.families.effects import Location, locations
+from chaingraph.families.effects import locations
 from chaingraph.families.interaction.canonical import Cluster, united
 from chaingraph.families.interaction.coupled import CoupledDensity
 from chaingraph.families.interaction.estimates import Estimates
@@ -31,7 +31,7 @@ from chaingraph.fitting.incomplete.sample import Sample, check_links, reaches, s
 from chaingraph.fitting.resolve import AnyModel
 from chaingraph.numerics.gaussian import condensed
 from chaingraph.numerics.integration import Scope
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.table import Location, Table
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.model import Model
 from chaingraph.structure.regression import Regression

@@ -5,7 +5,6 @@ from dataclasses import replace
 from math import prod
 
 from chaingraph.errors import DataError, TooLargeError
-from chaingraph.families.effects import Location
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest, pearson, possible_cells
 from chaingraph.fitting.complete import fit_resolved, variance_of
 from chaingraph.fitting.incomplete.classes import Classes
@@ -17,6 +16,7 @@ from chaingraph.fitting.scoring import Scored
 from chaingraph.numerics.factors import margin
 from chaingraph.numerics.information import saturated_roughness
 from chaingraph.numerics.propagation import discrete_only
+from chaingraph.numerics.table import Location
 from chaingraph.structure.model import Model
 from chaingraph.structure.terms import generated
 

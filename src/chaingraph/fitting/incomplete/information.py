@@ -10,7 +10,6 @@ from scipy.linalg import block_diag
 
 from chaingraph.errors import DataError, TooLargeError
 from chaingraph.families.design import evaluate
-from chaingraph.families.effects import Location
 from chaingraph.families.interaction.canonical import Cluster, clustered, united
 from chaingraph.families.interaction.solvers import PieceFit
 from chaingraph.families.regression.fit import Solved
@@ -22,7 +21,7 @@ from chaingraph.numerics.completion import Vectors
 from chaingraph.numerics.integration import Scope
 from chaingraph.numerics.limits import Estimate
 from chaingraph.numerics.linear import with_covariance
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.table import Location, Table
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 
