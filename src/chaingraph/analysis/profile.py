@@ -28,7 +28,7 @@ def profile_likelihood(data: Data, mixings: Iterable[float]) -> "pd.Series[float
     y = (table.columns[name] - place.mean) / place.spread
     logistic = (
         Binary(np.column_stack([np.ones_like(y), y]), events, table.weights, LINKS["logit"])
-        .solve()
+        .alone.solve()
         .estimate
     )
     if len(logistic.cone):

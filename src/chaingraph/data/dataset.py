@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
+from math import prod
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -16,7 +17,11 @@ from chaingraph.display.numbers import number
 from chaingraph.display.summary import Notes, Result, Section, Summary, plain
 from chaingraph.errors import DataError, counted, listing
 from chaingraph.numerics.arrays import Column
-from chaingraph.numerics.table import Table, is_missing
+from chaingraph.numerics.people import People
+from chaingraph.numerics.streamed import Streamed
+from chaingraph.numerics.table import Table, code_type, is_missing
+
+_MOST_TABULATED = 100_000  # cells
 
 
 class Remark(NamedTuple):
@@ -88,45 +93,64 @@ class Data(Result):
         Of the variables in `partly`, a row needs only one.
         """
         table, index, losses = self.table.select({*names, *partly}), self.index, list(self.losses)
-        remarks = [r for r in self.remarks if r.column is None or r.column in table.columns]
-        holes = {name: is_missing(table.columns[name]) for name in sorted(names)}
-        if partly:
-            everything = "all of " * (len(partly) > 1) + listing(frozenset(partly), 4)
-            holes[everything] = np.all([is_missing(table.columns[name]) for name in partly], axis=0)
-        if lacking := {
-            name: table.weights[hole].sum() for name, hole in holes.items() if hole.any()
-        }:
-            kept = ~np.any([holes[name] for name in lacking], axis=0)
-            table, index = table.take(kept), index[kept]
+        remarks = tuple(r for r in self.remarks if r.column is None or r.column in table.columns)
+        lacking = {n: count for n in sorted(names) if (count := table.profile(n).missing)}
+        needs = [[name] for name in lacking]
+        if partly and (count := table.weights[_lacks(table, partly)].sum()):
+            lacking["all of " * (len(partly) > 1) + listing(frozenset(partly), 4)] = count
+            needs.append(list(partly))
+        if lacking:
             causes = listing(f"{name} ({count:,.0f})" for name, count in lacking.items())
+            table, index = _with_values(table, index, needs)
             if not len(table):
-                apart = (p for p in combinations(lacking, 2) if (holes[p[0]] | holes[p[1]]).all())
-                cause = f"values are missing in {causes}"
-                if pair := next(apart, None):
-                    cause = f"{listing(pair)} are never seen together, so no edge is identified"
-                raise DataError(f"No row is complete: {cause}. Use fewer variables.")
+                raise DataError(
+                    f"No row is complete: {self._why_none(lacking, needs, causes)}. Use fewer "
+                    "variables."
+                )
             lost = f"{self.n - table.total:,.0f} of {counted(self.n, 'person', 'people')}"
             losses.append(f"Left out {lost}, for missing values in {causes}.")
-        variables = {name: v for name, v in self.variables.items() if name in table.columns}
-        columns, new_codes = dict(table.columns), {}
+        variables = {
+            n: self.variables[n] for n in sorted(table.columns, key=self._places.__getitem__)
+        }
+        new_codes = {}
         for name in filter(self.sizes.__contains__, table.columns):
-            present = columns[name][columns[name] >= 0] if name in partly else columns[name]
-            seen = np.bincount(present, minlength=self.sizes[name]) > 0
-            if not seen.all():
-                new_codes[name] = np.where(seen, np.cumsum(seen) - 1, -1).astype(
-                    columns[name].dtype
-                )
-                columns[name] = np.where(columns[name] < 0, -1, new_codes[name][columns[name]])
+            counts, size = table.profile(name).counts, self.sizes[name]
+            if np.count_nonzero(counts) < size:
+                seen = np.pad(counts, (0, size - len(counts))) > 0
+                new_codes[name] = np.where(seen, np.cumsum(seen) - 1, -1).astype(code_type(size))
                 labels = np.array(variables[name].labels, dtype=object)
                 variables[name] = replace(variables[name], levels=tuple(labels[seen]))
-                if lacking and (gone := labels[~seen & self._occupied(name)].tolist()):
+                if lacking and (gone := labels[~seen & (self.people(name) > 0)].tolist()):
                     losses.append(f"No complete row has {name} = {listing(gone, last='or')}.")
-        sizes = self.sizes | {name: len(v.labels) for name, v in variables.items()}
-        zeros = self.zeros.recoded(new_codes).within(frozenset(variables), sizes)
-        table = Table(columns, table.weights)
-        return Data(
-            variables, table, index, tuple(remarks), zeros, {}, tuple(losses), self.summarised
+        zeros = self.zeros
+        if new_codes:
+            table = table.mapped(partial(_recoded, new_codes), reads=())
+        if zeros:
+            sizes = self.sizes | {name: len(v.labels) for name, v in variables.items()}
+            zeros = zeros.recoded(new_codes).within(frozenset(variables), sizes)
+        found = Data(
+            variables, People.of(table), index, remarks, zeros, {}, tuple(losses), self.summarised
         )
+        return found.tabulated() if isinstance(table, Streamed) and not partly else found
+
+    def tabulated(self) -> "Data":
+        """Complete data with a row for each occupied cell, if their table is small."""
+        if self.continuous or prod(self.sizes.values()) > _MOST_TABULATED:
+            return self
+        cells = People.of(self.table.margin(self.variables))
+        return replace(self, table=cells, index=pd.RangeIndex(len(cells)))
+
+    def _why_none(self, lacking: Collection[str], needs: list[list[str]], causes: str) -> str:
+        for (u, first), (v, second) in combinations(zip(lacking, needs, strict=True), 2):
+            if not len(
+                _with_values(self.table.select([*first, *second]), self.index, [first, second])[0]
+            ):
+                return f"{u} and {v} are never seen together, so no edge is identified"
+        return f"values are missing in {causes}"
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.variables)}
 
     def check_has_people(self, what_needs: str) -> None:
         if self.summarised:
@@ -134,6 +158,7 @@ class Data(Result):
 
     def with_rows(self, table: Table) -> "Data":
         """Other rows of the same variables, such as simulated ones."""
+        table = table if table.weights.all() else table.take(table.weights > 0)
         other = Data(self.variables, table, pd.RangeIndex(len(table)), zeros=self.zeros)
         return other.complete(table.columns)
 
@@ -175,30 +200,55 @@ class Data(Result):
             notes=self.notes,
         )
 
-    def _present(self, name: str) -> Table:
-        return self.table.select([name]).take(~is_missing(self.table.columns[name]))
-
     def missing(self, name: str) -> int:
         """The people who lack a variable."""
-        return self.n - int(self._present(name).total)
+        return round(self.table.profile(name).missing)
 
-    def _occupied(self, name: str) -> Column:
-        return self._present(name).dense([name], self.sizes) > 0
+    def people(self, name: str) -> Column:
+        """Those at each level of a discrete variable."""
+        counts = self.table.profile(name).counts
+        return np.pad(counts, (0, self.sizes[name] - len(counts)))
 
     def _values(self, name: str) -> str:
-        variable, present = self.variables[name], self._present(name)
+        variable = self.variables[name]
         if variable.is_discrete:
-            counts = zip(variable.labels, present.dense([name], self.sizes), strict=True)
+            counts = zip(variable.labels, self.people(name), strict=True)
             words = [f"{level} ({count:,.0f})" for level, count in counts]
             words[9:] = [f"… {len(words) - 9:,} more"] if len(words) > 10 else words[9:]
             return (" < " if variable.ordinal else ", ").join(words)
-        values = present.columns[name]
-        mean = float(np.average(values, weights=present.weights))
-        squares = present.weights @ (values - mean) ** 2
-        spread = number(float(np.sqrt(squares / max(present.total - 1, 1))))
+        (missing, _, low, high), place = self.table.profile(name), self.table.location(name)
+        n = self.n - missing
+        spread = number(place.spread * float(np.sqrt(n / max(n - 1, 1))))
         if self.summarised:
-            return f"mean {number(round(mean, 12))}, sd {spread}"
-        return f"mean {number(mean)}, sd {spread}, from {values.min():,g} to {values.max():,g}"
+            return f"mean {number(round(place.mean, 12))}, sd {spread}"
+        return f"mean {number(place.mean)}, sd {spread}, from {low:,g} to {high:,g}"
+
+
+def _lacks(table: Table, names: Collection[str]) -> Column:
+    return np.asarray(np.all([is_missing(table.columns[name]) for name in names], axis=0))
+
+
+def _with_values(
+    table: Table, index: "pd.Index[Any]", needs: list[list[str]]
+) -> "tuple[Table, pd.Index[Any]]":
+    """The rows that have one variable or more of each list."""
+
+    def kept(rows: Table) -> Column:
+        return np.asarray(~np.any([_lacks(rows, names) for names in needs], axis=0))
+
+    found = table.mapped(lambda rows: rows.take(kept(rows)), set().union(*needs))
+    return People.of(found), index[kept(table)] if table.blocks() else pd.RangeIndex(len(found))
+
+
+def _recoded(new_codes: Mapping[str, Column], rows: Table) -> Table:
+    # A missing value has the code -1, and so takes the last entry.
+    return rows.with_columns(
+        {
+            name: np.append(codes, codes.dtype.type(-1))[rows.columns[name]]
+            for name, codes in new_codes.items()
+            if name in rows.columns
+        }
+    )
 
 
 def labelled(table: Table, variables: Mapping[str, Variable]) -> pd.DataFrame:

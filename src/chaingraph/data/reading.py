@@ -27,6 +27,7 @@ from chaingraph.data.variable import Variable
 from chaingraph.data.zeros import Zeros
 from chaingraph.errors import DataError, counted, listing, suggestion
 from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.people import People
 from chaingraph.numerics.table import Table
 
 Source = Any  # a path, a dataframe of any library, a dict of columns, or `Data`
@@ -360,7 +361,11 @@ def _assembled(
     table = Table({name: found.column for name, found in usable.items()}, counts)
     if not counts.all():
         table, index = table.take(counts > 0), index[counts > 0]
-    variables = {name: found.variable for name, found in usable.items()}
+    variables, table = {name: found.variable for name, found in usable.items()}, People.of(table)
+    for name, variable in variables.items():  # every use of the data starts from these
+        table.profile(name)
+        if not variable.is_discrete:
+            table.location(name)
     return Data(variables, table, index, tuple(remarks), set_aside=set_aside)
 
 

@@ -87,7 +87,9 @@ def check_no_margins(data: Data, names: Iterable[str]) -> None:
             signs = 1 - 2 * (data.table.columns[name] == code)
             gaps = data.table.select(others).weighted(data.table.weights * signs).merged().weights
             named = re.fullmatch(_PERHAPS, str(level))
-            in_each_cell = not gaps.any() and len(people) > 2 and (len(gaps) > 1 or named)
+            # Small counts add up by chance.
+            telling = named or (len(gaps) > 1 and data.n >= 50 and isinstance(level, str))
+            in_each_cell = telling and len(people) > 2 and not gaps.any()
             if in_each_cell or re.fullmatch(_TOTAL, str(level)):
                 raise DataError(
                     f"The rows with {name} = {level} add up the others, so they would count "

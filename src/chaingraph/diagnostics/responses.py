@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 
 import numpy as np
@@ -13,10 +13,11 @@ from chaingraph.display.numbers import number
 from chaingraph.errors import DataError, listing
 from chaingraph.families.regression.responses import Ordinal
 from chaingraph.inference.conditionals import Monomial, regression_on
-from chaingraph.inference.scores import ScoreTests
+from chaingraph.inference.scores import Columns, ScoreTests
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.basis import Basis
 from chaingraph.numerics.linear import least_squares
+from chaingraph.numerics.table import Table
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.names import Variables
 from chaingraph.structure.notation import brackets
@@ -74,12 +75,12 @@ class ResponseChecks:
         yield from self._curvature(wider, other)
         yield from self._strata(wider, other, column)
 
-    def _strata(self, wider: ScoreTests, other: str, column: Floats) -> Iterator[Check]:
+    def _strata(self, wider: ScoreTests, other: str, column: Columns) -> Iterator[Check]:
         data, pair = self.tests.data, frozenset([self._name, other])
         discrete = filter(data.sizes.__contains__, self._predictors)
         strata = [(name, code) for name in discrete for code in range(data.sizes[name])]
         for by, code in strata:
-            inside = column * (data.table.columns[by] == code)[:, None]
+            inside = partial(_within, column, by, code)
             there, unlike = _tested(self.tests, inside), _tested(wider, inside)
             if there and unlike:
                 where = f"{by} = {data.variables[by].labels[code]}"
@@ -125,12 +126,12 @@ class ResponseChecks:
 
     def _variances(self) -> Iterator[Check]:
         """Koenker's (1981) test, which does not mistake long tails for unequal variances."""
-        counts, squares = self.tests.rows.weights, self.tests.residuals[:, 0] ** 2
+        counts, squares = self.tests.data.table.weights, self.tests.whole.residuals[:, 0] ** 2
         squares = squares - np.average(squares, weights=counts)
         for other in (
             name for name in [*self._predictors, *self.omitted] if name not in self.groups
         ):
-            columns = self.tests.columns([(), (other,)])
+            columns = self.tests.columns([(), (other,)])(self.tests.data.table)
             basis = Basis.of(columns, counts)
             if basis.rank > 1 and counts @ squares**2 > 1e-9:
                 left = least_squares(basis.working(columns), squares, counts)[1]
@@ -149,9 +150,9 @@ class ResponseChecks:
 
     def _skewness(self) -> Iterator[Check]:
         """D'Agostino's (1970) test. SciPy's takes no counts."""
-        n, residuals = self.tests.rows.total, self.tests.residuals[:, 0]
-        residuals = residuals - np.average(residuals, weights=self.tests.rows.weights)
-        second, third = (self.tests.rows.weights @ residuals**power / n for power in (2, 3))
+        n, residuals = self.tests.data.table.total, self.tests.whole.residuals[:, 0]
+        residuals = residuals - np.average(residuals, weights=self.tests.data.table.weights)
+        second, third = (self.tests.data.table.weights @ residuals**power / n for power in (2, 3))
         skewness = float(third / second**1.5)
         scaled = skewness * np.sqrt((n + 1) * (n + 3) / (6 * (n - 2)))
         excess = 36 * (n - 7) * (n * n + 2 * n - 5) / ((n - 2) * (n + 5) * (n + 7) * (n + 9))
@@ -166,10 +167,12 @@ class ResponseChecks:
         yield Check(self._name, "skewness", "", skewness, None, p_value, finding, remedy)
 
     def _box_cox(self) -> str:
-        values = self.tests.rows.columns[self._name]
+        values = self.tests.data.table.columns[self._name]
         if values.min() <= 0:
             return f"No Box–Cox scale applies, because {self._name} is not always positive."
-        power, lower, upper = box_cox(values, self.tests.design, self.tests.rows.weights)
+        power, lower, upper = box_cox(
+            values, self.tests.whole.design, self.tests.data.table.weights
+        )
         if abs(power) == _POWERS[-1]:
             return f"No Box–Cox power between {_POWERS[0]:g} and {_POWERS[-1]:g} suits it."
         named = {-1: "the reciprocal", 0: "the logarithm", 0.5: "the square root", 2: "the square"}
@@ -184,7 +187,11 @@ class ResponseChecks:
         return ":".join(map(str, term))
 
 
-def _tested(tests: ScoreTests, columns: Floats) -> tuple[float, int, float] | None:
+def _within(columns: Columns, name: str, code: int, rows: Table) -> Floats:
+    return np.asarray(columns(rows) * (rows.columns[name] == code)[:, None])
+
+
+def _tested(tests: ScoreTests, columns: Columns) -> tuple[float, int, float] | None:
     """The statistic, df and p-value of new columns, unless they add nothing."""
     if not (test := tests.added(columns)).df:
         return None

@@ -11,6 +11,7 @@ import numpy as np
 from chaingraph.data.variable import Variable
 from chaingraph.errors import ModelError, TooLargeError, listing
 from chaingraph.numerics.arrays import Column, Floats, products
+from chaingraph.numerics.basis import triangular, triangular_of_both
 from chaingraph.numerics.table import Table, UndefinedError
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.regression import Regression
@@ -91,6 +92,14 @@ class Design:
 
     def matrix(self, rows: Table) -> Floats:
         return products(self.columns, lambda key: _factor(key, rows), len(rows))
+
+    def beside(self, column: Expression) -> "Design":
+        return Design([*self.columns, ((column, None),)], [*self.names, ""], [*self.terms, ""])
+
+    def triangle(self, rows: Table) -> Floats:
+        """See `Basis.of_triangle`."""
+        found = rows.fold(lambda own: triangular(self.matrix(own), own.weights), triangular_of_both)
+        return np.asarray(found / np.sqrt(rows.total))
 
     def slope(self, rows: Table, name: str) -> Floats:
         """The derivative of the design with respect to a continuous variable."""

@@ -47,6 +47,10 @@ def possible_cells(data: Data, names: frozenset[str]) -> Table:
     return cells.take(~data.zeros.within(names, data.sizes).matches(cells))
 
 
+def _possible(data: Data, names: frozenset[str]) -> int:
+    return len(possible_cells(data, names)) if data.zeros else prod(data.sizes[n] for n in names)
+
+
 def table_test(
     data: Data,
     given: frozenset[str],
@@ -68,7 +72,7 @@ def table_test(
     return FitTest(
         deviance=max(0.0, 2 * (saturated - loglik)),
         df=free - rank,
-        df_nominal=len(possible_cells(data, names)) - len(possible_cells(data, given)) - n_params,
+        df_nominal=_possible(data, names) - _possible(data, given) - n_params,
         pearson=pearson(observed, fitted),
         roughness=roughness,
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from chaingraph.data.dataset import Data
 from chaingraph.families.interaction.dimension import nominal_dimension
-from chaingraph.families.interaction.solvers import piece_loglik, pieces_for
+from chaingraph.families.interaction.solvers import piece_loglik, pieces_for, prepared
 from chaingraph.families.regression.responses import Problem, response_of
 from chaingraph.structure.model import Model
 from chaingraph.structure.pieces import Piece
@@ -56,6 +56,8 @@ class Scorer:
     _known: dict[Part, Score] = field(default_factory=dict)
 
     def __call__(self, parts: Iterable[Part]) -> Score:
+        parts = list(parts)
+        prepared([p for p in parts if isinstance(p, Piece) and p not in self._known], self.data)
         scores = [self._known.get(p) or self._known.setdefault(p, self._score(p)) for p in parts]
         return Score(sum(s.loglik for s in scores), sum(s.dimension for s in scores))
 

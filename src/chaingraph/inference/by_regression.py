@@ -10,7 +10,7 @@ from chaingraph.errors import DataError
 from chaingraph.families.regression.remarks import range_remarks
 from chaingraph.families.regression.responses import Identity, Problem
 from chaingraph.inference.conditionals import regression_on
-from chaingraph.inference.scores import ScoreTests
+from chaingraph.inference.scores import Columns, ScoreTests
 from chaingraph.numerics.table import is_missing
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.model import Model
@@ -62,14 +62,19 @@ def _has_large_cells(data: Data, names: Variables) -> bool:
     )
 
 
+def _columns(problem: Problem) -> Columns:
+    design, basis = problem.design, problem.basis
+    return lambda rows: basis.working(design.matrix(rows))
+
+
 def score_statistic(tests: ScoreTests, larger: Problem) -> float:
     """The score test (3.9) of Cox and Wermuth, with expected information, for any response."""
-    if isinstance(tests.response, Identity) and tests.fitted.min() == 0:
+    if isinstance(tests.response, Identity) and tests.whole.fitted.min() == 0:
         raise DataError(
             f"Without the term tested, a fitted probability of {tests.model.response} is 0 or 1, "
             "where the identity link has no score test. Use method='lr', or another link."
         )
-    return tests.added(larger.working).statistic
+    return tests.added(_columns(larger)).statistic
 
 
 def discrete_df(tests: ScoreTests, larger: Problem, nominal: int) -> tuple[int, list[str]]:
@@ -77,7 +82,7 @@ def discrete_df(tests: ScoreTests, larger: Problem, nominal: int) -> tuple[int, 
     response = tests.response
     if isinstance(response, Identity):
         return nominal, list(range_remarks(response, larger, response.solve(larger).estimate))
-    df = tests.added(larger.working).df
+    df = tests.added(_columns(larger)).df
     note = (
         f"The given variables predict {tests.model.response} perfectly for some people, who say "
         f"nothing of the dependence. That leaves {df:,} of {nominal:,} df."

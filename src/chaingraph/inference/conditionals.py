@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 
-import numpy as np
-
 from chaingraph.data.dataset import Data
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.model import Model
@@ -35,8 +33,8 @@ def regression_on(
 def _centred(name: str, data: Data) -> Expression:
     """The variable, less a round number if it lies so far from 0 that products would lose it."""
     if name not in data.sizes:
-        values = data.table.columns[name]
-        middle, width = float(values.mean()), float(np.ptp(values))
+        _, _, low, high = data.table.profile(name)
+        middle, width = float(low + high) / 2, float(high - low)
         if abs(middle) > _FAR * width > 0:
             centre = round(abs(middle), -math.floor(math.log10(width)))
             number = Expression("number", text=repr(centre).removesuffix(".0"))

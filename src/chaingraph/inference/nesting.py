@@ -77,9 +77,8 @@ def check_nested(smaller: Regression, larger: Regression, data: Data) -> None:
     if default == "logit" and "ls" in (smaller.method, larger.method):
         raise ModelError("A likelihood ratio test needs maximum likelihood. Use method='ml'.")
     designs = [Design.of(model, data.variables) for model in (larger, smaller)]
-    basis = Basis.of(
-        np.hstack([design.matrix(data.table) for design in designs]), data.table.weights
-    )
+    both = Design([*designs[0].columns, *designs[1].columns], [], [])
+    basis = Basis.of_triangle(both.triangle(data.table))
     own = len(designs[0].names)
     if extra := np.flatnonzero(basis.transform[own:, : basis.rank].any(axis=1)).tolist():
         raise _not_nested(smaller, larger, designs[1].terms[extra[0]])

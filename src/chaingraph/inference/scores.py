@@ -1,24 +1,29 @@
 """Score tests of terms that a regression lacks. One fit serves any number of them."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-from functools import cached_property, reduce
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, fdtrc, ndtri
 
 from chaingraph.data.dataset import Data
+from chaingraph.errors import TooLargeError
 from chaingraph.families.design import evaluate
 from chaingraph.families.regression.fit import Equation
-from chaingraph.families.regression.responses import Linear, Nominal, Problem, response_of
+from chaingraph.families.regression.responses import Linear, Nominal, Problem, Response, response_of
 from chaingraph.inference.conditionals import Monomial
 from chaingraph.numerics.arrays import Floats, check_size, ratio
-from chaingraph.numerics.basis import Basis
-from chaingraph.numerics.table import group_means
+from chaingraph.numerics.summed import Blockwise
+from chaingraph.numerics.table import Table, group_means
+from chaingraph.structure.expressions import Expression
 from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import Regression
 
+Columns = Callable[[Table], Floats]
 _ALIASED = 1e-10  # the share of a column's squared length that rounding may leave
 
 
@@ -27,59 +32,126 @@ class Added(NamedTuple):
     df: int
 
 
-class ScoreTests:
-    """A regression fitted to complete data, as a least squares problem about its estimate.
+class Linearised:
+    """Some rows of a fitted regression, as a least squares problem about its estimate.
 
     A row has a standardised residual for each level of the response, or one if it is continuous.
-    The statistic is the part of their squared length that new columns explain.
     """
+
+    def __init__(
+        self, equation: Equation, model: Regression, spread: float | Variables, rows: Table
+    ) -> None:
+        """A continuous response has one `spread`, or its own in each cell of some variables."""
+        self.rows, self.model, response = rows, model, equation.response
+        working = equation.working(rows)
+        self.design, counts = working[:, : equation.basis.rank], rows.weights
+        fitted = response.predict(equation.estimate, working)
+        if isinstance(response, Linear):
+            gaps = evaluate(model.response, rows)[:, None] - fitted
+            spreads = (
+                np.full_like(gaps, spread)
+                if isinstance(spread, float)
+                else _spreads(gaps, rows, spread)
+            )
+            scales, slopes = ratio(np.ones_like(gaps), spreads), np.ones((len(gaps), 1, 1))
+            cuts = slopes
+        else:
+            fitted = np.clip(np.nan_to_num(fitted), 0, 1)
+            gaps = (
+                rows.columns[response.variable.name] == np.arange(fitted.shape[1])[:, None]
+            ).T - fitted
+            scales = (fitted > 1e-12) / np.sqrt(np.maximum(fitted, 1e-12))
+            slopes, cuts = _derivatives(response, fitted)
+        self.fitted, self.residuals = fitted, gaps * scales
+        weights = np.sqrt(counts)[:, None] * scales
+        target, self._slopes, self._cuts = (
+            gaps * weights,
+            slopes * weights[:, :, None],
+            cuts * weights[:, :, None],
+        )
+        if slopes.shape[1] > 1 and cuts.shape[2] == 1:  # one linear predictor needs only one row
+            length = np.sqrt(np.einsum("ijk,ijk->i", self._slopes, self._slopes))
+            target = ratio(np.einsum("ij,ij->i", target, self._slopes[:, :, 0]), length)
+            self._slopes = self._cuts = length[:, None, None]
+        own = [self.expanded(self.design)]
+        if cuts.shape != slopes.shape:
+            own.append(self.expanded(np.ones((len(gaps), 1)), by_cut=True))
+        self.known = np.vstack(
+            [*own, target.ravel()]
+        )  # the model's columns, and then the residuals
+
+    def expanded(self, columns: Floats, by_cut: bool = False) -> Floats:
+        """A row for each parameter that the columns bring."""
+        derivatives = (self._cuts if by_cut else self._slopes).transpose(2, 0, 1)
+        what = f"Checking the regression of {self.model.response}"
+        check_size(derivatives.size * columns.shape[1], what, "Merge some levels.", 10**8)
+        product = derivatives[:, None] * columns.T[:, :, None]
+        return product.reshape(-1, derivatives[0].size)
+
+
+class ScoreTests:
+    """The statistic is the part of the residuals' squared length that new columns explain."""
 
     def __init__(self, model: Regression, data: Data, groups: Variables = frozenset()) -> None:
         """A continuous response has a variance for each cell of `groups`."""
-        self.model, self.data, self.rows = model, data, data.table
+        self.model, self.data = model, data
         self.response, self._problem = response_of(model, data), Problem.of(model, data)
         self._solution = self.response.solve(self._problem)
-        design, basis = self._problem.design, self._problem.basis
-        equation = Equation(self.response, design, basis, self._solution.estimate)
-        self.design = equation.working(self.rows)[:, : basis.rank]
-        fitted, counts = equation.predict(self.rows), self.rows.weights
-        if self.is_linear:
-            gaps = evaluate(model.response, self.rows)[:, None] - fitted
-            _, cell = self.rows.grouped(groups)
-            scales = ratio(np.ones_like(gaps), np.sqrt(group_means(gaps**2, cell, counts))[cell])
-            slopes = cuts = np.ones((len(gaps), 1, 1))
-        else:
-            fitted = np.clip(np.nan_to_num(fitted), 0, 1)
-            codes = self.rows.columns[self.response.variable.name]
-            gaps = np.eye(fitted.shape[1])[codes] - fitted
-            scales = ratio((fitted > 1e-12).astype(np.float64), np.sqrt(fitted))
-            slopes, cuts = self._derivatives(fitted)
-        self.fitted, self.residuals = fitted, gaps * scales
-        weights = np.sqrt(counts)[:, None] * scales
-        self._target = (gaps * weights).ravel()
-        self._slopes, self._cuts = (d * weights[:, :, None] for d in (slopes, cuts))
-        own = self._expanded(self.design, self._slopes)
-        if cuts.shape != slopes.shape:
-            own = np.hstack([own, self._expanded(np.ones((len(gaps), 1)), self._cuts)])
-        self._span = own @ _whitening(own.T @ own, (own**2).sum(axis=0))
-        self._target -= self._span @ (self._span.T @ self._target)
-        self._factors: dict[str, Floats] = {}
+        problem, spread = self._problem, 1.0
+        if isinstance(self.response, Linear):
+            spread = math.sqrt(self.response.moments(problem)[1])
+        equation = Equation(self.response, problem.design, problem.basis, self._solution.estimate)
+        self._linearise = partial(Linearised, equation, model, groups or spread)
+        rows = Table(data.table.columns, data.table.weights) if groups else data.table
+        self._parts = Blockwise(rows, self._linearise)
+        scatter = self._parts.fold(lambda own: own.known @ own.known.T)
+        self._whitening = _whitening(scatter[:-1, :-1], scatter.diagonal()[:-1])
+        self._explained = scatter[-1, :-1] @ self._whitening
+        self._known: dict[Columns, Added] = {}
+
+    @cached_property
+    def whole(self) -> Linearised:
+        kept = self._parts.kept
+        return kept[0] if kept and len(kept) == 1 else self._linearise(self.data.table)
 
     @cached_property
     def is_linear(self) -> bool:
         return isinstance(self.response, Linear)
 
-    def columns(self, monomials: Iterable[Monomial]) -> Floats:
+    def columns(self, monomials: Iterable[Monomial]) -> "Monomials":
         """The columns of these terms, which span them if the terms below are there too."""
-        ones = np.ones((len(self.rows), 1))
-        return np.hstack([reduce(_crossed, map(self._factor, m), ones) for m in monomials])
+        listed, table = tuple(sorted(monomials)), self.data.table
+        codings: dict[str, int | tuple[float, float]] = {}
+        for name in {name for monomial in listed for name in monomial}:
+            if name in self.data.sizes:
+                codings[name] = self.data.sizes[name]
+            else:
+                codings[name] = table.location(name).mean, table.location(name).spread or 1.0
+        return Monomials(listed, codings)
 
-    def added(self, columns: Floats, by_cut: bool = False) -> Added:
+    def prepare(self, trials: Callable[[], Iterable[Columns]]) -> None:
+        """Where a pass over the rows is slow, try in one pass all that may be asked for."""
+        if self._parts.kept is None and (new := [t for t in trials() if t not in self._known]):
+            with suppress(TooLargeError):
+                self._known.update(zip(new, self._tried(new), strict=True))
+
+    def added(self, columns: Columns, by_cut: bool = False) -> Added:
         """The test of new columns. `by_cut` gives them a slope at each ordinal threshold."""
-        new = self._expanded(columns, self._cuts if by_cut else self._slopes)
-        shared, gram = self._span.T @ new, new.T @ new
-        whitening = _whitening(gram - shared.T @ shared, gram.diagonal())
-        return Added(float(((self._target @ new @ whitening) ** 2).sum()), whitening.shape[1])
+        if by_cut or columns not in self._known:
+            [test] = self._tried([columns], by_cut)
+            return test if by_cut else self._known.setdefault(columns, test)
+        return self._known[columns]
+
+    def _tried(self, trials: Sequence[Columns], by_cut: bool = False) -> Iterator[Added]:
+        def products(own: Linearised) -> list[tuple[Floats, Floats]]:
+            every = (own.expanded(trial(own.rows), by_cut) for trial in trials)
+            return [(new @ own.known.T, new @ new.T) for new in every]
+
+        for across, gram in self._parts.fold(products):
+            shared = across[:, :-1] @ self._whitening
+            whitening = _whitening(gram - shared @ shared.T, gram.diagonal())
+            scores = (across[:, -1] - shared @ self._explained) @ whitening
+            yield Added(float(scores @ scores), len(scores))
 
     def as_ratio(self, test: Added) -> float:
         """The statistic on the scale of the likelihood ratio, which it is for least squares."""
@@ -91,56 +163,75 @@ class ScoreTests:
     def p_value(self, test: Added) -> float:
         if not self.is_linear:
             return float(chdtrc(test.df, test.statistic))
-        spare = self.data.n - self.design.shape[1] - test.df
+        spare = self.data.n - self._problem.basis.rank - test.df
         gain = np.expm1(self.as_ratio(test) / self.data.n)
         return float(fdtrc(test.df, spare, gain * spare / test.df)) if spare > 0 else 1.0
 
-    def likelihood_ratio(self, columns: Floats) -> float:
+    def likelihood_ratio(self, columns: Columns) -> float:
         """The statistic from a fit with the new columns."""
-        matrix = np.hstack([self._problem.design.matrix(self.rows), columns])
-        basis = Basis.of(matrix, self.rows.weights)
-        larger = replace(self._problem, basis=basis, rows=self.rows, working=basis.working(matrix))
+        rows, design = self.data.table, self._problem.design
+        new = {f"\0{index}": column for index, column in enumerate(columns(rows).T)}
+        for name in new:
+            design = design.beside(Expression.of(name))
+        larger = Problem.on(self.model, design, rows.with_columns(new), self.is_linear)
         return max(0.0, 2 * (self.response.supremum(larger) - self._solution.loglik))
 
-    def _factor(self, name: str) -> Floats:
-        if name not in self._factors:
-            values = self.rows.columns[name][:, None]
-            if name in self.data.sizes:
-                self._factors[name] = 1.0 * (values == np.arange(1, self.data.sizes[name]))
-            else:
-                centred = values - np.average(values, axis=0, weights=self.rows.weights)
-                self._factors[name] = centred / (np.abs(centred).max() or 1)
-        return self._factors[name]
 
-    def _derivatives(self, fitted: Floats) -> tuple[Floats, Floats]:
-        """Of each level's probability: by each linear predictor, and by each threshold."""
-        levels = np.eye(fitted.shape[1])
-        if isinstance(self.response, Nominal):
-            slopes = fitted[:, :, None] * (levels[:, 1:] - fitted[:, None, 1:])
-            return slopes, slopes
-        below = fitted.cumsum(axis=1)[:, :-1]
-        above = fitted[:, ::-1].cumsum(axis=1)[:, -2::-1]
-        if self.response.link == "probit":
-            density = np.exp(-(ndtri(np.minimum(below, above)) ** 2) / 2)
-        else:
-            density = below * above if self.response.link == "logit" else np.ones_like(below)
-        cuts = density[:, None, :] * (levels[:, :-1] - levels[:, 1:])
-        return cuts.sum(axis=2, keepdims=True), cuts
+@dataclass(frozen=True)
+class Monomials:
+    """Products of indicators and of standardised values."""
 
-    def _expanded(self, columns: Floats, derivatives: Floats) -> Floats:
-        what = f"Checking the regression of {self.model.response}"
-        check_size(derivatives.size * columns.shape[1], what, "Merge some levels.", 10**8)
-        product = derivatives[:, :, :, None] * columns[:, None, None, :]
-        return product.reshape(len(self._target), -1)
+    listed: tuple[Monomial, ...]
+    codings: Mapping[str, int | tuple[float, float]] = field(compare=False)
+
+    def __call__(self, rows: Table) -> Floats:
+        def factor(name: str) -> Floats:
+            values, coding = rows.columns[name], self.codings[name]
+            if isinstance(coding, int):
+                levels = np.arange(1, coding, dtype=values.dtype)
+                return np.asarray(values == levels[:, None], np.float64).T
+            return np.asarray((values[:, None] - coding[0]) * (1 / coding[1]))
+
+        factors = {name: factor(name) for name in self.codings}
+        parts = [
+            reduce(_crossed, map(factors.__getitem__, names)) if names else np.ones((len(rows), 1))
+            for names in self.listed
+        ]
+        return parts[0] if len(parts) == 1 else np.vstack([part.T for part in parts]).T
+
+
+def _spreads(gaps: Floats, rows: Table, groups: Variables) -> Floats:
+    cell = rows.grouped(groups)[1]
+    return np.sqrt(group_means(gaps**2, cell, rows.weights))[cell]
+
+
+def _derivatives(response: Response, fitted: Floats) -> tuple[Floats, Floats]:
+    """Of each level's probability: by each linear predictor, and by each threshold."""
+    levels = np.eye(fitted.shape[1])
+    if isinstance(response, Nominal):
+        slopes = fitted[:, :, None] * (levels[:, 1:] - fitted[:, None, 1:])
+        return slopes, slopes
+    below, above = (
+        fitted @ np.triu(np.ones_like(levels))[:, :-1],
+        fitted @ np.tril(np.ones_like(levels))[:, 1:],
+    )
+    if response.link == "probit":
+        density = np.exp(-(ndtri(np.minimum(below, above)) ** 2) / 2)
+    else:
+        density = below * above if response.link == "logit" else np.ones_like(below)
+    cuts = (density.T[:, None] * (levels[:-1] - levels[1:])[:, :, None]).T
+    return cuts.sum(axis=2, keepdims=True), cuts
 
 
 def _crossed(left: Floats, right: Floats) -> Floats:
     check_size(left.size * right.shape[1], "A product of variables", "Merge some levels.", 10**8)
-    return (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)
+    return (left.T[:, None] * right.T).reshape(-1, len(left)).T
 
 
 def _whitening(gram: Floats, squares: Floats) -> Floats:
     """The map to orthonormal columns, without those that are aliased."""
+    if len(squares) == 1:
+        return gram**-0.5 if gram[0, 0] > _ALIASED * squares[0] else gram[:, :0]
     scales = ratio(np.ones(len(squares)), np.sqrt(squares))
     values, vectors = np.linalg.eigh(gram * np.outer(scales, scales))
     kept = values > _ALIASED

@@ -10,7 +10,7 @@ from scipy.special import fdtrc
 
 from chaingraph.data.dataset import Data
 from chaingraph.families.goodness import MOST_TESTED_CELLS, pearson
-from chaingraph.families.interaction.dimension import Cumulants, Measure, gain
+from chaingraph.families.interaction.dimension import Cumulants, gain
 from chaingraph.families.interaction.dimension import measure as measure_piece
 from chaingraph.families.interaction.normal import NormalFit
 from chaingraph.families.interaction.solvers import fit_bounded, pieces_for
@@ -22,7 +22,7 @@ from chaingraph.inference.nesting import check_nested, common_margin
 from chaingraph.inference.nulls import factors_of, likelihood_ratio, null_draws
 from chaingraph.inference.simulation import Draws, Rng
 from chaingraph.numerics import factors
-from chaingraph.numerics.information import chi_squared_holds
+from chaingraph.numerics.information import Measure, chi_squared_holds
 from chaingraph.numerics.propagation import discrete_only
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
@@ -112,12 +112,16 @@ def _f_test(smaller: Regression, larger: Regression, data: Data) -> StepTest:
 
 def _discrete_test(smaller: Scored, larger: Scored, data: Data) -> StepTest:
     margin, strata = larger.variables, data.table.margin(larger.given)
-    fitted = partial(factors.margin, strata, discrete_only(factors_of(smaller, data)))
+    null_fit = discrete_only(factors_of(smaller, data))
+    fitted = partial(factors.margin, strata, null_fit)
     df, roughness = _gain(smaller, larger, data, fitted)
     test = StepTest.chi_squared(likelihood_ratio(smaller, larger, data), df, margin)
     if len(strata) * prod(data.sizes[name] for name in larger.responses) <= MOST_TESTED_CELLS:
-        other = factors.margin(strata, discrete_only(factors_of(larger, data)), margin)
-        test = replace(test, pearson=pearson(other, fitted(margin)))
+        both = discrete_only(factors_of(larger, data)), null_fit
+        statistic = strata.fold(
+            lambda rows: pearson(*(factors.margin(rows, own, margin) for own in both))
+        )
+        test = replace(test, pearson=statistic)
     return (
         test
         if not df or chi_squared_holds(roughness, df)
@@ -171,8 +175,7 @@ def _gain(smaller: Scored, larger: Scored, data: Data, fitted: Margins) -> tuple
         if isinstance(part, Piece):
             return measure_piece(part, data, fitted, larger.given)
         problem, cells = Problem.of(part, data), fitted(part.variables)
-        rank, roughness = measure_regression(response_of(part, data), problem, cells)
-        return Measure(rank, roughness, rank)
+        return measure_regression(response_of(part, data), problem, cells)
 
     low, high = (list(map(measure, parts)) for parts in _differing(smaller, larger, data))
     return gain(low, high, data.n)

@@ -34,10 +34,12 @@ def products(
     """A design matrix, each column the product of its factors."""
     check_size(rows * len(columns), "The design matrix", "Use fewer terms or levels.", MOST_ENTRIES)
     remembered: Callable[[Key], Column | float] = cache(factor)
-    design = np.ones((rows, len(columns)), order="F")
-    for index, keys in enumerate(columns):
-        for key in keys:
-            design[:, index] *= remembered(key)
+    design = np.empty((rows, len(columns)), order="F")
+    for column, keys in zip(design.T, columns, strict=True):
+        factors = map(remembered, keys)
+        column[:] = next(factors, 1)
+        for values in factors:
+            column *= values
     return design
 
 
@@ -45,8 +47,12 @@ def gram(design: Floats, weights: Floats) -> Floats:
     """X'WX, a block of rows at a time so that no copy of X is made."""
     total = np.zeros((design.shape[1], design.shape[1]))
     for start in range(0, len(design), 8192):
-        block = design[start : start + 8192]
-        total += (block.T * weights[start : start + 8192]) @ block
+        block, own = design[start : start + 8192], weights[start : start + 8192]
+        if block.shape[1] > 8 and own.min() >= 0:  # a symmetric product takes half the work
+            block = block * np.sqrt(own)[:, None]
+            total += block.T @ block
+        else:
+            total += (block.T * own) @ block
     return total
 
 

@@ -1,55 +1,75 @@
-"""The likelihood ratio statistics of independence of all pairs, from one matrix product."""
+"""The tables of all pairs of variables, and their tests, from one matrix product."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.special import xlogy
 
 from chaingraph.numerics.arrays import Column, Floats, check_size, ratio
 from chaingraph.numerics.table import Table
 
-_NUMBERS_AT_ONCE = 8_000_000
+_NUMBERS_AT_ONCE = 4_000_000
 
 
 def pair_statistics(table: Table, names: Sequence[str], sizes: Mapping[str, int]) -> Floats:
-    """A variable that has no size is normal, with equal variances. The diagonal means nothing."""
+    """Likelihood ratios, off the diagonal. A variable with no size is normal, of one variance."""
     widths = np.array([sizes.get(name, 1) for name in names])
     starts, n = np.cumsum(widths) - widths, table.total
     discrete = np.array([name in sizes for name in names])
-    gram = _gram(table, names, sizes, int(widths.sum()))
-    levels, totals = discrete.repeat(widths), gram.diagonal()
-    statistics = np.empty((len(names), len(names)))
+    gram = pair_products(table, names, sizes)
+    totals, statistics = gram.diagonal(), np.zeros((len(names), len(names)))
     for row, (start, width) in enumerate(zip(starts, widths, strict=True)):
-        products = gram[start : start + width]
-        independent = np.outer(totals[start : start + width], totals)
-        explained = np.add.reduceat(ratio(products**2, independent).sum(axis=0), starts)
-        statistics[row] = -n * np.log(np.maximum(1 - explained, 1e-300))
+        products, ends = gram[start : start + width, start:], starts[row:] - start
+        shares = ratio(products, np.outer(totals[start : start + width], totals[start:]))
         if discrete[row]:
-            counts = products * levels
-            parts = xlogy(counts, ratio(n * counts, independent)).sum(axis=0)
-            statistics[row, discrete] = 2 * np.add.reduceat(parts, starts)[discrete]
-    return statistics
+            parts = products * np.log(np.maximum(n * shares, 1e-300))
+            statistics[row, row:] = 2 * np.add.reduceat(parts.sum(axis=0), ends)
+        if not discrete.all():
+            explained = np.add.reduceat((products * shares).sum(axis=0), ends)
+            normal = ~(discrete[row] & discrete[row:])
+            statistics[row, row:][normal] = -n * np.log(np.maximum(1 - explained[normal], 1e-300))
+    return np.maximum(statistics, statistics.T)
 
 
-def _gram(table: Table, names: Sequence[str], sizes: Mapping[str, int], width: int) -> Floats:
-    """Cross products of indicators and of centred values."""
-    check_size(width**2, "The table of all pairs of levels", "Use fewer variables.", 4 * 10**8)
-    numeric = [name for name in names if name not in sizes]
-    means = {name: np.average(table.columns[name], weights=table.weights) for name in numeric}
-    # Single precision counts a few million people exactly, and twice as fast.
-    kind = np.float32 if not numeric and (table.weights == 1).all() else np.float64
-    gram, step = np.zeros((width, width)), _NUMBERS_AT_ONCE // width
-    for start in range(0, len(table), step):
-        rows = slice(start, start + step)
-        part: Column = np.vstack(
-            [
-                table.columns[name][rows] == np.arange(sizes[name])[:, None]
-                if name in sizes
-                else table.columns[name][rows] - means[name]
-                for name in names
-            ],
-            dtype=kind,
-        )
-        part *= np.sqrt(table.weights[rows]).astype(kind)
-        gram += part @ part.T
-    return gram
+def pair_products(table: Table, names: Sequence[str], sizes: Mapping[str, int]) -> Floats:
+    """Cross products of the indicators of all levels, and of centred values."""
+    widths = np.array([sizes.get(name, 1) for name in names])
+    check_size(
+        int(widths.sum()) ** 2,
+        "The table of all pairs of levels",
+        "Use fewer variables.",
+        4 * 10**8,
+    )
+    means = {name: table.location(name).mean for name in names if name not in sizes}
+    # The first levels are left out of the product, and follow from the rest and a column of ones.
+    spans = [sizes[name] - 1 if name in sizes else 1 for name in names]
+    ends = np.cumsum([1, *spans])
+
+    def products(rows: Table) -> Floats:
+        # Single precision counts a few million people exactly, and twice as fast.
+        single = not means and (rows.weights == 1).all()
+        total, step = np.zeros((ends[-1], ends[-1])), max(2048, _NUMBERS_AT_ONCE // ends[-1])
+        for part in (rows.take(slice(first, first + step)) for first in range(0, len(rows), step)):
+            values: Column = np.empty((ends[-1], len(part)), np.float32 if single else np.float64)
+            values[0] = 1
+            for name, start, span in zip(names, ends, spans, strict=False):
+                column = part.columns[name]
+                if name in means:
+                    values[start] = column - means[name]
+                else:
+                    values[start : start + span] = (
+                        column == np.arange(1, span + 1, dtype=column.dtype)[:, None]
+                    )
+            if not single:
+                values *= np.sqrt(part.weights)
+            total += values @ values.T
+        return total
+
+    def with_first_levels(matrix: Floats) -> Floats:
+        rows: list[Floats] = []
+        for name, start, span in zip(names, ends, spans, strict=False):
+            own = matrix[start : start + span]
+            rows += [own] if name in means else [matrix[:1] - own.sum(axis=0), own]
+        return np.vstack(rows)
+
+    reduced = table.select(names).fold(products)
+    return with_first_levels(np.ascontiguousarray(with_first_levels(reduced).T))

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
-from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.arrays import Floats, gram
 
 # Far above rounding, yet small enough to keep a column with mean 1e9 and unit spread.
 _DEPENDENT = 1e-11
@@ -24,17 +23,27 @@ class Basis:
 
     @classmethod
     def of(cls, design: Floats, weights: Floats) -> "Basis":
-        triangle = triangular(design, weights / weights.sum())
+        return cls.of_triangle(triangular(design, weights / weights.sum()))
+
+    @classmethod
+    def of_triangle(cls, triangle: Floats) -> "Basis":
+        """From `triangular` of the design, under weights that add up to 1."""
         scales = np.linalg.norm(triangle, axis=0)
         scales[scales == 0] = 1
-        triangle /= scales
+        triangle = triangle / scales
+        if np.abs(diagonal := triangle.diagonal()).min(initial=1) > 1e-3:
+            return cls(
+                np.triu(np.linalg.inv(triangle)) * np.sign(diagonal) / scales[:, None],
+                len(scales),
+                scales,
+            )
         kept = _independent(triangle)
         dropped = [column for column in range(len(scales)) if column not in kept]
         rank = len(kept)
         reduced = _upper(triangle[:, kept + dropped])[:rank]
         # The diagonal is made positive so that an intercept stays a column of ones.
         reduced *= np.sign(reduced.diagonal())[:, None]
-        inverse = solve_triangular(reduced[:, :rank], np.eye(rank))
+        inverse = np.triu(np.linalg.inv(reduced[:, :rank]))
         transform = np.zeros((len(scales), len(scales)))
         transform[kept, :rank] = inverse
         transform[kept, rank:] = -inverse @ reduced[:, rank:]
@@ -43,7 +52,7 @@ class Basis:
 
     def working(self, design: Floats) -> Floats:
         """The design that the basis was made from, in working coordinates."""
-        columns = design @ self.transform
+        columns = (self.transform.T @ design.T).T  # so that each column is contiguous
         columns[:, self.rank :] = 0
         return columns
 
@@ -55,12 +64,31 @@ class Basis:
 
 
 def triangular(design: Floats, weights: Floats) -> Floats:
-    """R with R'R = X'WX, without forming that product, which would square the condition."""
+    """R with R'R = X'WX, which is formed only if the columns are far from dependent."""
+    if len(design) > 500 and (root := clear_root(gram(design, weights), 1e-3)) is not None:
+        return root
     triangle: Floats = np.zeros((design.shape[1], design.shape[1]))
     for start in range(0, len(design), 8192):
         block = design[start : start + 8192] * np.sqrt(weights[start : start + 8192, None])
         triangle = _upper(np.vstack([triangle, block]))
     return triangle
+
+
+def triangular_of_both(first: Floats, second: Floats) -> Floats:
+    """`triangular` of two sets of rows, from that of each."""
+    return _upper(np.vstack([first, second]))
+
+
+def clear_root(scatter: Floats, least: float) -> Floats | None:
+    """Cholesky's factor, if the others leave at least this share of each column unexplained."""
+    from scipy.linalg.lapack import dpotrf, dtrtri
+
+    if not (scatter.size and np.isfinite(scatter).all() and scatter.diagonal().min() > 1e-200):
+        return None
+    root, failed = dpotrf(scatter)
+    if failed or ((dtrtri(root)[0] ** 2).sum(axis=1) * scatter.diagonal()).max() > 1 / least:
+        return None
+    return np.asarray(root, np.float64)
 
 
 def _upper(matrix: Floats) -> Floats:

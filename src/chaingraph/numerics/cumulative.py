@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import log_expit, log_ndtr, logit, ndtri
+from scipy.special import log_ndtr, logit, ndtr, ndtri
 
-from chaingraph.numerics.arrays import MOST_ENTRIES, Column, Floats, check_size, gram
-from chaingraph.numerics.limits import Estimate, null_space, separate, vanishing
-from chaingraph.numerics.multinomial import Solution
-from chaingraph.numerics.newton import Expansion, Maximum, maximise
+from chaingraph.numerics.arrays import MOST_ENTRIES, Bools, Column, Floats, check_size, gram
+from chaingraph.numerics.newton import Expansion
+from chaingraph.numerics.summed import Startable
 from chaingraph.numerics.table import sums
 
 MOST_CUTS = 1000
@@ -26,16 +25,27 @@ class Link:
     quantile: Callable[[Floats], Floats]
 
 
+def _log_logistic(z: Floats) -> Floats:
+    return np.asarray(np.minimum(z, 0) - np.log1p(np.exp(-np.abs(z))))
+
+
+def _log_logistic_density(z: Floats) -> Floats:
+    return np.asarray(2 * _log_logistic(np.abs(z)) - np.abs(z))
+
+
+def _log_normal(z: Floats) -> Floats:
+    """SciPy's own is twice as slow, and is needed only where the probability underflows."""
+    return np.asarray(log_ndtr(z) if np.any(z < -35) else np.log(ndtr(z)))
+
+
 LINKS = {
-    "logit": Link(
-        log_expit, lambda z: log_expit(z) + log_expit(-z), lambda z: np.tanh(z / 2), logit
-    ),
-    "probit": Link(log_ndtr, lambda z: -(z**2 + np.log(2 * np.pi)) / 2, lambda z: z, ndtri),
+    "logit": Link(_log_logistic, _log_logistic_density, lambda z: np.tanh(z / 2), logit),
+    "probit": Link(_log_normal, lambda z: -(z**2 + np.log(2 * np.pi)) / 2, lambda z: z, ndtri),
 }
 
 
 @dataclass(frozen=True)
-class Binary:
+class Binary(Startable):
     """P(event) = F(xβ)."""
 
     design: Floats
@@ -43,19 +53,26 @@ class Binary:
     counts: Floats
     link: Link
 
-    def maximum(self) -> Maximum:
-        return maximise(self.expand, np.zeros(self.design.shape[1]))
+    @property
+    def start(self) -> Floats:
+        return np.zeros(self.design.shape[1])
 
-    def solve(self) -> Solution:
-        """The estimate, with covariance from the expected information."""
-        maximum = self.maximum()
-        z = self._signs * (self.design @ maximum.values)
-        log_p, log_q = self.link.log_cdf(z), self.link.log_cdf(-z)
-        expected = gram(
-            self.design, self.counts * np.exp(2 * self.link.log_density(z) - log_p - log_q)
-        )
-        rows = self.design * self._signs[:, None]
-        return _solution(maximum, rows, self.counts * np.exp(log_q), expected)
+    def expected_information(self, values: Floats) -> Floats:
+        z = -np.abs(self.design @ values)
+        log_p = self.link.log_cdf(z)
+        weights = np.exp(2 * self.link.log_density(z) - log_p) / -np.expm1(log_p)
+        return gram(self.design, self.counts * weights)
+
+    def certain(self, values: Floats, least: float) -> tuple[Floats, float]:
+        return gram(self.design, np.where(self._suspect(values, least), 0.0, 1.0)), len(self.design)
+
+    def suspects(self, values: Floats, least: float) -> Floats:
+        suspect = self._suspect(values, least)
+        return np.asarray(self.design[suspect] * self._signs[suspect, None])
+
+    def _suspect(self, values: Floats, least: float) -> Bools:
+        z = self._signs * (self.design @ values)
+        return np.asarray(self.counts * np.exp(self.link.log_cdf(-z)) < least)
 
     def expand(self, values: Floats) -> Expansion:
         z = self._signs * (self.design @ values)
@@ -80,7 +97,7 @@ class Binary:
 
 
 @dataclass(frozen=True)
-class Ordinal:
+class Ordinal(Startable):
     """The parameters are the thresholds and then the slopes. The design has no intercept."""
 
     design: Floats
@@ -89,19 +106,24 @@ class Ordinal:
     link: Link
     cuts: int
 
-    def maximum(self) -> Maximum:
-        shares = np.cumsum(sums(self.codes, self.counts, 0)) / self.counts.sum()
-        start = [self.link.quantile(shares[:-1]), np.zeros(self.design.shape[1])]
-        return maximise(self.expand, np.concatenate(start))
+    @property
+    def start(self) -> Floats:
+        return ordinal_start(sums(self.codes, self.counts, 0), self.design.shape[1], self.link)
 
-    def solve(self) -> Solution:
-        """The estimate, with covariance from the observed information."""
-        maximum = self.maximum()
+    def certain(self, values: Floats, least: float) -> tuple[Floats, float]:
+        rows, suspect = self._sides(values, least)
+        return gram(rows, np.where(suspect, 0.0, 1.0)), len(rows)
+
+    def suspects(self, values: Floats, least: float) -> Floats:
+        rows, suspect = self._sides(values, least)
+        return rows[suspect]
+
+    def _sides(self, values: Floats, least: float) -> tuple[Floats, Bools]:
+        """The gradient of each bound that a person has, and whether few are fitted beyond it."""
         upper, lower = self.rows
         rows = np.vstack([upper[self._has_upper], -lower[self._has_lower]])
         counts = np.concatenate([self.counts[self._has_upper], self.counts[self._has_lower]])
-        beyond = counts * np.exp(self.link.log_cdf(-rows @ maximum.values))
-        return _solution(maximum, rows, beyond, maximum.at.information)
+        return rows, counts * np.exp(self.link.log_cdf(-rows @ values)) < least
 
     def expand(self, values: Floats) -> Expansion | None:
         upper, lower = self.rows
@@ -138,12 +160,10 @@ class Ordinal:
     @cached_property
     def rows(self) -> tuple[Floats, Floats]:
         """The gradients of each person's upper and lower bound."""
-        what, remedy = f"An ordinal variable of {self.cuts + 1:,} levels", "Declare it continuous."
-        check_size(self.cuts**2, what, remedy, MOST_CUTS**2)
-        check_size(self.cuts * len(self.codes), what, remedy, MOST_ENTRIES)
+        check_cuts(self.cuts, len(self.codes))
         cuts = np.arange(self.cuts)
         above, below = (self.codes[:, None] == cuts + shift for shift in (0, 1))
-        return np.hstack([above, -self.design]), np.hstack([below, -self.design])
+        return np.vstack([above.T, -self.design.T]).T, np.vstack([below.T, -self.design.T]).T
 
     @cached_property
     def _has_upper(self) -> Column:
@@ -163,10 +183,12 @@ def log_between(link: Link, low: Floats, high: Floats) -> Floats:
         return np.where(low == high, -np.inf, near + np.log(-np.expm1(far - near)))
 
 
-def _solution(maximum: Maximum, rows: Floats, beyond: Floats, information: Floats) -> Solution:
-    """Settle separation. `beyond` is the fitted count on the wrong side of each row."""
-    suspect = beyond < vanishing(maximum)
-    null = null_space(gram(rows, (~suspect).astype(np.float64)), len(rows))
-    null, separated, _ = separate(maximum, null, lambda: rows[suspect])
-    estimate = Estimate.of(maximum.values, information, null, separated)
-    return Solution(estimate, maximum.at.loglik, maximum.converged)
+def check_cuts(cuts: int, rows: int) -> None:
+    what, remedy = f"An ordinal variable of {cuts + 1:,} levels", "Declare it continuous."
+    check_size(cuts**2, what, remedy, MOST_CUTS**2)
+    check_size(cuts * rows, what, remedy, MOST_ENTRIES)
+
+
+def ordinal_start(people: Floats, slopes: int, link: Link) -> Floats:
+    """The thresholds that suit the people at each level, with no slopes."""
+    return np.append(link.quantile(np.cumsum(people)[:-1] / people.sum()), np.zeros(slopes))

@@ -46,6 +46,10 @@ class Tabulated:
         return frozenset(self.table.columns) - self.parents
 
     def given(self, strata: Table) -> tuple[Ints, Table]:
+        if not self.parents and len(strata) == 1:
+            return np.zeros(len(self.table), np.intp), self.table.weighted(
+                self.table.weights / self.table.total
+            )
         totals, place = self.table.grouped(self.parents)
         stratum = strata.find(totals)[place]
         shares = self.table.select(self.responses).weighted(
@@ -111,6 +115,8 @@ def margin(start: Table, factors: Sequence[Factor], names: Collection[str]) -> T
             plan.append((factor, needed))
             needed = (needed - factor.responses) | factor.parents
     table = start.margin(needed)
+    if table.blocks() is None and plan:
+        return table.mapped(lambda rows: margin(rows, factors, names), needed, names).margin(names)
     for factor, kept in reversed(plan):
         row, cells = join(table, factor)
         table = _extended(table, row, cells, table.weights[row] * cells.weights)
@@ -178,6 +184,8 @@ def join(table: Table, factor: Factor) -> tuple[Ints, Table]:
     widths = np.diff(first)[place]
     _check(int(widths.sum()))
     row = np.arange(len(table)).repeat(widths)
+    if len(table) == 1:
+        return row, cells
     within = np.arange(len(row)) - (np.cumsum(widths) - widths)[row]
     return row, cells.take(first[place[row]] + within)
 

@@ -4,18 +4,18 @@ Parameter j multiplies design[row, j] · u_a · u_b, where a row is a stratum wi
 discrete responses, (a, b) is the parameter's pair, and u is 1 followed by the continuous responses.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
-from scipy import sparse
 
 from chaingraph.numerics.arrays import Bools, Floats, Ints, gram
 from chaingraph.numerics.basis import triangular
-from chaingraph.numerics.limits import Estimate, null_space, separate, vanishing
-from chaingraph.numerics.multinomial import Solution
+from chaingraph.numerics.limits import Estimate, null_space, vanishing
 from chaingraph.numerics.newton import Expansion, maximise
-from chaingraph.numerics.table import Table, examples, group_means, members, stacked, sums
+from chaingraph.numerics.summed import Blockwise, Likelihood, Solution, Summed, piled
+from chaingraph.numerics.table import Table, added, examples, group_means, members, stacked, sums
 
 _SMALL = 1e-3  # variances are standardised
 _COLLAPSED = 1e-6  # if still shrinking, this is on its way to 0
@@ -40,7 +40,7 @@ class Cells:
         """The expectation of each parameter's statistic in each row."""
         (a, b), (means, covariances) = self.pairs, self.padded
         return np.asarray(
-            self.design * (means[:, a] * means[:, b] + covariances[:, a, b][self.which])
+            self.design * (means.T[a] * means.T[b] + covariances[:, a, b].T[:, self.which]).T
         )
 
     @cached_property
@@ -60,18 +60,27 @@ class Cells:
     def information(self) -> Floats:
         """The covariance of the statistics, between cells and then within each (Isserlis 1918)."""
         total = gram(self.scores, self.weights)
-        (a, b), (means, covariances) = self.pairs, self.padded
-        for rows in filter(len, members(self.which)):
-            design, weights, sigma = (
-                self.design[rows],
-                self.weights[rows],
-                covariances[self.which[rows[0]]],
-            )
+        means, covariances = self.padded
+        varying = np.flatnonzero(self.pairs[1])
+        a, b = self.pairs[:, varying]
+        both = np.flatnonzero(a)  # of the varying, those with two continuous factors
+        within = np.zeros((len(varying), len(varying)))
+        groups: Sequence[Ints | slice] = (
+            members(self.which) if len(covariances) > 1 else [slice(None)]
+        )
+        for index, rows in enumerate(groups):
+            design, weights = self.design.T[varying][:, rows], self.weights[rows]
+            sigma, own = covariances[index], means.T[:, rows]
             aa, ab, bb = sigma[a][:, a], sigma[a][:, b], sigma[b][:, b]
-            left, right = design * means[rows][:, a], design * means[rows][:, b]
-            cross = ((left.T * weights) @ right) * ab.T
-            total += gram(design, weights) * (aa * bb + ab * ab.T)
-            total += gram(left, weights) * bb + gram(right, weights) * aa + cross + cross.T
+            left, right = design * own[a], design[both] * own[b[both]]
+            cross = ((right * weights) @ left.T) * ab[both]
+            within += gram(left.T, weights) * bb
+            within[both] += cross
+            within[:, both] += cross.T
+            among = np.ix_(both, both)
+            within[among] += gram(design[both].T, weights) * (aa * bb + ab * ab.T)[among]
+            within[among] += gram(right.T, weights) * aa[among]
+        total[np.ix_(varying, varying)] += within
         return total
 
     def inverse_root(self) -> Floats | None:
@@ -97,8 +106,8 @@ class Cells:
         kept = lengths > 1e-14 * lengths[0]
         return np.asarray(directions[kept].T / lengths[kept])
 
-    def unidentified(self, live: Bools) -> Floats:
-        """The null space of the information on these rows, which no choice of moments affects."""
+    def certain(self, live: Bools) -> tuple[Floats, float]:
+        """An information on these rows whose null space no choice of moments affects."""
         plain = Cells(
             self.design[live],
             self.pairs,
@@ -108,63 +117,80 @@ class Cells:
             np.zeros(live.sum(), dtype=np.intp),
             np.eye(self.means.shape[1])[None],
         )
-        return null_space(plain.information(), live.sum())
+        return plain.information(), live.sum()
 
-    def estimate(self, separated: Floats) -> Estimate:
-        """The parameters of this distribution: its log density regressed on the statistics."""
+    def regressed(self, separated: Floats) -> "Regressed":
         (a, b), (_, covariances) = self.pairs, self.padded
         entropy = np.linalg.slogdet(self.covariances).logabsdet[self.which] / 2
         between = (self.weights * (np.log(self.weights) - entropy)) @ self.scores
         within = self.weights @ (self.design * covariances[:, a, b][self.which])
-        live = np.ones(len(self.weights), dtype=bool)
-        estimate = Estimate.of(between, self.information(), self.unidentified(live), separated)
-        if (root := self.inverse_root()) is None:
-            return replace(estimate, values=estimate.covariance @ (between - within))
-        return replace(estimate, values=root @ ((between - within) @ root), root=root)
+        certain = self.certain(np.ones(len(self.weights), dtype=bool))
+        return Regressed(
+            between - within, self.information(), certain, separated, self.inverse_root()
+        )
 
 
 @dataclass(frozen=True)
-class Likelihood:
+class Regressed:
+    """The sums that regress a log density on the statistics, and so give its parameters."""
+
+    products: Floats
+    information: Floats
+    certain: tuple[Floats, float]
+    separated: Floats
+    root: Floats | None = None
+
+    def __add__(self, other: "Regressed") -> "Regressed":
+        return Regressed(
+            self.products + other.products,
+            self.information + other.information,
+            added(self.certain, other.certain),
+            piled(self.separated, other.separated),
+        )
+
+    @property
+    def estimate(self) -> Estimate:
+        null, root = null_space(*self.certain), self.root
+        estimate = Estimate.of(self.products, self.information, null, self.separated)
+        if root is None:
+            return replace(estimate, values=estimate.covariance @ self.products)
+        return replace(estimate, values=root @ (self.products @ root), root=root)
+
+
+@dataclass(frozen=True)
+class Canonical(Likelihood):
     """Rows in order of stratum, with their counts and the observed sums of the statistics."""
 
     design: Floats
     pairs: Ints
     stratum: Ints
+    classes: Table  # the cells that have a covariance of their own
     which: Ints
     counts: Floats
     observed: Floats
 
-    def solve(self) -> tuple[Solution, Cells]:
-        """The estimate and the fitted rows. The log likelihood is infinite without a maximum."""
-        (a, b), constant = self.pairs, (self.design == 1).all(axis=0)
-        start = np.zeros(len(a))
-        squares = np.flatnonzero((a == b) & (a > 0) & constant)
-        start[squares[np.unique(a[squares], return_index=True)[1]]] = -0.5
-        for steps in (60, 240):
-            maximum = maximise(self.expand, start, steps)
-            fitted = self._fitted(start := maximum.values)
-            assert fitted is not None
-            cells = fitted[0]
-            least = np.linalg.eigvalsh(cells.covariances).min()
-            if maximum.converged or least < _LOST:
-                break
-        unbounded = least < (_COLLAPSED**2 if maximum.converged else _COLLAPSED)
-        suspect = (self.counts == 0) & (cells.weights < vanishing(maximum))
+    def certain(self, values: Floats, least: float) -> tuple[Floats, float]:
+        cells = self.cells(values)
+        return cells.certain(~self.suspect(cells, least))
 
-        def odds_against_suspects() -> Floats:
-            centres = group_means(cells.statistics, self.stratum, self.counts)
-            return np.asarray(centres[self.stratum[suspect]] - cells.statistics[suspect])
+    def suspects(self, values: Floats, least: float) -> Floats:
+        cells = self.cells(values)
+        suspect = self.suspect(cells, least)
+        centres = group_means(cells.statistics, self.stratum, self.counts)
+        return np.asarray(centres[self.stratum[suspect]] - cells.statistics[suspect])
 
-        null, rows, separated = separate(
-            maximum, cells.unidentified(~suspect), odds_against_suspects
-        )
-        weights = cells.weights.copy()
-        if separated is not None:
-            weights[np.flatnonzero(suspect)[separated]] = 0
-        estimate = Estimate.of(maximum.values, maximum.at.information, null, rows)
-        loglik = np.inf if unbounded else maximum.at.loglik
-        return Solution(estimate, loglik, maximum.converged and not unbounded), replace(
-            cells, weights=weights
+    def suspect(self, cells: Cells, least: float) -> Bools:
+        return np.asarray((self.counts == 0) & (cells.weights < least))
+
+    def cells(self, values: Floats) -> Cells:
+        fitted = self._fitted(values)
+        assert fitted is not None
+        return fitted[0]
+
+    def narrowest(self, values: Floats) -> Table:
+        """The classes, each weighted by the least eigenvalue of its covariance."""
+        return self.classes.weighted(
+            np.asarray(np.linalg.eigvalsh(self.cells(values).covariances)[:, 0], np.float64)
         )
 
     def expand(self, values: Floats) -> Expansion | None:
@@ -192,6 +218,35 @@ class Likelihood:
         return cells, float(totals @ log_total)
 
 
+def solve(parts: Blockwise[Canonical], start: Floats) -> tuple[Solution, Table, Floats | None]:
+    """The estimate, `narrowest`, and the fitted count of each row if they are in one block.
+
+    The log likelihood is infinite if it has no maximum.
+    """
+    summed, maximum = Summed(parts, start), None
+    for steps in (60, 240):
+        maximum = (
+            maximise(summed.expand, maximum.values, steps) if maximum else summed.maximum(steps)
+        )
+        narrowest = parts.fold(
+            partial(Canonical.narrowest, values=maximum.values), lambda *both: stacked(both)
+        )
+        if maximum.converged or narrowest.weights.min() < _LOST:
+            break
+    assert maximum
+    unbounded = narrowest.weights.min() < (_COLLAPSED**2 if maximum.converged else _COLLAPSED)
+    null, rows, separated = summed.separation(maximum)
+    weights = None
+    if parts.kept and len(parts.kept) == 1:
+        cells = parts.kept[0].cells(maximum.values)
+        weights = cells.weights.copy()
+        if separated is not None:
+            weights[np.flatnonzero(parts.kept[0].suspect(cells, vanishing(maximum)))[separated]] = 0
+    estimate = Estimate.of(maximum.values, maximum.at.information, null, rows)
+    loglik = np.inf if unbounded else maximum.at.loglik
+    return Solution(estimate, loglik, maximum.converged and not unbounded), narrowest, weights
+
+
 def integrate(
     values: Floats, design: Floats, pairs: Ints, which: Ints
 ) -> tuple[Floats, Floats, Floats]:
@@ -201,9 +256,9 @@ def integrate(
     """
     (a, b), size = pairs, pairs.max() + 1
     flat = np.flatnonzero(a == 0)
-    linear = np.asarray(
-        design @ sparse.csr_array((values[flat], (flat, b[flat])), (len(values), size))
-    )
+    slopes = np.zeros((size, len(values)))
+    slopes[b[flat], flat] = values[flat]
+    linear = (slopes @ design.T).T
     example = examples(which, which.max() + 1)
     half = np.zeros((len(example), size, size))
     np.add.at(half, (np.arange(len(example))[:, None], a, b), design[example] * values)
@@ -218,28 +273,11 @@ def integrate(
 
 def by_class(matrices: Floats, which: Ints, vectors: Floats) -> Floats:
     """Each row of `vectors` times its class's matrix."""
+    if len(matrices) == 1:
+        return np.asarray(vectors @ matrices[0].T)
     if matrices[0].size <= 16:
         return np.asarray(np.einsum("nij,nj->ni", matrices[which], vectors))
     result = np.empty((len(vectors), matrices.shape[1]))
     for matrix, rows in zip(matrices, members(which), strict=False):
         result[rows] = vectors[rows] @ matrix.T
     return result
-
-
-def condensed(table: Table, continuous: frozenset[str]) -> Table:
-    """Fewer rows with the same counts, means and covariances in each discrete cell."""
-    names = sorted(continuous & table.columns.keys())
-    if not names:
-        return table.margin(table.columns)
-    parts = []
-    for rows in members(table.grouped(table.columns.keys() - continuous)[1]):
-        part = table.take(rows)
-        if len(rows) > 2 * len(names):
-            values, shares = part.matrix(names), part.weights / part.total
-            mean = shares @ values
-            spokes = np.sqrt(len(names)) * triangular(values - mean, shares)
-            points = dict(zip(names, (mean + np.vstack([spokes, -spokes])).T, strict=True))
-            weights = np.full(2 * len(names), part.total / (2 * len(names)))
-            part = part.take(np.arange(len(weights))).with_columns(points).weighted(weights)
-        parts.append(part)
-    return stacked(parts)

@@ -1,7 +1,8 @@
 """The information of a log-linear design, and how well chi-squared suits it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,19 +55,71 @@ def unidentified(patches: Sequence[Patch]) -> Floats:
     return null_space(tree_information(patches, uniform=True), cells)
 
 
-def rank_and_roughness(patch: Patch) -> tuple[int, float]:
+class Measure(NamedTuple):
+    rank: int
+    roughness: float
+    crowding: int  # parameters estimated by iteration, whose number itself inflates a statistic
+
+
+def sample_first(measure: Callable[[Table], Measure], cells: Table, nominal: int) -> Measure:
+    """If a sample of very many rows already has full rank, it shows their roughness well enough."""
+    few = cells.thinned()
+    return found if few is not None and (found := measure(few)).rank == nominal else measure(cells)
+
+
+def by_leverages(
+    cells: Table, given: frozenset[str], design: Callable[[Table], Floats], nominal: int
+) -> Measure:
+    def measure(rows: Table) -> Measure:
+        rank, roughness = rank_and_roughness(rows, given, design)
+        return Measure(rank, roughness, rank)
+
+    return sample_first(measure, cells, nominal)
+
+
+def rank_within(cells: Table, given: frozenset[str], design: Callable[[Table], Floats]) -> int:
+    """The rank of a design, beyond that of all functions of the given variables."""
+
+    def scatter(rows: Table) -> tuple[Floats, int]:
+        ones = np.ones(len(rows))
+        if given:
+            return gram(_centred(rows.weighted(ones), given, design), ones), len(rows)
+        return gram(np.column_stack([ones, design(rows)]), ones), len(rows)
+
+    null = null_space(*cells.fold(scatter))
+    return len(null) - len(null.T) - (not given)
+
+
+def rank_and_roughness(
+    cells: Table, given: frozenset[str], design: Callable[[Table], Floats]
+) -> tuple[int, float]:
     """The rank of a design within strata, and Σ m q² for q the squared length of a cell's score.
 
     For a saturated table the second is about Σ 1/m, which is six times the leading bias of the
     likelihood ratio statistic (Williams 1976).
     """
-    basis = complement(unidentified([patch]))
-    weights, place = patch.table.weights, patch.table.grouped(patch.separator)[1]
-    scores = (patch.design - group_means(patch.design, place, weights)[place]) @ basis
-    lengths = np.einsum(
-        "ij,ij->i", scores @ np.linalg.pinv(gram(scores, weights), 1e-14, True), scores
-    )
-    return basis.shape[1], float(weights @ lengths**2)
+
+    def scatters(rows: Table) -> tuple[Floats, int, Floats]:
+        ones, values = np.ones(len(rows)), design(rows)
+        even, weighted = (
+            _centred(own, given, lambda _: values) for own in (rows.weighted(ones), rows)
+        )
+        return gram(even, ones), len(rows), gram(weighted, rows.weights)
+
+    plain, count, information = cells.fold(scatters)
+    basis = complement(null_space(plain, count))
+    inverse = basis @ np.linalg.pinv(basis.T @ information @ basis, 1e-14, True) @ basis.T
+
+    def roughness(rows: Table) -> float:
+        scores = _centred(rows, given, design)
+        return float(rows.weights @ np.einsum("ij,ij->i", scores @ inverse, scores) ** 2)
+
+    return basis.shape[1], cells.fold(roughness)
+
+
+def _centred(rows: Table, given: frozenset[str], design: Callable[[Table], Floats]) -> Floats:
+    values, place = design(rows), rows.grouped(given)[1]
+    return values - group_means(values, place, rows.weights)[place]
 
 
 def saturated_roughness(table: Table, given: frozenset[str]) -> tuple[int, float]:

@@ -10,8 +10,8 @@ from scipy.special import xlogy
 
 from chaingraph.numerics.arrays import Bools, Column, Floats, gram
 from chaingraph.numerics.limits import Estimate, null_space
-from chaingraph.numerics.multinomial import Solution
 from chaingraph.numerics.newton import Expansion, Maximum, maximise, tolerance
+from chaingraph.numerics.summed import Solution
 
 ON_BOUNDARY = 1e-9  # a fitted probability this near to 0 or 1 is 0 or 1
 

@@ -1,75 +1,126 @@
 """Multinomial logits: log-linear models, joint or conditional, and nominal regressions."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from chaingraph.numerics.arrays import Bools, Floats, gram, ratio
-from chaingraph.numerics.limits import Estimate, null_space, separate, vanishing
-from chaingraph.numerics.newton import Expansion, Maximum, maximise
+from chaingraph.numerics.arrays import Bools, Floats, Ints, gram, ratio
+from chaingraph.numerics.limits import Estimate, vanishing
+from chaingraph.numerics.newton import Expansion, maximise
+from chaingraph.numerics.summed import Solution, Startable
+
+
+class Logits(Startable):
+    """Counts by stratum and cell, with log odds that are linear where a cell is allowed."""
+
+    counts: Floats
+    allowed: Bools
+
+    @abstractmethod
+    def log_odds(self, values: Floats) -> Floats: ...
+
+    @abstractmethod
+    def sums(self, weights: Floats) -> Floats:
+        """Of the design, under these weights."""
+
+    @abstractmethod
+    def information(self, weights: Floats) -> Floats:
+        """The scatter of the design within strata, under these weights."""
+
+    @abstractmethod
+    def gaps(self, stratum: Ints, first: Ints, second: Ints) -> Floats:
+        """The design of one cell less that of another, in each of these strata."""
+
+    def solve(self) -> tuple[Solution, Floats]:
+        """The extended estimate, and fitted counts that are exactly 0 off the facial set."""
+        maximum = self.maximum()
+        null, rows, separated = self.alone.separation(maximum)
+        limit: Any = self
+        if separated is not None and separated.any():
+            stratum, cell = np.nonzero(self._suspect(maximum.values, vanishing(maximum)))
+            facial = self.allowed.copy()
+            facial[stratum[separated], cell[separated]] = False
+            limit = replace(limit, allowed=facial)
+            maximum = maximise(limit.expand, maximum.values)
+        estimate = Estimate.of(maximum.values, maximum.at.information, null, rows)
+        solution = Solution(estimate, maximum.at.loglik, maximum.converged)
+        return solution, limit.fitted(maximum.values)
+
+    def expand(self, values: Floats) -> Expansion:
+        odds, fitted, logs = self._normalised(values)
+        occupied, counts = self._occupied
+        return Expansion(
+            loglik=float(counts @ odds.ravel()[occupied] - self._totals[:, 0] @ logs),
+            score=self.sums(self.counts - fitted),
+            information=self.information(fitted),
+        )
+
+    def certain(self, values: Floats, least: float) -> tuple[Floats, float]:
+        certain = (self.allowed & ~self._suspect(values, least)).astype(np.float64)
+        return self.information(certain), certain.sum()
+
+    def suspects(self, values: Floats, least: float) -> Floats:
+        stratum, cell = np.nonzero(self._suspect(values, least))
+        return self.gaps(stratum, self.counts.argmax(axis=1)[stratum], cell)
+
+    def fitted(self, values: Floats) -> Floats:
+        return self._normalised(values)[1]
+
+    def _suspect(self, values: Floats, least: float) -> Bools:
+        return np.asarray(self.allowed & (self.counts == 0) & (self.fitted(values) < least))
+
+    def _normalised(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+        """Log odds against each stratum's likeliest cell, fitted counts, and log normalisers."""
+        odds = self.log_odds(values)
+        if not self.allowed.all():
+            odds = np.where(self.allowed, odds, -np.inf)
+        odds -= odds.max(axis=1, keepdims=True)
+        fitted = np.exp(odds)
+        totals = fitted.sum(axis=1, keepdims=True)
+        fitted *= self._totals / totals
+        return odds, fitted, np.log(totals[:, 0])
+
+    @cached_property
+    def _totals(self) -> Floats:
+        return np.asarray(self.counts.sum(axis=1, keepdims=True))
+
+    @cached_property
+    def _occupied(self) -> tuple[Ints, Floats]:
+        places = np.flatnonzero(self.counts)
+        return places, self.counts.ravel()[places]
 
 
 @dataclass(frozen=True)
-class Solution:
-    estimate: Estimate
-    loglik: float
-    converged: bool
-
-
-@dataclass(frozen=True)
-class Multinomial:
-    """Counts by stratum and cell, with log odds Σ β_j strata[s, j] cells[c, j] where allowed."""
+class Multinomial(Logits):
+    """The log odds are Σ β_j strata[s, j] cells[c, j]."""
 
     strata: Floats
     cells: Floats
     counts: Floats
     allowed: Bools
 
-    def maximum(self) -> Maximum:
-        return maximise(self.expand, np.zeros(self.cells.shape[1]))
+    @property
+    def start(self) -> Floats:
+        return np.zeros(self.cells.shape[1])
 
-    def solve(self) -> tuple[Solution, Floats]:
-        """The extended estimate, and fitted counts that are exactly 0 off the facial set."""
-        maximum = self.maximum()
-        fitted = self._fitted(maximum.values)
-        suspect = self.allowed & (self.counts == 0) & (fitted < vanishing(maximum))
-        certain = (self.allowed & ~suspect).astype(np.float64)
-        stratum, cell = np.nonzero(suspect)
+    def log_odds(self, values: Floats) -> Floats:
+        return np.asarray(((self.cells * values) @ self.strata.T).T)
 
-        def odds_against_suspects() -> Floats:
-            occupied = self.counts.argmax(axis=1)[stratum]
-            return np.asarray(self.strata[stratum] * (self.cells[occupied] - self.cells[cell]))
+    def sums(self, weights: Floats) -> Floats:
+        return np.asarray(((weights.T @ self.strata) * self.cells).sum(axis=0))
 
-        null = null_space(self.information(certain), certain.sum())
-        null, rows, separated = separate(maximum, null, odds_against_suspects)
-        converged = maximum.converged
-        if separated is not None and separated.any():
-            facial = self.allowed.copy()
-            facial[stratum[separated], cell[separated]] = False
-            limit = replace(self, allowed=facial)
-            maximum = maximise(limit.expand, maximum.values)
-            fitted, converged = limit._fitted(maximum.values), maximum.converged
-        estimate = Estimate.of(maximum.values, maximum.at.information, null, rows)
-        return Solution(estimate, maximum.at.loglik, converged), fitted
-
-    def expand(self, values: Floats) -> Expansion:
-        log_p = self._log_probabilities(values)
-        fitted = self._totals * np.exp(log_p)
-        occupied = self.counts > 0
-        return Expansion(
-            loglik=float(self.counts[occupied] @ log_p[occupied]),
-            score=np.einsum("sj,sj->j", (self.counts - fitted) @ self.cells, self.strata),
-            information=self.information(fitted),
-        )
+    def gaps(self, stratum: Ints, first: Ints, second: Ints) -> Floats:
+        return np.asarray(self.strata[stratum] * (self.cells[first] - self.cells[second]))
 
     def scores(self, values: Floats) -> Floats:
         """Those of one person in each stratum, where a stratum's people share one cell."""
-        gaps = (self.counts - self._fitted(values)) / self._totals
+        gaps = (self.counts - self.fitted(values)) / self._totals
         return np.asarray(gaps @ self.cells * self.strata)
 
     def information(self, weights: Floats) -> Floats:
-        """The scatter of the design within strata, under these weights."""
         total = np.zeros((self.cells.shape[1], self.cells.shape[1]))
         few, many, by_few = self.strata, self.cells, weights
         if len(few) > len(many):
@@ -81,17 +132,7 @@ class Multinomial:
             else:
                 total[used[:, None], used] += gram(many[:, used] * row[used], weight)
         sizes = weights.sum(axis=1)
-        return total - gram((weights @ self.cells) * self.strata, ratio(np.ones(1), sizes))
-
-    @cached_property
-    def _totals(self) -> Floats:
-        return np.asarray(self.counts.sum(axis=1, keepdims=True))
-
-    def _fitted(self, values: Floats) -> Floats:
-        return self._totals * np.exp(self._log_probabilities(values))
-
-    def _log_probabilities(self, values: Floats) -> Floats:
-        return _normalised(_log_odds(values, self.strata, self.cells, self.allowed))
+        return total - gram((self.cells.T @ weights.T).T * self.strata, ratio(np.ones(1), sizes))
 
 
 def probabilities(estimate: Estimate, strata: Floats, cells: Floats, allowed: Bools) -> Floats:

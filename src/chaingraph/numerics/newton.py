@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from chaingraph.numerics.arrays import Floats
 
@@ -18,6 +17,14 @@ class Expansion:
     information: Floats
     step: Floats | None = None  # Newton's, if it was found more accurately than `solve` would
     noise: float = 0.0  # rounding error in the log likelihood, where large terms cancel
+
+    def __add__(self, other: "Expansion") -> "Expansion":
+        return Expansion(
+            self.loglik + other.loglik,
+            self.score + other.score,
+            self.information + other.information,
+            noise=self.noise + other.noise,
+        )
 
 
 @dataclass(frozen=True)
@@ -33,20 +40,28 @@ def tolerance(loglik: float) -> float:
 
 
 def maximise(
-    expand: Callable[[Floats], Expansion | None], start: Floats, most_steps: int = 300
+    expand: Callable[[Floats], Expansion | None],
+    start: Floats,
+    most_steps: int = 300,
+    at: Expansion | None = None,
+    *,
+    confirm: bool = True,
 ) -> Maximum:
     """Climb until the Newton decrement vanishes. `expand` gives None outside its domain.
 
     Where the supremum lies at infinity the log likelihood still converges to it, and the values
-    end far out along the way there.
+    end far out along the way there. `at` is the expansion at the start, if that is known. Unless
+    asked to `confirm` it, a tiny last step is taken on trust.
     """
-    values, here = start, expand(start)
+    values, here = start, at or expand(start)
     assert here is not None, "the start must lie inside the domain"
     for _ in range(most_steps):
         step = solve(here.information, here.score) if here.step is None else here.step
         gain = float(here.score @ step)
         slack = tolerance(here.loglik) + here.noise
         done = gain < slack
+        if done and not confirm and np.abs(step).max(initial=0) < 1e-7:
+            return Maximum(values + step, here, converged=True)
         # A long first stride can land where the curvature has underflowed.
         reach = 5 + np.abs(values).max(initial=0)
         length = reach / max(reach, np.abs(step).max(initial=0))
@@ -66,14 +81,14 @@ def maximise(
 
 def solve(information: Floats, score: Floats) -> Floats:
     """The Newton step, damped just enough where the information is singular."""
+    from scipy.linalg.lapack import dposv
+
     if not len(score):
         return score
     ridge = 1e-14 * max(1.0, information.diagonal().max())
     assert np.isfinite(information).all(), "the expansion must be finite inside the domain"
     while True:
-        try:
-            factor = cho_factor(information + ridge * np.eye(len(score)), check_finite=False)
-        except LinAlgError:
-            ridge *= 100
-        else:
-            return np.asarray(cho_solve(factor, score, check_finite=False), dtype=np.float64)
+        _, step, failed = dposv(information + ridge * np.eye(len(score)), score)
+        if not failed:
+            return np.asarray(step, dtype=np.float64)
+        ridge *= 100

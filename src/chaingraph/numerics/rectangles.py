@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -14,12 +15,13 @@ TINY = 1e-8  # below this, a probability found by subtraction has too few digits
 _ROWS_AT_ONCE = 2000
 
 
-def _legendre(count: int) -> tuple[Floats, Floats]:
+@cache
+def legendre(count: int) -> tuple[Floats, Floats]:
     nodes, weights = np.polynomial.legendre.leggauss(count)
     return (nodes + 1) / 2, weights / 2
 
 
-_PATH, _TAIL = _legendre(24), _legendre(40)
+_PATH, _TAIL = legendre(24), legendre(40)
 
 
 def density(z: Floats) -> Floats:

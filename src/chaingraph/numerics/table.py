@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from math import prod
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from scipy import sparse
-from scipy.special import xlogy
 
 from chaingraph.errors import DataError, listing
-from chaingraph.numerics.arrays import Bools, Column, Floats, Ints, check_size, ratio
+from chaingraph.numerics.arrays import MOST_CELLS, Bools, Column, Floats, Ints, check_size, ratio
+from chaingraph.numerics.counting import positions
 
 Part = TypeVar("Part")
+_MOST_REMEMBERED = 256  # cells of a table whose codes are kept for the next of its shape
 QUARTERS = np.array([0.25, 0.5, 0.75])
 
 
@@ -24,6 +24,12 @@ class Profile(NamedTuple):
     counts: Floats  # of each code up to the highest that occurs, if the column is discrete
     low: float = np.nan  # its ends, if it is continuous
     high: float = np.nan
+
+    def joined(self, other: "Profile") -> "Profile":
+        size = max(len(self.counts), len(other.counts))
+        first, second = (np.pad(own.counts, (0, size - len(own.counts))) for own in (self, other))
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        return Profile(self.missing + other.missing, first + second, low, high)
 
 
 @dataclass(frozen=True)
@@ -75,8 +81,13 @@ class Table:
         """The kernel's results on all blocks of rows, combined."""
         return reduce(combine, map(kernel, self.blocks() or ()))
 
-    def mapped(self, change: Callable[["Table"], "Table"]) -> "Table":
-        """The table after a change that treats each row alone."""
+    def mapped(
+        self, change: "Change", reads: Collection[str], gives: Collection[str] | None = None
+    ) -> "Table":
+        """The table after a change that treats each row alone, and `reads` only some columns.
+
+        Unless it `gives` other columns, it passes on whichever it gets.
+        """
         return change(self)
 
     def thinned(self) -> "Table | None":
@@ -108,14 +119,22 @@ class Table:
     @classmethod
     def full(cls, names: Sequence[str], sizes: Mapping[str, int]) -> "Table":
         """Every cell once, with the last variable changing fastest."""
-        cells = prod(sizes[name] for name in names)
-        check_size(cells, f"The table of {listing(names)}", "Use fewer variables or levels.")
-        columns, run = {}, cells
-        for name in names:
-            run //= sizes[name] or 1
-            codes = np.arange(sizes[name], dtype=code_type(sizes[name]))
-            columns[name] = np.tile(codes.repeat(run), cells // (run * sizes[name] or 1))
-        return cls(columns, np.ones(cells))
+        shape = tuple(sizes[name] for name in names)
+        check_cells(prod(shape), names)
+        return Table(dict(zip(names, _codes.__wrapped__(shape), strict=True)), np.ones(prod(shape)))
+
+    @classmethod
+    def of_counts(cls, names: Sequence[str], counts: Floats) -> "Table":
+        """The cells of an array that are not empty."""
+        cells = np.flatnonzero(counts)
+        if counts.size <= _MOST_REMEMBERED and len(cells) == counts.size:
+            return Table(dict(zip(names, _codes(counts.shape), strict=True)), counts.ravel())
+        codes = (own[cells] for own in _codes.__wrapped__(counts.shape))
+        return Table(dict(zip(names, codes, strict=True)), counts.ravel()[cells])
+
+    @property
+    def continuous(self) -> frozenset[str]:
+        return frozenset(name for name, own in self.columns.items() if own.dtype.kind == "f")
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -124,7 +143,7 @@ class Table:
     def total(self) -> float:
         return float(self.weights.sum())
 
-    def take(self, rows: Ints | Bools) -> "Table":
+    def take(self, rows: Ints | Bools | slice) -> "Table":
         return Table({name: self.columns[name][rows] for name in self.columns}, self.weights[rows])
 
     def select(self, names: Iterable[str]) -> "Table":
@@ -152,6 +171,8 @@ class Table:
 
     def grouped(self, names: Collection[str]) -> tuple["Table", Ints]:
         """The margin on these variables, in a fixed order, and each row's place in it."""
+        if not names:
+            return Table({}, np.full(min(1, len(self)), self.total)), np.zeros(len(self), np.intp)
         chosen = self.select(names)
         place, count = _ranks(chosen.columns.values(), len(self))
         return chosen.take(examples(place, count)).weighted(sums(place, self.weights, count)), place
@@ -168,7 +189,7 @@ class Table:
     def find(self, wanted: "Table") -> Ints:
         """For each wanted row, the row here that agrees with it on these columns, or -1."""
         stacked = (np.concatenate([self.columns[n], wanted.columns[n]]) for n in self.columns)
-        place, count = _ranks(stacked, len(self) + len(wanted))
+        place, count = _keys(stacked, len(self) + len(wanted))
         row = np.full(count, -1)
         row[place[: len(self)]] = np.arange(len(self))
         return row[place[len(self) :]]
@@ -179,22 +200,46 @@ class Table:
 
     def position(self, names: Sequence[str], sizes: Mapping[str, int]) -> Ints:
         """Each row's place in the full table of these variables."""
-        place = np.zeros(len(self), dtype=np.intp)
-        for name in names:
-            place = place * sizes[name] + self.columns[name]
-        return place
+        shape = [sizes[name] for name in names]
+        return positions([self.columns[n] for n in names], shape, len(self)).astype(np.intp)
 
     def dense(self, names: Sequence[str], sizes: Mapping[str, int]) -> Floats:
         """The margin as an array with an axis for each name."""
         shape = [sizes[name] for name in names]
-        check_size(prod(shape), f"The table of {listing(names)}", "Use fewer variables or levels.")
+        check_cells(prod(shape), names)
         return sums(self.position(names, sizes), self.weights, prod(shape)).reshape(shape)
+
+    def counts(self, names: Collection[str]) -> Floats:
+        """The weights of a margin's cells, in no order and with any number of zeros."""
+        key, bound = _keys((self.columns[name] for name in sorted(names)), len(self))
+        return sums(key, self.weights, bound)
 
     def saturated_loglik(self, names: Collection[str]) -> float:
         """The log likelihood of the margin's own proportions."""
-        key, bound = _keys((self.columns[name] for name in sorted(names)), len(self))
-        counts = sums(key, self.weights, bound)
-        return float(xlogy(counts, counts / counts.sum()).sum())
+        if not names:
+            return 0.0
+        counts = self.counts(names)
+        counts = counts[counts != 0]
+        return float(counts @ np.log(counts / counts.sum()))
+
+
+Change = Callable[[Table], Table]
+
+
+def check_cells(cells: int, names: Iterable[str]) -> None:
+    if cells > MOST_CELLS:
+        check_size(cells, f"The table of {listing(names)}", "Use fewer variables or levels.")
+
+
+@lru_cache(maxsize=1024)
+def _codes(shape: tuple[int, ...]) -> list[Column]:
+    """The code of each cell on each axis."""
+    columns, run = [], (cells := prod(shape))
+    for size in shape:
+        run //= size or 1
+        codes = np.arange(size, dtype=code_type(size))
+        columns.append(np.tile(codes.repeat(run), cells // (run * size or 1)))
+    return columns
 
 
 class UndefinedError(DataError):
@@ -220,6 +265,8 @@ def sums(place: Ints, weights: Floats, count: int) -> Floats:
 
 def group_means(values: Floats, place: Ints, weights: Floats) -> Floats:
     """The weighted mean of the rows in each group."""
+    from scipy import sparse
+
     shares = ratio(weights, sums(place, weights, 0)[place])
     return np.asarray(sparse.csr_array((shares, (place, np.arange(len(place))))) @ values)
 
@@ -243,15 +290,16 @@ def stacked(tables: Sequence[Table]) -> Table:
 
 def _keys(columns: Iterable[Column], rows: int) -> tuple[Ints, int]:
     """Keys that order the rows and tell them apart, below a bound not far above their number."""
-    key, bound = np.zeros(rows, dtype=np.intp), 1
+    codes: list[Column] = []
+    sizes: list[int] = []
     for column in columns:
-        codes = np.unique(column, return_inverse=True)[1] if column.dtype.kind == "f" else column
-        size = int(codes.max(initial=0)) + 1
-        if bound * size >= 2**62:
-            key, bound = np.unique(key, return_inverse=True)[1], rows
-        key *= size
-        key += codes
-        bound *= size
+        own = np.unique(column, return_inverse=True)[1] if column.dtype.kind == "f" else column
+        if prod(sizes) * (size := int(own.max(initial=0)) + 1) >= 2**62:
+            codes = [np.unique(positions(codes, sizes, rows), return_inverse=True)[1]]
+            sizes = [rows]
+        codes.append(own)
+        sizes.append(size)
+    key, bound = positions(codes, sizes, rows).astype(np.intp, copy=False), prod(sizes)
     if bound > 4 * rows + 1024:
         key, bound = np.unique(key, return_inverse=True)[1], rows
     return key, bound

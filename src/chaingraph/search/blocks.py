@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations, pairwise
 
 import pandas as pd
@@ -53,6 +53,7 @@ class BlockSearch:
         margins: Sequence[Variables] = (),
     ) -> "BlockSearch":
         """Search on data that are complete, and hold only these variables."""
+        data = data.tabulated()
         space = rules.space or _default_space(block, earlier, data, rules)
         candidates = Candidates(block, earlier, data, rules, space, margins)
         outcome = _searched(candidates)
@@ -145,6 +146,7 @@ class BlockSearch:
                 if absent & {u, v} and numeric & {u, v}
             ]
             if trials and (tests := own.screen(name, self.outcome.terms)):
+                tests.prepare(partial(map, tests.columns, trials))
                 looking = 2 * math.log(len(trials) * len(own.block))
                 for trial in trials:
                     try:

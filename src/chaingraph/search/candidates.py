@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 
 from chaingraph.data.dataset import Data
@@ -11,7 +11,7 @@ from chaingraph.errors import DataError, PerfectFitError, TooLargeError
 from chaingraph.fitting.scoring import Score, Scored, Scorer, effort, parts_of
 from chaingraph.inference.comparison import p_value_of
 from chaingraph.inference.conditionals import regression_on, unordered
-from chaingraph.inference.scores import ScoreTests
+from chaingraph.inference.scores import Columns, ScoreTests
 from chaingraph.inference.step_tests import StepTest, step_tests
 from chaingraph.search.collapsible import made_collapsible
 from chaingraph.search.lattice import Lattice, Terms, monomial
@@ -140,16 +140,25 @@ class Candidates:
         """
         if not self._screened:
             return math.inf
-        new, best = self.lattice.closure([term]) - terms, 0.0
+        best = 0.0
         for name in term & self.block:
             if (tests := self.screen(name, terms)) is None:
                 return math.inf
+            tests.prepare(partial(self._trials, tests, name, terms, term))
             try:
-                test = tests.added(tests.columns(monomial(t - {name}) for t in new if name in t))
+                test = tests.added(self._trial(tests, name, terms, term))
             except TooLargeError:
                 return math.inf
             best = max(best, tests.as_ratio(test) / (self.penalty * max(test.df, 1)))
         return best
+
+    def _trial(self, tests: ScoreTests, name: str, terms: Terms, term: Variables) -> Columns:
+        new = self.lattice.closure([term]) - terms
+        return tests.columns(monomial(own - {name}) for own in new if name in own)
+
+    def _trials(self, tests: ScoreTests, name: str, terms: Terms, term: Variables) -> list[Columns]:
+        moves = self.lattice.additions(terms) | (self.lattice.squares - terms) | {term}
+        return [self._trial(tests, name, terms, move) for move in moves if name in move]
 
     def is_surely_needed(self, terms: Terms, term: Variables) -> bool:
         """Whether dropping a term is plainly worse, where that is cheaper to see than to fit."""

@@ -6,12 +6,11 @@ alone (Frydenberg & Lauritzen 1989), so a move alters the worth of only a few ot
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from itertools import combinations
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from chaingraph.errors import ModelError, listing
 from chaingraph.fitting.scoring import Score
@@ -82,13 +81,13 @@ class ChordalSearch:
 
     def _grow(self, alone: list[tuple[float, Edge]]) -> None:
         graph, parts = self._graph, self._components()
-        heap = [e for e in alone if e[0] < 0 and not parts.connected(*e[1])]
-        heap += [(-math.inf, edge) for edge in self._two_apart()]
+        heap = [e for e in alone if e[0] < 0 and parts[e[1][0]] is not parts[e[1][1]]]
+        heap += self._unweighed(self._two_apart())
         heapq.heapify(heap)
         while heap:
             queued, (u, v) = heapq.heappop(heap)
             # With no common neighbour, an edge within a component closes a cycle with no chord.
-            if v in graph[u] or (parts.connected(u, v) and not self._common(u, v)):
+            if v in graph[u] or (parts[u] is parts[v] and not self._common(u, v)):
                 continue
             change = self._change(u, v)
             if not change < -TIE:
@@ -96,11 +95,23 @@ class ChordalSearch:
             if change > queued + TIE:
                 heapq.heappush(heap, (change, (u, v)))
             elif self._can_join(u, v):
-                for end, other in ((u, v), (v, u)):
-                    for near in graph[other] - graph[end] - {STAR}:
-                        heapq.heappush(heap, (-math.inf, _edge(end, near)))
+                opened = [
+                    _edge(end, near)
+                    for end, other in ((u, v), (v, u))
+                    for near in graph[other] - graph[end] - {STAR}
+                ]
                 self._toggle(u, v, change)
-                parts.merge(u, v)
+                for entry in self._unweighed(opened):
+                    heapq.heappush(heap, entry)
+                if parts[u] is not parts[v]:
+                    smaller, larger = sorted([parts[u], parts[v]], key=len)
+                    larger |= smaller
+                    parts.update(dict.fromkeys(smaller, larger))
+
+    def _unweighed(self, edges: Collection[Edge]) -> list[tuple[float, Edge]]:
+        """Entries that come first in the queue, with notice of the margins that they need."""
+        self._data.table.prepare((self._common(u, v) | {u, v}) - self._continuous for u, v in edges)
+        return [(-math.inf, edge) for edge in edges]
 
     def _prune(self) -> bool:
         """Drop edges while that helps, and say whether any went."""
@@ -113,7 +124,7 @@ class ChordalSearch:
 
     def _rivals(self, terms: Terms, alone: list[tuple[float, Edge]]) -> list[tuple[float, Terms]]:
         parts = self._components()
-        apart = heapq.nsmallest(RIVALS, (e for e in alone if not parts.connected(*e[1])))
+        apart = heapq.nsmallest(RIVALS, (e for e in alone if parts[e[1][0]] is not parts[e[1][1]]))
         additions = sorted((self._change(*e), e) for e in self._two_apart() | {e for _, e in apart})
         legal = (move for move in additions if move[0] < math.inf and self._can_join(*move[1]))
         moves = [move for _, move in zip(range(RIVALS), legal, strict=False)]
@@ -187,13 +198,10 @@ class ChordalSearch:
             waiting += fresh
         return True
 
-    def _components(self) -> DisjointSet:
-        parts = DisjointSet(self._data.variables)
-        for component in graphs.components(self._graph, self._data.variables):
-            first = min(component)
-            for name in component:
-                parts.merge(first, name)
-        return parts
+    def _components(self) -> dict[str, set[str]]:
+        """For each variable, the one set that stands for its component."""
+        found = map(set, graphs.components(self._graph, self._data.variables))
+        return {name: component for component in found for name in component}
 
     def _toggle(self, u: str, v: str, change: float) -> None:
         edge = frozenset([u, v])

@@ -1,13 +1,15 @@
 """What a search met that it could not weigh: perfect fits, constants, zeros, too few people."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import chdtrc
 
 from chaingraph.errors import counted, listing
+from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.table import Table
 from chaingraph.search.candidates import Candidates
 from chaingraph.search.lattice import Terms
 from chaingraph.structure.names import Variables
@@ -105,13 +107,36 @@ class Doubts:
         return sorted(smallest, key=lambda names: (len(names), sorted(names)))
 
     def _cuts(self) -> Iterator[tuple[str, str]]:
-        data, table = self.candidates.data, self.candidates.data.table
-        for numeric in data.continuous if len(table) >= _ENOUGH_TO_SUSPECT else ():
-            rows = np.argsort(table.columns[numeric], kind="stable")
-            for discrete, size in data.sizes.items():
-                if size > 1 and self.candidates.block & {discrete, numeric}:
-                    changes = np.count_nonzero(np.diff(table.columns[discrete][rows]))
-                    if changes < size and len(table.margin([discrete, numeric])) == len(
-                        table.margin([numeric])
-                    ):
-                        yield discrete, numeric
+        data, block = self.candidates.data, self.candidates.block
+        pairs = [
+            (discrete, numeric)
+            for numeric in (data.continuous if len(data.table) >= _ENOUGH_TO_SUSPECT else ())
+            for discrete, size in data.sizes.items()
+            if size > 1 and block & {discrete, numeric}
+        ]
+
+        def ranges(rows: Table) -> list[Floats]:
+            # An overlap among the first few settles the matter.
+            found = []
+            first = rows.take(slice(200))
+            for pair in pairs:
+                own = _ranges(first, sizes, *pair)
+                found.append(own if _overlap(own) else _ranges(rows, sizes, *pair))
+            return found
+
+        sizes = data.sizes
+        found = data.table.fold(ranges, lambda a, b: list(map(np.maximum, a, b))) if pairs else []
+        return (pair for pair, own in zip(pairs, found, strict=True) if not _overlap(own))
+
+
+def _ranges(rows: Table, sizes: Mapping[str, int], discrete: str, numeric: str) -> Floats:
+    """At each level, minus the least value and the greatest."""
+    ends = np.full((2, sizes[discrete]), -np.inf)
+    for end, sign in zip(ends, (-1, 1), strict=True):
+        np.maximum.at(end, rows.columns[discrete], sign * rows.columns[numeric])
+    return ends
+
+
+def _overlap(ranges: Floats) -> bool:
+    seen = ranges[:, np.isfinite(ranges[0])]
+    return bool((np.sort(-seen[0])[1:] <= np.sort(seen[1])[:-1]).any())

@@ -16,6 +16,8 @@ Written = list[Token]  # the words of one generator
 
 def is_regression(text: str, vocabulary: Vocabulary) -> bool:
     """Whether the text has a response before a tilde."""
+    if "~" not in text:
+        return False
     tokens = Tokens(text, vocabulary)
     return tokens.has("~") and not tokens.at("~")
 

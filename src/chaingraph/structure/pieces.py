@@ -35,7 +35,7 @@ class Piece:
     def variables(self) -> Variables:
         return self.parents.union(*(term.variables for term in self.terms))
 
-    @property
+    @cached_property
     def responses(self) -> Variables:
         return self.variables - self.parents
 
@@ -53,7 +53,7 @@ class Piece:
         """The variables that the piece is fitted conditionally on."""
         return self.parents if self.conditional else frozenset()
 
-    @property
+    @cached_property
     def is_saturated(self) -> bool:
         return self.terms == {Term(self.variables)}
 
@@ -74,6 +74,8 @@ class Piece:
 
     def dimension(self, sizes: Mapping[str, int]) -> int:
         """The number of parameters of the responses given the parents."""
+        if self.is_saturated:
+            return prod(sizes[n] for n in self.variables) - prod(sizes[n] for n in self.parents)
         total = 0
         for monomial, sets in self.multipliers.items():
             total += _span(sets, sizes)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from chaingraph.errors import ModelError, suggestion
 
@@ -19,6 +19,8 @@ MOST_NESTING = 50
 
 def is_plain(name: str) -> bool:
     """Whether a name can be written without backticks."""
+    if name.isidentifier() and name.isascii():
+        return True
     match = re.fullmatch(_TOKEN, name)
     return match is not None and match.lastgroup == "word" and "`" not in name
 
@@ -67,8 +69,7 @@ class Vocabulary:
         return None
 
 
-@dataclass(frozen=True)
-class Token:
+class Token(NamedTuple):
     kind: Literal["name", "word", "number", "symbol", "end"]  # a word may yet split into letters
     text: str
     start: int
@@ -81,11 +82,10 @@ class Tokens:
     def __init__(self, text: str, vocabulary: Vocabulary) -> None:
         self.text = text
         self.vocabulary = vocabulary
-        self.all = [_token(match) for match in vocabulary.pattern.finditer(text)]
-        self.all.append(Token("end", "", len(text), len(text) + 1))
+        self.all = _tokens(text, vocabulary.pattern)
         self.position = 0
         depth = 0
-        for token in self.all:
+        for token in self.all if text.count("(") + text.count("{") > MOST_NESTING else ():
             if token.kind == "symbol":
                 depth += (token.text in "({") - (token.text in ")}")
                 if depth > MOST_NESTING:
@@ -100,7 +100,9 @@ class Tokens:
         return self.current.kind in ("name", "word", "number")
 
     def has(self, *symbols: str) -> bool:
-        return any(token.kind == "symbol" and token.text in symbols for token in self.all)
+        return any(map(self.text.__contains__, symbols)) and any(
+            token.kind == "symbol" and token.text in symbols for token in self.all
+        )
 
     def at(self, *symbols: str) -> bool:
         return self.current.kind == "symbol" and self.current.text in symbols
@@ -150,6 +152,10 @@ class Tokens:
         shown = re.sub(r"\s", " ", self.text[start : token.end + 20])
         pointer = " " * (token.start - start) + "^" * (token.end - token.start)
         return ModelError(f"{message}\n    {shown}\n    {pointer}")
+
+
+def _tokens(text: str, pattern: re.Pattern[str]) -> list[Token]:
+    return [*map(_token, pattern.finditer(text)), Token("end", "", len(text), len(text) + 1)]
 
 
 def _token(match: re.Match[str]) -> Token:

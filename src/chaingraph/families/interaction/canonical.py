@@ -17,6 +17,7 @@ from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, Error, TooLargeError
 from chaingraph.families.interaction.coding import Coding, Corners
 from chaingraph.families.interaction.loglinear import (
+    Saturated,
     TableFit,
     coded_contrast,
     saturated_contrast,
@@ -25,7 +26,8 @@ from chaingraph.families.interaction.mixed import check_canonical_size
 from chaingraph.families.interaction.normal import NormalFit
 from chaingraph.families.interaction.solvers import PieceFit
 from chaingraph.numerics.arrays import Floats
-from chaingraph.numerics.gaussian import Cells, condensed
+from chaingraph.numerics.condensing import stand_ins
+from chaingraph.numerics.gaussian import Cells, Regressed
 from chaingraph.numerics.limits import Estimate
 from chaingraph.numerics.mixture import ROW
 from chaingraph.numerics.propagation import posterior
@@ -55,7 +57,7 @@ class Cluster:
 
     piece: Piece
     fits: Sequence[PieceFit]
-    strata: Table  # the margin of the parents
+    strata: Table  # the people's values of the parents, or stand-ins where those suffice
     sizes: Mapping[str, int]
     places: Mapping[str, Location]
     known: Estimate | str | None = None  # the estimate if it is fixed, or why there is none
@@ -64,12 +66,12 @@ class Cluster:
     def of(
         cls, fits: Sequence[PieceFit], piece: Piece, data: Data, places: Mapping[str, Location]
     ) -> "Cluster":
-        strata = data.table.select(piece.parents)
-        strata = (
-            condensed(strata, piece.continuous)
-            if piece.responses <= piece.continuous
-            else strata.margin(piece.parents)
-        )
+        if piece.responses <= piece.continuous:
+            strata = stand_ins(data.table.condensed(piece.parents))
+        elif piece.parents & piece.continuous:
+            strata = data.table.select(piece.parents)
+        else:
+            strata = data.table.margin(piece.parents)
         return cls(piece, fits, strata, data.sizes, places)
 
     @cached_property
@@ -85,8 +87,11 @@ class Cluster:
             return self.known
         if any(fit.loglik == np.inf for fit in self.fits):
             raise DataError("The likelihood has no maximum, so there are no effects or errors.")
-        rows, cells = self.cells(self.strata)
-        return cells.estimate(self._odds_against_zeros(rows))
+        return self.strata.fold(self._regressed).estimate
+
+    def _regressed(self, strata: Table) -> Regressed:
+        rows, cells = self.cells(strata)
+        return cells.regressed(self._odds_against_zeros(strata, rows))
 
     def cells(self, strata: Table) -> tuple[Table, Cells]:
         """The positive cells in these strata, and the fit in each, with responses standardised."""
@@ -130,7 +135,7 @@ class Cluster:
             known = self.estimate
         except Error as error:
             known = str(error)
-        return replace(self, strata=condensed(self.strata, self.piece.continuous), known=known)
+        return replace(self, strata=stand_ins(self.strata), known=known)
 
     def scores(self, rows: Table) -> Floats:
         """Those of complete rows, where the piece is conditional on its parents."""
@@ -148,11 +153,13 @@ class Cluster:
             found[live] = group_means(values, own, cells.weights)
         return found[place, :-1], found[place, -1]
 
-    def _odds_against_zeros(self, live: Table) -> Floats:
+    def _odds_against_zeros(self, strata: Table, live: Table) -> Floats:
         """The log odds that are infinite: of a positive cell against each zero in its stratum."""
         discrete = sorted(self.piece.responses - self.piece.continuous)
-        self._check_size(len(self.strata) * prod(self.sizes[name] for name in discrete))
-        every = self.strata.crossed(Table.full(discrete, self.sizes))
+        self._check_size(size := len(strata) * prod(self.sizes[name] for name in discrete))
+        if len(live) == size:
+            return np.empty((0, len(self.coding.columns)))
+        every = strata.crossed(Table.full(discrete, self.sizes))
         dead = every.take(live.find(every) < 0)
         partners = live.take(live.select(self.piece.parents).find(dead))
         return self.coding.contrast([(1, partners), (-1, dead)])
@@ -177,8 +184,14 @@ class LogDensity:
             else Cluster.of(own, united(own, model.given), data, places)
             for own in clustered(model, fits, data)
         ]
-        shared = {part.piece.parents for part in parts if not part.piece.conditional}
-        return cls(parts, {names: data.table.margin(names) for names in shared})
+        shared = {
+            part.piece.parents: part.strata
+            if isinstance(part, Saturated)
+            else data.table.margin(part.piece.parents)
+            for part in parts
+            if not part.piece.conditional
+        }
+        return cls(parts, shared)
 
     def holders(self, names: Variables) -> list[TableFit | Cluster]:
         return [part for part in self._parts_of[min(names)] if names <= part.piece.variables]

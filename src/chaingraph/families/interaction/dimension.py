@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
 from math import prod
 from typing import NamedTuple
 
@@ -16,8 +17,10 @@ from chaingraph.families.interaction.loglinear import scaling_tree
 from chaingraph.families.interaction.normal import NormalFit, Regressions
 from chaingraph.families.interaction.trees import Margins, Tree
 from chaingraph.numerics.information import (
-    Patch,
-    rank_and_roughness,
+    Measure,
+    by_leverages,
+    rank_within,
+    sample_first,
     saturated_roughness,
     unidentified,
 )
@@ -25,12 +28,6 @@ from chaingraph.numerics.table import Table
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece, subsets
 from chaingraph.structure.terms import Term
-
-
-class Measure(NamedTuple):
-    rank: int
-    roughness: float
-    crowding: int  # parameters estimated by iteration, whose number itself inflates a statistic
 
 
 def gain(smaller: Sequence[Measure], larger: Sequence[Measure], n: int) -> tuple[int, float]:
@@ -74,13 +71,18 @@ def measure(piece: Piece, data: Data, margins: Margins, given: Variables = froze
     if piece.is_saturated:
         return Measure(*saturated_roughness(margins(piece.variables), piece.parents), 0)
     if piece.normals:
-        return _measure_mixed(piece, data, margins(piece.variables - (piece.continuous - given)))
+        cells = margins(piece.variables - (piece.continuous - given))
+        return sample_first(
+            partial(_measure_mixed, piece, data), cells, piece.dimension(data.sizes)
+        )
     tree = scaling_tree(piece, data) or Tree.whole(piece)
     codings = tree.codings(data.sizes, locations(data, piece.variables))
-    patches = tree.patches(codings, margins, piece.parents)
     if tree == Tree.whole(piece):
-        rank, roughness = rank_and_roughness(patches[0])
-        return Measure(rank, roughness, rank)
+        design = partial(codings[0].matrix, absent=0)
+        return by_leverages(
+            margins(piece.variables), piece.parents, design, piece.dimension(data.sizes)
+        )
+    patches = tree.patches(codings, margins, piece.parents)
     # Too large for leverages, so judged by the margins that are sufficient for it.
     placed = zip(patches, tree.placed(piece.terms), strict=True)
     tables = [patch.table.margin(term.variables) for patch, terms in placed for term in terms]
@@ -129,10 +131,9 @@ def _span(terms: Sequence[Term], cells: Table, given: Variables, data: Data) -> 
     """The dimension on these cells of the terms, beyond that of all functions of `given`."""
     if all(term.variables <= given for term in terms):
         return 0
-    if len(terms) == 1:
+    if len(terms) == 1 and not terms[0].continuous:
         return len(cells.margin(terms[0].discrete)) - len(cells.margin(terms[0].discrete & given))
     below = {Term(subset, term.continuous) for term in terms for subset in subsets([term.discrete])}
     own = sorted((term for term in below if not term.variables <= given), key=lambda term: term.key)
     coding = Coding.of(own, data.sizes, locations(data, cells.columns))
-    null = unidentified([Patch(cells, given, None, coding.matrix(cells, 0))])
-    return len(null) - len(null.T)
+    return rank_within(cells, given, partial(coding.matrix, absent=0))

@@ -46,8 +46,11 @@ def _empty_margins(fit: PieceFit, data: Data) -> Iterator[str]:
     """The first few empty cells in the margins of a piece's generators, smallest margins first."""
     table = fit.table if isinstance(fit, Saturated) else data.table
     for generator in sorted({term.discrete for term in fit.piece.terms}, key=sorted):
-        occupied = table.margin(generator)
-        if len(occupied) == prod(data.sizes[name] for name in generator):
+        full = prod(data.sizes[name] for name in generator)
+        if (
+            len(occupied := table if isinstance(fit, Saturated) else table.margin(generator))
+            == full
+        ):
             continue
         found: list[dict[str, int]] = []
         small = (c for size in (2, 3) for c in combinations(sorted(generator), size))
@@ -79,6 +82,8 @@ def _hidden_zeros(fit: PieceFit, data: Data) -> str | None:
         return None
     piece = fit.piece
     if isinstance(fit, Explicit) and (piece.continuous or not len(fit.estimate.cone)):
+        return None
+    if isinstance(fit, Scaled) and sum(map(len, fit.tables.values())) == fit.tree.cells(data.sizes):
         return None
     for factor in fit.factors:
         names = factor.parents | factor.responses

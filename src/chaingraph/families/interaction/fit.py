@@ -32,8 +32,10 @@ from chaingraph.families.interaction.solvers import (
     fit_piece,
     no_maximum,
     pieces_for,
+    prepared,
 )
 from chaingraph.families.joint import JointFit
+from chaingraph.numerics.condensing import stand_ins
 from chaingraph.numerics.table import Location
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Names
@@ -109,7 +111,7 @@ class InteractionFit(JointFit[Model]):
         if stray := cell.keys() & set(names):
             raise ModelError(f"{listing(stray)} is to be correlated, so give it no value.")
         # The covariances depend on nothing else, so any occupied stratum that agrees will do.
-        named, strata = self._evidence(cell, []), self.whole.strata
+        named, strata = self._evidence(cell, []), stand_ins(self.whole.strata)
         for name in split & model.given:
             strata = strata.take(strata.columns[name] == named.columns[name][0])
         evidence = strata.take(np.arange(len(strata))[:1]).crossed(
@@ -154,7 +156,7 @@ def fit_interaction(model: Model, data: Data, heterogeneous: bool = False) -> In
 
     `heterogeneous` asks for that kind of saturated model even if the model's terms do not.
     """
-    fits = [fit_piece(piece, data) for piece in pieces_for(model, data)]
+    fits = [fit_piece(piece, data) for piece in prepared(pieces_for(model, data), data)]
     factors = [factor for fit in fits for factor in fit.factors]
     test, untested = against_saturated(model, fits, data, heterogeneous)
     places = locations(data, model.variables)

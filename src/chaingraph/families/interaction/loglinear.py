@@ -17,16 +17,19 @@ from chaingraph.families.effects import locations
 from chaingraph.families.interaction.coding import Coding, Corners, Key
 from chaingraph.families.interaction.trees import Tree
 from chaingraph.numerics import multinomial
-from chaingraph.numerics.arrays import MOST_ENTRIES, Bools, Floats, check_size
+from chaingraph.numerics.arrays import MOST_CELLS, MOST_ENTRIES, Bools, Floats, check_size
 from chaingraph.numerics.factors import Factor, Modelled, Tabulated
 from chaingraph.numerics.information import tree_information, unidentified
 from chaingraph.numerics.limits import Estimate
 from chaingraph.numerics.scaling import Node, Scaling
-from chaingraph.numerics.table import Table, code_type, sums
+from chaingraph.numerics.summed import Blockwise, Summed
+from chaingraph.numerics.table import Table, sums
+from chaingraph.numerics.transform import FullTable
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
 from chaingraph.structure.terms import Term
 
+_MOST_TRANSFORMED, _MOST_AXES = 2000, 30  # parameters, and variables
 _REMEDY = "Drop some terms, so that the model splits into smaller pieces."
 
 
@@ -56,7 +59,7 @@ class TableFit(Protocol):
 def fit_table(piece: Piece, data: Data) -> TableFit:
     if piece.is_saturated:
         return Saturated(piece, data.table.margin(piece.variables), data.sizes)
-    if tree := scaling_tree(piece, data):
+    if tree := _tree_to_fit_on(piece, data):
         return Scaled.of(tree, data)
     return Explicit.of(piece, data)
 
@@ -67,9 +70,18 @@ def table_loglik(piece: Piece, data: Data) -> float:
         return data.table.saturated_loglik(piece.variables) - data.table.saturated_loglik(
             piece.parents
         )
-    if tree := scaling_tree(piece, data):
+    if tree := _tree_to_fit_on(piece, data):
         return Scaled.of(tree, data).loglik
-    return _Problem.of(piece, data).counts.maximum().at.loglik - _parents_loglik(piece, data.table)
+    return _Problem.of(piece, data).summed.maximum().at.loglik - _parents_loglik(piece, data.table)
+
+
+def _tree_to_fit_on(piece: Piece, data: Data) -> Tree | None:
+    """Newton's method needs no design for a joint piece, and so reaches further there."""
+    tree = scaling_tree(piece, data)
+    if tree is None or piece.conditional or piece.dimension(data.sizes) > _MOST_TRANSFORMED:
+        return tree
+    cells = prod(data.sizes[name] for name in piece.variables)
+    return None if cells <= min(MOST_CELLS, 8 * tree.cells(data.sizes)) else tree
 
 
 def scaling_tree(piece: Piece, data: Data) -> Tree | None:
@@ -94,15 +106,19 @@ class Saturated:
     sizes: Mapping[str, int]
     converged: bool = True
 
-    @property
+    @cached_property
+    def strata(self) -> Table:
+        return self.table.margin(self.piece.parents)
+
+    @cached_property
     def loglik(self) -> float:
-        return self.table.saturated_loglik(self.piece.variables) - _parents_loglik(
-            self.piece, self.table
-        )
+        cells, strata = (table.weights[table.weights > 0] for table in (self.table, self.strata))
+        n = cells.sum()
+        return float(cells @ np.log(cells / n) - strata @ np.log(strata / n))
 
     @property
     def rank(self) -> int:
-        return len(self.table) - len(self.table.margin(self.piece.parents))
+        return len(self.table) - len(self.strata)
 
     @property
     def factors(self) -> Sequence[Factor]:
@@ -126,23 +142,46 @@ class _Problem:
 
     coding: Coding
     cells: Table
-    counts: multinomial.Multinomial
+    parts: Blockwise[multinomial.Logits]
 
     @classmethod
     def of(cls, piece: Piece, data: Data) -> "_Problem":
-        names = sorted(piece.variables - piece.given)
-        strata, place = data.table.grouped(piece.given)
-        width = prod(data.sizes[name] for name in names)
-        what = f"The piece of {listing(piece.variables)}"
-        check_size(len(strata) * width, what, _REMEDY)
-        check_size(piece.dimension(data.sizes) ** 2, what, _REMEDY, MOST_ENTRIES // 8)
-        coding = Coding.of(piece.all_terms, data.sizes, locations(data, piece.variables))
-        cells = Table.full(names, data.sizes)
-        position = place * width + data.table.position(names, data.sizes)
-        counts = sums(position, data.table.weights, len(strata) * width).reshape(-1, width)
-        allowed = _allowed(data.zeros, strata, cells)
-        design = coding.matrix(strata, 1), coding.matrix(cells, 1)
-        return cls(coding, cells, multinomial.Multinomial(*design, counts, allowed))
+        names, sizes, zeros = sorted(piece.variables - piece.given), data.sizes, data.zeros
+        width, what = (
+            prod(sizes[name] for name in names),
+            f"The piece of {listing(piece.variables)}",
+        )
+        people = (data.table.select if piece.continuous else data.table.margin)(piece.variables)
+        check_size(
+            width * (len(people) if piece.continuous and people.blocks() else 1), what, _REMEDY
+        )
+        check_size(piece.dimension(sizes) ** 2, what, _REMEDY, MOST_ENTRIES // 8)
+        coding = Coding.of(piece.all_terms, sizes, locations(data, piece.variables))
+        cells = Table.full(names, sizes)
+
+        def likelihood(rows: Table) -> multinomial.Logits:
+            if piece.continuous:
+                strata, place = rows.select(piece.given), np.arange(len(rows))
+            else:
+                strata, place = rows.grouped(piece.given)
+            check_size(len(strata) * width, what, _REMEDY)
+            position = place * width + rows.position(names, sizes)
+            counts = sums(position, rows.weights, len(strata) * width).reshape(-1, width)
+            allowed = _allowed(zeros, strata, cells)
+            if piece.conditional or len(names) > _MOST_AXES:
+                design = coding.matrix(strata, 1), coding.matrix(cells, 1)
+                return multinomial.Multinomial(*design, counts, allowed)
+            levels = [[own.get(name) or 0 for name in names] for own in map(dict, coding.columns)]
+            shape = tuple(sizes[name] for name in names)
+            return FullTable(
+                shape, np.array(levels, np.intp).reshape(-1, len(names)), counts, allowed
+            )
+
+        return cls(coding, cells, Blockwise(people, likelihood))
+
+    @property
+    def summed(self) -> Summed:
+        return Summed(self.parts, np.zeros(len(self.coding.columns)))
 
 
 @dataclass(frozen=True)
@@ -159,7 +198,11 @@ class Explicit:
     @classmethod
     def of(cls, piece: Piece, data: Data) -> "Explicit":
         problem = _Problem.of(piece, data)
-        solution, fitted = problem.counts.solve()
+        if piece.conditional and piece.continuous:
+            solution = problem.summed.solve()
+        else:
+            [likelihood] = problem.parts.kept or ()
+            solution, fitted = likelihood.solve()
         estimate, cells = solution.estimate, problem.cells
         factor: Factor
         if piece.conditional:
@@ -168,8 +211,9 @@ class Explicit:
             factor = Modelled(cells, piece.parents, rule, len(cells) - 1, squares)
             rank = estimate.rank
         else:
+            table = cells.weighted(fitted[0])
             factor = Tabulated(
-                cells.weighted(fitted[0]).take(fitted[0] > 0), piece.parents, data.sizes
+                table if fitted.all() else table.take(fitted[0] > 0), piece.parents, data.sizes
             )
             rank = estimate.rank + 1 - len(data.table.margin(piece.parents))
         loglik = solution.loglik - _parents_loglik(piece, data.table)
@@ -205,11 +249,14 @@ class Scaled:
         check_size(tree.cells(sizes), f"The piece of {listing(piece.variables)}", _REMEDY)
         zeros = data.zeros.within(piece.variables, sizes)
         placed = tree.placed(piece.terms | ({Term(piece.given)} if piece.given else set()))
+        data.table.prepare(clique.variables for clique in tree.cliques)
         nodes = []
         for clique, terms in zip(tree.cliques, placed, strict=True):
             names = sorted(clique.variables)
             observed = data.table.dense(names, sizes)
-            allowed = ~zeros.matches(Table.full(names, sizes)).reshape(observed.shape)
+            allowed = np.ones(observed.shape, dtype=bool)
+            if zeros:
+                allowed = ~zeros.matches(Table.full(names, sizes)).reshape(observed.shape)
             margins = [_axes_outside(clique.variables, term.discrete) for term in terms]
             above = tree.cliques[clique.parent or 0].variables
             axes = (_axes_outside(inside, clique.separator) for inside in (clique.variables, above))
@@ -222,9 +269,7 @@ class Scaled:
         ):
             shared = node.observed.sum(node.own_axes), fitted.sum(node.own_axes)
             loglik += float(xlogy(node.observed, fitted).sum() - xlogy(*shared).sum())
-            codes = zip(sorted(clique.variables), np.nonzero(fitted), strict=True)
-            columns = {name: column.astype(code_type(sizes[name])) for name, column in codes}
-            tables[clique.variables] = Table(columns, fitted[fitted > 0])
+            tables[clique.variables] = Table.of_counts(sorted(clique.variables), fitted)
             for term, log in zip(terms, logs, strict=True):
                 log_factors[term.discrete] = log.reshape([sizes[n] for n in sorted(term.discrete)])
         return cls(tree, sizes, loglik, scaling.converged, tables, log_factors)

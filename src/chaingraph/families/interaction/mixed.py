@@ -13,12 +13,14 @@ from chaingraph.families.effects import cell_names, locations
 from chaingraph.families.interaction.coding import Coding
 from chaingraph.families.interaction.normal import Layout, NormalFit, fit_lines
 from chaingraph.numerics import gaussian
-from chaingraph.numerics.arrays import Bools, Floats, check_size
+from chaingraph.numerics.arrays import Bools, Floats, Ints, check_size
+from chaingraph.numerics.condensing import stand_ins
 from chaingraph.numerics.factors import Modelled, Tabulated
 from chaingraph.numerics.limits import Estimate, matter
 from chaingraph.numerics.mixture import Law, Normal
 from chaingraph.numerics.propagation import AnyFactor
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.summed import Blockwise
+from chaingraph.numerics.table import Table, sums
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
 from chaingraph.structure.terms import Term
@@ -34,23 +36,19 @@ def check_canonical_size(piece: Piece, rows: int, dimension: int, remedy: str) -
 
 
 def fit_mixed(piece: Piece, data: Data) -> NormalFit:
-    names, table = piece.normals, data.table
+    names, table, zeros, sizes = piece.normals, data.table, data.zeros, data.sizes
     discrete = sorted(piece.responses.difference(names))
-    cells = Table.full(discrete, data.sizes)
-    # Without discrete responses the likelihood depends on the parents only through their moments.
-    strata = (
-        table.margin(piece.parents)
-        if discrete
-        else gaussian.condensed(table.select(piece.parents), piece.continuous)
-    )
+    cells = Table.full(discrete, sizes)
+    # Only where discrete responses depend on continuous parents do the moments not suffice.
+    by_row = bool(discrete and piece.parents & piece.continuous)
+    people = table.select(piece.variables) if by_row else table.condensed(piece.variables)
     remedy = "Drop some terms, so that the model splits into smaller pieces."
-    check_canonical_size(piece, len(strata) * len(cells), piece.dimension(data.sizes), remedy)
-    coding = Coding.of(piece.all_terms, data.sizes, locations(data, piece.variables))
+    dimension = piece.dimension(sizes)
+    check_canonical_size(
+        piece, len(people) * len(cells) * bool(by_row and people.blocks()), dimension, remedy
+    )
+    coding = Coding.of(piece.all_terms, sizes, locations(data, piece.variables))
     margins = tuple(table.margin(s) for s in piece.multipliers[()] if s.intersection(discrete))
-    rows = strata.crossed(cells)
-    live = _possible(rows, margins, data.zeros)
-    rows, stratum = rows.take(live), np.arange(len(strata)).repeat(len(cells))[live]
-    counts = table.margin(rows.columns).weights_at(rows) if discrete else rows.weights
     split = frozenset().union(
         *(
             t.discrete
@@ -58,22 +56,42 @@ def fit_mixed(piece: Piece, data: Data) -> NormalFit:
             if piece.responses.intersection(t.continuous) and len(t.continuous) == 2
         )
     )
-    classes, which = rows.grouped(split)
-    chunks = (
-        table.take(chunk) for chunk in np.array_split(np.arange(len(table)), len(table) // 5000 + 1)
-    )
-    observed = np.sum([chunk.weights @ coding.matrix(chunk, 0) for chunk in chunks], axis=0)
-    likelihood = gaussian.Likelihood(
-        coding.matrix(rows, 1), coding.pairs(names), stratum, which, counts, observed
-    )
-    solution, fitted = likelihood.solve()
+    pairs = coding.pairs(names)
 
+    def possible_rows(block: Table) -> tuple[Table, Ints]:
+        """Each stratum with each cell that it can have, weighted by its count."""
+        if by_row:
+            strata, stratum = block.select(piece.parents), np.arange(len(block))
+        elif discrete:
+            strata, stratum = block.grouped(piece.parents)
+        else:
+            strata = stand_ins(block.select(piece.parents))
+        check_canonical_size(piece, len(strata) * len(cells), dimension, remedy)
+        rows = strata.crossed(cells)
+        if discrete:
+            place = stratum * len(cells) + block.position(discrete, sizes)
+            rows = rows.weighted(sums(place, block.weights, len(rows)))
+        live = _possible(rows, margins, zeros)
+        return rows.take(live), np.arange(len(strata)).repeat(len(cells))[live]
+
+    def likelihood(block: Table) -> gaussian.Canonical:
+        rows, stratum = possible_rows(block)
+        chunks = (block.take(slice(start, start + 5000)) for start in range(0, len(block), 5000))
+        observed = np.sum([chunk.weights @ coding.matrix(chunk, 0) for chunk in chunks], axis=0)
+        return gaussian.Canonical(
+            coding.matrix(rows, 1), pairs, stratum, *rows.grouped(split), rows.weights, observed
+        )
+
+    start = np.array([-0.5 * (keys == (keys[0], keys[0])) for keys in coding.columns])
+    whole = people if by_row else Table(people.columns, people.weights)
+    solution, narrowest, fitted = gaussian.solve(Blockwise(whole, likelihood), start)
     density = Density(names, split, coding, solution.estimate, cells, margins, data.zeros)
     factors: list[AnyFactor] = [Normal(piece.parents.union(discrete), names, density.law)]
     if discrete and piece.parents:
         factors.insert(0, Modelled(cells, piece.parents, density.probabilities))
     elif discrete:
-        positive = rows.weighted(fitted.weights).take(fitted.weights > 0)
+        assert fitted is not None
+        positive = possible_rows(whole)[0].weighted(fitted).take(fitted > 0)
         factors.insert(0, Tabulated(positive, piece.parents, data.sizes))
     singular = []
     if solution.loglik == np.inf and _has_a_bound(piece, split, data):
@@ -82,10 +100,8 @@ def fit_mixed(piece: Piece, data: Data) -> NormalFit:
             "which is too little to fit this model. Take logarithms, or use a decomposable model."
         )
     if solution.loglik == np.inf:
-        least = np.linalg.eigvalsh(fitted.covariances)[:, 0]
-        singular = cell_names(
-            classes.take(least < 100 * least.min()), sorted(split), data.variables
-        )
+        collapsed = narrowest.take(narrowest.weights < 100 * narrowest.weights.min())
+        singular = cell_names(collapsed.margin(split), sorted(split), data.variables)
     loglik = solution.loglik - data.n * sum(log(coding.spread(name)) for name in names)
     separated = bool(len(solution.estimate.cone) and piece.parents & piece.continuous)
     regressions = list(_as_regressions(piece, coding, table))

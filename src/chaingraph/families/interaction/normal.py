@@ -99,7 +99,7 @@ class Lines:
 
 
 def fit_lines(piece: Piece, layout: Layout, data: Data) -> NormalFit:
-    table, names = data.table, piece.normals
+    table, names = data.table.condensed(piece.variables), piece.normals
     coding = Coding.of(layout.terms, data.sizes, locations(data, piece.parents))
     width = len(coding.columns)
     cells, place = table.grouped(layout.absorbed)

@@ -2,19 +2,24 @@
 
 from collections.abc import Sequence
 from functools import partial
-from math import inf, prod
+from math import comb, inf, prod
+
+import numpy as np
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, TooLargeError
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest, table_test
 from chaingraph.families.interaction.dimension import Cumulants, gain, measure, nominal_dimension
-from chaingraph.families.interaction.normal import NormalFit
-from chaingraph.families.interaction.solvers import PieceFit, fit_bounded
+from chaingraph.families.interaction.normal import Layout, NormalFit, fit_lines
+from chaingraph.families.interaction.solvers import PieceFit, bounded, explained, fit_bounded
+from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.factors import margin
+from chaingraph.numerics.information import Measure
 from chaingraph.numerics.propagation import discrete_only
 from chaingraph.structure.model import Model
+from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
-from chaingraph.structure.terms import generated
+from chaingraph.structure.terms import Term, generated
 
 _MOST_ITERATED = 300  # parameters of a saturated model that has no closed form
 _MOST_CONTINUOUS = 1000
@@ -54,41 +59,56 @@ def _discrete_test(model: Model, fits: Sequence[PieceFit], data: Data) -> FitTes
 
 
 def _mixed_test(model: Model, fits: Sequence[PieceFit], data: Data, heterogeneous: bool) -> FitTest:
-    largest = [fit_bounded(piece, data) for piece in _saturated_pieces(model, data, heterogeneous)]
-    factors = discrete_only([factor for fit in fits for factor in fit.factors])
-    fitted = partial(margin, data.table.margin(model.given), factors)
-    shared = {fit.piece for fit in fits} & {fit.piece for fit in largest}
-    low, high = ([fit for fit in side if fit.piece not in shared] for side in (fits, largest))
-    low_measures, high_measures = (
-        [measure(f.piece, data, fitted, model.given) for f in side] for side in (low, high)
-    )
-    df, roughness = gain(low_measures, high_measures, data.n)
-    low_size, high_size = (
-        sum(nominal_dimension(f.piece, data) for f in side) for side in (low, high)
-    )
-    deviance = 2 * (sum(fit.loglik for fit in high) - sum(fit.loglik for fit in low))
-    bias = abs(Cumulants.between(low, high).bias)
-    return FitTest(max(0.0, deviance), df, high_size - low_size, None, roughness, bias)
-
-
-def _saturated_pieces(model: Model, data: Data, heterogeneous: bool) -> list[Piece]:
-    """The discrete responses given the rest, and then the continuous ones."""
-    normals, found = model.responses & model.continuous, []
+    normals = sorted(model.responses & model.continuous)
     if len(normals) > _MOST_CONTINUOUS:
         raise TooLargeError(f"There are over {_MOST_CONTINUOUS:,} continuous variables.")
-    earlier = model.variables - normals
+    earlier = model.variables.difference(normals)
+    high, low = [], list(fits)
     if earlier != model.given:
-        largest = Model.from_terms(
-            generated([earlier], model.continuous, heterogeneous), model.given
-        )
-        found.append(
-            Piece(largest.terms, model.given, conditional=bool(earlier & model.continuous))
-        )
-        if found[0].conditional and found[0].dimension(data.sizes) > _MOST_ITERATED:
+        piece = _saturated_logits(model, earlier, heterogeneous)
+        if piece.conditional and piece.dimension(data.sizes) > _MOST_ITERATED:
             raise TooLargeError(f"The saturated model has over {_MOST_ITERATED} logistic terms.")
-    if normals:
-        terms = generated([model.variables], model.continuous, heterogeneous)
-        found.append(
-            Piece(frozenset(t for t in terms if normals.intersection(t.continuous)), earlier, True)
+        low = [fit for fit in fits if fit.piece != piece]
+        high = [fit_bounded(piece, data)] if len(low) == len(fits) else []
+    factors = discrete_only([factor for fit in fits for factor in fit.factors])
+    fitted = partial(margin, data.table.margin(model.given), factors)
+
+    def figures(piece: Piece) -> Floats:
+        return np.array(
+            [*measure(piece, data, fitted, model.given), nominal_dimension(piece, data)]
         )
-    return found
+
+    below, above = (sum((figures(f.piece) for f in side), np.zeros(4)) for side in (low, high))
+    if normals:
+        # The terms of all pairs are slow to list, and each response and each pair counts alike.
+        one, two = (_saturated_normals(model, earlier, normals[:k], heterogeneous) for k in (1, 2))
+        layout, each, count = Layout.of(one), figures(one), len(normals)
+        assert layout
+        whole = Piece(one.terms | {Term(frozenset(), (y, y)) for y in normals}, earlier, True)
+        high.append(bounded(explained(fit_lines(whole, layout, data), data)))
+        above += count * each + (comb(count, 2) * (figures(two) - 2 * each) if count > 1 else 0)
+    measures = (
+        [Measure(round(rank), rough, round(many))] for rank, rough, many, _ in (below, above)
+    )
+    df, roughness = gain(next(measures), next(measures), data.n)
+    deviance = 2 * (sum(fit.loglik for fit in high) - sum(fit.loglik for fit in low))
+    bias = abs(Cumulants.between(low, high).bias)
+    nominal = round(above[-1] - below[-1])
+    return FitTest(
+        max(0.0, deviance) if nominal else 0.0, df, nominal, None, float(roughness), bias
+    )
+
+
+def _saturated_logits(model: Model, earlier: Variables, heterogeneous: bool) -> Piece:
+    """The discrete responses, given the given variables."""
+    largest = Model.from_terms(generated([earlier], model.continuous, heterogeneous), model.given)
+    return Piece(largest.terms, model.given, conditional=bool(earlier & model.continuous))
+
+
+def _saturated_normals(
+    model: Model, earlier: Variables, names: Sequence[str], heterogeneous: bool
+) -> Piece:
+    terms = generated([earlier.union(names)], model.continuous, heterogeneous)
+    return Piece(
+        frozenset(t for t in terms if not set(names).isdisjoint(t.continuous)), earlier, True
+    )

@@ -11,6 +11,7 @@ from chaingraph.families.effects import cell_names
 from chaingraph.families.interaction.loglinear import TableFit, fit_table, table_loglik
 from chaingraph.families.interaction.mixed import fit_mixed
 from chaingraph.families.interaction.normal import Layout, NormalFit, fit_lines
+from chaingraph.families.interaction.sparse import fit_sparse
 from chaingraph.numerics.basis import Basis
 from chaingraph.structure.model import Model
 from chaingraph.structure.pieces import Piece, pieces
@@ -22,21 +23,36 @@ def pieces_for(model: Model, data: Data) -> tuple[Piece, ...]:
     return pieces(model, data.zeros.scopes)
 
 
+def prepared(listed: Sequence[Piece], data: Data) -> Sequence[Piece]:
+    """The pieces, once the data know which margins they will need."""
+    data.table.prepare(piece.variables - piece.continuous for piece in listed)
+    return listed
+
+
 def fit_piece(piece: Piece, data: Data) -> PieceFit:
     if not piece.normals:
         return fit_table(piece, data)
     layout = Layout.of(piece)
-    fit = fit_lines(piece, layout, data) if layout else fit_mixed(piece, data)
+    if layout:
+        return explained(fit_lines(piece, layout, data), data)
+    return fit_sparse(piece, data) or explained(fit_mixed(piece, data), data)
+
+
+def explained(fit: NormalFit, data: Data) -> NormalFit:
+    """The fit, unless it has no maximum because some columns determine others."""
     if fit.singular:
-        _check_columns(piece, data)
+        _check_columns(fit.piece, data)
     return fit
 
 
 def fit_bounded(piece: Piece, data: Data) -> PieceFit:
     """Fit a piece, which must have a finite likelihood."""
-    fit = fit_piece(piece, data)
+    return bounded(fit_piece(piece, data))
+
+
+def bounded(fit: PieceFit) -> PieceFit:
     if isinstance(fit, NormalFit) and fit.loglik == inf:
-        raise DataError(no_maximum(piece.normals, fit.singular))
+        raise DataError(no_maximum(fit.piece.normals, fit.singular))
     return fit
 
 
@@ -69,10 +85,9 @@ def no_maximum(names: Sequence[str], singular: Sequence[str]) -> str:
 
 def dependent_columns(names: Sequence[str], data: Data) -> Iterator[frozenset[str]]:
     """Sets of continuous columns that are exactly dependent, unless for mere lack of people."""
-    values = data.table.matrix(names)
-    basis = Basis.of(
-        np.column_stack([np.ones(len(values)), values - values[0]]), data.table.weights
-    )
+    table = data.table.condensed(names)
+    values = table.matrix(names)
+    basis = Basis.of(np.column_stack([np.ones(len(values)), values - values[0]]), table.weights)
     for columns in basis.dependencies if basis.rank < data.n else ():
         yield frozenset(names[column - 1] for column in columns if column)
 

@@ -2,26 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations
+from math import prod
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.special import ndtri
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, ModelError, PerfectFitError, listing
 from chaingraph.families.design import Design
 from chaingraph.numerics import pairwise
 from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, check_size, gram
+from chaingraph.numerics.association import pair_products
 from chaingraph.numerics.basis import Basis, triangular
-from chaingraph.numerics.cumulative import LINKS, Ordinal
+from chaingraph.numerics.cumulative import LINKS, Ordinal, check_cuts
 from chaingraph.numerics.limits import Estimate
-from chaingraph.numerics.linear import least_squares
-from chaingraph.numerics.multinomial import Solution
+from chaingraph.numerics.linear import least_squares, with_covariance
 from chaingraph.numerics.newton import maximise
+from chaingraph.numerics.polychoric import polychorics
 from chaingraph.numerics.probits import JointProbits, correlation_matrix
 from chaingraph.numerics.rectangles import density, interval
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.summed import Solution
+from chaingraph.numerics.table import Table, sums
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.regression import Regression
@@ -74,7 +77,8 @@ class Setting:
         design = Design.of(
             Regression.from_terms(Expression.of(names[0]), [(), *covariates]), data.variables
         )
-        rows = data.table.margin(model.variables)
+        few = prod(data.sizes.get(name, len(data.table)) for name in model.variables) < 10**9
+        rows = data.table.margin(model.variables) if few else data.table.select(model.variables)
         matrix = design.matrix(rows)
         basis = Basis.of(matrix, rows.weights)
         for columns in basis.dependencies:
@@ -107,7 +111,7 @@ class Setting:
     def check_not_determined(self) -> None:
         """A variable that the covariates predict for everyone has no residual to correlate."""
         for name, probit in zip(self.names, self.probits(self.working[:, :0]), strict=False):
-            if probit.solve().loglik > -1e-6:
+            if probit.alone.solve().loglik > -1e-6:
                 raise DataError(
                     f"The given variables predict {name} perfectly, so its correlations have no "
                     "estimate. Leave it out."
@@ -125,6 +129,8 @@ class Setting:
 
 def full_likelihood(setting: Setting, se: bool) -> LatentEstimate:
     """The continuous responses by least squares, and the discrete ones by probits given them."""
+    from scipy.linalg import block_diag
+
     k, n, width = setting.discrete, setting.rows.total, setting.working.shape[1]
     if k > MOST_JOINT:
         raise ModelError(
@@ -135,7 +141,7 @@ def full_likelihood(setting: Setting, se: bool) -> LatentEstimate:
     q = residuals.shape[1]
     root = _residual_root(setting, residuals)
     margins = setting.probits(np.asarray(np.linalg.solve(root.T, residuals.T).T, np.float64))
-    alone = [margin.solve() for margin in margins]
+    alone = [margin.alone.solve() for margin in margins]
     values = np.concatenate([*(s.estimate.values for s in alone), np.zeros(k * (k - 1) // 2)])
     loglik = -n * float(np.log(np.sqrt(2 * np.pi * np.e) * np.abs(root.diagonal())).sum())
     joint, information, converged = JointProbits(margins), np.empty((0, 0)), True
@@ -193,12 +199,15 @@ def pair_by_pair(setting: Setting, se: bool) -> LatentEstimate:
     coefficients, residuals = setting.regressions
     spreads = np.sqrt(np.average(residuals**2, axis=0, weights=counts))
     probits = setting.probits(residuals[:, :0])
-    alone = [probit.solve() for probit in probits]
-    margins = [
-        _probit_margin(p, s.estimate.values, s.estimate.covariance)
-        for p, s in zip(probits, alone, strict=True)
-    ]
-    margins += [_normal_margin(z, setting) for z in (residuals / spreads).T]
+    plain = setting.working.shape[1] == 1
+    alone = [_thresholds(probit) if plain else probit.alone.solve() for probit in probits]
+
+    @cache
+    def margin(index: int) -> pairwise.Margin:
+        if index >= k:
+            return _normal_margin(residuals[:, index - k] / spreads[index - k], setting)
+        return _probit_margin(probits[index], alone[index].estimate)
+
     places = list(combinations(range(size), 2))
     if se:
         remedy = "Pass se=False."
@@ -208,22 +217,29 @@ def pair_by_pair(setting: Setting, se: bool) -> LatentEstimate:
             remedy,
             MOST_ENTRIES,
         )
-    entries, influence = np.zeros(len(places)), np.zeros((len(counts), len(places) * se), order="F")
+    quick = np.full((size, size), np.nan)
+    if plain and k > 1:
+        quick[:k, :k] = _polychorics(setting)
+    entries = quick[np.triu_indices(size, 1)]
+    influence = np.zeros((len(counts), len(places) * se), order="F")
     for index, (i, j) in enumerate(places):
         if i >= k:
-            x, y = margins[i].low, margins[j].low
+            x, y = margin(i).low, margin(j).low
             entries[index] = rho = np.clip(np.average(x * y, weights=counts), -1, 1)
             if se:
                 influence[:, index] = (x * y - rho * (x**2 + y**2) / 2) / counts.sum()
     for serial in (False, True):
-        own = [index for index, (i, j) in enumerate(places) if i < k and (j >= k) == serial]
+        wanted = np.flatnonzero(np.isnan(entries) | se).tolist()
+        own = [at for at in wanted if places[at][0] < k and (places[at][1] >= k) == serial]
         step = max(1, _ROWS_AT_ONCE // len(counts))
         for batch in (own[start : start + step] for start in range(0, len(own), step)):
             pairs = [
-                pairwise.Pair.of(margins[places[b][0]], margins[places[b][1]], counts)
-                for b in batch
+                pairwise.Pair.of(margin(places[b][0]), margin(places[b][1]), counts) for b in batch
             ]
-            entries[batch] = pairwise.correlations(pairs)
+            if left := {
+                b: pair for b, pair in zip(batch, pairs, strict=True) if np.isnan(entries[b])
+            }:
+                entries[list(left)] = pairwise.correlations(list(left.values()))
             for index, pair in zip(batch, pairs, strict=True) if se else ():
                 inside = abs(entries[index]) < 1 - 1e-5
                 influence[:, index] = pair.influence(entries[index], counts) if inside else np.nan
@@ -243,7 +259,7 @@ def pair_by_pair(setting: Setting, se: bool) -> LatentEstimate:
         return LatentEstimate(found, None, None, None, converged, separated)
     by_margin = [
         m.influence[:, :-1] * s if m.continuous else m.influence
-        for m, s in zip(margins, found.spreads, strict=True)
+        for m, s in zip(map(margin, range(size)), found.spreads, strict=True)
     ]
     return LatentEstimate(
         found,
@@ -260,13 +276,40 @@ def _separated(setting: Setting, alone: Sequence[Solution]) -> dict[str, Estimat
     return {name: estimate for name, estimate in estimates if len(estimate.cone)}
 
 
-def _probit_margin(probit: Ordinal, values: Floats, inverse_information: Floats) -> pairwise.Margin:
-    (low, high), (upper, lower) = probit.bounds(values), probit.rows
+def _thresholds(probit: Ordinal) -> Solution:
+    """Without covariates the thresholds are quantiles, and their covariance is that of shares."""
+    check_cuts(probit.cuts, len(probit.codes))
+    people = sums(probit.codes, probit.counts, 0)
+    n, below = people.sum(), people.cumsum()[:-1] / people.sum()
+    values = ndtri(below)
+    covariance = np.minimum.outer(below, below) * (1 - np.maximum.outer(below, below))
+    covariance /= n * np.outer(density(values), density(values))
+    estimate = with_covariance(values, covariance, len(values))
+    return Solution(estimate, float(people @ np.log(people / n)), True)
+
+
+def _polychorics(setting: Setting) -> Floats:
+    """Those of the discrete responses that `polychorics` finds, above the diagonal."""
+    names = setting.names[: setting.discrete]
+    sizes = np.array([len(setting.rows.profile(name).counts) for name in names])
+    products = pair_products(setting.rows, names, dict(zip(names, sizes.tolist(), strict=True)))
+    starts, found = np.cumsum(sizes) - sizes, np.full((len(names), len(names)), np.nan)
+    first, second = np.triu_indices(len(names), 1)
+    for rows, columns in set(zip(sizes[first].tolist(), sizes[second].tolist(), strict=True)):
+        alike = (sizes[first] == rows) & (sizes[second] == columns)
+        i, j = first[alike], second[alike]
+        across, down = starts[j, None] + np.arange(columns), starts[i, None] + np.arange(rows)
+        found[i, j] = polychorics(products[down[:, :, None], across[:, None]])
+    return found
+
+
+def _probit_margin(probit: Ordinal, estimate: Estimate) -> pairwise.Margin:
+    (low, high), (upper, lower) = probit.bounds(estimate.values), probit.rows
     scores = (upper * density(high)[:, None] - lower * density(low)[:, None]) / interval(low, high)[
         :, None
     ]
     codes = None if probit.design.shape[1] else probit.codes
-    return pairwise.Margin(low, high, lower, upper, scores @ inverse_information, codes, False)
+    return pairwise.Margin(low, high, lower, upper, scores @ estimate.covariance, codes, False)
 
 
 def _normal_margin(z: Floats, setting: Setting) -> pairwise.Margin:

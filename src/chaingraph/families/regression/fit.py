@@ -27,16 +27,17 @@ from chaingraph.families.regression.responses import (
     Ordinal,
     Problem,
     Response,
+    response_location,
     response_of,
 )
 from chaingraph.numerics.arrays import Column, Floats
 from chaingraph.numerics.basis import Basis
 from chaingraph.numerics.factors import Curves, Modelled
-from chaingraph.numerics.information import Patch, rank_and_roughness
+from chaingraph.numerics.information import Measure, by_leverages
 from chaingraph.numerics.limits import Estimate
 from chaingraph.numerics.mixture import Law, Normal
-from chaingraph.numerics.multinomial import Solution
 from chaingraph.numerics.propagation import AnyFactor, discrete_only
+from chaingraph.numerics.summed import Solution
 from chaingraph.numerics.table import Location, Table
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.names import Names
@@ -53,7 +54,7 @@ class Equation:
     estimate: Estimate
 
     def working(self, rows: Table) -> Floats:
-        return self.design.matrix(rows) @ self.basis.transform
+        return (self.basis.transform.T @ self.design.matrix(rows).T).T
 
     def predict(self, rows: Table) -> Floats:
         return self.response.predict(self.estimate, self.working(rows))
@@ -357,9 +358,9 @@ def fit_regression(model: Regression, data: Data, solved: Solved | None = None) 
     n_params = response.dimension(len(problem.design.names))
     r_squared, test = None, None
     if variance is not None:
-        place = Location.of(evaluate(model.response, problem.rows), problem.rows.weights)
+        mean, spread = response_location(problem)
         constant = any(all(code is not None for _, code in keys) for keys in problem.design.columns)
-        r_squared = max(0.0, 1 - variance / (place.spread**2 + place.mean**2 * (not constant)))
+        r_squared = max(0.0, 1 - variance / (spread**2 + mean**2 * (not constant)))
     if loglik is not None and is_small_table(data):
         rank = solution.estimate.rank - _active_constraints(equation, problem)
         test = table_test(
@@ -389,13 +390,16 @@ def fit_regression(model: Regression, data: Data, solved: Solved | None = None) 
     )
 
 
-def measure(response: Response, problem: Problem, fitted: Table) -> tuple[int, float]:
+def measure(response: Response, problem: Problem, fitted: Table) -> Measure:
     """The rank and roughness of a regression of a discrete response, on these fitted cells."""
-    model = problem.model
+    model, design, basis = problem.model, problem.design, problem.basis
+
+    def scores(cells: Table) -> Floats:
+        working = basis.working(design.matrix(cells))
+        return response.scores(working, cells.columns[response.variable.name])
+
     cells = fitted.margin(model.responses | model.predictors)
-    working = problem.basis.working(problem.design.matrix(cells))
-    scores = response.scores(working, cells.columns[response.variable.name])
-    return rank_and_roughness(Patch(cells, model.predictors, None, scores))
+    return by_leverages(cells, model.predictors, scores, response.dimension(basis.rank))
 
 
 def _active_constraints(equation: Equation, problem: Problem) -> int:

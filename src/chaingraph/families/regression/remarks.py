@@ -8,7 +8,7 @@ from chaingraph.errors import counted, listing
 from chaingraph.families.regression.responses import Identity, Ordinal, Problem, Response
 from chaingraph.numerics.arrays import Bools
 from chaingraph.numerics.limits import Estimate
-from chaingraph.numerics.multinomial import Solution
+from chaingraph.numerics.summed import Solution
 
 
 def regression_remarks(response: Response, problem: Problem, solution: Solution) -> Iterator[str]:

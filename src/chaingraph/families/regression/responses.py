@@ -1,8 +1,9 @@
 """The kinds of response, each with its likelihood and its way of reading coefficients."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,40 +12,73 @@ from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, ModelError, PerfectFitError, listing
 from chaingraph.families.design import Design, check_coefficients, derivative, evaluate, levels_of
 from chaingraph.numerics import cumulative, linear, multinomial
-from chaingraph.numerics.arrays import Column, Floats, check_size
+from chaingraph.numerics.arrays import MOST_ENTRIES, Column, Floats, check_size
 from chaingraph.numerics.basis import Basis
 from chaingraph.numerics.limits import Estimate
-from chaingraph.numerics.multinomial import Solution
+from chaingraph.numerics.summed import Blockwise, Made, Solution, Summed
 from chaingraph.numerics.table import Table
 from chaingraph.structure.regression import Regression
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A regression's rows, with their design in working coordinates."""
+    """A regression's rows, and the basis in which its design is orthonormal, or nearly so."""
 
     model: Regression
     design: Design
     basis: Basis
     rows: Table
-    working: Floats
+    triangle: Floats  # of the design, and then of a continuous response
 
     @classmethod
     def of(cls, model: Regression, data: Data) -> "Problem":
-        names = model.responses | model.predictors
-        if not model.response.is_affine or any(
-            len(t) > 1 or not t[0].is_affine for t in model.terms if t
-        ):
+        names, table, [name] = model.responses | model.predictors, data.table, model.responses
+        discrete = name in data.sizes
+        straight = model.response.is_affine and all(
+            len(numeric := [f for f in term if not f.variables <= data.sizes.keys()]) < 2
+            and all(factor.is_affine for factor in numeric)
+            for term in model.terms
+        )
+        if not straight:
             data.check_has_people(f"The transformations and products in {model} need")
-        rows = data.table.margin(names) if names <= data.sizes.keys() else data.table.select(names)
+        if names <= data.sizes.keys():
+            rows = table.margin(names)
+        else:
+            rows = table.condensed(names) if straight and not discrete else table.select(names)
         design = Design.of(model, data.variables)
         if not design.names:
             raise ModelError(f"{model} has no coefficient to estimate. Add the intercept.")
-        if not data.variables[name := min(model.responses)].ordinal:
+        if not data.variables[name].ordinal:
             check_coefficients(model, len(design.names) * (data.sizes.get(name, 0) - 1))
-        matrix = design.matrix(rows)
-        basis = Basis.of(matrix, rows.weights)
-        return cls(model, design, basis, rows, basis.working(matrix))
+        return cls.on(model, design, rows, continuous=not levels_of(model.response, data.variables))
+
+    @classmethod
+    def on(cls, model: Regression, design: Design, rows: Table, continuous: bool) -> "Problem":
+        width = len(design.names)
+        if rows.blocks():
+            check_size(
+                len(rows) * width, "The design matrix", "Use fewer terms or levels.", MOST_ENTRIES
+            )
+        both = design.beside(model.response) if continuous else design
+        # Only least squares needs a basis that is orthonormal on all the rows.
+        sample = None if continuous or model.link == "identity" else rows.thinned()
+        for table in filter(None, [sample, rows]):
+            triangle = both.triangle(table)
+            basis = Basis.of_triangle(triangle[:width, :width])
+            if basis.rank == width:
+                break
+        return cls(model, design, basis, rows, triangle)
+
+    @cached_property
+    def working(self) -> Floats:
+        """The design in the coordinates of the basis."""
+        return self.basis.working(self.design.matrix(self.rows))
+
+    def blockwise(self, make: Callable[["Problem"], Made]) -> Blockwise[Made]:
+        model, design, basis, triangle = self.model, self.design, self.basis, self.triangle
+        return Blockwise(
+            self.rows, lambda rows: make(Problem(model, design, basis, rows, triangle))
+        )
 
 
 @dataclass(frozen=True)
@@ -107,25 +141,36 @@ class Linear(Response):
         return "slope" if per_unit else "mean difference"
 
     def solve(self, problem: Problem) -> Solution:
-        counts, rank = problem.rows.weights, problem.basis.rank
-        values, variance = self.moments(problem)
-        n = problem.rows.total
-        loglik = -n * (np.log(2 * np.pi * variance) + 1) / 2 + counts @ _log_jacobian(problem)
+        (values, variance), n, rank = self.moments(problem), problem.rows.total, problem.basis.rank
         covariance = np.diag(np.arange(len(values)) < rank) * variance / (n - rank)
-        return Solution(linear.with_covariance(values, covariance, rank), float(loglik), True)
+        estimate = linear.with_covariance(values, covariance, rank)
+        return Solution(estimate, _normal_loglik(problem, variance), True)
+
+    def supremum(self, problem: Problem) -> float:
+        return _normal_loglik(problem, self.moments(problem)[1])
 
     def moments(self, problem: Problem) -> tuple[Floats, float]:
         """The coefficients, and the residual variance with divisor n."""
-        model, counts = problem.model, problem.rows.weights
-        response = evaluate(model.response, problem.rows)
-        values, residuals = linear.least_squares(problem.working, response, counts)
-        variance = float(np.average(residuals**2, weights=counts))
-        if problem.rows.total <= problem.basis.rank:
+        model, n = problem.model, problem.rows.total
+        working, response = problem.basis.working(problem.triangle[:, :-1]), problem.triangle[:, -1]
+        values, residuals = linear.least_squares(
+            working * np.sqrt(len(response)), response, np.ones(len(response))
+        )
+        values *= np.sqrt(len(response))
+        variance, size = float(residuals @ residuals), float(np.linalg.norm(response))
+        if round(n) <= problem.basis.rank:
             raise DataError(
                 f"{model} has a coefficient for each person, which leaves nothing to estimate the "
                 "variance from. Use fewer terms."
             )
-        if np.sqrt(variance) <= max(1e-13 * np.abs(response).max(), 1e-9 * response.std()):
+        if np.sqrt(variance) > 1e-4 * size:
+            return values, variance
+        for _ in range(3):  # the triangle has lost digits, which the rows still have
+            shift, variance = problem.blockwise(partial(_residual_sums, values)).fold(
+                lambda own: own
+            )
+            values, variance = values + shift / n, variance / n
+        if np.sqrt(variance) <= max(1e-13 * size, 1e-9 * response_location(problem)[1]):
             sizes = np.abs(problem.basis.transform @ values * problem.basis.scales)
             used = np.flatnonzero(sizes > 1e-7 * sizes.max())
             terms = dict.fromkeys(
@@ -145,21 +190,67 @@ class Linear(Response):
         return estimate.at(working)[:, None]
 
 
-class Binary(Response):
+def _residual_sums(values: Floats, problem: Problem) -> tuple[Floats, float]:
+    residuals = evaluate(problem.model.response, problem.rows) - problem.working @ values
+    weighted = problem.rows.weights * residuals
+    return weighted @ problem.working, float(weighted @ residuals)
+
+
+def _normal_loglik(problem: Problem, variance: float) -> float:
+    model, rows = problem.model, problem.rows
+    stretch = 0.0 if model.response.variable else _log_jacobian(model, rows)
+    return float(stretch - rows.total * (np.log(2 * np.pi * variance) + 1) / 2)
+
+
+def response_location(problem: Problem) -> tuple[float, float]:
+    """The mean and the spread of a continuous response."""
+    response, rows = problem.model.response, problem.rows
+    mean = rows.fold(lambda own: own.weights @ evaluate(response, own)) / rows.total
+    squares = rows.fold(lambda own: own.weights @ (evaluate(response, own) - mean) ** 2)
+    return float(mean), float(np.sqrt(squares / rows.total))
+
+
+class Iterated(Response):
+    """A response whose likelihood is climbed by Newton's method, a block of rows at a time."""
+
+    @abstractmethod
+    def likelihood(
+        self, problem: Problem
+    ) -> cumulative.Binary | cumulative.Ordinal | multinomial.Multinomial: ...
+
+    def summed(self, problem: Problem) -> Summed:
+        return Summed(problem.blockwise(self.likelihood), self._start(problem))
+
+    def solve(self, problem: Problem) -> Solution:
+        return self.summed(problem).solve()
+
+    def supremum(self, problem: Problem) -> float:
+        return self.summed(problem).maximum().at.loglik
+
+    def _start(self, problem: Problem) -> Floats:
+        return np.zeros(self.dimension(len(problem.design.names)))
+
+
+class Binary(Iterated):
     @property
     def kind(self) -> str:
         return "logistic regression" if self.link == "logit" else "probit regression"
 
     def solve(self, problem: Problem) -> Solution:
-        return self.likelihood(problem).solve()
-
-    def supremum(self, problem: Problem) -> float:
-        return self.likelihood(problem).maximum().at.loglik
+        """The covariance is from the expected information, which for a logit is the observed."""
+        parts = problem.blockwise(self.likelihood)
+        summed = Summed(parts, self._start(problem))
+        maximum = summed.maximum()
+        if self.link == "logit":
+            return summed.solve(maximum)
+        return summed.solve(
+            maximum, parts.fold(lambda own: own.expected_information(maximum.values))
+        )
 
     def predict(self, estimate: Estimate, working: Floats) -> Floats:
         z = estimate.at(working)
         with np.errstate(invalid="ignore"):
-            return np.exp(cumulative.LINKS[self.link].log_cdf(np.column_stack([-z, z])))
+            return np.exp(cumulative.LINKS[self.link].log_cdf(np.array([-z, z]).T))
 
     def likelihood(self, problem: Problem) -> cumulative.Binary:
         link = cumulative.LINKS[self.link]
@@ -195,19 +286,13 @@ class Identity(Response):
         return np.column_stack([1 - p, p])
 
 
-class Nominal(Response):
+class Nominal(Iterated):
     @property
     def kind(self) -> str:
         return "multinomial logistic regression"
 
     def dimension(self, columns: int) -> int:
         return columns * len(self.outcomes)
-
-    def solve(self, problem: Problem) -> Solution:
-        return self.likelihood(problem).solve()[0]
-
-    def supremum(self, problem: Problem) -> float:
-        return self.likelihood(problem).maximum().at.loglik
 
     def predict(self, estimate: Estimate, working: Floats) -> Floats:
         allowed = np.ones((len(working), len(self.variable.labels)), dtype=bool)
@@ -219,7 +304,7 @@ class Nominal(Response):
     def _design(self, working: Floats) -> tuple[Floats, Floats]:
         size, what = self.dimension(working.shape[1]), f"The regression of {self.variable.name}"
         check_size(size * max(len(working), 8 * size), what, "Merge some of its levels.", 2 * 10**8)
-        return np.tile(working, len(self.outcomes)), self._indicators[:, 1:].repeat(
+        return np.tile(working.T, (len(self.outcomes), 1)).T, self._indicators[:, 1:].repeat(
             working.shape[1], 1
         )
 
@@ -233,7 +318,7 @@ class Nominal(Response):
         return np.eye(len(self.variable.labels))
 
 
-class Ordinal(Response):
+class Ordinal(Iterated):
     """The first working column is the intercept, whose place the thresholds take."""
 
     @property
@@ -251,11 +336,12 @@ class Ordinal(Response):
     def dimension(self, columns: int) -> int:
         return columns - 1 + self.cuts
 
-    def solve(self, problem: Problem) -> Solution:
-        return self.likelihood(problem).solve()
-
-    def supremum(self, problem: Problem) -> float:
-        return self.likelihood(problem).maximum().at.loglik
+    def _start(self, problem: Problem) -> Floats:
+        people, slopes = (
+            problem.rows.profile(self.variable.name).counts,
+            len(problem.design.names) - 1,
+        )
+        return cumulative.ordinal_start(people, slopes, cumulative.LINKS[self.link])
 
     def predict(self, estimate: Estimate, working: Floats) -> Floats:
         inner = [estimate.at(self.threshold(working, cut)) for cut in range(self.cuts)]
@@ -323,14 +409,22 @@ def response_of(model: Regression, data: Data) -> Response:
     return Ordinal(variable, link) if variable.ordinal else Nominal(variable, link)
 
 
-def _log_jacobian(problem: Problem) -> Floats:
+def _log_jacobian(model: Regression, rows: Table) -> float:
     """What puts the likelihood of a transformed response on the scale of the response itself."""
-    response = problem.model.response
-    slopes = derivative(response, problem.rows)
-    if not ((slopes > 0).all() or (slopes < 0).all()) or np.abs(slopes).max() > 1e40:
+    response = model.response
+
+    def sums(own: Table) -> tuple[float, int, int, int]:
+        slopes = np.nan_to_num(derivative(response, own))
+        sizes = np.abs(slopes)
+        odd = int(((sizes == 0) | (sizes > 1e40)).sum())
+        logs = 0.0 if odd else float(own.weights @ np.log(sizes))
+        return logs, odd, int((slopes > 0).sum()), int((slopes < 0).sum())
+
+    total, odd, rising, falling = rows.fold(sums)
+    if odd or (rising and falling):
         raise DataError(
             f"{response} does not rise or fall smoothly over all values of "
             f"{listing(response.variables)}, so it has no likelihood on that scale. Use another "
             "transformation, or make it a column."
         )
-    return np.log(np.abs(slopes))
+    return total

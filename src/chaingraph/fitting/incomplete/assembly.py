@@ -29,7 +29,7 @@ from chaingraph.fitting.incomplete.profiles import profiles
 from chaingraph.fitting.incomplete.remarks import ROUGH_QUADRATURE, em_remarks, not_identified
 from chaingraph.fitting.incomplete.sample import Sample, check_links, reaches, scored_steps
 from chaingraph.fitting.resolve import AnyModel
-from chaingraph.numerics.gaussian import condensed
+from chaingraph.numerics.condensing import stand_ins
 from chaingraph.numerics.integration import Scope
 from chaingraph.numerics.table import Location, Table
 from chaingraph.structure.chain import Chain
@@ -255,7 +255,7 @@ class Assembly:
             parts = [
                 replace(
                     b.cluster,
-                    strata=condensed(b.cluster.strata, step.continuous),
+                    strata=stand_ins(b.cluster.strata),
                     known=information.estimate([b]),
                 )
                 for b in blocks
@@ -269,7 +269,7 @@ class Assembly:
                 fits, united(fits), self._pooled.complete(step.variables), self.places
             )
             known = "Under EM this model is too large to list its moments. See `mean`."
-            whole = replace(whole, strata=condensed(whole.strata, step.continuous), known=known)
+            whole = replace(whole, strata=stand_ins(whole.strata), known=known)
         remarks = [
             n
             for task, fit in own.items()

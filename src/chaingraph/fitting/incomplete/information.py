@@ -184,7 +184,7 @@ def _scores(fit: Solved, rows: Table) -> Floats:
     equation, response = fit.equation, fit.equation.response
     working = equation.basis.working(equation.design.matrix(rows))
     if isinstance(response, Binary | Nominal | Ordinal):
-        problem = replace(fit.problem, rows=rows.weighted(np.ones(len(rows))), working=working)
+        problem = replace(fit.problem, rows=rows.weighted(np.ones(len(rows))))
         return response.likelihood(problem).scores(equation.estimate.values)
     assert fit.variance is not None
     gaps = evaluate(fit.problem.model.response, rows) - working @ equation.estimate.values

@@ -1,0 +1,48 @@
+"""Counting people in the cells of a small table."""
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+
+from chaingraph.numerics.arrays import Column, Floats
+
+MOST_BY_BITS = 40  # cells, past which one pass over the people beats a pass for each cell
+_MOST_IN_PAIRS = 128
+
+
+def positions(columns: Sequence[Column], sizes: Sequence[int], rows: int) -> Column:
+    """Each row's place in the full table, in the narrowest type, which is the quickest."""
+    place: Column = np.zeros(rows, np.min_scalar_type(-prod(sizes) - 1) if rows > 999 else np.intp)
+    for column, size in zip(columns, sizes, strict=True):
+        place *= size
+        place += column
+    return place
+
+
+def bitsets(column: Column, size: int) -> Column:
+    """For each level, a bit for each person."""
+    bits = np.zeros((size, -(-len(column) // 64) * 8), np.uint8)
+    for code in range(size):
+        packed = np.packbits(column == code)
+        bits[code, : len(packed)] = packed
+    return bits.view(np.uint64)
+
+
+def count_bits(variables: Sequence[Column]) -> Floats:
+    cells, *rest = variables
+    for levels in rest:
+        cells = (cells[:, None] & levels).reshape(-1, levels.shape[1])
+    return np.asarray(np.bitwise_count(cells).sum(axis=1, dtype=np.uint32), np.float64)
+
+
+def count_places(place: Column, cells: int) -> Floats:
+    if cells > _MOST_IN_PAIRS or len(place) < 4 * cells**2 + 2000:
+        return np.bincount(place, minlength=cells).astype(np.float64)
+    # Counting people two at a time halves the slow step.
+    half = len(place) // 2
+    couples = place[:half] * np.int16(cells) + place[half : 2 * half]
+    square = np.bincount(couples, minlength=cells**2).reshape(cells, cells)
+    counts = square.sum(axis=0) + square.sum(axis=1)
+    counts[place[2 * half :]] += 1
+    return np.asarray(counts, np.float64)
