@@ -111,7 +111,7 @@ CALLS = {
     cg.read: (
         {"source": FRAME},
         "count discrete continuous ordinal levels columns na structural_zeros encoding delimiter "
-        "decimal sheet header skip",
+        "decimal sheet header skip lazy",
     ),
     cg.read_covariance: ({"matrix": FRAME[["x", "y"]].cov(), "n": 60}, "names means ddof"),
     cg.example: ({"name": "pain"}, "columns"),

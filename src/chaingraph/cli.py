@@ -53,6 +53,7 @@ class Reading:
         sheet: The name or number of a workbook's sheet.
         header: The number of the row that names the columns, if it is not found by itself.
         skip: A row to leave out, from 1, or from -1 for the last: --skip 2. Repeat for more.
+        lazy: Leave the rows of Parquet data on disk. By default, past 200 million values.
         matrix_n: The file is a covariance or correlation matrix of this many people.
     """
 
@@ -71,6 +72,7 @@ class Reading:
     sheet: str | None = None
     header: int | None = None
     skip: list[int] = field(default_factory=list)
+    lazy: Annotated[bool | None, Parameter(negative="--no-lazy")] = None
     matrix_n: int | None = None
 
     def read(self, file: str) -> cg.Data:
@@ -99,6 +101,8 @@ class Reading:
         options = {name: value for name, value in options.items() if value}
         if self.no_count:
             options["count"] = False
+        if self.lazy is not None:
+            options["lazy"] = self.lazy
         if self.na:
             options["na"] = [code for code in self.na if code]
         if self.matrix_n is not None:

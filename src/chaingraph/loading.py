@@ -7,6 +7,7 @@ from chaingraph.binary import joint
 from chaingraph.data.variable import Variable
 from chaingraph.data.zeros import Zeros
 from chaingraph.display import archive
+from chaingraph.display.progress import shown
 from chaingraph.errors import DataError
 from chaingraph.families.base import Fit
 from chaingraph.families.completing import EmRecord, Unseen
@@ -49,6 +50,7 @@ RECORDS: tuple[type, ...] = (
 )
 
 
+@shown("Loading")
 def load(path: str | PathLike[str]) -> Any:
     """Read a fit that `save` wrote. It predicts, simulates and summarises as the original did."""
     if not isinstance(path, str | PathLike):

@@ -23,6 +23,7 @@ from chaingraph.display.diagram import MOST_IN_A_NOTEBOOK, Diagram
 from chaingraph.display.figures import Axes, embedded
 from chaingraph.display.files import Destination, writable, write
 from chaingraph.display.numbers import p_text
+from chaingraph.display.progress import shown
 from chaingraph.display.summary import Html, Result, Summary, plain
 from chaingraph.errors import Error, counted, listing
 from chaingraph.families.base import Fit
@@ -254,6 +255,7 @@ class Analysis(Result):
         ]
 
 
+@shown("Analysing")
 def analyse(
     data: Source,
     *,

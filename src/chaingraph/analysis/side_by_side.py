@@ -13,6 +13,7 @@ from chaingraph.analysis.catalogue import Catalogue, Family, Rule
 from chaingraph.analysis.profile import profile_likelihood
 from chaingraph.data.reading import Source, as_data
 from chaingraph.display.numbers import p_text, statistic
+from chaingraph.display.progress import shown
 from chaingraph.display.summary import Notes, Result, Section, Summary, plain
 from chaingraph.errors import Error, ModelError, check_choice, checked_seed, listing
 from chaingraph.families.base import if_available
@@ -303,6 +304,7 @@ def _by_note(remarks: Mapping[str, Sequence[str]]) -> list[str]:
     ]
 
 
+@shown("Fitting each family")
 def compare_families(
     data: Source, variables: Names, *, fixed: Names = (), seed: int = 0
 ) -> FamilyComparison:

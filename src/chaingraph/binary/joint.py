@@ -15,6 +15,7 @@ from chaingraph.data.variable import Variable
 from chaingraph.display import archive
 from chaingraph.display.files import Destination
 from chaingraph.display.numbers import statistic
+from chaingraph.display.progress import shown
 from chaingraph.display.summary import Facts, Notes, Result, Section, Summary, plain
 from chaingraph.errors import DataError, ModelError, check_choice, listing
 from chaingraph.families.effects import locations
@@ -118,6 +119,7 @@ class JointBinaryFit(Result):
         return plain(model=str(self.model), **{name: getattr(self, name) for name in names})
 
 
+@shown("Fitting")
 def joint_binary(
     model: ModelLike, data: Source, *, given: Names = (), link: str = "identity"
 ) -> JointBinaryFit:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -47,7 +47,7 @@ def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     if levels := [n for n in frame.index.names if n is not None and n not in frame.columns]:
         frame = frame.reset_index(levels).set_axis(frame.index)
         notes.append(f"The index {listing(levels)} was read like a column.")
-    names = [unicodedata.normalize("NFC", str(name).strip()) for name in frame.columns]
+    names = checked_names(frame.columns)
     frame = frame.set_axis(names, axis="columns")
     for position, kind in enumerate(frame.dtypes):
         if isinstance(kind, pd.ArrowDtype) and hasattr(kind.pyarrow_dtype, "ordered"):
@@ -70,13 +70,18 @@ def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         ):
             raise DataError(f"Column {position + 1} has values but no name. Name it, or remove it.")
         notes.append("The first column has no name, and was taken for row names.")
+    return frame.loc[
+        :, [bool(name) or j in unnamed for j, name in enumerate(names)]
+    ] if "" in names else frame, notes
+
+
+def checked_names(columns: Iterable[object]) -> list[str]:
+    names = [unicodedata.normalize("NFC", str(name).strip()) for name in columns]
     if repeated := [name for name, uses in Counter(filter(None, names)).items() if uses > 1]:
         raise DataError(
             f"Several columns are named {listing(map(repr, repeated))}. Give each its own name."
         )
-    return frame.loc[
-        :, [bool(name) or j in unnamed for j, name in enumerate(names)]
-    ] if "" in names else frame, notes
+    return names
 
 
 def _blank_rows(frame: pd.DataFrame) -> Any:

@@ -6,11 +6,12 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
+from chaingraph.data.counts import MOST_PEOPLE
 from chaingraph.data.dataset import Data, Origin, Remark
 from chaingraph.data.files.opening import is_file, read_file
 from chaingraph.data.files.raw import FileOptions
 from chaingraph.data.numbers import with_plain_numbers
-from chaingraph.data.reading import MOST_PEOPLE, Source
+from chaingraph.data.reading import Source
 from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, is_among, listing
 from chaingraph.numerics.arrays import Floats

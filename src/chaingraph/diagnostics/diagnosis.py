@@ -15,6 +15,7 @@ from chaingraph.diagnostics.incomplete import completed_once, em_overall, sample
 from chaingraph.diagnostics.responses import ResponseChecks
 from chaingraph.diagnostics.tables import CELL_COLUMNS, cell_check, overall, worst_cells
 from chaingraph.display.numbers import number, p_text, statistic
+from chaingraph.display.progress import shown
 from chaingraph.display.summary import Block, Notes, Result, Section, Summary, notes_section, plain
 from chaingraph.errors import DataError, Error, ModelError, checked_seed, counted
 from chaingraph.families.base import Fit, if_available
@@ -132,6 +133,7 @@ class Diagnosis(Result):
         return sorted(found, key=lambda pair: (pair[1], pair[0].p_value))
 
 
+@shown("Checking")
 def diagnose(fit: Fit[Any], data: Source, *, seed: int = 0) -> Diagnosis:
     """Check a fit against the data that it was fitted to.
 

@@ -132,7 +132,7 @@ def evaluate(expression: Expression, rows: Table) -> Column:
     """The values of a numeric factor, which must all be finite."""
     with np.errstate(all="ignore"):
         values = _value(expression, rows)
-    for row in np.flatnonzero(~np.isfinite(values)):
+    for row in () if np.isfinite(values).all() else np.flatnonzero(~np.isfinite(values)):
         names = sorted(expression.variables)
         where = ", ".join(f"{name} = {rows.columns[name][row].real:g}" for name in names)
         message = f"{expression} has no finite value where {where}. Use another transformation."

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from chaingraph.data.counts import COUNT_NAMES
 from chaingraph.data.dataset import Data, encoded, labelled
-from chaingraph.data.reading import COUNT_NAMES, Source, as_frame
+from chaingraph.data.reading import Source, as_frame
 from chaingraph.errors import ModelError, checked_seed
 from chaingraph.families.base import Fit
 from chaingraph.families.completing import imputed, layout_of, scopes_of

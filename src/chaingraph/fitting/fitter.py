@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from chaingraph.data.reading import Source, as_data
+from chaingraph.display.progress import shown
 from chaingraph.errors import ModelError
 from chaingraph.fitting.complete import fit_resolved
 from chaingraph.fitting.incomplete.assembly import fit_incomplete
@@ -12,6 +13,7 @@ from chaingraph.fitting.resolve import ModelLike, Options, resolve
 from chaingraph.structure.names import Names
 
 
+@shown("Fitting")
 def fit(
     model: ModelLike,
     data: Source,

@@ -7,6 +7,7 @@ import numpy as np
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
+from chaingraph.display.progress import shown
 from chaingraph.errors import DataError, ModelError, checked_seed, listing
 from chaingraph.families.design import evaluate
 from chaingraph.families.effects import cell_names
@@ -26,6 +27,7 @@ from chaingraph.structure.regression import Regression
 from chaingraph.structure.terms import generated
 
 
+@shown("Testing")
 def equal_variances(
     model: ModelLike, data: Source, *, given: Names = (), seed: int = 0
 ) -> Comparison:
@@ -54,6 +56,7 @@ def equal_variances(
     return compare(smaller, larger, data, seed=seed)
 
 
+@shown("Testing")
 def parallel_lines(
     model: ModelLike, data: Source, *, link: str | None = None, seed: int = 0
 ) -> Comparison:

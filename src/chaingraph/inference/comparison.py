@@ -10,6 +10,7 @@ from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.data.variable import Variable
 from chaingraph.display.numbers import p_text, statistic
+from chaingraph.display.progress import shown
 from chaingraph.display.summary import Facts, Result, Section, Summary, notes_section, plain
 from chaingraph.errors import ModelError, counted, listing
 from chaingraph.families.base import variable_facts
@@ -102,6 +103,7 @@ class Comparison(Result):
         return plain(**models, **{name: getattr(self, name) for name in names})
 
 
+@shown("Comparing")
 def compare(
     smaller: ModelLike,
     larger: ModelLike,

@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.display.numbers import interval, number
+from chaingraph.display.progress import shown
 from chaingraph.display.summary import Block, Facts, Notes, Result, Section, Summary, plain
 from chaingraph.errors import DataError, ModelError, check_choice
 from chaingraph.families.effects import critical_value
@@ -77,6 +78,7 @@ class Correlation(Result):
         return plain(**{name: getattr(self, name) for name in names}, groups=groups)
 
 
+@shown("Correlating")
 def correlation(
     data: Source, x: str, y: str, *, method: str = "ml", correction: float = 0.0
 ) -> Correlation:

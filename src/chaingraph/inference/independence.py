@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.data.variable import Variable
 from chaingraph.display.numbers import interval, number, p_text, statistic
+from chaingraph.display.progress import shown
 from chaingraph.display.summary import Block, Facts, Result, Section, Summary, notes_section, plain
 from chaingraph.errors import DataError, ModelError, check_choice, checked_seed, listing
 from chaingraph.families.base import variable_facts
@@ -109,6 +111,7 @@ class IndependenceTest(Result):
         return f"{estimate} (95% interval {limits}), of {x} for {y}"
 
 
+@shown("Testing")
 def test(
     data: Source,
     x: str,
@@ -145,7 +148,7 @@ def test(
     ]:
         if value is not None:
             check_choice(option, value, choices)
-    rng, data = np.random.default_rng(checked_seed(seed) or 0), as_data(data)
+    seed, data = checked_seed(seed) or 0, as_data(data)
     rest = sorted(read_statement([x], [y], given, columns_of(data)).given)
     rows = data.complete([x, y, *rest]) if missing == "drop" else data.complete((), [x, y, *rest])
     if any({x, y} <= scope for scope in rows.zeros.scopes):
@@ -159,10 +162,10 @@ def test(
                 "With missing='em' there is only the likelihood ratio test of all strata together. "
                 "Leave out `method`, `scores` and `by_stratum`, or use missing='drop'."
             )
-        return _by_em(rows, x, y, rest, method, link, seed or 0)
+        return _by_em(rows, x, y, rest, method, link, seed)
     if scores or method in ("exact", "common", "trend"):
         rows.check_has_people("This test needs")
-    tester = _Tester(x, y, rest, method, link, scores, rng)
+    tester = _Tester(x, y, rest, method, link, scores, seed)
     result, strata = tester.run(rows), tester.by_stratum(rows) if by_stratum else None
     return replace(result, strata=strata, notes=[*result.notes, *rows.notes])
 
@@ -209,7 +212,11 @@ class _Tester:
     method: str | None
     link: str | None
     scores: str | None
-    rng: np.random.Generator
+    seed: int
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
 
     def run(self, data: Data) -> IndependenceTest:
         blank = IndependenceTest(
@@ -373,7 +380,7 @@ class _Tester:
             for name in names
             if self.scores
         }
-        return replace(data, table=data.table.with_columns(columns))
+        return replace(data, table=data.table.with_columns(columns)) if columns else data
 
     def _ranked(self, name: str, data: Data) -> Floats:
         """The score of each distinct value, from its midrank."""

@@ -153,6 +153,20 @@ class ScoreTests:
             scores = (across[:, -1] - shared @ self._explained) @ whitening
             yield Added(float(scores @ scores), len(scores))
 
+    def wald(self, factors: Sequence[Expression]) -> float:
+        """The statistic of a term with one coefficient, on the scale of the likelihood ratio."""
+        problem, estimate, n = self._problem, self._solution.estimate, self.data.n
+        own = [
+            j
+            for j, keys in enumerate(problem.design.columns)
+            if {f for f, _ in keys} == set(factors)
+        ]
+        if len(own) != 1 or estimate.null.size:
+            return 0.0
+        contrast = self.response.lift(problem.basis.transform[own], 0)
+        wald = float(estimate.at(contrast)[0] ** 2 / estimate.variance(contrast)[0])
+        return n * math.log1p(wald / n)
+
     def as_ratio(self, test: Added) -> float:
         """The statistic on the scale of the likelihood ratio, which it is for least squares."""
         n = self.data.n

@@ -11,7 +11,7 @@ from scipy.special import ndtri, xlogy
 from chaingraph.numerics.arrays import Column, Floats, Ints
 from chaingraph.numerics.enumeration import DRAWS, Stratum, null_distribution
 from chaingraph.numerics.information import chi_squared_holds
-from chaingraph.numerics.table import Table, members, sums
+from chaingraph.numerics.table import Table, examples, members, sums
 
 Scoring = Callable[[Column], Floats]  # a row of scores for each value
 
@@ -35,13 +35,13 @@ class Strata:
     @classmethod
     def of(cls, table: Table, x: str, y: str, given: Sequence[str]) -> "Strata":
         cells = table.margin([x, y, *given])
-        strata, stratum = cells.grouped(given)
+        stratum, count = cells.places(given)
         margins = []
         for name in (x, y):
-            keyed = Table({"1": stratum, "2": cells.columns[name]}, cells.weights)
-            margin, place = keyed.grouped("12")
-            margins.append((margin.columns["2"], margin.weights, place))
-        return cls(cells, stratum, strata.weights, margins)
+            column = cells.columns[name]
+            place, size = Table({"1": stratum, "2": column}, cells.weights).places("12")
+            margins.append((column[examples(place, size)], sums(place, cells.weights, size), place))
+        return cls(cells, stratum, sums(stratum, cells.weights, count), margins)
 
     @property
     def df(self) -> int:
@@ -133,9 +133,7 @@ class Strata:
     @cached_property
     def _owners(self) -> list[Ints]:
         """The stratum of each row, and of each column."""
-        return [
-            self.stratum[np.unique(place, return_index=True)[1]] for _, _, place in self.margins
-        ]
+        return [self.stratum[examples(place, len(counts))] for _, counts, place in self.margins]
 
     @cached_property
     def _informative(self) -> list[tuple[Ints, Ints, Ints]]:

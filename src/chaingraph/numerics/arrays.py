@@ -46,13 +46,12 @@ def products(
 def gram(design: Floats, weights: Floats) -> Floats:
     """X'WX, a block of rows at a time so that no copy of X is made."""
     total = np.zeros((design.shape[1], design.shape[1]))
-    for start in range(0, len(design), 8192):
-        block, own = design[start : start + 8192], weights[start : start + 8192]
-        if block.shape[1] > 8 and own.min() >= 0:  # a symmetric product takes half the work
-            block = block * np.sqrt(own)[:, None]
-            total += block.T @ block
-        else:
-            total += (block.T * own) @ block
+    symmetric = len(total) > 16 and weights.min(initial=0) >= 0  # which saves work
+    factors, step = np.sqrt(weights) if symmetric else weights, 8192
+    for start in range(0, len(design), step):
+        block = design[start : start + step]
+        scaled = block.T * factors[start : start + step]
+        total += scaled @ (scaled.T if symmetric else block)
     return total
 
 

@@ -1,10 +1,11 @@
-"""The tables of all pairs of variables, and their tests, from one matrix product."""
+"""The tables of all pairs of variables, and their tests, counted together."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from chaingraph.numerics.arrays import Column, Floats, check_size, ratio
+from chaingraph.numerics.arrays import Floats, check_size, ratio
+from chaingraph.numerics.counting import bitsets, count_pairs
 from chaingraph.numerics.table import Table
 
 _NUMBERS_AT_ONCE = 4_000_000
@@ -45,22 +46,19 @@ def pair_products(table: Table, names: Sequence[str], sizes: Mapping[str, int]) 
     ends = np.cumsum([1, *spans])
 
     def products(rows: Table) -> Floats:
-        # Single precision counts a few million people exactly, and twice as fast.
-        single = not means and (rows.weights == 1).all()
         total, step = np.zeros((ends[-1], ends[-1])), max(2048, _NUMBERS_AT_ONCE // ends[-1])
+        if not means and (rows.weights == 1).all():
+            bits = [bitsets(rows.columns[name], sizes[name])[1:] for name in names]
+            return count_pairs(np.vstack([bitsets(np.zeros(len(rows), np.int8), 1), *bits]))
         for part in (rows.take(slice(first, first + step)) for first in range(0, len(rows), step)):
-            values: Column = np.empty((ends[-1], len(part)), np.float32 if single else np.float64)
-            values[0] = 1
+            values = np.ones((ends[-1], len(part)))
             for name, start, span in zip(names, ends, spans, strict=False):
                 column = part.columns[name]
                 if name in means:
                     values[start] = column - means[name]
                 else:
-                    values[start : start + span] = (
-                        column == np.arange(1, span + 1, dtype=column.dtype)[:, None]
-                    )
-            if not single:
-                values *= np.sqrt(part.weights)
+                    values[start : start + span] = column == np.arange(1, span + 1)[:, None]
+            values *= np.sqrt(part.weights)
             total += values @ values.T
         return total
 

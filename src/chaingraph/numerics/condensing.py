@@ -1,5 +1,6 @@
 """A few weighted rows that stand in for many, wherever only means and covariances matter."""
 
+from collections.abc import Iterable
 from math import prod
 
 import numpy as np
@@ -23,6 +24,12 @@ def most_stand_ins(table: Table) -> float:
     cells = prod(len(table.profile(name).counts) for name in table.columns.keys() - numeric)
     quick = cells <= _MOST_CELLS and len(numeric) <= _MOST_CONTINUOUS
     return cells * max(1, 2 * len(numeric)) if quick else np.inf
+
+
+def keep_digits(table: Table, names: Iterable[str]) -> bool:
+    """Whether these variables are near enough to 0 for rounding not to disturb stand-ins."""
+    profiles = map(table.profile, table.continuous.intersection(names))
+    return all(abs(own.low) <= 1e4 * (own.high - own.low) for own in profiles)
 
 
 def _stand_ins(table: Table) -> Table:

@@ -1,7 +1,6 @@
 """Counting people in the cells of a small table."""
 
 from collections.abc import Sequence
-from math import prod
 
 import numpy as np
 
@@ -13,8 +12,11 @@ _MOST_IN_PAIRS = 128
 
 def positions(columns: Sequence[Column], sizes: Sequence[int], rows: int) -> Column:
     """Each row's place in the full table, in the narrowest type, which is the quickest."""
-    place: Column = np.zeros(rows, np.min_scalar_type(-prod(sizes) - 1) if rows > 999 else np.intp)
+    place: Column = np.zeros(rows, np.int8 if rows > 999 else np.intp)
+    cells = 1
     for column, size in zip(columns, sizes, strict=True):
+        if (cells := cells * size) >> 8 * place.itemsize - 1:
+            place = place.astype(np.min_scalar_type(-cells - 1))
         place *= size
         place += column
     return place
@@ -34,6 +36,14 @@ def count_bits(variables: Sequence[Column]) -> Floats:
     for levels in rest:
         cells = (cells[:, None] & levels).reshape(-1, levels.shape[1])
     return np.asarray(np.bitwise_count(cells).sum(axis=1, dtype=np.uint32), np.float64)
+
+
+def count_pairs(bits: Column) -> Floats:
+    """The people that each two bitsets share."""
+    shared = np.zeros((len(bits), len(bits)))
+    for index, own in enumerate(bits):
+        shared[index, index:] = np.bitwise_count(own & bits[index:]).sum(axis=1, dtype=np.uint32)
+    return np.maximum(shared, shared.T)
 
 
 def count_places(place: Column, cells: int) -> Floats:

@@ -23,6 +23,7 @@ class Link:
     log_density: Callable[[Floats], Floats]
     decay: Callable[[Floats], Floats]  # −f'/f
     quantile: Callable[[Floats], Floats]
+    hazard: Callable[[Floats, Floats], Floats]  # f/F from log F, sound where both underflow
 
 
 def _log_logistic(z: Floats) -> Floats:
@@ -33,14 +34,26 @@ def _log_logistic_density(z: Floats) -> Floats:
     return np.asarray(2 * _log_logistic(np.abs(z)) - np.abs(z))
 
 
+def _log_bell(z: Floats) -> Floats:
+    return np.asarray(-0.5 * z * z - np.log(2 * np.pi) / 2)
+
+
 def _log_normal(z: Floats) -> Floats:
     """SciPy's own is twice as slow, and is needed only where the probability underflows."""
     return np.asarray(log_ndtr(z) if np.any(z < -35) else np.log(ndtr(z)))
 
 
 LINKS = {
-    "logit": Link(_log_logistic, _log_logistic_density, lambda z: np.tanh(z / 2), logit),
-    "probit": Link(_log_normal, lambda z: -(z**2 + np.log(2 * np.pi)) / 2, lambda z: z, ndtri),
+    "logit": Link(
+        _log_logistic,
+        _log_logistic_density,
+        lambda z: np.tanh(z / 2),
+        logit,
+        lambda z, log_p: np.exp(log_p - z),
+    ),
+    "probit": Link(
+        _log_normal, _log_bell, lambda z: z, ndtri, lambda z, log_p: np.exp(_log_bell(z) - log_p)
+    ),
 }
 
 
@@ -60,7 +73,7 @@ class Binary(Startable):
     def expected_information(self, values: Floats) -> Floats:
         z = -np.abs(self.design @ values)
         log_p = self.link.log_cdf(z)
-        weights = np.exp(2 * self.link.log_density(z) - log_p) / -np.expm1(log_p)
+        weights = np.exp(2 * self.link.log_density(z) - log_p) / (1 - np.exp(log_p))
         return gram(self.design, self.counts * weights)
 
     def certain(self, values: Floats, least: float) -> tuple[Floats, float]:
@@ -75,25 +88,31 @@ class Binary(Startable):
         return np.asarray(self.counts * np.exp(self.link.log_cdf(-z)) < least)
 
     def expand(self, values: Floats) -> Expansion:
-        z = self._signs * (self.design @ values)
-        log_p = self.link.log_cdf(z)
-        # Far in the tail the density and the probability both underflow, but not their ratio.
-        hazard = np.exp(self.link.log_density(z) - log_p)
+        z, log_p, hazard = self._terms(values)
+        weighted = self.counts * hazard
+        hazard += self.link.decay(z)
         return Expansion(
             loglik=float(self.counts @ log_p),
-            score=self.design.T @ (self.counts * self._signs * hazard),
-            information=gram(self.design, self.counts * hazard * (hazard + self.link.decay(z))),
+            score=(weighted * self._signs) @ self.design,
+            information=gram(self.design, weighted * hazard),
         )
+
+    def slope(self, values: Floats) -> tuple[float, Floats]:
+        _, log_p, hazard = self._terms(values)
+        return float(self.counts @ log_p), (self.counts * hazard * self._signs) @ self.design
 
     def scores(self, values: Floats) -> Floats:
         """Those of one person in each row."""
+        return np.asarray(self.design * (self._signs * self._terms(values)[2])[:, None])
+
+    def _terms(self, values: Floats) -> tuple[Floats, Floats, Floats]:
         z = self._signs * (self.design @ values)
-        hazard = np.exp(self.link.log_density(z) - self.link.log_cdf(z))
-        return np.asarray(self.design * (self._signs * hazard)[:, None])
+        log_p = self.link.log_cdf(z)
+        return z, log_p, self.link.hazard(z, log_p)
 
     @cached_property
     def _signs(self) -> Floats:
-        return np.where(self.events, 1.0, -1.0)
+        return np.asarray(2.0 * (self.events != 0) - 1)
 
 
 @dataclass(frozen=True)

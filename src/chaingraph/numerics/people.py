@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import prod
 from typing import Any, TypeVar
 
+import numpy as np
+
 from chaingraph.numerics.arrays import Column, Floats
-from chaingraph.numerics.condensing import most_stand_ins, stand_ins
+from chaingraph.numerics.condensing import keep_digits, most_stand_ins, stand_ins
 from chaingraph.numerics.counting import (
     MOST_BY_BITS,
     bitsets,
@@ -40,7 +43,7 @@ class People(Table):
             {name: self.columns[name] for name in sorted(names)}, self.weights, self.known
         )
 
-    @property
+    @cached_property
     def total(self) -> float:
         return self._once("total", lambda: float(self.weights.sum()))
 
@@ -61,7 +64,7 @@ class People(Table):
     def condensed(self, names: Collection[str]) -> Table:
         def worthwhile() -> Table:
             pays = len(self) > 5000 and len(self) > 8 * most_stand_ins(self)
-            return stand_ins(self) if pays else self
+            return stand_ins(self) if pays and keep_digits(self, self.columns) else self
 
         return self._once(frozenset(self.columns), worthwhile).select(names)
 
@@ -96,7 +99,11 @@ class People(Table):
         """The numbers of levels, if the rows are many and the full table is not much longer."""
         if len(self.weights) < 1000:
             return None
-        sizes = {name: len(self.profile(name).counts) for name in sorted(names)}
+        known = self._once("sizes", dict[str, int])
+        sizes = {
+            name: known.get(name) or known.setdefault(name, len(self.profile(name).counts))
+            for name in sorted(names)
+        }
         return sizes if 0 < len(sizes) < 30 and 0 < prod(sizes.values()) <= 4 * len(self) else None
 
     def _profile(self, name: str) -> Profile:
@@ -109,9 +116,11 @@ class People(Table):
         return Profile(len(column) - float(counts.sum()), counts)
 
     def _bits(self, name: str, size: int) -> Column:
-        return self._once((name, size), lambda: bitsets(self.columns[name], size))
+        if (bits := self.known.get((name, size))) is None:
+            bits = self.known[name, size] = bitsets(self.columns[name], size)
+        return np.asarray(bits)
 
-    @property
+    @cached_property
     def _are_single(self) -> bool:
         return self._once("single", lambda: bool((self.weights == 1).all()))
 

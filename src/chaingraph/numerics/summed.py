@@ -57,6 +57,11 @@ class Likelihood(ABC):
     @abstractmethod
     def expand(self, values: Floats) -> Expansion | None: ...
 
+    def slope(self, values: Floats) -> tuple[float, Floats] | None:
+        """The log likelihood and its gradient alone."""
+        at = self.expand(values)
+        return None if at is None else (at.loglik, at.score)
+
     @abstractmethod
     def certain(self, values: Floats, least: float) -> tuple[Floats, float]:
         """The scatter of the design over the outcomes that are not suspect, and their number."""
@@ -89,16 +94,15 @@ class Summed:
     def expand(self, values: Floats) -> Expansion | None:
         return self.parts.fold(lambda part: part.expand(values))
 
-    def maximum(self, most_steps: int = 300, near: Floats | None = None) -> Maximum:
+    def maximum(self, most_steps: int = 300) -> Maximum:
         """Many rows are slow to pass over, so the climb starts where a sample of them ends."""
-        if near is None and self.parts.thinned:
-            near = Summed(self.parts.thinned, self.start).maximum(20).values
-        if (
-            near is not None
-            and np.abs(near).max(initial=0) < _FAR_OUT
-            and (at := self.expand(near))
-        ):
-            return maximise(self.expand, near, most_steps, at, confirm=False)
+        near = Summed(self.parts.thinned, self.start).maximum(20) if self.parts.thinned else None
+        if near and np.abs(values := near.values).max(initial=0) < _FAR_OUT:
+            slope = self.parts.fold(lambda part: part.slope(values))
+            if slope:
+                first = Expansion(*slope, near.at.information)
+                found = maximise(self.expand, values, most_steps, first, confirm=False)
+                return found if found.at is not first else maximise(self.expand, found.values)
         return maximise(self.expand, self.start, most_steps, confirm=False)
 
     def solve(self, maximum: Maximum | None = None, information: Floats | None = None) -> Solution:

@@ -177,6 +177,10 @@ class Table:
         place, count = _ranks(chosen.columns.values(), len(self))
         return chosen.take(examples(place, count)).weighted(sums(place, self.weights, count)), place
 
+    def places(self, names: Collection[str]) -> tuple[Ints, int]:
+        """As `grouped`, but with only the number of the margin's cells."""
+        return _ranks((self.columns[name] for name in sorted(names)), len(self))
+
     def margin(self, names: Collection[str]) -> "Table":
         return self.grouped(names)[0]
 
@@ -220,7 +224,7 @@ class Table:
             return 0.0
         counts = self.counts(names)
         counts = counts[counts != 0]
-        return float(counts @ np.log(counts / counts.sum()))
+        return float(counts @ np.log(counts / self.total))
 
 
 Change = Callable[[Table], Table]
@@ -309,4 +313,5 @@ def _ranks(columns: Iterable[Column], rows: int) -> tuple[Ints, int]:
     key, bound = _keys(columns, rows)
     used = np.zeros(bound, dtype=bool)
     used[key] = True
-    return (np.cumsum(used) - 1)[key], int(used.sum())
+    count = np.count_nonzero(used)
+    return key if count == bound else (used.cumsum() - 1)[key], int(count)

@@ -9,6 +9,7 @@ from itertools import combinations, pairwise
 import pandas as pd
 
 from chaingraph.data.dataset import Data
+from chaingraph.display.progress import tracked
 from chaingraph.errors import DataError, TooLargeError, listing
 from chaingraph.fitting.scoring import Scored, parts_of
 from chaingraph.inference.conditionals import Monomial
@@ -165,7 +166,7 @@ class BlockSearch:
 def block_searches(data: Data, rules: Rules) -> list[BlockSearch]:
     """Each block is searched on the rows that are complete on it and on those before it."""
     searches = []
-    for earlier, upto in pairwise(rules.reached):
+    for earlier, upto in tracked(pairwise(rules.reached), len(rules.blocks), "Blocks"):
         search = BlockSearch.run(upto - earlier, earlier, data.complete(upto), rules)
         searches += search.uncurled() if rules.ordered else [search]
     return searches

@@ -22,6 +22,8 @@ from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import Regression
 from chaingraph.structure.terms import generated
 
+_SURELY = 5  # times its price, by the Wald test
+
 
 @dataclass
 class Candidates:
@@ -153,7 +155,7 @@ class Candidates:
         return best
 
     def _trial(self, tests: ScoreTests, name: str, terms: Terms, term: Variables) -> Columns:
-        new = self.lattice.closure([term]) - terms
+        new = [term] if self.lattice.below(term) <= terms else self.lattice.closure([term]) - terms
         return tests.columns(monomial(own - {name}) for own in new if name in own)
 
     def _trials(self, tests: ScoreTests, name: str, terms: Terms, term: Variables) -> list[Columns]:
@@ -162,7 +164,19 @@ class Candidates:
 
     def is_surely_needed(self, terms: Terms, term: Variables) -> bool:
         """Whether dropping a term is plainly worse, where that is cheaper to see than to fit."""
-        return False
+        name = min(self.block)
+        crowded = len(terms) > self.data.n / 20
+        if crowded or not (self._screened and self.is_regression and self._is_single(term)):
+            return False
+        tests = self.screen(name, terms)
+        factors = regression_on(name, [monomial(term - {name})], frozenset(), self.data).terms[0]
+        return tests is not None and tests.wald(factors) > _SURELY * self.penalty
+
+    def adds_one_parameter(self, terms: Terms, term: Variables) -> bool:
+        return self.is_regression and self._is_single(term) and self.lattice.below(term) <= terms
+
+    def _is_single(self, term: Variables) -> bool:
+        return all(self.data.sizes.get(name, 2) == 2 for name in term)
 
     def screen(self, name: str, terms: Terms) -> ScoreTests | None:
         """Score tests in the regression of one response on all else."""

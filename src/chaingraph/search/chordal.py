@@ -64,6 +64,7 @@ class ChordalSearch:
         self._graph = graphs.adjacency([*start, *_fixed_sets(candidates)])
         self._moves = [Move("start", frozenset(), candidates.value(start), self._recorded())]
         self._saturated = cache(self._data.table.saturated_loglik)
+        self._given = cache(self._change_given)
         self._conditional = cache(self._conditional_value)
 
     def run(self, drops: bool) -> Outcome:
@@ -147,9 +148,12 @@ class ChordalSearch:
 
     def _change(self, u: str, v: str) -> float:
         """The criterion with the edge, less that without it."""
+        return self._given(u, v, self._common(u, v))
+
+    def _change_given(self, u: str, v: str, common: Variables) -> float:
         if not self._candidates.lattice.admits(frozenset([u, v])):
             return math.inf
-        common, block = self._common(u, v), self._candidates.block
+        block = self._candidates.block
         other, response = sorted([u, v], key=lambda n: (n in block, n in self._continuous))
         with_edge = self._conditional(response, common | {other})
         return with_edge - self._conditional(response, common) if with_edge < math.inf else math.inf

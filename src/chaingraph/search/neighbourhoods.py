@@ -8,6 +8,7 @@ import math
 from dataclasses import replace
 from statistics import fmean
 
+from chaingraph.display.progress import tracked
 from chaingraph.inference.conditionals import unordered
 from chaingraph.search.candidates import Candidates
 from chaingraph.search.lattice import Lattice, Terms
@@ -19,7 +20,7 @@ def by_neighbourhoods(candidates: Candidates) -> Outcome:
     lattice, data = candidates.lattice, unordered(candidates.data)
     searches: dict[str, tuple[Candidates, Lattice, Terms]] = {}
     rivals: list[tuple[float, list[str]]] = []
-    for name in sorted(candidates.block):
+    for name in tracked(sorted(candidates.block), len(candidates.block), "Responses"):
         one = frozenset([name])
         # Without caution, each false term among few people makes the next look better.
         own = Candidates(

@@ -11,7 +11,7 @@ import pandas as pd
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
-from chaingraph.display.progress import tracked
+from chaingraph.display.progress import shown, tracked
 from chaingraph.display.summary import Result, Section, Summary, plain
 from chaingraph.errors import DataError, ModelError, TooLargeError, checked_seed, counted
 from chaingraph.search.lattice import Terms
@@ -83,6 +83,7 @@ class Stability(Result):
         return plain(**{name: getattr(self, name) for name in names})
 
 
+@shown("Measuring stability")
 def stability(
     data: Source,
     *,

@@ -9,6 +9,7 @@ import pandas as pd
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
+from chaingraph.display.progress import shown
 from chaingraph.errors import DataError, listing
 from chaingraph.families.base import Fit
 from chaingraph.fitting.complete import fit_resolved
@@ -136,6 +137,7 @@ class Selection:
         return [apart] * bool(pairs) + found
 
 
+@shown("Selecting")
 def select(data: Source, **options: Unpack[Options]) -> Any:
     """Choose a model for each block, and return its fit with the `path` taken and its `rivals`.
 

@@ -18,6 +18,7 @@ _WORTH_FITTING = 1 / 3  # of its price, by the score test
 _MOST_LEAPS, _MOST_LEAP_WORK = 500, 4_000_000
 _MOST_PAIRS_AT_ONCE, _MOST_PAIR_WORK = 100, 600_000
 _MOST_TERMS_AT_ONCE = 300
+_FITTED, _SCREENED, _STALE = range(3)
 _FEW_MODELS, _MOST_MODELS = 20, 40_000
 
 
@@ -109,24 +110,32 @@ class Stepwise:
     def _best_move(
         self, terms: Terms, moves: Iterable[Variables], changes: dict[Variables, float]
     ) -> Variables | None:
-        heap = sorted((changes.get(term, -math.inf), True, sorted(term)) for term in moves)
+        """A move is judged by what it last gained, then by a score test, and only then fitted."""
+        candidates = self.candidates
+        heap = sorted((changes.get(term, -math.inf), _STALE, sorted(term)) for term in moves)
         while heap:
-            change, stale, names = heapq.heappop(heap)
+            change, state, names = heapq.heappop(heap)
             term = frozenset(names)
             if not change < -TIE:
                 return None
-            if not stale:
+            if state == _FITTED:
                 return term
             after = self._after(terms, term)
-            if after not in self.candidates.values and (
-                self.candidates.is_surely_needed(terms, term)
-                if term in terms
-                else self.candidates.promise(terms, term) < _WORTH_FITTING
-            ):
-                changes[term] = math.inf
-            else:
-                changes[term] = round(self.candidates.change(terms, after), 7)
-                heapq.heappush(heap, (changes[term], False, names))
+            if state == _STALE and after not in candidates.values:
+                if term in terms:
+                    promise = 0 if candidates.is_surely_needed(terms, term) else math.inf
+                else:
+                    promise = candidates.promise(terms, term)
+                if promise < _WORTH_FITTING:
+                    changes[term] = math.inf
+                    continue
+                # The promise is for each parameter, so it is no guide to a move with several.
+                if promise < math.inf and candidates.adds_one_parameter(terms, term):
+                    changes[term] = min(candidates.penalty * (1 - promise), -2 * TIE)
+                    heapq.heappush(heap, (changes[term], _SCREENED, names))
+                    continue
+            changes[term] = round(candidates.change(terms, after), 7)
+            heapq.heappush(heap, (changes[term], _FITTED, names))
         return None
 
     def _after(self, terms: Terms, term: Variables) -> Terms:

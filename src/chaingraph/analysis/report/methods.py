@@ -125,6 +125,8 @@ def _reading_flags(name: str, value: Any) -> Iterator[tuple[str, str | None] | N
 
     if name == "count" and value is False:
         yield "no-count", None
+    elif name == "lazy":
+        yield "lazy" if value else "no-lazy", None
     elif name in ("levels", "ordinal"):
         yield from (joined(name, levels, f"{column}=") for column, levels in value.items())
     elif name == "structural_zeros":

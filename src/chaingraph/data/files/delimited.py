@@ -80,7 +80,7 @@ def _parsed(content: bytes, encoding: str, options: FileOptions) -> Raw:
     skipped = {*range(head.number + 1), *(row - 1 for row in options.skip if row > 0)}
     rows_at_once = max(1, _CELLS_AT_ONCE // len(head.names))
     chunks = _chunks(stream(), delimiter, len(head.names), labels, skipped, rows_at_once)
-    portions = list(tracked(chunks, content.count(b"\n") // rows_at_once + 1, "Reading"))
+    portions = list(tracked(chunks, content.count(b"\n") // rows_at_once + 1, "Rows"))
     columns = {j: _joined([chunk[j] for chunk in portions]) for j in range(len(head.names))}
     frame, notes = without_footer(
         pd.DataFrame(columns, copy=False).set_axis(head.names, axis="columns"), options

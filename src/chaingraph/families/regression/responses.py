@@ -14,6 +14,7 @@ from chaingraph.families.design import Design, check_coefficients, derivative, e
 from chaingraph.numerics import cumulative, linear, multinomial
 from chaingraph.numerics.arrays import MOST_ENTRIES, Column, Floats, check_size
 from chaingraph.numerics.basis import Basis
+from chaingraph.numerics.condensing import keep_digits
 from chaingraph.numerics.limits import Estimate
 from chaingraph.numerics.summed import Blockwise, Made, Solution, Summed
 from chaingraph.numerics.table import Table
@@ -44,7 +45,8 @@ class Problem:
         if names <= data.sizes.keys():
             rows = table.margin(names)
         else:
-            rows = table.condensed(names) if straight and not discrete else table.select(names)
+            by_moments = straight and not discrete and keep_digits(table, names)
+            rows = table.condensed(names) if by_moments else table.select(names)
         design = Design.of(model, data.variables)
         if not design.names:
             raise ModelError(f"{model} has no coefficient to estimate. Add the intercept.")

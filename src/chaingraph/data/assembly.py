@@ -1,0 +1,134 @@
+"""From a source's columns, with what is declared of them, to `Data`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.data.columns import Declaration, Typed, typed
+from chaingraph.data.counts import (
+    COUNT_NAMES,
+    checked_counts,
+    count_column,
+    count_question,
+    possible_counts,
+    why_not_a_table,
+)
+from chaingraph.data.dataset import Data, Remark
+from chaingraph.data.files.raw import FileOptions, Raw
+from chaingraph.data.numbers import with_plain_numbers
+from chaingraph.data.stored.coding import read_stored
+from chaingraph.data.stored.stores import Store
+from chaingraph.data.totals import check_no_margins, without_totals
+from chaingraph.errors import DataError, listing
+from chaingraph.numerics.people import People
+from chaingraph.numerics.table import Table
+
+
+@dataclass(frozen=True)
+class Plan:
+    declarations: Mapping[str, Declaration]  # of every column
+    needed: list[str]
+    count: object  # as the user gave it
+    options: FileOptions
+
+    def in_memory(self, raw: Raw, whole: bool) -> Data:
+        """`whole` says that the user did not choose among the columns."""
+        names, suspects = list(self.declarations), [] if raw.count else self._suspects
+        count = raw.count or count_column(self.count, suspects, names, self.declarations)
+        typed_names = [name for name in (names if suspects else self.needed) if name != count]
+        frame, remarks = self._cleaned(raw, {*typed_names, count})
+        try:
+            counts = np.ones(len(frame)) if count is None else checked_counts(frame[count])
+        except DataError as error:
+            raise (count_question(suspects[0], str(error)) if suspects else error) from None
+        columns = {n: typed(n, frame[n], counts, self.declarations[n]) for n in typed_names}
+        if suspects:
+            if doubt := why_not_a_table(columns, len(frame)):
+                raise count_question(suspects[0], doubt)
+            remarks.append(
+                Remark(f"The column {count} was taken as the number of people in each row.")
+            )
+        elif count is None and self.count is None and whole:
+            remarks += possible_counts(columns, len(frame))
+        columns = {name: columns[name] for name in self.needed if name != count}
+        table = Table(
+            {name: own.column for name, own in columns.items() if not own.objection}, counts
+        )
+        index = frame.index
+        if not counts.all():
+            table, index = table.take(counts > 0), index[counts > 0]
+        if raw.count and (odd := columns.keys() - table.columns.keys()):
+            raise DataError(
+                f"This looks like a table of counts, but {listing(odd)} does not look like one of "
+                "its variables. If each row is a person, pass count=False. If not, declare it "
+                "discrete."
+            )
+        data = self._assembled(columns, People.of(table), index, remarks, count)
+        for name in data.continuous:  # every use of the data starts from these
+            data.table.location(name)
+        return data
+
+    def stored(self, store: Store) -> Data:
+        for name in self._suspects:
+            raise count_question(name, "But the rows are not in memory, where that can be checked.")
+        count = count_column(self.count, [], list(self.declarations), self.declarations)
+        declarations = {name: self.declarations[name] for name in self.needed if name != count}
+        columns, table = read_stored(store, declarations, count, self.options.decimal)
+        return self._assembled(columns, table, pd.RangeIndex(store.rows), [], count)
+
+    @property
+    def _suspects(self) -> list[str]:
+        """The columns whose names say that they are counts."""
+        return [
+            name
+            for name, declared in self.declarations.items()
+            if self.count is None and name.casefold() in COUNT_NAMES and declared.discrete is None
+        ]
+
+    def _cleaned(self, raw: Raw, used: set[str | None]) -> tuple[pd.DataFrame, list[Remark]]:
+        texts = [
+            name
+            for name, kind in raw.frame.dtypes.items()
+            if isinstance(name, str)
+            and name in used
+            and not self.options.is_label(name)
+            and not (raw.typed and kind == "category")
+        ]
+        frame, spelt = with_plain_numbers(
+            raw.frame, texts, self.options.decimal, raw.doubtful_points
+        )
+        frame, totals = without_totals(frame, saved=not raw.typed)
+        remarks = [*map(Remark, [*raw.notes, *totals]), *(Remark(t, n) for n, t in spelt.items())]
+        return frame if raw.typed else frame.reset_index(drop=True), remarks
+
+    def _assembled(
+        self,
+        columns: Mapping[str, Typed],
+        table: Table,
+        index: "pd.Index[Any]",
+        remarks: list[Remark],
+        count: str | None,
+    ) -> Data:
+        if not columns:
+            raise DataError("The table has no variable. It needs a column besides the counts.")
+        usable = {name: found for name, found in columns.items() if not found.objection}
+        set_aside = {name: found.objection for name, found in columns.items() if found.objection}
+        remarks += [Remark(note, name) for name, found in usable.items() for note in found.notes]
+        remarks += map(Remark, set_aside.values())
+        if count is not None:
+            set_aside[count] = (
+                f"{count} holds the counts, and is not a variable. For a log-linear model write "
+                "only the terms, as in '~ a*b + c'."
+            )
+        variables = {name: found.variable for name, found in usable.items()}
+        for name in variables:
+            table.profile(name)
+        data = Data(variables, table, index, tuple(remarks), set_aside=set_aside)
+        if count is not None:
+            check_no_margins(
+                data, [name for name in data.sizes if not self.declarations[name].levels]
+            )
+        return data

@@ -1,0 +1,82 @@
+"""The column that says how many people each row stands for."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.data.columns import Declaration, Typed
+from chaingraph.data.dataset import Remark
+from chaingraph.data.declaring import named_columns
+from chaingraph.errors import DataError, listing
+from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.table import Table
+
+COUNT_NAMES = ("count", "freq", "frequency", "n")
+MOST_PEOPLE = 10**9 - 1
+_COUNT_LIKE = r"count|freq|size|total|num|people|persons|cases|weight|^n[_.]"
+
+
+def count_column(
+    count: object, suspects: list[str], names: list[str], declarations: Mapping[str, Declaration]
+) -> str | None:
+    if len(suspects) > 1:
+        raise count_question(suspects[0], f"So might {listing(suspects[1:])}.")
+    if count is None or count is False:
+        return suspects[0] if suspects else None
+    [name] = named_columns([str(count)], names, "count")
+    if declarations[name].discrete is not None:
+        raise DataError(f"{name} is the count, so it is not a variable. Do not declare its type.")
+    return name
+
+
+def checked_counts(column: "pd.Series[Any]") -> Floats:
+    values = column.astype(object)
+    counts = pd.to_numeric(values, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    wrong = ~(np.isfinite(counts) & (counts >= 0) & (counts == np.floor(counts)))
+    for row in np.flatnonzero(wrong):
+        found = "is empty" if pd.isna(values.iloc[row]) else f"holds {values.iloc[row]}"
+        raise DataError(
+            f"Row {row + 1} of {column.name} {found}, but counts are whole numbers of people, "
+            "0 or more. Correct it. Sampling weights are not counts, and cannot be used."
+        )
+    if not 0 < counts.sum() <= MOST_PEOPLE:
+        raise DataError(
+            f"The counts in {column.name} add up to {counts.sum():,.0f}, but must come to "
+            f"between 1 and {MOST_PEOPLE:,}. Check that this is the column of counts."
+        )
+    return counts
+
+
+def why_not_a_table(others: Mapping[str, Typed], rows: int) -> str | None:
+    if numeric := [n for n, c in others.items() if not c.variable.is_discrete and not c.objection]:
+        return f"But {numeric[0]} is continuous, which is odd in a table."
+    codes = {n: c.column.astype(np.intp) + 1 for n, c in others.items() if c.variable.is_discrete}
+    if len(Table(codes, np.ones(rows)).margin(codes)) < rows:
+        return "But some rows repeat, which is odd in a table."
+    return None
+
+
+def possible_counts(columns: Mapping[str, Typed], rows: int) -> list[Remark]:
+    for name in columns.keys() & {"0", "len"}:  # as pandas and Polars name the size of a group
+        others = {n: c for n, c in columns.items() if n != name}
+        if others and name == list(columns)[-1] and not why_not_a_table(others, rows):
+            raise count_question(name, "The other columns list each cell once.")
+    return [
+        Remark(
+            f"{name} was read as a variable. If it is the number of people, pass count={name!r}."
+        )
+        for name in columns
+        if re.search(_COUNT_LIKE, name, re.IGNORECASE)
+        and not why_not_a_table({n: c for n, c in columns.items() if n != name}, rows)
+    ]
+
+
+def count_question(name: str, doubt: str) -> DataError:
+    return DataError(
+        f"Is {name} the number of people in each row? Its name says so. {doubt} "
+        f"If it is, pass count={name!r} (--count {name}). If it is a variable, pass count=False "
+        "(--no-count) or declare its type."
+    )

@@ -1,0 +1,141 @@
+"""What the options of `read` say about each column."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from chaingraph.data.columns import Declaration
+from chaingraph.data.dataset import Data, Remark
+from chaingraph.data.files.raw import Raw
+from chaingraph.data.variable import Variable
+from chaingraph.data.zeros import Zeros
+from chaingraph.errors import DataError, counted, suggestion
+from chaingraph.numerics.table import Table
+
+Columns = str | Iterable[str]
+Levels = Mapping[str, Sequence[Any]]
+
+
+def checked_orders(levels: Levels | None, ordinal: Levels | None) -> dict[str, dict[str, Any]]:
+    found = {}
+    for option, orders in {"levels": levels, "ordinal": ordinal}.items():
+        orders = {} if orders is None else orders
+        if not isinstance(orders, Mapping) or any(
+            isinstance(o, str | set) or not isinstance(o, Iterable) or not list(o)
+            for o in orders.values()
+        ):
+            raise DataError(
+                f"`{option}` gives each column its levels in order, as in "
+                "{'pain': ['none', 'mild', 'severe']}."
+            )
+        found[option] = dict(orders)
+    return found
+
+
+def named_columns(given: Columns, names: list[str], option: str) -> list[str]:
+    """Resolve names, or text that lists them."""
+    if isinstance(given, str):
+        words = [part.strip(" `") for part in given.split(",") if part.strip()]
+        words = [w for word in words for w in ([word] if word in names else word.split())]
+        if len(words) == 1 and words[0] not in names and set(words[0]) <= set(names):
+            words = list(words[0])
+        given = [given] if given in names else words
+    if not isinstance(given, Iterable):
+        raise DataError(f"`{option}` takes names of columns, not {given!r}.")
+    found = list(dict.fromkeys(unicodedata.normalize("NFC", str(name).strip()) for name in given))
+    for name in sorted(set(found).difference(names)):
+        raise DataError(
+            f"There is no column {name!r}, named in `{option}`. {suggestion(name, names)}"
+        )
+    return found
+
+
+def declarations_of(
+    names: list[str],
+    discrete: Columns,
+    continuous: Columns,
+    all_orders: Mapping[str, Levels],
+    na: Any,
+    raw: Raw,
+) -> dict[str, Declaration]:
+    found = {
+        name: Declaration(
+            categories_are_levels=raw.typed,
+            labels=raw.labels.get(name, {}),
+            ordered_source=name in raw.ordinal,
+        )
+        for name in names
+    }
+    codes = na if isinstance(na, Mapping) else dict.fromkeys(() if na is None else names, na)
+    for name, listed in zip(named_columns(list(codes), names, "na"), codes.values(), strict=True):
+        listed = as_list(listed)
+        found[name] = replace(found[name], missing_codes=listed, na_is_missing=bool(listed))
+    for name in named_columns(discrete, names, "discrete"):
+        found[name] = replace(found[name], discrete=True)
+    for option, orders in all_orders.items():
+        for name, order in zip(
+            named_columns(list(orders), names, option), orders.values(), strict=True
+        ):
+            if found[name].levels not in (None, as_list(order)):
+                raise DataError(f"`levels` and `ordinal` disagree about {name}. Give only one.")
+            found[name] = replace(
+                found[name], discrete=True, levels=as_list(order), ordinal=option == "ordinal"
+            )
+    for name in named_columns(continuous, names, "continuous"):
+        if found[name].discrete:
+            raise DataError(f"{name} is declared both discrete and continuous. Choose one.")
+        found[name] = replace(found[name], discrete=False)
+    return found
+
+
+def mentions(declared: Columns, name: str) -> bool:
+    return name in (
+        [declared, *re.split(r"\s*,\s*", declared)] if isinstance(declared, str) else declared
+    )
+
+
+def as_list(values: Any) -> list[Any]:
+    return (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
+
+
+def with_zeros(data: Data, declared: Iterable[Mapping[str, Any]]) -> Data:
+    patterns = set()
+    for cell in declared:
+        if not isinstance(cell, Mapping) or not cell:
+            raise DataError(
+                "A structural zero gives a level to each of some variables, as in "
+                f"{{'Class': 'Crew', 'Age': 'Child'}}, not {cell!r}."
+            )
+        variables = [
+            data.variables[n]
+            for n in named_columns(list(cell), list(data.variables), "structural_zeros")
+        ]
+        pattern = frozenset(map(_coded, variables, cell.values()))
+        shown = ", ".join(f"{name} = {level}" for name, level in cell.items())
+        if people := data.table.select(dict(pattern)).fold(
+            partial(_people_in, Zeros(frozenset([pattern])))
+        ):
+            raise DataError(
+                f"{shown} is declared impossible, but holds {counted(people, 'person', 'people')}. "
+                "Correct the declaration, or remove those rows."
+            )
+        patterns.add(pattern)
+    if not patterns:
+        return data
+    remark = Remark(f"The data have {counted(len(patterns), 'declared structural zero')}.")
+    return replace(data, zeros=Zeros(frozenset(patterns)), remarks=(*data.remarks, remark))
+
+
+def _people_in(zeros: Zeros, rows: Table) -> float:
+    return float(rows.weights[zeros.matches(rows)].sum())
+
+
+def _coded(variable: Variable, level: object) -> tuple[str, int]:
+    if not variable.is_discrete:
+        raise DataError(f"{variable.name} is continuous, so it cannot be in a structural zero.")
+    return variable.name, variable.code(level)

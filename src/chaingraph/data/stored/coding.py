@@ -1,0 +1,178 @@
+"""Typing stored columns by their distinct values, and coding each batch as it passes."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from chaingraph.data.columns import Declaration, Typed, typed
+from chaingraph.data.numbers import with_plain_numbers
+from chaingraph.data.stored.stores import Batch, Store
+from chaingraph.data.suspects import MOST_LEVELS
+from chaingraph.data.variable import level_key
+from chaingraph.errors import DataError
+from chaingraph.numerics.arrays import Column, Floats
+from chaingraph.numerics.streamed import Source, Streamed
+from chaingraph.numerics.table import Part, Table, sums
+
+_KEPT_AT_EACH_END = MOST_LEVELS // 2 + 1
+_MOST_SAMPLED_CELLS = 20_000_000
+Coder = Callable[[Any], Column]
+
+
+class _Tally(NamedTuple):
+    """Distinct values with their people. Of very many, only the ends and the `codes` are kept."""
+
+    values: Column
+    people: Floats
+    codes: list[float]
+
+    @classmethod
+    def of(cls, name: str, array: Any, weights: Floats | None, codes: list[float]) -> "_Tally":
+        if pa.types.is_nested(array.type):
+            raise DataError(f"{name} holds lists or records. Leave it out with `columns`.")
+        array = _plain(array)
+        seen = ~array.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+        array = array if seen.all() else array.filter(seen)
+        if weights is None and _is_numeric(array):
+            values, people = np.unique(array.to_numpy(), return_counts=True)
+            return cls(values, people.astype(np.float64), codes).trimmed()
+        coded = array.dictionary_encode()
+        people = np.bincount(coded.indices.to_numpy(), None if weights is None else weights[seen])
+        own = cls(coded.dictionary.to_numpy(zero_copy_only=False), people.astype(np.float64), codes)
+        return own.joined(own._replace(values=own.values[:0], people=own.people[:0]))
+
+    def joined(self, other: "_Tally") -> "_Tally":
+        values, place = np.unique(np.concatenate([self.values, other.values]), return_inverse=True)
+        people = sums(place, np.concatenate([self.people, other.people]), len(values))
+        return _Tally(values, people, self.codes).trimmed()
+
+    def trimmed(self) -> "_Tally":
+        kept = np.isin(self.values, self.codes)
+        kept[:_KEPT_AT_EACH_END] = kept[-_KEPT_AT_EACH_END:] = True
+        return _Tally(self.values[kept], self.people[kept], self.codes)
+
+
+def read_stored(
+    store: Store, declarations: Mapping[str, Declaration], count: str | None, decimal: str | None
+) -> tuple[dict[str, Typed], Table]:
+    """The declared columns as they would be typed in memory, and the table of the usable ones."""
+    codes = {
+        name: [
+            float(key) for code in own.missing_codes if not isinstance(key := level_key(code), str)
+        ]
+        for name, own in declarations.items()
+    }
+
+    def tallies(batch: Batch, rows: int) -> list[_Tally]:
+        weights = None if count is None else _counts(count, batch[count])
+        return [_Tally.of(name, batch[name], weights, own) for name, own in codes.items()]
+
+    names = [*codes, *([] if count is None else [count])]
+    found = store.fold(names, tallies, lambda a, b: list(map(_Tally.joined, a, b)))
+    if found is None:
+        raise DataError("The table has no rows of data.")
+    columns, coders = {}, {}
+    for (name, declared), tally in zip(declarations.items(), found, strict=True):
+        frame = store.typed(name, pd.Series(tally.values)).to_frame(name)
+        words = [name] * (not declared.discrete and name not in store.categories)
+        frame, spelt = with_plain_numbers(frame, words, decimal, False)
+        columns[name] = own = typed(name, frame[name], tally.people, declared)
+        own.notes[:0] = spelt.values()
+        if not own.objection:
+            coders[name] = _coder(name, tally.values, own.column)
+    sizes = {n: len(columns[n].variable.labels) for n in coders if columns[n].variable.is_discrete}
+    return columns, Streamed(Source(_Coded(store, coders, count), sizes, frozenset(coders)), coders)
+
+
+@dataclass(frozen=True)
+class _Coded:
+    store: Store
+    coders: Mapping[str, Coder]
+    count: str | None
+    scale: float = 1.0  # the people that each of a sample stands for
+    _samples: dict[int, "_Coded"] = field(default_factory=dict)
+
+    def fold(
+        self,
+        names: Collection[str],
+        kernel: Callable[[Table], Part | None],
+        combine: Callable[[Part, Part], Part],
+    ) -> Part | None:
+        coders, count, scale = {n: self.coders[n] for n in sorted(names)}, self.count, self.scale
+
+        def on_batch(batch: Batch, length: int) -> Part | None:
+            weights = (
+                np.full(length, scale) if count is None else scale * _counts(count, batch[count])
+            )
+            rows = Table({name: coder(batch[name]) for name, coder in coders.items()}, weights)
+            rows = rows if weights.all() else rows.take(weights > 0)
+            return kernel(rows) if len(rows) else None
+
+        return self.store.fold(self._stored(coders), on_batch, combine)
+
+    def thinned(self, rows: int) -> "_Coded | None":
+        share = min(rows, _MOST_SAMPLED_CELLS // len(self.coders)) / self.store.rows
+        if share > 1 / 8:
+            return None
+        if rows not in self._samples:
+            few = self.store.sample(self._stored(self.coders), share)
+            self._samples[rows] = replace(self, store=few, scale=self.scale / share, _samples={})
+        return self._samples[rows]
+
+    def _stored(self, names: Collection[str]) -> list[str]:
+        return [*names, *([] if self.count is None else [self.count])]
+
+
+def _coder(name: str, values: Column, coded: Column) -> Coder:
+    if coded.dtype.kind == "f" and values.dtype.kind in "iuf":
+        return partial(_measurements, values[np.isnan(coded)].astype(np.float64))
+    if len(values) > MOST_LEVELS:
+        raise DataError(f"{name} holds numbers as text. Store them as numbers, or pass lazy=False.")
+    missing = np.full(1, np.nan if coded.dtype.kind == "f" else -1, coded.dtype)
+    return partial(_looked_up, pa.array(values), np.concatenate([coded, missing]))
+
+
+def _measurements(missing_codes: Floats, array: Any) -> Column:
+    values = np.asarray(_plain(array).to_numpy(zero_copy_only=False), np.float64)
+    return (
+        np.where(np.isin(values, missing_codes), np.nan, values) if len(missing_codes) else values
+    )
+
+
+def _looked_up(values: Any, coded: Column, array: Any) -> Column:
+    array = _plain(array)
+    places = pc.index_in(array, value_set=values.cast(array.type)).fill_null(len(values))
+    return np.asarray(coded.take(places.to_numpy()))
+
+
+def _plain(array: Any) -> Any:
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    wanted = pa.types.is_decimal(array.type) or pa.types.is_null(array.type)
+    return array.cast(pa.float64()) if wanted else array
+
+
+def _is_numeric(array: Any) -> bool:
+    return bool(pa.types.is_integer(array.type) or pa.types.is_floating(array.type))
+
+
+def _counts(name: str, array: Any) -> Floats:
+    counts = (
+        _measurements(np.empty(0), array)
+        if _is_numeric(_plain(array))
+        else np.full(len(array), np.nan)
+    )
+    for row in np.flatnonzero(
+        ~(np.isfinite(counts) & (counts >= 0) & (counts == np.floor(counts)))
+    ):
+        raise DataError(
+            f"{name} holds {array[row].as_py()!r}, but counts are whole numbers of people, 0 or "
+            "more. Correct it. Sampling weights are not counts, and cannot be used."
+        )
+    return counts

@@ -1,0 +1,223 @@
+"""The engines that pass over stored rows. Queries know a column only by its number."""
+
+import glob
+import pickle
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from chaingraph.display.progress import tracked
+from chaingraph.errors import DataError, Error
+from chaingraph.numerics.table import Part
+
+Batch = Mapping[str, Any]  # Arrow arrays of one length, by the name of their column
+Kernel = Callable[[Batch, int], Part | None]
+_ROWS_AT_ONCE, _CELLS_AT_ONCE = 65_536, 16_000_000
+
+
+@dataclass(frozen=True)
+class Store(ABC):
+    names: Sequence[str]
+    rows: int
+    categories: Mapping[str, pd.CategoricalDtype] = field(default_factory=dict, kw_only=True)
+
+    def fold(
+        self, names: Iterable[str], kernel: Kernel[Part], combine: Callable[[Part, Part], Part]
+    ) -> Part | None:
+        """One pass. The kernel is also told the length of its batch, and may give None."""
+        listed = list(names)
+        nothing: tuple[int, Part | None] = 0, None
+
+        def summed(batches: Iterable[Any]) -> tuple[int, Part | None]:
+            results = (
+                (len(own), kernel(dict(zip(listed, own.columns, strict=False)), len(own)))
+                for own in batches
+                if len(own)
+            )
+            return reduce(both, results, nothing)
+
+        def both(
+            first: tuple[int, Part | None], second: tuple[int, Part | None]
+        ) -> tuple[int, Part | None]:
+            (rows, one), (more, other) = first, second
+            return rows + more, other if one is None else one if other is None else combine(
+                one, other
+            )
+
+        rows, found = reduce(both, self._summed(self._numbered(listed), summed), nothing)
+        if rows != self.rows:
+            raise DataError(
+                f"There were {self.rows:,} rows when the data were read, and now there are "
+                f"{rows:,}. Read them again, from a source that does not change."
+            )
+        return found
+
+    def frame(self) -> pd.DataFrame:
+        """All the rows, in memory."""
+        frame: pd.DataFrame = self._whole().rename_columns(list(self.names)).to_pandas()
+        return frame.assign(**{name: self.typed(name, frame[name]) for name in self.categories})
+
+    def typed(self, name: str, values: "pd.Series[Any]") -> "pd.Series[Any]":
+        """Values with the order of levels that their column was saved with."""
+        if (kind := self.categories.get(name)) is None:
+            return values
+        levels = dict.fromkeys([*kind.categories, *values.dropna().unique()])
+        return values.astype(pd.CategoricalDtype(list(levels), kind.ordered))
+
+    @abstractmethod
+    def sample(self, names: Sequence[str], share: float) -> "Store":
+        """A random share of the rows, which the engine keeps at hand."""
+
+    @abstractmethod
+    def _summed(
+        self, columns: list[str], summed: Callable[[Iterable[Any]], Part]
+    ) -> Iterable[Part]:
+        """`summed` of each partition's batches."""
+
+    @abstractmethod
+    def _whole(self) -> Any: ...
+
+    def _numbered(self, names: Iterable[str]) -> list[str]:
+        place = {name: index for index, name in enumerate(self.names)}
+        return [f"c{place[name]}" for name in names]
+
+
+@dataclass(frozen=True)
+class ParquetStore(Store):
+    connection: Any
+    view: str
+
+    @classmethod
+    def of(cls, path: Path) -> "ParquetStore":
+        import duckdb
+
+        files = _parquet_files(path)
+        keys = {
+            part.partition("=")[0]
+            for own in files
+            for part in own.relative_to(path).parts[:-1]
+            if "=" in part
+        }
+        options = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+        connection = duckdb.connect(
+            config={**options, "memory_limit": "768MB", "temp_directory": ""}
+        )
+        try:
+            connection.execute("SET enable_progress_bar = false")
+            with pyarrow.parquet.ParquetFile(files[0]) as first:
+                stated = first.schema_arrow.names
+                head = next(first.iter_batches(1), first.schema_arrow.empty_table())
+            relation = connection.read_parquet(
+                [glob.escape(str(own)) for own in files],
+                hive_partitioning=bool(keys),
+                union_by_name=len(files) > 1,
+            )
+            # DuckDB renames columns that differ only in case, and reads keys above the folder too.
+            above = (
+                {part.partition("=")[0] for part in path.parts if "=" in part} - keys - {*stated}
+            )
+            names = [*stated, *relation.columns[len(stated) :]]
+            kept = [
+                j
+                for j, name in enumerate(names)
+                if name not in above and not name.startswith("__index_level_")
+            ]
+            relation.project(
+                ", ".join(f"#{j + 1} AS c{k}" for k, j in enumerate(kept))
+            ).create_view("people")
+            [(rows,)] = connection.execute("SELECT count(*) FROM people").fetchall()
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
+            raise _unreadable(path.name, error) from error
+        categories = {
+            name: column.to_pandas().dtype
+            for name, column in zip(stated, head.columns, strict=True)
+            if pa.types.is_dictionary(column.type)
+        }
+        return cls([names[j] for j in kept], rows, connection, "people", categories=categories)
+
+    def sample(self, names: Sequence[str], share: float) -> "ParquetStore":
+        view = f"{self.view}_sample"
+        columns = ", ".join(f"{own} AS c{k}" for k, own in enumerate(self._numbered(names)))
+        [(rows,)] = self.connection.execute(
+            f"CREATE TABLE {view} AS SELECT {columns} FROM {self.view} "
+            f"USING SAMPLE {100 * share:.12f} PERCENT (bernoulli, 0)"
+        ).fetchall()
+        return replace(self, names=names, rows=rows, view=view)
+
+    def _summed(
+        self, columns: list[str], summed: Callable[[Iterable[Any]], Part]
+    ) -> Iterable[Part]:
+        import duckdb
+
+        size = min(_ROWS_AT_ONCE, _CELLS_AT_ONCE // (1 + len(columns)))
+        try:
+            with self.connection.cursor() as cursor:
+                query = f"SELECT {', '.join(columns) or 'true'} FROM {self.view}"
+                batches = cursor.sql(query).to_arrow_reader(size)
+                return [summed(tracked(batches, self.rows // size + 1, "Passing over the rows"))]
+        except (duckdb.Error, OSError) as error:
+            raise _unreadable("the files", error) from error
+
+    def _whole(self) -> Any:
+        return self.connection.sql(f"SELECT * FROM {self.view}").to_arrow_reader().read_all()
+
+
+@dataclass(frozen=True)
+class SparkStore(Store):
+    """Kernels run on the workers, which therefore need this package too."""
+
+    numbered: Any
+
+    @classmethod
+    def of(cls, frame: Any) -> "SparkStore":
+        numbered = frame.toDF(*(f"c{index}" for index in range(len(frame.columns))))
+        return cls(frame.columns, numbered.count(), numbered)
+
+    def sample(self, names: Sequence[str], share: float) -> "SparkStore":
+        few = SparkStore.of(self.numbered.select(*self._numbered(names)).sample(share, 0).cache())
+        return replace(few, names=names)
+
+    def _summed(
+        self, columns: list[str], summed: Callable[[Iterable[Any]], Part]
+    ) -> Iterable[Part]:
+        def partition(batches: Iterable[Any]) -> Iterator[Any]:
+            found: Part | Error
+            try:
+                found = summed(batches)
+            except Error as error:
+                found = DataError(str(error)) if isinstance(error, DataError) else error
+            yield pa.record_batch({"found": [pickle.dumps(found)]})
+
+        for [packed] in (
+            self.numbered.select(*columns or ["c0"]).mapInArrow(partition, "found binary").collect()
+        ):
+            if isinstance(found := pickle.loads(packed), Error):
+                raise found
+            yield found
+
+    def _whole(self) -> Any:
+        return self.numbered.toArrow()
+
+
+def _parquet_files(path: Path) -> list[Path]:
+    """Names that start with a dot or an underscore are what writers leave beside the data."""
+    found = [
+        own
+        for own in (sorted(path.rglob("*")) if path.is_dir() else [path])
+        if own.is_file() and not any(part[0] in "._" for part in own.relative_to(path).parts)
+    ]
+    if not found:
+        raise DataError(f"{path.name} is a folder with no Parquet file. Name a file.")
+    return found
+
+
+def _unreadable(name: str, error: Exception) -> DataError:
+    cause = str(error).splitlines()[0].rstrip(".")
+    return DataError(f"Cannot read {name} as Parquet: {cause}. A folder must hold nothing else.")

@@ -1,0 +1,238 @@
+"""Rows that stay in DuckDB or Spark give the answers of rows in memory."""
+
+import os
+import shutil
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+import chaingraph as cg
+from chaingraph.data.stored import coding, stores
+from chaingraph.numerics import streamed
+
+ODD = 'a"; DROP TABLE people; --`.b'
+OPTIONS = {"ordinal": {"pain": ["none", "mild", "severe"]}, "na": {"dose": [-99]}}
+
+
+def cohort(n=3000):
+    rng = np.random.default_rng(1)
+    sex, site = rng.integers(0, 2, n), rng.integers(0, 3, n)
+    age = rng.normal(50 + 3 * sex, 10)
+    smokes = rng.random(n) < expit((age - 50) / 10 + 0.8 * (site == 1))
+    dose = np.exp(rng.normal(0.5 * smokes + age / 100, 0.4))
+    pain = np.digitize(rng.logistic(dose - 2 + sex), [0, 1.5])
+    return pd.DataFrame(
+        {
+            "id": np.arange(n),
+            "sex": np.array(["f", "m"])[sex],
+            "site": site + 1,
+            "age": age,
+            "smokes": smokes,
+            "dose": np.where(rng.random(n) < 0.05, -99, dose),
+            "pain": np.where(
+                rng.random(n) < 0.05, None, np.array(["none", "mild", "severe"])[pain]
+            ),
+            "far": 1e9 + rng.normal(age / 10),
+            "sure": (site == 2) | (rng.random(n) < 0.5),
+            ODD: rng.random(n) < 0.3 + 0.3 * sex,
+            "Sex": rng.integers(0, 2, n),
+        }
+    ).sort_values(["site", "smokes"], ignore_index=True)  # so that no batch is like the whole
+
+
+@pytest.fixture(scope="module")
+def in_memory():
+    return cg.read(cohort(), **OPTIONS)
+
+
+@pytest.fixture(scope="module", params=["duckdb", "duckdb with a sample"])
+def on_disk(request, tmp_path_factory):
+    path = tmp_path_factory.mktemp("stored") / "it's [a] file*.parquet".replace(
+        "*", "*" * (os.name != "nt")
+    )
+    cohort().to_parquet(path)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stores, "_ROWS_AT_ONCE", 700)
+        if "sample" in request.param:
+            patch.setattr(streamed, "_THINNED_ROWS", 350)
+        yield cg.read(path, lazy=True, **OPTIONS)
+
+
+@pytest.fixture(scope="module")
+def in_spark():
+    sql = pytest.importorskip("pyspark.sql")
+    if not shutil.which("java"):
+        pytest.skip("Spark needs Java")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        builder = sql.SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false")
+        for setting in ("spark.driver.host", "spark.driver.bindAddress"):
+            builder = builder.config(setting, "127.0.0.1")
+        spark = builder.getOrCreate()
+        frame = cohort()
+        numbered = frame.set_axis([f"v{j}" for j in range(frame.shape[1])], axis="columns")
+        rows = numbered.astype(object).where(numbered.notna(), None).to_numpy().tolist()
+        yield cg.read(spark.createDataFrame(rows).cache().toDF(*frame.columns), **OPTIONS)
+        spark.stop()
+
+
+def assert_same_fit(found, wanted):
+    assert (found.model, found.n, found.n_params, found.df) == (
+        wanted.model,
+        wanted.n,
+        wanted.n_params,
+        wanted.df,
+    )
+    assert (found.converged, found.notes) == (wanted.converged, wanted.notes)
+    assert found.loglik == pytest.approx(wanted.loglik, abs=1e-4)
+    assert found.deviance == pytest.approx(wanted.deviance, abs=1e-4)
+    pd.testing.assert_frame_equal(found.effects(), wanted.effects(), rtol=1e-5, atol=1e-7)
+
+
+def assert_same_test(found, wanted):
+    assert (found.n, found.df, found.method) == (wanted.n, wanted.df, wanted.method)
+    assert_allclose(
+        [found.statistic, found.p_value], [wanted.statistic, wanted.p_value], 1e-5, 1e-6
+    )
+
+
+FITS = [
+    ("[sex site][site smokes][smokes pain][pain sex]", {}),
+    (f"[sex `{ODD.replace('`', '``')}`][Sex]", {}),
+    ("[sex age][age far][sex dose]", {"variance": "heterogeneous"}),
+    ("[sex age][age dose][dose smokes][smokes sex]", {}),
+    ("[smokes age][smokes sex][sex dose]", {"given": "age, dose"}),
+    ("[smokes age][smokes dose][age dose]", {"given": "age"}),
+    ("smokes ~ age + site", {"link": "probit"}),
+    ("pain ~ dose * sex", {}),
+    ("site ~ age + smokes", {}),
+    ("sure ~ site + age", {}),
+    ("far ~ age + sex", {}),
+    ("log(dose) ~ smokes * age + I(age**2)", {}),
+    (["[sex age][site]", "smokes ~ age + site", "dose ~ smokes", "pain ~ dose"], {}),
+]
+COMPARISONS = [
+    ("[sex][pain][site]", "[sex pain][site]", {}),
+    ("smokes ~ age", "smokes ~ age + sex", {}),
+    ("dose ~ age", "dose ~ age + site", {}),
+    ("[sex age][far age]", "[sex age far]", {}),
+    ("[smokes age][sex]", "[smokes age][smokes sex]", {"given": "age"}),
+    ("[smokes age][dose age]", "[smokes age dose]", {"given": "age"}),
+]
+TESTS = [
+    ("sex", "smokes", ["site"], None),
+    ("smokes", "sex", ["age"], None),
+    ("pain", "far", ["dose"], "score"),
+    ("dose", "sex", ["age", "smokes"], None),
+]
+ORDERS = ["sex, site < smokes", "sex, age, site < smokes < dose < pain", "age < smokes, dose, sure"]
+
+
+def test_the_data_are_read_alike(on_disk, in_memory):
+    assert str(on_disk) == str(in_memory)
+    for name in in_memory.continuous:
+        assert on_disk.table.location(name).quartiles == in_memory.table.location(name).quartiles
+
+
+@pytest.mark.parametrize(("model", "options"), FITS)
+def test_fits(model, options, on_disk, in_memory):
+    assert_same_fit(cg.fit(model, on_disk, **options), cg.fit(model, in_memory, **options))
+
+
+@pytest.mark.parametrize(("smaller", "larger", "options"), COMPARISONS)
+def test_comparisons(smaller, larger, options, on_disk, in_memory):
+    assert_same_test(*(cg.compare(smaller, larger, own, **options) for own in (on_disk, in_memory)))
+
+
+@pytest.mark.parametrize(("x", "y", "given", "method"), TESTS)
+def test_tests(x, y, given, method, on_disk, in_memory):
+    assert_same_test(*(cg.test(own, x, y, given, method=method) for own in (on_disk, in_memory)))
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_searches(order, on_disk, in_memory):
+    assert_same_fit(cg.select(on_disk, order=order), cg.select(in_memory, order=order))
+
+
+def test_spark_gives_the_same_answers(in_spark, in_memory):
+    both = in_spark, in_memory
+    assert str(in_spark) == str(in_memory)
+    for model, options in FITS[1], FITS[5], FITS[9], FITS[-1]:
+        assert_same_fit(*(cg.fit(model, own, **options) for own in both))
+    assert_same_test(*(cg.compare(*COMPARISONS[1][:2], own) for own in both))
+    assert_same_test(*(cg.test(own, *TESTS[3][:3]) for own in both))
+    assert_same_fit(*(cg.select(own, order="sex, age < smokes") for own in both))
+    with pytest.raises(cg.DataError, match="no finite value"):
+        cg.fit("far ~ log(age - 50)", in_spark)
+
+
+def test_a_wide_table_is_counted_in_few_passes(tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame((rng.random((4000, 30)) < 0.2).cumsum(axis=1) % 2).add_prefix("v")
+    frame.to_parquet(tmp_path / "wide.parquet")
+    data, passes, fold = cg.read(tmp_path / "wide.parquet", lazy=True), [], stores.Store.fold
+    monkeypatch.setattr(stores.Store, "fold", lambda *given: passes.append(1) or fold(*given))
+    model = "".join(f"[v{j} v{j + 1}]" for j in range(29))
+    assert cg.fit(model, data).loglik == pytest.approx(cg.fit(model, frame).loglik)
+    assert len(passes) <= 2
+    assert cg.select(data).model == cg.select(frame).model
+
+
+def test_a_folder_with_partitions_counts_and_categories(tmp_path):
+    cells = cohort().value_counts(["site", "sex", "pain"]).rename("people").reset_index()
+    cells["pain"] = pd.Categorical(cells["pain"], OPTIONS["ordinal"]["pain"], ordered=True)
+    (folder := tmp_path / "year=2020" / "cells").mkdir(parents=True)
+    cells.to_parquet(folder, partition_cols=["site"])
+    (folder / "_SUCCESS").touch()
+    wanted = cg.read(cells, count="people")
+    for lazy in (True, False):
+        data = cg.read(folder, count="people", lazy=lazy)
+        assert (data.n, data.levels, data.ordinal) == (wanted.n, wanted.levels, ["pain"])
+        assert cg.fit(".^2", data).deviance == pytest.approx(cg.fit(".^2", wanted).deviance)
+
+
+def test_very_many_values_are_typed_from_their_ends(tmp_path, monkeypatch, in_memory):
+    monkeypatch.setattr(coding, "_KEPT_AT_EACH_END", 50)
+    cohort().to_parquet(tmp_path / "all.parquet")
+    assert str(cg.read(tmp_path / "all.parquet", lazy=True, **OPTIONS)) == str(in_memory)
+
+
+def test_a_saved_fit_needs_no_engine(on_disk, in_memory, tmp_path):
+    model, options = FITS[5]
+    cg.fit(model, on_disk, **options).save(tmp_path / "fit.json")
+    assert_same_fit(cg.load(tmp_path / "fit.json"), cg.fit(model, in_memory, **options))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda data: data.to_frame(),
+        lambda data: cg.fit("[age dose]", data, missing="em"),
+        lambda data: cg.test(data, "age", "sex", scores="rank"),
+        lambda data: cg.correlation(data, "age", "pain"),
+    ],
+)
+def test_what_needs_the_rows_says_so(call, on_disk):
+    with pytest.raises(cg.DataError, match="lazy=False"):
+        call(on_disk)
+
+
+def test_an_analysis_names_the_parts_that_it_must_skip(on_disk, in_memory):
+    found, wanted = (
+        cg.analyse(own, order="sex, age < dose", resamples=0) for own in (on_disk, in_memory)
+    )
+    assert found.model == wanted.model
+    assert "lazy=False" in str(found)
+
+
+def test_a_file_that_changes_is_noticed(tmp_path):
+    cohort().to_parquet(path := tmp_path / "all.parquet")
+    data = cg.read(path, lazy=True)
+    cohort(500).to_parquet(path)
+    with pytest.raises(cg.DataError, match="Read them again"):
+        cg.fit("far ~ age", data)
