@@ -1,6 +1,7 @@
 """For each workload: our public call, the peers' calls, and what must agree."""
 
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -31,6 +32,14 @@ def timed(call: Callable[[Any], Any], prepare: Callable[[], Any] = lambda: None)
         answer = call(given)
         seconds.append(time.perf_counter() - start)
     return Timed(min(seconds), answer)
+
+
+def read_anew(workload: Workload) -> cg.Data:
+    """The data, with nothing remembered from an earlier run."""
+    for name, module in list(sys.modules.items()):
+        for value in vars(module).values() if name.startswith("chaingraph.") else ():
+            getattr(value, "cache_clear", lambda: None)()
+    return cg.read(workload.frame)
 
 
 def in_r(peer: str, sets: Callable[[Workload], Sequence[Sequence[str]]] = lambda _: ()) -> "Peer":

@@ -15,7 +15,10 @@ from scipy.special import expit
 import chaingraph as cg
 
 ORDER = "sex, region, age < smokes < pressure, weight < stroke"
-EDGES = "sex age, sex smokes, age smokes, region smokes, age pressure, smokes pressure, sex weight, sex pressure, pressure weight, pressure stroke, smokes stroke"
+EDGES = (
+    "sex age, sex smokes, age smokes, region smokes, age pressure, smokes pressure, sex weight, "
+    "sex pressure, pressure weight, pressure stroke, smokes stroke"
+)
 ROWS_IN_A_FILE = 2_000_000
 
 
@@ -48,7 +51,8 @@ def main() -> None:
     parser.add_argument("--write-only", action="store_true")
     options = parser.parse_args()
     if options.write_only:
-        return write(options.folder, options.rows)
+        write(options.folder, options.rows)
+        return
     if not options.folder.exists():  # in a process of its own, so that its memory is not counted
         subprocess.run([sys.executable, *sys.argv, "--write-only"], check=True)
     start = time.perf_counter()

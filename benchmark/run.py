@@ -10,10 +10,8 @@ for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"  # before NumPy loads
 
 import numpy as np
-from contests import CONTESTS, Contest, Peer, Timed, timed
+from contests import CONTESTS, Contest, Peer, Timed, read_anew, timed
 from workloads import WORKLOADS, Workload
-
-import chaingraph as cg
 
 
 @cache
@@ -31,8 +29,7 @@ def peer_result(peer: Peer, name: str, rscripts: tuple[str, ...]) -> Timed | Non
 
 def row(contest: Contest, rscripts: tuple[str, ...]) -> tuple[bool, list[str]]:
     own = workload(contest.workload)
-    # The data are read anew for each run, so that nothing is remembered from the last.
-    ours = timed(lambda data: contest.ours(own, data), lambda: cg.read(own.frame))
+    ours = timed(lambda data: contest.ours(own, data), lambda: read_anew(own))
     peer = peer_result(contest.peer, contest.peer_workload or contest.workload, rscripts)
     name = contest.peer_name + f" on {contest.peer_workload}" * bool(contest.peer_workload)
     start = [contest.workload, f"{ours.seconds:.3f}", name]

@@ -226,7 +226,7 @@ def test_an_analysis_names_the_parts_that_it_must_skip(on_disk, in_memory):
     found, wanted = (
         cg.analyse(own, order="sex, age < dose", resamples=0) for own in (on_disk, in_memory)
     )
-    assert found.model == wanted.model
+    assert found.fit.model == wanted.fit.model
     assert "lazy=False" in str(found)
 
 

@@ -73,7 +73,7 @@ class _Reader:
                 self.place, distinct = pd.factorize(values)
             except TypeError as error:
                 raise DataError(f"{name} holds lists or records. Give one value a row.") from error
-        self.people = sums(self.place.astype(np.intp) + 1, counts, len(distinct) + 1)[1:]
+        self.people = sums(np.add(self.place, 1, dtype=np.intp), counts, len(distinct) + 1)[1:]
         self.is_text = distinct.dtype.kind not in "iuf"
         if self.is_text:
             self.values = np.array([as_level(value) for value in distinct.tolist()], dtype=object)
@@ -124,7 +124,7 @@ class _Reader:
         if numeric:
             self._flag_likely_codes()
         variable, coding = self._levels(numeric) if discrete else self._measurements()
-        return Typed(variable, coding[self.place], self.notes)
+        return Typed(variable, coding.take(self.place), self.notes)
 
     def _is_labelled(self) -> bool:
         """Whether many numbers are codes. A label on only a few may well mean a missing value."""
@@ -340,8 +340,8 @@ class _Reader:
 
 def _as_numbers(values: Column) -> Floats:
     """NaN for whatever is not a number. Booleans are labels."""
-    spelt = pd.Series([str(v) if isinstance(v, bool) else v for v in values], dtype=object)
-    return pd.to_numeric(spelt, errors="coerce").to_numpy(np.float64, copy=True)
+    spelt = np.array([str(v) if isinstance(v, bool) else v for v in values], dtype=object)
+    return np.array(pd.to_numeric(spelt, errors="coerce"), np.float64)
 
 
 def _sort_key(level: Level) -> tuple[bool, float, str, str]:

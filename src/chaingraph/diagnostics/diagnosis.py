@@ -230,5 +230,5 @@ def _response_checks(
     omitted = [v for v in data.variables if v in absent and len(data.variables) <= _MOST_OMITTED]
     used = data.complete(regression.responses.union(regression.predictors, omitted))
     yield from ResponseChecks(
-        ScoreTests(regression, used, groups), groups, omitted, isinstance(model, Model)
+        ScoreTests.of(regression, used, groups), groups, omitted, isinstance(model, Model)
     )

@@ -67,7 +67,7 @@ class ResponseChecks:
         model = tests.model
         terms = [*model.terms, (Expression.of(other),)]
         try:
-            wider = ScoreTests(
+            wider = ScoreTests.of(
                 Regression.from_terms(model.response, terms, model.link), data, self.groups
             )
         except DataError:  # the plain effect already fits perfectly

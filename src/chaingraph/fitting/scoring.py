@@ -8,7 +8,9 @@ from typing import NamedTuple
 from chaingraph.data.dataset import Data
 from chaingraph.families.interaction.dimension import nominal_dimension
 from chaingraph.families.interaction.solvers import piece_loglik, pieces_for, prepared
-from chaingraph.families.regression.responses import Problem, response_of
+from chaingraph.families.regression.responses import Iterated, Problem, Response, response_of
+from chaingraph.numerics.newton import Maximum
+from chaingraph.numerics.summed import Solution
 from chaingraph.structure.model import Model
 from chaingraph.structure.pieces import Piece
 from chaingraph.structure.regression import Regression
@@ -48,12 +50,35 @@ def effort(parts: Iterable[Part], data: Data) -> float:
     return sum(map(one, parts))
 
 
+class Climbed(NamedTuple):
+    """A regression at its maximum, before any work on its estimate."""
+
+    response: Response
+    problem: Problem
+    loglik: float
+    maximum: Maximum | None
+
+    @classmethod
+    def of(cls, model: Regression, data: Data) -> "Climbed":
+        response, problem = response_of(model, data), Problem.of(model, data)
+        if not isinstance(response, Iterated):
+            return cls(response, problem, response.supremum(problem), None)
+        maximum = response.summed(problem).maximum()
+        return cls(response, problem, maximum.at.loglik, maximum)
+
+    def solution(self) -> Solution:
+        if isinstance(self.response, Iterated):
+            return self.response.summed(self.problem).solve(self.maximum)
+        return self.response.solve(self.problem)
+
+
 @dataclass(frozen=True)
 class Scorer:
     """Scores parts on complete data, and remembers them."""
 
     data: Data
     _known: dict[Part, Score] = field(default_factory=dict)
+    _climbed: dict[Regression, Climbed] = field(default_factory=dict)
 
     def __call__(self, parts: Iterable[Part]) -> Score:
         parts = list(parts)
@@ -68,5 +93,10 @@ class Scorer:
     def _score(self, part: Part) -> Score:
         if isinstance(part, Piece):
             return Score(piece_loglik(part, self.data), nominal_dimension(part, self.data))
-        response, problem = response_of(part, self.data), Problem.of(part, self.data)
-        return Score(response.supremum(problem), response.dimension(len(problem.design.names)))
+        own = self.climbed(part)
+        return Score(own.loglik, own.response.dimension(len(own.problem.design.names)))
+
+    def climbed(self, model: Regression) -> Climbed:
+        if model not in self._climbed:
+            self._climbed[model] = Climbed.of(model, self.data)
+        return self._climbed[model]

@@ -336,7 +336,7 @@ class _Tester:
         sizes = [response.dimension(problem.basis.rank) for problem in (low, high)]
         df, spare, notes = sizes[1] - sizes[0], data.n - high.basis.rank, list(blank.notes)
         blank = replace(blank, regression=f"{models[1]}  ({response.kind})")
-        tests = None if linear else ScoreTests(models[0], data)
+        tests = None if linear else ScoreTests.of(models[0], data)
         if tests:
             df, cautions = discrete_df(tests, high, df)
             notes += cautions

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,17 @@ from chaingraph.data.dataset import Data
 from chaingraph.errors import TooLargeError
 from chaingraph.families.design import evaluate
 from chaingraph.families.regression.fit import Equation
-from chaingraph.families.regression.responses import Linear, Nominal, Problem, Response, response_of
+from chaingraph.families.regression.responses import (
+    Linear,
+    Nominal,
+    Problem,
+    Response,
+    is_straight,
+)
+from chaingraph.fitting.scoring import Climbed
 from chaingraph.inference.conditionals import Monomial
 from chaingraph.numerics.arrays import Floats, check_size, ratio
+from chaingraph.numerics.condensing import keep_digits
 from chaingraph.numerics.summed import Blockwise
 from chaingraph.numerics.table import Table, group_means
 from chaingraph.structure.expressions import Expression
@@ -92,22 +101,30 @@ class Linearised:
 class ScoreTests:
     """The statistic is the part of the residuals' squared length that new columns explain."""
 
-    def __init__(self, model: Regression, data: Data, groups: Variables = frozenset()) -> None:
+    def __init__(self, solved: Climbed, data: Data, groups: Variables = frozenset()) -> None:
         """A continuous response has a variance for each cell of `groups`."""
-        self.model, self.data = model, data
-        self.response, self._problem = response_of(model, data), Problem.of(model, data)
-        self._solution = self.response.solve(self._problem)
-        problem, spread = self._problem, 1.0
+        self.response, self._problem = solved.response, solved.problem
+        self.model, self.data, self._solution = self._problem.model, data, solved.solution()
+        problem, table, spread = self._problem, data.table, 1.0
         if isinstance(self.response, Linear):
             spread = math.sqrt(self.response.moments(problem)[1])
         equation = Equation(self.response, problem.design, problem.basis, self._solution.estimate)
-        self._linearise = partial(Linearised, equation, model, groups or spread)
-        rows = Table(data.table.columns, data.table.weights) if groups else data.table
-        self._parts = Blockwise(rows, self._linearise)
-        scatter = self._parts.fold(lambda own: own.known @ own.known.T)
-        self._whitening = _whitening(scatter[:-1, :-1], scatter.diagonal()[:-1])
-        self._explained = scatter[-1, :-1] @ self._whitening
+        self._linearise = partial(Linearised, equation, self.model, groups or spread)
+        rows = Table(table.columns, table.weights) if groups else table
+        self._parts = self._for_straight = Blockwise(rows, self._linearise)
+        straight = all(
+            is_straight(term, data) for term in [*self.model.terms, [self.model.response]]
+        )
+        if self.is_linear and straight and not groups and keep_digits(table, table.columns):
+            few = table.condensed(table.columns)
+            if len(few) < len(table):
+                self._for_straight = Blockwise(few, self._linearise)
+        self._own: tuple[Floats, Floats] | None = None
         self._known: dict[Columns, Added] = {}
+
+    @classmethod
+    def of(cls, model: Regression, data: Data, groups: Variables = frozenset()) -> "ScoreTests":
+        return cls(Climbed.of(model, data), data, groups)
 
     @cached_property
     def whole(self) -> Linearised:
@@ -129,9 +146,10 @@ class ScoreTests:
                 codings[name] = table.location(name).mean, table.location(name).spread or 1.0
         return Monomials(listed, codings)
 
-    def prepare(self, trials: Callable[[], Iterable[Columns]]) -> None:
+    def prepare(self, first: Columns, others: Callable[[], Iterable[Columns]]) -> None:
         """Where a pass over the rows is slow, try in one pass all that may be asked for."""
-        if self._parts.kept is None and (new := [t for t in trials() if t not in self._known]):
+        if first not in self._known and self._rows_for([first]).kept is None:
+            new = [trial for trial in {first, *others()} if trial not in self._known]
             with suppress(TooLargeError):
                 self._known.update(zip(new, self._tried(new), strict=True))
 
@@ -142,15 +160,26 @@ class ScoreTests:
             return test if by_cut else self._known.setdefault(columns, test)
         return self._known[columns]
 
+    def _rows_for(self, trials: Sequence[Columns]) -> Blockwise[Linearised]:
+        straight = all(isinstance(trial, Monomials) and trial.is_straight for trial in trials)
+        return self._for_straight if straight else self._parts
+
     def _tried(self, trials: Sequence[Columns], by_cut: bool = False) -> Iterator[Added]:
+        first = self._own is None
+
         def products(own: Linearised) -> list[tuple[Floats, Floats]]:
             every = (own.expanded(trial(own.rows), by_cut) for trial in trials)
-            return [(new @ own.known.T, new @ new.T) for new in every]
+            return [(new @ own.known.T, new @ new.T) for new in chain(every, [own.known] * first)]
 
-        for across, gram in self._parts.fold(products):
-            shared = across[:, :-1] @ self._whitening
+        found = list(self._rows_for(trials).fold(products))
+        if self._own is None:
+            scatter = found.pop()[0]
+            whitening = _whitening(scatter[:-1, :-1], scatter.diagonal()[:-1])
+            self._own = whitening, scatter[-1, :-1] @ whitening
+        for across, gram in found:
+            shared = across[:, :-1] @ self._own[0]
             whitening = _whitening(gram - shared @ shared.T, gram.diagonal())
-            scores = (across[:, -1] - shared @ self._explained) @ whitening
+            scores = (across[:, -1] - shared @ self._own[1]) @ whitening
             yield Added(float(scores @ scores), len(scores))
 
     def wald(self, factors: Sequence[Expression]) -> float:
@@ -197,6 +226,12 @@ class Monomials:
 
     listed: tuple[Monomial, ...]
     codings: Mapping[str, int | tuple[float, float]] = field(compare=False)
+
+    @property
+    def is_straight(self) -> bool:
+        return all(
+            sum(isinstance(self.codings[n], tuple) for n in names) < 2 for names in self.listed
+        )
 
     def __call__(self, rows: Table) -> Floats:
         def factor(name: str) -> Floats:

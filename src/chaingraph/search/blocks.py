@@ -147,11 +147,13 @@ class BlockSearch:
                 if absent & {u, v} and numeric & {u, v}
             ]
             if trials and (tests := own.screen(name, self.outcome.terms)):
-                tests.prepare(partial(map, tests.columns, trials))
                 looking = 2 * math.log(len(trials) * len(own.block))
                 for trial in trials:
+                    tests.prepare(
+                        columns := tests.columns(trial), partial(map, tests.columns, trials)
+                    )
                     try:
-                        test = tests.added(tests.columns(trial))
+                        test = tests.added(columns)
                     except TooLargeError:
                         own.passed_over.add("were too large to fit")
                     else:

@@ -146,9 +146,10 @@ class Candidates:
         for name in term & self.block:
             if (tests := self.screen(name, terms)) is None:
                 return math.inf
-            tests.prepare(partial(self._trials, tests, name, terms, term))
+            trial = self._trial(tests, name, terms, term)
+            tests.prepare(trial, partial(self._trials, tests, name, terms))
             try:
-                test = tests.added(self._trial(tests, name, terms, term))
+                test = tests.added(trial)
             except TooLargeError:
                 return math.inf
             best = max(best, tests.as_ratio(test) / (self.penalty * max(test.df, 1)))
@@ -158,8 +159,8 @@ class Candidates:
         new = [term] if self.lattice.below(term) <= terms else self.lattice.closure([term]) - terms
         return tests.columns(monomial(own - {name}) for own in new if name in own)
 
-    def _trials(self, tests: ScoreTests, name: str, terms: Terms, term: Variables) -> list[Columns]:
-        moves = self.lattice.additions(terms) | (self.lattice.squares - terms) | {term}
+    def _trials(self, tests: ScoreTests, name: str, terms: Terms) -> list[Columns]:
+        moves = self.lattice.additions(terms) | (self.lattice.squares - terms)
         return [self._trial(tests, name, terms, move) for move in moves if name in move]
 
     def is_surely_needed(self, terms: Terms, term: Variables) -> bool:
@@ -182,15 +183,17 @@ class Candidates:
         """Score tests in the regression of one response on all else."""
         own = frozenset(term for term in terms if name in term)
         if name not in self._screens or self._screens[name][0] != own:
-            data = self.data if self.is_regression else self._nominal
+            model, scorer = (
+                self._regression(name, own),
+                self.scorer if self.is_regression else self._nominal,
+            )
+            data = scorer.data
             try:
-                tests = (
-                    ScoreTests(self._regression(name, own), data) if self._regresses(name) else None
-                )
+                tests = ScoreTests(scorer.climbed(model), data) if self._regresses(name) else None
             except (DataError, TooLargeError):
                 tests = None
             self._screens[name] = own, tests
-            self.extra_work += 2 * effort([self._regression(name, own)], data)
+            self.extra_work += 2 * effort([model], data)
         return self._screens[name][1]
 
     def forget_screens(self) -> None:
@@ -207,8 +210,8 @@ class Candidates:
         return frozenset(self.data.continuous)
 
     @cached_property
-    def _nominal(self) -> Data:
-        return unordered(self.data)
+    def _nominal(self) -> Scorer:
+        return Scorer(unordered(self.data))
 
     def _regresses(self, name: str) -> bool:
         return name not in self.constants and not any(name in s for s in self.data.zeros.scopes)

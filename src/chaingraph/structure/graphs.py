@@ -1,8 +1,7 @@
 """Undirected graphs as sets of neighbours, which is much faster than networkx in a search."""
 
 import heapq
-from collections.abc import Callable, Iterable, Mapping
-from itertools import combinations
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import NamedTuple
 
 import networkx as nx
@@ -119,7 +118,7 @@ def junction_tree(sets: Iterable[Variables], root: Variables = frozenset()) -> l
 
 def atoms(
     sets: Iterable[Variables],
-    can_split: Callable[[Variables, Variables], bool],
+    can_split: Callable[[Set[str], Variables], bool],
     root: Variables = frozenset(),
 ) -> list[tuple[Variables, Variables]]:
     """The parts that cannot be split, parents first, each with what it shares with earlier ones.
@@ -132,10 +131,12 @@ def atoms(
     members = [set(clique.variables) for clique in tree]
     parts = []
     for index, clique in reversed(list(enumerate(tree))):
-        if clique.parent is None or can_split(frozenset(members[index]), clique.separator):
+        if clique.parent is None or can_split(members[index], clique.separator):
             parts.append((frozenset(members[index]), clique.separator if index else root))
         else:
-            members[clique.parent] |= members[index]
+            smaller, larger = sorted([members[clique.parent], members[index]], key=len)
+            larger |= smaller
+            members[clique.parent] = larger
     return parts[::-1]
 
 
@@ -159,7 +160,8 @@ def _triangulated(graph: Adjacency) -> Adjacency:
     while True:
         needed = []
         for u, v in reversed(fill):
-            if _gaps(filled, filled[u] & filled[v]):
+            common = filled[u] & filled[v]
+            if any(len(common - filled[vertex]) > 1 for vertex in common):
                 needed.append((u, v))
             else:
                 filled[u].remove(v)
@@ -183,14 +185,18 @@ def _fill_edges(graph: Adjacency) -> list[tuple[str, str]]:
         changed = set(neighbours)
         for other in neighbours:
             left[other].remove(vertex)
-        for u, v in combinations(sorted(neighbours), 2) if queued_cost else ():
-            if v not in left[u]:
-                changed |= left[u] & left[v]
-                left[u].add(v)
-                left[v].add(u)
+            cost[other] -= len(left[other] - neighbours)
+        for u in sorted(neighbours) if queued_cost else ():
+            for v in sorted(neighbours - left[u] - {u}):
+                common = left[u] & left[v]
+                for other in common:
+                    cost[other] -= 1
+                for end, far in ((u, v), (v, u)):
+                    cost[end] += len(left[end]) - len(common)
+                    left[end].add(far)
+                changed |= common
                 fill.append((u, v))
         for other in changed:
-            cost[other] = _gaps(left, left[other])
             heapq.heappush(heap, (cost[other], other))
     return fill
 

@@ -1,7 +1,7 @@
 """Splitting a model into pieces that are fitted apart (Asmussen & Edwards 1983, Theorem 2.1)."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import combinations
@@ -122,8 +122,13 @@ def pieces(model: "Model", ties: tuple[Variables, ...] = ()) -> tuple[Piece, ...
     def own_terms(atom: Variables, parents: Variables) -> set[Term]:
         return {term.within(atom) for name in atom - parents for term in terms_of[name]}
 
-    def can_split(atom: Variables, separator: Variables) -> bool:
+    def can_split(members: Set[str], separator: Variables) -> bool:
         parents = separator - {graphs.STAR}
+        if not model.continuous:
+            return model.has_term(Term(parents))
+        if any(len(parents - model.adjacency[name]) > 1 for name in parents):
+            return False  # which is quick to see, however large the part
+        atom = frozenset(members)
         return not collapse.fault(own_terms(atom, separator), atom - separator, parents, model)
 
     found = []

@@ -13,9 +13,11 @@ import pandas as pd
 
 from chaingraph.data.files.layout import SAMPLE, Head, without_footer
 from chaingraph.data.files.raw import FileOptions, Raw
+from chaingraph.data.files.short_labels import read_short_labels
 from chaingraph.data.numbers import are_plain_measurements
 from chaingraph.display.progress import tracked
 from chaingraph.errors import DataError
+from chaingraph.numerics.table import code_type
 
 _DELIMITERS = "\t;|,"  # a comma is the likeliest to turn up inside values
 _CELLS_AT_ONCE = 4_000_000
@@ -78,14 +80,26 @@ def _parsed(content: bytes, encoding: str, options: FileOptions) -> Raw:
         )
     ]
     skipped = {*range(head.number + 1), *(row - 1 for row in options.skip if row > 0)}
-    rows_at_once = max(1, _CELLS_AT_ONCE // len(head.names))
-    chunks = _chunks(stream(), delimiter, len(head.names), labels, skipped, rows_at_once)
-    portions = list(tracked(chunks, content.count(b"\n") // rows_at_once + 1, "Rows"))
-    columns = {j: _joined([chunk[j] for chunk in portions]) for j in range(len(head.names))}
+    columns: list[Any] | None = None
+    if len(content) > _SMALL and len(labels) == len(head.names) and _has_plain_head(stream(), head):
+        columns = read_short_labels(
+            (own for k, own in enumerate(stream()) if k not in skipped), delimiter, head
+        )
+    if columns is None:
+        rows_at_once = max(1, _CELLS_AT_ONCE // len(head.names))
+        chunks = _chunks(stream(), delimiter, len(head.names), labels, skipped, rows_at_once)
+        portions = list(tracked(chunks, content.count(b"\n") // rows_at_once + 1, "Rows"))
+        columns = [_joined([chunk[j] for chunk in portions]) for j in range(len(head.names))]
     frame, notes = without_footer(
-        pd.DataFrame(columns, copy=False).set_axis(head.names, axis="columns"), options
+        pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(head.names, axis="columns"),
+        options,
     )
     return Raw(frame, [*head.notes, *notes], typed=False, doubtful_points=delimiter == ";")
+
+
+def _has_plain_head(text: io.TextIOWrapper, head: Head) -> bool:
+    """Whether each row down to the names takes one line."""
+    return not any(line.count('"') % 2 for line in islice(text, head.number + 1))
 
 
 def _delimiter(lines: list[str]) -> str:
@@ -149,13 +163,19 @@ def _chunks(
                         raise pd.errors.ParserError(
                             f"a quote before {text[:30]!r} runs over whole rows"
                         )
-                columns[position] = pd.Categorical.from_codes(
-                    codes, pd.Index(distinct, dtype=object), validate=False
-                )
+                columns[position] = codes.astype(code_type(len(distinct))), distinct
             yield columns
 
 
 def _joined(parts: list[Any]) -> Any:
-    if isinstance(parts[0], pd.Categorical):
-        return pd.api.types.union_categoricals(parts)
-    return np.concatenate([part.to_numpy() for part in parts])
+    if not isinstance(parts[0], tuple):
+        return np.concatenate([part.to_numpy() for part in parts])
+    place, labels = pd.factorize(np.concatenate([distinct for _, distinct in parts]))
+    starts, kind = np.cumsum([0, *(len(distinct) for _, distinct in parts)]), code_type(len(labels))
+    codes = [
+        np.append(place[start:end], -1).astype(kind).take(own)
+        for (own, _), start, end in zip(parts, starts, starts[1:], strict=False)
+    ]
+    return pd.Categorical.from_codes(
+        np.concatenate(codes), pd.Index(labels, dtype=object), validate=False
+    )

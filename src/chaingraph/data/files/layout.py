@@ -150,17 +150,15 @@ def _stands_apart(
 
 def without_footer(frame: pd.DataFrame, options: FileOptions) -> tuple[pd.DataFrame, list[str]]:
     """The rows less those skipped from the end, and less any lines of text below the table."""
-    tail = (
-        frame.tail(SAMPLE)
-        .astype(object)
-        .map(lambda cell: None if pd.isna(cell) or not str(cell).strip() else cell)
-    )
-    filled, notes = tail.notna().to_numpy(), []
+    tail = frame.tail(SAMPLE).to_numpy(object)
+    filled = ~pd.isna(tail)
+    filled[filled] = [not (isinstance(cell, str) and not cell.strip()) for cell in tail[filled]]
+    notes = []
     rows = np.flatnonzero(filled.any(axis=1)).tolist()
     dropped = [rows[back] for back in options.skip if -len(rows) <= back < 0]
     rows = [row for row in rows if row not in dropped]
     while len(rows) > 1:
-        text = str((column := tail.iloc[:, int(filled[rows[-1]].argmax())]).iloc[rows[-1]])
+        text = str((column := tail[:, filled[rows[-1]].argmax()])[rows[-1]])
         prose = re.match(r"```|(source|note)s?\b|.*: |(\S+\s+){3}", text, re.IGNORECASE)
         alone = filled[rows[-1]].sum() == 1 and (
             filled[rows].sum(axis=1).max() > 1 or text == "```"

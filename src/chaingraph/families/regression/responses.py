@@ -1,7 +1,7 @@
 """The kinds of response, each with its likelihood and its way of reading coefficients."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -18,7 +18,14 @@ from chaingraph.numerics.condensing import keep_digits
 from chaingraph.numerics.limits import Estimate
 from chaingraph.numerics.summed import Blockwise, Made, Solution, Summed
 from chaingraph.numerics.table import Table
+from chaingraph.structure.expressions import Expression
 from chaingraph.structure.regression import Regression
+
+
+def is_straight(term: Sequence[Expression], data: Data) -> bool:
+    """Whether a term is a straight line within each cell, so that moments suffice for it."""
+    numeric = [factor for factor in term if not factor.variables <= data.sizes.keys()]
+    return len(numeric) < 2 and all(factor.is_affine for factor in numeric)
 
 
 @dataclass(frozen=True)
@@ -35,11 +42,7 @@ class Problem:
     def of(cls, model: Regression, data: Data) -> "Problem":
         names, table, [name] = model.responses | model.predictors, data.table, model.responses
         discrete = name in data.sizes
-        straight = model.response.is_affine and all(
-            len(numeric := [f for f in term if not f.variables <= data.sizes.keys()]) < 2
-            and all(factor.is_affine for factor in numeric)
-            for term in model.terms
-        )
+        straight = model.response.is_affine and all(is_straight(term, data) for term in model.terms)
         if not straight:
             data.check_has_people(f"The transformations and products in {model} need")
         if names <= data.sizes.keys():
