@@ -215,6 +215,10 @@ def test_a_saved_fit_needs_no_engine(on_disk, in_memory, tmp_path):
         lambda data: cg.fit("[age dose]", data, missing="em"),
         lambda data: cg.test(data, "age", "sex", scores="rank"),
         lambda data: cg.correlation(data, "age", "pain"),
+        lambda data: cg.analyse(data, order="sex < age"),
+        lambda data: cg.stability(data, order="sex < age"),
+        lambda data: cg.diagnose(cg.fit("age ~ sex", data), data),
+        lambda data: cg.fit("smokes ~ age", data, link="identity"),
     ],
 )
 def test_what_needs_the_rows_says_so(call, on_disk):
@@ -222,12 +226,11 @@ def test_what_needs_the_rows_says_so(call, on_disk):
         call(on_disk)
 
 
-def test_an_analysis_names_the_parts_that_it_must_skip(on_disk, in_memory):
-    found, wanted = (
-        cg.analyse(own, order="sex, age < dose", resamples=0) for own in (on_disk, in_memory)
-    )
-    assert found.fit.model == wanted.fit.model
-    assert "lazy=False" in str(found)
+def test_a_small_table_is_counted_for_the_methods_that_need_it(on_disk, in_memory):
+    both = on_disk, in_memory
+    assert_same_fit(*(cg.fit("[sex pain][site]", own, missing="em") for own in both))
+    found, wanted = (cg.analyse(own, order="sex, site < pain", resamples=0) for own in both)
+    assert_same_fit(found.fit, wanted.fit)
 
 
 def test_a_file_that_changes_is_noticed(tmp_path):

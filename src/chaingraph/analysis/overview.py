@@ -274,7 +274,9 @@ def analyse(
     """
     check_resampling(resamples, seed, jobs, fewest=0)
     data = as_data(data)
-    selection = Selection.run(data, Rules.of(data, options))
+    rules = Rules.of(data, options)
+    data = data.in_memory(rules.variables)
+    selection = Selection.run(data, rules)
     fit, rows, skipped = selection.fit, len(data.table), list[str]()
     edge_count = len(selection.edges)
     absent_count = sum(s.candidates.lattice.count(2) for s in selection.searches) - edge_count

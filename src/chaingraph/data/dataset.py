@@ -18,7 +18,7 @@ from chaingraph.display.summary import Notes, Result, Section, Summary, plain
 from chaingraph.errors import DataError, counted, listing
 from chaingraph.numerics.arrays import Column
 from chaingraph.numerics.people import People
-from chaingraph.numerics.streamed import Streamed
+from chaingraph.numerics.streamed import Streamed, not_in_memory
 from chaingraph.numerics.table import Table, code_type, is_missing
 
 _MOST_TABULATED = 100_000  # cells
@@ -155,6 +155,22 @@ class Data(Result):
     def check_has_people(self, what_needs: str) -> None:
         if self.summarised:
             raise DataError(f"{what_needs} the data themselves, not only their covariance matrix.")
+
+    def in_memory(self, names: Collection[str]) -> "Data":
+        """Data whose rows are at hand, as those of a small table can be once it is counted."""
+        if self.table.blocks() is not None:
+            return self
+        if (
+            not set(names) <= self.sizes.keys()
+            or prod(self.sizes[n] + 1 for n in names) > _MOST_TABULATED
+        ):
+            raise not_in_memory(listing(sorted(names)))
+        cells = People.of(self.table.select(names).merged())
+        variables = {name: own for name, own in self.variables.items() if name in names}
+        zeros = self.zeros.within(frozenset(names), self.sizes)
+        return replace(
+            self, variables=variables, table=cells, index=pd.RangeIndex(len(cells)), zeros=zeros
+        )
 
     def with_rows(self, table: Table) -> "Data":
         """Other rows of the same variables, such as simulated ones."""

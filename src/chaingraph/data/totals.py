@@ -10,7 +10,6 @@ import pandas as pd
 from chaingraph.data.dataset import Data
 from chaingraph.data.numbers import MISSING_NUMBERS
 from chaingraph.errors import DataError
-from chaingraph.numerics.table import Table, stacked
 
 _TOTAL = r"(?i)\s*(grand |sub-?)?(totals?|sum|gesamt|summe|totale|totaal)\s*(\(.*\))?\s*:?\s*"
 _PERHAPS = r"(?i)\s*(all|overall|mean|average)\s*:?\s*"  # which may also be a level
@@ -85,9 +84,7 @@ def check_no_margins(data: Data, names: Iterable[str]) -> None:
         for code, level in enumerate(data.variables[name].labels[: len(people)]):
             if 2 * people[code] != data.n:
                 continue
-            cells = data.table.select(data.sizes).fold(
-                Table.merged, lambda *both: stacked(both).merged()
-            )
+            cells = data.table.select(data.sizes).merged()
             signs = 1 - 2 * (cells.columns[name] == code)
             gaps = cells.select(others).weighted(cells.weights * signs).merged().weights
             named = re.fullmatch(_PERHAPS, str(level))

@@ -145,6 +145,7 @@ def diagnose(fit: Fit[Any], data: Source, *, seed: int = 0) -> Diagnosis:
         )
     checked_seed(seed)
     data = as_data(data)
+    data = data.in_memory(fit.observed.keys() & data.variables.keys())
     data.check_has_people("The checks need")
     for step in [] if fit.em else step_fits(fit):
         _check_same_data(step, data)

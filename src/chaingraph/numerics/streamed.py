@@ -55,7 +55,7 @@ class Source:
     known: dict[Hashable, Any] = field(default_factory=dict)
 
 
-def _not_in_memory(what: str) -> DataError:
+def not_in_memory(what: str) -> DataError:
     return DataError(
         f"This needs {what} row by row, but the rows were left where they are stored. Read them "
         "with lazy=False (--no-lazy), with fewer `columns` or from a sample if memory is short."
@@ -67,7 +67,7 @@ class _Names(Mapping[str, Column]):
     names: dict[str, None]
 
     def __getitem__(self, name: str) -> Column:
-        raise _not_in_memory(name)
+        raise not_in_memory(name)
 
     def __contains__(self, name: object) -> bool:
         return name in self.names
@@ -94,11 +94,11 @@ class Streamed(Table):
         return f"Streamed({list(self.columns)})"
 
     def for_saving(self) -> Table:
-        raise _not_in_memory(listing(self.columns))
+        raise not_in_memory(listing(self.columns))
 
     @property
     def weights(self) -> Floats:
-        raise _not_in_memory("the people")
+        raise not_in_memory("the people")
 
     @property
     def continuous(self) -> frozenset[str]:
@@ -217,6 +217,9 @@ class Streamed(Table):
             return self.select(names).fold(lambda rows: rows.margin(listed), _merged)
         found: Table = counted.margin(names)
         return found
+
+    def merged(self) -> Table:
+        return self.fold(Table.merged, lambda *both: stacked(both).merged())
 
     def counts(self, names: Collection[str]) -> Floats:
         return self.margin(names).weights

@@ -93,6 +93,8 @@ class Lattice:
 
     def models(self, most: int) -> list[Terms] | None:
         """Every model, or None if there are more than this."""
+        if 2 ** len(self.additions(self.least)) > most:  # any of them can be added together
+            return None
         found, fresh = [self.least], {self.least}
         while fresh:
             larger = set[Terms]()

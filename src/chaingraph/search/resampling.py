@@ -98,7 +98,8 @@ def stability(
     """
     check_resampling(0 if resamples is None else resamples, seed, jobs, fewest=1)
     data = as_data(data)
-    return resampled(Selection.run(data, Rules.of(data, options)), resamples, seed, jobs)
+    rules = Rules.of(data, options)
+    return resampled(Selection.run(data.in_memory(rules.variables), rules), resamples, seed, jobs)
 
 
 def check_resampling(resamples: int | None, seed: int, jobs: int | None, fewest: int) -> None:

@@ -53,6 +53,7 @@ class Sample:
     ) -> "Sample":
         classes = classes or Classes()
         seen = responses - classes.sizes.keys()
+        data = data.in_memory(given | seen)
         rows = data.complete(given, seen) if missing == "em" else data.complete(given | seen)
         for name in seen:
             if is_missing(rows.table.columns[name]).all():

@@ -1,0 +1,128 @@
+"""What makes large data quick gives the answers of the plain methods."""
+
+import io
+import sys
+import time
+from itertools import combinations
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import slow
+from hypothesis import given, settings
+from numpy.testing import assert_allclose, assert_array_equal
+from test_stored import FITS, OPTIONS, assert_same_fit, cohort
+
+import chaingraph as cg
+from chaingraph.display import progress
+from chaingraph.families.interaction import loglinear, sparse
+from chaingraph.families.latent import estimation
+from chaingraph.numerics import people
+from chaingraph.numerics.table import Table
+from chaingraph.structure import graphs
+
+
+@settings(max_examples=25)
+@given(rng=slow.seeds)
+def test_people_are_counted_as_numpy_counts_them(rng):
+    sizes = dict(zip("abcd", rng.integers(1, 12, rng.integers(1, 5)).tolist(), strict=False))
+    n = int(rng.choice([5, 1001, 70_001]))
+    columns = {name: rng.integers(0, size, n, dtype=np.int8) for name, size in sizes.items()}
+    wanted = np.zeros(tuple(sizes.values()))
+    np.add.at(wanted, tuple(columns.values()), 1)
+    table = people.People.of(Table(columns, np.ones(n)))
+    assert_array_equal(table.dense(list(sizes), sizes), wanted)
+    assert_array_equal(table.margin(sizes).weights, wanted[wanted > 0])
+
+
+@settings(max_examples=15)
+@given(rng=slow.seeds)
+def test_sums_along_axes_fit_as_a_design_matrix_does(rng):
+    frame = pd.DataFrame(
+        rng.integers(0, [2, 3, 4, 2], (int(rng.choice([30, 300])), 4)), columns=list("abcd")
+    )
+    found = cg.fit(".^2", frame)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(loglinear, "_MOST_AXES", 0)
+        assert_same_fit(found, cg.fit(".^2", frame))
+
+
+@pytest.mark.parametrize("more", ["", "[g x0][g x4][z x0][z x7][g z x2]"])
+def test_a_regression_for_each_vertex_reaches_newtons_maximum(more, monkeypatch):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(200, 10)).cumsum(axis=1)).add_prefix("x")
+    frame = frame.assign(g=rng.integers(0, 3, 200), z=rng.normal(5, 3, 200))
+    model = "".join(f"[x{j} x{(j + step) % 10}]" for j in range(10) for step in (1, 3)) + more
+    options = {"given": "g, z"} if more else {}
+    used, select = [], sparse.selected_covariance
+    monkeypatch.setattr(sparse, "selected_covariance", lambda *own: used.append(1) or select(*own))
+    found = cg.fit(model, frame, **options)
+    monkeypatch.setattr(sparse, "_FEWEST", 99)
+    assert_same_fit(found, cg.fit(model, frame, **options))
+    assert used == [1]
+
+
+@settings(max_examples=15)
+@given(rng=slow.seeds)
+def test_polychorics_from_tables_are_those_of_each_pair(rng):
+    latent = rng.normal(size=(300, 1)) * rng.uniform(-4, 4, 6) + rng.normal(size=(300, 6))
+    frame = pd.DataFrame(
+        {
+            f"q{j}": np.digitize(own / own.std(), np.sort(rng.normal(size=1 + j % 4)))
+            for j, own in enumerate(latent.T)
+        }
+    )
+    frame = frame.loc[:, frame.nunique() > 1]
+    model = cg.LatentNormal(list(frame), method="pairwise", se=False)
+    found = cg.fit(model, frame).correlation
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(estimation, "polychorics", lambda tables: np.full(len(tables), np.nan))
+        assert_allclose(found, cg.fit(model, frame).correlation, atol=1e-8)
+
+
+@pytest.mark.parametrize(("model", "options"), FITS)
+def test_blocks_samples_and_moments_change_no_fit(model, options, monkeypatch):
+    frame = cohort(6000)
+    monkeypatch.setattr(people, "_BLOCK", 1500)
+    monkeypatch.setattr(people, "_FEWEST_THINNED", 200)
+    found = cg.fit(model, cg.read(frame, **OPTIONS), **options)
+    monkeypatch.setattr(people.People, "of", lambda table: table)
+    assert_same_fit(found, cg.fit(model, cg.read(frame, **OPTIONS), **options))
+
+
+@given(rng=slow.seeds)
+def test_the_vertex_that_fills_least_goes_first(rng):
+    graph = nx.relabel_nodes(nx.gnp_random_graph(12, 0.3, seed=int(rng.integers(999))), str)
+    found = graphs._fill_edges({vertex: set(graph[vertex]) for vertex in graph})
+
+    def gaps(vertex):
+        return [
+            pair for pair in combinations(sorted(graph[vertex]), 2) if not graph.has_edge(*pair)
+        ]
+
+    wanted = []
+    while graph:
+        vertex = min(graph, key=lambda vertex: (len(gaps(vertex)), vertex))
+        wanted += gaps(vertex)
+        graph.add_edges_from(gaps(vertex))
+        graph.remove_node(vertex)
+    assert found == wanted
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_long_work_is_shown_only_in_a_terminal(terminal, monkeypatch):
+    screen = io.StringIO()
+    screen.isatty = lambda: terminal
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setattr(progress, "PATIENCE", 0)
+    monkeypatch.setenv("TERM", "xterm")
+
+    @progress.shown("[bold]Waiting")
+    def wait():
+        for _ in progress.tracked(range(400 if terminal else 10), 400, "Steps"):
+            if "Steps" not in screen.getvalue():
+                time.sleep(0.05)
+
+    wait()
+    assert ("[bold]Waiting" in screen.getvalue()) == terminal
