@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
+from scipy.special import stdtrit
 
 import chaingraph as cg
 from chaingraph.fitting.incomplete import information
@@ -149,7 +150,9 @@ def test_a_discrete_response_to_missing_continuous_parents(kind):
     np.testing.assert_allclose(fit.steps[1].params, values[shown], atol=3e-4)
     np.testing.assert_allclose(fit.steps[1].se, errors[shown], 1e-3)
     [[slope, _, upper]] = fit.steps[0].effects()[FIGURES].to_numpy()
-    assert (slope, (upper - slope) / 1.959964) == pytest.approx((values[3], errors[3]), abs=2e-4)
+    n = fit.steps[0].n
+    reach = stdtrit(n - 2, 0.975) * np.sqrt(n / (n - 2))
+    assert (slope, (upper - slope) / reach) == pytest.approx((values[3], errors[3]), abs=2e-4)
 
 
 def test_a_curve_in_a_missing_variable_that_is_modelled_on_another_scale():

@@ -368,3 +368,13 @@ def test_a_cycle_with_nearly_equal_columns():
         assert np.linalg.det(fit.covariance().loc[pair, pair]) == pytest.approx(
             np.linalg.det(frame[pair].cov(ddof=0)), rel=1e-5
         )
+
+
+def test_intervals_in_a_saturated_model_are_those_of_the_regression():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"g": np.arange(15) % 3, "x": rng.normal(size=15), "y": rng.normal(size=15)}
+    )
+    joint, regression = cg.fit("[g x y]", frame).effects(), cg.fit("y ~ g + x", frame).effects()
+    limits = ["estimate", "lower", "upper"]
+    assert_allclose(joint.query("response == 'y'")[limits], regression[limits])

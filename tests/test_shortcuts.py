@@ -12,13 +12,14 @@ import pytest
 import slow
 from hypothesis import given, settings
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import nnls
 from test_stored import FITS, OPTIONS, assert_same_fit, cohort
 
 import chaingraph as cg
 from chaingraph.display import progress
 from chaingraph.families.interaction import loglinear, sparse
 from chaingraph.families.latent import estimation
-from chaingraph.numerics import people
+from chaingraph.numerics import limits, people
 from chaingraph.numerics.table import Table
 from chaingraph.structure import graphs
 
@@ -126,3 +127,11 @@ def test_long_work_is_shown_only_in_a_terminal(terminal, monkeypatch):
 
     wait()
     assert ("[bold]Waiting" in screen.getvalue()) == terminal
+
+
+@given(rng=slow.seeds)
+def test_directions_are_placed_in_a_cone_as_one_at_a_time(rng):
+    rays, directions = rng.normal(0.5, 1, (int(rng.integers(1, 8)), 3)), rng.normal(size=(60, 3))
+    directions = np.vstack([directions, rays, rng.random((9, len(rays))) @ rays])
+    wanted = [nnls(rays.T, direction)[1] < 1e-6 for direction in directions]
+    assert limits._in_cone(rays, directions).tolist() == wanted

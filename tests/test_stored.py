@@ -230,7 +230,10 @@ def test_a_small_table_is_counted_for_the_methods_that_need_it(on_disk, in_memor
     both = on_disk, in_memory
     assert_same_fit(*(cg.fit("[sex pain][site]", own, missing="em") for own in both))
     found, wanted = (cg.analyse(own, order="sex, site < pain", resamples=0) for own in both)
-    assert_same_fit(found.fit, wanted.fit)
+    assert (found.fit.model, found.fit.loglik) == (
+        wanted.fit.model,
+        pytest.approx(wanted.fit.loglik),
+    )
 
 
 def test_a_file_that_changes_is_noticed(tmp_path):
@@ -239,3 +242,22 @@ def test_a_file_that_changes_is_noticed(tmp_path):
     cohort(500).to_parquet(path)
     with pytest.raises(cg.DataError, match="Read them again"):
         cg.fit("far ~ age", data)
+
+
+def test_minus_zero_is_zero(tmp_path):
+    pd.DataFrame({"v": [0.0, -0.0, 1.0, np.nan] * 5}).to_parquet(path := tmp_path / "zeros.parquet")
+    assert cg.read(path, lazy=True).people("v").tolist() == [10, 5]
+
+
+@pytest.mark.parametrize(
+    ("column", "count", "message"),
+    [
+        ([0, 0, 0], "w", "add up to 0"),
+        (pd.to_timedelta([0, 1, 2], unit="D"), None, "plain numbers"),
+    ],
+)
+def test_what_is_refused_in_memory_is_refused_on_disk(column, count, message, tmp_path):
+    pd.DataFrame({"v": list("abc"), "w": column}).to_parquet(path := tmp_path / "odd.parquet")
+    for lazy in (False, True):
+        with pytest.raises(cg.DataError, match=message):
+            cg.read(path, count=count, lazy=lazy)

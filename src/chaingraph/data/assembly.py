@@ -10,6 +10,7 @@ import pandas as pd
 from chaingraph.data.columns import Declaration, Typed, typed
 from chaingraph.data.counts import (
     COUNT_NAMES,
+    check_total,
     checked_counts,
     count_column,
     count_question,
@@ -77,6 +78,8 @@ class Plan:
         count = count_column(self.count, [], list(self.declarations), self.declarations)
         declarations = {name: self.declarations[name] for name in self.needed if name != count}
         columns, table = read_stored(store, declarations, count, self.options.decimal)
+        if count is not None:
+            check_total(count, table.total)
         return self._assembled(columns, table, pd.RangeIndex(store.rows), [], count)
 
     @property

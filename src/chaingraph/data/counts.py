@@ -42,12 +42,16 @@ def checked_counts(column: "pd.Series[Any]") -> Floats:
             f"Row {row + 1} of {column.name} {found}, but counts are whole numbers of people, "
             "0 or more. Correct it. Sampling weights are not counts, and cannot be used."
         )
-    if not 0 < counts.sum() <= MOST_PEOPLE:
-        raise DataError(
-            f"The counts in {column.name} add up to {counts.sum():,.0f}, but must come to "
-            f"between 1 and {MOST_PEOPLE:,}. Check that this is the column of counts."
-        )
+    check_total(str(column.name), counts.sum())
     return counts
+
+
+def check_total(name: str, total: float) -> None:
+    if not 0 < total <= MOST_PEOPLE:
+        raise DataError(
+            f"The counts in {name} add up to {total:,.0f}, but must come to between 1 and "
+            f"{MOST_PEOPLE:,}. Check that this is the column of counts."
+        )
 
 
 def why_not_a_table(others: Mapping[str, Typed], rows: int) -> str | None:

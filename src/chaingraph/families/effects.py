@@ -80,7 +80,7 @@ def cell_names(cells: Table, names: Sequence[str], variables: Mapping[str, Varia
     return [", ".join(shown(name, row) for name in names) for row in range(len(cells))]
 
 
-def critical_value(level: float, df: int | None = None) -> float:
+def critical_value(level: float, df: float | None = None) -> float:
     if not isinstance(level, float) or not 0 < level < 1:
         raise ModelError(f"A confidence level lies between 0 and 1, such as 0.95, not {level!r}.")
     return float(ndtri((1 + level) / 2) if df is None else stdtrit(df, (1 + level) / 2))

@@ -335,7 +335,13 @@ class _Tester:
         )
         sizes = [response.dimension(problem.basis.rank) for problem in (low, high)]
         df, spare, notes = sizes[1] - sizes[0], data.n - high.basis.rank, list(blank.notes)
-        blank = replace(blank, regression=f"{models[1]}  ({response.kind})")
+        if not df and data.sizes.get(self.y) != 1:
+            notes.append(
+                f"To eleven digits, {self.y} is constant or follows from the given variables. If "
+                "it "
+                "varies only in later digits, subtract its mean."
+            )
+        blank = replace(blank, notes=notes, regression=f"{models[1]}  ({response.kind})")
         tests = None if linear else ScoreTests.of(models[0], data)
         if tests:
             df, cautions = discrete_df(tests, high, df)

@@ -16,6 +16,7 @@ from chaingraph.numerics import factors
 from chaingraph.numerics.arrays import check_size
 from chaingraph.numerics.propagation import AnyFactor, discrete_only, draw
 from chaingraph.numerics.shuffling import shuffled
+from chaingraph.numerics.streamed import not_in_memory
 from chaingraph.numerics.table import Table
 from chaingraph.numerics.walk import tables_like
 from chaingraph.structure.model import Model
@@ -45,6 +46,8 @@ def factors_of(step: Scored, data: Data) -> list[AnyFactor]:
 def null_draws(smaller: Scored, larger: Scored, data: Data) -> tuple[str, Draws]:
     """The method's name, and draws of the statistic with the given variables held fixed."""
     strata = data.table.margin(larger.given)
+    if strata.blocks() is None:
+        raise not_in_memory("the data, to simulate a p-value where chi-squared fails,")
 
     def statistics(tables: Callable[[Rng], Iterator[Table]]) -> Draws:
         def draws(rng: Rng) -> Iterator[tuple[float, float]]:

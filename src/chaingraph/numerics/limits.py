@@ -86,9 +86,10 @@ class Estimate:
         loose = self._loose(contrasts)
         if loose.any():
             directions, which = _directions(contrasts[loose] @ self.null)
-            known = {row.tobytes() for row in self.cone}
-            limits = [np.inf if row.tobytes() in known else self._limit(row) for row in directions]
-            values[loose] = np.array(limits)[which]
+            rises = _in_cone(self.cone, directions)
+            limits = np.where(rises, np.inf, np.nan)
+            limits[~rises] = np.where(_in_cone(self.cone, -directions[~rises]), -np.inf, np.nan)
+            values[loose] = limits[which]
         return values
 
     def variance(self, contrasts: Floats) -> Floats:
@@ -102,13 +103,29 @@ class Estimate:
     def _loose(self, contrasts: Floats) -> Bools:
         return matter(contrasts, self.null, self.negligible)
 
-    def _limit(self, direction: Floats) -> float:
-        from scipy.optimize import nnls
 
-        for sign in (1, -1) if len(self.cone) else ():
-            if nnls(self.cone.T, sign * direction, maxiter=100 + 30 * len(self.cone))[1] < 1e-6:
-                return sign * np.inf
-        return np.nan
+def _in_cone(rays: Floats, directions: Floats) -> Bools:
+    """Which directions are sums of positive multiples of the rays.
+
+    Solving for one gives a few rays that span it or a plane that cuts it off, and so settles many.
+    """
+    from scipy.optimize import nnls
+
+    inside, pending = np.zeros(len(directions), dtype=bool), np.arange(len(directions))
+    while len(pending) and len(rays):
+        own = directions[pending]
+        weights, distance = nnls(rays.T, own[0], maxiter=100 + 30 * len(rays))
+        if distance < 1e-6:
+            used = rays[weights > 0]
+            nearest = np.maximum(own @ np.linalg.pinv(used), 0) @ used
+            settled = np.linalg.norm(own - nearest, axis=1) < 1e-6
+            settled[0] = True
+            inside[pending[settled]] = True
+        else:
+            settled = own @ (own[0] - weights @ rays) > 2e-6 * distance
+            settled[0] = True
+        pending = pending[~settled]
+    return inside
 
 
 def vanishing(maximum: Maximum) -> float:

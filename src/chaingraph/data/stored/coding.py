@@ -80,7 +80,7 @@ def read_stored(
     columns, coders = {}, {}
     for (name, declared), tally in zip(declarations.items(), found, strict=True):
         frame = store.typed(name, pd.Series(tally.values)).to_frame(name)
-        words = [name] * (not declared.discrete and name not in store.categories)
+        words = [name] * (not declared.discrete and name not in store.kinds)
         frame, spelt = with_plain_numbers(frame, words, decimal, False)
         columns[name] = own = typed(name, frame[name], tally.people, declared)
         own.notes[:0] = spelt.values()
@@ -135,7 +135,7 @@ def _coder(name: str, values: Column, coded: Column) -> Coder:
     if len(values) > MOST_LEVELS:
         raise DataError(f"{name} holds numbers as text. Store them as numbers, or pass lazy=False.")
     missing = np.full(1, np.nan if coded.dtype.kind == "f" else -1, coded.dtype)
-    return partial(_looked_up, pa.array(values), np.concatenate([coded, missing]))
+    return partial(_looked_up, name, pa.array(values), np.concatenate([coded, missing]))
 
 
 def _measurements(missing_codes: Floats, array: Any) -> Column:
@@ -145,15 +145,21 @@ def _measurements(missing_codes: Floats, array: Any) -> Column:
     )
 
 
-def _looked_up(values: Any, coded: Column, array: Any) -> Column:
+def _looked_up(name: str, values: Any, coded: Column, array: Any) -> Column:
     array = _plain(array)
-    places = pc.index_in(array, value_set=values.cast(array.type)).fill_null(len(values))
-    return np.asarray(coded.take(places.to_numpy()))
+    places = pc.index_in(array, value_set=values.cast(array.type))
+    if places.null_count > (places.null_count and array.is_null(nan_is_null=True).true_count):
+        raise DataError(
+            f"{name} has a value that it lacked when the data were read. Read them again."
+        )
+    return np.asarray(coded.take(places.fill_null(len(values)).to_numpy()))
 
 
 def _plain(array: Any) -> Any:
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
+    if pa.types.is_floating(array.type):
+        return pc.add(array.cast(pa.float64()), 0.0)  # which turns -0 into 0
     wanted = pa.types.is_decimal(array.type) or pa.types.is_null(array.type)
     return array.cast(pa.float64()) if wanted else array
 

@@ -26,7 +26,7 @@ _ROWS_AT_ONCE, _CELLS_AT_ONCE = 65_536, 16_000_000
 class Store(ABC):
     names: Sequence[str]
     rows: int
-    categories: Mapping[str, pd.CategoricalDtype] = field(default_factory=dict, kw_only=True)
+    kinds: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
 
     def fold(
         self, names: Iterable[str], kernel: Kernel[Part], combine: Callable[[Part, Part], Part]
@@ -62,12 +62,14 @@ class Store(ABC):
     def frame(self) -> pd.DataFrame:
         """All the rows, in memory."""
         frame: pd.DataFrame = self._whole().rename_columns(list(self.names)).to_pandas()
-        return frame.assign(**{name: self.typed(name, frame[name]) for name in self.categories})
+        return frame.assign(**{name: self.typed(name, frame[name]) for name in self.kinds})
 
     def typed(self, name: str, values: "pd.Series[Any]") -> "pd.Series[Any]":
-        """Values with the order of levels that their column was saved with."""
-        if (kind := self.categories.get(name)) is None:
+        """Values of the kind that their column was saved as, which the engine forgets."""
+        if (kind := self.kinds.get(name)) is None:
             return values
+        if not isinstance(kind, pd.CategoricalDtype):
+            return pd.Series(values.astype(kind))
         levels = dict.fromkeys([*kind.categories, *values.dropna().unique()])
         return values.astype(pd.CategoricalDtype(list(levels), kind.ordered))
 
@@ -135,12 +137,12 @@ class ParquetStore(Store):
             [(rows,)] = connection.execute("SELECT count(*) FROM people").fetchall()
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             raise _unreadable(path.name, error) from error
-        categories = {
+        kinds = {
             name: column.to_pandas().dtype
             for name, column in zip(stated, head.columns, strict=True)
-            if pa.types.is_dictionary(column.type)
+            if pa.types.is_dictionary(column.type) or pa.types.is_duration(column.type)
         }
-        return cls([names[j] for j in kept], rows, connection, "people", categories=categories)
+        return cls([names[j] for j in kept], rows, connection, "people", kinds=kinds)
 
     def sample(self, names: Sequence[str], share: float) -> "ParquetStore":
         view = f"{self.view}_sample"

@@ -119,6 +119,17 @@ class Cluster:
             mixture.covariances[:, order][:, :, order] / np.outer(spreads, spreads),
         )
 
+    def people(self, names: Variables) -> Table:
+        """The fitted margin of some discrete variables."""
+        if names <= self.piece.parents:
+            return self.strata.margin(names)
+        rows, cells = self._condensed_cells
+        return rows.weighted(cells.weights).margin(names)
+
+    @cached_property
+    def _condensed_cells(self) -> tuple[Table, Cells]:
+        return self.cells(stand_ins(self.strata))
+
     def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
         return coded_contrast(self.estimate, self.coding, corners)
 

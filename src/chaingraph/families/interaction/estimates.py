@@ -9,7 +9,13 @@ import pandas as pd
 
 from chaingraph.data.variable import Variable
 from chaingraph.data.zeros import Zeros
-from chaingraph.families.effects import MOST_EFFECTS, Settings, cell_names, effect_rows
+from chaingraph.families.effects import (
+    MOST_EFFECTS,
+    Settings,
+    cell_names,
+    critical_value,
+    effect_rows,
+)
 from chaingraph.families.interaction.canonical import Cluster, LogDensity
 from chaingraph.families.interaction.coding import Corners
 from chaingraph.families.interaction.coupled import CoupledDensity
@@ -30,7 +36,7 @@ class Estimates:
     places: Mapping[str, Location]
     zeros: Zeros
 
-    def effects(self, quantile: float) -> Iterator[pd.DataFrame]:
+    def effects(self, level: float) -> Iterator[pd.DataFrame]:
         """For each edge, the effect on one end given all other variables.
 
         That end is a response, continuous if there is a choice, and otherwise the later column.
@@ -44,7 +50,7 @@ class Estimates:
             for other in sorted(model.adjacency[response], key=lambda name: rank[name][-1]):
                 if rank[other] < rank[response]:
                     effect = self._on_mean if response in model.continuous else self._odds_ratios
-                    yield effect(response, other, quantile)
+                    yield effect(response, other, level)
 
     def coefficients(self, term: Term) -> tuple[Table, Floats, Floats]:
         """What multiplies a term in the log density, at each combination of its later levels."""
@@ -70,7 +76,7 @@ class Estimates:
         check_size(whole.dimension(sizes), "Listing the parameters", "Fit a margin.", MOST_EFFECTS)
         return whole.all_terms
 
-    def _odds_ratios(self, response: str, other: str, quantile: float) -> pd.DataFrame:
+    def _odds_ratios(self, response: str, other: str, level: float) -> pd.DataFrame:
         pair = frozenset([response, other])
         terms = self._terms_with(pair)
         curved = any(term.continuous == (other, other) for term in terms)
@@ -90,9 +96,11 @@ class Estimates:
             settings.contrast(other),
             settings.where,
         )
-        return effect_rows([*labels, "odds ratio"], values, quantile * np.sqrt(variances))
+        return effect_rows(
+            [*labels, "odds ratio"], values, critical_value(level) * np.sqrt(variances)
+        )
 
-    def _on_mean(self, response: str, other: str, quantile: float) -> pd.DataFrame:
+    def _on_mean(self, response: str, other: str, level: float) -> pd.DataFrame:
         pair = frozenset([response, other])
         own = self._terms_with(frozenset([response]))
         spread_by = frozenset().union(*(t.discrete for t in own if len(t.continuous) == 2))
@@ -124,7 +132,10 @@ class Estimates:
         values[np.isnan(variances)] = np.nan
         measure = "slope" if other in self.places else "mean difference"
         labels = response, "", other, settings.contrast(other), settings.where, measure
-        return effect_rows(labels, values, quantile * np.sqrt(variances))
+        ends = [points for _, points in self._differenced([(1.0, settings.points)], other)]
+        return effect_rows(
+            labels, values, _reach(cluster, response, spread_by, ends, level) * np.sqrt(variances)
+        )
 
     def _terms_with(self, names: Variables) -> list[Term]:
         parts = self.density.holders(names)
@@ -151,6 +162,22 @@ class Estimates:
                 (-weight, points.with_columns({name: ends[1]})),
             ]
         return found
+
+
+def _reach(
+    cluster: Cluster, response: str, spread_by: Variables, ends: Sequence[Table], level: float
+) -> Floats:
+    """Standard errors to the end of a t interval, as in the response's regression on all else.
+
+    Where two cells have variances of their own, the smaller gives the degrees of freedom.
+    """
+    classes = cluster.people(spread_by)
+    people = np.min([classes.weights_at(points) for points in ends], axis=0)
+    coefficients = sum(keys.count((response, None)) == 1 for keys in cluster.coding.columns)
+    spare = np.maximum(people - coefficients / len(classes), 1)
+    return np.asarray(
+        [critical_value(level, own) for own in spare] * np.sqrt(np.maximum(people, 1) / spare)
+    )
 
 
 def canonical_table(estimates: Estimates) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from chaingraph.data.variable import Level
 from chaingraph.display.summary import Block, plain
 from chaingraph.errors import DataError, ModelError, listing
 from chaingraph.families.base import given_margin, if_available
-from chaingraph.families.effects import critical_value, locations
+from chaingraph.families.effects import locations
 from chaingraph.families.interaction.canonical import Cluster, LogDensity, united
 from chaingraph.families.interaction.dimension import measure, nominal_dimension
 from chaingraph.families.interaction.emptiness import emptiness_notes
@@ -68,7 +68,7 @@ class InteractionFit(JointFit[Model]):
         return self.estimates.places
 
     def effects_by_edge(self, level: float) -> Iterator[pd.DataFrame]:
-        return self.estimates.effects(critical_value(level))
+        return self.estimates.effects(level)
 
     def canonical(self) -> pd.DataFrame:
         """The parameters of log f = g(cell) + h(cell)'y − ½ y'K(cell)y, with standard errors.
