@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations, combinations_with_replacement
 
 import numpy as np
@@ -36,7 +37,7 @@ class Estimates:
     places: Mapping[str, Location]
     zeros: Zeros
 
-    def effects(self, level: float) -> Iterator[pd.DataFrame]:
+    def effects(self, level: float, n: int) -> Iterator[pd.DataFrame]:
         """For each edge, the effect on one end given all other variables.
 
         That end is a response, continuous if there is a choice, and otherwise the later column.
@@ -49,7 +50,11 @@ class Estimates:
         for response in filter(model.responses.__contains__, self.variables):
             for other in sorted(model.adjacency[response], key=lambda name: rank[name][-1]):
                 if rank[other] < rank[response]:
-                    effect = self._on_mean if response in model.continuous else self._odds_ratios
+                    effect = (
+                        partial(self._on_mean, n)
+                        if response in model.continuous
+                        else self._odds_ratios
+                    )
                     yield effect(response, other, level)
 
     def coefficients(self, term: Term) -> tuple[Table, Floats, Floats]:
@@ -100,7 +105,7 @@ class Estimates:
             [*labels, "odds ratio"], values, critical_value(level) * np.sqrt(variances)
         )
 
-    def _on_mean(self, response: str, other: str, level: float) -> pd.DataFrame:
+    def _on_mean(self, n: int, response: str, other: str, level: float) -> pd.DataFrame:
         pair = frozenset([response, other])
         own = self._terms_with(frozenset([response]))
         spread_by = frozenset().union(*(t.discrete for t in own if len(t.continuous) == 2))
@@ -132,9 +137,11 @@ class Estimates:
         values[np.isnan(variances)] = np.nan
         measure = "slope" if other in self.places else "mean difference"
         labels = response, "", other, settings.contrast(other), settings.where, measure
+        classes = cluster.people(spread_by)
+        classes = classes.weighted(classes.weights * n / classes.total)  # under EM, those seen
         ends = [points for _, points in self._differenced([(1.0, settings.points)], other)]
         return effect_rows(
-            labels, values, _reach(cluster, response, spread_by, ends, level) * np.sqrt(variances)
+            labels, values, _reach(cluster, response, classes, ends, level) * np.sqrt(variances)
         )
 
     def _terms_with(self, names: Variables) -> list[Term]:
@@ -165,13 +172,12 @@ class Estimates:
 
 
 def _reach(
-    cluster: Cluster, response: str, spread_by: Variables, ends: Sequence[Table], level: float
+    cluster: Cluster, response: str, classes: Table, ends: Sequence[Table], level: float
 ) -> Floats:
     """Standard errors to the end of a t interval, as in the response's regression on all else.
 
     Where two cells have variances of their own, the smaller gives the degrees of freedom.
     """
-    classes = cluster.people(spread_by)
     people = np.min([classes.weights_at(points) for points in ends], axis=0)
     coefficients = sum(keys.count((response, None)) == 1 for keys in cluster.coding.columns)
     spare = np.maximum(people - coefficients / len(classes), 1)

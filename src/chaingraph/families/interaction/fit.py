@@ -68,7 +68,7 @@ class InteractionFit(JointFit[Model]):
         return self.estimates.places
 
     def effects_by_edge(self, level: float) -> Iterator[pd.DataFrame]:
-        return self.estimates.effects(level)
+        return self.estimates.effects(level, self.n)
 
     def canonical(self) -> pd.DataFrame:
         """The parameters of log f = g(cell) + h(cell)'y − ½ y'K(cell)y, with standard errors.
