@@ -2,6 +2,7 @@ import json
 import re
 import runpy
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ import pytest
 from chaingraph.cli import main
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.fixture
@@ -91,6 +92,8 @@ def test_bad_input_exits_with_2_and_a_message(capsys, arguments, message):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_in_the_docs_run(run, page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    for file in page.parent.glob("*.csv"):
+        shutil.copy(file, tmp_path)
     text, names = page.read_text(encoding="utf-8"), {}
     for command in re.findall(
         r"(?:^|/)chaingraph ((?:\w+ example:|check ).*)$", text, re.MULTILINE

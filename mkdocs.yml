@@ -1,0 +1,27 @@
+site_name: chaingraph
+use_directory_urls: false
+theme:
+  name: readthedocs
+  highlightjs: false
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            show_source: false
+            show_root_heading: true
+            separate_signature: true
+            docstring_options: {warnings: false}
+validation:
+  anchors: warn
+nav:
+  - index.md
+  - Tutorials: [tutorials/table.md, tutorials/cohort.md, tutorials/items.md]
+  - Basics: [data.md, model-text.md, families.md, command-line.md, reports.md]
+  - Models: [fitting.md, mixed-models.md, latent.md, incomplete.md]
+  - Choosing and testing: [selecting.md, checking.md, comparing.md, independence.md]
+  - The papers: [structure.md, cox-wermuth.md]
+  - Size and speed: [large-data.md, performance.md]
+  - Reference: [api.md, architecture.md]
