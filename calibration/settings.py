@@ -148,6 +148,9 @@ TESTS = [
     Setting("`test`: binary, n = 300", regression(300, "logit"), independent("y", "z", "x, g")),
     Setting("`test`: binary, n = 30", regression(30, "logit"), independent("y", "z", "x, g")),
     Setting("`test`: ordinal, n = 150", regression(150, "ordinal"), independent("y", "z", "x, g")),
+    Setting("`test`: binary, n = 60", regression(60, "logit"), independent("y", "z", "x, g")),
+    Setting("`test`: ordinal, n = 30", regression(30, "ordinal"), independent("y", "z", "x, g")),
+    Setting("`test`: nominal, n = 45", regression(45, "nominal"), independent("y", "z", "x, g")),
     Setting("`test`: nominal, n = 300", regression(300, "nominal"), independent("y", "z", "x, g")),
     Setting(
         "`compare`: no three-way term, n = 300",

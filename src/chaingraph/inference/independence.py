@@ -46,7 +46,7 @@ METHODS = {
     "common": "common effect (Cochran–Mantel–Haenszel)",
     "trend": "trend",
 }
-_PEOPLE_PER_PARAMETER = 5
+_PEOPLE_PER_PARAMETER = 10
 _PEOPLE_PER_DF = 20
 _FEW_PEOPLE = "With so few people, chi-squared is only a rough guide. Try method='exact'."
 
@@ -346,6 +346,13 @@ class _Tester:
         if tests:
             df, cautions = discrete_df(tests, high, df)
             notes += cautions
+        rarest = data.n if linear else data.people(self.x).min()
+        few = rarest < _PEOPLE_PER_PARAMETER * high.basis.rank
+        if few and tests and not self.method and self.link != "identity":
+            method = "score"
+            notes.append(
+                "With so few people the likelihood ratio is too large, so the score is used."
+            )
         if method == "score" and tests:
             value = score_statistic(tests, high)
         else:
@@ -358,8 +365,7 @@ class _Tester:
             )
         if method == "score" and linear:
             value = -data.n * float(np.expm1(-value / data.n))
-        rarest = data.n if linear else data.table.margin([self.x]).weights.min()
-        if df and rarest < _PEOPLE_PER_PARAMETER * high.basis.rank:
+        if df and few and method != "score":
             notes.append(
                 "With so few people for each parameter, chi-squared is only a rough guide. "
                 f"`compare` of {models[0]} with {models[1]} gives a p-value that holds."
