@@ -19,6 +19,7 @@ import chaingraph as cg
 from chaingraph.display import progress
 from chaingraph.families.interaction import loglinear, sparse
 from chaingraph.families.latent import estimation
+from chaingraph.inference import stratified
 from chaingraph.numerics import limits, people
 from chaingraph.numerics.table import Table
 from chaingraph.structure import graphs
@@ -85,7 +86,7 @@ def test_polychorics_from_tables_are_those_of_each_pair(rng):
 @pytest.mark.parametrize(("model", "options"), FITS)
 def test_blocks_samples_and_moments_change_no_fit(model, options, monkeypatch):
     frame = cohort(6000)
-    monkeypatch.setattr(people, "_BLOCK", 1500)
+    monkeypatch.setattr(people, "_BLOCK", 1000)
     monkeypatch.setattr(people, "_FEWEST_THINNED", 200)
     found = cg.fit(model, cg.read(frame, **OPTIONS), **options)
     monkeypatch.setattr(people.People, "of", lambda table: table)
@@ -135,3 +136,12 @@ def test_directions_are_placed_in_a_cone_as_one_at_a_time(rng):
     directions = np.vstack([directions, rays, rng.random((9, len(rays))) @ rays])
     wanted = [nnls(rays.T, direction)[1] < 1e-6 for direction in directions]
     assert limits._in_cone(rays, directions).tolist() == wanted
+
+
+@given(rng=slow.seeds)
+def test_a_table_is_tested_alike_on_all_its_cells_and_on_the_occupied(rng):
+    n, sizes = int(rng.choice([15, 80, 900])), {"a": 2, "b": 3, "c": 4}
+    table = Table({name: rng.integers(0, size, n) for name, size in sizes.items()}, np.ones(n))
+    found = stratified.figures_of(table, "a", "b", ["c"], sizes)
+    wanted = stratified.Strata.of(table, "a", "b", ["c"])
+    assert list(found) == pytest.approx([getattr(wanted, name) for name in found._fields])

@@ -68,7 +68,7 @@ class Data(Result):
 
     @property
     def continuous(self) -> list[str]:
-        return [name for name, variable in self.variables.items() if not variable.is_discrete]
+        return [name for name in self.variables if name not in self.sizes]
 
     @property
     def ordinal(self) -> list[str]:

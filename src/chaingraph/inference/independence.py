@@ -30,7 +30,7 @@ from chaingraph.inference.by_regression import (
 )
 from chaingraph.inference.comparison import compare_by_em
 from chaingraph.inference.scores import ScoreTests
-from chaingraph.inference.stratified import Scoring, Strata
+from chaingraph.inference.stratified import Scoring, Strata, figures_of
 from chaingraph.numerics.arrays import Floats, check_size
 from chaingraph.numerics.table import group_means, members
 from chaingraph.structure.independence import Independence, read_statement
@@ -167,6 +167,8 @@ def test(
         rows.check_has_people("This test needs")
     tester = _Tester(x, y, rest, method, link, scores, seed)
     result, strata = tester.run(rows), tester.by_stratum(rows) if by_stratum else None
+    if strata is None and not rows.notes:
+        return result
     return replace(result, strata=strata, notes=[*result.notes, *rows.notes])
 
 
@@ -275,13 +277,14 @@ class _Tester:
                 f"The F test needs a continuous response, but {self.x} is discrete. Use "
                 "method='lr'."
             )
-        strata = Strata.of(data.table, self.x, self.y, self.given)
+        strata = figures_of(data.table, self.x, self.y, self.given, data.sizes)
         holds = strata.suits_chi_squared or not strata.df
         method = self.method or ("lr" if holds else "exact")
         value = strata.pearson if method in ("pearson", "score") else strata.likelihood_ratio
         p_value, notes = chi_squared_tail(value, strata.df), []
         if method == "exact" and strata.df:
-            p_value, note = strata.exact_likelihood_ratio(self.rng)
+            whole = Strata.of(data.table, self.x, self.y, self.given)
+            p_value, note = whole.exact_likelihood_ratio(self.rng)
             notes = ["The counts are too small for chi-squared, so the test is exact."] * (
                 not self.method
             ) + [note]

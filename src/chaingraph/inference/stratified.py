@@ -1,8 +1,9 @@
 """Tests of independence within the strata of discrete variables, given each stratum's margins."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +15,43 @@ from chaingraph.numerics.information import chi_squared_holds
 from chaingraph.numerics.table import Table, examples, members, sums
 
 Scoring = Callable[[Column], Floats]  # a row of scores for each value
+_MOST_DENSE = 20_000  # cells
 
 
 class Exact(NamedTuple):
     p_value: float
     note: str
+
+
+class Figures(NamedTuple):
+    df: int
+    likelihood_ratio: float
+    pearson: float
+    suits_chi_squared: bool
+
+
+def figures_of(
+    table: Table, x: str, y: str, given: Sequence[str], sizes: Mapping[str, int]
+) -> Figures:
+    """Those of `Strata`, which for a small table are quicker to find on all its cells."""
+    if prod(sizes[name] for name in (x, y, *given)) > _MOST_DENSE:
+        strata = Strata.of(table, x, y, given)
+        return Figures(strata.df, strata.likelihood_ratio, strata.pearson, strata.suits_chi_squared)
+    counts = table.dense([x, y, *given], sizes).reshape(sizes[x], sizes[y], -1)
+    rows, columns = counts.sum(axis=1), counts.sum(axis=0)
+    people, occupied = rows.sum(axis=0), counts > 0
+    seen, shares = people > 0, 1 / np.maximum(people, 1)
+    observed = counts[occupied]
+    ratios = observed / (rows[:, None] * (columns * shares))[occupied]
+    free = [(own > 0).sum(axis=0) - seen for own in (rows, columns)]
+    rare = [people * ((own > 0) / np.maximum(own, 1)).sum(axis=0) - seen for own in (rows, columns)]
+    df = int(free[0] @ free[1])
+    return Figures(
+        df,
+        max(0.0, 2 * float(observed @ np.log(ratios))),
+        max(0.0, float(observed @ (ratios - 1))),
+        chi_squared_holds(float(rare[0] * rare[1] @ shares), df),
+    )
 
 
 @dataclass(frozen=True)

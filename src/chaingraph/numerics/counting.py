@@ -1,6 +1,7 @@
 """Counting people in the cells of a small table."""
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 
@@ -12,11 +13,14 @@ _MOST_IN_PAIRS = 128
 
 def positions(columns: Sequence[Column], sizes: Sequence[int], rows: int) -> Column:
     """Each row's place in the full table, in the narrowest type, which is the quickest."""
-    place: Column = np.zeros(rows, np.int8 if rows > 999 else np.intp)
-    cells = 1
-    for column, size in zip(columns, sizes, strict=True):
-        if (cells := cells * size) >> 8 * place.itemsize - 1:
-            place = place.astype(np.min_scalar_type(-cells - 1))
+    kind = np.min_scalar_type(-prod(sizes) - 1) if rows > 999 else np.dtype(np.intp)
+    if kind.itemsize > 1 and rows > 999 and len(sizes) > 2:  # each half may fit a narrower type
+        half = len(sizes) // 2
+        parts = slice(half), slice(half, None)
+        columns = [positions(columns[part], sizes[part], rows) for part in parts]
+        sizes = [prod(sizes[part]) for part in parts]
+    place: Column = columns[0].astype(kind) if len(columns) else np.zeros(rows, kind)
+    for column, size in zip(columns[1:], sizes[1:], strict=True):
         place *= size
         place += column
     return place
@@ -35,14 +39,20 @@ def count_bits(variables: Sequence[Column]) -> Floats:
     cells, *rest = variables
     for levels in rest:
         cells = (cells[:, None] & levels).reshape(-1, levels.shape[1])
-    return np.asarray(np.bitwise_count(cells).sum(axis=1, dtype=np.uint32), np.float64)
+    return _ones(cells).astype(np.float64)
+
+
+def _ones(bits: Column) -> Column:
+    narrowest = np.uint16 if 64 * bits.shape[1] < 2**16 else np.uint32
+    ones: Column = np.add.reduce(np.bitwise_count(bits), 1, narrowest)
+    return ones
 
 
 def count_pairs(bits: Column) -> Floats:
     """The people that each two bitsets share."""
     shared = np.zeros((len(bits), len(bits)))
     for index, own in enumerate(bits):
-        shared[index, index:] = np.bitwise_count(own & bits[index:]).sum(axis=1, dtype=np.uint32)
+        shared[index, index:] = _ones(own & bits[index:])
     return np.maximum(shared, shared.T)
 
 

@@ -20,7 +20,7 @@ def least_squares(design: Floats, response: Floats, counts: Floats) -> tuple[Flo
     """The coefficients and the residuals, of one response or of a column for each."""
     weighted = design.T * (counts / counts.sum())
     values, residuals = np.zeros((design.shape[1], *response.shape[1:])), response
-    for _ in range(3):  # the design is orthonormal only up to rounding
+    for _ in range(3 if design.shape[1] else 0):  # the design is orthonormal only up to rounding
         values = values + weighted @ residuals
         residuals = response - design @ values
     return values, residuals

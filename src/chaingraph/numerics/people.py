@@ -20,7 +20,7 @@ from chaingraph.numerics.counting import (
 from chaingraph.numerics.table import Location, Profile, Table, check_cells
 
 Known = TypeVar("Known")
-_BLOCK = 16_384
+_BLOCK = 8192
 _THINNING, _FEWEST_THINNED = 8, 2000
 _MOST_LEVELS_AS_BITS = 8  # so that the bits take no more room than the codes
 
@@ -48,7 +48,7 @@ class People(Table):
         return self._once("total", lambda: float(self.weights.sum()))
 
     def blocks(self) -> Sequence[Table]:
-        size = _BLOCK if len(self) > 2 * _BLOCK else max(1, len(self))
+        size = _BLOCK if len(self) > 4 * _BLOCK else max(1, len(self))
         return [self.take(slice(start, start + size)) for start in range(0, len(self), size)]
 
     def thinned(self) -> Table | None:

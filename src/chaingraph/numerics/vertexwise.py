@@ -44,9 +44,11 @@ def selected_covariance(sample: Floats, neighbours: Mapping[int, Sequence[int]])
             new = np.linalg.solve(among, targets).ravel()
             change, slopes.data = max(change, np.abs(new - slopes.data).max()), new
             across = slopes @ fitted
-            across[:, own] = slopes @ across.T
-            np.fill_diagonal(across[:, own], 1)
-            fitted[own], fitted[:, own] = across, across.T
+            down = np.ascontiguousarray(across.T)
+            among_own = slopes @ down
+            np.fill_diagonal(among_own, 1)
+            fitted[own], fitted[:, own] = across, down
+            fitted[own, own] = among_own
         if change < 1e-10:
             return fitted[place][:, place]
     return None

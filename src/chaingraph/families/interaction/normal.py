@@ -113,7 +113,7 @@ def fit_lines(piece: Piece, layout: Layout, data: Data) -> NormalFit:
     classes, class_of_cell = cells.grouped(layout.split)
     loglik, slopes, aliases, covariances, regressions, singular = 0.0, [], [], [], [], []
     for index, rows in enumerate(members(class_of_cell[place])):
-        counts, own = table.weights[rows], values[rows]
+        counts, own = table.weights[rows], values if len(classes) == 1 else values[rows]
         own[:, np.abs(own).max(axis=0) <= floor] = 0
         basis = Basis.of(own[:, :width], counts)
         working, residuals = least_squares(basis.working(own[:, :width]), own[:, width:], counts)
