@@ -183,6 +183,7 @@ class Analysis(Result):
         """Draw the graph. See `diagram`, and `cg.plots` for other pictures."""
         return self._diagram.plot(ax, leftward=leftward)
 
+    @shown("Writing the report")
     def save(self, path: Destination) -> None:
         """Write the report, as one HTML file."""
         from chaingraph.analysis.report.page import page

@@ -9,6 +9,7 @@ import networkx as nx
 
 from chaingraph.display.figures import BLUE, GREY, VERMILION, rendered
 from chaingraph.display.files import Destination, writable, write
+from chaingraph.display.progress import shown
 from chaingraph.display.summary import text_of
 from chaingraph.errors import ModelError, suggestion
 
@@ -89,6 +90,7 @@ class Diagram:
 
         return Drawing(self, leftward).on(ax)
 
+    @shown("Drawing")
     def save(self, path: Destination, *, leftward: bool = False) -> None:
         """Write it as SVG, PNG, PDF or DOT, by the ending of the name."""
         kind = writable(path, FORMATS).suffix.lower()[1:]

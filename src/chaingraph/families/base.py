@@ -21,6 +21,7 @@ from chaingraph.display.diagram import FORMATS, MOST_IN_A_NOTEBOOK, Diagram
 from chaingraph.display.figures import Axes, embedded
 from chaingraph.display.files import Destination, writable
 from chaingraph.display.numbers import p_text, statistic
+from chaingraph.display.progress import shown
 from chaingraph.display.summary import (
     Block,
     Facts,
@@ -135,6 +136,7 @@ class Fit(Result, Generic[ModelType]):
             return [*self.remarks, f"{doubt} `diagnose` simulates its p-value."]
         return list(self.remarks)
 
+    @shown("Finding effects")
     def effects(self, level: float = 0.95) -> pd.DataFrame:
         """Odds ratios, risk differences or slopes, with intervals and in the user's level names.
 
@@ -173,6 +175,7 @@ class Fit(Result, Generic[ModelType]):
             never_signed(self.model, numeric),
         )
 
+    @shown("Drawing")
     def plot(self, ax: "Axes | None" = None, *, leftward: bool = False) -> "Axes":
         """Draw the graph. See `diagram`, and `cg.plots` for other pictures."""
         return self.diagram().plot(ax, leftward=leftward)
@@ -242,6 +245,7 @@ class Fit(Result, Generic[ModelType]):
             {min(self.model.responses): self.residuals(data)}, names=["response", "row"]
         )
 
+    @shown("Simulating")
     def simulate(self, n: "int | Source", *, seed: int | None = None) -> pd.DataFrame:
         """Draw `n` people from the fit.
 

@@ -9,6 +9,7 @@ import pandas as pd
 from chaingraph.data.dataset import encoded
 from chaingraph.data.reading import Source, as_frame
 from chaingraph.data.variable import Level
+from chaingraph.display.progress import shown
 from chaingraph.errors import ModelError, check_choice, listing
 from chaingraph.families.base import Fit, ModelType
 from chaingraph.families.imputation import class_probabilities, copies, filled_in, shared_out
@@ -29,6 +30,7 @@ _NO_CLASSES = (
 class JointFit(Fit[ModelType]):
     """The fit of an interaction model or of a chain."""
 
+    @shown("Predicting")
     def predict(self, frame: Source, target: str) -> "pd.Series[float] | pd.DataFrame":
         """The mean or the probabilities of `target`, given whichever other variables a row has.
 
@@ -55,6 +57,7 @@ class JointFit(Fit[ModelType]):
         names, means, covariances = self._moments(cell)
         return pd.DataFrame(covariances[0] + 0 * (means + means.T), names, names)
 
+    @shown("Imputing")
     def impute(
         self, frame: Source, *, draws: int | None = None, seed: int | None = None
     ) -> pd.DataFrame:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source
+from chaingraph.display.progress import shown
 from chaingraph.display.summary import Block, Notes, plain
 from chaingraph.errors import DataError, ModelError, check_choice, listing
 from chaingraph.families.base import given_margin
@@ -128,6 +129,7 @@ class LatentFit(JointFit[LatentNormal]):
         )
         return replace(test, given=self.model.given, estimates=self.partial_correlation)
 
+    @shown("Selecting")
     def select_zeros(self, criterion: str = "bic") -> LatentZeros:
         """Choose the zeros among the latent partial correlations, by "bic" or "aic"."""
         check_choice("criterion", criterion, ["bic", "aic"])
