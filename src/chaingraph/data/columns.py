@@ -92,10 +92,10 @@ class _Reader:
         self._drop_declared_codes()
         numeric = self._settle_numbers()
         discrete = self.declared.discrete
-        if not (self.present & (self.people > 0)).any():
+        seen = self.present & (self.people > 0)
+        if not seen.any():
             reason = f"{self.name} has no values, so it cannot be modelled. Leave it out."
             return Typed(Variable(self.name), np.full(len(self.place), np.nan), [], reason)
-        seen = self.present & (self.people > 0)
         if (
             discrete is None
             and 2 * len(self.declared.labels) < seen.sum()
@@ -141,9 +141,8 @@ class _Reader:
 
     def _drop_declared_codes(self) -> None:
         codes = [level_key(code) for code in self.declared.missing_codes]
-        found = np.zeros(len(self.numbers), dtype=bool)
         codes += [level_key(code) for code, label in self.declared.labels.items() if label in codes]
-        found |= np.isin(self.numbers, [code for code in codes if not isinstance(code, str)])
+        found = np.isin(self.numbers, [code for code in codes if not isinstance(code, str)])
         if self.is_text:
             self.present &= self.values != ""
             if self.declared.na_is_missing and "NA" not in (self.declared.levels or ()):

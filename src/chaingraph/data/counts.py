@@ -11,7 +11,7 @@ from chaingraph.data.columns import Declaration, Typed
 from chaingraph.data.dataset import Remark
 from chaingraph.data.declaring import named_columns
 from chaingraph.errors import DataError, listing
-from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.table import Table
 
 COUNT_NAMES = ("count", "freq", "frequency", "n")
@@ -32,11 +32,15 @@ def count_column(
     return name
 
 
+def not_counts(values: Floats) -> Ints:
+    """The rows that hold anything but a whole number, 0 or more."""
+    return np.flatnonzero(~(np.isfinite(values) & (values >= 0) & (values == np.floor(values))))
+
+
 def checked_counts(column: "pd.Series[Any]") -> Floats:
     values = column.astype(object)
     counts = pd.to_numeric(values, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    wrong = ~(np.isfinite(counts) & (counts >= 0) & (counts == np.floor(counts)))
-    for row in np.flatnonzero(wrong):
+    for row in not_counts(counts):
         found = "is empty" if pd.isna(values.iloc[row]) else f"holds {values.iloc[row]}"
         raise DataError(
             f"Row {row + 1} of {column.name} {found}, but counts are whole numbers of people, "

@@ -1,15 +1,14 @@
 """Tables of counts that are not laid out with a row for each cell."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from chaingraph.data.declaring import Levels
 from chaingraph.data.files.raw import Raw
 from chaingraph.errors import DataError, listing
 
-Levels = Mapping[str, Sequence[Any]]
 _MOST_CROSSTAB_ROWS, _MOST_SAVED_ROWS = 100, 8
 
 

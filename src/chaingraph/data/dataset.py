@@ -18,7 +18,7 @@ from chaingraph.display.summary import Notes, Result, Section, Summary, plain
 from chaingraph.errors import DataError, counted, listing
 from chaingraph.numerics.arrays import Column
 from chaingraph.numerics.people import People
-from chaingraph.numerics.streamed import Streamed, not_in_memory
+from chaingraph.numerics.streamed import not_in_memory
 from chaingraph.numerics.table import Table, code_type, is_missing
 
 _MOST_TABULATED = 100_000  # cells
@@ -131,7 +131,7 @@ class Data(Result):
         found = Data(
             variables, People.of(table), index, remarks, zeros, {}, tuple(losses), self.summarised
         )
-        return found.tabulated() if isinstance(table, Streamed) and not partly else found
+        return found.tabulated() if not (table.in_memory or partly) else found
 
     def tabulated(self) -> "Data":
         """Complete data with a row for each occupied cell, if their table is small."""
@@ -158,7 +158,7 @@ class Data(Result):
 
     def in_memory(self, names: Collection[str]) -> "Data":
         """Data whose rows are at hand, as those of a small table can be once it is counted."""
-        if self.table.blocks() is not None:
+        if self.table.in_memory:
             return self
         if (
             not set(names) <= self.sizes.keys()
@@ -252,8 +252,11 @@ def _with_values(
     def kept(rows: Table) -> Column:
         return np.asarray(~np.any([_lacks(rows, names) for names in needs], axis=0))
 
+    if table.in_memory:
+        own = kept(table)
+        return People.of(table.take(own)), index[own]
     found = table.mapped(lambda rows: rows.take(kept(rows)), set().union(*needs))
-    return People.of(found), index[kept(table)] if table.blocks() else pd.RangeIndex(len(found))
+    return found, pd.RangeIndex(len(found))
 
 
 def _recoded(new_codes: Mapping[str, Column], rows: Table) -> Table:

@@ -59,6 +59,17 @@ def finished(ax: "Axes", frame: bool = False) -> "Axes":
     return ax
 
 
+def legend_above(ax: "Axes", **style: Any) -> None:
+    ax.legend(
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        fontsize=8,
+        borderaxespad=0,
+        **style,
+    )
+
+
 @cache
 def fonts() -> list[str]:
     """Matplotlib's own font, and then any that is installed for the scripts that it lacks."""

@@ -46,7 +46,7 @@ def factors_of(step: Scored, data: Data) -> list[AnyFactor]:
 def null_draws(smaller: Scored, larger: Scored, data: Data) -> tuple[str, Draws]:
     """The method's name, and draws of the statistic with the given variables held fixed."""
     strata = data.table.margin(larger.given)
-    if strata.blocks() is None:
+    if not strata.in_memory:
         raise not_in_memory("the data, to simulate a p-value where chi-squared fails,")
 
     def statistics(tables: Callable[[Rng], Iterator[Table]]) -> Draws:

@@ -68,13 +68,13 @@ class Strata:
     @classmethod
     def of(cls, table: Table, x: str, y: str, given: Sequence[str]) -> "Strata":
         cells = table.margin([x, y, *given])
-        stratum, count = cells.places(given)
+        strata, stratum = cells.grouped(given)
         margins = []
         for name in (x, y):
-            column = cells.columns[name]
-            place, size = Table({"1": stratum, "2": column}, cells.weights).places("12")
-            margins.append((column[examples(place, size)], sums(place, cells.weights, size), place))
-        return cls(cells, stratum, sums(stratum, cells.weights, count), margins)
+            keyed = Table({"1": stratum, "2": cells.columns[name]}, cells.weights)
+            margin, place = keyed.grouped("12")
+            margins.append((margin.columns["2"], margin.weights, place))
+        return cls(cells, stratum, strata.weights, margins)
 
     @property
     def df(self) -> int:

@@ -115,7 +115,7 @@ def margin(start: Table, factors: Sequence[Factor], names: Collection[str]) -> T
             plan.append((factor, needed))
             needed = (needed - factor.responses) | factor.parents
     table = start.margin(needed)
-    if table.blocks() is None and plan:
+    if not table.in_memory and plan:
         return table.mapped(lambda rows: margin(rows, factors, names), needed, names).margin(names)
     for factor, kept in reversed(plan):
         row, cells = join(table, factor)

@@ -82,6 +82,8 @@ class _Names(Mapping[str, Column]):
 class Streamed(Table):
     """Whatever asks for the rows themselves gets an error."""
 
+    in_memory = False
+
     def __init__(self, source: Source, names: Iterable[str]) -> None:
         self.__dict__["columns"] = _Names(dict.fromkeys(sorted(names)))
         self._source, self._known = source, source.known

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from math import prod
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -70,6 +70,8 @@ class Table:
 
     columns: Mapping[str, Column]
     weights: Floats
+
+    in_memory: ClassVar[bool] = True
 
     def blocks(self) -> "Sequence[Table] | None":
         """The rows in parts that suit the processor's cache, or None if they are not in memory."""
@@ -176,10 +178,6 @@ class Table:
         chosen = self.select(names)
         place, count = _ranks(chosen.columns.values(), len(self))
         return chosen.take(examples(place, count)).weighted(sums(place, self.weights, count)), place
-
-    def places(self, names: Collection[str]) -> tuple[Ints, int]:
-        """As `grouped`, but with only the number of the margin's cells."""
-        return _ranks((self.columns[name] for name in sorted(names)), len(self))
 
     def margin(self, names: Collection[str]) -> "Table":
         return self.grouped(names)[0]

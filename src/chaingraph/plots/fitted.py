@@ -17,6 +17,7 @@ from chaingraph.display.figures import (
     Axes,
     axes,
     finished,
+    legend_above,
     wrapped,
 )
 from chaingraph.display.numbers import statistic
@@ -193,9 +194,7 @@ def residuals(
         )
         label = getattr(getattr(step.model, "response", None), "label", name)
         ax.set(xlabel=wrapped(f"fitted {label}", 60), ylabel="standardised residual")
-        ax.legend(
-            frameon=False, fontsize=8, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0
-        )
+        legend_above(ax)
     return finished(ax)
 
 
@@ -234,9 +233,7 @@ def _by_cell(step: Any, data: Data, ax: Axes) -> None:
             ms=6,
             label=wrapped(f"furthest: {cell}", 80),
         )
-        ax.legend(
-            frameon=False, fontsize=8, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0
-        )
+        legend_above(ax)
 
 
 def _chances(step: Any, data: Data, name: str) -> list[tuple[Floats, Floats, Floats]]:

@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from chaingraph.display.figures import BLUE, GREY, INK, PALE, Axes, axes, finished, wrapped
+from chaingraph.display.figures import (
+    BLUE,
+    GREY,
+    INK,
+    PALE,
+    Axes,
+    axes,
+    finished,
+    legend_above,
+    wrapped,
+)
 from chaingraph.display.numbers import interval
 from chaingraph.errors import ModelError
 from chaingraph.families.effects import FIGURES, per_step
@@ -70,15 +80,7 @@ def effects(
                 ms=4.5,
                 label="crude",
             )
-            ax.legend(
-                loc="lower right",
-                bbox_to_anchor=(1, 1),
-                ncols=2,
-                frameon=False,
-                fontsize=8,
-                borderaxespad=0,
-                handletextpad=0.1,
-            )
+            legend_above(ax, ncols=2, handletextpad=0.1)
     for place, figures in enumerate(zip(values, lower, upper, strict=True)):
         estimate, limits = interval(*figures)
         text = f"{estimate} ({limits})" if np.isfinite(figures[2] - figures[1]) else estimate
@@ -132,14 +134,7 @@ def stability(result: Any, *, ax: Axes | None = None) -> Axes:
             ax.barh(places[own], 100 * shown["share"][own], 0.7, color=colour, label=label)
     cut = f"\n(the {len(shown)} most doubtful of {len(edges):,} edges)" * (len(edges) > len(shown))
     ax.set(xlim=(0, 100), xlabel=f"% of {found.resamples:,} resamples that found the edge{cut}")
-    ax.legend(
-        loc="lower right",
-        bbox_to_anchor=(1, 1),
-        ncols=2,
-        frameon=False,
-        fontsize=8,
-        borderaxespad=0,
-    )
+    legend_above(ax, ncols=2)
     return finished(ax)
 
 

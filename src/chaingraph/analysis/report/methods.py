@@ -62,9 +62,7 @@ def _search_options(analysis: "Analysis") -> dict[str, Any]:
     rules, asked = analysis.selection.rules, analysis.options
     pairs = {"keep": rules.kept, "forbid": rules.forbidden - analysis.selection.apart}
     found = {
-        "order": " < ".join(", ".join(map(quoted, block)) for block in rules.blocks)
-        if rules.ordered
-        else None,
+        "order": order_text(rules.blocks) if rules.ordered else None,
         "given": ", ".join(map(quoted, sorted(rules.given))),
         **{
             name: [", ".join(map(quoted, pair)) for pair in sorted(map(sorted, own))]

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
@@ -22,7 +22,6 @@ from chaingraph.numerics.table import code_type
 _DELIMITERS = "\t;|,"  # a comma is the likeliest to turn up inside values
 _CELLS_AT_ONCE = 4_000_000
 _SMALL = 2_000_000  # bytes, up to which every column is read as text
-Stream = Callable[[], io.TextIOWrapper]
 
 
 def read_delimited(content: bytes, name: str, options: FileOptions) -> Raw:

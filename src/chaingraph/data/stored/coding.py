@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chaingraph.data.columns import Declaration, Typed, typed
+from chaingraph.data.counts import not_counts
 from chaingraph.data.numbers import with_plain_numbers
 from chaingraph.data.stored.stores import Batch, Store
 from chaingraph.data.suspects import MOST_LEVELS
@@ -174,9 +175,7 @@ def _counts(name: str, array: Any) -> Floats:
         if _is_numeric(_plain(array))
         else np.full(len(array), np.nan)
     )
-    for row in np.flatnonzero(
-        ~(np.isfinite(counts) & (counts >= 0) & (counts == np.floor(counts)))
-    ):
+    for row in not_counts(counts):
         raise DataError(
             f"{name} holds {array[row].as_py()!r}, but counts are whole numbers of people, 0 or "
             "more. Correct it. Sampling weights are not counts, and cannot be used."

@@ -83,7 +83,7 @@ def _hidden_zeros(fit: PieceFit, data: Data) -> str | None:
     piece = fit.piece
     if isinstance(fit, Explicit) and (piece.continuous or not len(fit.estimate.cone)):
         return None
-    if isinstance(fit, Scaled) and sum(map(len, fit.tables.values())) == fit.tree.cells(data.sizes):
+    if isinstance(fit, Scaled) and fit.is_positive:
         return None
     for factor in fit.factors:
         names = factor.parents | factor.responses

@@ -153,7 +153,7 @@ class _Problem:
         )
         people = (data.table.select if piece.continuous else data.table.margin)(piece.variables)
         check_size(
-            width * (len(people) if piece.continuous and people.blocks() else 1), what, _REMEDY
+            width * (len(people) if piece.continuous and people.in_memory else 1), what, _REMEDY
         )
         check_size(piece.dimension(sizes) ** 2, what, _REMEDY, MOST_ENTRIES // 8)
         coding = Coding.of(piece.all_terms, sizes, locations(data, piece.variables))
@@ -286,8 +286,12 @@ class Scaled:
         ]
 
     @property
+    def is_positive(self) -> bool:
+        return sum(map(len, self.tables.values())) == self.tree.cells(self.sizes)
+
+    @property
     def rank(self) -> int:
-        if sum(map(len, self.tables.values())) == self.tree.cells(self.sizes):
+        if self.is_positive:
             return self.piece.dimension(self.sizes)
         codings = self.tree.codings(self.sizes, {})
         null = unidentified(self.tree.patches(codings, self.tables.__getitem__, self.piece.parents))

@@ -45,7 +45,7 @@ def fit_mixed(piece: Piece, data: Data) -> NormalFit:
     remedy = "Drop some terms, so that the model splits into smaller pieces."
     dimension = piece.dimension(sizes)
     check_canonical_size(
-        piece, len(people) * len(cells) * bool(by_row and people.blocks()), dimension, remedy
+        piece, len(people) * len(cells) * (by_row and people.in_memory), dimension, remedy
     )
     coding = Coding.of(piece.all_terms, sizes, locations(data, piece.variables))
     margins = tuple(table.margin(s) for s in piece.multipliers[()] if s.intersection(discrete))

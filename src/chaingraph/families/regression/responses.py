@@ -60,7 +60,7 @@ class Problem:
     @classmethod
     def on(cls, model: Regression, design: Design, rows: Table, continuous: bool) -> "Problem":
         width = len(design.names)
-        if rows.blocks():
+        if rows.in_memory:
             check_size(
                 len(rows) * width, "The design matrix", "Use fewer terms or levels.", MOST_ENTRIES
             )

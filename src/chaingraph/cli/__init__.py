@@ -5,15 +5,14 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from importlib.metadata import version
 from json import dumps
-from typing import Annotated, Any
 
-from cyclopts import App, CycloptsError, Group, Parameter
+from cyclopts import App, CycloptsError, Parameter
 
 import chaingraph as cg
 from chaingraph.analysis.overview import REPORT_ENDINGS
+from chaingraph.cli.options import File, Fitting, Graph, Json, Reading, Save
 from chaingraph.display.diagram import FORMATS
 from chaingraph.display.files import writable
 from chaingraph.display.summary import Result, text_of
@@ -32,128 +31,6 @@ app = App(
 )
 
 
-@Parameter(name="*", group=Group("Reading the data", sort_key=1))
-@dataclass(frozen=True, kw_only=True)
-class Reading:
-    """How to read the file.
-
-    Args:
-        count: The column that holds the number of people in each row.
-        no_count: No column is a count, whatever its name.
-        discrete: Columns to treat as discrete: a,b.
-        continuous: Columns to treat as continuous: x,y.
-        ordinal: Ordered levels, lowest first: pain=none,mild,severe. Repeat for more.
-        levels: A variable's levels, the reference first: race=white,black,other. Repeat for more.
-        columns: Read only these columns: a,b,x.
-        na: A code for missing values: --na=-99. Repeat for more. --na "" keeps the text NA.
-        structural_zero: Levels that cannot occur together: class=crew,age=child. Repeat for more.
-        encoding: The file's encoding, if it is not UTF-8, UTF-16 or cp1252.
-        delimiter: What separates the cells, if it is not found by itself.
-        decimal: The decimal mark, . or , where numbers can be read in two ways.
-        sheet: The name or number of a workbook's sheet.
-        header: The number of the row that names the columns, if it is not found by itself.
-        skip: A row to leave out, from 1, or from -1 for the last: --skip 2. Repeat for more.
-        lazy: Leave the rows of Parquet data on disk. By default, past 200 million values.
-        matrix_n: The file is a covariance or correlation matrix of this many people.
-    """
-
-    count: str | None = None
-    no_count: bool = False
-    discrete: list[str] = field(default_factory=list)
-    continuous: list[str] = field(default_factory=list)
-    ordinal: list[str] = field(default_factory=list)
-    levels: list[str] = field(default_factory=list)
-    columns: list[str] = field(default_factory=list)
-    na: list[str] = field(default_factory=list)
-    structural_zero: list[str] = field(default_factory=list)
-    encoding: str | None = None
-    delimiter: str | None = None
-    decimal: str | None = None
-    sheet: str | None = None
-    header: int | None = None
-    skip: list[int] = field(default_factory=list)
-    lazy: Annotated[bool | None, Parameter(negative="--no-lazy")] = None
-    matrix_n: int | None = None
-
-    def read(self, file: str) -> cg.Data:
-        if self.count and self.no_count:
-            raise cg.DataError("--count and --no-count contradict each other. Give one.")
-        options: dict[str, Any] = {
-            "count": self.count,
-            "discrete": ",".join(self.discrete),
-            "continuous": ",".join(self.continuous),
-            "columns": ",".join(self.columns),
-            "ordinal": {
-                name: text.split(",") for name, text in _assignments(self.ordinal, "ordinal")
-            },
-            "levels": {name: text.split(",") for name, text in _assignments(self.levels, "levels")},
-            "structural_zeros": [
-                dict(_assignments(cell.split(","), "structural-zero"))
-                for cell in self.structural_zero
-            ],
-            "encoding": self.encoding,
-            "delimiter": self.delimiter and self.delimiter.replace("\\t", "\t"),
-            "decimal": self.decimal,
-            "sheet": self.sheet,
-            "header": self.header,
-            "skip": self.skip,
-        }
-        options = {name: value for name, value in options.items() if value}
-        if self.no_count:
-            options["count"] = False
-        if self.lazy is not None:
-            options["lazy"] = self.lazy
-        if self.na:
-            options["na"] = [code for code in self.na if code]
-        if self.matrix_n is not None:
-            if options:
-                raise cg.DataError(f"`{min(options)}` does not apply to a matrix. Leave it out.")
-            return cg.read_covariance(file, self.matrix_n)
-        if file.startswith("example:"):
-            return cg.example(file.removeprefix("example:"), **options)
-        return cg.read(file, **options)
-
-
-@Parameter(name="*", group=Group("Completing the model", sort_key=0))
-@dataclass(frozen=True, kw_only=True)
-class Fitting:
-    """The options of a fit.
-
-    Args:
-        given: Variables that are conditioned on, and not modelled: a,b.
-        variance: homogeneous or heterogeneous, for a model with continuous variables.
-        link: logit, probit or identity, for a regression of a discrete response.
-        method: ml, or ls for least squares.
-        missing: drop (the default), or em to use every value that was seen.
-        latent: An unobserved variable of the model, with its number of classes: type=3.
-        starts: The number of random starts for latent classes, by default 20.
-    """
-
-    given: str = ""
-    variance: str | None = None
-    link: str | None = None
-    method: str | None = None
-    missing: str = "drop"
-    latent: list[str] = field(default_factory=list)
-    starts: int | None = None
-
-    @property
-    def options(self) -> dict[str, Any]:
-        pairs = _assignments(self.latent, "latent")
-        classes = {name: int(count) if count.isdecimal() else count for name, count in pairs}
-        return vars(self) | {"latent": classes or None}
-
-
-File = Annotated[
-    str,
-    Parameter(
-        allow_leading_hyphen=True,
-        help="A table of any kind, - for standard input, or example:NAME.",
-    ),
-]
-Json = Annotated[bool, Parameter(help="Print JSON instead of text.")]
-Graph = Annotated[str | None, Parameter(help="Also draw the graph: out.svg, .png, .pdf or .dot.")]
-Save = Annotated[str | None, Parameter(help="Also save the fit, for `show` and cg.load: out.json.")]
 _READING, _FITTING = Reading(), Fitting()
 
 
@@ -494,14 +371,6 @@ def _model(texts: Sequence[str]) -> str | list[str]:
 
 def _names(texts: Sequence[str], data: cg.Data) -> list[str]:
     return [name for text in texts for name in read_names(text, columns_of(data))]
-
-
-def _assignments(texts: Sequence[str], option: str) -> list[tuple[str, str]]:
-    parts = [text.partition("=") for text in texts]
-    for name, equals, _ in parts:
-        if not equals:
-            raise cg.DataError(f"--{option} takes NAME=..., not {name!r}. See --help.")
-    return [(name.strip(), value) for name, _, value in parts]
 
 
 def _check_outputs(*outputs: tuple[str | None, Sequence[str]]) -> None:
