@@ -66,6 +66,22 @@ def regression(n: int, kind: str, intercept: float = 0.0) -> Design:
     return draw
 
 
+def risks(sizes: tuple[int, int], chances: tuple[float, float]) -> Design:
+    """Two groups, each with its own risk of y."""
+    g = np.repeat([0, 1], sizes)
+    return lambda rng: pd.DataFrame({"g": g, "y": rng.random(len(g)) < np.take(chances, g)})
+
+
+def classes(n: int) -> Design:
+    """Four items, which are independent within each of two hidden classes."""
+
+    def draw(rng: Rng) -> pd.DataFrame:
+        chances = np.where(rng.random((n, 1)) < 0.4, 0.8, 0.25)
+        return pd.DataFrame(rng.random((n, 4)) < chances, columns=list("abcd"))
+
+    return draw
+
+
 def items(n: int, count: int, cuts: list[float], seen: int = 0) -> Design:
     """The chain of `normal`, with all but the last `seen` variables cut into levels."""
 
@@ -95,21 +111,33 @@ def covers(truth: float, model: Any, variable: str, **options: Any) -> Callable[
     def outcome(frame: pd.DataFrame) -> bool | None:
         effects = cg.fit(model, frame, **options).effects()
         row = effects[effects["variable"] == variable].iloc[0]
-        return None if np.isnan(row["lower"]) else bool(row["lower"] <= truth <= row["upper"])
+        return within(truth, row["lower"], row["upper"])
 
     return outcome
 
 
+def within(truth: float, lower: float, upper: float) -> bool | None:
+    return None if np.isnan(lower) else bool(lower <= truth <= upper)
+
+
 def correlation_covers(frame: pd.DataFrame) -> bool | None:
-    lower, upper = cg.correlation(frame, "x0", "x1").conf_int()
-    return None if np.isnan(lower) else lower <= 0.6 <= upper
+    return within(0.6, *cg.correlation(frame, "x0", "x1").conf_int())
+
+
+def common_odds_ratio_covers(frame: pd.DataFrame) -> bool | None:
+    odds_ratio = cg.test(frame, "a", "b", "c", method="common").odds_ratio
+    return odds_ratio and within(np.exp(1.2), *odds_ratio[1:])
 
 
 def fitted(model: Any, **options: Any) -> Callable[[Any], float | None]:
     return lambda frame: cg.fit(model, frame, **options).p_value
 
 
-def compared(smaller: str, larger: str, **options: Any) -> Callable[[Any], float | None]:
+def diagnosed(model: Any) -> Callable[[Any], float | None]:
+    return lambda frame: cg.diagnose(cg.fit(model, frame), frame).p_value
+
+
+def compared(smaller: Any, larger: Any, **options: Any) -> Callable[[Any], float | None]:
     return lambda frame: cg.compare(smaller, larger, frame, **options).p_value
 
 
@@ -117,44 +145,84 @@ def independent(x: str, y: str, given: str = "", **options: Any) -> Callable[[An
     return lambda frame: cg.test(frame, x, y, given, **options).p_value
 
 
-def latent_zeros(names: str, *pairs: str) -> Callable[[Any], float | None]:
-    return lambda frame: cg.fit(cg.LatentNormal(names), frame).test_zeros(pairs).p_value
+def latent_zeros(names: str, *pairs: str, **options: Any) -> Callable[[Any], float | None]:
+    return lambda frame: cg.fit(cg.LatentNormal(names), frame, **options).test_zeros(pairs).p_value
 
 
 CYCLE, SQUARE = ["ab", "bc", "cd", "ad"], "[a b][b c][c d][a d]"
+TRIANGLE, PATH = ["ab", "ac", "bc"], "[x0 x1][x1 x2][x2 x3]"
 UNEQUAL, FIVE = (0.7, 0.2, 0.1), [-1.2, -0.4, 0.4, 1.2]
+Y_AND_Z, SLOPES = independent("y", "z", "x, g"), "y ~ x + g"
+SIZES = {"logit": (30, 60, 300), "ordinal": (30, 150), "nominal": (45, 300)}
 TESTS = [
     Setting("`fit`: four-cycle, n = 1,000", table(1000, [2] * 4, CYCLE, 0.2), fitted(SQUARE)),
-    Setting("`fit`: Gaussian chain of 4, n = 200", normal(200, 4), fitted("[x0 x1][x1 x2][x2 x3]")),
+    Setting("`fit`: 2 × 3 table, n = 120", table(120, [2, 3], []), fitted("[a][b]")),
+    Setting("`fit`: Gaussian path of 4, n = 200", normal(200, 4), fitted(PATH)),
     Setting(
         "`fit`: mixed, unequal groups, n = 300", normal(300, 2, UNEQUAL), fitted("[g x0][x0 x1]")
     ),
     Setting(
-        "`fit`: logit on a table, n = 400",
-        table(400, [2] * 3, ["ab", "ac", "bc"], 0.3),
-        fitted("c ~ a + b"),
+        "`fit`: logit on a table, n = 400", table(400, [2] * 3, TRIANGLE, 0.3), fitted("c ~ a + b")
+    ),
+    Setting(
+        "`fit`: chain of three steps, n = 400",
+        table(400, [2] * 3, ["bc"], 0.3),
+        fitted(["[a]", "[b]", "c ~ b"]),
     ),
     Setting(
         "`fit`: polychoric, n = 500", items(500, 2, [-0.5, 0.5]), fitted(cg.LatentNormal("x0, x1"))
     ),
+    Setting(
+        "`fit`: two latent classes, n = 1,000",
+        classes(1000),
+        fitted("[u a][u b][u c][u d]", latent={"u": 2}, starts=1),
+    ),
+    Setting(
+        "`fit` by EM: table, n = 600",
+        with_holes(table(600, [2] * 3, ["ac", "bc"], 0.3), "a", "c"),
+        fitted("[a c][b c]", missing="em"),
+    ),
+    Setting("`diagnose`: 3 × 4 table, n = 30", table(30, [3, 4], []), diagnosed("[a][b]"), True),
     Setting("`test`: 2 × 2, n = 200", table(200, [2, 2], []), independent("a", "b")),
+    Setting(
+        "`test`: groups of 90 and 10", risks((90, 10), (0.2, 0.2)), independent("y", "g"), True
+    ),
     Setting(
         "`test`: 3 × 3 in 2 strata, n = 40",
         table(40, [3, 3, 2], ["ac", "bc"]),
         independent("a", "b", "c"),
         True,
     ),
-    Setting("`test`: continuous, n = 15", regression(15, "linear"), independent("y", "z", "x, g")),
-    Setting("`test`: binary, n = 300", regression(300, "logit"), independent("y", "z", "x, g")),
-    Setting("`test`: binary, n = 30", regression(30, "logit"), independent("y", "z", "x, g")),
-    Setting("`test`: ordinal, n = 150", regression(150, "ordinal"), independent("y", "z", "x, g")),
-    Setting("`test`: binary, n = 60", regression(60, "logit"), independent("y", "z", "x, g")),
-    Setting("`test`: ordinal, n = 30", regression(30, "ordinal"), independent("y", "z", "x, g")),
-    Setting("`test`: nominal, n = 45", regression(45, "nominal"), independent("y", "z", "x, g")),
-    Setting("`test`: nominal, n = 300", regression(300, "nominal"), independent("y", "z", "x, g")),
+    Setting("`test`: continuous, n = 15", regression(15, "linear"), Y_AND_Z),
+    Setting(
+        "`test`: continuous, groups of 14, 4 and 2",
+        normal(20, 2, UNEQUAL),
+        independent("x1", "g", "x0"),
+    ),
+    *(
+        Setting(f"`test`: {kind} response, n = {n}", regression(n, kind), Y_AND_Z)
+        for kind, sizes in SIZES.items()
+        for n in sizes
+    ),
+    Setting("`test`: rare event, n = 200", regression(200, "logit", -3), Y_AND_Z),
+    Setting(
+        "`test`: probit, n = 50",
+        regression(50, "probit"),
+        independent("y", "z", "x, g", link="probit"),
+    ),
+    Setting(
+        "`test`: linear in probability, n = 50",
+        regression(50, "identity"),
+        independent("y", "z", "g", link="identity"),
+    ),
+    Setting(
+        "`test` by EM: table, n = 400",
+        with_holes(table(400, [2] * 3, ["ac", "bc"], 0.3), "a", "c"),
+        independent("a", "b", "c", missing="em"),
+    ),
     Setting(
         "`compare`: no three-way term, n = 300",
-        table(300, [2] * 3, ["ab", "ac", "bc"], 0.3),
+        table(300, [2] * 3, TRIANGLE, 0.3),
         compared(".^2", ".^."),
     ),
     Setting(
@@ -170,19 +238,28 @@ TESTS = [
         True,
     ),
     Setting(
-        "`compare`: Gaussian chain of 4, n = 15",
-        normal(15, 4),
-        compared("[x0 x1][x1 x2][x2 x3]", "[x0 x1 x2 x3]"),
+        "`compare`: Gaussian path of 4, n = 15", normal(15, 4), compared(PATH, "[x0 x1 x2 x3]")
     ),
+    Setting(
+        "`compare`: mixed, groups of 21, 6 and 3",
+        normal(30, 2, UNEQUAL),
+        compared("[g x0][x0 x1]", "[g x0 x1]"),
+    ),
+    Setting("`compare`: logit, n = 40", regression(40, "logit"), compared("y ~ x", "y ~ x + z")),
     Setting(
         "`compare`: probit, n = 300",
         regression(300, "probit"),
-        compared("y ~ x + g", "y ~ x + g + z", link="probit"),
+        compared(SLOPES, f"{SLOPES} + z", link="probit"),
     ),
     Setting(
         "`compare`: linear in probability, n = 300",
         regression(300, "identity"),
         compared("y ~ g", "y ~ g + z", link="identity"),
+    ),
+    Setting(
+        "`compare` by EM: Gaussian, n = 200",
+        with_holes(normal(200, 3), "x2", "x0"),
+        compared("[x0 x1][x1 x2]", "[x0 x1 x2]", missing="em"),
     ),
     Setting(
         "`equal_variances`: groups of 35, 10 and 5",
@@ -192,7 +269,7 @@ TESTS = [
     Setting(
         "`parallel_lines`: n = 20",
         regression(20, "linear"),
-        lambda frame: cg.parallel_lines("y ~ x + g", frame).p_value,
+        lambda frame: cg.parallel_lines(SLOPES, frame).p_value,
     ),
     Setting(
         "`test_zeros`: 3 binary items, n = 300",
@@ -200,19 +277,17 @@ TESTS = [
         latent_zeros("x0, x1, x2", "x0, x2"),
     ),
     Setting(
-        "`test_zeros`: 5 items of 5 levels, n = 300",
-        items(300, 5, FIVE),
-        latent_zeros("x0, x1, x2, x3, x4", "x0, x2", "x0, x4", "x1, x3"),
+        "`test_zeros`: an item and 2 measurements, n = 40",
+        items(40, 3, [-0.5, 0.5], seen=2),
+        latent_zeros("x0, x1, x2", "x0, x2"),
     ),
-    Setting(
-        "EM `test`: table, n = 400",
-        with_holes(table(400, [2] * 3, ["ac", "bc"], 0.3), "a", "c"),
-        independent("a", "b", "c", missing="em"),
-    ),
-    Setting(
-        "EM `compare`: Gaussian, n = 200",
-        with_holes(normal(200, 3), "x2", "x0"),
-        compared("[x0 x1][x1 x2]", "[x0 x1 x2]", missing="em"),
+    *(
+        Setting(
+            f"`test_zeros`: 5 items of 5 levels, n = {n}",
+            items(n, 5, FIVE),
+            latent_zeros("x0, x1, x2, x3, x4", "x0, x2", "x0, x4", "x1, x3"),
+        )
+        for n in (80, 300)
     ),
 ]
 INTERVALS = [
@@ -226,6 +301,11 @@ INTERVALS = [
         table(200, [2] * 4, CYCLE, 0.3),
         covers(np.exp(1.2), SQUARE, "a"),
     ),
+    Setting(
+        "Common odds ratio in 4 strata, n = 60",
+        table(60, [2, 2, 4], TRIANGLE, 0.3),
+        common_odds_ratio_covers,
+    ),
     Setting("Slope in a Gaussian model, n = 20", normal(20, 2), covers(0.6, "[x0 x1]", "x0")),
     Setting(
         "Mean difference in a mixed model, groups of 14, 4 and 2",
@@ -233,39 +313,73 @@ INTERVALS = [
         covers(1, "[g x0]", "g"),
     ),
     Setting(
-        "The same with unequal variances, groups of 35, 10 and 5",
+        "Mean difference with unequal variances, groups of 35, 10 and 5",
         normal(50, 1, UNEQUAL),
         covers(1, "[g x0]", "g", variance="heterogeneous"),
     ),
-    Setting("Linear regression, n = 12", regression(12, "linear"), covers(0.8, "y ~ x + g", "x")),
-    Setting("Logit, n = 50", regression(50, "logit"), covers(np.exp(0.8), "y ~ x + g", "x")),
+    Setting("Linear regression, n = 12", regression(12, "linear"), covers(0.8, SLOPES, "x")),
+    Setting("Logit, n = 50", regression(50, "logit"), covers(np.exp(0.8), SLOPES, "x")),
     Setting(
         "Logit of a rare event, n = 300",
         regression(300, "logit", -3),
-        covers(np.exp(0.5), "y ~ x + g", "g"),
+        covers(np.exp(0.5), SLOPES, "g"),
+    ),
+    Setting("Probit, n = 80", regression(80, "probit"), covers(0.8, SLOPES, "x", link="probit")),
+    Setting(
+        "Risk difference by least squares, with 2 covariates, n = 40",
+        regression(40, "identity"),
+        covers(0.25, "y ~ g + x + z", "g", link="identity", method="ls"),
     ),
     Setting(
-        "Probit, n = 80", regression(80, "probit"), covers(0.8, "y ~ x + g", "x", link="probit")
+        "Risk difference with 2 covariates, n = 40",
+        regression(40, "identity"),
+        covers(0.25, "y ~ g + x + z", "g", link="identity"),
+    ),
+    *(
+        Setting(
+            f"Risk difference, groups of {sizes[0]} and {sizes[1]}",
+            risks(sizes, (0.3, 0.55)),
+            covers(0.25, "y ~ g", "g", link="identity"),
+        )
+        for sizes in ((50, 50), (15, 15), (10, 90))
+    ),
+    *(
+        Setting(
+            f"Ordinal logit, n = {n}", regression(n, "ordinal"), covers(np.exp(0.8), SLOPES, "x")
+        )
+        for n in (25, 60)
     ),
     Setting(
-        "Risk difference, n = 100",
-        regression(100, "identity"),
-        covers(0.25, "y ~ g", "g", link="identity"),
+        "Multinomial logit, n = 100", regression(100, "nominal"), covers(np.exp(0.8), SLOPES, "x")
     ),
+    Setting("Pearson correlation, n = 15", normal(15, 2), correlation_covers),
     Setting(
-        "Ordinal logit, n = 60", regression(60, "ordinal"), covers(np.exp(0.8), "y ~ x + g", "x")
-    ),
-    Setting(
-        "Multinomial logit, n = 100",
-        regression(100, "nominal"),
-        covers(np.exp(0.8), "y ~ x + g", "x"),
+        "Pearson correlation pair by pair, n = 30",
+        normal(30, 2),
+        covers(0.6, cg.LatentNormal("x0, x1", method="pairwise"), "x0"),
     ),
     Setting("Tetrachoric correlation, n = 100", items(100, 2, [0.3]), correlation_covers),
     Setting("Polychoric correlation, n = 60", items(60, 2, FIVE), correlation_covers),
     Setting("Biserial correlation, n = 60", items(60, 2, [0.5], seen=1), correlation_covers),
+    Setting("Polyserial correlation, n = 25", items(25, 2, FIVE, seen=1), correlation_covers),
     Setting(
-        "EM slope, n = 100",
+        "Latent correlation pair by pair, n = 60",
+        items(60, 2, FIVE),
+        covers(0.6, cg.LatentNormal("x0, x1", method="pairwise"), "x0"),
+    ),
+    Setting(
+        "Slope in a latent normal model, n = 20",
+        normal(20, 3),
+        covers(0.6, cg.LatentNormal("x1, x2"), "x0", given="x0"),
+    ),
+    Setting(
+        "Slope by EM, n = 100",
         with_holes(normal(100, 2), "x0", "x1"),
         covers(0.6, "[x0 x1]", "x0", missing="em"),
+    ),
+    Setting(
+        "Odds ratio by EM, n = 150",
+        with_holes(table(150, [2, 2], ["ab"], 0.3), "a", "b"),
+        covers(np.exp(1.2), "[a b]", "a", missing="em"),
     ),
 ]

@@ -8,9 +8,10 @@ from hypothesis import given
 from scipy import special, stats
 
 import chaingraph as cg
-from chaingraph.inference import simulation
+from chaingraph.inference import nulls, simulation
 from chaingraph.numerics.shuffling import shuffled
 from chaingraph.numerics.table import Table
+from chaingraph.structure.pieces import pieces
 
 
 def briefly():
@@ -179,3 +180,17 @@ def test_equal_models_have_nothing_to_test(people):
 def test_models_that_cannot_be_compared(people, smaller, larger, message):
     with pytest.raises(cg.ModelError, match=message):
         cg.compare(smaller, larger, people)
+
+
+def test_draws_with_fixed_margins_have_the_statistics_of_full_refits():
+    data = cg.example("weck")
+    names = " ".join(data.variables)
+    smaller, larger = (cg.fit(text, data).model for text in (".^1", f"[{names}]"))
+    method, draws = nulls.null_draws(smaller, larger, data)
+    margins = [data.table.margin(piece.variables) for piece in pieces(smaller)]
+    stream, rng = draws(np.random.default_rng(3)), np.random.default_rng(3)
+    assert method == "exact"
+    for _ in range(5):
+        table = shuffled(data.table.margin([]), margins, rng)
+        refitted = cg.fit(smaller, data.with_rows(table)).deviance
+        assert next(stream)[0] == pytest.approx(refitted)

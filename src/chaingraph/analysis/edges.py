@@ -17,7 +17,7 @@ from chaingraph.families.base import Fit, if_available
 from chaingraph.families.effects import COLUMNS, FIGURES, critical_value, joined
 from chaingraph.families.strengths import linear_scale
 from chaingraph.fitting.complete import fit_resolved
-from chaingraph.fitting.scoring import Scored, effort, parts_of
+from chaingraph.fitting.scoring import Scored, differing_parts, effort
 from chaingraph.inference.comparison import p_value_of
 from chaingraph.inference.simulation import Budget, least_exact
 from chaingraph.inference.step_tests import StepTest
@@ -138,10 +138,11 @@ def edge_tests(
             and all(test.method != "em bootstrap" for test in tests)
         ):
             way = least_exact([test.method for test in tests])
-            low, high = (set(parts_of(search.candidates.model(own), data)) for own in models)
+            smaller, larger = map(search.candidates.model, models)
+            low, high = differing_parts(smaller, larger, data)
             draws = [test.draws for test in tests if test.df]
             with suppress(DataError, TooLargeError):  # it stays marked as rough
-                if found := budget.simulate(statistic, draws, way, seed, effort(low ^ high, data)):
+                if found := budget.simulate(statistic, draws, way, seed, effort(low + high, data)):
                     p_value, method = found.p_value, way
         rows.append((*pair, statistic, df, p_value if df else np.nan, method))
     table = pd.DataFrame([*rows, *unfitted], columns=_ABSENT_COLUMNS)

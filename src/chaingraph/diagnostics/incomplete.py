@@ -47,8 +47,7 @@ def completed_once(fit: Fit[Any], sample: Sample, seed: int) -> Data:
     assert fit.em
     rows, steps = sample.rows, scored_steps(fit.model)
     check_size(sample.data.n, "Filling in each person", "Check a fit to fewer people.")
-    own = np.arange(len(rows)).repeat(rows.weights.astype(np.intp))
-    people, factors = rows.take(own).weighted(np.ones(len(own))), [[f] for f in fit.factors]
+    own, people, factors = rows.person_rows(), rows.one_by_one(), [[f] for f in fit.factors]
     rng = np.random.default_rng(seed)
     drawn = imputed(
         people,

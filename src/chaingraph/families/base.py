@@ -266,7 +266,7 @@ class Fit(Result, Generic[ModelType]):
         frame = as_frame(n)
         if isinstance(n, Data):
             check_size(n.n * len(self.variables), "The sample", "Draw it in parts.", 10**9)
-            frame = frame.iloc[np.arange(len(frame)).repeat(n.table.weights.astype(np.intp))]
+            frame = frame.iloc[n.table.person_rows()]
         people = encoded(frame, given)
         if holes := [name for name, column in people.columns.items() if is_missing(column).any()]:
             raise DataError(f"Some rows have no value for {listing(holes)}. Fill or drop them.")

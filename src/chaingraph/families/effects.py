@@ -18,6 +18,7 @@ from chaingraph.numerics.table import Location, Table
 COLUMNS = ["response", "outcome", "variable", "contrast", "where", "measure"]
 FIGURES = ["estimate", "lower", "upper"]
 MOST_EFFECTS = 100_000
+Limits = tuple[Floats, Floats]
 
 
 def locations(data: Data, names: Collection[str]) -> dict[str, Location]:
@@ -86,9 +87,13 @@ def critical_value(level: float, df: float | None = None) -> float:
     return float(ndtri((1 + level) / 2) if df is None else stdtrit(df, (1 + level) / 2))
 
 
-def effect_rows(labels: Sequence[object], values: Floats, margins: Floats) -> pd.DataFrame:
+def about(values: Floats, reach: Floats) -> Limits:
+    return values - reach, values + reach
+
+
+def effect_rows(labels: Sequence[object], values: Floats, limits: Limits) -> pd.DataFrame:
     """Rows of `effects()`. The last label is the measure, and a ratio comes on the log scale."""
-    figures = np.array([values, values - margins, values + margins])
+    figures = np.array([values, *limits])
     if str(labels[-1]).endswith("ratio"):
         with np.errstate(over="ignore"):
             figures = np.exp(figures)

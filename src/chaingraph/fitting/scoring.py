@@ -29,6 +29,13 @@ def parts_of(step: Scored, data: Data) -> tuple[Part, ...]:
     return (step,) if isinstance(step, Regression) else pieces_for(step, data)
 
 
+def differing_parts(smaller: Scored, larger: Scored, data: Data) -> list[list[Part]]:
+    """The parts of each model that the other lacks. The rest cancel in a likelihood ratio."""
+    both = [parts_of(model, data) for model in (smaller, larger)]
+    shared = set(both[0]) & set(both[1])
+    return [[part for part in parts if part not in shared] for parts in both]
+
+
 def effort(parts: Iterable[Part], data: Data) -> float:
     """A guess from sizes alone at what fitting costs. One small regression is 1."""
 

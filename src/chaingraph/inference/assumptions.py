@@ -117,7 +117,7 @@ def _regression_variances(model: Regression, data: Data, seed: int) -> Compariso
     def draws(rng: Rng) -> Iterator[tuple[float, float]]:
         """The statistic depends on no parameter, so these draws are exact."""
         check_size(rows.n * design.shape[1], "Simulating the test", "Merge the smallest levels.")
-        people = np.arange(len(counts)).repeat(counts.astype(np.intp))
+        people = problem.rows.person_rows()
         while True:
             value = _variance_ratio(
                 design[people], rng.normal(size=rows.n), np.ones(rows.n), place[people]

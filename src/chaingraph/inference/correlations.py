@@ -15,8 +15,8 @@ from chaingraph.display.numbers import interval, number
 from chaingraph.display.progress import shown
 from chaingraph.display.summary import Block, Facts, Notes, Result, Section, Summary, plain
 from chaingraph.errors import DataError, ModelError, check_choice
-from chaingraph.families.effects import critical_value
-from chaingraph.families.latent.fit import correlation_interval, fit_latent
+from chaingraph.families.latent.fit import fit_latent
+from chaingraph.families.latent.sampling import Sampling
 from chaingraph.fitting.resolve import columns_of
 from chaingraph.numerics.rectangles import density
 from chaingraph.numerics.table import Location, Table, group_means
@@ -43,15 +43,14 @@ class Correlation(Result):
     estimate: float
     se: float | None  # None on the boundary
     thresholds: dict[str, list[float]]
-    groups: (
-        pd.DataFrame | None
-    )  # for a discrete and a continuous variable, seen and implied moments
+    groups: pd.DataFrame | None  # seen and implied moments, if only one is discrete
     notes: Sequence[str]
 
     def conf_int(self, level: float = 0.95) -> tuple[float, float]:
-        """A Wald interval on Fisher's scale."""
+        """An interval on Fisher's scale."""
         errors = np.array(np.nan if self.se is None else self.se)
-        lower, upper = correlation_interval(np.array(self.estimate), errors, critical_value(level))
+        sampling = Sampling(self.n, 1, self.method == "two-step")
+        lower, upper = sampling.correlation_limits(np.array(self.estimate), errors, level)
         return float(lower), float(upper)
 
     def summary(self) -> Summary:

@@ -12,10 +12,10 @@ from chaingraph.fitting.incomplete.em import ROUGH, Maximum
 from chaingraph.fitting.incomplete.goodness import COPIES
 from chaingraph.fitting.incomplete.information import Information
 from chaingraph.fitting.incomplete.sample import Sample, reaches
-from chaingraph.fitting.incomplete.scoring import IN_A_DRAW, EmScorer, resamples
+from chaingraph.fitting.incomplete.scoring import IN_A_DRAW, EmScorer, resample
 from chaingraph.fitting.scoring import Scored
 from chaingraph.inference.nesting import common_margin
-from chaingraph.inference.simulation import Draws, Rng
+from chaingraph.inference.simulation import Draws, Rng, redrawn
 from chaingraph.inference.step_tests import StepTest, step_tests
 from chaingraph.numerics.propagation import AnyFactor
 from chaingraph.structure.model import Model
@@ -24,7 +24,6 @@ from chaingraph.structure.regression import Regression
 
 _MOST_INFLATION = 1.5  # of the statistic's mean, that scaling can be trusted to undo
 _NEGLIGIBLE_INFLATION = 1.01
-_MOST_FAILURES = 50
 
 
 @dataclass(frozen=True)
@@ -127,18 +126,13 @@ def em_draws(
     statistic: Callable[[Sample], float],
     rng: Rng,
 ) -> Iterator[tuple[float, float]]:
-    """A statistic on people drawn from a fit. A draw that has no maximum is made again."""
-    failures, samples = 0, resamples(sample, factors, given, rng)
-    while True:
-        try:
-            value = statistic(next(samples))
-        except DataError:
-            if (failures := failures + 1) > _MOST_FAILURES:
-                raise
-            samples = resamples(sample, factors, given, rng)
-        else:
-            failures = 0
-            yield value, value
+    """A statistic on people drawn from a fit."""
+
+    def pair(rng: Rng) -> tuple[float, float]:
+        value = statistic(resample(sample, factors, given, rng))
+        return value, value
+
+    return redrawn(pair, rng)
 
 
 def _changed(low: Scored, high: Scored) -> Variables:

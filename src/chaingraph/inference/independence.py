@@ -351,13 +351,16 @@ class _Tester:
             notes += cautions
         rarest = data.n if linear else data.people(self.x).min()
         few = rarest < _PEOPLE_PER_PARAMETER * high.basis.rank
+        shrinkage = 1.0
         if few and tests and not self.method and self.link != "identity":
-            method = "score"
+            # Fitting shortens the residuals, which inflates the score as it does R².
+            method, shrinkage = "score", 1 - low.basis.rank / data.n
             notes.append(
-                "With so few people the likelihood ratio is too large, so the score is used."
+                "With so few people the likelihood ratio is too large, so the score is used, "
+                f"times {shrinkage:.3f} for the coefficients that were fitted."
             )
         if method == "score" and tests:
-            value = score_statistic(tests, high)
+            value = shrinkage * score_statistic(tests, high)
         else:
             value = max(0.0, 2 * (response.supremum(high) - response.supremum(low)))
         if method == "f":

@@ -1,17 +1,19 @@
 """Drawing a test statistic under the smaller model, exactly wherever that can be done."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from math import prod
 
 import numpy as np
+import pandas as pd
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import DataError
 from chaingraph.families.interaction.solvers import fit_bounded, pieces_for
 from chaingraph.families.regression.fit import Solved
 from chaingraph.families.regression.responses import Problem, response_of
-from chaingraph.fitting.scoring import Scored, Scorer, parts_of
-from chaingraph.inference.simulation import Draws, Rng
+from chaingraph.fitting.scoring import Scored, Scorer, differing_parts
+from chaingraph.inference.simulation import Draws, Rng, redrawn
 from chaingraph.numerics import factors
 from chaingraph.numerics.arrays import check_size
 from chaingraph.numerics.propagation import AnyFactor, discrete_only, draw
@@ -23,16 +25,13 @@ from chaingraph.structure.model import Model
 from chaingraph.structure.terms import Term
 
 _MOST_WALKED_CELLS = 5000
-_MOST_FAILURES = 200
 
 
 def likelihood_ratio(smaller: Scored, larger: Scored, data: Data) -> float:
     """The statistic, from the parts that the two models do not share."""
     if _is_constant(smaller, data):
         return 0.0
-    low, high = parts_of(smaller, data), parts_of(larger, data)
-    score, shared = Scorer(data), set(low) & set(high)
-    before, after = (score(p for p in parts if p not in shared).loglik for parts in (low, high))
+    before, after = (Scorer(data)(own).loglik for own in differing_parts(smaller, larger, data))
     return max(0.0, 2.0 * (after - before))
 
 
@@ -50,9 +49,14 @@ def null_draws(smaller: Scored, larger: Scored, data: Data) -> tuple[str, Draws]
         raise not_in_memory("the data, to simulate a p-value where chi-squared fails,")
 
     def statistics(tables: Callable[[Rng], Iterator[Table]]) -> Draws:
+        """The smaller model's margins are fixed, so only the larger one needs fitting again."""
+        low, high = differing_parts(smaller, larger, data)
+
         def draws(rng: Rng) -> Iterator[tuple[float, float]]:
+            fixed = Scorer(data)(low).loglik
             for table in tables(rng):
-                value = likelihood_ratio(smaller, larger, data.with_rows(table))
+                drawn = replace(data, table=table, index=pd.RangeIndex(len(table)))
+                value = max(0.0, 2 * (Scorer(drawn)(high).loglik - fixed))
                 yield value, value
 
         return draws
@@ -74,26 +78,14 @@ def null_draws(smaller: Scored, larger: Scored, data: Data) -> tuple[str, Draws]
         second = first.with_rows(_resampled(strata, factors_of(smaller, first), rng))
         return value, likelihood_ratio(smaller, larger, second)
 
-    def bootstrap(rng: Rng) -> Iterator[tuple[float, float]]:
-        """A draw in which a model has no maximum is made again: it could not be tested."""
-        failures = 0
-        while True:
-            try:
-                yield pair(rng)
-                failures = 0
-            except DataError:
-                if (failures := failures + 1) > _MOST_FAILURES:
-                    raise
-
-    return "bootstrap", bootstrap
+    return "bootstrap", partial(redrawn, pair)
 
 
 def _resampled(strata: Table, fitted: Sequence[AnyFactor], rng: Rng) -> Table:
     if len(discrete_only(fitted)) == len(fitted):
         return factors.sample(strata, discrete_only(fitted), rng)
     check_size(int(strata.total), "Simulating the test", "Merge the levels that few people have.")
-    people = strata.take(np.arange(len(strata)).repeat(strata.weights.astype(np.intp)))
-    return draw(fitted, people.weighted(np.ones(len(people))), rng)
+    return draw(fitted, strata.one_by_one(), rng)
 
 
 def _is_constant(step: Scored, data: Data) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chaingraph.errors import DataError
 from chaingraph.numerics.arrays import Floats
 
 Rng = np.random.Generator
@@ -21,12 +22,27 @@ EFFORT = {
 }
 # The same for one test among many. Fewer draws than the least could not reach 5%.
 QUICK_DRAWS, _QUICK_ENOUGH, _FEWEST_DRAWS = 199, 10, 39
+_MOST_FAILURES = 100  # in a row
 
 
 class Simulated(NamedTuple):
     p_value: float
     draws: int
     is_floor: bool  # no draw reached the statistic, so the true p-value may be much smaller
+
+
+def redrawn(draw: Callable[[Rng], tuple[float, float]], rng: Rng) -> Iterator[tuple[float, float]]:
+    """Endless draws. One in which a model has no maximum is made again: it could not be tested."""
+    failures = 0
+    while True:
+        try:
+            found = draw(rng)
+        except DataError:
+            if (failures := failures + 1) > _MOST_FAILURES:
+                raise
+        else:
+            failures = 0
+            yield found
 
 
 def least_exact(methods: Collection[str]) -> str:

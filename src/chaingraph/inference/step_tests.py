@@ -17,7 +17,7 @@ from chaingraph.families.interaction.solvers import fit_bounded, pieces_for
 from chaingraph.families.interaction.trees import Margins
 from chaingraph.families.regression.fit import measure as measure_regression
 from chaingraph.families.regression.responses import Linear, Problem, response_of
-from chaingraph.fitting.scoring import Part, Scored, parts_of
+from chaingraph.fitting.scoring import Part, Scored, differing_parts
 from chaingraph.inference.nesting import check_nested, common_margin
 from chaingraph.inference.nulls import factors_of, likelihood_ratio, null_draws
 from chaingraph.inference.simulation import Draws, Rng
@@ -132,7 +132,7 @@ def _discrete_test(smaller: Scored, larger: Scored, data: Data) -> StepTest:
 def _mixed_test(smaller: Model, larger: Model, data: Data, fitted: Margins) -> StepTest:
     low, high = (
         [fit_bounded(part, data) for part in parts if isinstance(part, Piece)]
-        for parts in _differing(smaller, larger, data)
+        for parts in differing_parts(smaller, larger, data)
     )
     statistic = 2.0 * (sum(fit.loglik for fit in high) - sum(fit.loglik for fit in low))
     df, roughness = _gain(smaller, larger, data, fitted)
@@ -164,12 +164,6 @@ def _simulated(test: StepTest, smaller: Scored, larger: Scored, data: Data) -> S
     return replace(test, method=method, simulated=draws)
 
 
-def _differing(smaller: Scored, larger: Scored, data: Data) -> list[list[Part]]:
-    both = [parts_of(model, data) for model in (smaller, larger)]
-    shared = set(both[0]) & set(both[1])
-    return [[part for part in parts if part not in shared] for parts in both]
-
-
 def _gain(smaller: Scored, larger: Scored, data: Data, fitted: Margins) -> tuple[int, float]:
     def measure(part: Part) -> Measure:
         if isinstance(part, Piece):
@@ -177,5 +171,5 @@ def _gain(smaller: Scored, larger: Scored, data: Data, fitted: Margins) -> tuple
         problem, cells = Problem.of(part, data), fitted(part.variables)
         return measure_regression(response_of(part, data), problem, cells)
 
-    low, high = (list(map(measure, parts)) for parts in _differing(smaller, larger, data))
+    low, high = (list(map(measure, parts)) for parts in differing_parts(smaller, larger, data))
     return gain(low, high, data.n)

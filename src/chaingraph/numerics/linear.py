@@ -81,6 +81,26 @@ class LinearProbability:
             estimate = with_covariance(values, self._sandwich(p), self.rank)
         return Solution(estimate, self._loglik(p), converged)
 
+    def padded(self, start: Floats | None) -> Estimate:
+        """The estimate with each row's leverage added to it, as people with either outcome.
+
+        For two groups that is the adjustment of Agresti and Caffo (2000). It is by maximum
+        likelihood from `start`, or else by least squares.
+        """
+        leverages = self.counts * (self.design**2).sum(axis=1) / self.counts.sum()
+        people, identity = self.counts + 2 * leverages, np.eye(self.design.shape[1])
+        if start is not None:
+            everyone = np.ones_like(self.counts, bool)
+            values = start + self._climb(start, identity, everyone, leverages).values
+            p = self.design @ values
+            information = gram(self.design, people / (p * (1 - p)))
+            return Estimate.of(values, information, identity[:, self.rank :])
+        inverse = np.linalg.pinv(gram(self.design, people), hermitian=True)
+        values = inverse @ (self.counts * self.events + leverages).dot(self.design)
+        p = np.clip(self.design @ values, 0, 1)
+        covariance = inverse @ gram(self.design, people * p * (1 - p)) @ inverse
+        return with_covariance(values, covariance, self.rank)
+
     def _polished(self, values: Floats) -> Floats:
         """Put the rows that the barrier holds near the boundary on it, and climb along it."""
         p = self.design @ values
@@ -96,14 +116,16 @@ class LinearProbability:
         better = 0 <= after.min() <= after.max() <= 1 and self._loglik(after) >= floor
         return polished if better else values
 
-    def _climb(self, origin: Floats, along: Floats, rows: Bools, barrier: float) -> Maximum:
+    def _climb(
+        self, origin: Floats, along: Floats, rows: Bools, barrier: Floats | float
+    ) -> Maximum:
         def expand(shift: Floats) -> Expansion | None:
             at = self._expand(origin + along @ shift, rows, barrier)
             return at and Expansion(at.loglik, along.T @ at.score, along.T @ at.information @ along)
 
         return maximise(expand, np.zeros(along.shape[1]))
 
-    def _expand(self, values: Floats, rows: Bools, barrier: float) -> Expansion | None:
+    def _expand(self, values: Floats, rows: Bools, barrier: Floats | float) -> Expansion | None:
         """The barrier adds a fraction of a person with each outcome to each row."""
         design = self.design[rows]
         p = design @ values

@@ -148,6 +148,14 @@ class Table:
     def take(self, rows: Ints | Bools | slice) -> "Table":
         return Table({name: self.columns[name][rows] for name in self.columns}, self.weights[rows])
 
+    def person_rows(self) -> Ints:
+        """The row of each person, where the weights are counts."""
+        return np.arange(len(self)).repeat(self.weights.astype(np.intp))
+
+    def one_by_one(self) -> "Table":
+        rows = self.person_rows()
+        return self.take(rows).weighted(np.ones(len(rows)))
+
     def select(self, names: Iterable[str]) -> "Table":
         return Table({name: self.columns[name] for name in sorted(names)}, self.weights)
 

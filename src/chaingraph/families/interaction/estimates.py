@@ -13,6 +13,7 @@ from chaingraph.data.zeros import Zeros
 from chaingraph.families.effects import (
     MOST_EFFECTS,
     Settings,
+    about,
     cell_names,
     critical_value,
     effect_rows,
@@ -101,9 +102,8 @@ class Estimates:
             settings.contrast(other),
             settings.where,
         )
-        return effect_rows(
-            [*labels, "odds ratio"], values, critical_value(level) * np.sqrt(variances)
-        )
+        limits = about(values, critical_value(level) * np.sqrt(variances))
+        return effect_rows([*labels, "odds ratio"], values, limits)
 
     def _on_mean(self, n: int, response: str, other: str, level: float) -> pd.DataFrame:
         pair = frozenset([response, other])
@@ -140,9 +140,8 @@ class Estimates:
         classes = cluster.people(spread_by)
         classes = classes.weighted(classes.weights * n / classes.total)  # under EM, those seen
         ends = [points for _, points in self._differenced([(1.0, settings.points)], other)]
-        return effect_rows(
-            labels, values, _reach(cluster, response, classes, ends, level) * np.sqrt(variances)
-        )
+        reach = _reach(cluster, response, classes, ends, level)
+        return effect_rows(labels, values, about(values, reach * np.sqrt(variances)))
 
     def _terms_with(self, names: Variables) -> list[Term]:
         parts = self.density.holders(names)

@@ -15,7 +15,7 @@ from chaingraph.display.progress import shown
 from chaingraph.display.summary import Block, Notes, plain
 from chaingraph.errors import DataError, ModelError, check_choice, listing
 from chaingraph.families.base import given_margin
-from chaingraph.families.effects import critical_value, effect_rows
+from chaingraph.families.effects import effect_rows
 from chaingraph.families.goodness import is_small_table, table_test
 from chaingraph.families.joint import JointFit
 from chaingraph.families.latent.distribution import Underlying
@@ -25,6 +25,7 @@ from chaingraph.families.latent.estimation import (
     full_likelihood,
     pair_by_pair,
 )
+from chaingraph.families.latent.sampling import Sampling
 from chaingraph.families.latent.zeros import (
     LatentZeros,
     negligible,
@@ -124,9 +125,7 @@ class LatentFit(JointFit[LatentNormal]):
         places = sorted(sorted(map(names.index, pair)) for pair in found)
         zeros = [(names[i], names[j]) for i, j in places]
         estimates = self._fisher_z(*np.array(places, dtype=np.intp).reshape(-1, 2).T)
-        test = LatentZeros.tested(
-            self.model.names, zeros, *estimates, self.n, self.method == "pairwise"
-        )
+        test = LatentZeros.tested(self.model.names, zeros, *estimates, self.sampling)
         return replace(test, given=self.model.given, estimates=self.partial_correlation)
 
     @shown("Selecting")
@@ -140,30 +139,33 @@ class LatentFit(JointFit[LatentNormal]):
         note = f"The zeros were chosen by {criterion.upper()}, which the test does not allow for."
         return replace(test, notes=[*test.notes, note])
 
+    def conf_int(self, level: float = 0.95) -> pd.DataFrame:
+        """Intervals for the coefficients. `effects` has those of the correlations too."""
+        values, errors = self._coefficients.to_numpy().T
+        lower, upper = self.sampling.coefficient_limits(values, errors, level)
+        return pd.DataFrame({"lower": lower, "upper": upper}, self._coefficients.index)
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(self.n, len(self.underlying.design.names), self.method == "pairwise")
+
     def effects_by_edge(self, level: float) -> Iterator[pd.DataFrame]:
-        quantile, errors, correlation = critical_value(level), self.correlation_se, self.correlation
+        errors, correlation = self.correlation_se, self.correlation
         design, labels = self.underlying.design, {n: v.labels for n, v in self.variables.items()}
         for index, name in enumerate(self.model.names):
             for column, [(factor, code)] in zip(design.names[1:], design.columns[1:], strict=True):
                 levels = labels[factor.text]
                 contrast = "per unit" if code is None else f"{levels[code]} vs {levels[0]}"
-                measure = (
-                    "probit difference"
-                    if labels[name]
-                    else "slope"
-                    if code is None
-                    else "mean difference"
-                )
-                row = self._coefficients.loc[[(name, column)]].to_numpy()
-                yield effect_rows(
-                    [name, "", factor.text, contrast, "", measure], row[:, 0], quantile * row[:, 1]
-                )
+                on_mean = "slope" if code is None else "mean difference"
+                measure = "probit difference" if labels[name] else on_mean
+                values, spread = self._coefficients.loc[[(name, column)]].to_numpy().T
+                limits = self.sampling.coefficient_limits(values, spread, level)
+                yield effect_rows([name, "", factor.text, contrast, "", measure], values, limits)
             if earlier := list(self.model.names[:index]):
                 values = correlation[name][earlier].to_numpy()
                 spread = np.nan * values if errors is None else errors[name][earlier].to_numpy()
-                rows = effect_rows([name, "", earlier, "", "", "correlation"], values, spread)
-                rows["lower"], rows["upper"] = correlation_interval(values, spread, quantile)
-                yield rows
+                limits = self.sampling.correlation_limits(values, spread, level)
+                yield effect_rows([name, "", earlier, "", "", "correlation"], values, limits)
 
     def residuals(self, data: Source, variables: Names | None = None) -> pd.DataFrame:
         """Residuals by cell or, with continuous variables, of each response given all the rest."""
@@ -291,13 +293,6 @@ class LatentFit(JointFit[LatentNormal]):
             for name, (_, table) in self._margins.items()
         }
         return pd.concat(tables)
-
-
-def correlation_interval(values: Floats, errors: Floats, quantile: float) -> tuple[Floats, Floats]:
-    """Wald limits on Fisher's scale, which keeps them within ±1."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        z, reach = np.arctanh(values), quantile * errors / (1 - values**2)
-        return np.tanh(z - reach), np.tanh(z + reach)
 
 
 def fit_latent(model: LatentNormal, data: Data) -> LatentFit:

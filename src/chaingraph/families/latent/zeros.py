@@ -10,11 +10,11 @@ from typing import Any
 import networkx as nx
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, fdtrc
 
 from chaingraph.display.numbers import p_text, statistic
 from chaingraph.display.summary import Facts, Notes, Result, Section, Summary, plain
 from chaingraph.errors import listing
+from chaingraph.families.latent.sampling import Sampling
 from chaingraph.numerics.arrays import Floats, Ints
 
 _PEOPLE_PER_ZERO = 10  # with fewer, the covariance of many estimates is too rough to invert
@@ -59,19 +59,14 @@ class LatentZeros(Result):
         zeros: list[tuple[str, str]],
         values: Floats,
         covariance: Floats,
-        n: int,
-        sandwich: bool,
+        sampling: Sampling,
     ) -> "LatentZeros":
         df = len(zeros)
-        if df > 1 and df * _PEOPLE_PER_ZERO > n:
+        if df > 1 and df * _PEOPLE_PER_ZERO > sampling.n:
             note = f"A joint test of {df:,} zeros needs {df * _PEOPLE_PER_ZERO:,} people."
             return cls(names, zeros, None, None, [note])
         wald = float(values @ np.linalg.solve(covariance, values))
-        if not df:
-            return cls(names, zeros, wald, None, [])
-        # A covariance estimated from the people themselves calls for Hotelling's correction.
-        p_value = fdtrc(df, n - df, wald * (n - df) / (df * n)) if sandwich else chdtrc(df, wald)
-        return cls(names, zeros, wald, float(p_value), [])
+        return cls(names, zeros, wald, sampling.tail(wald, df) if df else None, [])
 
     @property
     def df(self) -> int:

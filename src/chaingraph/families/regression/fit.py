@@ -1,7 +1,7 @@
 """A fitted regression."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, product
@@ -17,7 +17,14 @@ from chaingraph.display.summary import Facts, plain
 from chaingraph.errors import ModelError
 from chaingraph.families.base import Fit, given_margin
 from chaingraph.families.design import Design, evaluate, invert
-from chaingraph.families.effects import Settings, critical_value, effect_rows, locations
+from chaingraph.families.effects import (
+    Limits,
+    Settings,
+    about,
+    critical_value,
+    effect_rows,
+    locations,
+)
 from chaingraph.families.goodness import is_small_table, table_test
 from chaingraph.families.predictions import predicted_rows, prediction_table, row_residuals
 from chaingraph.families.regression.remarks import regression_remarks
@@ -159,6 +166,7 @@ class RegressionFit(Fit[Regression]):
     places: Mapping[str, Location]
     variance: float | None  # of a continuous response about its mean, with divisor n
     r_squared: float | None
+    padded: Estimate | None  # under the identity link, what widens its intervals
 
     @property
     def kind(self) -> str:
@@ -183,13 +191,11 @@ class RegressionFit(Fit[Regression]):
     @property
     def thresholds(self) -> "pd.Series[float] | None":
         """For an ordinal response, θ in P(Y ≤ k) = F(θ_k − xβ)."""
-        response = self.equation.response
-        if not isinstance(response, Ordinal):
-            return None
-        origin, labels = self.equation.basis.transform[:1], response.variable.labels
-        contrasts = np.vstack([response.threshold(origin, cut) for cut in range(response.cuts)])
-        index = [f"{labels[cut]}|{labels[cut + 1]}" for cut in range(response.cuts)]
-        return pd.Series(self.equation.estimate.at(contrasts), index, name="threshold")
+        return self._at_thresholds(self.equation.estimate.at, "threshold")
+
+    @property
+    def thresholds_se(self) -> "pd.Series[float] | None":
+        return self._at_thresholds(self._errors, "se")
 
     def cov_params(self) -> pd.DataFrame:
         """The covariance of the coefficients."""
@@ -233,9 +239,10 @@ class RegressionFit(Fit[Regression]):
         )
 
     def conf_int(self, level: float = 0.95) -> pd.DataFrame:
-        """Wald intervals for the coefficients, or t intervals for a continuous response."""
-        params, margin = self.params, self._critical_value(level) * self.se
-        return pd.DataFrame({"lower": params - margin, "upper": params + margin})
+        """Intervals for the coefficients, found as those of `effects` are."""
+        index, contrasts = self._coefficients
+        lower, upper = self._limits(contrasts, level)
+        return pd.DataFrame({"lower": lower, "upper": upper}, index)
 
     def predict(
         self, frame: Source, target: str | None = None
@@ -268,11 +275,7 @@ class RegressionFit(Fit[Regression]):
         )
 
     def effects_by_edge(self, level: float) -> Iterator[pd.DataFrame]:
-        quantile, response, estimate = (
-            self._critical_value(level),
-            self.equation.response,
-            self.equation.estimate,
-        )
+        response, estimate = self.equation.response, self.equation.estimate
         changes = [self._change(name) for name in self.variables if name in self.model.predictors]
         for index, outcome in enumerate(response.outcomes):
             for name, settings, change in changes:
@@ -285,8 +288,8 @@ class RegressionFit(Fit[Regression]):
                     settings.contrast(name),
                     settings.where,
                 )
-                margins = quantile * self._errors(contrasts)
-                yield effect_rows([*labels, measure], estimate.at(contrasts), margins)
+                limits = self._limits(contrasts, level)
+                yield effect_rows([*labels, measure], estimate.at(contrasts), limits)
 
     def facts(self) -> Facts:
         items = dict(super().facts().items)
@@ -302,6 +305,7 @@ class RegressionFit(Fit[Regression]):
             params=self.params,
             se=self.se,
             thresholds=self.thresholds,
+            thresholds_se=self.thresholds_se,
             variance=self.variance,
             r_squared=self.r_squared,
         )
@@ -324,6 +328,17 @@ class RegressionFit(Fit[Regression]):
         reference = Table({**points.columns, name: columns[name]}, points.weights)
         return name, settings, design.matrix(points) - design.matrix(reference)
 
+    def _at_thresholds(
+        self, figures: Callable[[Floats], Floats], name: str
+    ) -> "pd.Series[float] | None":
+        response = self.equation.response
+        if not isinstance(response, Ordinal):
+            return None
+        origin, labels = self.equation.basis.transform[:1], response.variable.labels
+        contrasts = np.vstack([response.threshold(origin, cut) for cut in range(response.cuts)])
+        index = [f"{labels[cut]}|{labels[cut + 1]}" for cut in range(response.cuts)]
+        return pd.Series(figures(contrasts), index, name=name)
+
     def _errors(self, contrasts: Floats) -> Floats:
         errors = np.sqrt(self.equation.estimate.variance(contrasts))
         if isinstance(self.equation.response, Identity):
@@ -335,8 +350,18 @@ class RegressionFit(Fit[Regression]):
     def _spare(self) -> int:
         return max(1, self.n - self.equation.basis.rank)
 
-    def _critical_value(self, level: float) -> float:
-        return critical_value(level, None if self.variance is None else self._spare)
+    def _limits(self, contrasts: Floats, level: float) -> Limits:
+        quantile = critical_value(level, None if self.variance is None else self._spare)
+        lower, upper = about(
+            self.equation.estimate.at(contrasts), quantile * self._errors(contrasts)
+        )
+        if self.padded is None:
+            return lower, upper
+        # Wald's interval alone is too short where a small group's risk is far from a half.
+        errors = np.sqrt(self.padded.variance(contrasts))
+        low, high = about(self.padded.at(contrasts), quantile * errors)
+        values = self.equation.estimate.at(contrasts)
+        return np.fmin.reduce([lower, low, values]), np.fmax.reduce([upper, high, values])
 
     @cached_property
     def _coefficients(self) -> "tuple[pd.Index[Any], Floats]":
@@ -387,6 +412,7 @@ def fit_regression(model: Regression, data: Data, solved: Solved | None = None) 
         places=locations(data, model.predictors),
         variance=variance,
         r_squared=r_squared,
+        padded=response.padded(problem) if isinstance(response, Identity) else None,
     )
 
 

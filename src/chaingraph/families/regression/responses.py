@@ -271,12 +271,21 @@ class Identity(Response):
         return "risk difference"
 
     def solve(self, problem: Problem) -> Solution:
-        counts, working = problem.rows.weights, problem.working
-        likelihood = linear.LinearProbability(
-            working, self._codes(problem), counts, problem.basis.rank
-        )
+        likelihood, start = self._likelihood(problem), self._start(problem)
+        return likelihood.least_squares() if start is None else likelihood.maximum_likelihood(start)
+
+    def padded(self, problem: Problem) -> Estimate:
+        return self._likelihood(problem).padded(self._start(problem))
+
+    def _likelihood(self, problem: Problem) -> linear.LinearProbability:
+        codes, counts = self._codes(problem), problem.rows.weights
+        return linear.LinearProbability(problem.working, codes, counts, problem.basis.rank)
+
+    def _start(self, problem: Problem) -> Floats | None:
+        """Coefficients that keep every probability inside (0, 1). Least squares needs none."""
         if problem.model.method == "ls":
-            return likelihood.least_squares()
+            return None
+        counts, working = problem.rows.weights, problem.working
         start, _ = linear.least_squares(working, np.full(len(counts), 0.5), counts)
         start *= 0.5 / max(0.5, (working @ start).max())
         if (working @ start).min() <= 0:
@@ -284,7 +293,7 @@ class Identity(Response):
                 f"Without an intercept, {problem.model} cannot keep its probabilities above 0. "
                 "Add the intercept."
             )
-        return likelihood.maximum_likelihood(start)
+        return start
 
     def predict(self, estimate: Estimate, working: Floats) -> Floats:
         p = linear.snapped(estimate.at(working))

@@ -1,6 +1,6 @@
 """Log likelihoods of what was seen, without building a fit, for tests and searches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -56,26 +56,20 @@ class EmScorer:
         return self._known[key]
 
 
-def resamples(
+def resample(
     sample: Sample, factors: Sequence[AnyFactor], given: Variables, rng: np.random.Generator
-) -> Iterator[Sample]:
+) -> Sample:
     """People drawn from a fit, each with the given values and the holes of a real one."""
     data, latent = sample.data, sample.classes.sizes
     check_size(data.n, "Simulating the test", "Merge the levels that few people have.")
-    people = data.table.take(np.arange(len(data.table)).repeat(data.table.weights.astype(np.intp)))
-    people = people.weighted(np.ones(len(people)))
+    people = data.table.one_by_one()
     variables = {name: v for name, v in data.variables.items() if name not in latent}
+    drawn = draw(factors, people.select(given), rng)
+    columns = {
+        name: np.where(is_missing(people.columns[name]), people.columns[name], drawn.columns[name])
+        for name in variables
+    }
+    table = replace(people, columns=columns)
+    other = replace(data, variables=variables, table=table, index=pd.RangeIndex(len(people)))
     classes = replace(sample.classes, starts=_STARTS_IN_A_DRAW)
-    while True:
-        drawn = draw(factors, people.select(given), rng)
-        columns = {
-            n: np.where(is_missing(people.columns[n]), people.columns[n], drawn.columns[n])
-            for n in variables
-        }
-        other = replace(
-            data,
-            variables=variables,
-            table=replace(people, columns=columns),
-            index=pd.RangeIndex(len(people)),
-        )
-        yield Sample.of(other, frozenset(data.variables) - given, given, "em", classes)
+    return Sample.of(other, frozenset(data.variables) - given, given, "em", classes)
