@@ -1,9 +1,10 @@
 from . import plots, theory
+from .analysis.missingness import Missingness
 from .analysis.overview import Analysis, analyse
-from .analysis.side_by_side import compare_families
-from .binary.efficiency import linear_probability
-from .binary.joint import joint_binary
-from .binary.marginal import marginalise
+from .analysis.side_by_side import FamilyComparison, compare_families
+from .binary.efficiency import LinearProbability, linear_probability
+from .binary.joint import JointBinaryFit, joint_binary
+from .binary.marginal import MarginalRegression, marginalise
 from .binary.table import BinaryTable
 from .data.dataset import Data
 from .data.examples import example
@@ -16,13 +17,14 @@ from .errors import DataError, Error, ModelError, ModelWarning, TooLargeError
 from .families.base import Fit
 from .families.interaction.fit import InteractionFit
 from .families.latent.fit import LatentFit
+from .families.latent.zeros import LatentZeros
 from .families.regression.fit import RegressionFit
 from .fitting.chains import ChainFit
 from .fitting.fitter import fit
 from .inference.assumptions import equal_variances, parallel_lines
 from .inference.comparison import Comparison, compare
-from .inference.correlations import correlation
-from .inference.independence import test
+from .inference.correlations import Correlation, correlation
+from .inference.independence import IndependenceTest, test
 from .loading import load
 from .search.resampling import Stability, stability
 from .search.selection import select
@@ -37,15 +39,23 @@ __all__ = [
     "Chain",
     "ChainFit",
     "Comparison",
+    "Correlation",
     "Data",
     "DataError",
     "Diagnosis",
     "Diagram",
     "Error",
+    "FamilyComparison",
     "Fit",
+    "IndependenceTest",
     "InteractionFit",
+    "JointBinaryFit",
     "LatentFit",
     "LatentNormal",
+    "LatentZeros",
+    "LinearProbability",
+    "MarginalRegression",
+    "Missingness",
     "Model",
     "ModelError",
     "ModelWarning",

@@ -69,7 +69,8 @@ def check_choice(option: str, value: object, choices: Collection[object]) -> Non
         raise ModelError(f"There is no {option} {value!r}. {suggestion(value, choices)}")
 
 
-def checked_seed(seed: int | None) -> int | None:
+def checked_seed(seed: int | None) -> int:
+    """The seed, which is 0 by default so that results repeat."""
     if seed is not None and (not isinstance(seed, Integral) or seed < 0):
         raise ModelError(f"A seed is a whole number, 0 or more, not {seed!r}.")
-    return seed
+    return int(seed or 0)

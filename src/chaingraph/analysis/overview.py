@@ -19,13 +19,13 @@ from chaingraph.analysis.missingness import Missingness
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.diagnostics.diagnosis import LEVEL, Diagnosis, diagnosed
-from chaingraph.display.diagram import MOST_IN_A_NOTEBOOK, Diagram
-from chaingraph.display.figures import Axes, embedded
+from chaingraph.display.diagram import Diagram, notebook_pictures
+from chaingraph.display.figures import Axes
 from chaingraph.display.files import Destination, writable, write
 from chaingraph.display.numbers import p_text
 from chaingraph.display.progress import shown
 from chaingraph.display.summary import Html, Result, Summary, plain
-from chaingraph.errors import Error, counted, listing
+from chaingraph.errors import Error, checked_seed, counted, listing
 from chaingraph.families.base import Fit
 from chaingraph.families.strengths import linear_scale
 from chaingraph.fitting.chains import step_fits, step_name
@@ -196,21 +196,10 @@ class Analysis(Result):
         return account(self)
 
     def to_dict(self) -> dict[str, Any]:
-        names = (
-            *(
-                "left_out",
-                "invalidating",
-                "warnings",
-                "independences",
-                "refuted",
-                "edges",
-                "reversals",
-                "absent",
-            ),
-            *("diagnosis", "stability", "margins", "missing", "skipped", "fit"),
-        )
-        parts = {name: getattr(self, name) for name in names}
-        return plain(data=self.data, order=self.selection.rules.blocks, **parts)
+        found = ("left_out", "invalidating", "warnings", "independences", "refuted", "edges")
+        doubts = ("reversals", "absent", "diagnosis", "stability", "margins", "missing", "skipped")
+        parts = self._plain(*found, *doubts, "fit")
+        return plain(data=self.data, order=self.selection.rules.blocks) | parts
 
     @cached_property
     def _diagram(self) -> Diagram:
@@ -226,8 +215,7 @@ class Analysis(Result):
         return replace(diagram, edges=edges, measure="the partial correlation")
 
     def _pictures(self) -> tuple[Html, ...]:
-        small = 1 < len(self.fit.variables) <= MOST_IN_A_NOTEBOOK
-        return (embedded(self.plot, "The chain graph"),) if small else ()
+        return notebook_pictures(self.plot, len(self.fit.variables))
 
     def _significant(self) -> list[tuple[str, str, float]]:
         """The absent edges that a test would keep."""
@@ -261,7 +249,7 @@ def analyse(
     data: Source,
     *,
     resamples: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     jobs: int | None = None,
     **options: Unpack[Options],
 ) -> Analysis:
@@ -273,8 +261,8 @@ def analyse(
         seed: Fixes the resamples, and the simulated p-values.
         jobs: The cores for resampling, by default all that help.
     """
-    check_resampling(resamples, seed, jobs, fewest=0)
-    data = as_data(data)
+    check_resampling(resamples, jobs, fewest=0)
+    seed, data = checked_seed(seed), as_data(data)
     rules = Rules.of(data, options)
     data = data.in_memory(rules.variables)
     selection = Selection.run(data, rules)
@@ -325,7 +313,7 @@ def analyse(
             "Give a number of `resamples` to run it.",
             lambda: resampled(selection, resamples or affordable[0], seed, jobs),
         )
-    asked = {**options, "resamples": resamples, "seed": int(seed)}
+    asked = {**options, "resamples": resamples, "seed": seed}
     return Analysis(selection, edges, absent, diagnosis, stability, skipped, asked)
 
 

@@ -232,12 +232,8 @@ class FamilyComparison(Result):
         return Summary(f"Families for {listing(self.catalogue.names)}{fixed}", tuple(sections))
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("indistinguishable", "verdict", "notes")
-        return plain(
-            n=self.catalogue.data.n,
-            table=self.table.reset_index(),
-            **{n: getattr(self, n) for n in names},
-        )
+        found = plain(n=self.catalogue.data.n, table=self.table.reset_index())
+        return found | self._plain("indistinguishable", "verdict", "notes")
 
     @cached_property
     def _families(self) -> dict[str, Family]:
@@ -306,7 +302,7 @@ def _by_note(remarks: Mapping[str, Sequence[str]]) -> list[str]:
 
 @shown("Fitting each family")
 def compare_families(
-    data: Source, variables: Names, *, fixed: Names = (), seed: int = 0
+    data: Source, variables: Names, *, fixed: Names = (), seed: int | None = None
 ) -> FamilyComparison:
     """Set out every family for two or three variables, binary and continuous together.
 
@@ -316,8 +312,7 @@ def compare_families(
         fixed: Explanatory variables that every model is conditional on, with a linear term each.
         seed: Fixes the simulation that a test may need.
     """
-    checked_seed(seed)
-    data = as_data(data)
+    seed, data = checked_seed(seed), as_data(data)
     names, held = read_names(variables, columns_of(data)), read_names(fixed, columns_of(data))
     if len({*names, *held}) < len(names) + len(held):
         raise ModelError("List each variable once, as compared or as fixed.")

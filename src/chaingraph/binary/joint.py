@@ -1,5 +1,6 @@
 """Joint models for binary responses with any link: (3.1), (3.10) and (3.12) of Cox and Wermuth."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -80,6 +81,10 @@ class JointBinaryFit(Result):
     def aic(self) -> float:
         return 2 * self.n_params - 2 * self.loglik
 
+    @property
+    def bic(self) -> float:
+        return math.log(self.n) * self.n_params - 2 * self.loglik
+
     def predict(self, frame: Source | None = None) -> pd.DataFrame:
         """The probability of each cell, a row for each row of given variables."""
         frame = pd.DataFrame(index=[0]) if frame is None else as_frame(frame)
@@ -115,8 +120,8 @@ class JointBinaryFit(Result):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("link", "n", "loglik", "n_params", "aic", "converged", "params", "se", "notes")
-        return plain(model=str(self.model), **{name: getattr(self, name) for name in names})
+        names = ("link", "n", "loglik", "n_params", "aic", "bic", "converged", "params", "se")
+        return plain(model=str(self.model)) | self._plain(*names, "notes")
 
 
 @shown("Fitting")

@@ -82,12 +82,8 @@ class MarginalRegression(Result):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("over", "link", "exact", "attenuation", "params")
-        return plain(
-            model=str(self.model),
-            effects=self.effects.to_dict("index"),
-            **{n: getattr(self, n) for n in names},
-        )
+        found = plain(model=str(self.model), effects=self.effects.to_dict("index"))
+        return found | self._plain("over", "link", "exact", "attenuation", "params")
 
 
 def marginalise(fit: RegressionFit, data: Source, over: str) -> MarginalRegression:

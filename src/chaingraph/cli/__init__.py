@@ -32,6 +32,7 @@ app = App(
 
 
 _READING, _FITTING = Reading(), Fitting()
+_FOR_A_PAIR = ("two-step", "biserial", "median-split")
 
 
 @app.command(sort_key=1)
@@ -256,20 +257,22 @@ def correlate(
     Args:
         variables: The variables. By default, all that are not given.
         given: Covariates: a,b.
-        method: ml or pairwise. By default ml for up to four discrete variables.
+        method: ml (the default for up to four discrete variables) or pairwise. For two variables
+            also two-step, biserial or median-split.
         no_se: Skip the standard errors.
         zeros: Choose the zeros among the partial correlations instead, by BIC.
     """
     data = reading.read(file)
     fixed = read_names(given, columns_of(data))
     names = _names(variables, data)
-    model = cg.LatentNormal(
-        names or [n for n in data.variables if n not in fixed], method=method, se=not no_se
-    )
-    if len(model.names) == 2 and not (fixed or zeros or no_se or json):
-        how = "two-step" if method == "pairwise" else "ml"
-        _print(cg.correlation(data, *model.names, method=how), json)
+    names = names or [name for name in data.variables if name not in fixed]
+    if method in _FOR_A_PAIR and (len(names) != 2 or fixed or zeros or no_se):
+        raise cg.ModelError(f"--method {method} is for two variables alone. Use ml or pairwise.")
+    if method in _FOR_A_PAIR or (len(names) == 2 and not (fixed or zeros or no_se or json)):
+        how = "two-step" if method == "pairwise" else method or "ml"
+        _print(cg.correlation(data, *names, method=how), json)
         return
+    model = cg.LatentNormal(names, method=method, se=not no_se)
     fitted = cg.fit(model, data, given=fixed)
     _print(fitted.select_zeros() if zeros else fitted, json)
 

@@ -81,7 +81,11 @@ class Data(Result):
 
     @property
     def notes(self) -> list[str]:
-        return [*(remark.text for remark in self.remarks), *self.losses]
+        return [*self.reading_notes, *self.losses]
+
+    @property
+    def reading_notes(self) -> list[str]:
+        return [remark.text for remark in self.remarks]
 
     @cached_property
     def sizes(self) -> dict[str, int]:
@@ -206,15 +210,8 @@ class Data(Result):
         return Summary("Data as read", (replace(self.section(), title=""),))
 
     def to_dict(self) -> dict[str, Any]:
-        return plain(
-            n=self.n,
-            discrete=self.discrete,
-            continuous=self.continuous,
-            ordinal=self.ordinal,
-            levels=self.levels,
-            missing={name: self.missing(name) for name in self.variables},
-            notes=self.notes,
-        )
+        types = self._plain("n", "discrete", "continuous", "ordinal", "levels")
+        return types | plain(missing={n: self.missing(n) for n in self.variables}, notes=self.notes)
 
     def missing(self, name: str) -> int:
         """The people who lack a variable."""

@@ -11,7 +11,7 @@ import pandas as pd
 
 from chaingraph.data.crosstabs import from_array, from_crosstab, from_series, is_crosstab
 from chaingraph.data.declaring import Levels
-from chaingraph.data.files.opening import PARQUET, is_file, read_file
+from chaingraph.data.files.opening import PARQUET, is_file, parquet_values, read_file
 from chaingraph.data.files.raw import FileOptions, Raw
 from chaingraph.data.frames import as_pandas
 from chaingraph.data.stored.stores import ParquetStore, SparkStore, Store
@@ -27,15 +27,12 @@ def opened(
     orders: Mapping[str, Levels],
     lazy: bool | None,
 ) -> Raw | Store:
-    if store := _store(source):
+    if store := _store(source, lazy):
         options.only("Parquet or Spark data")
         if lazy is None:
             lazy = isinstance(store, SparkStore) or store.rows * len(store.names) > MOST_IN_MEMORY
-        if lazy:
-            return store
-        if not (is_file(source) and Path(source).expanduser().is_file()):
-            return Raw(store.frame())
-    elif lazy:
+        return store if lazy else Raw(store.frame())
+    if lazy:
         raise DataError("lazy=True needs a Parquet file or folder, or a Spark frame. Leave it out.")
     if is_file(source):
         return read_file(source, options)
@@ -48,11 +45,15 @@ def opened(
     return from_crosstab(frame) if count is None and is_crosstab(frame) else Raw(frame)
 
 
-def _store(source: Any) -> Store | None:
+def _store(source: Any, lazy: bool | None) -> Store | None:
+    """One Parquet file that is to be held in memory needs no engine."""
     if type(source).__module__.startswith("pyspark.sql"):
         return SparkStore.of(source)
     if isinstance(source, str | PathLike) and str(source):
         path = os.path.abspath(os.path.expanduser(source))
-        if os.path.isdir(path) or (os.path.isfile(path) and path.lower().endswith(PARQUET)):
+        if os.path.isdir(path):
+            return ParquetStore.of(Path(path))
+        single = os.path.isfile(path) and path.lower().endswith(PARQUET)
+        if single and (parquet_values(path) > MOST_IN_MEMORY if lazy is None else lazy):
             return ParquetStore.of(Path(path))
     return None

@@ -118,8 +118,7 @@ class Diagnosis(Result):
 
     def to_dict(self) -> dict[str, Any]:
         checks = self.checks.astype({"df": object}).replace({pd.NA: None})
-        names = ("p_value", "findings", "cells", "notes")
-        return plain(checks=checks, **{name: getattr(self, name) for name in names})
+        return plain(checks=checks) | self._plain("p_value", "findings", "cells", "notes")
 
     @cached_property
     def _adjusted(self) -> list[tuple[Check, float]]:
@@ -134,7 +133,7 @@ class Diagnosis(Result):
 
 
 @shown("Checking")
-def diagnose(fit: Fit[Any], data: Source, *, seed: int = 0) -> Diagnosis:
+def diagnose(fit: Fit[Any], data: Source, *, seed: int | None = None) -> Diagnosis:
     """Check a fit against the data that it was fitted to.
 
     `seed` fixes the simulation of a test of fit for which chi-squared cannot be trusted.
@@ -143,8 +142,7 @@ def diagnose(fit: Fit[Any], data: Source, *, seed: int = 0) -> Diagnosis:
         raise ModelError(
             f"`diagnose` takes a result of `fit` or `select`, not a {type(fit).__name__}."
         )
-    checked_seed(seed)
-    data = as_data(data)
+    seed, data = checked_seed(seed), as_data(data)
     data = data.in_memory(fit.observed.keys() & data.variables.keys())
     data.check_has_people("The checks need")
     for step in [] if fit.em else step_fits(fit):

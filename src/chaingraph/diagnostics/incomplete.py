@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from chaingraph.data.dataset import Data
-from chaingraph.diagnostics.findings import Check
-from chaingraph.errors import DataError, TooLargeError
+from chaingraph.diagnostics.findings import Check, fit_check
+from chaingraph.errors import DataError
 from chaingraph.families.base import Fit
 from chaingraph.families.completing import imputed, layout_of, scopes_of
-from chaingraph.fitting.chains import step_name
 from chaingraph.fitting.complete import variance_of
 from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.incomplete.goodness import saturated_steps
@@ -70,26 +69,13 @@ def completed_once(fit: Fit[Any], sample: Sample, seed: int) -> Data:
 
 
 def em_overall(fit: Fit[Any], sample: Sample, seed: int, simulated: bool) -> Iterator[Check]:
-    p_value, about = fit.p_value, "chi-squared"
     if not fit.df or fit.deviance is None:
         return
-    if p_value is None:
-        if not simulated:
-            raise TooLargeError("Its simulation was skipped for size: `diagnose` runs it.")
+    if fit.p_value is None and simulated:
         draws = partial(em_draws, sample, fit.factors, fit.model.given, partial(_deviance, fit))
-        found = simulate(fit.deviance, [draws], "em bootstrap", seed)
-        p_value = found.p_value
-        about = f"{found.draws:,} draws (bootstrap){', none as large' * found.is_floor}"
-    name = step_name(fit)
-    yield Check(
-        name,
-        "fit",
-        about,
-        fit.deviance,
-        fit.df,
-        p_value,
-        f"The model for {name} fails its test of fit",
-    )
+        yield fit_check(fit, simulate(fit.deviance, [draws], "em bootstrap", seed), "bootstrap")
+    else:
+        yield fit_check(fit)
 
 
 def _deviance(fit: Fit[Any], sample: Sample) -> float:

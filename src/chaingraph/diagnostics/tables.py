@@ -8,9 +8,8 @@ import pandas as pd
 from scipy.special import bdtr, bdtrc
 
 from chaingraph.data.dataset import Data
-from chaingraph.diagnostics.findings import Check
+from chaingraph.diagnostics.findings import Check, fit_check
 from chaingraph.display.numbers import number
-from chaingraph.errors import TooLargeError
 from chaingraph.families.base import Fit
 from chaingraph.families.effects import cell_names
 from chaingraph.fitting.chains import step_name
@@ -30,10 +29,10 @@ WORST_CELLS = 5
 
 def overall(fit: Fit[Any], data: Data, seed: int, budget: Budget | None) -> Iterator[Check]:
     """The test of fit, if there is one. It is simulated where chi-squared cannot be trusted."""
-    model, p_value, about = fit.model, fit.p_value, "chi-squared"
-    if not fit.df or fit.deviance is None or (p_value is None and isinstance(model, LatentNormal)):
-        return
-    if p_value is None:
+    model = fit.model
+    if fit.p_value is not None:
+        yield fit_check(fit)
+    elif fit.df and not isinstance(model, LatentNormal):
         continuous = frozenset(data.continuous)
         unequal = isinstance(model, Model) and not model.is_homogeneous
         terms = generated([model.variables], continuous, unequal)
@@ -41,13 +40,7 @@ def overall(fit: Fit[Any], data: Data, seed: int, budget: Budget | None) -> Iter
         method, draws = null_draws(model, saturated, data)
         test = likelihood_ratio(model, saturated, data), [draws], method, seed
         work = effort([*parts_of(model, data), *parts_of(saturated, data)], data)
-        if (found := budget.simulate(*test, work) if budget else simulate(*test)) is None:
-            raise TooLargeError("Its simulation was skipped for size: `diagnose` runs it.")
-        p_value = found.p_value
-        about = f"{found.draws:,} draws ({method}){', none as large' * found.is_floor}"
-    name = step_name(fit)
-    finding = f"The model for {name} fails its test of fit"
-    yield Check(name, "fit", about, fit.deviance, fit.df, p_value, finding)
+        yield fit_check(fit, budget.simulate(*test, work) if budget else simulate(*test), method)
 
 
 def worst_cells(fit: Fit[Any], data: Data) -> tuple[pd.DataFrame, int]:

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import networkx as nx
 
-from chaingraph.display.figures import BLUE, GREY, VERMILION, rendered
+from chaingraph.display.figures import BLUE, GREY, VERMILION, Draw, embedded, rendered
 from chaingraph.display.files import Destination, writable, write
 from chaingraph.display.progress import shown
-from chaingraph.display.summary import text_of
+from chaingraph.display.summary import Html, text_of
 from chaingraph.errors import ModelError, suggestion
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 FORMATS = (".svg", ".png", ".pdf", ".dot")
-MOST_IN_A_NOTEBOOK = 40  # variables, past which a result does not draw itself
+_MOST_IN_A_NOTEBOOK = 40  # variables, past which a result does not draw itself
 _DOT = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"})
 COLOURS = {1: BLUE, -1: VERMILION, 0: GREY}
 
@@ -149,3 +149,8 @@ class Diagram:
 
     def __repr__(self) -> str:
         return f"<Diagram of {len(self.nodes):,} variables: see `plot` and `save`>"
+
+
+def notebook_pictures(plot: Draw, variables: int) -> tuple[Html, ...]:
+    small = 1 < variables <= _MOST_IN_A_NOTEBOOK
+    return (embedded(plot, "The graph of the model"),) if small else ()

@@ -144,6 +144,9 @@ class Result(ABC):
         sections = (*summary.sections[:1], Section("", self._pictures()), *summary.sections[1:])
         return Summary(summary.title, sections)._repr_html_()
 
+    def _plain(self, *attributes: str) -> dict[str, Any]:
+        return plain(**{name: getattr(self, name) for name in attributes})
+
     def _pictures(self) -> tuple[Html, ...]:
         """What a notebook shows beside the summary."""
         return ()

@@ -17,8 +17,8 @@ from chaingraph.data.dataset import Data, encoded, labelled
 from chaingraph.data.reading import Source, as_data, as_frame
 from chaingraph.data.variable import Variable
 from chaingraph.display import archive
-from chaingraph.display.diagram import FORMATS, MOST_IN_A_NOTEBOOK, Diagram
-from chaingraph.display.figures import Axes, embedded
+from chaingraph.display.diagram import FORMATS, Diagram, notebook_pictures
+from chaingraph.display.figures import Axes
 from chaingraph.display.files import Destination, writable
 from chaingraph.display.numbers import p_text, statistic
 from chaingraph.display.progress import shown
@@ -56,7 +56,6 @@ from chaingraph.structure.tokens import Vocabulary
 
 ModelType = TypeVar("ModelType", bound=Step | Chain, covariant=True)
 _EFFECTS_SHOWN = 60
-_FIGURES = ("n", "loglik", "n_params", "aic", "bic", "converged", "deviance", "pearson", "df")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -247,7 +246,7 @@ class Fit(Result, Generic[ModelType]):
 
     @shown("Simulating")
     def simulate(self, n: "int | Source", *, seed: int | None = None) -> pd.DataFrame:
-        """Draw `n` people from the fit.
+        """Draw `n` people from the fit, afresh each time unless there is a `seed`.
 
         A conditional fit takes a frame of its given variables instead, and draws one person a row.
         Given `Data`, it draws one for each of its people.
@@ -270,7 +269,8 @@ class Fit(Result, Generic[ModelType]):
         people = encoded(frame, given)
         if holes := [name for name, column in people.columns.items() if is_missing(column).any()]:
             raise DataError(f"Some rows have no value for {listing(holes)}. Fill or drop them.")
-        drawn = draw(self.factors, people, np.random.default_rng(checked_seed(seed)))
+        rng = np.random.default_rng(None if seed is None else checked_seed(seed))
+        drawn = draw(self.factors, people, rng)
         drawn = self.em.blanked(drawn) if self.em else drawn
         return labelled(drawn, self.variables).set_axis(frame.index)
 
@@ -330,26 +330,17 @@ class Fit(Result, Generic[ModelType]):
         return Summary(f"Fit of {self.model}", sections)
 
     def to_dict(self) -> dict[str, Any]:
-        return plain(
-            model=str(self.model),
-            kind=self.kind,
-            given=self.model.given,
-            variables=list(self.variables.values()),
-            **{
-                name: getattr(self, name) for name in (*_FIGURES, "df_nominal", "p_chi2", "p_value")
-            },
-            graph=self.graph,
-            effects=if_available(self.effects),
-            path=self.path,
-            rivals=self.rivals,
-            marginal_tests=self.marginal_tests,
-            em=self.em,
-            notes=self.notes,
+        return (
+            plain(model=str(self.model), kind=self.kind, given=self.model.given)
+            | plain(variables=list(self.variables.values()))
+            | self._plain("n", "loglik", "n_params", "aic", "bic", "converged")
+            | self._plain("deviance", "pearson", "df", "df_nominal", "p_chi2", "p_value", "graph")
+            | plain(effects=if_available(self.effects))
+            | self._plain("path", "rivals", "marginal_tests", "em", "notes")
         )
 
     def _pictures(self) -> tuple[Html, ...]:
-        small = 1 < len(self.variables) <= MOST_IN_A_NOTEBOOK
-        return (embedded(self.plot, "The graph of the model"),) if small else ()
+        return notebook_pictures(self.plot, len(self.variables))
 
     def _criterion(self, penalty: float) -> float | None:
         if self.loglik is None or self.loglik == math.inf:

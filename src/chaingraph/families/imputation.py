@@ -47,7 +47,7 @@ def filled_in(
     rows, responses = _with_blanks(fit, frame), fit.model.responses
     holes = np.any([is_missing(rows.columns[name]) for name in responses], axis=0)
     own = np.flatnonzero(holes & _has_given(fit, rows))
-    rng = np.random.default_rng(checked_seed(seed) or 0) if at_random else None
+    rng = np.random.default_rng(checked_seed(seed)) if at_random else None
     scopes, factors = scopes_of(fit.factors, len(own)), [[factor] for factor in fit.factors]
     refinements = 1 + (fit.em.refinements if fit.em else 0)
     filled = imputed(rows.take(own), fit.sizes, scopes, factors, rng, refinements)

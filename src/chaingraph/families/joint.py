@@ -18,7 +18,7 @@ from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.mixture import ROW, Mixture
 from chaingraph.numerics.propagation import lacking, posterior, relevant
 from chaingraph.numerics.table import Table, is_missing, members, sums
-from chaingraph.structure.names import read_names
+from chaingraph.structure.names import Names, read_names
 
 _NUMBERS_AT_ONCE = 5_000_000
 _NO_CLASSES = (
@@ -89,6 +89,12 @@ class JointFit(Fit[ModelType]):
         if self.em is None or self.em.profiles is None:
             raise ModelError(_NO_CLASSES)
         return self.em.profiles.copy()
+
+    def residuals(self, data: Source, variables: Names | None = None) -> pd.DataFrame:
+        """Residuals by cell or, with continuous variables, by row for each response."""
+        if variables is None and not all(own.is_discrete for own in self.variables.values()):
+            return self.residuals_by_response(data)
+        return super().residuals(data, variables)
 
     def _counted(self, data: Source, names: Sequence[str]) -> Table:
         """Under EM, a person who lacks a value is shared out over its levels."""

@@ -25,7 +25,7 @@ from chaingraph.numerics.propagation import AnyFactor, discrete_only
 from chaingraph.numerics.table import Location
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.check import joint_form
-from chaingraph.structure.names import Names, Variables
+from chaingraph.structure.names import Variables
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -67,10 +67,8 @@ class ChainFit(JointFit[Chain]):
     def locations(self) -> Mapping[str, Location]:
         return {name: at for step in self.steps[::-1] for name, at in step.locations.items()}
 
-    def residuals(self, data: Source, variables: Names | None = None) -> pd.DataFrame:
-        """Residuals by cell or, with continuous variables, by row for each step's responses."""
-        if variables is not None or not self.model.continuous:
-            return super().residuals(data, variables)
+    def residuals_by_response(self, data: Source) -> pd.DataFrame:
+        """Each response is judged in its own step, given nothing later."""
         return pd.concat([step.residuals_by_response(data) for step in self.steps])
 
     def blocks(self, effects: tuple[Block, ...] | None = None) -> tuple[Block, ...]:

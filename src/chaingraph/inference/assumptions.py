@@ -29,7 +29,7 @@ from chaingraph.structure.terms import generated
 
 @shown("Testing")
 def equal_variances(
-    model: ModelLike, data: Source, *, given: Names = (), seed: int = 0
+    model: ModelLike, data: Source, *, given: Names = (), seed: int | None = None
 ) -> Comparison:
     """Test a model against the same one with variances that differ between cells.
 
@@ -37,8 +37,7 @@ def equal_variances(
     linear regression, the means keep their model and each cell of the discrete predictors has
     its own variance.
     """
-    checked_seed(seed)
-    data = as_data(data)
+    seed, data = checked_seed(seed), as_data(data)
     [smaller] = resolve([model], data, Options(given))
     if isinstance(smaller, Regression):
         return _regression_variances(smaller, data, seed)
@@ -58,7 +57,7 @@ def equal_variances(
 
 @shown("Testing")
 def parallel_lines(
-    model: ModelLike, data: Source, *, link: str | None = None, seed: int = 0
+    model: ModelLike, data: Source, *, link: str | None = None, seed: int | None = None
 ) -> Comparison:
     """Test a regression against the one in which each slope differs by each discrete term."""
     data = as_data(data)

@@ -88,19 +88,9 @@ class Comparison(Result):
         return Summary("Comparison of nested models", sections)
 
     def to_dict(self) -> dict[str, Any]:
-        names = (
-            "n",
-            "statistic",
-            "df",
-            "p_value",
-            "p_chi2",
-            "method",
-            "margin",
-            "pearson",
-            "notes",
-        )
-        models = {"smaller": str(self.smaller), "larger": f"{self.larger}{self.freed}"}
-        return plain(**models, **{name: getattr(self, name) for name in names})
+        models = plain(smaller=str(self.smaller), larger=f"{self.larger}{self.freed}")
+        test = self._plain("n", "statistic", "df", "p_value", "p_chi2", "method")
+        return models | test | self._plain("margin", "pearson", "notes")
 
 
 @shown("Comparing")
@@ -116,7 +106,7 @@ def compare(
     missing: str = "drop",
     latent: Mapping[str, int] | None = None,
     starts: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
 ) -> Comparison:
     """Test a model against a larger one, in the smallest margin that gives the same answer.
 
@@ -134,7 +124,7 @@ def compare(
     differing = [pair for pair in pairs if pair[0] != pair[1]] or pairs[-1:]
     rows = [data.complete(pair[1].variables) for pair in differing]
     tests = [t for pair, own in zip(differing, rows, strict=True) for t in step_tests(*pair, own)]
-    return concluded(low, high, tests, rows, data, seed)
+    return concluded(low, high, tests, rows, data, classes.seed)
 
 
 def compare_by_em(

@@ -10,6 +10,7 @@ from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import subsets
 from chaingraph.structure.regression import Regression
+from chaingraph.structure.terms import variance_groups
 
 Monomial = tuple[str, ...]  # names to multiply, and a name twice is its square
 _FAR = 200
@@ -45,8 +46,7 @@ def _centred(name: str, data: Data) -> Expression:
 def full_conditional(model: Model, name: str, data: Data) -> tuple[Regression, Variables]:
     """The regression, and the variables in whose cells it has a variance of its own."""
     own = [term for term in model.terms if name in term.variables]
-    spread = [t.discrete for t in own if len(t.continuous) == 2 and name in t.continuous]
-    groups = frozenset[str]().union(*spread)
+    groups = variance_groups(own, [name])
     monomials = set[Monomial]()
     for term in own:
         for numeric in term.monomials():

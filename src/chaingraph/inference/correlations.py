@@ -74,7 +74,7 @@ class Correlation(Result):
     def to_dict(self) -> dict[str, Any]:
         names = ("names", "kind", "method", "n", "estimate", "se", "thresholds", "notes")
         groups = None if self.groups is None else self.groups.reset_index()
-        return plain(**{name: getattr(self, name) for name in names}, groups=groups)
+        return self._plain(*names) | plain(groups=groups)
 
 
 @shown("Correlating")

@@ -148,7 +148,7 @@ def test(
     ]:
         if value is not None:
             check_choice(option, value, choices)
-    seed, data = checked_seed(seed) or 0, as_data(data)
+    seed, data = checked_seed(seed), as_data(data)
     rest = sorted(read_statement([x], [y], given, columns_of(data)).given)
     rows = data.complete([x, y, *rest]) if missing == "drop" else data.complete((), [x, y, *rest])
     if any({x, y} <= scope for scope in rows.zeros.scopes):

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from chaingraph.numerics.arrays import Bools, Floats, Ints, gram, ratio
 from chaingraph.numerics.limits import Estimate, vanishing
@@ -137,7 +138,7 @@ class Multinomial(Logits):
 
 def probabilities(estimate: Estimate, strata: Floats, cells: Floats, allowed: Bools) -> Floats:
     """Cell probabilities in any strata, with NaN in one for which the data leave them open."""
-    odds = _log_odds(estimate.values, strata, cells, allowed)
+    odds = np.where(allowed, (strata * estimate.values) @ cells.T, -np.inf)
     if estimate.null.size:
         best = odds.argmax(axis=1)
         pending = np.arange(len(strata))
@@ -151,13 +152,4 @@ def probabilities(estimate: Estimate, strata: Floats, cells: Floats, allowed: Bo
             if not len(pending):
                 break
     with np.errstate(invalid="ignore"):
-        return np.exp(_normalised(odds))
-
-
-def _log_odds(values: Floats, strata: Floats, cells: Floats, allowed: Bools) -> Floats:
-    return np.where(allowed, (strata * values) @ cells.T, -np.inf)
-
-
-def _normalised(odds: Floats) -> Floats:
-    shifted: Floats = odds - odds.max(axis=1, keepdims=True)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True)))
+        return np.asarray(softmax(odds, axis=1))

@@ -12,7 +12,7 @@ import pandas as pd
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.display.progress import shown, tracked
-from chaingraph.display.summary import Result, Section, Summary, plain
+from chaingraph.display.summary import Result, Section, Summary
 from chaingraph.errors import DataError, ModelError, TooLargeError, checked_seed, counted
 from chaingraph.search.lattice import Terms
 from chaingraph.search.rules import Options, Rules
@@ -79,8 +79,7 @@ class Stability(Result):
         return Summary("Stability of the edges", (Section("", (self.sentence, shown)),))
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("resamples", "failed", "seed", "distinct", "agreement", "edges")
-        return plain(**{name: getattr(self, name) for name in names})
+        return self._plain("resamples", "failed", "seed", "distinct", "agreement", "edges")
 
 
 @shown("Measuring stability")
@@ -88,7 +87,7 @@ def stability(
     data: Source,
     *,
     resamples: int = RESAMPLES,
-    seed: int = 0,
+    seed: int | None = None,
     jobs: int | None = None,
     **options: Unpack[Options],
 ) -> Stability:
@@ -96,14 +95,13 @@ def stability(
 
     `jobs` is the number of cores, by default all that help. It does not change the result.
     """
-    check_resampling(0 if resamples is None else resamples, seed, jobs, fewest=1)
-    data = as_data(data)
+    check_resampling(0 if resamples is None else resamples, jobs, fewest=1)
+    seed, data = checked_seed(seed), as_data(data)
     rules = Rules.of(data, options)
     return resampled(Selection.run(data.in_memory(rules.variables), rules), resamples, seed, jobs)
 
 
-def check_resampling(resamples: int | None, seed: int, jobs: int | None, fewest: int) -> None:
-    checked_seed(seed)
+def check_resampling(resamples: int | None, jobs: int | None, fewest: int) -> None:
     for option, value, least in (("resamples", resamples, fewest), ("jobs", jobs, 1)):
         if value is not None and (not isinstance(value, Integral) or value < least):
             raise ModelError(f"`{option}` is a whole number, {least} or more, not {value!r}.")

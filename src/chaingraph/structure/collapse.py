@@ -12,7 +12,7 @@ from chaingraph.errors import listing
 from chaingraph.structure import graphs
 from chaingraph.structure.independence import Independence
 from chaingraph.structure.names import Variables
-from chaingraph.structure.terms import Term
+from chaingraph.structure.terms import Term, variance_groups
 
 if TYPE_CHECKING:
     from chaingraph.structure.model import Model
@@ -58,7 +58,7 @@ def fault(
 
 def _created(touching: Collection[Term], component: Variables) -> set[Term]:
     """The terms that arise when a connected set of continuous variables is integrated out."""
-    precision = frozenset().union(*(t.discrete for t in touching if len(t.continuous) == 2))
+    precision = variance_groups(touching, component)
     multipliers = {
         Term(term.discrete, tuple(name for name in term.continuous if name not in component))
         for term in touching

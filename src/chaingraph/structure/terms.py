@@ -80,6 +80,13 @@ def maximal(terms: Iterable[Term]) -> frozenset[Term]:
     return frozenset(kept)
 
 
+def variance_groups(terms: Iterable[Term], names: Iterable[str]) -> Variables:
+    """The discrete variables in whose cells these have variances or covariances of their own."""
+    wanted = frozenset(names)
+    own = (t for t in terms if len(t.continuous) == 2 and not wanted.isdisjoint(t.continuous))
+    return frozenset().union(*(term.discrete for term in own))
+
+
 def quadratic_terms(discrete: Variables, continuous: Iterable[str]) -> Iterator[Term]:
     for pair in combinations_with_replacement(sorted(continuous), 2):
         yield Term(discrete, pair)

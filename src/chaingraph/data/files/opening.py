@@ -7,9 +7,13 @@ import lzma
 import sys
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path, PurePath
 from typing import Any
+
+import pyarrow.parquet
 
 from chaingraph.data.files import statistical
 from chaingraph.data.files.delimited import read_delimited
@@ -38,7 +42,8 @@ def read_file(source: Any, options: FileOptions) -> Raw:
         return statistical.read_statistical(content, name, folder, options.encoding)
     if ending in PARQUET:
         options.only("a Parquet file")
-        return read_parquet(io.BytesIO(content), name.name)
+        with _reading_parquet(name.name):
+            return Raw(pyarrow.parquet.read_table(io.BytesIO(content)).to_pandas())
     if ending in _UNREAD:
         raise DataError(
             f"A {ending} file cannot be read. Save the table as CSV, or pass a dataframe."
@@ -47,15 +52,20 @@ def read_file(source: Any, options: FileOptions) -> Raw:
     return read_delimited(content, name.name, options)
 
 
-def read_parquet(source: Any, name: str) -> Raw:
-    import pyarrow.parquet
+def parquet_values(path: str) -> int:
+    """Rows times columns, from the file's footer."""
+    with _reading_parquet(PurePath(path).name):
+        footer = pyarrow.parquet.read_metadata(path)
+    return int(footer.num_rows * footer.num_columns)
 
+
+@contextmanager
+def _reading_parquet(name: str) -> Iterator[None]:
     try:
-        return Raw(pyarrow.parquet.read_table(source).to_pandas())
+        yield
     except (pyarrow.ArrowException, OSError, ValueError) as error:
-        raise DataError(
-            f"Cannot read {name} as Parquet: {str(error).rstrip('.')}. Save it again."
-        ) from error
+        cause = str(error).rstrip(".")
+        raise DataError(f"Cannot read {name} as Parquet: {cause}. Save it again.") from error
 
 
 def _content(source: Any) -> tuple[PurePath, bytes]:

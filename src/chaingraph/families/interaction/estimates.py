@@ -27,7 +27,7 @@ from chaingraph.numerics.table import Location, Table
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
-from chaingraph.structure.terms import Term
+from chaingraph.structure.terms import Term, variance_groups
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Estimates:
     def _on_mean(self, n: int, response: str, other: str, level: float) -> pd.DataFrame:
         pair = frozenset([response, other])
         own = self._terms_with(frozenset([response]))
-        spread_by = frozenset().union(*(t.discrete for t in own if len(t.continuous) == 2))
+        spread_by = variance_groups(own, [response])
         # A change of precision rescales every other effect on the mean.
         rescaled = [t.discrete for t in own] if other in spread_by else []
         modifiers = (

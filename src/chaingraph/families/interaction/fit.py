@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.dataset import Data
-from chaingraph.data.reading import Source
 from chaingraph.data.variable import Level
 from chaingraph.display.summary import Block, plain
 from chaingraph.errors import DataError, ModelError, listing
@@ -35,10 +34,12 @@ from chaingraph.families.interaction.solvers import (
     prepared,
 )
 from chaingraph.families.joint import JointFit
+from chaingraph.numerics.arrays import ratio
 from chaingraph.numerics.condensing import stand_ins
+from chaingraph.numerics.partial import partial_correlations
 from chaingraph.numerics.table import Location
 from chaingraph.structure.model import Model
-from chaingraph.structure.names import Names
+from chaingraph.structure.terms import variance_groups
 
 _MOST_SUMMARISED = 1500  # parameters of a mixed model, past which effects take seconds
 
@@ -99,13 +100,7 @@ class InteractionFit(JointFit[Model]):
         Name the levels of those variables on which the covariances depend.
         """
         model, names = self.model, self._normals()
-        split = frozenset().union(
-            *(
-                t.discrete
-                for t in model.terms
-                if len(t.continuous) == 2 and set(names) & set(t.continuous)
-            )
-        )
+        split = variance_groups(model.terms, names)
         if absent := split - cell.keys():
             raise ModelError(f"The covariances depend on {listing(absent)}. Give a level of each.")
         if stray := cell.keys() & set(names):
@@ -123,21 +118,12 @@ class InteractionFit(JointFit[Model]):
         order = [mixture.names.index(name) for name in names]
         covariance = mixture.covariances[mixture.which[0]][order][:, order]
         scales = np.sqrt(covariance.diagonal())
-        if (
-            not scales.all()
-            or np.linalg.eigvalsh(correlation := covariance / np.outer(scales, scales))[0] < 1e-14
-        ):
+        correlation = ratio(covariance, np.outer(scales, scales))
+        if np.linalg.eigvalsh(correlation)[0] < 1e-14:
             raise DataError("The covariance is singular, so there are no partial correlations.")
-        precision = np.linalg.inv(correlation)
-        partial = -precision / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
+        partial = partial_correlations(correlation)
         joined = [[v in model.adjacency[u] for v in names] for u in names]
         return pd.DataFrame(np.where(joined, partial, np.eye(len(names))), names, names)
-
-    def residuals(self, data: Source, variables: Names | None = None) -> pd.DataFrame:
-        """Residuals by cell or, with continuous variables, of each response given all the rest."""
-        if variables is not None or not self.model.continuous:
-            return super().residuals(data, variables)
-        return self.residuals_by_response(data)
 
     def to_dict(self) -> dict[str, Any]:
         moments = (
@@ -170,7 +156,7 @@ def fit_interaction(model: Model, data: Data, heterogeneous: bool = False) -> In
         test=test,
         strata=given_margin(data, model.given, factors),
         factors=factors,
-        data_notes=[remark.text for remark in data.remarks],
+        data_notes=data.reading_notes,
         remarks=[*data.losses, *piece_remarks(model, fits, data), *untested],
         estimates=Estimates(
             model, data.variables, LogDensity.of(model, fits, data, places), places, data.zeros

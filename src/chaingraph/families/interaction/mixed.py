@@ -23,7 +23,7 @@ from chaingraph.numerics.summed import Blockwise
 from chaingraph.numerics.table import Table, sums
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
-from chaingraph.structure.terms import Term
+from chaingraph.structure.terms import Term, variance_groups
 
 MOST_PARAMETERS = 6000
 _MOST_ENTRIES = 40_000_000  # several arrays of this size are held at once
@@ -49,13 +49,7 @@ def fit_mixed(piece: Piece, data: Data) -> NormalFit:
     )
     coding = Coding.of(piece.all_terms, sizes, locations(data, piece.variables))
     margins = tuple(table.margin(s) for s in piece.multipliers[()] if s.intersection(discrete))
-    split = frozenset().union(
-        *(
-            t.discrete
-            for t in piece.terms
-            if piece.responses.intersection(t.continuous) and len(t.continuous) == 2
-        )
-    )
+    split = variance_groups(piece.terms, names)
     pairs = coding.pairs(names)
 
     def possible_rows(block: Table) -> tuple[Table, Ints]:
@@ -124,11 +118,7 @@ class Density:
 
     def law(self, rows: Table) -> Law:
         rows = rows.select(rows.columns.keys() - set(self.names))
-        design, pairs, which = (
-            self.coding.matrix(rows, 1),
-            self.coding.pairs(self.names),
-            rows.grouped(self.split)[1],
-        )
+        design, pairs, which = self._laid_out(rows)
         _, means, covariances = gaussian.integrate(self.estimate.values, design, pairs, which)
         for index in range(1, len(self.names) + 1) if self.estimate.null.size else ():
             means[matter(design * (pairs[1] == index), self.estimate.null)] = np.nan
@@ -137,11 +127,7 @@ class Density:
 
     def probabilities(self, strata: Table) -> Floats:
         rows, shape = strata.crossed(self.cells), (len(strata), len(self.cells))
-        design, pairs, which = (
-            self.coding.matrix(rows, 1),
-            self.coding.pairs(self.names),
-            rows.grouped(self.split)[1],
-        )
+        design, pairs, which = self._laid_out(rows)
         log_mass = gaussian.integrate(self.estimate.values, design, pairs, which)[0]
         live = _possible(rows, self.margins, self.zeros)
         log_mass = np.where(live, log_mass, -np.inf).reshape(shape)
@@ -156,6 +142,11 @@ class Density:
             return np.asarray(
                 np.exp(log_mass - np.logaddexp.reduce(log_mass, axis=1, keepdims=True))
             )
+
+    def _laid_out(self, rows: Table) -> tuple[Floats, Ints, Ints]:
+        """The design, each column's pair of responses, and each row's class of covariance."""
+        coding = self.coding
+        return coding.matrix(rows, 1), coding.pairs(self.names), rows.grouped(self.split)[1]
 
 
 def _has_a_bound(piece: Piece, split: Variables, data: Data) -> bool:

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.dataset import Data
-from chaingraph.data.reading import Source
 from chaingraph.display.progress import shown
 from chaingraph.display.summary import Block, Notes, plain
 from chaingraph.errors import DataError, ModelError, check_choice, listing
@@ -26,13 +25,9 @@ from chaingraph.families.latent.estimation import (
     pair_by_pair,
 )
 from chaingraph.families.latent.sampling import Sampling
-from chaingraph.families.latent.zeros import (
-    LatentZeros,
-    negligible,
-    partial_correlations,
-    partial_gradients,
-)
+from chaingraph.families.latent.zeros import LatentZeros, negligible
 from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.partial import partial_correlations, partial_gradients
 from chaingraph.numerics.probits import correlation_matrix
 from chaingraph.numerics.propagation import discrete_only
 from chaingraph.structure.latent import LatentNormal
@@ -167,25 +162,12 @@ class LatentFit(JointFit[LatentNormal]):
                 limits = self.sampling.correlation_limits(values, spread, level)
                 yield effect_rows([name, "", earlier, "", "", "correlation"], values, limits)
 
-    def residuals(self, data: Source, variables: Names | None = None) -> pd.DataFrame:
-        """Residuals by cell or, with continuous variables, of each response given all the rest."""
-        if variables is not None or all(
-            variable.is_discrete for variable in self.variables.values()
-        ):
-            return super().residuals(data, variables)
-        return self.residuals_by_response(data)
-
     def to_dict(self) -> dict[str, Any]:
         names = ("correlation", "correlation_se", "partial_correlation", "partial_correlation_se")
         tables = {name: getattr(self, name) for name in names}
-        return super().to_dict() | plain(
-            method=self.method,
-            **{name: None if table is None else table.to_dict() for name, table in tables.items()},
-            thresholds=self.thresholds,
-            thresholds_se=self.thresholds_se,
-            params=self.params,
-            se=self.se,
-        )
+        matrices = {name: None if own is None else own.to_dict() for name, own in tables.items()}
+        rest = self._plain("method", "thresholds", "thresholds_se", "params", "se")
+        return super().to_dict() | plain(**matrices) | rest
 
     def _effect_blocks(self) -> tuple[Block, ...]:
         blocks: list[Block] = []
@@ -343,7 +325,7 @@ def fit_latent(model: LatentNormal, data: Data) -> LatentFit:
         test=test,
         strata=given_margin(data, model.given, underlying.factors),
         factors=underlying.factors,
-        data_notes=[remark.text for remark in data.remarks],
+        data_notes=data.reading_notes,
         remarks=[*data.losses, *remarks],
         method=method,
         underlying=underlying,

@@ -12,32 +12,12 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.display.numbers import p_text, statistic
-from chaingraph.display.summary import Facts, Notes, Result, Section, Summary, plain
+from chaingraph.display.summary import Facts, Notes, Result, Section, Summary
 from chaingraph.errors import listing
 from chaingraph.families.latent.sampling import Sampling
-from chaingraph.numerics.arrays import Floats, Ints
+from chaingraph.numerics.arrays import Floats
 
 _PEOPLE_PER_ZERO = 10  # with fewer, the covariance of many estimates is too rough to invert
-
-
-def partial_correlations(correlation: Floats) -> Floats:
-    precision = np.linalg.inv(correlation)
-    scales = np.sqrt(precision.diagonal())
-    return np.asarray(2 * np.eye(len(scales)) - precision / np.outer(scales, scales))
-
-
-def partial_gradients(correlation: Floats, rows: Ints, columns: Ints) -> Floats:
-    """The gradients of these partial correlations in the correlations above the diagonal."""
-    precision = np.linalg.inv(correlation)
-    unit = precision / np.sqrt(precision.diagonal())[:, None]
-    a, b = np.triu_indices(len(precision), 1)
-    first, second, own = (
-        unit[rows],
-        unit[columns],
-        partial_correlations(correlation)[rows, columns, None],
-    )
-    cross = first[:, a] * second[:, b] + first[:, b] * second[:, a]
-    return np.asarray(cross + own * (first[:, a] * first[:, b] + second[:, a] * second[:, b]))
 
 
 @dataclass(frozen=True, repr=False)
@@ -104,8 +84,7 @@ class LatentZeros(Result):
         return listing((f"{u} — {v}{size(u, v)}" for u, v in pairs), 60) or "none"
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("zeros", "given", "statistic", "df", "p_value", "graph", "notes")
-        return plain(**{name: getattr(self, name) for name in names})
+        return self._plain("zeros", "given", "statistic", "df", "p_value", "graph", "notes")
 
 
 def negligible(values: Floats, covariance: Floats, n: int, penalty: float) -> list[int]:

@@ -13,7 +13,7 @@ import pandas as pd
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_frame
 from chaingraph.display.numbers import number
-from chaingraph.display.summary import Facts, plain
+from chaingraph.display.summary import Facts
 from chaingraph.errors import ModelError
 from chaingraph.families.base import Fit, given_margin
 from chaingraph.families.design import Design, evaluate, invert
@@ -301,14 +301,8 @@ class RegressionFit(Fit[Regression]):
         return Facts(items)
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | plain(
-            params=self.params,
-            se=self.se,
-            thresholds=self.thresholds,
-            thresholds_se=self.thresholds_se,
-            variance=self.variance,
-            r_squared=self.r_squared,
-        )
+        names = ("params", "se", "thresholds", "thresholds_se", "variance", "r_squared")
+        return super().to_dict() | self._plain(*names)
 
     def _change(self, name: str) -> tuple[str, Settings, Floats]:
         """How the design changes with one predictor, at each setting of those it interacts with."""
@@ -406,7 +400,7 @@ def fit_regression(model: Regression, data: Data, solved: Solved | None = None) 
         test=test,
         strata=given_margin(data, model.given, factors),
         factors=factors,
-        data_notes=[remark.text for remark in data.remarks],
+        data_notes=data.reading_notes,
         remarks=[*data.losses, *model.remarks, *regression_remarks(response, problem, solution)],
         equation=equation,
         places=locations(data, model.predictors),

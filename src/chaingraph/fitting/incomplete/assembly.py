@@ -103,7 +103,7 @@ class Assembly:
             loglik=maximum.loglik,
             converged=fit.converged and settled,
             test=test,
-            data_notes=[remark.text for remark in sample.data.remarks],
+            data_notes=sample.data.reading_notes,
             remarks=[
                 *sample.data.losses,
                 *em_remarks(maximum, record, self.information),

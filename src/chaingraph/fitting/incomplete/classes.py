@@ -43,7 +43,7 @@ class Classes:
             )
         if starts is not None and (not isinstance(starts, Integral) or starts < 1):
             raise ModelError(f"`starts` is a whole number, 1 or more, not {starts!r}.")
-        return cls(dict(latent or {}), starts or _STARTS, checked_seed(seed) or 0)
+        return cls(dict(latent or {}), starts or _STARTS, checked_seed(seed))
 
     def added_to(self, data: Data) -> Data:
         """The data with an empty column for each latent variable. Its levels count from 1."""
