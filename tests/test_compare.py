@@ -9,8 +9,8 @@ from scipy import special, stats
 
 import chaingraph as cg
 from chaingraph.inference import nulls, simulation
-from chaingraph.numerics.shuffling import shuffled
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.exact.shuffling import shuffled
+from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.pieces import pieces
 
 

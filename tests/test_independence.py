@@ -9,7 +9,7 @@ from scipy import special, stats
 from slow_mixed import jacobian
 
 import chaingraph as cg
-from chaingraph.numerics import enumeration
+from chaingraph.numerics.exact import enumeration
 
 
 @given(slow.seeds)

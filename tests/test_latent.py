@@ -10,7 +10,7 @@ from scipy import integrate, special, stats
 from slow_mixed import jacobian
 
 import chaingraph as cg
-from chaingraph.numerics.rectangles import Rectangles, careful, quick
+from chaingraph.numerics.underlying.rectangles import Rectangles, careful, quick
 
 TRUTH = np.array(
     [[1, 0.6, 0.36, 0.18], [0.6, 1, 0.6, 0.3], [0.36, 0.6, 1, 0.5], [0.18, 0.3, 0.5, 1]]

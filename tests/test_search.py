@@ -14,7 +14,7 @@ import slow
 from hypothesis import given, settings
 
 import chaingraph as cg
-from chaingraph.numerics.association import pair_statistics
+from chaingraph.numerics.tables.association import pair_statistics
 from chaingraph.search import blocks, stepwise
 
 ADMISSIONS = cg.example("admissions")

@@ -20,8 +20,9 @@ from chaingraph.display import progress
 from chaingraph.families.interaction import loglinear, sparse
 from chaingraph.families.latent import estimation
 from chaingraph.inference import stratified
-from chaingraph.numerics import limits, people
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.solvers import limits
+from chaingraph.numerics.tables import people
+from chaingraph.numerics.tables.table import Table
 from chaingraph.structure import graphs
 
 

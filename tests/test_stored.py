@@ -12,7 +12,7 @@ from scipy.special import expit
 
 import chaingraph as cg
 from chaingraph.data.stored import coding, stores
-from chaingraph.numerics import streamed
+from chaingraph.numerics.tables import streamed
 
 ODD = 'a"; DROP TABLE people; --`.b'
 OPTIONS = {"ordinal": {"pain": ["none", "mild", "severe"]}, "na": {"dose": [-99]}}

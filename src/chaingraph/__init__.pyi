@@ -11,7 +11,7 @@ from .data.examples import example
 from .data.matrices import read_covariance
 from .data.reading import read
 from .diagnostics.diagnosis import Diagnosis, diagnose
-from .display.diagram import Diagram
+from .display.graph.diagram import Diagram
 from .display.summary import Summary
 from .errors import DataError, Error, ModelError, ModelWarning, TooLargeError
 from .families.base import Fit
@@ -24,7 +24,8 @@ from .fitting.fitter import fit
 from .inference.assumptions import equal_variances, parallel_lines
 from .inference.comparison import Comparison, compare
 from .inference.correlations import Correlation, correlation
-from .inference.independence import IndependenceTest, test
+from .inference.independence import test
+from .inference.independence_result import IndependenceTest
 from .loading import load
 from .search.resampling import Stability, stability
 from .search.selection import select

@@ -13,19 +13,19 @@ from chaingraph.families.base import Fit
 from chaingraph.families.completing import EmRecord, Unseen
 from chaingraph.families.design import Design
 from chaingraph.families.goodness import FitTest
-from chaingraph.families.interaction import canonical, coupled, loglinear, mixed, normal
+from chaingraph.families.interaction import canonical, cluster, coupled, loglinear, mixed, normal
 from chaingraph.families.interaction.coding import Coding
 from chaingraph.families.interaction.estimates import Estimates
 from chaingraph.families.interaction.fit import InteractionFit
 from chaingraph.families.interaction.trees import Tree
 from chaingraph.families.latent import distribution, estimation
 from chaingraph.families.latent.fit import LatentFit
-from chaingraph.families.regression import fit, responses
+from chaingraph.families.regression import equation, fit, responses
 from chaingraph.fitting.chains import ChainFit
-from chaingraph.numerics import factors, mixture
 from chaingraph.numerics.basis import Basis
-from chaingraph.numerics.limits import Estimate
-from chaingraph.numerics.table import Location, Table
+from chaingraph.numerics.distributions import factors, mixture
+from chaingraph.numerics.solvers.limits import Estimate
+from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.graphs import Clique
@@ -43,8 +43,8 @@ RECORDS: tuple[type, ...] = (
     *(factors.Tabulated, factors.Modelled, factors.Recoded, mixture.Normal, mixture.RecodedLaw),
     *(loglinear.Saturated, loglinear.Explicit, loglinear.Scaled, loglinear.LogOdds),
     *(normal.NormalFit, normal.Lines, mixed.Density, Coding, Estimates),
-    *(canonical.Cluster, canonical.LogDensity, coupled.CoupledDensity),
-    *(fit.Equation, fit.Line, fit.Scale, Design, joint.SignedDesign),
+    *(cluster.Cluster, canonical.LogDensity, coupled.CoupledDensity),
+    *(equation.Equation, equation.Line, equation.Scale, Design, joint.SignedDesign),
     *(responses.Linear, responses.Binary, responses.Identity, responses.Nominal, responses.Ordinal),
     *(distribution.Underlying, estimation.Parameters, estimation.LatentEstimate),
 )

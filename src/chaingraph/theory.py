@@ -13,8 +13,8 @@ from scipy.special import logit, ndtr, ndtri
 
 from chaingraph.errors import ModelError, check_choice
 from chaingraph.numerics.arrays import Floats
-from chaingraph.numerics.cumulative import LINKS
-from chaingraph.numerics.rectangles import density, interval
+from chaingraph.numerics.solvers.cumulative import LINKS
+from chaingraph.numerics.underlying.rectangles import density, interval
 
 LOGIT_PER_PROBIT = float(logit(0.8) / ndtri(0.8))  # d of (2.7): the curves meet at 20, 50 and 80%
 PROBIT_PER_LOGIT = 1 / LOGIT_PER_PROBIT

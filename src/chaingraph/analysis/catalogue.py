@@ -32,14 +32,14 @@ _LINKS = {"logit": "logistic", "probit": "probit", "identity": "linear-in-probab
 _SHORT = {"logit": "logit", "probit": "probit", "identity": "linear"}
 
 
-class Outcome(NamedTuple):
+class Verdict(NamedTuple):
     statistic: float
     df: int
     p_value: float | None
     notes: Sequence[str] = ()
 
 
-class Likelihood(NamedTuple):
+class Fitted(NamedTuple):
     loglik: float
     n_params: int
     converged: bool
@@ -48,7 +48,7 @@ class Likelihood(NamedTuple):
 
 class Rule(NamedTuple):
     standing: str
-    test: Callable[[], Outcome] | None = None
+    test: Callable[[], Verdict] | None = None
     caution: str = ""
 
 
@@ -59,7 +59,7 @@ Hypothesis = tuple[Variables, bool]  # the pair, and whether the third variable 
 class Family:
     name: str
     description: str
-    parts: Sequence[Callable[[], Likelihood]]
+    parts: Sequence[Callable[[], Fitted]]
     rules: dict[Hypothesis, Rule]  # those left out hold only under a stronger independence
 
 
@@ -249,32 +249,32 @@ class Catalogue:
     def _zero(self, smaller: Step, larger: Step, standing: str = "parameter") -> Rule:
         return Rule(standing, partial(self._compared, smaller, larger))
 
-    def _fit(self, step: Step) -> Likelihood:
+    def _fit(self, step: Step) -> Fitted:
         fit = fit_resolved(step, self.data)
         if fit.loglik is None or fit.loglik == np.inf:
             raise DataError(fit.notes[0])
-        return Likelihood(fit.loglik, fit.n_params, fit.converged, self._own(fit.remarks))
+        return Fitted(fit.loglik, fit.n_params, fit.converged, self._own(fit.remarks))
 
-    def _linear(self, model: Model) -> Likelihood:
+    def _linear(self, model: Model) -> Fitted:
         fit = fit_joint_binary(model, self.data, "identity")
-        return Likelihood(fit.loglik, fit.n_params, fit.converged, self._own(fit.notes))
+        return Fitted(fit.loglik, fit.n_params, fit.converged, self._own(fit.notes))
 
-    def _compared(self, smaller: Step, larger: Step) -> Outcome:
+    def _compared(self, smaller: Step, larger: Step) -> Verdict:
         test = compare(smaller, larger, self.data, seed=self.seed)
         notes = self._own(test.notes)
         if isinstance(larger, Regression) and larger.link == "identity":
             notes += self._fit(larger).notes
-        return Outcome(test.statistic, test.df, test.p_value, notes)
+        return Verdict(test.statistic, test.df, test.p_value, notes)
 
     def _own(self, notes: Sequence[str]) -> list[str]:
         return [note for note in notes if note not in self.data.notes]
 
-    def _uncorrelated(self, names: Sequence[str]) -> Outcome:
+    def _uncorrelated(self, names: Sequence[str]) -> Verdict:
         model = self._latent(names)
         test = fit_latent(model, self.data.complete(model.variables)).test_zeros([names[:2]])
-        return Outcome(test.statistic or 0.0, test.df, test.p_value)
+        return Verdict(test.statistic or 0.0, test.df, test.p_value)
 
-    def _cancels(self, middle: Regression, last: Regression, y: str) -> Outcome:
+    def _cancels(self, middle: Regression, last: Regression, y: str) -> Verdict:
         """The Wald test of γ = β δ / σ², the corrected footnote of Table 5."""
         logistic, line = (
             fit_regression(m, self.data.complete(m.variables)) for m in (middle, last)
@@ -288,7 +288,7 @@ class Catalogue:
         variance = logistic.se[y] ** 2 + gradient @ covariance @ gradient + 2 * induced**2 / line.n
         if not np.isfinite(wald := (logistic.params[y] - induced) ** 2 / variance):
             raise DataError(f"The slope of {a} on {y} has no finite estimate.")
-        return Outcome(float(wald), 1, chi_squared_tail(wald, 1))
+        return Verdict(float(wald), 1, chi_squared_tail(wald, 1))
 
 
 def _key(u: str, v: str, given: bool) -> Hypothesis:

@@ -17,7 +17,8 @@ from chaingraph.fitting.chains import step_fits, step_name
 from chaingraph.fitting.incomplete.sample import never_seen
 from chaingraph.inference.independence import test
 from chaingraph.numerics.arrays import Bools
-from chaingraph.numerics.table import Table, group_means, is_missing
+from chaingraph.numerics.groups import group_means
+from chaingraph.numerics.tables.table import Table, is_missing
 
 _HEAVY = 0.1  # the share of people left out
 _LEVEL = 0.05

@@ -19,9 +19,9 @@ from chaingraph.analysis.missingness import Missingness
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.diagnostics.diagnosis import LEVEL, Diagnosis, diagnosed
-from chaingraph.display.diagram import Diagram, notebook_pictures
 from chaingraph.display.figures import Axes
 from chaingraph.display.files import Destination, writable, write
+from chaingraph.display.graph.diagram import Diagram, notebook_pictures
 from chaingraph.display.numbers import p_text
 from chaingraph.display.progress import shown
 from chaingraph.display.summary import Html, Result, Summary, plain
@@ -32,7 +32,7 @@ from chaingraph.fitting.chains import step_fits, step_name
 from chaingraph.fitting.incomplete.remarks import UNSAFE
 from chaingraph.inference.simulation import Budget
 from chaingraph.search.resampling import RESAMPLES, Stability, check_resampling, resampled
-from chaingraph.search.rules import Options, Rules
+from chaingraph.search.rules import Rules, SearchOptions
 from chaingraph.search.selection import Selection
 from chaingraph.structure.independence import Independence
 from chaingraph.structure.margins import free_margins
@@ -251,7 +251,7 @@ def analyse(
     resamples: int | None = None,
     seed: int | None = None,
     jobs: int | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[SearchOptions],
 ) -> Analysis:
     """Select a model, check it and explain it. The other options are those of `select`.
 

@@ -12,8 +12,8 @@ import pandas as pd
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError
 from chaingraph.numerics.arrays import Floats
-from chaingraph.numerics.cumulative import LINKS, Binary
-from chaingraph.numerics.table import Location
+from chaingraph.numerics.solvers.cumulative import LINKS, Binary
+from chaingraph.numerics.tables.table import Location
 
 
 def profile_likelihood(data: Data, mixings: Iterable[float]) -> "pd.Series[float]":

@@ -11,10 +11,10 @@ from chaingraph.display.numbers import number, statistic
 from chaingraph.display.summary import Facts, Notes, Result, Section, Summary, plain
 from chaingraph.errors import DataError, ModelError
 from chaingraph.families.regression.fit import RegressionFit, fit_regression
-from chaingraph.families.regression.responses import Problem
-from chaingraph.fitting.resolve import ModelLike, Options, resolve
+from chaingraph.families.regression.problem import Problem
+from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
 from chaingraph.numerics.arrays import Floats, gram
-from chaingraph.numerics.table import group_means
+from chaingraph.numerics.groups import group_means
 from chaingraph.structure.regression import Regression
 
 
@@ -61,7 +61,7 @@ class LinearProbability(Result):
 def linear_probability(model: ModelLike, data: Source) -> LinearProbability:
     """Fit a binary response by least squares and by maximum likelihood, and compare them."""
     data = as_data(data)
-    [resolved] = resolve([model], data, Options(link="identity"))
+    [resolved] = resolve([model], data, FitOptions(link="identity"))
     rows = data.complete(resolved.variables)
     if not isinstance(resolved, Regression) or rows.sizes.get(min(resolved.responses)) != 2:
         raise ModelError('Give a regression of a binary response, such as "success ~ stage".')

@@ -20,12 +20,12 @@ from chaingraph.display.progress import shown
 from chaingraph.display.summary import Facts, Notes, Result, Section, Summary, plain
 from chaingraph.errors import DataError, ModelError, check_choice, listing
 from chaingraph.families.effects import locations
-from chaingraph.fitting.resolve import ModelLike, Options, resolve
+from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
 from chaingraph.numerics.arrays import Floats, check_size, gram
-from chaingraph.numerics.limits import null_space
-from chaingraph.numerics.newton import Expansion, maximise
-from chaingraph.numerics.rectangles import density
-from chaingraph.numerics.table import Table, is_missing
+from chaingraph.numerics.solvers.limits import null_space
+from chaingraph.numerics.solvers.newton import Expansion, maximise
+from chaingraph.numerics.tables.table import Table, is_missing
+from chaingraph.numerics.underlying.rectangles import density
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Names
 from chaingraph.structure.pieces import Piece
@@ -134,7 +134,7 @@ def joint_binary(
     """
     check_choice("link", link, _LINKS)
     data = as_data(data)
-    [resolved] = resolve([model], data, Options(given))
+    [resolved] = resolve([model], data, FitOptions(given))
     if not isinstance(resolved, Model):
         raise ModelError('Give the terms as an interaction model, such as "[A B x]".')
     return fit_joint_binary(resolved, data.complete(resolved.variables), link)

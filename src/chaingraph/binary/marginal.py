@@ -14,8 +14,8 @@ from chaingraph.families.predictions import predicted_rows
 from chaingraph.families.regression.fit import RegressionFit
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.basis import Basis
-from chaingraph.numerics.linear import least_squares
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.solvers.linear import least_squares
+from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.regression import Regression
 from chaingraph.theory import attenuation, average_probability
 

@@ -15,13 +15,13 @@ from chaingraph.numerics.arrays import Floats, check_size
 from chaingraph.structure.names import Names, read_names
 from chaingraph.structure.tokens import Vocabulary
 
-Scale = tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]  # to it, and back
-_JOINT: dict[str, Scale] = {
+Transform = tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]  # to it, and back
+_JOINT: dict[str, Transform] = {
     "log": (np.log, np.exp),
     "probit": (ndtri, ndtr),
     "identity": (np.positive, np.positive),
 }
-_RECURSIVE: dict[str, Scale] = {
+_RECURSIVE: dict[str, Transform] = {
     "logit": (logit, expit),
     "probit": (ndtri, ndtr),
     "identity": _JOINT["identity"],
@@ -165,7 +165,9 @@ def _array(values: Mapping[str, float], names: tuple[str, ...]) -> Floats:
     return array
 
 
-def _contrasts(probabilities: Floats, names: tuple[str, ...], scale: Scale) -> "pd.Series[float]":
+def _contrasts(
+    probabilities: Floats, names: tuple[str, ...], scale: Transform
+) -> "pd.Series[float]":
     with np.errstate(divide="ignore", invalid="ignore"):
         array = _transformed(np.asarray(scale[0](probabilities)), _SIGNS.T / 2)
     return pd.Series({term: array[place] for term, place in _terms(names).items()})

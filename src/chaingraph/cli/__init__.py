@@ -13,11 +13,11 @@ from cyclopts import App, CycloptsError, Parameter
 import chaingraph as cg
 from chaingraph.analysis.overview import REPORT_ENDINGS
 from chaingraph.cli.options import File, Fitting, Graph, Json, Reading, Save
-from chaingraph.display.diagram import FORMATS
 from chaingraph.display.files import writable
+from chaingraph.display.graph.diagram import FORMATS
 from chaingraph.display.summary import Result, text_of
 from chaingraph.fitting.resolve import columns_of
-from chaingraph.structure.check import Check
+from chaingraph.structure.check import StructureCheck
 from chaingraph.structure.names import read_names
 from chaingraph.structure.notation import is_regression, split_steps
 from chaingraph.structure.tokens import Vocabulary
@@ -337,10 +337,13 @@ def check(
     text = _model([model, *steps])
     options = {"continuous": continuous, "given": given, "variance": variance}
     if isinstance(text, str) and not is_regression(text, Vocabulary()):
-        _print(Check(cg.Model(text, **options), onto, order), json)
+        _print(StructureCheck(cg.Model(text, **options), onto, order), json)
     else:
         _print(
-            Check(cg.Chain([text] if isinstance(text, str) else text, **options), onto, order), json
+            StructureCheck(
+                cg.Chain([text] if isinstance(text, str) else text, **options), onto, order
+            ),
+            json,
         )
 
 

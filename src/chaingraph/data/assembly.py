@@ -24,8 +24,8 @@ from chaingraph.data.stored.coding import read_stored
 from chaingraph.data.stored.stores import Store
 from chaingraph.data.totals import check_no_margins, without_totals
 from chaingraph.errors import DataError, listing
-from chaingraph.numerics.people import People
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.tables.people import People
+from chaingraph.numerics.tables.table import Table
 
 
 @dataclass(frozen=True)

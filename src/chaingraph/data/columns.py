@@ -15,7 +15,8 @@ from chaingraph.data.suspects import DATE, MOST_LEVELS, objection
 from chaingraph.data.variable import Level, Variable, as_level, level_key
 from chaingraph.errors import DataError, TooLargeError, counted, listing, suggestion
 from chaingraph.numerics.arrays import Bools, Column, Floats
-from chaingraph.numerics.table import code_type, sums
+from chaingraph.numerics.groups import sums
+from chaingraph.numerics.tables.table import code_type
 
 MOST_WHOLE_LEVELS = 7
 _LIKELY_CODES = {sign * (10**digits - 1) for sign in (1, -1) for digits in range(1, 10)}

@@ -12,7 +12,7 @@ from chaingraph.data.dataset import Remark
 from chaingraph.data.declaring import named_columns
 from chaingraph.errors import DataError, listing
 from chaingraph.numerics.arrays import Floats, Ints
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.tables.table import Table
 
 COUNT_NAMES = ("count", "freq", "frequency", "n")
 MOST_PEOPLE = 10**9 - 1

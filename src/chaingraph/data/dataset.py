@@ -17,9 +17,9 @@ from chaingraph.display.numbers import number
 from chaingraph.display.summary import Notes, Result, Section, Summary, plain
 from chaingraph.errors import DataError, counted, listing
 from chaingraph.numerics.arrays import Column
-from chaingraph.numerics.people import People
-from chaingraph.numerics.streamed import not_in_memory
-from chaingraph.numerics.table import Table, code_type, is_missing
+from chaingraph.numerics.tables.people import People
+from chaingraph.numerics.tables.streamed import not_in_memory
+from chaingraph.numerics.tables.table import Table, code_type, is_missing
 
 _MOST_TABULATED = 100_000  # cells
 

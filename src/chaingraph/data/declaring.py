@@ -13,7 +13,7 @@ from chaingraph.data.files.raw import Raw
 from chaingraph.data.variable import Variable
 from chaingraph.data.zeros import Zeros
 from chaingraph.errors import DataError, counted, suggestion
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.tables.table import Table
 
 Columns = str | Iterable[str]
 Levels = Mapping[str, Sequence[Any]]

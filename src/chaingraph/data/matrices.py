@@ -15,7 +15,7 @@ from chaingraph.data.reading import Source
 from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, is_among, listing
 from chaingraph.numerics.arrays import Floats
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.tables.table import Table
 
 
 def read_covariance(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from chaingraph.numerics.arrays import Bools, Column
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.tables.table import Table
 
 Pattern = frozenset[tuple[str, int]]  # variables, each with the code of one level
 

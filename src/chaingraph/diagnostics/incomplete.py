@@ -20,7 +20,7 @@ from chaingraph.fitting.incomplete.scoring import IN_A_DRAW, EmScorer
 from chaingraph.inference.incomplete import em_draws
 from chaingraph.inference.simulation import simulate
 from chaingraph.numerics.arrays import check_size
-from chaingraph.numerics.table import is_missing
+from chaingraph.numerics.tables.table import is_missing
 
 
 def sample_of(fit: Fit[Any], data: Data) -> Sample:

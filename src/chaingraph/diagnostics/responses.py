@@ -16,8 +16,8 @@ from chaingraph.inference.conditionals import Monomial, regression_on
 from chaingraph.inference.scores import Columns, ScoreTests
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.basis import Basis
-from chaingraph.numerics.linear import least_squares
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.solvers.linear import least_squares
+from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.names import Variables
 from chaingraph.structure.notation import brackets

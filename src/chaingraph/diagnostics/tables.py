@@ -17,8 +17,8 @@ from chaingraph.fitting.scoring import effort, parts_of
 from chaingraph.inference.nulls import likelihood_ratio, null_draws
 from chaingraph.inference.simulation import Budget, simulate
 from chaingraph.numerics.arrays import ratio
-from chaingraph.numerics.factors import margin
-from chaingraph.numerics.propagation import discrete_only
+from chaingraph.numerics.distributions.factors import margin
+from chaingraph.numerics.distributions.propagation import discrete_only
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.model import Model
 from chaingraph.structure.terms import generated

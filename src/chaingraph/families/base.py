@@ -17,9 +17,9 @@ from chaingraph.data.dataset import Data, encoded, labelled
 from chaingraph.data.reading import Source, as_data, as_frame
 from chaingraph.data.variable import Variable
 from chaingraph.display import archive
-from chaingraph.display.diagram import FORMATS, Diagram, notebook_pictures
 from chaingraph.display.figures import Axes
 from chaingraph.display.files import Destination, writable
+from chaingraph.display.graph.diagram import FORMATS, Diagram, notebook_pictures
 from chaingraph.display.numbers import p_text, statistic
 from chaingraph.display.progress import shown
 from chaingraph.display.summary import (
@@ -38,10 +38,11 @@ from chaingraph.families.completing import EmRecord, profile_blocks
 from chaingraph.families.effects import joined, readable
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest
 from chaingraph.families.strengths import never_signed, weighted
+from chaingraph.families.variables import variable_facts
 from chaingraph.numerics.arrays import check_size
-from chaingraph.numerics.factors import margin
-from chaingraph.numerics.mixture import ROW
-from chaingraph.numerics.propagation import (
+from chaingraph.numerics.distributions.factors import margin
+from chaingraph.numerics.distributions.mixture import ROW
+from chaingraph.numerics.distributions.propagation import (
     AnyFactor,
     discrete_only,
     draw,
@@ -49,7 +50,7 @@ from chaingraph.numerics.propagation import (
     posterior,
     relevant,
 )
-from chaingraph.numerics.table import Location, Table, is_missing
+from chaingraph.numerics.tables.table import Location, Table, is_missing
 from chaingraph.structure.chain import Chain, Step
 from chaingraph.structure.names import Names, Variables, read_names
 from chaingraph.structure.tokens import Vocabulary
@@ -434,15 +435,3 @@ def given_names(data: Data, given: Variables, parts: Sequence[AnyFactor]) -> Var
 
 def given_margin(data: Data, given: Variables, parts: Sequence[AnyFactor]) -> Table:
     return data.table.margin(given_names(data, given, parts))
-
-
-def variable_facts(variables: Mapping[str, Variable], given: Variables) -> Facts:
-    """Each variable under its type, with the levels of a discrete one."""
-    groups: dict[str, list[str]] = {"discrete": [], "ordinal": [], "continuous": []}
-    for name, variable in variables.items():
-        levels = [str(level) for level in variable.labels]
-        levels[7:] = ["…"] if len(levels) > 8 else levels[7:]
-        shown = (" < " if variable.ordinal else ", ").join(levels)
-        groups[variable.kind].append(f"{name} ({shown})" if levels else name)
-    facts = {kind.capitalize(): listing(names, 30) or None for kind, names in groups.items()}
-    return Facts(facts | {"Given": listing(given, 30) or None})

@@ -11,10 +11,11 @@ import pandas as pd
 from chaingraph.display.numbers import number
 from chaingraph.errors import TooLargeError
 from chaingraph.numerics.arrays import Bools, ratio
-from chaingraph.numerics.completion import Layout
-from chaingraph.numerics.integration import Factors, Scope
-from chaingraph.numerics.propagation import AnyFactor
-from chaingraph.numerics.table import Table, is_missing, stacked, sums
+from chaingraph.numerics.distributions.completion import Layout
+from chaingraph.numerics.distributions.propagation import AnyFactor
+from chaingraph.numerics.distributions.units import Factors, Scope
+from chaingraph.numerics.groups import sums
+from chaingraph.numerics.tables.table import Table, is_missing, stacked
 from chaingraph.structure.graphs import junction_tree
 
 _ROWS_AT_ONCE = 4000

@@ -12,7 +12,7 @@ from chaingraph.data.variable import Variable
 from chaingraph.errors import ModelError, TooLargeError, listing
 from chaingraph.numerics.arrays import Column, Floats, products
 from chaingraph.numerics.basis import triangular, triangular_of_both
-from chaingraph.numerics.table import Table, UndefinedError
+from chaingraph.numerics.tables.table import Table, UndefinedError
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.regression import Regression
 from chaingraph.structure.wilkinson import Product

@@ -13,7 +13,7 @@ from chaingraph.data.variable import Variable
 from chaingraph.display.numbers import interval
 from chaingraph.errors import ModelError, listing
 from chaingraph.numerics.arrays import Floats, check_size
-from chaingraph.numerics.table import Location, Table
+from chaingraph.numerics.tables.table import Location, Table
 
 COLUMNS = ["response", "outcome", "variable", "contrast", "where", "measure"]
 FIGURES = ["estimate", "lower", "upper"]

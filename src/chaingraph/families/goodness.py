@@ -7,9 +7,9 @@ from math import prod
 from scipy.special import chdtrc
 
 from chaingraph.data.dataset import Data
-from chaingraph.numerics import factors
-from chaingraph.numerics.information import chi_squared_holds, saturated_roughness
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.distributions import factors
+from chaingraph.numerics.solvers.information import chi_squared_holds, saturated_roughness
+from chaingraph.numerics.tables.table import Table
 
 MOST_TESTED_CELLS = 1_000_000
 _MOST_DISCOUNTED_CELLS = 10_000

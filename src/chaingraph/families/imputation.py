@@ -14,9 +14,10 @@ from chaingraph.errors import ModelError, checked_seed
 from chaingraph.families.base import Fit
 from chaingraph.families.completing import imputed, layout_of, scopes_of
 from chaingraph.numerics.arrays import Bools, Ints, check_size
-from chaingraph.numerics.integration import Scope
-from chaingraph.numerics.propagation import lacking
-from chaingraph.numerics.table import Table, is_missing, sums
+from chaingraph.numerics.distributions.propagation import lacking
+from chaingraph.numerics.distributions.units import Scope
+from chaingraph.numerics.groups import sums
+from chaingraph.numerics.tables.table import Table, is_missing
 
 
 def copies(fit: Fit[Any], source: Source, draws: int | None, seed: int | None) -> pd.DataFrame:

@@ -15,9 +15,10 @@ from chaingraph.families.base import Fit, ModelType
 from chaingraph.families.imputation import class_probabilities, copies, filled_in, shared_out
 from chaingraph.families.predictions import prediction_table, row_residuals
 from chaingraph.numerics.arrays import Floats, Ints
-from chaingraph.numerics.mixture import ROW, Mixture
-from chaingraph.numerics.propagation import lacking, posterior, relevant
-from chaingraph.numerics.table import Table, is_missing, members, sums
+from chaingraph.numerics.distributions.mixture import ROW, Mixture
+from chaingraph.numerics.distributions.propagation import lacking, posterior, relevant
+from chaingraph.numerics.groups import members, sums
+from chaingraph.numerics.tables.table import Table, is_missing
 from chaingraph.structure.names import Names, read_names
 
 _NUMBERS_AT_ONCE = 5_000_000

@@ -9,7 +9,7 @@ import pandas as pd
 from chaingraph.data.dataset import encoded
 from chaingraph.data.variable import Variable
 from chaingraph.numerics.arrays import Column, Floats
-from chaingraph.numerics.table import Table, is_missing
+from chaingraph.numerics.tables.table import Table, is_missing
 
 
 def prediction_table(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.variable import Variable
-from chaingraph.display.diagram import Diagram
+from chaingraph.display.graph.diagram import Diagram
 from chaingraph.families.effects import FIGURES, critical_value
 from chaingraph.numerics.arrays import Floats
 from chaingraph.structure.chain import Chain, Step

@@ -14,15 +14,16 @@ from chaingraph.data.variable import Variable
 from chaingraph.display.numbers import p_text, statistic
 from chaingraph.display.summary import Block, Notes, Section, Summary, notes_section, plain
 from chaingraph.errors import listing
-from chaingraph.families.base import Fit, given_margin, variable_facts
+from chaingraph.families.base import Fit, given_margin
 from chaingraph.families.completing import profile_blocks
 from chaingraph.families.goodness import FitTest
 from chaingraph.families.joint import JointFit
+from chaingraph.families.variables import variable_facts
 from chaingraph.fitting.resolve import AnyModel
-from chaingraph.numerics.factors import Factor, Recoded, probabilities
-from chaingraph.numerics.mixture import Normal
-from chaingraph.numerics.propagation import AnyFactor, discrete_only
-from chaingraph.numerics.table import Location
+from chaingraph.numerics.distributions.factors import Factor, Recoded, probabilities
+from chaingraph.numerics.distributions.mixture import Normal
+from chaingraph.numerics.distributions.propagation import AnyFactor, discrete_only
+from chaingraph.numerics.tables.table import Location
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.check import joint_form
 from chaingraph.structure.names import Variables

@@ -9,7 +9,7 @@ from chaingraph.errors import ModelError
 from chaingraph.fitting.complete import fit_resolved
 from chaingraph.fitting.incomplete.assembly import fit_incomplete
 from chaingraph.fitting.incomplete.classes import Classes
-from chaingraph.fitting.resolve import ModelLike, Options, resolve
+from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
 from chaingraph.structure.names import Names
 
 
@@ -49,7 +49,7 @@ def fit(
         raise ModelError("`starts` and `seed` apply only with `latent`. Leave them out.")
     classes = Classes.of(latent, starts, seed)
     data = classes.added_to(as_data(data))
-    [resolved] = resolve([model], data, Options(given, variance, link, method, missing))
+    [resolved] = resolve([model], data, FitOptions(given, variance, link, method, missing))
     if missing == "drop" and not classes.sizes:
         return fit_resolved(resolved, data, variance)
     return fit_incomplete(resolved, data, variance, missing, classes)

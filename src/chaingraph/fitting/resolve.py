@@ -20,7 +20,7 @@ ModelLike = str | AnyModel | Fit[AnyModel] | Iterable[str | Step]
 
 
 @dataclass(frozen=True)
-class Options:
+class FitOptions:
     """The options of `fit`, which complete a model and may not contradict it."""
 
     given: Names = ()
@@ -48,7 +48,7 @@ def steps_of(model: AnyModel) -> tuple[Step, ...]:
     return model.steps if isinstance(model, Chain) else (model,)
 
 
-def resolve(models: Iterable[ModelLike], data: Data, options: Options) -> list[AnyModel]:
+def resolve(models: Iterable[ModelLike], data: Data, options: FitOptions) -> list[AnyModel]:
     """The models that are meant. Each option must apply to at least one of them."""
     reader = _Reader(data, options)
     resolved = [reader.model(model) for model in models]
@@ -72,7 +72,7 @@ def resolve(models: Iterable[ModelLike], data: Data, options: Options) -> list[A
 
 
 class _Reader:
-    def __init__(self, data: Data, options: Options) -> None:
+    def __init__(self, data: Data, options: FitOptions) -> None:
         self.options = options
         self.columns = columns_of(data)
         self.continuous, self.ordinal = frozenset(data.continuous), frozenset(data.ordinal)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from chaingraph.data.dataset import Data
 from chaingraph.families.interaction.dimension import nominal_dimension
 from chaingraph.families.interaction.solvers import piece_loglik, pieces_for, prepared
-from chaingraph.families.regression.responses import Iterated, Problem, Response, response_of
-from chaingraph.numerics.newton import Maximum
-from chaingraph.numerics.summed import Solution
+from chaingraph.families.regression.problem import Problem
+from chaingraph.families.regression.responses import Iterated, Response, response_of
+from chaingraph.numerics.solvers.newton import Maximum
+from chaingraph.numerics.solvers.summed import Solution
 from chaingraph.structure.model import Model
 from chaingraph.structure.pieces import Piece
 from chaingraph.structure.regression import Regression

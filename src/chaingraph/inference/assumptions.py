@@ -12,15 +12,16 @@ from chaingraph.errors import DataError, ModelError, checked_seed, listing
 from chaingraph.families.design import evaluate
 from chaingraph.families.effects import cell_names
 from chaingraph.families.interaction.dimension import Cumulants
-from chaingraph.families.regression.responses import Linear, Problem, response_of
-from chaingraph.fitting.resolve import ModelLike, Options, resolve
+from chaingraph.families.regression.problem import Problem
+from chaingraph.families.regression.responses import Linear, response_of
+from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
 from chaingraph.inference.comparison import Comparison, compare, concluded
 from chaingraph.inference.simulation import Rng
 from chaingraph.inference.step_tests import StepTest
 from chaingraph.numerics.arrays import Floats, Ints, check_size
-from chaingraph.numerics.information import chi_squared_holds
-from chaingraph.numerics.linear import least_squares
-from chaingraph.numerics.table import members, sums
+from chaingraph.numerics.groups import members, sums
+from chaingraph.numerics.solvers.information import chi_squared_holds
+from chaingraph.numerics.solvers.linear import least_squares
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Names
 from chaingraph.structure.regression import Regression
@@ -38,7 +39,7 @@ def equal_variances(
     its own variance.
     """
     seed, data = checked_seed(seed), as_data(data)
-    [smaller] = resolve([model], data, Options(given))
+    [smaller] = resolve([model], data, FitOptions(given))
     if isinstance(smaller, Regression):
         return _regression_variances(smaller, data, seed)
     if not isinstance(smaller, Model):
@@ -61,7 +62,7 @@ def parallel_lines(
 ) -> Comparison:
     """Test a regression against the one in which each slope differs by each discrete term."""
     data = as_data(data)
-    [smaller] = resolve([model], data, Options(link=link))
+    [smaller] = resolve([model], data, FitOptions(link=link))
     if not isinstance(smaller, Regression):
         raise ModelError(
             'Parallel lines belong to a regression. Write one, such as "y ~ group + x".'

@@ -7,11 +7,12 @@ import numpy as np
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError
+from chaingraph.families.regression.problem import Problem
 from chaingraph.families.regression.remarks import range_remarks
-from chaingraph.families.regression.responses import Identity, Problem
+from chaingraph.families.regression.responses import Identity
 from chaingraph.inference.conditionals import regression_on
 from chaingraph.inference.scores import Columns, ScoreTests
-from chaingraph.numerics.table import is_missing
+from chaingraph.numerics.tables.table import is_missing
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables

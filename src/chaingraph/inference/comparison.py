@@ -13,13 +13,13 @@ from chaingraph.display.numbers import p_text, statistic
 from chaingraph.display.progress import shown
 from chaingraph.display.summary import Facts, Result, Section, Summary, notes_section, plain
 from chaingraph.errors import ModelError, counted, listing
-from chaingraph.families.base import variable_facts
 from chaingraph.families.goodness import chi_squared_tail
+from chaingraph.families.variables import variable_facts
 from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.incomplete.em import EXACT
 from chaingraph.fitting.incomplete.sample import Sample, check_links, scored_steps
 from chaingraph.fitting.incomplete.scoring import EmScorer
-from chaingraph.fitting.resolve import AnyModel, ModelLike, Options, resolve
+from chaingraph.fitting.resolve import AnyModel, FitOptions, ModelLike, resolve
 from chaingraph.inference.incomplete import EmTest
 from chaingraph.inference.nesting import paired_steps
 from chaingraph.inference.simulation import QUICK_DRAWS, least_exact, simulate
@@ -117,7 +117,7 @@ def compare(
         raise ModelError("`starts` applies only with `latent`. Leave it out.")
     classes = Classes.of(latent, starts, seed)
     data = classes.added_to(as_data(data))
-    low, high = resolve([smaller, larger], data, Options(given, variance, link, method, missing))
+    low, high = resolve([smaller, larger], data, FitOptions(given, variance, link, method, missing))
     if missing == "em" or latent:
         return compare_by_em(low, high, data, missing, classes)
     pairs = paired_steps(low, high, data)

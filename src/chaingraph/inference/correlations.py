@@ -18,8 +18,9 @@ from chaingraph.errors import DataError, ModelError, check_choice
 from chaingraph.families.latent.fit import fit_latent
 from chaingraph.families.latent.sampling import Sampling
 from chaingraph.fitting.resolve import columns_of
-from chaingraph.numerics.rectangles import density
-from chaingraph.numerics.table import Location, Table, group_means
+from chaingraph.numerics.groups import group_means
+from chaingraph.numerics.tables.table import Location, Table
+from chaingraph.numerics.underlying.rectangles import density
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.names import read_names
 from chaingraph.theory import DichotomisedNormal, biserial_variance

@@ -8,16 +8,17 @@ from functools import cached_property
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, TooLargeError
 from chaingraph.families.effects import locations
-from chaingraph.fitting.incomplete.em import ROUGH, Maximum
+from chaingraph.fitting.incomplete.em import ROUGH
 from chaingraph.fitting.incomplete.goodness import COPIES
 from chaingraph.fitting.incomplete.information import Information
+from chaingraph.fitting.incomplete.maximum import EmMaximum
 from chaingraph.fitting.incomplete.sample import Sample, reaches
 from chaingraph.fitting.incomplete.scoring import IN_A_DRAW, EmScorer, resample
 from chaingraph.fitting.scoring import Scored
 from chaingraph.inference.nesting import common_margin
 from chaingraph.inference.simulation import Draws, Rng, redrawn
 from chaingraph.inference.step_tests import StepTest, step_tests
-from chaingraph.numerics.propagation import AnyFactor
+from chaingraph.numerics.distributions.propagation import AnyFactor
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import Regression
@@ -75,8 +76,8 @@ class EmTest:
         return replace(test, method="scaled chi-squared", mean=mean, variance=2 * inflation * mean)
 
     @cached_property
-    def _null_fit(self) -> Maximum:
-        return Maximum.of(self.scorer.sample, self.smaller, self.scorer.precision)
+    def _null_fit(self) -> EmMaximum:
+        return EmMaximum.of(self.scorer.sample, self.smaller, self.scorer.precision)
 
     @cached_property
     def _completed(self) -> Data:
@@ -90,7 +91,7 @@ class EmTest:
             return 0
         with suppress(TooLargeError):
             places, steps = locations(sample.data, sample.data.variables), range(len(self.smaller))
-            fits = self._null_fit, Maximum.of(sample, self.larger)
+            fits = self._null_fit, EmMaximum.of(sample, self.larger)
             low, high = (Information.of(fit, steps, places).unidentified for fit in fits)
             if low and sample.classes.sizes:
                 raise DataError(

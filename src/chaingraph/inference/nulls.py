@@ -10,17 +10,18 @@ import pandas as pd
 
 from chaingraph.data.dataset import Data
 from chaingraph.families.interaction.solvers import fit_bounded, pieces_for
-from chaingraph.families.regression.fit import Solved
-from chaingraph.families.regression.responses import Problem, response_of
+from chaingraph.families.regression.equation import Solved
+from chaingraph.families.regression.problem import Problem
+from chaingraph.families.regression.responses import response_of
 from chaingraph.fitting.scoring import Scored, Scorer, differing_parts
 from chaingraph.inference.simulation import Draws, Rng, redrawn
-from chaingraph.numerics import factors
 from chaingraph.numerics.arrays import check_size
-from chaingraph.numerics.propagation import AnyFactor, discrete_only, draw
-from chaingraph.numerics.shuffling import shuffled
-from chaingraph.numerics.streamed import not_in_memory
-from chaingraph.numerics.table import Table
-from chaingraph.numerics.walk import tables_like
+from chaingraph.numerics.distributions import factors
+from chaingraph.numerics.distributions.propagation import AnyFactor, discrete_only, draw
+from chaingraph.numerics.exact.shuffling import shuffled
+from chaingraph.numerics.exact.walk import tables_like
+from chaingraph.numerics.tables.streamed import not_in_memory
+from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.model import Model
 from chaingraph.structure.terms import Term
 

@@ -14,20 +14,16 @@ from scipy.special import chdtrc, fdtrc, ndtri
 from chaingraph.data.dataset import Data
 from chaingraph.errors import TooLargeError
 from chaingraph.families.design import evaluate
-from chaingraph.families.regression.fit import Equation
-from chaingraph.families.regression.responses import (
-    Linear,
-    Nominal,
-    Problem,
-    Response,
-    is_straight,
-)
+from chaingraph.families.regression.equation import Equation
+from chaingraph.families.regression.problem import Problem, is_straight
+from chaingraph.families.regression.responses import Linear, Nominal, Response
 from chaingraph.fitting.scoring import Climbed
 from chaingraph.inference.conditionals import Monomial
 from chaingraph.numerics.arrays import Floats, check_size, ratio
-from chaingraph.numerics.condensing import keep_digits
-from chaingraph.numerics.summed import Blockwise
-from chaingraph.numerics.table import Table, group_means
+from chaingraph.numerics.groups import group_means
+from chaingraph.numerics.solvers.summed import Blockwise
+from chaingraph.numerics.tables.condensing import keep_digits
+from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import Regression

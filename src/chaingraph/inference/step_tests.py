@@ -16,14 +16,15 @@ from chaingraph.families.interaction.normal import NormalFit
 from chaingraph.families.interaction.solvers import fit_bounded, pieces_for
 from chaingraph.families.interaction.trees import Margins
 from chaingraph.families.regression.fit import measure as measure_regression
-from chaingraph.families.regression.responses import Linear, Problem, response_of
+from chaingraph.families.regression.problem import Problem
+from chaingraph.families.regression.responses import Linear, response_of
 from chaingraph.fitting.scoring import Part, Scored, differing_parts
 from chaingraph.inference.nesting import check_nested, common_margin
 from chaingraph.inference.nulls import factors_of, likelihood_ratio, null_draws
 from chaingraph.inference.simulation import Draws, Rng
-from chaingraph.numerics import factors
-from chaingraph.numerics.information import Measure, chi_squared_holds
-from chaingraph.numerics.propagation import discrete_only
+from chaingraph.numerics.distributions import factors
+from chaingraph.numerics.distributions.propagation import discrete_only
+from chaingraph.numerics.solvers.information import Measure, chi_squared_holds
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece

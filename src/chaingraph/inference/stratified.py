@@ -10,9 +10,10 @@ import numpy as np
 from scipy.special import ndtri, xlogy
 
 from chaingraph.numerics.arrays import Column, Floats, Ints
-from chaingraph.numerics.enumeration import DRAWS, Stratum, null_distribution
-from chaingraph.numerics.information import chi_squared_holds
-from chaingraph.numerics.table import Table, examples, members, sums
+from chaingraph.numerics.exact.enumeration import DRAWS, Stratum, null_distribution
+from chaingraph.numerics.groups import examples, members, sums
+from chaingraph.numerics.solvers.information import chi_squared_holds
+from chaingraph.numerics.tables.table import Table
 
 Scoring = Callable[[Column], Floats]  # a row of scores for each value
 _MOST_DENSE = 20_000  # cells

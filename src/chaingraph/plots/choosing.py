@@ -14,7 +14,7 @@ def fit_of(result: object) -> Fit[Any]:
     return fit
 
 
-def response_of(result: object, response: str | None) -> tuple[Fit[Any], str]:
+def step_of(result: object, response: str | None) -> tuple[Fit[Any], str]:
     """The step that models a response, by default the last, and its name."""
     steps = {n: s for s in step_fits(fit_of(result)) for n in s.variables if n in s.model.responses}
     check_choice("response", name := list(steps)[-1] if response is None else response, steps)

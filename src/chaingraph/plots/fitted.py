@@ -24,10 +24,11 @@ from chaingraph.display.numbers import statistic
 from chaingraph.errors import ModelError, check_choice, listing
 from chaingraph.families.effects import critical_value
 from chaingraph.families.regression.fit import fit_regression
-from chaingraph.fitting.resolve import Options, resolve
+from chaingraph.fitting.resolve import FitOptions, resolve
 from chaingraph.numerics.arrays import Floats, Ints
-from chaingraph.numerics.table import Table, group_means, sums
-from chaingraph.plots.choosing import response_of
+from chaingraph.numerics.groups import group_means, sums
+from chaingraph.numerics.tables.table import Table
+from chaingraph.plots.choosing import step_of
 from chaingraph.structure.regression import LINKS, Regression
 
 _STYLES = {
@@ -52,7 +53,7 @@ def curves(
     curve, and marks show the mean fitted probabilities of the same groups of people.
     """
     data = as_data(data)
-    [regression] = resolve([model], data, Options())
+    [regression] = resolve([model], data, FitOptions())
     if (
         not isinstance(regression, Regression)
         or len(data.variables[name := min(regression.responses)].labels) != 2
@@ -124,7 +125,7 @@ def residuals(
 
     Those of a discrete response are pooled in groups of people, so that most should lie within ±2.
     """
-    step, name = response_of(fit, response)
+    step, name = step_of(fit, response)
     source = data_for(fit, data)
     ax, levels = axes(ax, (6.4, 3.6)), step.variables[name].labels
     ax.axhspan(-2, 2, color="#eef1f4", lw=0, zorder=0)

@@ -20,7 +20,7 @@ from chaingraph.display.figures import (
 from chaingraph.display.numbers import interval
 from chaingraph.errors import ModelError
 from chaingraph.families.effects import FIGURES, per_step
-from chaingraph.plots.choosing import fit_of, response_of
+from chaingraph.plots.choosing import fit_of, step_of
 from chaingraph.search.resampling import Stability
 
 _MOST_ROWS = 60
@@ -42,7 +42,7 @@ def effects(
     if response is None and len(table):
         label = name = table["response"].iloc[-1]
     else:
-        step, name = response_of(whole, response)
+        step, name = step_of(whole, response)
         label = getattr(getattr(step.model, "response", None), "label", name)
     if (table := per_step(table[table["response"] == label], whole.locations)).empty:
         raise ModelError(f"The fit lists no effect on {name}. Choose another `response`.")

@@ -14,7 +14,7 @@ import numpy as np
 
 from chaingraph.errors import ModelError, listing
 from chaingraph.fitting.scoring import Score
-from chaingraph.numerics.association import pair_statistics
+from chaingraph.numerics.tables.association import pair_statistics
 from chaingraph.search.candidates import Candidates
 from chaingraph.search.lattice import Terms
 from chaingraph.search.stepwise import MOST_SPELT_OUT, RIVALS, TIE, Move, Outcome

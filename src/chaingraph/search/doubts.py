@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 
 from chaingraph.errors import counted, listing
 from chaingraph.numerics.arrays import Floats
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.tables.table import Table
 from chaingraph.search.candidates import Candidates
 from chaingraph.search.lattice import Terms
 from chaingraph.structure.names import Variables

@@ -14,8 +14,9 @@ from itertools import combinations, pairwise
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, TooLargeError
-from chaingraph.fitting.incomplete.em import ROUGH, Maximum, dimension
+from chaingraph.fitting.incomplete.em import ROUGH, dimension
 from chaingraph.fitting.incomplete.goodness import COPIES
+from chaingraph.fitting.incomplete.maximum import EmMaximum
 from chaingraph.fitting.incomplete.sample import Sample, never_seen, reaches
 from chaingraph.fitting.incomplete.scoring import EmScorer
 from chaingraph.fitting.scoring import Score, Scored, parts_of
@@ -129,14 +130,14 @@ def em_searches(sample: Sample, rules: Rules) -> tuple[list[BlockSearch], Data, 
         return block_searches(data, rules), data, 0.0
     guiding, work = replace(rules, search=None, criterion=rules.measure), 0.0
     for _ in range(_MOST_ROUNDS):
-        pooled = Maximum.of(sample, steps, ROUGH).pooled(_GUIDING_COPIES)
+        pooled = EmMaximum.of(sample, steps, ROUGH).pooled(_GUIDING_COPIES)
         searches = [_best_variances(own, sample) for own in block_searches(pooled, guiding)]
         before = steps
         steps, work = [s.model for s in searches], work + sum(s.candidates.work for s in searches)
         if steps == before:
             break
     for _ in range(_MOST_ROUNDS):
-        pooled, before = Maximum.of(sample, steps, ROUGH).pooled(COPIES), list(steps)
+        pooled, before = EmMaximum.of(sample, steps, ROUGH).pooled(COPIES), list(steps)
         for index, search in enumerate(searches):
             searches[index] = _judged(search, rules, scorer, list(steps), index, pooled)
             steps[index] = searches[index].model

@@ -15,7 +15,7 @@ from chaingraph.display.progress import shown, tracked
 from chaingraph.display.summary import Result, Section, Summary
 from chaingraph.errors import DataError, ModelError, TooLargeError, checked_seed, counted
 from chaingraph.search.lattice import Terms
-from chaingraph.search.rules import Options, Rules
+from chaingraph.search.rules import Rules, SearchOptions
 from chaingraph.search.selection import Selection
 from chaingraph.structure.names import Variables
 
@@ -89,7 +89,7 @@ def stability(
     resamples: int = RESAMPLES,
     seed: int | None = None,
     jobs: int | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[SearchOptions],
 ) -> Stability:
     """Repeat `select`, with its options, on people drawn with replacement.
 

@@ -19,7 +19,7 @@ SEARCHES = ("both", "forward", "backward", "exhaustive", "edwards-havranek")
 STRATEGIES = ("stepwise", "collapsible")
 
 
-class Options(TypedDict, total=False):
+class SearchOptions(TypedDict, total=False):
     """What `select`, `analyse` and `stability` take. See `select`."""
 
     order: Order | None
@@ -51,9 +51,9 @@ class Rules:
     missing: str
 
     @classmethod
-    def of(cls, data: Data, options: Options) -> "Rules":
+    def of(cls, data: Data, options: SearchOptions) -> "Rules":
         for option in options:
-            check_choice("option", option, Options.__annotations__)
+            check_choice("option", option, SearchOptions.__annotations__)
         columns, order = columns_of(data), options.get("order")
         given = frozenset(read_names(options.get("given", ()), columns))
         whole = [[name for name in data.variables if name not in given]]

@@ -20,7 +20,7 @@ from chaingraph.search.blocks import BlockSearch, block_searches
 from chaingraph.search.collapsible import marginal_tests
 from chaingraph.search.incomplete import em_searches, never_together
 from chaingraph.search.lattice import Terms
-from chaingraph.search.rules import Options, Rules
+from chaingraph.search.rules import Rules, SearchOptions
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.model import Model
 
@@ -138,7 +138,7 @@ class Selection:
 
 
 @shown("Selecting")
-def select(data: Source, **options: Unpack[Options]) -> Any:
+def select(data: Source, **options: Unpack[SearchOptions]) -> Any:
     """Choose a model for each block, and return its fit with the `path` taken and its `rivals`.
 
     Args:

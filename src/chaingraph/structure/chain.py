@@ -6,7 +6,7 @@ from functools import cached_property
 
 import networkx as nx
 
-from chaingraph.display.diagram import Diagram
+from chaingraph.display.graph.diagram import Diagram
 from chaingraph.display.summary import Summary
 from chaingraph.errors import ModelError, listing
 from chaingraph.structure import collapse, graphs
@@ -146,9 +146,9 @@ class Chain:
         return Diagram.of(self.graph)
 
     def summary(self) -> Summary:
-        from chaingraph.structure.check import Check
+        from chaingraph.structure.check import StructureCheck
 
-        return Check(self).summary()
+        return StructureCheck(self).summary()
 
     def __str__(self) -> str:
         return "; ".join(map(str, self.steps))

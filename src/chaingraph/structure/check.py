@@ -14,7 +14,7 @@ from chaingraph.structure.names import Names, Order, order_text, read_order
 
 
 @dataclass(frozen=True, repr=False)
-class Check(Result):
+class StructureCheck(Result):
     """A model's structure, with its collapsibility onto a margin and its steps in an order."""
 
     model: Model | Chain

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import networkx as nx
 
-from chaingraph.display.diagram import Diagram
+from chaingraph.display.graph.diagram import Diagram
 from chaingraph.display.summary import Summary
 from chaingraph.errors import ModelError, check_choice, listing
 from chaingraph.structure import collapse, graphs, pieces
@@ -217,9 +217,9 @@ class Model:
         return Diagram.of(self.graph)
 
     def summary(self) -> Summary:
-        from chaingraph.structure.check import Check
+        from chaingraph.structure.check import StructureCheck
 
-        return Check(self).summary()
+        return StructureCheck(self).summary()
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

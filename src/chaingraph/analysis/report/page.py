@@ -14,8 +14,8 @@ from chaingraph import plots
 from chaingraph.analysis import account
 from chaingraph.analysis.report.findings import findings, sentence
 from chaingraph.analysis.report.methods import methods
-from chaingraph.display.diagram import Edge
 from chaingraph.display.figures import Axes, embedded
+from chaingraph.display.graph.diagram import Edge
 from chaingraph.display.markup import block_html, escaped, section_html
 from chaingraph.display.numbers import p_text, statistic
 from chaingraph.display.summary import Block, Html, Notes, Section

@@ -17,7 +17,7 @@ from chaingraph.data.files.short_labels import read_short_labels
 from chaingraph.data.numbers import are_plain_measurements
 from chaingraph.display.progress import tracked
 from chaingraph.errors import DataError
-from chaingraph.numerics.table import code_type
+from chaingraph.numerics.tables.table import code_type
 
 _DELIMITERS = "\t;|,"  # a comma is the likeliest to turn up inside values
 _CELLS_AT_ONCE = 4_000_000

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.files.layout import Head
-from chaingraph.numerics.table import code_type
+from chaingraph.numerics.tables.table import code_type
 
 _CELLS_AT_ONCE = 1_000_000
 _MOST_LABELS = 1000

@@ -18,8 +18,9 @@ from chaingraph.data.suspects import MOST_LEVELS
 from chaingraph.data.variable import level_key
 from chaingraph.errors import DataError
 from chaingraph.numerics.arrays import Column, Floats
-from chaingraph.numerics.streamed import Source, Streamed
-from chaingraph.numerics.table import Part, Table, sums
+from chaingraph.numerics.groups import sums
+from chaingraph.numerics.tables.streamed import Feed, Streamed
+from chaingraph.numerics.tables.table import Part, Table
 
 _KEPT_AT_EACH_END = MOST_LEVELS // 2 + 1
 _MOST_SAMPLED_CELLS = 20_000_000
@@ -88,7 +89,7 @@ def read_stored(
         if not own.objection:
             coders[name] = _coder(name, tally.values, own.column)
     sizes = {n: len(columns[n].variable.labels) for n in coders if columns[n].variable.is_discrete}
-    return columns, Streamed(Source(_Coded(store, coders, count), sizes, frozenset(coders)), coders)
+    return columns, Streamed(Feed(_Coded(store, coders, count), sizes, frozenset(coders)), coders)
 
 
 @dataclass(frozen=True)

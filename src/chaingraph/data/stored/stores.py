@@ -15,7 +15,7 @@ import pyarrow.parquet
 
 from chaingraph.display.progress import tracked
 from chaingraph.errors import DataError, Error
-from chaingraph.numerics.table import Part
+from chaingraph.numerics.tables.table import Part
 
 Batch = Mapping[str, Any]  # Arrow arrays of one length, by the name of their column
 Kernel = Callable[[Batch, int], Part | None]

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from chaingraph.numerics.arrays import Column, Floats, Ints, products
-from chaingraph.numerics.table import Location, Table
+from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.structure.terms import Term
 
 Key = tuple[str, int | None]  # a variable at one level, or a continuous one

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from chaingraph.errors import TooLargeError
-from chaingraph.families.interaction.canonical import Cluster
+from chaingraph.families.interaction.cluster import Cluster
 from chaingraph.families.interaction.coding import Corners
 from chaingraph.numerics.arrays import Floats
-from chaingraph.numerics.limits import Estimate
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.solvers.limits import Estimate
+from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.names import Variables
 
 

@@ -16,7 +16,7 @@ from chaingraph.families.interaction.coding import Coding
 from chaingraph.families.interaction.loglinear import scaling_tree
 from chaingraph.families.interaction.normal import NormalFit, Regressions
 from chaingraph.families.interaction.trees import Margins, Tree
-from chaingraph.numerics.information import (
+from chaingraph.numerics.solvers.information import (
     Measure,
     by_leverages,
     rank_within,
@@ -24,7 +24,7 @@ from chaingraph.numerics.information import (
     saturated_roughness,
     unidentified,
 )
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece, subsets
 from chaingraph.structure.terms import Term

@@ -11,8 +11,8 @@ from chaingraph.errors import counted, listing
 from chaingraph.families.effects import cell_names
 from chaingraph.families.interaction.loglinear import Explicit, Saturated, Scaled
 from chaingraph.families.interaction.solvers import PieceFit
-from chaingraph.numerics.factors import Tabulated, margin
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.distributions.factors import Tabulated, margin
+from chaingraph.numerics.tables.table import Table
 
 _MOST_NAMED = 8
 

@@ -13,15 +13,11 @@ from chaingraph.display.summary import Block, plain
 from chaingraph.errors import DataError, ModelError, listing
 from chaingraph.families.base import given_margin, if_available
 from chaingraph.families.effects import locations
-from chaingraph.families.interaction.canonical import Cluster, LogDensity, united
+from chaingraph.families.interaction.canonical import LogDensity
+from chaingraph.families.interaction.cluster import Cluster, united
 from chaingraph.families.interaction.dimension import measure, nominal_dimension
 from chaingraph.families.interaction.emptiness import emptiness_notes
-from chaingraph.families.interaction.estimates import (
-    Estimates,
-    canonical_table,
-    logistic_table,
-    moment_table,
-)
+from chaingraph.families.interaction.estimates import Estimates
 from chaingraph.families.interaction.loglinear import Explicit
 from chaingraph.families.interaction.normal import NormalFit
 from chaingraph.families.interaction.saturated import against_saturated
@@ -33,11 +29,12 @@ from chaingraph.families.interaction.solvers import (
     pieces_for,
     prepared,
 )
+from chaingraph.families.interaction.tables import canonical_table, logistic_table, moment_table
 from chaingraph.families.joint import JointFit
 from chaingraph.numerics.arrays import ratio
-from chaingraph.numerics.condensing import stand_ins
-from chaingraph.numerics.partial import partial_correlations
-from chaingraph.numerics.table import Location
+from chaingraph.numerics.tables.condensing import stand_ins
+from chaingraph.numerics.tables.table import Location
+from chaingraph.numerics.underlying.partial import partial_correlations
 from chaingraph.structure.model import Model
 from chaingraph.structure.terms import variance_groups
 

@@ -16,15 +16,16 @@ from chaingraph.errors import listing
 from chaingraph.families.effects import locations
 from chaingraph.families.interaction.coding import Coding, Corners, Key
 from chaingraph.families.interaction.trees import Tree
-from chaingraph.numerics import multinomial
 from chaingraph.numerics.arrays import MOST_CELLS, MOST_ENTRIES, Bools, Floats, check_size
-from chaingraph.numerics.factors import Factor, Modelled, Tabulated
-from chaingraph.numerics.information import tree_information, unidentified
-from chaingraph.numerics.limits import Estimate
-from chaingraph.numerics.scaling import Node, Scaling
-from chaingraph.numerics.summed import Blockwise, Summed
-from chaingraph.numerics.table import Table, sums
-from chaingraph.numerics.transform import FullTable
+from chaingraph.numerics.distributions.factors import Factor, Modelled, Tabulated
+from chaingraph.numerics.groups import sums
+from chaingraph.numerics.solvers import multinomial
+from chaingraph.numerics.solvers.information import tree_information, unidentified
+from chaingraph.numerics.solvers.limits import Estimate
+from chaingraph.numerics.solvers.scaling import Node, Scaling
+from chaingraph.numerics.solvers.summed import Blockwise, Summed
+from chaingraph.numerics.solvers.transform import FullTable
+from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
 from chaingraph.structure.terms import Term

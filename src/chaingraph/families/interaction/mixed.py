@@ -11,16 +11,17 @@ from chaingraph.data.zeros import Zeros
 from chaingraph.errors import DataError, listing
 from chaingraph.families.effects import cell_names, locations
 from chaingraph.families.interaction.coding import Coding
-from chaingraph.families.interaction.normal import Layout, NormalFit, fit_lines
-from chaingraph.numerics import gaussian
+from chaingraph.families.interaction.normal import LinesLayout, NormalFit, fit_lines
 from chaingraph.numerics.arrays import Bools, Floats, Ints, check_size
-from chaingraph.numerics.condensing import stand_ins
-from chaingraph.numerics.factors import Modelled, Tabulated
-from chaingraph.numerics.limits import Estimate, matter
-from chaingraph.numerics.mixture import Law, Normal
-from chaingraph.numerics.propagation import AnyFactor
-from chaingraph.numerics.summed import Blockwise
-from chaingraph.numerics.table import Table, sums
+from chaingraph.numerics.distributions.factors import Modelled, Tabulated
+from chaingraph.numerics.distributions.mixture import Law, Normal
+from chaingraph.numerics.distributions.propagation import AnyFactor
+from chaingraph.numerics.groups import sums
+from chaingraph.numerics.solvers import gaussian
+from chaingraph.numerics.solvers.limits import Estimate, matter
+from chaingraph.numerics.solvers.summed import Blockwise
+from chaingraph.numerics.tables.condensing import stand_ins
+from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
 from chaingraph.structure.terms import Term, variance_groups
@@ -153,7 +154,7 @@ def _has_a_bound(piece: Piece, split: Variables, data: Data) -> bool:
     """Whether a larger model, in closed form, has a maximum."""
     parents = sorted(piece.continuous & piece.parents)
     cells = piece.variables - piece.continuous
-    layout = Layout(split, cells, [Term(frozenset(), (name,)) for name in parents])
+    layout = LinesLayout(split, cells, [Term(frozenset(), (name,)) for name in parents])
     larger = Piece(piece.terms, piece.variables.difference(piece.normals), conditional=True)
     return not fit_lines(larger, layout, data).singular
 

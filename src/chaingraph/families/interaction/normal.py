@@ -10,11 +10,12 @@ from chaingraph.families.effects import cell_names, locations
 from chaingraph.families.interaction.coding import Coding
 from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.basis import Basis, triangular
-from chaingraph.numerics.limits import NEGLIGIBLE
-from chaingraph.numerics.linear import least_squares
-from chaingraph.numerics.mixture import Law, Normal
-from chaingraph.numerics.propagation import AnyFactor
-from chaingraph.numerics.table import Table, group_means, members
+from chaingraph.numerics.distributions.mixture import Law, Normal
+from chaingraph.numerics.distributions.propagation import AnyFactor
+from chaingraph.numerics.groups import group_means, members
+from chaingraph.numerics.solvers.limits import NEGLIGIBLE
+from chaingraph.numerics.solvers.linear import least_squares
+from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece, subsets
 from chaingraph.structure.terms import Term
@@ -37,7 +38,7 @@ class NormalFit:
 
 
 @dataclass(frozen=True)
-class Layout:
+class LinesLayout:
     """In each cell of `split`, a regression on the cells of `absorbed` and on `terms`."""
 
     split: Variables
@@ -45,7 +46,7 @@ class Layout:
     terms: list[Term]
 
     @classmethod
-    def of(cls, piece: Piece) -> "Layout | None":
+    def of(cls, piece: Piece) -> "LinesLayout | None":
         """The layout, if all responses are continuous, joined, and treated alike."""
         names, sets_of = piece.normals, piece.multipliers
         if piece.responses != set(names):
@@ -98,7 +99,7 @@ class Lines:
         return means, which, self.covariances
 
 
-def fit_lines(piece: Piece, layout: Layout, data: Data) -> NormalFit:
+def fit_lines(piece: Piece, layout: LinesLayout, data: Data) -> NormalFit:
     table, names = data.table.condensed(piece.variables), piece.normals
     coding = Coding.of(layout.terms, data.sizes, locations(data, piece.parents))
     width = len(coding.columns)

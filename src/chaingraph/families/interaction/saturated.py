@@ -10,12 +10,12 @@ from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, TooLargeError
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest, table_test
 from chaingraph.families.interaction.dimension import Cumulants, gain, measure, nominal_dimension
-from chaingraph.families.interaction.normal import Layout, NormalFit, fit_lines
+from chaingraph.families.interaction.normal import LinesLayout, NormalFit, fit_lines
 from chaingraph.families.interaction.solvers import PieceFit, bounded, explained, fit_bounded
 from chaingraph.numerics.arrays import Floats
-from chaingraph.numerics.factors import margin
-from chaingraph.numerics.information import Measure
-from chaingraph.numerics.propagation import discrete_only
+from chaingraph.numerics.distributions.factors import margin
+from chaingraph.numerics.distributions.propagation import discrete_only
+from chaingraph.numerics.solvers.information import Measure
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
@@ -82,7 +82,7 @@ def _mixed_test(model: Model, fits: Sequence[PieceFit], data: Data, heterogeneou
     if normals:
         # The terms of all pairs are slow to list, and each response and each pair counts alike.
         one, two = (_saturated_normals(model, earlier, normals[:k], heterogeneous) for k in (1, 2))
-        layout, each, count = Layout.of(one), figures(one), len(normals)
+        layout, each, count = LinesLayout.of(one), figures(one), len(normals)
         assert layout
         whole = Piece(one.terms | {Term(frozenset(), (y, y)) for y in normals}, earlier, True)
         high.append(bounded(explained(fit_lines(whole, layout, data), data)))

@@ -10,7 +10,7 @@ from chaingraph.errors import DataError, PerfectFitError, counted, listing
 from chaingraph.families.effects import cell_names
 from chaingraph.families.interaction.loglinear import TableFit, fit_table, table_loglik
 from chaingraph.families.interaction.mixed import fit_mixed
-from chaingraph.families.interaction.normal import Layout, NormalFit, fit_lines
+from chaingraph.families.interaction.normal import LinesLayout, NormalFit, fit_lines
 from chaingraph.families.interaction.sparse import fit_sparse
 from chaingraph.numerics.basis import Basis
 from chaingraph.structure.model import Model
@@ -32,7 +32,7 @@ def prepared(listed: Sequence[Piece], data: Data) -> Sequence[Piece]:
 def fit_piece(piece: Piece, data: Data) -> PieceFit:
     if not piece.normals:
         return fit_table(piece, data)
-    layout = Layout.of(piece)
+    layout = LinesLayout.of(piece)
     if layout:
         return explained(fit_lines(piece, layout, data), data)
     return fit_sparse(piece, data) or explained(fit_mixed(piece, data), data)

@@ -10,9 +10,9 @@ from chaingraph.families.interaction.coding import Coding
 from chaingraph.families.interaction.normal import Lines, NormalFit
 from chaingraph.numerics.arrays import gram
 from chaingraph.numerics.basis import clear_root
-from chaingraph.numerics.mixture import Normal
-from chaingraph.numerics.table import Table
-from chaingraph.numerics.vertexwise import selected_covariance
+from chaingraph.numerics.distributions.mixture import Normal
+from chaingraph.numerics.solvers.vertexwise import selected_covariance
+from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.pieces import Piece, subsets
 from chaingraph.structure.terms import Term
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from math import prod
 
 from chaingraph.families.interaction.coding import Coding
-from chaingraph.numerics.information import Patch
-from chaingraph.numerics.table import Location, Table
+from chaingraph.numerics.solvers.information import Patch
+from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.structure.graphs import Clique, junction_tree
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece

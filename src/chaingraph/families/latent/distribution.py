@@ -10,11 +10,11 @@ from chaingraph.errors import DataError, TooLargeError, listing
 from chaingraph.families.design import Design
 from chaingraph.families.latent.estimation import MOST_JOINT, Parameters
 from chaingraph.numerics.arrays import Floats, Ints
-from chaingraph.numerics.factors import Modelled
-from chaingraph.numerics.mixture import Law, Normal
-from chaingraph.numerics.propagation import AnyFactor
-from chaingraph.numerics.rectangles import Rectangles
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.distributions.factors import Modelled
+from chaingraph.numerics.distributions.mixture import Law, Normal
+from chaingraph.numerics.distributions.propagation import AnyFactor
+from chaingraph.numerics.tables.table import Table
+from chaingraph.numerics.underlying.rectangles import Rectangles
 
 
 @dataclass(frozen=True)

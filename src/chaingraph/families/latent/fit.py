@@ -18,18 +18,16 @@ from chaingraph.families.effects import effect_rows
 from chaingraph.families.goodness import is_small_table, table_test
 from chaingraph.families.joint import JointFit
 from chaingraph.families.latent.distribution import Underlying
-from chaingraph.families.latent.estimation import (
-    LatentEstimate,
-    Setting,
-    full_likelihood,
-    pair_by_pair,
-)
+from chaingraph.families.latent.estimation import LatentEstimate, Setting
+from chaingraph.families.latent.joint_likelihood import full_likelihood
+from chaingraph.families.latent.pairs import pair_by_pair
+from chaingraph.families.latent.remarks import explained
 from chaingraph.families.latent.sampling import Sampling
 from chaingraph.families.latent.zeros import LatentZeros, negligible
 from chaingraph.numerics.arrays import Floats
-from chaingraph.numerics.partial import partial_correlations, partial_gradients
-from chaingraph.numerics.probits import correlation_matrix
-from chaingraph.numerics.propagation import discrete_only
+from chaingraph.numerics.distributions.propagation import discrete_only
+from chaingraph.numerics.underlying.partial import partial_correlations, partial_gradients
+from chaingraph.numerics.underlying.probits import correlation_matrix
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.names import Names, read_names
 
@@ -286,7 +284,7 @@ def fit_latent(model: LatentNormal, data: Data) -> LatentFit:
     result = (full_likelihood if method == "ml" else pair_by_pair)(setting, model.se)
     if result.separated and model.given:
         setting.check_not_determined()
-    result, remarks = _explained(result, setting.names, method)
+    result, remarks = explained(result, setting.names, method)
     parameters, size = result.parameters, len(setting.names)
     underlying = Underlying(
         setting.names, model.given, data.sizes, setting.design, setting.basis.transform, parameters
@@ -331,59 +329,6 @@ def fit_latent(model: LatentNormal, data: Data) -> LatentFit:
         underlying=underlying,
         result=result,
     )
-
-
-def _explained(
-    result: LatentEstimate, names: list[str], method: str
-) -> tuple[LatentEstimate, list[str]]:
-    """The result, with a lone correlation that runs to its bound put on it, and remarks."""
-    matrix, remarks = result.parameters.correlation, []
-    if len(names) == 2 and (
-        result.singular or (method == "ml" and result.separated and abs(matrix[0, 1]) > 0.999)
-    ):
-        matrix = np.sign(matrix)
-        result = replace(
-            result,
-            parameters=replace(result.parameters, correlation=matrix),
-            covariance=None,
-            singular=True,
-        )
-    if pairs := [
-        f"{names[i]} with {names[j]}"
-        for i, j in np.argwhere(np.abs(np.triu(matrix, 1)) > 1 - 1e-12)
-    ]:
-        remarks.append(
-            f"The correlation of {listing(pairs)} lies on the boundary, at ±1, and has no standard "
-            "error: nobody is out of step, as with an empty cell or a copied column. Merge rare "
-            "levels, leave one out, or treat it as unknown."
-        )
-    elif result.singular:
-        vector = np.abs(np.linalg.eigh(matrix)[1][:, 0])
-        remarks.append(
-            f"The likelihood rises all the way to a singular correlation matrix, in which "
-            f"{listing(names[i] for i in np.flatnonzero(vector > 0.2 * vector.max()))} determine "
-            "one another. Empty cells are the usual cause. The estimates shown are near that "
-            "boundary, and have no standard errors."
-        )
-    elif not result.converged:
-        remarks.append(
-            "The fit did not converge, so its figures are not final. Use fewer variables."
-        )
-    if method == "pairwise":
-        remarks.append(
-            "Each correlation was estimated from its own pair, so there is no likelihood."
-        )
-        if (least := np.linalg.eigvalsh(matrix)[0]) < -1e-10:
-            remarks.append(
-                f"The matrix is not positive definite (least eigenvalue {least:.3g}), so it has no "
-                "partial correlations. It is shown as estimated; `repaired()` gives a mended one."
-            )
-    if result.separated:
-        remarks.append(
-            f"Separation: {listing(result.separated)} can be predicted perfectly for some people, "
-            "so some thresholds or coefficients have no finite estimate."
-        )
-    return result, remarks
 
 
 def _two_places(value: float) -> str:

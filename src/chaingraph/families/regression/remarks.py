@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from chaingraph.errors import counted, listing
-from chaingraph.families.regression.responses import Identity, Ordinal, Problem, Response
+from chaingraph.families.regression.problem import Problem
+from chaingraph.families.regression.responses import Identity, Ordinal, Response
 from chaingraph.numerics.arrays import Bools
-from chaingraph.numerics.limits import Estimate
-from chaingraph.numerics.summed import Solution
+from chaingraph.numerics.solvers.limits import Estimate
+from chaingraph.numerics.solvers.summed import Solution
 
 
 def regression_remarks(response: Response, problem: Problem, solution: Solution) -> Iterator[str]:

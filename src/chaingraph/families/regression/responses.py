@@ -1,7 +1,6 @@
 """The kinds of response, each with its likelihood and its way of reading coefficients."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -10,80 +9,14 @@ import numpy as np
 from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, ModelError, PerfectFitError, listing
-from chaingraph.families.design import Design, check_coefficients, derivative, evaluate, levels_of
-from chaingraph.numerics import cumulative, linear, multinomial
-from chaingraph.numerics.arrays import MOST_ENTRIES, Column, Floats, check_size
-from chaingraph.numerics.basis import Basis
-from chaingraph.numerics.condensing import keep_digits
-from chaingraph.numerics.limits import Estimate
-from chaingraph.numerics.summed import Blockwise, Made, Solution, Summed
-from chaingraph.numerics.table import Table
-from chaingraph.structure.expressions import Expression
+from chaingraph.families.design import derivative, evaluate, levels_of
+from chaingraph.families.regression.problem import Problem
+from chaingraph.numerics.arrays import Column, Floats, check_size
+from chaingraph.numerics.solvers import cumulative, linear, multinomial
+from chaingraph.numerics.solvers.limits import Estimate
+from chaingraph.numerics.solvers.summed import Solution, Summed
+from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.regression import Regression
-
-
-def is_straight(term: Sequence[Expression], data: Data) -> bool:
-    """Whether a term is a straight line within each cell, so that moments suffice for it."""
-    numeric = [factor for factor in term if not factor.variables <= data.sizes.keys()]
-    return len(numeric) < 2 and all(factor.is_affine for factor in numeric)
-
-
-@dataclass(frozen=True)
-class Problem:
-    """A regression's rows, and the basis in which its design is orthonormal, or nearly so."""
-
-    model: Regression
-    design: Design
-    basis: Basis
-    rows: Table
-    triangle: Floats  # of the design, and then of a continuous response
-
-    @classmethod
-    def of(cls, model: Regression, data: Data) -> "Problem":
-        names, table, [name] = model.responses | model.predictors, data.table, model.responses
-        discrete = name in data.sizes
-        straight = model.response.is_affine and all(is_straight(term, data) for term in model.terms)
-        if not straight:
-            data.check_has_people(f"The transformations and products in {model} need")
-        if names <= data.sizes.keys():
-            rows = table.margin(names)
-        else:
-            by_moments = straight and not discrete and keep_digits(table, names)
-            rows = table.condensed(names) if by_moments else table.select(names)
-        design = Design.of(model, data.variables)
-        if not design.names:
-            raise ModelError(f"{model} has no coefficient to estimate. Add the intercept.")
-        if not data.variables[name].ordinal:
-            check_coefficients(model, len(design.names) * (data.sizes.get(name, 0) - 1))
-        return cls.on(model, design, rows, continuous=not levels_of(model.response, data.variables))
-
-    @classmethod
-    def on(cls, model: Regression, design: Design, rows: Table, continuous: bool) -> "Problem":
-        width = len(design.names)
-        if rows.in_memory:
-            check_size(
-                len(rows) * width, "The design matrix", "Use fewer terms or levels.", MOST_ENTRIES
-            )
-        both = design.beside(model.response) if continuous else design
-        # Only least squares needs a basis that is orthonormal on all the rows.
-        sample = None if continuous or model.link == "identity" else rows.thinned()
-        for table in filter(None, [sample, rows]):
-            triangle = both.triangle(table)
-            basis = Basis.of_triangle(triangle[:width, :width])
-            if basis.rank == width:
-                break
-        return cls(model, design, basis, rows, triangle)
-
-    @cached_property
-    def working(self) -> Floats:
-        """The design in the coordinates of the basis."""
-        return self.basis.working(self.design.matrix(self.rows))
-
-    def blockwise(self, make: Callable[["Problem"], Made]) -> Blockwise[Made]:
-        model, design, basis, triangle = self.model, self.design, self.basis, self.triangle
-        return Blockwise(
-            self.rows, lambda rows: make(Problem(model, design, basis, rows, triangle))
-        )
 
 
 @dataclass(frozen=True)

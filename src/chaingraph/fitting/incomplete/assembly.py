@@ -14,24 +14,26 @@ from chaingraph.errors import DataError, TooLargeError, listing
 from chaingraph.families.base import Fit, given_names
 from chaingraph.families.completing import EmRecord
 from chaingraph.families.effects import locations
-from chaingraph.families.interaction.canonical import Cluster, united
+from chaingraph.families.interaction.cluster import Cluster, united
 from chaingraph.families.interaction.coupled import CoupledDensity
 from chaingraph.families.interaction.estimates import Estimates
 from chaingraph.families.interaction.fit import InteractionFit, has_estimates, piece_remarks
-from chaingraph.families.regression.fit import RegressionFit, Solved, fit_regression
+from chaingraph.families.regression.equation import Solved
+from chaingraph.families.regression.fit import RegressionFit, fit_regression
 from chaingraph.fitting.chains import chain_fit
 from chaingraph.fitting.complete import fit_resolved, variance_of
 from chaingraph.fitting.incomplete.classes import Classes
-from chaingraph.fitting.incomplete.em import Maximum, dimension
+from chaingraph.fitting.incomplete.em import dimension
 from chaingraph.fitting.incomplete.goodness import COPIES, goodness_of_fit
 from chaingraph.fitting.incomplete.information import Information
+from chaingraph.fitting.incomplete.maximum import EmMaximum
 from chaingraph.fitting.incomplete.profiles import profiles
 from chaingraph.fitting.incomplete.remarks import ROUGH_QUADRATURE, em_remarks, not_identified
 from chaingraph.fitting.incomplete.sample import Sample, check_links, reaches, scored_steps
 from chaingraph.fitting.resolve import AnyModel
-from chaingraph.numerics.condensing import stand_ins
-from chaingraph.numerics.integration import Scope
-from chaingraph.numerics.table import Location, Table
+from chaingraph.numerics.distributions.units import Scope
+from chaingraph.numerics.tables.condensing import stand_ins
+from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.model import Model
 from chaingraph.structure.regression import Regression
@@ -61,7 +63,9 @@ def fit_incomplete(
     if any(
         sample.hidden(s.variables, reach) for s, reach in zip(steps, reaches(steps), strict=True)
     ):
-        fit = Assembly(model, Maximum.of(sample, steps), variance_of(model, variance)).fit(missing)
+        fit = Assembly(model, EmMaximum.of(sample, steps), variance_of(model, variance)).fit(
+            missing
+        )
     else:
         fit = fit_resolved(model, data, variance)
     return replace(fit, remarks=[*notes, *fit.remarks])
@@ -70,7 +74,7 @@ def fit_incomplete(
 @dataclass(frozen=True)
 class Assembly:
     model: AnyModel
-    maximum: Maximum
+    maximum: EmMaximum
     variance: str | None
 
     def fit(self, missing: str) -> Fit[AnyModel]:

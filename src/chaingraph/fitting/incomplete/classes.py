@@ -12,7 +12,7 @@ from chaingraph.data.variable import Variable
 from chaingraph.errors import ModelError, checked_seed, listing
 from chaingraph.fitting.resolve import AnyModel
 from chaingraph.numerics.arrays import Floats
-from chaingraph.numerics.table import Table, code_type, is_missing
+from chaingraph.numerics.tables.table import Table, code_type, is_missing
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.model import Model
 

@@ -10,24 +10,20 @@ import numpy as np
 from chaingraph.data.dataset import Data
 from chaingraph.display.progress import tracked
 from chaingraph.errors import DataError, TooLargeError
-from chaingraph.families.completing import imputed
 from chaingraph.families.design import Design
 from chaingraph.families.interaction.dimension import nominal_dimension
 from chaingraph.families.interaction.loglinear import Explicit
 from chaingraph.families.interaction.solvers import PieceFit, fit_bounded
-from chaingraph.families.regression.fit import Solved
+from chaingraph.families.regression.equation import Solved
 from chaingraph.families.regression.responses import response_of
-from chaingraph.fitting.incomplete.sample import Sample, Task, reaches
-from chaingraph.fitting.scoring import Part, Scored
-from chaingraph.numerics.acceleration import Ascent, State, Tables, ascend
+from chaingraph.fitting.incomplete.sample import Sample, Task
+from chaingraph.fitting.scoring import Part
 from chaingraph.numerics.arrays import Floats, Ints
-from chaingraph.numerics.completion import Completion, Layout
-from chaingraph.numerics.elimination import Grid
-from chaingraph.numerics.factors import margin
-from chaingraph.numerics.integration import Factors, Scope
-from chaingraph.numerics.propagation import discrete_only
-from chaingraph.numerics.table import Table, stacked
-from chaingraph.structure.names import Variables
+from chaingraph.numerics.distributions.acceleration import Ascent, State, Tables, ascend
+from chaingraph.numerics.distributions.completion import Layout
+from chaingraph.numerics.distributions.elimination import Grid
+from chaingraph.numerics.distributions.units import Factors
+from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.pieces import Piece
 
 PartFit = PieceFit | Solved
@@ -35,7 +31,6 @@ EXACT, ROUGH = 1e-9, 1e-4  # precisions: for estimates, and for a log likelihood
 _QUADRATURE_ERROR = 1e-4  # in the log likelihood
 _MOST_REFINEMENTS = 6
 _VANISHING = (1e-3, 1e-7)  # expected counts below which a cell is tried at 0
-_MOST_COPIES = 200_000
 
 
 @dataclass(frozen=True)
@@ -76,7 +71,7 @@ class Climber:
         return self.expected(self.fits(tables), refinements)
 
     def expected(self, fits: list[PartFit], refinements: int = 0) -> State[list[PartFit]]:
-        completion = self._layout.expected(_factors(fits), refinements)
+        completion = self._layout.expected(factors_of_parts(fits), refinements)
         if not math.isfinite(completion.loglik):
             raise DataError("The likelihood has no maximum that EM can find. Use a smaller model.")
         return State(fits, completion.loglik, [completion.table(i) for i in range(len(fits))])
@@ -100,7 +95,7 @@ class Climber:
                 break
             state, finer = climb.ascent.state, climb.refinements + 1
             try:
-                loglik = self._layout.expected(_factors(state.fitted), finer).loglik
+                loglik = self._layout.expected(factors_of_parts(state.fitted), finer).loglik
                 climb = replace(climb, error=abs(loglik - state.loglik))
                 if climb.error < _QUADRATURE_ERROR * (1 if self.precision == EXACT else 100):
                     break
@@ -200,109 +195,7 @@ class Climber:
         return found
 
 
-@dataclass(frozen=True)
-class Maximum:
-    """The maximum for all the steps of a model."""
-
-    sample: Sample
-    steps: Sequence[Scored]
-    climbs: Sequence[Climb]
-
-    @classmethod
-    def of(cls, sample: Sample, steps: Sequence[Scored], precision: float = EXACT) -> "Maximum":
-        sample.check_pairs(steps)
-        linked = sample.linked([task for own in sample.tasks(steps) for task in own])
-        return cls(sample, steps, [Climber(sample, tasks, precision).run() for tasks in linked])
-
-    @property
-    def loglik(self) -> float:
-        return sum(climb.loglik for climb in self.climbs)
-
-    @property
-    def refinements(self) -> int:
-        return max(climb.refinements for climb in self.climbs)
-
-    @cached_property
-    def by_step(self) -> list[list[Task]]:
-        return self.sample.tasks(self.steps)
-
-    @cached_property
-    def fits(self) -> dict[Task, PartFit]:
-        """Parents first."""
-        found = {
-            t: f for c in self.climbs for t, f in zip(c.tasks, c.ascent.state.fitted, strict=True)
-        }
-        return {task: found[task] for own in self.by_step for task in own}
-
-    @cached_property
-    def tables(self) -> dict[Task, Data]:
-        """The completed data of each task."""
-        pairs = (zip(c.tasks, c.ascent.state.tables, strict=True) for c in self.climbs)
-        return {task: self.sample.as_data(table) for own in pairs for task, table in own}
-
-    @property
-    def factors(self) -> Factors:
-        return _factors(self.fits.values())
-
-    def completion(self, wanted: Sequence[Scope]) -> Completion:
-        """The scopes that are wanted follow those of the tasks."""
-        layout = self.sample.layout(list(self.fits), self.factors, wanted)
-        return layout.expected([*self.factors, *([()] * len(wanted))], self.refinements)
-
-    def generic(self, cells: Variables) -> "Maximum":
-        """A fit off every boundary, with a table of these variables of which it is the maximum."""
-        sample, rng, tasks = self.sample, np.random.default_rng(0), list(self.fits)
-        tables = {
-            t: own
-            for c in self.climbs
-            for t, own in zip(c.tasks, c.ascent.state.tables, strict=True)
-        }
-        blurred = []
-        for task in tasks:
-            table, zeros = (
-                tables[task],
-                sample.data.zeros.within(task.part.variables, sample.data.sizes),
-            )
-            noise = rng.uniform(0.1, 0.5, len(table)) * table.weights.mean() * ~zeros.matches(table)
-            blurred.append(table.weighted(table.weights + noise))
-        fits = Climber(sample, tasks).fits(blurred)
-        factors = discrete_only([factor for fit in fits for factor in fit.factors])
-        table = margin(sample.rows.margin(self.steps[0].given), factors, cells)
-        other = Sample(sample.classes.added_to(sample.as_data(table)), sample.classes)
-        state = Climber(other, tasks).expected(fits)
-        return Maximum(other, self.steps, [Climb(tasks, Ascent(state, [], True))])
-
-    def pooled(self, copies: int, seed: int = 0) -> Data:
-        """The data with each incomplete person drawn this often, each draw a share of a person.
-
-        A step that a row does not reach stays empty.
-        """
-        sample, rows = self.sample, self.sample.rows
-        reached = {
-            name: sample.active(reach)
-            for step, reach in zip(self.steps, reaches(self.steps), strict=True)
-            for name in step.responses
-        }
-        lacking = np.any([active & ~sample.seen[name] for name, active in reached.items()], axis=0)
-        wanted = rows.weights * lacking * copies
-        times = np.ceil(
-            wanted * min(1, _MOST_COPIES / max(wanted.sum(), 1)) if copies > 1 else wanted
-        ).astype(np.intp)
-        own = np.arange(len(rows)).repeat(times)
-        scopes = [Scope(task.part.variables, sample.active(task.reach)[own]) for task in self.fits]
-        drawn = imputed(
-            rows.take(own),
-            sample.data.sizes,
-            scopes,
-            self.factors,
-            np.random.default_rng(seed),
-            self.refinements,
-        )
-        table = stacked([rows.take(~lacking), drawn.weighted(drawn.weights / times[own])])
-        return sample.as_data(table.merged())
-
-
-def _factors(fits: Iterable[PartFit]) -> Factors:
+def factors_of_parts(fits: Iterable[PartFit]) -> Factors:
     return [f.finite_factors if isinstance(f, Solved | Explicit) else f.factors for f in fits]
 
 

@@ -8,15 +8,16 @@ from chaingraph.errors import DataError, TooLargeError
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest, pearson, possible_cells
 from chaingraph.fitting.complete import fit_resolved, variance_of
 from chaingraph.fitting.incomplete.classes import Classes
-from chaingraph.fitting.incomplete.em import Maximum, dimension
+from chaingraph.fitting.incomplete.em import dimension
 from chaingraph.fitting.incomplete.information import Information
+from chaingraph.fitting.incomplete.maximum import EmMaximum
 from chaingraph.fitting.incomplete.sample import Sample
 from chaingraph.fitting.resolve import AnyModel
 from chaingraph.fitting.scoring import Scored
-from chaingraph.numerics.factors import margin
-from chaingraph.numerics.information import saturated_roughness
-from chaingraph.numerics.propagation import discrete_only
-from chaingraph.numerics.table import Location
+from chaingraph.numerics.distributions.factors import margin
+from chaingraph.numerics.distributions.propagation import discrete_only
+from chaingraph.numerics.solvers.information import saturated_roughness
+from chaingraph.numerics.tables.table import Location
 from chaingraph.structure.model import Model
 from chaingraph.structure.terms import generated
 
@@ -26,7 +27,7 @@ _MOST_PARAMETERS = 600  # of a saturated model that needs EM
 
 def goodness_of_fit(
     model: AnyModel,
-    maximum: Maximum,
+    maximum: EmMaximum,
     lost: int | None,
     variance: str | None,
     places: Mapping[str, Location],
@@ -65,7 +66,7 @@ def saturated_steps(
 
 def _of_observed(
     model: AnyModel,
-    maximum: Maximum,
+    maximum: EmMaximum,
     lost: int,
     variance: str | None,
     places: Mapping[str, Location],
@@ -94,7 +95,7 @@ def _of_observed(
 
 
 def _of_classes(
-    model: AnyModel, maximum: Maximum, lost: int, places: Mapping[str, Location]
+    model: AnyModel, maximum: EmMaximum, lost: int, places: Mapping[str, Location]
 ) -> FitTest | None:
     """Against the table of the observed variables. Probabilities of 0 count as parameters."""
     data, given = maximum.sample.data, model.given
@@ -129,5 +130,5 @@ def _largest(
     size = sum(dimension(task.part, sample.data) for own in sample.tasks(steps) for task in own)
     if size > _MOST_PARAMETERS:
         raise TooLargeError(f"The saturated model has over {_MOST_PARAMETERS} parameters.")
-    maximum = Maximum.of(sample, steps)
+    maximum = EmMaximum.of(sample, steps)
     return maximum.loglik, Information.of(maximum, range(len(steps)), places).unidentified

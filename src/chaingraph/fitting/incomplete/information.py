@@ -10,18 +10,18 @@ from scipy.linalg import block_diag
 
 from chaingraph.errors import DataError, TooLargeError
 from chaingraph.families.design import evaluate
-from chaingraph.families.interaction.canonical import Cluster, clustered, united
+from chaingraph.families.interaction.cluster import Cluster, clustered, united
 from chaingraph.families.interaction.solvers import PieceFit
-from chaingraph.families.regression.fit import Solved
+from chaingraph.families.regression.equation import Solved
 from chaingraph.families.regression.responses import Binary, Nominal, Ordinal
-from chaingraph.fitting.incomplete.em import Maximum
+from chaingraph.fitting.incomplete.maximum import EmMaximum
 from chaingraph.fitting.incomplete.sample import reaches
 from chaingraph.numerics.arrays import Bools, Floats, check_size
-from chaingraph.numerics.completion import Vectors
-from chaingraph.numerics.integration import Scope
-from chaingraph.numerics.limits import Estimate
-from chaingraph.numerics.linear import with_covariance
-from chaingraph.numerics.table import Location, Table
+from chaingraph.numerics.distributions.completion import Vectors
+from chaingraph.numerics.distributions.units import Scope
+from chaingraph.numerics.solvers.limits import Estimate
+from chaingraph.numerics.solvers.linear import with_covariance
+from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 
@@ -62,7 +62,7 @@ class Information:
 
     @classmethod
     def of(
-        cls, maximum: Maximum, steps: Sequence[int], places: Mapping[str, Location]
+        cls, maximum: EmMaximum, steps: Sequence[int], places: Mapping[str, Location]
     ) -> "Information":
         """That of these steps. The others must have no hidden value."""
         try:
@@ -72,7 +72,7 @@ class Information:
 
     @classmethod
     def _of(
-        cls, maximum: Maximum, steps: Sequence[int], places: Mapping[str, Location], whole: bool
+        cls, maximum: EmMaximum, steps: Sequence[int], places: Mapping[str, Location], whole: bool
     ) -> "Information":
         sample, reach = maximum.sample, reaches(maximum.steps)
         groups = [(step, own) for step in steps for own in _groups(maximum, step, whole)]
@@ -148,7 +148,7 @@ def score_functions(blocks: Sequence[Block], first: int) -> dict[int, tuple[slic
     }
 
 
-def _groups(maximum: Maximum, step: int, whole: bool) -> Sequence[Solved | list[PieceFit]]:
+def _groups(maximum: EmMaximum, step: int, whole: bool) -> Sequence[Solved | list[PieceFit]]:
     """A small step is taken whole, which gives errors for its moments too."""
     model, data = maximum.steps[step], maximum.sample.data
     fits = [maximum.fits[task] for task in maximum.by_step[step]]

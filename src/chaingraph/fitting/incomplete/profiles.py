@@ -10,18 +10,18 @@ import pandas as pd
 from chaingraph.data.variable import Variable
 from chaingraph.errors import TooLargeError
 from chaingraph.families.completing import layout_of
-from chaingraph.fitting.incomplete.em import Maximum
 from chaingraph.fitting.incomplete.information import Information, score_functions
+from chaingraph.fitting.incomplete.maximum import EmMaximum
 from chaingraph.numerics.arrays import Floats, ratio
-from chaingraph.numerics.completion import Completion
-from chaingraph.numerics.integration import Scope
-from chaingraph.numerics.table import Table
+from chaingraph.numerics.distributions.completion import Completion
+from chaingraph.numerics.distributions.units import Scope
+from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.names import Variables
 
 COLUMNS = ["latent", "class", "variable", "level", "estimate", "se"]
 
 
-def profiles(maximum: Maximum, information: Information | None) -> pd.DataFrame:
+def profiles(maximum: EmMaximum, information: Information | None) -> pd.DataFrame:
     """Each is a ratio of expectations under the fit, over the given variables as they were seen.
 
     The gradient of an expectation is its covariance with the score.
@@ -63,7 +63,7 @@ def profiles(maximum: Maximum, information: Information | None) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
-def _prior(maximum: Maximum, wanted: list[Variables]) -> Completion:
+def _prior(maximum: EmMaximum, wanted: list[Variables]) -> Completion:
     """The fit's distribution in each stratum of the given variables, with no response seen."""
     sample, given = maximum.sample, maximum.steps[0].given
     rows = sample.rows.margin(given)

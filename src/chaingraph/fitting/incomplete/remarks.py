@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from chaingraph.data.variable import Variable
 from chaingraph.errors import counted, listing
 from chaingraph.families.completing import EmRecord
-from chaingraph.fitting.incomplete.em import Maximum
 from chaingraph.fitting.incomplete.information import Information
+from chaingraph.fitting.incomplete.maximum import EmMaximum
 
 ROUGH_QUADRATURE = 0.05  # an error in the log likelihood that could matter
 UNSAFE = ("EM did not", "Quadrature", "Not identified")  # how the gravest remarks begin
@@ -15,7 +15,9 @@ _SAME_MAXIMUM = 0.01
 _FEW_PEOPLE = 10
 
 
-def em_remarks(maximum: Maximum, record: EmRecord, information: Information | str) -> Iterator[str]:
+def em_remarks(
+    maximum: EmMaximum, record: EmRecord, information: Information | str
+) -> Iterator[str]:
     data = maximum.sample.data
     if record.incomplete:
         yield (

@@ -15,9 +15,10 @@ from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.resolve import AnyModel, steps_of
 from chaingraph.fitting.scoring import Part, Scored, parts_of
 from chaingraph.numerics.arrays import Bools
-from chaingraph.numerics.completion import Layout
-from chaingraph.numerics.integration import Factors, Scope
-from chaingraph.numerics.table import Table, is_missing, sums
+from chaingraph.numerics.distributions.completion import Layout
+from chaingraph.numerics.distributions.units import Factors, Scope
+from chaingraph.numerics.groups import sums
+from chaingraph.numerics.tables.table import Table, is_missing
 from chaingraph.structure import graphs
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.names import Variables

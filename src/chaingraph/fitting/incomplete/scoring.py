@@ -10,8 +10,8 @@ from chaingraph.fitting.incomplete.em import ROUGH, Climber
 from chaingraph.fitting.incomplete.sample import Sample, Task
 from chaingraph.fitting.scoring import Scored, effort
 from chaingraph.numerics.arrays import check_size
-from chaingraph.numerics.propagation import AnyFactor, draw
-from chaingraph.numerics.table import is_missing
+from chaingraph.numerics.distributions.propagation import AnyFactor, draw
+from chaingraph.numerics.tables.table import is_missing
 from chaingraph.structure.names import Variables
 
 IN_A_DRAW = 3e-3  # the precision of a statistic that is only set against another

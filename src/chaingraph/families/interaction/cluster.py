@@ -1,0 +1,195 @@
+"""Fitted pieces that continuous responses link, with their canonical parameters."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+
+import numpy as np
+
+from chaingraph.data.dataset import Data
+from chaingraph.errors import DataError, Error, TooLargeError
+from chaingraph.families.interaction.coding import Coding, Corners
+from chaingraph.families.interaction.loglinear import (
+    coded_contrast,
+)
+from chaingraph.families.interaction.mixed import check_canonical_size
+from chaingraph.families.interaction.solvers import PieceFit
+from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.distributions.mixture import ROW
+from chaingraph.numerics.distributions.propagation import posterior
+from chaingraph.numerics.groups import group_means
+from chaingraph.numerics.solvers.gaussian import Cells, Regressed
+from chaingraph.numerics.solvers.limits import Estimate
+from chaingraph.numerics.tables.condensing import stand_ins
+from chaingraph.numerics.tables.table import Location, Table
+from chaingraph.structure.model import Model
+from chaingraph.structure.names import Variables
+from chaingraph.structure.pieces import Piece, groups
+from chaingraph.structure.terms import Term, maximal
+
+
+class UndeterminedError(DataError):
+    """The fit is not determined in any of the strata asked about."""
+
+
+def united(fits: Sequence[PieceFit], given: Variables | None = None) -> Piece:
+    """The piece with all their terms. It is joint if `given` is named, and lacks some parent."""
+    responses = frozenset().union(*(fit.piece.responses for fit in fits))
+    parents = frozenset().union(*(fit.piece.parents for fit in fits)) - responses
+    conditional = given is None or parents <= given
+    terms = [term for fit in fits for term in fit.piece.terms] + [Term(parents)] * (not conditional)
+    return Piece(maximal(terms) if len(fits) > 1 else frozenset(terms), parents, conditional)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Fitted pieces taken as one, whose parameters are found only when they are asked for."""
+
+    piece: Piece
+    fits: Sequence[PieceFit]
+    strata: Table  # the people's values of the parents, or stand-ins where those suffice
+    sizes: Mapping[str, int]
+    places: Mapping[str, Location]
+    known: Estimate | str | None = None  # the estimate if it is fixed, or why there is none
+
+    @classmethod
+    def of(
+        cls, fits: Sequence[PieceFit], piece: Piece, data: Data, places: Mapping[str, Location]
+    ) -> "Cluster":
+        if piece.responses <= piece.continuous:
+            strata = stand_ins(data.table.condensed(piece.parents))
+        elif piece.parents & piece.continuous:
+            strata = data.table.select(piece.parents)
+        else:
+            strata = data.table.margin(piece.parents)
+        return cls(piece, fits, strata, data.sizes, places)
+
+    @cached_property
+    def coding(self) -> Coding:
+        self._check_size(0)
+        return Coding.of(self.piece.all_terms, self.sizes, self.places)
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        if isinstance(self.known, str):
+            raise TooLargeError(self.known)
+        if self.known:
+            return self.known
+        if any(fit.loglik == np.inf for fit in self.fits):
+            raise DataError("The likelihood has no maximum, so there are no effects or errors.")
+        return self.strata.fold(self._regressed).estimate
+
+    def _regressed(self, strata: Table) -> Regressed:
+        rows, cells = self.cells(strata)
+        return cells.regressed(self._odds_against_zeros(strata, rows))
+
+    def cells(self, strata: Table) -> tuple[Table, Cells]:
+        """The positive cells in these strata, and the fit in each, with responses standardised."""
+        piece, coding = self.piece, self.coding
+        factors = [factor for fit in self.fits for factor in fit.factors]
+        mixture = posterior(factors, strata, piece.responses, self.sizes)
+        mixture = mixture.take(mixture.table.weights > -600)
+        stratum, order = mixture.table.columns[ROW], [mixture.names.index(n) for n in piece.normals]
+        if not len(stratum):
+            raise UndeterminedError(
+                "The data do not determine the fit at the means of the given variables."
+            )
+        self._check_size(len(stratum))
+        rows = strata.take(stratum).with_columns(
+            mixture.table.select(piece.responses - piece.continuous).columns
+        )
+        centres, spreads = coding.scales(piece.normals)
+        return rows, Cells(
+            coding.matrix(rows, 1),
+            coding.pairs(piece.normals),
+            stratum * piece.conditional,
+            rows.weights * mixture.shares(),
+            (mixture.means[:, order] - centres) / spreads,
+            mixture.which,
+            mixture.covariances[:, order][:, :, order] / np.outer(spreads, spreads),
+        )
+
+    def people(self, names: Variables) -> Table:
+        """The fitted margin of some discrete variables."""
+        if names <= self.piece.parents:
+            return self.strata.margin(names)
+        rows, cells = self._condensed_cells
+        return rows.weighted(cells.weights).margin(names)
+
+    @cached_property
+    def _condensed_cells(self) -> tuple[Table, Cells]:
+        return self.cells(stand_ins(self.strata))
+
+    def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
+        return coded_contrast(self.estimate, self.coding, corners)
+
+    def for_saving(self) -> "Cluster":
+        """With its estimate in place of the people's own values of continuous parents."""
+        if (
+            self.known
+            or self.piece.responses <= self.piece.continuous
+            or self.piece.parents.isdisjoint(self.piece.continuous)
+        ):
+            return self
+        known: Estimate | str
+        try:
+            known = self.estimate
+        except Error as error:
+            known = str(error)
+        return replace(self, strata=stand_ins(self.strata), known=known)
+
+    def scores(self, rows: Table) -> Floats:
+        """Those of complete rows, where the piece is conditional on its parents."""
+        return self.coding.matrix(rows, 0) - self.expectations(rows)[0]
+
+    def expectations(self, rows: Table) -> tuple[Floats, Floats]:
+        """Given each row's parents, those of the statistics and of the log density, or NaN."""
+        strata, place = rows.weighted(np.ones(len(rows))).grouped(self.piece.parents)
+        found = np.full((len(strata), len(self.coding.columns) + 1), np.nan)
+        with suppress(UndeterminedError):
+            cells = self.cells(strata.weighted(np.ones(len(strata))))[1]
+            spreads = np.linalg.slogdet(cells.covariances).logabsdet[cells.which] / 2
+            values = np.column_stack([cells.statistics, np.log(cells.weights) - spreads])
+            live, own = np.unique(cells.stratum, return_inverse=True)
+            found[live] = group_means(values, own, cells.weights)
+        return found[place, :-1], found[place, -1]
+
+    def _odds_against_zeros(self, strata: Table, live: Table) -> Floats:
+        """The log odds that are infinite: of a positive cell against each zero in its stratum."""
+        discrete = sorted(self.piece.responses - self.piece.continuous)
+        self._check_size(size := len(strata) * prod(self.sizes[name] for name in discrete))
+        if len(live) == size:
+            return np.empty((0, len(self.coding.columns)))
+        every = strata.crossed(Table.full(discrete, self.sizes))
+        dead = every.take(live.find(every) < 0)
+        partners = live.take(live.select(self.piece.parents).find(dead))
+        return self.coding.contrast([(1, partners), (-1, dead)])
+
+    def _check_size(self, rows: int) -> None:
+        remedy = "That is too large for effects and standard errors: fit a margin of it."
+        check_canonical_size(self.piece, rows, self.piece.dimension(self.sizes), remedy)
+
+
+def clustered(model: Model, fits: Sequence[PieceFit], data: Data) -> Iterator[list[PieceFit]]:
+    """Pieces linked by a continuous response, or a whole group if its parents are not a margin."""
+    group_of = {
+        n: index for index, (group, _) in enumerate(groups(model, data.zeros.scopes)) for n in group
+    }
+    by_group: dict[int, list[PieceFit]] = defaultdict(list)
+    for fit in fits:
+        by_group[group_of[min(fit.piece.responses)]].append(fit)
+    for own in by_group.values():
+        clusters: list[list[PieceFit]] = []
+        cluster_of: dict[str, list[PieceFit]] = {}
+        for fit in own:
+            cluster = next(
+                (cluster_of[name] for name in fit.piece.parents if name in cluster_of), []
+            )
+            clusters += [] if cluster else [cluster]
+            cluster.append(fit)
+            cluster_of |= dict.fromkeys(fit.piece.normals, cluster)
+        tops = (cluster[0].piece.parents for cluster in clusters)
+        yield from clusters if all(model.has_term(Term(parents)) for parents in tops) else [own]

@@ -1,0 +1,108 @@
+"""Estimating an underlying normal model by its full likelihood."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from chaingraph.errors import ModelError, PerfectFitError, listing
+from chaingraph.families.latent.estimation import (
+    MOST_JOINT,
+    LatentEstimate,
+    Parameters,
+    Setting,
+    separated_probits,
+)
+from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, check_size
+from chaingraph.numerics.basis import Basis, triangular
+from chaingraph.numerics.solvers.newton import maximise
+from chaingraph.numerics.underlying.probits import JointProbits, correlation_matrix
+
+
+def full_likelihood(setting: Setting, se: bool) -> LatentEstimate:
+    """The continuous responses by least squares, and the discrete ones by probits given them."""
+    from scipy.linalg import block_diag
+
+    k, n, width = setting.discrete, setting.rows.total, setting.working.shape[1]
+    if k > MOST_JOINT:
+        raise ModelError(
+            f"The full likelihood takes at most {MOST_JOINT} discrete variables, not {k}. Use "
+            "method='pairwise'."
+        )
+    coefficients, residuals = setting.regressions
+    q = residuals.shape[1]
+    root = _residual_root(setting, residuals)
+    margins = setting.probits(np.asarray(np.linalg.solve(root.T, residuals.T).T, np.float64))
+    alone = [margin.alone.solve() for margin in margins]
+    values = np.concatenate([*(s.estimate.values for s in alone), np.zeros(k * (k - 1) // 2)])
+    loglik = -n * float(np.log(np.sqrt(2 * np.pi * np.e) * np.abs(root.diagonal())).sum())
+    joint, information, converged = JointProbits(margins), np.empty((0, 0)), True
+    if k:
+        maximum = maximise(joint.expand, values, most_steps=100)
+        values, information, converged = maximum.values, maximum.at.information, maximum.converged
+        loglik += maximum.at.loglik
+    upper = np.triu_indices(q)
+
+    def parameters(point: Floats) -> Parameters:
+        """`point` ends with the coefficients and covariance of the whitened residuals."""
+        *own, entries, shifts, scatter = np.split(
+            point, [*joint.starts[1:], len(values), len(values) + width * q]
+        )
+        shifts, inner = shifts.reshape(width, q), np.zeros((q, q))
+        inner[upper] = inner.T[upper] = scatter
+        loadings = np.vstack([*(v[len(v) - q :] for v in own), root.T]).reshape(k + q, q)
+        covariance = loadings @ inner @ loadings.T
+        covariance[:k, :k] += correlation_matrix(entries, k)
+        spreads = np.sqrt(covariance.diagonal())
+        means, cuts = shifts @ loadings.T, []
+        means[:, k:] += coefficients
+        for index, v in enumerate(own):
+            cut, slopes = np.split(v[: len(v) - q], [len(v) - q - width + 1])
+            cuts.append((cut - means[0, index]) / spreads[index])
+            means[:, index] = np.append(0, means[1:, index] + slopes) / spreads[index]
+        scales = np.append(np.ones(k), spreads[k:])
+        return Parameters(covariance / np.outer(spreads, spreads), cuts, means, scales)
+
+    point = np.concatenate([values, np.zeros(width * q), np.eye(q)[upper]])
+    separated = separated_probits(setting, alone)
+    roots, vectors = np.linalg.eigh(information)
+    inverse = (vectors / np.maximum(roots, 1e-12)) @ vectors.T
+    entries = slice(joint.starts[-1], None)
+    # On the way to a boundary the likelihood goes flat, or the matrix goes singular first.
+    least = np.linalg.eigvalsh(correlation_matrix(values[entries], k)).min(initial=1)
+    singular = bool(least < 1e-4 or (inverse.diagonal()[entries] > 25).any())
+    result = LatentEstimate(parameters(point), None, None, loglik, converged, separated, singular)
+    if not se or singular:
+        return result
+    variances = np.concatenate([np.ones(width * q), 1 + np.eye(q)[upper]]) / n
+    check_size(
+        len(point) ** 2, "The covariance of the estimates", "Pass se=False.", MOST_ENTRIES // 8
+    )
+    slopes = _jacobian(lambda at: np.concatenate(_blocks(parameters(at))), point)
+    covariance = slopes @ block_diag(inverse, np.diag(variances)) @ slopes.T
+    ends = np.cumsum([len(block) for block in _blocks(result.parameters)])
+    first, *rest = (covariance[a:b, a:b] for a, b in zip([0, *ends], ends, strict=False))
+    return LatentEstimate(result.parameters, first, rest, loglik, converged, separated)
+
+
+def _blocks(parameters: Parameters) -> list[Floats]:
+    """The correlations, and then each variable's thresholds and coefficients."""
+    cuts, means = parameters.thresholds, parameters.means.T
+    own = [
+        np.append(cuts[i], means[i, 1:]) if i < len(cuts) else means[i] for i in range(len(means))
+    ]
+    return [parameters.correlation[np.triu_indices(len(means), 1)], *own]
+
+
+def _jacobian(function: Callable[[Floats], Floats], point: Floats) -> Floats:
+    shifts = (1e-6 * (np.arange(len(point)) == index) for index in range(len(point)))
+    return np.column_stack([(function(point + s) - function(point - s)) / 2e-6 for s in shifts])
+
+
+def _residual_root(setting: Setting, residuals: Floats) -> Floats:
+    counts, names = setting.rows.weights, setting.names[setting.discrete :]
+    for columns in Basis.of(residuals, counts).dependencies:
+        raise PerfectFitError(
+            f"{listing(names[column] for column in columns)} are exact functions of one another, "
+            "or too many for so few people. Leave one of them out."
+        )
+    return triangular(residuals, counts / counts.sum())

@@ -1,0 +1,252 @@
+"""Each method of `test`, on complete rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import fdtrc, ndtri
+
+from chaingraph.data.dataset import Data
+from chaingraph.data.variable import Variable
+from chaingraph.errors import DataError, ModelError, listing
+from chaingraph.families.effects import cell_names
+from chaingraph.families.goodness import chi_squared_tail
+from chaingraph.families.regression.problem import Problem
+from chaingraph.families.regression.responses import response_of
+from chaingraph.inference.by_regression import (
+    discrete_df,
+    rival_regressions,
+    score_statistic,
+)
+from chaingraph.inference.independence_result import IndependenceTest
+from chaingraph.inference.scores import ScoreTests
+from chaingraph.inference.stratified import Scoring, Strata, figures_of
+from chaingraph.numerics.arrays import Floats, check_size
+from chaingraph.numerics.groups import group_means, members
+
+_PEOPLE_PER_PARAMETER = 10
+_PEOPLE_PER_DF = 20
+_FEW_PEOPLE = "With so few people, chi-squared is only a rough guide. Try method='exact'."
+
+
+def no_link() -> ModelError:
+    return ModelError(
+        "`link` applies only where a discrete response is regressed among continuous variables. "
+        "Leave it out."
+    )
+
+
+@dataclass(frozen=True)
+class Tester:
+    x: str
+    y: str
+    given: list[str]
+    method: str | None
+    link: str | None
+    scores: str | None
+    seed: int
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
+
+    def run(self, data: Data) -> IndependenceTest:
+        blank = IndependenceTest(
+            self.x,
+            self.y,
+            self.given,
+            dict(data.variables),
+            data.n,
+            self.method or "lr",
+            0.0,
+            0,
+            None,
+            [],
+        )
+        stratified = self.method in ("exact", "common", "trend") or not data.continuous
+        if self.link and (stratified or self.x not in data.sizes):
+            raise no_link()
+        if self.scores:
+            blank = replace(blank, notes=[f"Values were replaced by {self.scores} scores."])
+        if not stratified:
+            return self._by_regression(self._scored(data), blank)
+        if numeric := [name for name in self.given if name not in data.sizes]:
+            raise ModelError(
+                f"method={self.method!r} needs strata, but {numeric[0]} is continuous. Use "
+                "method='lr' or 'score'."
+            )
+        by_scores = data.continuous or self.method in ("common", "trend")
+        return (self._by_scores if by_scores else self._in_tables)(self._scored(data), blank)
+
+    def by_stratum(self, data: Data) -> pd.DataFrame:
+        if not (names := [name for name in self.given if name in data.sizes]):
+            raise ModelError("Results by stratum need a discrete variable in `given`.")
+        cells, place = data.table.grouped(names)
+        check_size(len(cells), "Testing by stratum", "Condition on fewer variables.", 2000)
+        within, found = (
+            replace(self, given=[name for name in self.given if name not in names]),
+            list[tuple[object, ...]](),
+        )
+        for stratum, own in zip(
+            cell_names(cells, names, data.variables), members(place), strict=True
+        ):
+            rows = data.with_rows(data.table.take(own)).complete([self.x, self.y, *within.given])
+            try:
+                one = within.run(rows)
+                found.append((stratum, one.n, one.method, one.statistic, one.df, one.p_value))
+            except DataError:  # too few people there for a regression
+                found.append((stratum, rows.n, None, np.nan, 0, None))
+        frame = pd.DataFrame(
+            found, columns=["stratum", "n", "method", "statistic", "df", "p_value"]
+        )
+        return frame.astype({"p_value": float})
+
+    def _in_tables(self, data: Data, blank: IndependenceTest) -> IndependenceTest:
+        if self.method == "f":
+            raise ModelError(
+                f"The F test needs a continuous response, but {self.x} is discrete. Use "
+                "method='lr'."
+            )
+        strata = figures_of(data.table, self.x, self.y, self.given, data.sizes)
+        holds = strata.suits_chi_squared or not strata.df
+        method = self.method or ("lr" if holds else "exact")
+        value = strata.pearson if method in ("pearson", "score") else strata.likelihood_ratio
+        p_value, notes = chi_squared_tail(value, strata.df), []
+        if method == "exact" and strata.df:
+            whole = Strata.of(data.table, self.x, self.y, self.given)
+            p_value, note = whole.exact_likelihood_ratio(self.rng)
+            notes = ["The counts are too small for chi-squared, so the test is exact."] * (
+                not self.method
+            ) + [note]
+        elif not holds:
+            notes = ["The counts are too small to trust this p-value. Use method='exact'."]
+        return replace(
+            blank, method=method, statistic=value, df=strata.df, p_value=p_value, notes=notes
+        )
+
+    def _by_scores(self, data: Data, blank: IndependenceTest) -> IndependenceTest:
+        pair = [data.variables[name] for name in (self.x, self.y)]
+        nominal = [variable.name for variable in pair if not variable.is_ordered]
+        if (
+            self.method == "trend"
+            and nominal
+            and not any(v.is_ordered and len(v.labels) > 2 for v in pair)
+        ):
+            raise ModelError(
+                f"A trend needs an order. Give that of {listing(nominal, last='or')} in `ordinal`."
+            )
+        strata = Strata.of(data.table, self.x, self.y, self.given)
+        scorings = [self._scoring(variable, data) for variable in pair]
+        value, df, exact = strata.association(
+            scorings, self.rng if self.method == "exact" else None
+        )
+        result = replace(blank, statistic=value, df=df, p_value=chi_squared_tail(value, df))
+        if exact:
+            result = replace(result, p_value=exact.p_value, notes=[*result.notes, exact.note])
+        elif df and data.n < _PEOPLE_PER_DF * (df + 1):
+            result = replace(result, notes=[*result.notes, _FEW_PEOPLE])
+        if self.method == "exact" and not self.given and list(data.sizes.values()) == [2]:
+            [group], [name], table = data.discrete, data.continuous, data.table
+            means = group_means(table.columns[name], table.columns[group], table.weights)
+            return replace(result, statistic=float(abs(means[1] - means[0])), is_difference=True)
+        if df and [len(variable.labels) for variable in pair] == [2, 2]:
+            return replace(result, odds_ratio=strata.common_odds_ratio())
+        return result
+
+    def _by_regression(self, data: Data, blank: IndependenceTest) -> IndependenceTest:
+        linear = self.x not in data.sizes
+        method = self.method or ("f" if linear else "lr")
+        if method == "pearson" or (method == "f" and not linear):
+            need = "only discrete variables" if method == "pearson" else "a continuous response"
+            raise ModelError(f"method={method!r} needs {need}. Use method='lr' or 'score'.")
+        if data.sizes.get(self.x) == 1:
+            return replace(blank, method=method)
+        models = rival_regressions(data, self.x, self.y, self.given, self.link)
+        response, (low, high) = (
+            response_of(models[1], data),
+            (Problem.of(model, data) for model in models),
+        )
+        sizes = [response.dimension(problem.basis.rank) for problem in (low, high)]
+        df, spare, notes = sizes[1] - sizes[0], data.n - high.basis.rank, list(blank.notes)
+        if not df and data.sizes.get(self.y) != 1:
+            notes.append(
+                f"To eleven digits, {self.y} is constant or follows from the given variables. If "
+                "it "
+                "varies only in later digits, subtract its mean."
+            )
+        blank = replace(blank, notes=notes, regression=f"{models[1]}  ({response.kind})")
+        tests = None if linear else ScoreTests.of(models[0], data)
+        if tests:
+            df, cautions = discrete_df(tests, high, df)
+            notes += cautions
+        rarest = data.n if linear else data.people(self.x).min()
+        few = rarest < _PEOPLE_PER_PARAMETER * high.basis.rank
+        shrinkage = 1.0
+        if few and tests and not self.method and self.link != "identity":
+            # Fitting shortens the residuals, which inflates the score as it does R².
+            method, shrinkage = "score", 1 - low.basis.rank / data.n
+            notes.append(
+                "With so few people the likelihood ratio is too large, so the score is used, "
+                f"times {shrinkage:.3f} for the coefficients that were fitted."
+            )
+        if method == "score" and tests:
+            value = shrinkage * score_statistic(tests, high)
+        else:
+            value = max(0.0, 2 * (response.supremum(high) - response.supremum(low)))
+        if method == "f":
+            value = float(np.expm1(value / data.n)) * spare / max(df, 1)
+            p_value = float(fdtrc(df, spare, value)) if df else None
+            return replace(
+                blank, method=method, statistic=value, df=df, df_residual=spare, p_value=p_value
+            )
+        if method == "score" and linear:
+            value = -data.n * float(np.expm1(-value / data.n))
+        if df and few and method != "score":
+            notes.append(
+                "With so few people for each parameter, chi-squared is only a rough guide. "
+                f"`compare` of {models[0]} with {models[1]} gives a p-value that holds."
+            )
+        return replace(
+            blank,
+            method=method,
+            statistic=value,
+            df=df,
+            p_value=chi_squared_tail(value, df),
+            notes=notes,
+        )
+
+    def _scored(self, data: Data) -> Data:
+        """The data with scores in place of whichever of x and y are continuous."""
+        names = [name for name in (self.x, self.y) if name not in data.sizes]
+        if self.scores and not names and self.method != "trend":
+            raise ModelError(
+                f"`scores` needs {listing([self.x, self.y], last='or')} to be continuous, or "
+                "method='trend'."
+            )
+        columns = {
+            name: self._ranked(name, data)[data.table.grouped([name])[1]]
+            for name in names
+            if self.scores
+        }
+        return replace(data, table=data.table.with_columns(columns)) if columns else data
+
+    def _ranked(self, name: str, data: Data) -> Floats:
+        """The score of each distinct value, from its midrank."""
+        counts = data.table.margin([name]).weights
+        ranks = np.cumsum(counts) - (counts - 1) / 2
+        return np.asarray(ndtri(ranks / (data.n + 1)) if self.scores == "normal" else ranks)
+
+    def _scoring(self, variable: Variable, data: Data) -> Scoring:
+        labels = variable.labels
+        if not labels:
+            return lambda values: values[:, None]
+        table = np.eye(len(labels))[:, 1:]
+        if self.method == "trend" and variable.is_ordered:
+            numbers = not any(isinstance(label, str) for label in labels)
+            own = np.array(
+                labels if numbers and sorted(labels) == list(labels) else range(len(labels)),
+                np.float64,
+            )
+            table = (self._ranked(variable.name, data) if self.scores else own)[:, None]
+        return lambda codes: table[codes]

@@ -1,0 +1,198 @@
+"""A distribution kept as conditional tables, each given variables of earlier ones.
+
+Margins and samples come from one forward sweep, which holds only the variables still needed.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from chaingraph.numerics.arrays import Floats, Ints, check_size
+from chaingraph.numerics.tables.table import Table, stacked
+
+# Sets of continuous parents. A factor is linear in any parents that hold none of these sets.
+Curves = tuple[frozenset[str], ...]
+
+
+class Factor(Protocol):
+    """The distribution of some discrete responses given their parents."""
+
+    @property
+    def parents(self) -> frozenset[str]: ...
+
+    @property
+    def responses(self) -> frozenset[str]: ...
+
+    def given(self, strata: Table) -> tuple[Ints, Table]:
+        """For distinct cells of the parents, the possible responses with their probabilities.
+
+        The first array says, in order, which stratum each belongs to. Probabilities are NaN in
+        a stratum about which the data say nothing.
+        """
+
+
+@dataclass(frozen=True)
+class Tabulated:
+    """Proportions within a table that lists only its positive cells."""
+
+    table: Table
+    parents: frozenset[str]
+    sizes: Mapping[str, int]
+
+    @property
+    def responses(self) -> frozenset[str]:
+        return frozenset(self.table.columns) - self.parents
+
+    def given(self, strata: Table) -> tuple[Ints, Table]:
+        if not self.parents and len(strata) == 1:
+            return np.zeros(len(self.table), np.intp), self.table.weighted(
+                self.table.weights / self.table.total
+            )
+        totals, place = self.table.grouped(self.parents)
+        stratum = strata.find(totals)[place]
+        shares = self.table.select(self.responses).weighted(
+            self.table.weights / totals.weights[place]
+        )
+        asked = stratum >= 0
+        return _completed(len(strata), stratum[asked], shares.take(asked), self.sizes)
+
+
+@dataclass(frozen=True)
+class Recoded:
+    """A factor whose parents lacked some levels. `codes` maps to its own codes, or to -1."""
+
+    factor: Factor
+    codes: Mapping[str, Ints]
+    sizes: Mapping[str, int]
+
+    @property
+    def parents(self) -> frozenset[str]:
+        return self.factor.parents
+
+    @property
+    def responses(self) -> frozenset[str]:
+        return self.factor.responses
+
+    def given(self, strata: Table) -> tuple[Ints, Table]:
+        moved = {n: self.codes[n][strata.columns[n]] for n in self.parents & self.codes.keys()}
+        known = np.ones(len(strata), dtype=bool)
+        for column in moved.values():
+            known &= column >= 0
+        own = strata.with_columns(moved).take(known)
+        stratum, cells = self.factor.given(own)
+        return _completed(len(strata), np.flatnonzero(known)[stratum], cells, self.sizes)
+
+
+@dataclass(frozen=True)
+class Modelled:
+    """Probabilities that a function computes, a row for each stratum and a column for each cell."""
+
+    cells: Table
+    parents: frozenset[str]
+    probabilities: Callable[[Table], Floats]
+    indices: int = 0  # the number of linear predictors that it depends on, if that is all
+    curves: Curves = ()
+
+    @property
+    def responses(self) -> frozenset[str]:
+        return frozenset(self.cells.columns)
+
+    def given(self, strata: Table) -> tuple[Ints, Table]:
+        _check(len(strata) * len(self.cells))
+        probabilities = self.probabilities(strata)
+        stratum, cell = np.nonzero(probabilities)
+        return stratum, self.cells.take(cell).weighted(probabilities[stratum, cell])
+
+
+def margin(start: Table, factors: Sequence[Factor], names: Collection[str]) -> Table:
+    """The weights of `start` shared out over the cells of these variables."""
+    needed = frozenset(names)
+    plan = []
+    for factor in reversed(factors):
+        if factor.responses & needed:
+            plan.append((factor, needed))
+            needed = (needed - factor.responses) | factor.parents
+    table = start.margin(needed)
+    if not table.in_memory and plan:
+        return table.mapped(lambda rows: margin(rows, factors, names), needed, names).margin(names)
+    for factor, kept in reversed(plan):
+        row, cells = join(table, factor)
+        table = _extended(table, row, cells, table.weights[row] * cells.weights)
+        table = table.select(kept) if len(kept) == len(table.columns) else table.margin(kept)
+    return table
+
+
+def probabilities(factors: Sequence[Factor], rows: Table) -> Floats:
+    """The probability of each row's responses, given whatever else the factors depend on."""
+    product = np.ones(len(rows))
+    for factor in factors:
+        if isinstance(factor, Tabulated):
+            totals = factor.table.margin(factor.parents).weights_at(rows)
+            product *= factor.table.weights_at(rows) / np.where(totals > 0, totals, np.nan)
+        elif isinstance(factor, Modelled):
+            product *= factor.probabilities(rows.select(factor.parents))[
+                np.arange(len(rows)), factor.cells.find(rows)
+            ]
+        else:
+            strata = rows.margin(factor.parents)
+            stratum, cells = factor.given(strata)
+            product *= _extended(strata, stratum, cells, cells.weights).weights_at(rows)
+    return product
+
+
+def sample(start: Table, factors: Sequence[Factor], rng: np.random.Generator) -> Table:
+    """Draw responses for the people of `start`. People who end up alike share a row."""
+    table = start
+    for factor in factors:
+        strata, place = table.grouped(factor.parents)
+        stratum, cells = factor.given(strata)
+        first = np.searchsorted(stratum, np.arange(len(strata) + 1))
+        widths = np.diff(first)
+        _check(len(table) * int(widths.max()))
+        # Aligned on the right, because the last column takes up any rounding.
+        padded = np.zeros((len(strata), widths.max()))
+        padded[stratum, np.arange(len(stratum)) - first[stratum + 1]] = cells.weights
+        counts = rng.multinomial(table.weights.astype(np.int64), padded[place])
+        row, column = np.nonzero(counts)
+        chosen = cells.take(first[place[row] + 1] + column - widths.max())
+        table = _extended(table, row, chosen, counts[row, column].astype(np.float64))
+    return table
+
+
+def _completed(
+    strata: int, stratum: Ints, cells: Table, sizes: Mapping[str, int]
+) -> tuple[Ints, Table]:
+    """The cells in order of stratum, with NaN throughout each stratum that has none."""
+    unseen = np.setdiff1d(np.arange(strata), stratum)
+    if len(unseen):
+        anything = Table.full(list(cells.columns), sizes)
+        _check(len(unseen) * len(anything))
+        unknown = anything.take(np.tile(np.arange(len(anything)), len(unseen)))
+        cells = stacked([cells, unknown.weighted(unknown.weights * np.nan)])
+        stratum = np.concatenate([stratum, unseen.repeat(len(anything))])
+    order = np.argsort(stratum, kind="stable")
+    return stratum[order], cells.take(order)
+
+
+def join(table: Table, factor: Factor) -> tuple[Ints, Table]:
+    """Pair each row with each response that is possible in its stratum."""
+    strata, place = table.grouped(factor.parents)
+    stratum, cells = factor.given(strata)
+    first = np.searchsorted(stratum, np.arange(len(strata) + 1))
+    widths = np.diff(first)[place]
+    _check(int(widths.sum()))
+    row = np.arange(len(table)).repeat(widths)
+    if len(table) == 1:
+        return row, cells
+    within = np.arange(len(row)) - (np.cumsum(widths) - widths)[row]
+    return row, cells.take(first[place[row]] + within)
+
+
+def _extended(table: Table, row: Ints, cells: Table, weights: Floats) -> Table:
+    return Table({**table.take(row).columns, **cells.columns}, weights)
+
+
+def _check(cells: int) -> None:
+    check_size(cells, "This margin of the fitted distribution", "Ask for fewer variables.")

@@ -1,0 +1,1 @@
+"""Tables with fixed margins, counted or drawn, for exact tests."""

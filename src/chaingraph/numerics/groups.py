@@ -1,0 +1,41 @@
+"""Sums and means over groups of rows, where `place` gives each row's group."""
+
+import numpy as np
+
+from chaingraph.numerics.arrays import Floats, Ints, ratio
+
+
+def sums(place: Ints, weights: Floats, count: int) -> Floats:
+    return np.bincount(place, weights, count).astype(np.float64, copy=False)
+
+
+def group_means(values: Floats, place: Ints, weights: Floats) -> Floats:
+    """The weighted mean of the rows in each group."""
+    from scipy import sparse
+
+    shares = ratio(weights, sums(place, weights, 0)[place])
+    return np.asarray(sparse.csr_array((shares, (place, np.arange(len(place))))) @ values)
+
+
+def examples(place: Ints, count: int) -> Ints:
+    """One row of each group, or row 0 for a group that has none."""
+    rows = np.zeros(count, dtype=np.intp)
+    rows[place] = np.arange(len(place))
+    return rows
+
+
+def members(place: Ints) -> list[Ints]:
+    """The rows of each group."""
+    return np.split(np.argsort(place, kind="stable"), np.cumsum(np.bincount(place))[:-1])
+
+
+def by_class(matrices: Floats, which: Ints, vectors: Floats) -> Floats:
+    """Each row of `vectors` times its class's matrix."""
+    if len(matrices) == 1:
+        return np.asarray(vectors @ matrices[0].T)
+    if matrices[0].size <= 16:
+        return np.asarray(np.einsum("nij,nj->ni", matrices[which], vectors))
+    result = np.empty((len(vectors), matrices.shape[1]))
+    for matrix, rows in zip(matrices, members(which), strict=False):
+        result[rows] = vectors[rows] @ matrix.T
+    return result

@@ -1,0 +1,1 @@
+"""Likelihoods, and the ways to their maxima."""

@@ -1,0 +1,213 @@
+"""Cumulative logits and probits, P(Y ≤ k) = F(θ_k − xβ). A binary response has one threshold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import log_ndtr, logit, ndtr, ndtri
+
+from chaingraph.numerics.arrays import MOST_ENTRIES, Bools, Column, Floats, check_size, gram
+from chaingraph.numerics.groups import sums
+from chaingraph.numerics.solvers.newton import Expansion
+from chaingraph.numerics.solvers.summed import Startable
+
+MOST_CUTS = 1000
+
+
+@dataclass(frozen=True)
+class Link:
+    """A symmetric distribution function F with density f."""
+
+    log_cdf: Callable[[Floats], Floats]
+    log_density: Callable[[Floats], Floats]
+    decay: Callable[[Floats], Floats]  # −f'/f
+    quantile: Callable[[Floats], Floats]
+    hazard: Callable[[Floats, Floats], Floats]  # f/F from log F, sound where both underflow
+
+
+def _log_logistic(z: Floats) -> Floats:
+    return np.asarray(np.minimum(z, 0) - np.log1p(np.exp(-np.abs(z))))
+
+
+def _log_logistic_density(z: Floats) -> Floats:
+    return np.asarray(2 * _log_logistic(np.abs(z)) - np.abs(z))
+
+
+def _log_bell(z: Floats) -> Floats:
+    return np.asarray(-0.5 * z * z - np.log(2 * np.pi) / 2)
+
+
+def _log_normal(z: Floats) -> Floats:
+    """SciPy's own is twice as slow, and is needed only where the probability underflows."""
+    return np.asarray(log_ndtr(z) if np.any(z < -35) else np.log(ndtr(z)))
+
+
+LINKS = {
+    "logit": Link(
+        _log_logistic,
+        _log_logistic_density,
+        lambda z: np.tanh(z / 2),
+        logit,
+        lambda z, log_p: np.exp(log_p - z),
+    ),
+    "probit": Link(
+        _log_normal, _log_bell, lambda z: z, ndtri, lambda z, log_p: np.exp(_log_bell(z) - log_p)
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Binary(Startable):
+    """P(event) = F(xβ)."""
+
+    design: Floats
+    events: Column
+    counts: Floats
+    link: Link
+
+    @property
+    def start(self) -> Floats:
+        return np.zeros(self.design.shape[1])
+
+    def expected_information(self, values: Floats) -> Floats:
+        z = -np.abs(self.design @ values)
+        log_p = self.link.log_cdf(z)
+        weights = np.exp(2 * self.link.log_density(z) - log_p) / (1 - np.exp(log_p))
+        return gram(self.design, self.counts * weights)
+
+    def certain(self, values: Floats, least: float) -> tuple[Floats, float]:
+        return gram(self.design, np.where(self._suspect(values, least), 0.0, 1.0)), len(self.design)
+
+    def suspects(self, values: Floats, least: float) -> Floats:
+        suspect = self._suspect(values, least)
+        return np.asarray(self.design[suspect] * self._signs[suspect, None])
+
+    def _suspect(self, values: Floats, least: float) -> Bools:
+        z = self._signs * (self.design @ values)
+        return np.asarray(self.counts * np.exp(self.link.log_cdf(-z)) < least)
+
+    def expand(self, values: Floats) -> Expansion:
+        z, log_p, hazard = self._terms(values)
+        weighted = self.counts * hazard
+        hazard += self.link.decay(z)
+        return Expansion(
+            loglik=float(self.counts @ log_p),
+            score=(weighted * self._signs) @ self.design,
+            information=gram(self.design, weighted * hazard),
+        )
+
+    def slope(self, values: Floats) -> tuple[float, Floats]:
+        _, log_p, hazard = self._terms(values)
+        return float(self.counts @ log_p), (self.counts * hazard * self._signs) @ self.design
+
+    def scores(self, values: Floats) -> Floats:
+        """Those of one person in each row."""
+        return np.asarray(self.design * (self._signs * self._terms(values)[2])[:, None])
+
+    def _terms(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+        z = self._signs * (self.design @ values)
+        log_p = self.link.log_cdf(z)
+        return z, log_p, self.link.hazard(z, log_p)
+
+    @cached_property
+    def _signs(self) -> Floats:
+        return np.asarray(2.0 * (self.events != 0) - 1)
+
+
+@dataclass(frozen=True)
+class Ordinal(Startable):
+    """The parameters are the thresholds and then the slopes. The design has no intercept."""
+
+    design: Floats
+    codes: Column
+    counts: Floats
+    link: Link
+    cuts: int
+
+    @property
+    def start(self) -> Floats:
+        return ordinal_start(sums(self.codes, self.counts, 0), self.design.shape[1], self.link)
+
+    def certain(self, values: Floats, least: float) -> tuple[Floats, float]:
+        rows, suspect = self._sides(values, least)
+        return gram(rows, np.where(suspect, 0.0, 1.0)), len(rows)
+
+    def suspects(self, values: Floats, least: float) -> Floats:
+        rows, suspect = self._sides(values, least)
+        return rows[suspect]
+
+    def _sides(self, values: Floats, least: float) -> tuple[Floats, Bools]:
+        """The gradient of each bound that a person has, and whether few are fitted beyond it."""
+        upper, lower = self.rows
+        rows = np.vstack([upper[self._has_upper], -lower[self._has_lower]])
+        counts = np.concatenate([self.counts[self._has_upper], self.counts[self._has_lower]])
+        return rows, counts * np.exp(self.link.log_cdf(-rows @ values)) < least
+
+    def expand(self, values: Floats) -> Expansion | None:
+        upper, lower = self.rows
+        low, high = self.bounds(values)
+        if (high <= low).any():
+            return None
+        log_p, top, bottom = self._densities(low, high)
+        scores = upper * top[:, None] - lower * bottom[:, None]
+        return Expansion(
+            loglik=float(self.counts @ log_p),
+            score=self.counts @ scores,
+            information=gram(scores, self.counts)
+            + gram(upper, self.counts * top * self.link.decay(upper @ values))
+            - gram(lower, self.counts * bottom * self.link.decay(lower @ values)),
+        )
+
+    def scores(self, values: Floats) -> Floats:
+        """Those of one person in each row."""
+        (upper, lower), (_, top, bottom) = self.rows, self._densities(*self.bounds(values))
+        return upper * top[:, None] - lower * bottom[:, None]
+
+    def _densities(self, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
+        """The log probability between the bounds, and the density at each relative to it."""
+        log_p = log_between(self.link, low, high)
+        top, bottom = (np.exp(self.link.log_density(z) - log_p) for z in (high, low))
+        return log_p, top, bottom
+
+    def bounds(self, values: Floats) -> tuple[Floats, Floats]:
+        """Where each person's error must lie for the level seen."""
+        upper, lower = self.rows
+        low = np.where(self._has_lower, lower @ values, -np.inf)
+        return low, np.where(self._has_upper, upper @ values, np.inf)
+
+    @cached_property
+    def rows(self) -> tuple[Floats, Floats]:
+        """The gradients of each person's upper and lower bound."""
+        check_cuts(self.cuts, len(self.codes))
+        cuts = np.arange(self.cuts)
+        above, below = (self.codes[:, None] == cuts + shift for shift in (0, 1))
+        return np.vstack([above.T, -self.design.T]).T, np.vstack([below.T, -self.design.T]).T
+
+    @cached_property
+    def _has_upper(self) -> Column:
+        return np.asarray(self.codes < self.cuts)
+
+    @cached_property
+    def _has_lower(self) -> Column:
+        return self.codes > 0
+
+
+def log_between(link: Link, low: Floats, high: Floats) -> Floats:
+    """log(F(high) − F(low)), taken in the lower tail, where F is accurate."""
+    flip = low > -high
+    near = link.log_cdf(np.where(flip, -low, high))
+    far = link.log_cdf(np.where(flip, -high, low))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(low == high, -np.inf, near + np.log(-np.expm1(far - near)))
+
+
+def check_cuts(cuts: int, rows: int) -> None:
+    what, remedy = f"An ordinal variable of {cuts + 1:,} levels", "Declare it continuous."
+    check_size(cuts**2, what, remedy, MOST_CUTS**2)
+    check_size(cuts * rows, what, remedy, MOST_ENTRIES)
+
+
+def ordinal_start(people: Floats, slopes: int, link: Link) -> Floats:
+    """The thresholds that suit the people at each level, with no slopes."""
+    return np.append(link.quantile(np.cumsum(people)[:-1] / people.sum()), np.zeros(slopes))

@@ -1,0 +1,155 @@
+"""Multinomial logits: log-linear models, joint or conditional, and nominal regressions."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from chaingraph.numerics.arrays import Bools, Floats, Ints, gram, ratio
+from chaingraph.numerics.solvers.limits import Estimate, vanishing
+from chaingraph.numerics.solvers.newton import Expansion, maximise
+from chaingraph.numerics.solvers.summed import Solution, Startable
+
+
+class Logits(Startable):
+    """Counts by stratum and cell, with log odds that are linear where a cell is allowed."""
+
+    counts: Floats
+    allowed: Bools
+
+    @abstractmethod
+    def log_odds(self, values: Floats) -> Floats: ...
+
+    @abstractmethod
+    def sums(self, weights: Floats) -> Floats:
+        """Of the design, under these weights."""
+
+    @abstractmethod
+    def information(self, weights: Floats) -> Floats:
+        """The scatter of the design within strata, under these weights."""
+
+    @abstractmethod
+    def gaps(self, stratum: Ints, first: Ints, second: Ints) -> Floats:
+        """The design of one cell less that of another, in each of these strata."""
+
+    def solve(self) -> tuple[Solution, Floats]:
+        """The extended estimate, and fitted counts that are exactly 0 off the facial set."""
+        maximum = self.maximum()
+        null, rows, separated = self.alone.separation(maximum)
+        limit: Any = self
+        if separated is not None and separated.any():
+            stratum, cell = np.nonzero(self._suspect(maximum.values, vanishing(maximum)))
+            facial = self.allowed.copy()
+            facial[stratum[separated], cell[separated]] = False
+            limit = replace(limit, allowed=facial)
+            maximum = maximise(limit.expand, maximum.values)
+        estimate = Estimate.of(maximum.values, maximum.at.information, null, rows)
+        solution = Solution(estimate, maximum.at.loglik, maximum.converged)
+        return solution, limit.fitted(maximum.values)
+
+    def expand(self, values: Floats) -> Expansion:
+        odds, fitted, logs = self._normalised(values)
+        occupied, counts = self._occupied
+        return Expansion(
+            loglik=float(counts @ odds.ravel()[occupied] - self._totals[:, 0] @ logs),
+            score=self.sums(self.counts - fitted),
+            information=self.information(fitted),
+        )
+
+    def certain(self, values: Floats, least: float) -> tuple[Floats, float]:
+        certain = (self.allowed & ~self._suspect(values, least)).astype(np.float64)
+        return self.information(certain), certain.sum()
+
+    def suspects(self, values: Floats, least: float) -> Floats:
+        stratum, cell = np.nonzero(self._suspect(values, least))
+        return self.gaps(stratum, self.counts.argmax(axis=1)[stratum], cell)
+
+    def fitted(self, values: Floats) -> Floats:
+        return self._normalised(values)[1]
+
+    def _suspect(self, values: Floats, least: float) -> Bools:
+        return np.asarray(self.allowed & (self.counts == 0) & (self.fitted(values) < least))
+
+    def _normalised(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+        """Log odds against each stratum's likeliest cell, fitted counts, and log normalisers."""
+        odds = self.log_odds(values)
+        if not self.allowed.all():
+            odds = np.where(self.allowed, odds, -np.inf)
+        odds -= odds.max(axis=1, keepdims=True)
+        fitted = np.exp(odds)
+        totals = fitted.sum(axis=1, keepdims=True)
+        fitted *= self._totals / totals
+        return odds, fitted, np.log(totals[:, 0])
+
+    @cached_property
+    def _totals(self) -> Floats:
+        return np.asarray(self.counts.sum(axis=1, keepdims=True))
+
+    @cached_property
+    def _occupied(self) -> tuple[Ints, Floats]:
+        places = np.flatnonzero(self.counts)
+        return places, self.counts.ravel()[places]
+
+
+@dataclass(frozen=True)
+class Multinomial(Logits):
+    """The log odds are Σ β_j strata[s, j] cells[c, j]."""
+
+    strata: Floats
+    cells: Floats
+    counts: Floats
+    allowed: Bools
+
+    @property
+    def start(self) -> Floats:
+        return np.zeros(self.cells.shape[1])
+
+    def log_odds(self, values: Floats) -> Floats:
+        return np.asarray(((self.cells * values) @ self.strata.T).T)
+
+    def sums(self, weights: Floats) -> Floats:
+        return np.asarray(((weights.T @ self.strata) * self.cells).sum(axis=0))
+
+    def gaps(self, stratum: Ints, first: Ints, second: Ints) -> Floats:
+        return np.asarray(self.strata[stratum] * (self.cells[first] - self.cells[second]))
+
+    def scores(self, values: Floats) -> Floats:
+        """Those of one person in each stratum, where a stratum's people share one cell."""
+        gaps = (self.counts - self.fitted(values)) / self._totals
+        return np.asarray(gaps @ self.cells * self.strata)
+
+    def information(self, weights: Floats) -> Floats:
+        total = np.zeros((self.cells.shape[1], self.cells.shape[1]))
+        few, many, by_few = self.strata, self.cells, weights
+        if len(few) > len(many):
+            few, many, by_few = many, few, weights.T
+        for row, weight in zip(few, by_few, strict=True):
+            used = np.flatnonzero(row)
+            if len(used) == len(row):
+                total += gram(many, weight) * np.outer(row, row)
+            else:
+                total[used[:, None], used] += gram(many[:, used] * row[used], weight)
+        sizes = weights.sum(axis=1)
+        return total - gram((self.cells.T @ weights.T).T * self.strata, ratio(np.ones(1), sizes))
+
+
+def probabilities(estimate: Estimate, strata: Floats, cells: Floats, allowed: Bools) -> Floats:
+    """Cell probabilities in any strata, with NaN in one for which the data leave them open."""
+    odds = np.where(allowed, (strata * estimate.values) @ cells.T, -np.inf)
+    if estimate.null.size:
+        best = odds.argmax(axis=1)
+        pending = np.arange(len(strata))
+        for _ in cells:
+            behind = [estimate.at(strata[pending] * (cells[best[pending]] - c)) for c in cells]
+            odds[pending] = np.where(allowed[pending], -np.column_stack(behind), -np.inf)
+            # The likeliest cell at the last iterate need not be so in the limit.
+            overtaken = np.isposinf(odds[pending])
+            best[pending] = overtaken.argmax(axis=1)
+            pending = pending[overtaken.any(axis=1)]
+            if not len(pending):
+                break
+    with np.errstate(invalid="ignore"):
+        return np.asarray(softmax(odds, axis=1))

@@ -1,0 +1,136 @@
+"""Log likelihoods that add up over blocks of rows, wherever those are."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from chaingraph.numerics.arrays import MOST_CELLS, Bools, Floats, check_size
+from chaingraph.numerics.solvers.limits import Estimate, null_space, separate, vanishing
+from chaingraph.numerics.solvers.newton import Expansion, Maximum, maximise
+from chaingraph.numerics.tables.table import Part, Table, added
+
+Made = TypeVar("Made", covariant=True)
+_FAR_OUT = 20  # a sample's estimate beyond this is on its way to infinity, and a poor start
+_NO_ROWS = Table({}, np.ones(1))
+
+
+@dataclass(frozen=True)
+class Solution:
+    estimate: Estimate
+    loglik: float
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Blockwise(Generic[Made]):
+    """Something made from each block of rows: once if they are in memory, or else in each pass."""
+
+    rows: Table
+    make: Callable[[Table], Made]
+
+    def fold(
+        self, kernel: Callable[[Made], Part], combine: Callable[[Part, Part], Part] = added
+    ) -> Part:
+        if self.kept is None:
+            make = self.make
+            return self.rows.fold(lambda rows: kernel(make(rows)), combine)
+        return reduce(combine, map(kernel, self.kept))
+
+    @cached_property
+    def kept(self) -> Sequence[Made] | None:
+        blocks = self.rows.blocks()
+        return None if blocks is None else list(map(self.make, blocks))
+
+    @cached_property
+    def thinned(self) -> "Blockwise[Made] | None":
+        few = self.rows.thinned()
+        return None if few is None else Blockwise(few, self.make)
+
+
+class Likelihood(ABC):
+    """That of some rows. An outcome is *suspect* if its fitted count is below `least`."""
+
+    @abstractmethod
+    def expand(self, values: Floats) -> Expansion | None: ...
+
+    def slope(self, values: Floats) -> tuple[float, Floats] | None:
+        """The log likelihood and its gradient alone."""
+        at = self.expand(values)
+        return None if at is None else (at.loglik, at.score)
+
+    @abstractmethod
+    def certain(self, values: Floats, least: float) -> tuple[Floats, float]:
+        """The scatter of the design over the outcomes that are not suspect, and their number."""
+
+    @abstractmethod
+    def suspects(self, values: Floats, least: float) -> Floats:
+        """For each suspect outcome, the gradient of the log odds against it."""
+
+
+class Startable(Likelihood):
+    """One that can be maximised as it stands."""
+
+    @property
+    @abstractmethod
+    def start(self) -> Floats: ...
+
+    @property
+    def alone(self) -> "Summed":
+        return Summed(Blockwise(_NO_ROWS, lambda _: self), self.start)
+
+    def maximum(self) -> Maximum:
+        return self.alone.maximum()
+
+
+@dataclass(frozen=True)
+class Summed:
+    parts: Blockwise[Likelihood]
+    start: Floats
+
+    def expand(self, values: Floats) -> Expansion | None:
+        return self.parts.fold(lambda part: part.expand(values))
+
+    def maximum(self, most_steps: int = 300) -> Maximum:
+        """Many rows are slow to pass over, so the climb starts where a sample of them ends."""
+        near = Summed(self.parts.thinned, self.start).maximum(20) if self.parts.thinned else None
+        if near and np.abs(values := near.values).max(initial=0) < _FAR_OUT:
+            slope = self.parts.fold(lambda part: part.slope(values))
+            if slope:
+                first = Expansion(*slope, near.at.information)
+                found = maximise(self.expand, values, most_steps, first, confirm=False)
+                return found if found.at is not first else maximise(self.expand, found.values)
+        return maximise(self.expand, self.start, most_steps, confirm=False)
+
+    def solve(self, maximum: Maximum | None = None, information: Floats | None = None) -> Solution:
+        """The estimate, by default with covariance from the observed information."""
+        maximum = maximum or self.maximum()
+        null, rows, _ = self.separation(maximum)
+        information = maximum.at.information if information is None else information
+        estimate = Estimate.of(maximum.values, information, null, rows)
+        return Solution(estimate, maximum.at.loglik, maximum.converged)
+
+    def separation(self, maximum: Maximum) -> tuple[Floats, Floats, Bools | None]:
+        """See `separate`."""
+        values, least = maximum.values, vanishing(maximum)
+
+        def null(parts: Blockwise[Likelihood], least: float) -> Floats:
+            # What a sample identifies, all the rows do.
+            if parts.thinned and not (found := null(parts.thinned, least * 1e3)).shape[1]:
+                return found
+            return null_space(*parts.fold(lambda part: part.certain(values, least)))
+
+        return separate(
+            maximum,
+            null(self.parts, least),
+            lambda: self.parts.fold(lambda part: part.suspects(values, least), piled),
+        )
+
+
+def piled(first: Floats, second: Floats) -> Floats:
+    what = "Finding which people are predicted perfectly"
+    check_size(first.size + second.size, what, "Merge rare levels.", 5 * MOST_CELLS)
+    return np.vstack([first, second])

@@ -1,0 +1,89 @@
+"""A log-linear model on a full table, without its design matrix.
+
+A parameter belongs to a cell, and multiplies the indicator that a person has those levels of the
+cell that are not the reference. Summing along each axis in turn gives the mean of every such
+indicator at once, and the product of two is another.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, reduce
+
+import numpy as np
+
+from chaingraph.numerics.arrays import Bools, Floats, Ints
+from chaingraph.numerics.solvers.multinomial import Logits
+
+_WIDEST_STEP = 16  # cells of the axes that one matrix product sums along
+
+
+@dataclass(frozen=True)
+class FullTable(Logits):
+    """One stratum of counts, with the last axis changing fastest."""
+
+    shape: tuple[int, ...]
+    levels: Ints  # by parameter and axis
+    counts: Floats
+    allowed: Bools
+
+    @property
+    def start(self) -> Floats:
+        return np.zeros(len(self.levels))
+
+    def log_odds(self, values: Floats) -> Floats:
+        table = np.zeros(self.counts.size)
+        table[self._places] = values
+        return _along_axes(table, [step.T for step in _steps(self.shape)])[None]
+
+    def sums(self, weights: Floats) -> Floats:
+        return _along_axes(weights, _steps(self.shape))[self._places]
+
+    def information(self, weights: Floats) -> Floats:
+        moments, (places, possible) = _along_axes(weights, _steps(self.shape)), self._products
+        first = moments[self._places]
+        return np.asarray(moments[places] * possible - np.outer(first, first / moments[0]))
+
+    def gaps(self, stratum: Ints, first: Ints, second: Ints) -> Floats:
+        return self._design(first) - self._design(second)
+
+    def _design(self, cells: Ints) -> Floats:
+        design = np.ones((len(cells), len(self.levels)), dtype=bool)
+        for codes, levels in zip(np.unravel_index(cells, self.shape), self.levels.T, strict=True):
+            design &= (levels == 0) | (levels == codes[:, None])
+        return design.astype(np.float64)
+
+    @cached_property
+    def _places(self) -> Ints:
+        return np.asarray(np.ravel_multi_index(tuple(self.levels.T), self.shape))
+
+    @cached_property
+    def _products(self) -> tuple[Ints, Bools]:
+        """The cell of the product of each two indicators, unless they exclude one another."""
+        places = np.zeros((len(self.levels),) * 2, dtype=np.intp)
+        possible = np.ones(places.shape, dtype=bool)
+        for size, levels in zip(self.shape, self.levels.T, strict=True):
+            places = places * size + np.maximum.outer(levels, levels)
+            if size > 2:
+                possible &= (np.minimum.outer(levels, levels) == 0) | (levels == levels[:, None])
+        return places, possible
+
+
+@lru_cache(maxsize=64)
+def _steps(shape: tuple[int, ...]) -> list[Floats]:
+    """Matrices that put the total of an axis in place of its reference level."""
+    groups: list[list[Floats]] = [[]]
+    for size in shape:
+        if np.prod([len(own) for own in groups[-1]]) * size > _WIDEST_STEP:
+            groups.append([])
+        groups[-1].append(np.vstack([np.ones(size), np.eye(size)[1:]]))
+    return [
+        np.asarray(reduce(lambda a, b: np.asarray(np.kron(a, b), np.float64), group))
+        for group in groups
+        if group
+    ]
+
+
+def _along_axes(table: Floats, steps: Sequence[Floats]) -> Floats:
+    for step in steps:  # each moves its axes to the end, so that the last restores their order
+        table = table.reshape(len(step), -1).T @ step.T
+    return table.ravel()

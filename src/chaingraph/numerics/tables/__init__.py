@@ -1,0 +1,1 @@
+"""Weighted rows and their margins, in memory or in an engine."""

@@ -1,0 +1,49 @@
+"""A few weighted rows that stand in for many, wherever only means and covariances matter."""
+
+from collections.abc import Iterable
+from math import prod
+
+import numpy as np
+
+from chaingraph.numerics.basis import triangular
+from chaingraph.numerics.groups import members
+from chaingraph.numerics.tables.table import Table, stacked
+
+_MOST_CELLS, _MOST_CONTINUOUS = 256, 1000
+
+
+def stand_ins(table: Table) -> Table:
+    """Fewer rows with the same counts, means and covariances in each discrete cell."""
+    if not table.continuous:
+        return table.margin(table.columns)
+    return table.fold(_stand_ins, lambda first, second: _stand_ins(stacked([first, second])))
+
+
+def most_stand_ins(table: Table) -> float:
+    """How many there could be, or infinity if finding them would be slow."""
+    numeric = table.continuous
+    cells = prod(len(table.profile(name).counts) for name in table.columns.keys() - numeric)
+    quick = cells <= _MOST_CELLS and len(numeric) <= _MOST_CONTINUOUS
+    return cells * max(1, 2 * len(numeric)) if quick else np.inf
+
+
+def keep_digits(table: Table, names: Iterable[str]) -> bool:
+    """Whether these variables are near enough to 0 for rounding not to disturb stand-ins."""
+    profiles = map(table.profile, table.continuous.intersection(names))
+    return all(abs(own.low) <= 1e4 * (own.high - own.low) for own in profiles)
+
+
+def _stand_ins(table: Table) -> Table:
+    names, parts = sorted(table.continuous), []
+    for rows in members(table.grouped(table.columns.keys() - names)[1]):
+        part = table.take(rows)
+        if len(rows) > 2 * len(names):
+            values, shares = part.matrix(names), part.weights / part.total
+            mean = shares @ values
+            mean += shares @ (values - mean)  # removes the rounding of a large mean
+            spokes = np.sqrt(len(names)) * triangular(values - mean, shares)
+            points = dict(zip(names, (mean + np.vstack([spokes, -spokes])).T, strict=True))
+            weights = np.full(2 * len(names), part.total / (2 * len(names)))
+            part = part.take(np.arange(len(weights))).with_columns(points).weighted(weights)
+        parts.append(part)
+    return stacked(parts)

@@ -1,0 +1,131 @@
+"""The rows that were read, with whatever has been worked out about them."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import prod
+from typing import Any, TypeVar
+
+import numpy as np
+
+from chaingraph.numerics.arrays import Column, Floats
+from chaingraph.numerics.tables.condensing import keep_digits, most_stand_ins, stand_ins
+from chaingraph.numerics.tables.counting import (
+    MOST_BY_BITS,
+    bitsets,
+    count_bits,
+    count_places,
+    positions,
+)
+from chaingraph.numerics.tables.table import Location, Profile, Table, check_cells
+
+Known = TypeVar("Known")
+_BLOCK = 8192
+_THINNING, _FEWEST_THINNED = 8, 2000
+_MOST_LEVELS_AS_BITS = 8  # so that the bits take no more room than the codes
+
+
+@dataclass(frozen=True)
+class People(Table):
+    """Any selection of its columns shares its memory of profiles, bits and moments."""
+
+    known: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, table: Table) -> Table:
+        return cls(table.columns, table.weights) if type(table) is Table else table
+
+    def for_saving(self) -> Table:
+        return Table(self.columns, self.weights)
+
+    def select(self, names: Iterable[str]) -> "People":
+        return People(
+            {name: self.columns[name] for name in sorted(names)}, self.weights, self.known
+        )
+
+    @cached_property
+    def total(self) -> float:
+        return self._once("total", lambda: float(self.weights.sum()))
+
+    def blocks(self) -> Sequence[Table]:
+        size = _BLOCK if len(self) > 4 * _BLOCK else max(1, len(self))
+        return [self.take(slice(start, start + size)) for start in range(0, len(self), size)]
+
+    def thinned(self) -> Table | None:
+        if len(self) < _THINNING * _FEWEST_THINNED:
+            return None
+        columns = {
+            name: self._once(("thinned", name), self.columns[name][::_THINNING].copy)
+            for name in self.columns
+        }
+        weights = self._once("thinned", lambda: self.weights[::_THINNING] * _THINNING)
+        return People(columns, weights, self._once("of the thinned", dict))
+
+    def condensed(self, names: Collection[str]) -> Table:
+        def worthwhile() -> Table:
+            pays = len(self) > 5000 and len(self) > 8 * most_stand_ins(self)
+            return stand_ins(self) if pays and keep_digits(self, self.columns) else self
+
+        return self._once(frozenset(self.columns), worthwhile).select(names)
+
+    def profile(self, name: str) -> Profile:
+        return self._once(("profile", name), lambda: self._profile(name))
+
+    def location(self, name: str) -> Location:
+        return self._once(("location", name), lambda: Table.location(self, name))
+
+    def dense(self, names: Sequence[str], sizes: Mapping[str, int]) -> Floats:
+        if not (names and self._are_single):
+            return super().dense(names, sizes)
+        shape = [sizes[name] for name in names]
+        cells = prod(shape)
+        if cells <= MOST_BY_BITS and max(shape) <= _MOST_LEVELS_AS_BITS:
+            return count_bits(list(map(self._bits, names, shape))).reshape(shape)
+        check_cells(cells, names)
+        place = positions([self.columns[name] for name in names], shape, len(self))
+        return count_places(place, cells).reshape(shape)
+
+    def margin(self, names: Collection[str]) -> Table:
+        sizes = self._few_cells(names)
+        if sizes is None:
+            return super().margin(names)
+        return Table.of_counts(list(sizes), self.dense(list(sizes), sizes))
+
+    def counts(self, names: Collection[str]) -> Floats:
+        sizes = self._few_cells(names)
+        return super().counts(names) if sizes is None else self.dense(list(sizes), sizes).ravel()
+
+    def _few_cells(self, names: Collection[str]) -> dict[str, int] | None:
+        """The numbers of levels, if the rows are many and the full table is not much longer."""
+        if len(self.weights) < 1000:
+            return None
+        known = self._once("sizes", dict[str, int])
+        sizes = {
+            name: known.get(name) or known.setdefault(name, len(self.profile(name).counts))
+            for name in sorted(names)
+        }
+        return sizes if 0 < len(sizes) < 30 and 0 < prod(sizes.values()) <= 4 * len(self) else None
+
+    def _profile(self, name: str) -> Profile:
+        column = self.columns[name]
+        if column.dtype.kind == "f" or len(column) < 1000 or not self._are_single:
+            return super().profile(name)
+        if not 0 < (size := int(column.max()) + 1) <= _MOST_LEVELS_AS_BITS:
+            return super().profile(name)
+        counts = count_bits([self._bits(name, size)])
+        return Profile(len(column) - float(counts.sum()), counts)
+
+    def _bits(self, name: str, size: int) -> Column:
+        if (bits := self.known.get((name, size))) is None:
+            bits = self.known[name, size] = bitsets(self.columns[name], size)
+        return np.asarray(bits)
+
+    @cached_property
+    def _are_single(self) -> bool:
+        return self._once("single", lambda: bool((self.weights == 1).all()))
+
+    def _once(self, key: Hashable, work: Callable[[], Known]) -> Known:
+        found: Known | None = self.known.get(key)
+        if found is None:
+            found = self.known[key] = work()
+        return found

@@ -1,0 +1,63 @@
+"""Exact means, spreads and quartiles of rows that can only be passed over."""
+
+import numpy as np
+
+from chaingraph.numerics.arrays import Column, Floats, Ints
+from chaingraph.numerics.groups import sums
+from chaingraph.numerics.tables.table import QUARTERS, Location, Table
+
+_SIGN, _DIGITS = np.uint64(1 << 63), 1 << 16
+
+
+def locations_by_passes(table: Table) -> dict[str, Location]:
+    """Each of four passes settles 16 more bits of every quartile."""
+    names = list(table.columns)
+    prefixes, below = np.zeros((len(names), 3), np.uint64), np.zeros((len(names), 3))
+    means = np.zeros(len(names))
+    for shift in (48, 32, 16, 0):
+
+        def tally(
+            rows: Table, shift: int = shift, prefixes: Column = prefixes, means: Floats = means
+        ) -> list[tuple[Floats, Floats]]:
+            return [
+                _tally(rows.columns[name], rows.weights, shift, own, mean)
+                for name, own, mean in zip(names, prefixes, means, strict=True)
+            ]
+
+        moments, counts = (np.array(part) for part in zip(*table.fold(tally), strict=True))
+        n = moments[:, 0]
+        gap, square = moments[:, 1] / n, moments[:, 2] / n
+        means, spreads = means + gap, np.sqrt(np.maximum(square - gap**2, 0))
+        reached = below[:, :, None] + counts.cumsum(axis=2)
+        digits: Ints = (reached < (n[:, None] * QUARTERS)[:, :, None]).sum(axis=2)
+        below = np.take_along_axis(reached - counts, digits[:, :, None], axis=2)[:, :, 0]
+        prefixes = prefixes * np.uint64(_DIGITS) + digits.astype(np.uint64)
+    quartiles = np.where(prefixes & _SIGN, prefixes ^ _SIGN, ~prefixes).view(np.float64) + 0.0
+    return {
+        name: Location(float(mean), float(spread), tuple(dict.fromkeys(own.tolist())))
+        for name, mean, spread, own in zip(names, means, spreads, quartiles, strict=True)
+    }
+
+
+def _tally(
+    values: Floats, weights: Floats, shift: int, prefixes: Column, centre: float
+) -> tuple[Floats, Floats]:
+    """Moments about the centre, and counts of the next digit of the values with each prefix."""
+    if (holes := np.isnan(values)).any():
+        values, weights = values[~holes], weights[~holes]
+    gaps, bits = values - centre, np.ascontiguousarray(values).view(np.int64)
+    # Flipped so, the bits of floats sort as the floats do.
+    leading = (
+        (bits ^ (bits >> 63)).view(np.uint64) ^ (~bits.view(np.uint64) & _SIGN)
+    ) >> np.uint64(shift)
+    if shift == 48:
+        counts = np.tile(sums(leading.astype(np.intp), weights, _DIGITS), (3, 1))
+    else:
+        chosen = (np.flatnonzero(leading >> np.uint64(16) == prefix) for prefix in prefixes)
+        counts = np.array(
+            [
+                sums((leading[own] % _DIGITS).astype(np.intp), weights[own], _DIGITS)
+                for own in chosen
+            ]
+        )
+    return np.array([weights.sum(), weights @ gaps, weights @ gaps**2]), counts

@@ -1,0 +1,265 @@
+"""A table whose rows stay in an engine, from which only sums over them come back."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from math import prod
+from typing import Any, Protocol
+
+import numpy as np
+
+from chaingraph.errors import DataError, listing
+from chaingraph.numerics.arrays import MOST_CELLS, Column, Floats, check_size
+from chaingraph.numerics.tables.condensing import most_stand_ins, stand_ins
+from chaingraph.numerics.tables.people import People
+from chaingraph.numerics.tables.quartiles import locations_by_passes
+from chaingraph.numerics.tables.table import (
+    Change,
+    Location,
+    Part,
+    Profile,
+    Table,
+    added,
+    check_cells,
+    stacked,
+)
+
+_THINNED_ROWS = 400_000
+_CELLS_IN_A_PASS = 2**18  # of one margin, or of many together
+
+
+class Engine(Protocol):
+    """Rows somewhere else, in the codes of their variables."""
+
+    def fold(
+        self,
+        names: Collection[str],
+        kernel: Callable[[Table], Part | None],
+        combine: Callable[[Part, Part], Part],
+    ) -> Part | None:
+        """One pass over these columns. A result of None stands for no rows."""
+
+    def thinned(self, rows: int) -> "Engine | None":
+        """A sample of about so many rows with the same total weight, if that is far fewer."""
+
+
+@dataclass(frozen=True)
+class Feed:
+    """An engine's rows after some changes, with whatever is known about them."""
+
+    engine: Engine
+    sizes: Mapping[str, int]  # no fewer than the levels of each discrete variable
+    stored: frozenset[str]
+    changes: tuple[Change, ...] = ()
+    reads: frozenset[str] = frozenset()  # the columns that the changes need
+    known: dict[Hashable, Any] = field(default_factory=dict)
+
+
+def not_in_memory(what: str) -> DataError:
+    return DataError(
+        f"This needs {what} row by row, but the rows were left where they are stored. Read them "
+        "with lazy=False (--no-lazy), with fewer `columns` or from a sample if memory is short."
+    )
+
+
+@dataclass(frozen=True)
+class _Names(Mapping[str, Column]):
+    names: dict[str, None]
+
+    def __getitem__(self, name: str) -> Column:
+        raise not_in_memory(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+class Streamed(Table):
+    """Whatever asks for the rows themselves gets an error."""
+
+    in_memory = False
+
+    def __init__(self, source: Feed, names: Iterable[str]) -> None:
+        self.__dict__["columns"] = _Names(dict.fromkeys(sorted(names)))
+        self._source, self._known = source, source.known
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A kernel may hold the table by chance, but its engine must not travel with it."""
+        return Table, ({}, np.empty(0))
+
+    def __repr__(self) -> str:
+        return f"Streamed({list(self.columns)})"
+
+    def for_saving(self) -> Table:
+        raise not_in_memory(listing(self.columns))
+
+    @property
+    def weights(self) -> Floats:
+        raise not_in_memory("the people")
+
+    @property
+    def continuous(self) -> frozenset[str]:
+        return frozenset(self.columns.keys() - self._source.sizes.keys())
+
+    def __len__(self) -> int:
+        return int(self._extent[0])
+
+    @property
+    def total(self) -> float:
+        return self._extent[1]
+
+    def select(self, names: Iterable[str]) -> "Streamed":
+        return Streamed(self._source, names)
+
+    def blocks(self) -> None:
+        return None
+
+    def fold(
+        self, kernel: Callable[[Table], Part], combine: Callable[[Part, Part], Part] = added
+    ) -> Part:
+        found = self._fold(kernel, combine)
+        if found is None:
+            raise DataError(f"No row is complete in {listing(self.columns)}. Use fewer variables.")
+        return found[0]
+
+    def _fold(
+        self, kernel: Callable[[Table], Part], combine: Callable[[Part, Part], Part]
+    ) -> tuple[Part] | None:
+        source, names = self._source, list(self.columns)
+        changes = source.changes
+
+        def on_block(rows: Table) -> tuple[Part] | None:
+            for change in changes:
+                if not len(rows := change(rows)):
+                    return None
+            return (kernel(rows.select(names)),)
+
+        wanted = source.stored & source.reads.union(names)
+        return source.engine.fold(wanted, on_block, lambda a, b: (combine(a[0], b[0]),))
+
+    def mapped(
+        self, change: Change, reads: Collection[str], gives: Collection[str] | None = None
+    ) -> "Streamed":
+        source = self._source
+        changed = replace(
+            source, changes=(*source.changes, change), reads=source.reads.union(reads), known={}
+        )
+        return Streamed(changed, self.columns if gives is None else gives)
+
+    def thinned(self) -> Table | None:
+        engine = self._source.engine.thinned(_THINNED_ROWS)
+        if engine is None:
+            return None
+        known = self._known.setdefault("of the thinned", {})
+        few = Streamed(replace(self._source, engine=engine, known=known), self.columns)
+        return few if len(few) else None
+
+    def condensed(self, names: Collection[str]) -> Table:
+        table = self if most_stand_ins(self) < np.inf else self.select(names)
+        key = ("condensed", frozenset(table.columns))
+        if key not in self._known:
+            cells = self._cells(table.columns.keys() - table.continuous)
+            if min(cells * len(names), len(self)) * len(names) > MOST_CELLS // 10:
+                return table
+            self._known[key] = stand_ins(table)
+        found: Table = self._known[key]
+        return found.select(names)
+
+    def profile(self, name: str) -> Profile:
+        if ("profile", name) not in self._known:
+            names = [own for own in self.columns if ("profile", own) not in self._known]
+            profiles = self.fold(
+                lambda rows: list(map(rows.profile, names)),
+                lambda first, second: list(map(Profile.joined, first, second)),
+            )
+            self._known |= {("profile", n): own for n, own in zip(names, profiles, strict=True)}
+        found: Profile = self._known["profile", name]
+        return found
+
+    def location(self, name: str) -> Location:
+        if ("location", name) not in self._known:
+            names = [own for own in self.continuous if ("location", own) not in self._known]
+            for own, place in locations_by_passes(self.select(names)).items():
+                self._known["location", own] = place
+        found: Location = self._known["location", name]
+        return found
+
+    def prepare(self, margins: Iterable[Collection[str]]) -> None:
+        pending = list(
+            {self._superset(own): None for own in margins if own and self._counted(own) is None}
+        )
+        pending = [own for own in pending if self._cells(own) <= _CELLS_IN_A_PASS]
+        while pending:
+            count = max(
+                1, int((np.cumsum(list(map(self._cells, pending))) <= MOST_CELLS / 10).sum())
+            )
+            batch, pending = list(map(sorted, pending[:count])), pending[count:]
+            kernel = partial(_dense_margins, batch, self._source.sizes)
+            found = self.select(set().union(*batch)).fold(kernel)
+            for names, counts in zip(batch, found, strict=True):
+                table = Table.of_counts(names, counts)
+                for name in names:
+                    self._known.setdefault(("margins with", name), []).append(table)
+
+    def margin(self, names: Collection[str]) -> Table:
+        """With a continuous variable, rows that are alike stay apart."""
+        if not self.continuous.isdisjoint(names):
+            return self.select(names)
+        if not names:
+            return Table({}, np.array([self.total]))
+        if self._counted(names) is None:
+            self.prepare([names])
+        if (counted := self._counted(names)) is None:
+            listed = list(names)
+            return self.select(names).fold(lambda rows: rows.margin(listed), _merged)
+        found: Table = counted.margin(names)
+        return found
+
+    def merged(self) -> Table:
+        return self.fold(Table.merged, lambda *both: stacked(both).merged())
+
+    def counts(self, names: Collection[str]) -> Floats:
+        return self.margin(names).weights
+
+    def dense(self, names: Sequence[str], sizes: Mapping[str, int]) -> Floats:
+        check_cells(prod(sizes[name] for name in names), names)
+        return self.margin(names).dense(names, sizes)
+
+    def _counted(self, names: Collection[str]) -> Table | None:
+        """A margin that holds these variables, if one is known."""
+        holders: list[Table] = self._known.setdefault(("margins with", min(names)), [])
+        return next((own for own in holders if own.columns.keys() >= set(names)), None)
+
+    def _superset(self, names: Collection[str]) -> frozenset[str]:
+        """The margin to count: if it is small, that of all the discrete columns serves for any."""
+        discrete = frozenset(self.columns) - self.continuous
+        small = len(discrete) < 30 and self._cells(discrete) <= _CELLS_IN_A_PASS
+        return discrete if small else frozenset(names)
+
+    def _cells(self, names: Iterable[str]) -> int:
+        return prod(self._source.sizes[name] for name in names)
+
+    @property
+    def _extent(self) -> tuple[float, float]:
+        if "extent" not in self._known:
+            found = self.select(())._fold(lambda rows: (len(rows), rows.total), added)
+            self._known["extent"] = (0, 0.0) if found is None else found[0]
+        extent: tuple[float, float] = self._known["extent"]
+        return extent
+
+
+def _dense_margins(margins: list[list[str]], sizes: Mapping[str, int], rows: Table) -> list[Floats]:
+    people = People.of(rows)
+    return [people.dense(names, sizes) for names in margins]
+
+
+def _merged(first: Table, second: Table) -> Table:
+    both = stacked([first, second])
+    remedy = "Use fewer variables or levels."
+    check_size(len(both), f"The table of {listing(both.columns)}", remedy, MOST_CELLS // 4)
+    return both.margin(both.columns)

@@ -1,0 +1,300 @@
+"""A table kept as its occupied cells, so that its size never exceeds that of the data."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, reduce
+from math import prod
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+
+from chaingraph.errors import DataError, listing
+from chaingraph.numerics.arrays import MOST_CELLS, Bools, Column, Floats, Ints, check_size
+from chaingraph.numerics.groups import examples, sums
+from chaingraph.numerics.tables.counting import positions
+
+Part = TypeVar("Part")
+_MOST_REMEMBERED = 256  # cells of a table whose codes are kept for the next of its shape
+QUARTERS = np.array([0.25, 0.5, 0.75])
+
+
+class Profile(NamedTuple):
+    """What one column holds."""
+
+    missing: float  # people
+    counts: Floats  # of each code up to the highest that occurs, if the column is discrete
+    low: float = np.nan  # its ends, if it is continuous
+    high: float = np.nan
+
+    def joined(self, other: "Profile") -> "Profile":
+        size = max(len(self.counts), len(other.counts))
+        first, second = (np.pad(own.counts, (0, size - len(own.counts))) for own in (self, other))
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        return Profile(self.missing + other.missing, first + second, low, high)
+
+
+@dataclass(frozen=True)
+class Location:
+    """Where a continuous variable's values lie."""
+
+    mean: float
+    spread: float
+    quartiles: tuple[float, ...]
+
+    @classmethod
+    def of(cls, values: Floats, counts: Floats) -> "Location":
+        if (holes := np.isnan(values)).any():
+            values, counts = values[~holes], counts[~holes]
+        mean = float(counts @ values / counts.sum())
+        spread = float(np.sqrt(counts @ (values - mean) ** 2 / counts.sum()))
+        if counts.min() == counts.max():
+            quartiles = np.sort(values)[np.ceil(QUARTERS * len(values)).astype(int) - 1]
+        else:
+            quartiles = np.quantile(values, QUARTERS, weights=counts, method="inverted_cdf")
+        return cls(mean, spread, tuple(dict.fromkeys(quartiles.tolist())))
+
+
+def added(first: Any, second: Any) -> Any:
+    """The sum of two numbers or arrays, or of two sequences of them. None spoils a sum."""
+    if first is None or second is None:
+        return None
+    return tuple(map(added, first, second)) if isinstance(first, tuple | list) else first + second
+
+
+@dataclass(frozen=True)
+class Table:
+    """Weighted rows. A row may be a person, a cell with its count, or one with its probability.
+
+    Code that reaches the rows only through margins, profiles, `condensed`, `mapped` and `fold`
+    also works where they are not in memory.
+    """
+
+    columns: Mapping[str, Column]
+    weights: Floats
+
+    in_memory: ClassVar[bool] = True
+
+    def blocks(self) -> "Sequence[Table] | None":
+        """The rows in parts that suit the processor's cache, or None if they are not in memory."""
+        return [self]
+
+    def fold(
+        self, kernel: Callable[["Table"], Part], combine: Callable[[Part, Part], Part] = added
+    ) -> Part:
+        """The kernel's results on all blocks of rows, combined."""
+        return reduce(combine, map(kernel, self.blocks() or ()))
+
+    def mapped(
+        self, change: "Change", reads: Collection[str], gives: Collection[str] | None = None
+    ) -> "Table":
+        """The table after a change that treats each row alone, and `reads` only some columns.
+
+        Unless it `gives` other columns, it passes on whichever it gets.
+        """
+        return change(self)
+
+    def thinned(self) -> "Table | None":
+        """If the rows are very many, a sample of them with about the same total weight."""
+        return None
+
+    def condensed(self, names: Collection[str]) -> "Table":
+        """Rows, fewer if that pays, with the same counts, means and covariances in each cell."""
+        return self.select(names)
+
+    def prepare(self, margins: Iterable[Collection[str]]) -> None:
+        """Hear which discrete margins will be asked for, in case it pays to count them together."""
+
+    def profile(self, name: str) -> Profile:
+        column, holes = self.columns[name], is_missing(self.columns[name])
+        values, weights = (
+            (column[~holes], self.weights[~holes]) if holes.any() else (column, self.weights)
+        )
+        missing = float(self.weights[holes].sum())
+        if column.dtype.kind != "f":
+            return Profile(missing, sums(values, weights, 0))
+        return Profile(
+            missing, np.empty(0), values.min(initial=np.inf), values.max(initial=-np.inf)
+        )
+
+    def location(self, name: str) -> Location:
+        return Location.of(self.columns[name], self.weights)
+
+    @classmethod
+    def full(cls, names: Sequence[str], sizes: Mapping[str, int]) -> "Table":
+        """Every cell once, with the last variable changing fastest."""
+        shape = tuple(sizes[name] for name in names)
+        check_cells(prod(shape), names)
+        return Table(dict(zip(names, _codes.__wrapped__(shape), strict=True)), np.ones(prod(shape)))
+
+    @classmethod
+    def of_counts(cls, names: Sequence[str], counts: Floats) -> "Table":
+        """The cells of an array that are not empty."""
+        cells = np.flatnonzero(counts)
+        if counts.size <= _MOST_REMEMBERED and len(cells) == counts.size:
+            return Table(dict(zip(names, _codes(counts.shape), strict=True)), counts.ravel())
+        codes = (own[cells] for own in _codes.__wrapped__(counts.shape))
+        return Table(dict(zip(names, codes, strict=True)), counts.ravel()[cells])
+
+    @property
+    def continuous(self) -> frozenset[str]:
+        return frozenset(name for name, own in self.columns.items() if own.dtype.kind == "f")
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @property
+    def total(self) -> float:
+        return float(self.weights.sum())
+
+    def take(self, rows: Ints | Bools | slice) -> "Table":
+        return Table({name: self.columns[name][rows] for name in self.columns}, self.weights[rows])
+
+    def person_rows(self) -> Ints:
+        """The row of each person, where the weights are counts."""
+        return np.arange(len(self)).repeat(self.weights.astype(np.intp))
+
+    def one_by_one(self) -> "Table":
+        rows = self.person_rows()
+        return self.take(rows).weighted(np.ones(len(rows)))
+
+    def select(self, names: Iterable[str]) -> "Table":
+        return Table({name: self.columns[name] for name in sorted(names)}, self.weights)
+
+    def matrix(self, names: Sequence[str]) -> Floats:
+        return (
+            np.array([self.columns[name] for name in names], np.float64)
+            .reshape(len(names), len(self))
+            .T
+        )
+
+    def with_columns(self, columns: Mapping[str, Column]) -> "Table":
+        return Table({**self.columns, **columns}, self.weights)
+
+    def weighted(self, weights: Floats) -> "Table":
+        return Table(self.columns, weights)
+
+    def crossed(self, other: "Table") -> "Table":
+        """Every row of this table with every row of the other, which changes fastest."""
+        check_size(len(self) * len(other), "A table", "Use fewer variables or levels.")
+        left = self.take(np.arange(len(self)).repeat(len(other)))
+        right = other.take(np.tile(np.arange(len(other)), len(self)))
+        return Table({**left.columns, **right.columns}, left.weights * right.weights)
+
+    def grouped(self, names: Collection[str]) -> tuple["Table", Ints]:
+        """The margin on these variables, in a fixed order, and each row's place in it."""
+        if not names:
+            return Table({}, np.full(min(1, len(self)), self.total)), np.zeros(len(self), np.intp)
+        chosen = self.select(names)
+        place, count = _ranks(chosen.columns.values(), len(self))
+        return chosen.take(examples(place, count)).weighted(sums(place, self.weights, count)), place
+
+    def margin(self, names: Collection[str]) -> "Table":
+        return self.grouped(names)[0]
+
+    def merged(self) -> "Table":
+        """The margin on all columns, in which missing values may occur."""
+        keys = {n: c if c.dtype.kind == "f" else c + np.intp(1) for n, c in self.columns.items()}
+        cells, place = Table(keys, self.weights).grouped(keys)
+        return self.take(examples(place, len(cells))).weighted(cells.weights)
+
+    def find(self, wanted: "Table") -> Ints:
+        """For each wanted row, the row here that agrees with it on these columns, or -1."""
+        stacked = (np.concatenate([self.columns[n], wanted.columns[n]]) for n in self.columns)
+        place, count = _keys(stacked, len(self) + len(wanted))
+        row = np.full(count, -1)
+        row[place[: len(self)]] = np.arange(len(self))
+        return row[place[len(self) :]]
+
+    def weights_at(self, wanted: "Table") -> Floats:
+        """The weight of each wanted cell, which is 0 if it is not here."""
+        return np.append(self.weights, 0.0)[self.find(wanted)]
+
+    def position(self, names: Sequence[str], sizes: Mapping[str, int]) -> Ints:
+        """Each row's place in the full table of these variables."""
+        shape = [sizes[name] for name in names]
+        return positions([self.columns[n] for n in names], shape, len(self)).astype(np.intp)
+
+    def dense(self, names: Sequence[str], sizes: Mapping[str, int]) -> Floats:
+        """The margin as an array with an axis for each name."""
+        shape = [sizes[name] for name in names]
+        check_cells(prod(shape), names)
+        return sums(self.position(names, sizes), self.weights, prod(shape)).reshape(shape)
+
+    def counts(self, names: Collection[str]) -> Floats:
+        """The weights of a margin's cells, in no order and with any number of zeros."""
+        key, bound = _keys((self.columns[name] for name in sorted(names)), len(self))
+        return sums(key, self.weights, bound)
+
+    def saturated_loglik(self, names: Collection[str]) -> float:
+        """The log likelihood of the margin's own proportions."""
+        if not names:
+            return 0.0
+        counts = self.counts(names)
+        counts = counts[counts != 0]
+        return float(counts @ np.log(counts / self.total))
+
+
+Change = Callable[[Table], Table]
+
+
+def check_cells(cells: int, names: Iterable[str]) -> None:
+    if cells > MOST_CELLS:
+        check_size(cells, f"The table of {listing(names)}", "Use fewer variables or levels.")
+
+
+@lru_cache(maxsize=1024)
+def _codes(shape: tuple[int, ...]) -> list[Column]:
+    """The code of each cell on each axis."""
+    columns, run = [], (cells := prod(shape))
+    for size in shape:
+        run //= size or 1
+        codes = np.arange(size, dtype=code_type(size))
+        columns.append(np.tile(codes.repeat(run), cells // (run * size or 1)))
+    return columns
+
+
+class UndefinedError(DataError):
+    """A function has no value on some rows. `defined` finds, in any table, those where it has."""
+
+    def __init__(self, message: str, defined: Callable[[Table], Bools]) -> None:
+        super().__init__(message)
+        self.defined = defined
+
+
+def code_type(levels: int) -> np.dtype[np.signedinteger]:
+    """The smallest type that holds the codes of these levels, and -1 for a missing one."""
+    return np.min_scalar_type(-max(levels, 1))
+
+
+def is_missing(column: Column) -> Column:
+    return np.isnan(column) if column.dtype.kind == "f" else column < 0
+
+
+def stacked(tables: Sequence[Table]) -> Table:
+    columns = {n: np.concatenate([t.columns[n] for t in tables]) for n in tables[0].columns}
+    return Table(columns, np.concatenate([table.weights for table in tables]))
+
+
+def _keys(columns: Iterable[Column], rows: int) -> tuple[Ints, int]:
+    """Keys that order the rows and tell them apart, below a bound not far above their number."""
+    codes: list[Column] = []
+    sizes: list[int] = []
+    for column in columns:
+        own = np.unique(column, return_inverse=True)[1] if column.dtype.kind == "f" else column
+        if prod(sizes) * (size := int(own.max(initial=0)) + 1) >= 2**62:
+            codes = [np.unique(positions(codes, sizes, rows), return_inverse=True)[1]]
+            sizes = [rows]
+        codes.append(own)
+        sizes.append(size)
+    key, bound = positions(codes, sizes, rows).astype(np.intp, copy=False), prod(sizes)
+    if bound > 4 * rows + 1024:
+        key, bound = np.unique(key, return_inverse=True)[1], rows
+    return key, bound
+
+
+def _ranks(columns: Iterable[Column], rows: int) -> tuple[Ints, int]:
+    key, bound = _keys(columns, rows)
+    used = np.zeros(bound, dtype=bool)
+    used[key] = True
+    count = np.count_nonzero(used)
+    return key if count == bound else (used.cumsum() - 1)[key], int(count)
