@@ -31,10 +31,8 @@ def main() -> None:
     for settings, heading in ((TESTS, "Rejects"), (INTERVALS, "Covers")):
         print(f"\n| Setting | {heading} | No answer |\n|---|--:|--:|")
         for setting in (s for s in settings if any(text in s.name for text in options.text)):
-            start, calls = (
-                time.perf_counter(),
-                (delayed(outcome)(setting, k) for k in range(options.replicates)),
-            )
+            start = time.perf_counter()
+            calls = (delayed(outcome)(setting, k) for k in range(options.replicates))
             found = np.array([own for own in Parallel(options.jobs)(calls) if own is not None])
             if settings is TESTS:
                 share = float(np.mean(found <= 0.05))

@@ -111,9 +111,9 @@ def jacobian(function, values, step=1e-4):
 
 def collapses(model, onto, rng):
     """Whether a member's log marginal density is a sum of the remaining terms."""
-    terms, points = (
-        all_terms(model),
-        random_people(rng, sorted(model.variables - model.continuous), sorted(model.continuous)),
+    terms = all_terms(model)
+    points = random_people(
+        rng, sorted(model.variables - model.continuous), sorted(model.continuous)
     )
     values = np.array(
         [

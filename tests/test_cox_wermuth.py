@@ -214,10 +214,8 @@ def test_3_1_each_saturated_form_returns_the_table(link):
 
 def test_3_1_reduced_forms():
     close(cg.joint_binary(".^2", WECK, link="log").loglik, cg.fit(".^2", WECK).loglik)
-    signs, counts = (
-        np.array(np.meshgrid(*[[-1, 1]] * 3, indexing="ij")).reshape(3, -1),
-        2026 * cg.BinaryTable.of(WECK, [A, B, C]).probabilities.ravel(),
-    )
+    signs = np.array(np.meshgrid(*[[-1, 1]] * 3, indexing="ij")).reshape(3, -1)
+    counts = 2026 * cg.BinaryTable.of(WECK, [A, B, C]).probabilities.ravel()
 
     def loglik(xi):
         mu = optimize.brentq(

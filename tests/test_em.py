@@ -434,10 +434,8 @@ def test_unequal_variances_of_an_incomplete_variable_make_no_false_edge():
 def test_a_later_step_does_not_make_an_earlier_one_look_larger():
     frame = mixed(np.random.default_rng(20))
     frame["x"] = frame["x"].where(frame.index < 8)
-    step, alone = (
-        cg.fit(["[y]", "x ~ y", "z ~ y"], frame, missing="em").steps[1],
-        cg.fit("x ~ y", frame),
-    )
+    step = cg.fit(["[y]", "x ~ y", "z ~ y"], frame, missing="em").steps[1]
+    alone = cg.fit("x ~ y", frame)
     assert step.n == 8
     np.testing.assert_allclose(step.conf_int(), alone.conf_int(), 1e-5)
 

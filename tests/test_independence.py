@@ -25,11 +25,9 @@ def test_a_table_is_tested_as_its_log_linear_model_is(rng):
 @settings(max_examples=12)
 @given(slow.seeds)
 def test_exact_tests_count_every_permutation(rng):
-    a, b, x = (
-        np.array([0, 0, 0, 1, 1, 2]),
-        np.r_[0, 1, rng.integers(2, size=4)],
-        rng.normal(size=6).round(1),
-    )
+    a = np.array([0, 0, 0, 1, 1, 2])
+    b = np.r_[0, 1, rng.integers(2, size=4)]
+    x = rng.normal(size=6).round(1)
     data = cg.read({"a": a, "b": b, "x": x}, continuous=["x"])
 
     def g2(codes):

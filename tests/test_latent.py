@@ -64,10 +64,8 @@ def test_the_full_likelihood_and_its_errors_against_the_definition():
     def loglik(v):
         rho, first, second, slope, mean, its_slope, spread = v
         e = (frame["y"] - mean - its_slope * frame["z"]).to_numpy() / spread
-        cuts, centre = (
-            np.array([-np.inf, first, second, np.inf]),
-            slope * frame["z"].to_numpy() + rho * e,
-        )
+        cuts = np.array([-np.inf, first, second, np.inf])
+        centre = slope * frame["z"].to_numpy() + rho * e
         low, high = (
             special.ndtr((cuts[frame["b"] + k] - centre) / np.sqrt(1 - rho**2)) for k in (0, 1)
         )

@@ -90,10 +90,8 @@ def test_odds_ratios_match_a_poisson_regression(solver, rng):
             for v, second in [(int(row.contrast[0]), 1), (0, -1)]:
                 corner = cell | {row.response: u, row.variable: v}
                 contrast[tuple(corner.get(name, 0) for name in names)] = first * second
-        value, se = (
-            contrast.ravel() @ np.log(fitted),
-            np.sqrt(contrast.ravel() @ covariance @ contrast.ravel()),
-        )
+        value = contrast.ravel() @ np.log(fitted)
+        se = np.sqrt(contrast.ravel() @ covariance @ contrast.ravel())
         assert_allclose(
             np.log([row.estimate, row.upper]), [value, value + 1.959964 * se], atol=1e-5
         )

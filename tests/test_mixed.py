@@ -54,10 +54,8 @@ def test_the_fit_is_the_direct_maximum(conditional, rng):
 @settings(max_examples=10)
 @given(slow.seeds)
 def test_moments_and_their_errors_by_the_delta_method(rng):
-    model, frame = (
-        slow_mixed.random_model(rng, "AB", "xy"),
-        slow_mixed.random_people(rng, "AB", "xy"),
-    )
+    model = slow_mixed.random_model(rng, "AB", "xy")
+    frame = slow_mixed.random_people(rng, "AB", "xy")
     fit, direct, one_row = cg.fit(model, frame), Direct(model, frame), Direct(model, frame.head(1))
     joined = model.graph.has_edge("x", "y")
 
@@ -133,10 +131,8 @@ def test_the_pain_data_as_a_conditional_gaussian_model():
 
 
 def test_effects_are_those_of_the_regression_on_all_the_rest(people):
-    joint, line = (
-        cg.fit("[g x y]", people).effects().query("response == 'y'"),
-        cg.fit("y ~ g + x", people).effects(),
-    )
+    joint = cg.fit("[g x y]", people).effects().query("response == 'y'")
+    line = cg.fit("y ~ g + x", people).effects()
     assert_allclose(joint["estimate"], line["estimate"])
     assert_allclose(joint["upper"] - joint["lower"], line["upper"] - line["lower"], rtol=0.02)
     apart = cg.fit("[g x y]", people, variance="heterogeneous").effects().query("variable == 'x'")
@@ -346,10 +342,8 @@ def test_cells_on_very_different_scales():
     rng, species = np.random.default_rng(0), np.arange(300) % 3
     frame = pd.DataFrame({"A": species, "B": np.arange(300) // 3 % 2})
     frame["x"] = np.array([0.02, 0.3, 600])[species] * (1 + 0.1 * rng.normal(size=300))
-    most, least = (
-        cg.fit("[A B x]", frame, variance="heterogeneous"),
-        cg.fit("[A x][A B]", frame, variance="heterogeneous"),
-    )
+    most = cg.fit("[A B x]", frame, variance="heterogeneous")
+    least = cg.fit("[A x][A B]", frame, variance="heterogeneous")
     between = cg.fit("[A B] / [A x][B x] / [A x]", frame)
     assert between.converged
     assert least.loglik - 1e-3 < between.loglik < most.loglik

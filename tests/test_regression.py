@@ -192,10 +192,8 @@ def test_a_total_beside_its_parts(people):
 
 def test_effects_follow_interactions_and_curves(people):
     fit = cg.fit("y ~ g*x + w + I(w**2)", people)
-    effects, beta = (
-        fit.effects().set_index(["variable", "contrast", "where"])["estimate"],
-        fit.params,
-    )
+    effects = fit.effects().set_index(["variable", "contrast", "where"])["estimate"]
+    beta = fit.params
     assert effects["x", "per unit", "g = b"] == pytest.approx(beta["x"] + beta["g[T.b]:x"])
     median = np.quantile(people["w"], 0.5, method="inverted_cdf")
     assert effects["w"].iloc[1] == pytest.approx(beta["w"] + 2 * beta["I(w ** 2)"] * median)

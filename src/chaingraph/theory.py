@@ -62,10 +62,8 @@ class DichotomisedNormal:
     def groups(self) -> pd.DataFrame:
         """Each class's share, and the mean, variance and skewness of Y in it: (2.2)–(2.5)."""
         bounds = self._bounds
-        shares, finite = (
-            interval(bounds[:-1], bounds[1:]),
-            np.nan_to_num(bounds, posinf=0, neginf=0),
-        )
+        shares = interval(bounds[:-1], bounds[1:])
+        finite = np.nan_to_num(bounds, posinf=0, neginf=0)
         first, second, third = (
             -np.diff(finite**power * density(bounds)) / shares for power in range(3)
         )

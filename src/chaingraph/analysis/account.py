@@ -1,7 +1,6 @@
 """An analysis as people read it: what was found, then how far to trust it, then the models."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -44,9 +43,9 @@ def account(analysis: "Analysis") -> Summary:
     found = [*_dependences(analysis)] or ["No dependence."]
     key = _SHARES if analysis.stability is not None and selection.edges else ""
     sections = [
-        Section("", (Facts(plan),)),
+        Section("", Facts(plan)),
         *notes_section(analysis.invalidating, "Read this first"),
-        Section("Dependences", (Notes([*found, *analysis.reversals, *selection.regrouped]), key)),
+        Section("Dependences", Notes([*found, *analysis.reversals, *selection.regrouped]), key),
         independences(analysis),
         *notes_section(analysis.warnings, "Warnings"),
         analysis.data.section([name for name in analysis.data.variables if name in fit.variables]),
@@ -57,7 +56,7 @@ def account(analysis: "Analysis") -> Summary:
         *margins(analysis),
         *notes_section(analysis.skipped, "Not done"),
     ]
-    return Summary("Chain graph analysis", tuple(sections))
+    return Summary("Chain graph analysis", *sections)
 
 
 def _dependences(analysis: "Analysis") -> Iterator[str]:
@@ -89,7 +88,7 @@ def independences(analysis: "Analysis") -> Section:
         return section
     pairs = listing((" with ".join(sorted(pair)) for pair in analysis.refuted), 6)
     doubt = f"The model has no edge for {pairs}, but the checks speak against that: see below."
-    return replace(section, blocks=(*section.blocks, doubt))
+    return Section(section.title, *section.blocks, doubt)
 
 
 def _steps(analysis: "Analysis") -> Iterator[Section]:
@@ -97,12 +96,12 @@ def _steps(analysis: "Analysis") -> Iterator[Section]:
     for count, step in enumerate(analysis.steps, start=1):
         title = f"Step {count}: {step_name(step)}" if isinstance(fit, ChainFit) else "Model"
         if edges is None:
-            yield Section(title, step.blocks())
+            yield Section(title, *step.blocks())
         else:
             own = edges[edges["response"].isin(step.model.responses)]
-            yield Section(title, step.blocks(tuple(effect_blocks(own))))
+            yield Section(title, *step.blocks(tuple(effect_blocks(own))))
     if isinstance(fit, ChainFit):
-        yield Section("All steps", fit.blocks() if fit.em else fit.blocks()[:2])
+        yield Section("All steps", *(fit.blocks() if fit.em else fit.blocks()[:2]))
 
 
 def effect_blocks(edges: pd.DataFrame) -> Iterator[Block]:
@@ -119,11 +118,11 @@ def absent_edges(analysis: "Analysis") -> Iterator[Section]:
     if (tests := analysis.selection.fit.marginal_tests) is not None and len(tests):
         lead = "The search had to keep these edges. Each is tested in its own margin."
         shown = tests.assign(given=tests["given"].map(listing))
-        yield Section("Marginal independences", (lead, shown))
+        yield Section("Marginal independences", lead, shown)
     if analysis.absent is None or analysis.absent.empty:
         return
     lead = "Each is the likelihood ratio test of adding that edge to the chosen model."
-    yield Section("Absent edges", (lead, test_table(analysis, analysis.absent)))
+    yield Section("Absent edges", lead, test_table(analysis, analysis.absent))
 
 
 def test_table(analysis: "Analysis", tests: pd.DataFrame) -> pd.DataFrame:
@@ -145,7 +144,7 @@ def _trust(analysis: "Analysis") -> Iterator[Section]:
         blocks.append(analysis.stability.sentence)
     if analysis.diagnosis is not None:
         blocks += [*analysis.diagnosis.blocks(), Notes(analysis.diagnosis.notes)]
-    yield Section("How far to trust it", (*blocks, *rival_blocks(analysis)))
+    yield Section("How far to trust it", *blocks, *rival_blocks(analysis))
 
 
 def rival_blocks(analysis: "Analysis") -> list[Block]:
@@ -173,4 +172,4 @@ def margins(analysis: "Analysis") -> Iterator[Section]:
     lead = "If the model holds, each of these sets may be analysed without the other variables."
     lines = [listing(margin, 20) for margin in analysis.margins]
     if lines:
-        yield Section("Margins", (lead, Notes(lines)))
+        yield Section("Margins", lead, Notes(lines))

@@ -92,10 +92,8 @@ class Catalogue:
     def _pair(self, a: str, y: str) -> Iterator[Family]:
         on, key = self._regression, _key(a, y, False)
         for link in ["logit", "probit"] if self.fixed else ["logit"]:
-            name, steps = (
-                "joint" if link == "logit" else f"{a} < {y}, probit",
-                [on(a, link=link), on(y, [a])],
-            )
+            name = "joint" if link == "logit" else f"{a} < {y}, probit"
+            steps = [on(a, link=link), on(y, [a])]
             yield self._family(
                 name,
                 f"{y} is normal at each level of {a}",

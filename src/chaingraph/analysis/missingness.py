@@ -78,10 +78,8 @@ class Missingness(Result):
     @property
     def warnings(self) -> list[str]:
         """Sentences on a loss that is heavy or, allowing for the number of tests, selective."""
-        step, lost = (
-            self.steps["step"].iloc[-1],
-            int(self.patterns["people"][self.patterns["missing"].map(bool)].sum()),
-        )
+        step = self.steps["step"].iloc[-1]
+        lost = int(self.patterns["people"][self.patterns["missing"].map(bool)].sum())
         clear = self.differences[self.differences["p_value"] * len(self.differences) < _LEVEL]
         if lost < _HEAVY * self.n and clear.empty and self.unseen.empty:
             return []
@@ -123,10 +121,10 @@ class Missingness(Result):
             _caption("How the people who lack some value differ", self.differences),
             tests,
         )
-        return Section("Missing values", blocks)
+        return Section("Missing values", *blocks)
 
     def summary(self) -> Summary:
-        return Summary("What is missing", (self.section(),))
+        return Summary("What is missing", self.section())
 
     def to_dict(self) -> dict[str, Any]:
         return plain(**vars(self), warnings=self.warnings)

@@ -9,12 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from chaingraph.analysis.edges import (
-    ROUGH,
-    crude_and_adjusted,
-    edge_tests,
-    reversals,
-)
+from chaingraph.analysis.edges import ROUGH, crude_and_adjusted, edge_tests, reversals
 from chaingraph.analysis.missingness import Missingness
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
@@ -94,11 +89,7 @@ class Analysis(Result):
         ):
             return None
         return edge_tests(
-            selection,
-            True,
-            _separated(self.fit),
-            self.options["seed"],
-            Budget(_SIMULATION_WORK),
+            selection, True, _separated(self.fit), self.options["seed"], Budget(_SIMULATION_WORK)
         )
 
     @property
@@ -238,9 +229,8 @@ class Analysis(Result):
             return []
         return [
             f"A test at 5% would keep {len(close):,} of "
-            f"{counted(len(self.absent), 'absent edge')}: "
-            f"{listing(close, _MOST_DOUBTS)}. The option `keep` holds an edge that the study is "
-            "about."
+            f"{counted(len(self.absent), 'absent edge')}: {listing(close, _MOST_DOUBTS)}. The "
+            "option `keep` holds an edge that the study is about."
         ]
 
 

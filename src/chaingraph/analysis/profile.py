@@ -20,11 +20,9 @@ def profile_likelihood(data: Data, mixings: Iterable[float]) -> "pd.Series[float
     from scipy.optimize import minimize
 
     [binary], [name], table = data.discrete, data.continuous, data.table.margin(data.variables)
-    place, shares, events = (
-        Location.of(table.columns[name], table.weights),
-        table.weights / data.n,
-        table.columns[binary],
-    )
+    place = Location.of(table.columns[name], table.weights)
+    shares = table.weights / data.n
+    events = table.columns[binary]
     y = (table.columns[name] - place.mean) / place.spread
     logistic = (
         Binary(np.column_stack([np.ones_like(y), y]), events, table.weights, LINKS["logit"])

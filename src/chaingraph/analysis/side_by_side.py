@@ -39,8 +39,7 @@ class Standing(Result):
 
     def summary(self) -> Summary:
         return Summary(
-            f"That {self.hypothesis}, in the family {self.family!r}",
-            (Section("", (self.explanation,)),),
+            f"That {self.hypothesis}, in the family {self.family!r}", Section("", self.explanation)
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -71,7 +70,7 @@ class FamilyTests(Result):
         table = pd.DataFrame(
             rows, columns=["family", "standing", "statistic", "df", "result"], dtype=object
         )
-        return Summary(f"Tests that {self.hypothesis}", (Section("", (table, Notes(self.notes))),))
+        return Summary(f"Tests that {self.hypothesis}", Section("", table, Notes(self.notes)))
 
     def to_dict(self) -> dict[str, Any]:
         return plain(hypothesis=self.hypothesis, table=self.table.reset_index(), notes=self.notes)
@@ -211,8 +210,8 @@ class FamilyComparison(Result):
         table = pd.DataFrame(rows, columns=["family", "log likelihood", "parameters", "AIC behind"])
         key = [f"{name}: {self._families[name].description}." for name in self.table.index]
         sections = [
-            Section("", (self.verdict, table, Notes(self.notes))),
-            Section("The families", (Notes(key),)),
+            Section("", self.verdict, table, Notes(self.notes)),
+            Section("The families", Notes(key)),
         ]
         if (
             self._has_profile
@@ -222,14 +221,11 @@ class FamilyComparison(Result):
             sections.append(
                 Section(
                     "Profile",
-                    (
-                        "From 'joint' to 'logit' the profile log likelihood varies by "
-                        f"{spread:.2f}.",
-                    ),
+                    (f"From 'joint' to 'logit' the profile log likelihood varies by {spread:.2f}."),
                 )
             )
         fixed = f", given {listing(self.catalogue.fixed)}" if self.catalogue.fixed else ""
-        return Summary(f"Families for {listing(self.catalogue.names)}{fixed}", tuple(sections))
+        return Summary(f"Families for {listing(self.catalogue.names)}{fixed}", *sections)
 
     def to_dict(self) -> dict[str, Any]:
         found = plain(n=self.catalogue.data.n, table=self.table.reset_index())

@@ -51,7 +51,7 @@ class LinearProbability(Result):
         )
         return Summary(
             f"Least squares and maximum likelihood for {fit.model}",
-            (Section("", (Facts(facts), table, Notes([caution, *fit.notes]))),),
+            Section("", Facts(facts), table, Notes([caution, *fit.notes])),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -73,11 +73,9 @@ def linear_probability(model: ModelLike, data: Source) -> LinearProbability:
         for m in ("ls", "ml")
     )
     problem, n = Problem.of(resolved, rows), rows.n
-    counts, events, rank = (
-        problem.rows.weights,
-        problem.rows.columns[min(resolved.responses)],
-        problem.basis.rank,
-    )
+    counts = problem.rows.weights
+    events = problem.rows.columns[min(resolved.responses)]
+    rank = problem.basis.rank
     p = by_ls.equation.predict(problem.rows)[:, 1]
     if rank < len(by_ls.params) or n <= rank:
         raise DataError(f"The terms of {resolved} are dependent, or too many. Leave one out.")
@@ -109,11 +107,9 @@ def linear_probability(model: ModelLike, data: Source) -> LinearProbability:
         **{"variance ratio": lambda t: t["ls variance"] / t["ml variance"]}
     )
     groups, place = problem.rows.grouped(resolved.predictors)
-    seen, fitted, share = (
-        group_means(events, place, counts),
-        group_means(p, place, counts),
-        counts @ events / n,
-    )
+    seen = group_means(events, place, counts)
+    fitted = group_means(p, place, counts)
+    share = counts @ events / n
     return LinearProbability(
         by_ls,
         by_ml,

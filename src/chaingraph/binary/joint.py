@@ -88,10 +88,8 @@ class JointBinaryFit(Result):
     def predict(self, frame: Source | None = None) -> pd.DataFrame:
         """The probability of each cell, a row for each row of given variables."""
         frame = pd.DataFrame(index=[0]) if frame is None else as_frame(frame)
-        strata, cells = (
-            encoded(frame, [self.variables[n] for n in sorted(self.model.given)]),
-            self._design.cells,
-        )
+        strata = encoded(frame, [self.variables[n] for n in sorted(self.model.given)])
+        cells = self._design.cells
         if any(is_missing(column).any() for column in strata.columns.values()):
             raise DataError(f"Each row needs a value of {listing(self.model.given)}.")
         values = _probabilities(self._design.of(strata) @ self._values, self.link)[0]
@@ -116,7 +114,7 @@ class JointBinaryFit(Result):
         coding = "First levels are coded −1 and second levels +1. Continuous variables are centred."
         return Summary(
             f"Joint binary model {self.model}",
-            (Section("", (Facts(facts), table, Notes([coding, *self.notes]))),),
+            Section("", Facts(facts), table, Notes([coding, *self.notes])),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -151,10 +149,8 @@ def fit_joint_binary(model: Model, data: Data, link: str) -> JointBinaryFit:
     scales = {
         name: (at.mean, at.spread or 1.0) for name, at in locations(data, model.given).items()
     }
-    design, strata = (
-        SignedDesign(terms, Table.full(names, data.sizes), scales),
-        data.table.margin(model.given),
-    )
+    design = SignedDesign(terms, Table.full(names, data.sizes), scales)
+    strata = data.table.margin(model.given)
     features = design.of(strata)
     counts = (
         data.table.margin(model.variables)
@@ -216,10 +212,8 @@ def _probabilities(predictor: Floats, link: str) -> tuple[Floats, Floats]:
         shares = np.exp(predictor - np.logaddexp.reduce(predictor, axis=1, keepdims=True))
         return shares, shares
     even = ndtri(1 / predictor.shape[1])
-    low, high = (
-        even - predictor.max(axis=1, keepdims=True),
-        even - predictor.min(axis=1, keepdims=True),
-    )
+    low = even - predictor.max(axis=1, keepdims=True)
+    high = even - predictor.min(axis=1, keepdims=True)
     for _ in range(60):
         middle = (low + high) / 2
         over = ndtr(middle + predictor).sum(axis=1, keepdims=True) > 1

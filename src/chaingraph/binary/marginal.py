@@ -78,7 +78,7 @@ class MarginalRegression(Result):
                 )
             )
         return Summary(
-            f"{self.fit.model}, averaged over {self.over}", (Section("", (table, Notes(notes))),)
+            f"{self.fit.model}, averaged over {self.over}", Section("", table, Notes(notes))
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -302,10 +302,8 @@ def families(
     """
     data = reading.read(file)
     names = _names(variables, data)
-    study, pair = (
-        cg.compare_families(data, names, fixed=fixed, seed=seed),
-        read_names(test or "", columns_of(data)),
-    )
+    study = cg.compare_families(data, names, fixed=fixed, seed=seed)
+    pair = read_names(test or "", columns_of(data))
     if len(pair) != 2 and (test or given or family):
         raise cg.ModelError("Name the two variables to test: --test a,b.")
     _print(study.test(pair[0], pair[1], given, family=family) if pair else study, json)

@@ -248,10 +248,8 @@ class _Reader:
         rank: dict[Level, Any] = {label: _sort_key(label) for label in labels}
         if self.declared.labels:
             names = self._value_labels(labels)
-            rank, labels = (
-                {names[code]: key for code, key in rank.items()},
-                [names[code] for code in labels],
-            )
+            rank = {names[code]: key for code, key in rank.items()}
+            labels = [names[code] for code in labels]
         elif self.categories is None and not numeric:
             labels = self._respelt(labels)
         levels = list(dict.fromkeys(labels))
@@ -285,10 +283,8 @@ class _Reader:
             people[label] += count
         declared, new = [as_level(v) for v in self.declared.levels or ()], dict[Level, Level]()
         for group in alike(dict.fromkeys(declared, 0.0) | people):
-            shown, listed = (
-                listing(map(repr, group)),
-                [level for level in group if level in declared],
-            )
+            shown = listing(map(repr, group))
+            listed = [level for level in group if level in declared]
             if len(listed) == 1 or (not listed and are_slips(group)):
                 new |= dict.fromkeys(group, (listed or group)[0])
                 self.notes.append(
@@ -297,9 +293,8 @@ class _Reader:
             elif not self.declared.discrete:
                 raise DataError(
                     f"{self.name} has the levels {shown}, which differ only in case. To keep them "
-                    "apart, "
-                    "declare the column discrete. To merge them, give its `levels` with one of "
-                    "them."
+                    "apart, declare the column discrete. To merge them, give its `levels` with "
+                    "one of them."
                 )
         return [new.get(label, label) for label in labels]
 

@@ -34,8 +34,8 @@ def from_crosstab(frame: pd.DataFrame) -> Raw:
     if len(frame) > _MOST_CROSSTAB_ROWS and frame.index.nlevels == 1:
         raise DataError(
             f"This may be a cross table of {frame.index.name} by {listing(frame.columns.names)}, "
-            "or have a row "
-            "for each person. For the first, pass table.stack(); for the second, count=False."
+            "or have a row for each person. For the first, pass table.stack(); for the second, "
+            "count=False."
         )
     notes = []
     for _ in range(2):

@@ -204,10 +204,10 @@ class Data(Result):
             else f" in {counted(len(self.table), 'row')}."
         )
         notes = [r.text for r in self.remarks if r.column is None or r.column in shown]
-        return Section("Data", (size, frame.dropna(axis="columns", how="all"), Notes(notes)))
+        return Section("Data", size, frame.dropna(axis="columns", how="all"), Notes(notes))
 
     def summary(self) -> Summary:
-        return Summary("Data as read", (replace(self.section(), title=""),))
+        return Summary("Data as read", Section("", *self.section().blocks))
 
     def to_dict(self) -> dict[str, Any]:
         types = self._plain("n", "discrete", "continuous", "ordinal", "levels")

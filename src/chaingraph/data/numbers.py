@@ -67,9 +67,8 @@ def with_plain_numbers(
                 [mark] = settled
             elif doubtful_points or settled or "," in _example(own) or _is_grouped(own):
                 raise DataError(
-                    f"In {name}, the mark in {_example(own)} could separate decimals or thousands. "
-                    "Give "
-                    "the decimal mark: decimal='.' or decimal=',' (--decimal)."
+                    f"In {name}, the mark in {_example(own)} could separate decimals or "
+                    "thousands. Give the decimal mark: decimal='.' or decimal=',' (--decimal)."
                 )
         plain = {text: re.sub(_GAPS[mark], "", _normal(text)).replace(mark, ".") for text in own}
         if odd := {text: new for text, new in plain.items() if new != text.strip()}:

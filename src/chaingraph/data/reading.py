@@ -7,9 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from chaingraph.data.assembly import Plan
-from chaingraph.data.crosstabs import (
-    check_no_cross_table,
-)
+from chaingraph.data.crosstabs import check_no_cross_table
 from chaingraph.data.dataset import Data, Origin
 from chaingraph.data.declaring import (
     Columns,

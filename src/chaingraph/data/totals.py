@@ -57,9 +57,9 @@ def _sums_up(frame: pd.DataFrame, end: int, unlabelled: bool) -> bool:
     if (certain and end) or (rest and len(row) < frame.shape[1]):
         raise DataError(
             f"The {'last' if end else 'first'} row has {label!r} in "
-            f"{labels[0] or 'its first cell'}, "
-            "so it looks like a row of totals, but it does not add up the others. Remove it, or "
-            "`skip` it: the last is skip=-1 (--skip=-1). If it is data, move it."
+            f"{labels[0] or 'its first cell'}, so it looks like a row of totals, but it does not "
+            "add up the others. Remove it, or `skip` it: the last is skip=-1 (--skip=-1). If it "
+            "is data, move it."
         )
     return False
 

@@ -112,9 +112,9 @@ class Diagnosis(Result):
             ),
             "The worst cells": self.cells.drop(columns=["response", "p_value"]),
         }
-        sections = [Section("", (verdict, Notes(self.findings), fits))]
-        sections += [Section(title, (table,)) for title, table in tables.items() if len(table)]
-        return Summary("Checks of the fit", (*sections, *notes_section(self.notes)))
+        sections = [Section("", verdict, Notes(self.findings), fits)]
+        sections += [Section(title, table) for title, table in tables.items() if len(table)]
+        return Summary("Checks of the fit", *sections, *notes_section(self.notes))
 
     def to_dict(self) -> dict[str, Any]:
         checks = self.checks.astype({"df": object}).replace({pd.NA: None})

@@ -48,18 +48,16 @@ class Html:
 Block = str | Facts | Notes | Html | pd.DataFrame
 
 
-@dataclass(frozen=True)
 class Section:
-    title: str
-    blocks: tuple[Block, ...]
+    def __init__(self, title: str, *blocks: Block) -> None:
+        self.title, self.blocks = title, blocks
 
 
-@dataclass(frozen=True, repr=False)
 class Summary:
     """A result as people read it. Print it, or leave it as the last line of a notebook cell."""
 
-    title: str
-    sections: tuple[Section, ...]
+    def __init__(self, title: str, *sections: Section) -> None:
+        self.title, self.sections = title, sections
 
     def show(self) -> None:
         """Print to the terminal, in its width and with emphasis where it can be shown."""
@@ -78,10 +76,8 @@ class Summary:
         for section in self.sections:
             for before, block in pairwise(("", *section.blocks)):
                 if isinstance(block, Facts) and block.shown:
-                    before, block = (
-                        "",
-                        pd.DataFrame(block.shown, columns=["item", "value"], dtype=object),
-                    )
+                    before = ""
+                    block = pd.DataFrame(block.shown, columns=["item", "value"], dtype=object)
                 if isinstance(block, pd.DataFrame) and len(block):
                     captioned = isinstance(before, str) and before and not before.endswith(".")
                     name = str(before).rstrip(":") if captioned else section.title or "Overview"
@@ -141,8 +137,8 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         summary = self.summary()
-        sections = (*summary.sections[:1], Section("", self._pictures()), *summary.sections[1:])
-        return Summary(summary.title, sections)._repr_html_()
+        sections = (*summary.sections[:1], Section("", *self._pictures()), *summary.sections[1:])
+        return Summary(summary.title, *sections)._repr_html_()
 
     def _plain(self, *attributes: str) -> dict[str, Any]:
         return plain(**{name: getattr(self, name) for name in attributes})
@@ -174,7 +170,7 @@ def holds_figures(frame: pd.DataFrame) -> list[bool]:
 
 
 def notes_section(lines: Sequence[str], title: str = "Notes") -> tuple[Section, ...]:
-    return (Section(title, (Notes(lines),)),) if lines else ()
+    return (Section(title, Notes(lines)),) if lines else ()
 
 
 def plain(**values: object) -> dict[str, Any]:

@@ -225,10 +225,8 @@ class Fit(Result, Generic[ModelType]):
         """
         names = self._discrete_names(list(self.observed) if variables is None else variables)
         rows, fitted = self._counted(data, names), self.expected(names)
-        observed, expected = (
-            rows.dense(names, self.sizes).ravel(),
-            fitted.to_numpy() * rows.total / self.n,
-        )
+        observed = rows.dense(names, self.sizes).ravel()
+        expected = fitted.to_numpy() * rows.total / self.n
         with np.errstate(divide="ignore", invalid="ignore"):
             gap = observed - expected
             half_deviance = np.maximum(xlogy(observed, observed / expected) - gap, 0)
@@ -324,11 +322,11 @@ class Fit(Result, Generic[ModelType]):
 
     def summary(self) -> Summary:
         sections = (
-            Section("", self.blocks()),
-            Section("Variables", (variable_facts(self.variables, self.model.given),)),
+            Section("", *self.blocks()),
+            Section("Variables", variable_facts(self.variables, self.model.given)),
             *notes_section(self.data_notes, "Notes on the data"),
         )
-        return Summary(f"Fit of {self.model}", sections)
+        return Summary(f"Fit of {self.model}", *sections)
 
     def to_dict(self) -> dict[str, Any]:
         return (
@@ -403,8 +401,8 @@ class Fit(Result, Generic[ModelType]):
         [name] = read_names([target], self._vocabulary)
         if name in self.model.given:
             raise ModelError(
-                f"{name} is given, so the fit says nothing of it. "
-                f"Choose {listing(self.model.responses, last='or')}."
+                f"{name} is given, so the fit says nothing of it. Choose "
+                f"{listing(self.model.responses, last='or')}."
             )
         return name
 

@@ -175,10 +175,8 @@ class JointFit(Fit[ModelType]):
                 own = alike[start : start + size]
                 mixture = self._posterior(evidence.take(own), [name])
                 yield own, mixture
-                start, size = (
-                    start + size,
-                    max(1, min(30 * size, _NUMBERS_AT_ONCE * len(own) // max(1, mixture.peak))),
-                )
+                start = start + size
+                size = max(1, min(30 * size, _NUMBERS_AT_ONCE * len(own) // max(1, mixture.peak)))
 
     def residuals_by_response(self, data: Source) -> pd.DataFrame:
         rows, index = self.rows(data)

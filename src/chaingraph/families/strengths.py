@@ -56,9 +56,7 @@ def weighted(
         edges.append(edge._replace(strength=strength, sign=sign))
     latent = any(rows["measure"].iloc[0] == "correlation" for rows, _ in effects.values())
     return replace(
-        diagram,
-        edges=edges,
-        measure="the marginal latent correlation" if latent else _BY_EFFECTS,
+        diagram, edges=edges, measure="the marginal latent correlation" if latent else _BY_EFFECTS
     )
 
 

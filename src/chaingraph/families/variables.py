@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 
 from chaingraph.data.variable import Variable
-from chaingraph.display.summary import (
-    Facts,
-)
+from chaingraph.display.summary import Facts
 from chaingraph.errors import listing
 from chaingraph.structure.names import Variables
 

@@ -79,19 +79,19 @@ class ChainFit(JointFit[Chain]):
 
     def step_sections(self) -> list[Section]:
         return [
-            Section(f"Step {number}: {step_name(step)}", step.blocks())
+            Section(f"Step {number}: {step_name(step)}", *step.blocks())
             for number, step in enumerate(self.steps, start=1)
         ]
 
     def summary(self) -> Summary:
         sections = (
-            Section("", self.blocks()),
+            Section("", *self.blocks()),
             *self.step_sections(),
             joint_form(self.model),
-            Section("Variables", (variable_facts(self.variables, self.model.given),)),
+            Section("Variables", variable_facts(self.variables, self.model.given)),
             *notes_section(self.data_notes, "Notes on the data"),
         )
-        return Summary(f"Fit of the chain {self.model}", sections)
+        return Summary(f"Fit of the chain {self.model}", *sections)
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | plain(steps=self.steps)

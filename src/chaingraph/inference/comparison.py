@@ -78,14 +78,13 @@ class Comparison(Result):
             "Result": result,
         }
         sections = (
-            Section("", (Facts(facts),)),
+            Section("", Facts(facts)),
             Section(
-                "Variables",
-                (variable_facts(self.variables, self.smaller.given | self.larger.given),),
+                "Variables", variable_facts(self.variables, self.smaller.given | self.larger.given)
             ),
             *notes_section(self.notes),
         )
-        return Summary("Comparison of nested models", sections)
+        return Summary("Comparison of nested models", *sections)
 
     def to_dict(self) -> dict[str, Any]:
         models = plain(smaller=str(self.smaller), larger=f"{self.larger}{self.freed}")

@@ -70,7 +70,7 @@ class Correlation(Result):
                 self.groups.reset_index(),
             ]
         title = f"{self.kind.capitalize()} correlation of {self.names[0]} and {self.names[1]}"
-        return Summary(title, (Section("", (*blocks, Notes(self.notes))),))
+        return Summary(title, Section("", *blocks, Notes(self.notes)))
 
     def to_dict(self) -> dict[str, Any]:
         names = ("names", "kind", "method", "n", "estimate", "se", "thresholds", "notes")

@@ -96,8 +96,7 @@ class EmTest:
             if low and sample.classes.sizes:
                 raise DataError(
                     "The smaller model is not identified, so the likelihood ratio has no "
-                    "chi-squared "
-                    "distribution. Fit both, and compare their BIC."
+                    "chi-squared distribution. Fit both, and compare their BIC."
                 )
             return high - low
         return 0

@@ -8,9 +8,7 @@ from chaingraph.display.progress import shown
 from chaingraph.errors import ModelError, check_choice, checked_seed
 from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.resolve import WAYS_WITH_MISSING, columns_of
-from chaingraph.inference.by_regression import (
-    rival_chains,
-)
+from chaingraph.inference.by_regression import rival_chains
 from chaingraph.inference.comparison import compare_by_em
 from chaingraph.inference.independence_result import METHODS, IndependenceTest
 from chaingraph.inference.tester import Tester, no_link

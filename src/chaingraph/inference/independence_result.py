@@ -65,12 +65,12 @@ class IndependenceTest(Result):
             blocks += ["The same test in each stratum", shown.drop(columns="p_value").fillna("")]
         given = frozenset(self.given)
         sections = (
-            Section("", tuple(blocks)),
-            Section("Variables", (variable_facts(self.variables, given),)),
+            Section("", *blocks),
+            Section("Variables", variable_facts(self.variables, given)),
             *notes_section(self.notes),
         )
         return Summary(
-            f"Test that {Independence(frozenset([self.x]), frozenset([self.y]), given)}", sections
+            f"Test that {Independence(frozenset([self.x]), frozenset([self.y]), given)}", *sections
         )
 
     def to_dict(self) -> dict[str, Any]:

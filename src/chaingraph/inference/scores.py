@@ -69,11 +69,9 @@ class Linearised:
             slopes, cuts = _derivatives(response, fitted)
         self.fitted, self.residuals = fitted, gaps * scales
         weights = np.sqrt(counts)[:, None] * scales
-        target, self._slopes, self._cuts = (
-            gaps * weights,
-            slopes * weights[:, :, None],
-            cuts * weights[:, :, None],
-        )
+        target = gaps * weights
+        self._slopes = slopes * weights[:, :, None]
+        self._cuts = cuts * weights[:, :, None]
         if slopes.shape[1] > 1 and cuts.shape[2] == 1:  # one linear predictor needs only one row
             length = np.sqrt(np.einsum("ijk,ijk->i", self._slopes, self._slopes))
             target = ratio(np.einsum("ij,ij->i", target, self._slopes[:, :, 0]), length)
@@ -256,10 +254,8 @@ def _derivatives(response: Response, fitted: Floats) -> tuple[Floats, Floats]:
     if isinstance(response, Nominal):
         slopes = fitted[:, :, None] * (levels[:, 1:] - fitted[:, None, 1:])
         return slopes, slopes
-    below, above = (
-        fitted @ np.triu(np.ones_like(levels))[:, :-1],
-        fitted @ np.tril(np.ones_like(levels))[:, 1:],
-    )
+    below = fitted @ np.triu(np.ones_like(levels))[:, :-1]
+    above = fitted @ np.tril(np.ones_like(levels))[:, 1:]
     if response.link == "probit":
         density = np.exp(-(ndtri(np.minimum(below, above)) ** 2) / 2)
     else:

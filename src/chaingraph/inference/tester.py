@@ -14,11 +14,7 @@ from chaingraph.families.effects import cell_names
 from chaingraph.families.goodness import chi_squared_tail
 from chaingraph.families.regression.problem import Problem
 from chaingraph.families.regression.responses import response_of
-from chaingraph.inference.by_regression import (
-    discrete_df,
-    rival_regressions,
-    score_statistic,
-)
+from chaingraph.inference.by_regression import discrete_df, rival_regressions, score_statistic
 from chaingraph.inference.independence_result import IndependenceTest
 from chaingraph.inference.scores import ScoreTests
 from chaingraph.inference.stratified import Scoring, Strata, figures_of
@@ -84,10 +80,8 @@ class Tester:
             raise ModelError("Results by stratum need a discrete variable in `given`.")
         cells, place = data.table.grouped(names)
         check_size(len(cells), "Testing by stratum", "Condition on fewer variables.", 2000)
-        within, found = (
-            replace(self, given=[name for name in self.given if name not in names]),
-            list[tuple[object, ...]](),
-        )
+        within = replace(self, given=[name for name in self.given if name not in names])
+        found = list[tuple[object, ...]]()
         for stratum, own in zip(
             cell_names(cells, names, data.variables), members(place), strict=True
         ):
@@ -163,17 +157,14 @@ class Tester:
         if data.sizes.get(self.x) == 1:
             return replace(blank, method=method)
         models = rival_regressions(data, self.x, self.y, self.given, self.link)
-        response, (low, high) = (
-            response_of(models[1], data),
-            (Problem.of(model, data) for model in models),
-        )
+        response = response_of(models[1], data)
+        (low, high) = (Problem.of(model, data) for model in models)
         sizes = [response.dimension(problem.basis.rank) for problem in (low, high)]
         df, spare, notes = sizes[1] - sizes[0], data.n - high.basis.rank, list(blank.notes)
         if not df and data.sizes.get(self.y) != 1:
             notes.append(
                 f"To eleven digits, {self.y} is constant or follows from the given variables. If "
-                "it "
-                "varies only in later digits, subtract its mean."
+                "it varies only in later digits, subtract its mean."
             )
         blank = replace(blank, notes=notes, regression=f"{models[1]}  ({response.kind})")
         tests = None if linear else ScoreTests.of(models[0], data)

@@ -43,8 +43,7 @@ def mosaic(
     if len(names) > MOST_MOSAIC_VARIABLES or len(cells) > MOST_MOSAIC_CELLS:
         raise ModelError(
             f"A mosaic holds up to {MOST_MOSAIC_VARIABLES} variables and {MOST_MOSAIC_CELLS} "
-            "cells. "
-            "Name fewer in `variables`."
+            "cells. Name fewer in `variables`."
         )
     levels = [whole.variables[name].labels for name in names]
     counts, residuals = (

@@ -183,10 +183,8 @@ class Candidates:
         """Score tests in the regression of one response on all else."""
         own = frozenset(term for term in terms if name in term)
         if name not in self._screens or self._screens[name][0] != own:
-            model, scorer = (
-                self._regression(name, own),
-                self.scorer if self.is_regression else self._nominal,
-            )
+            model = self._regression(name, own)
+            scorer = self.scorer if self.is_regression else self._nominal
             data = scorer.data
             try:
                 tests = ScoreTests(scorer.climbed(model), data) if self._regresses(name) else None

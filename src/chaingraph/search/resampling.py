@@ -76,7 +76,7 @@ class Stability(Result):
 
     def summary(self) -> Summary:
         shown = self.edges.assign(share=self.edges["share"].map("{:.0%}".format))
-        return Summary("Stability of the edges", (Section("", (self.sentence, shown)),))
+        return Summary("Stability of the edges", Section("", self.sentence, shown))
 
     def to_dict(self) -> dict[str, Any]:
         return self._plain("resamples", "failed", "seed", "distinct", "agreement", "edges")

@@ -130,8 +130,7 @@ class Selection:
         pairs = listing((" with ".join(pair) for pair in sorted(map(sorted, self.apart))), 6)
         apart = (
             f"Never seen together, or at only one level: {pairs}. No edge is identified, so none "
-            "was "
-            "tried, and the other figures assume that there is none."
+            "was tried, and the other figures assume that there is none."
         )
         found = [warning for search in self.searches for warning in search.doubts.warnings()]
         return [apart] * bool(pairs) + found

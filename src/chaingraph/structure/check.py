@@ -23,7 +23,7 @@ class StructureCheck(Result):
 
     def summary(self) -> Summary:
         model = self.model
-        sections = [Section("", (Facts(_facts(model)),))]
+        sections = [Section("", Facts(_facts(model)))]
         if isinstance(model, Chain):
             sections.append(joint_form(model))
         sections.append(independence_section(model.independences()))
@@ -31,7 +31,7 @@ class StructureCheck(Result):
             sections.append(self._collapsibility(self.onto).section())
         if self.order is not None:
             sections.append(self._order_section(self.order))
-        return Summary(f"{type(model).__name__} {model}", tuple(sections))
+        return Summary(f"{type(model).__name__} {model}", *sections)
 
     def to_dict(self) -> dict[str, Any]:
         model = self.model
@@ -84,16 +84,16 @@ class StructureCheck(Result):
     def _order_section(self, order: Order) -> Section:
         title = f"The order {order_text(read_order(order, self._joint.vocabulary))}"
         if chain := self._joint.as_chain(order):
-            return Section(title, (Facts({"A chain in this order": "yes"} | _steps(chain)),))
+            return Section(title, Facts({"A chain in this order": "yes"} | _steps(chain)))
         reason = [str(self._joint.why_not_chain(order))]
-        return Section(title, (Facts({"A chain in this order": "no"}), Notes(reason)))
+        return Section(title, Facts({"A chain in this order": "no"}), Notes(reason))
 
 
 def independence_section(statements: Sequence[Independence], caveat: str = "") -> Section:
     lines = [f"{statement}." for statement in statements]
     return Section(
         "Independences",
-        (Notes(lines), caveat) if lines else ("None found." if caveat else "None.",),
+        *((Notes(lines), caveat) if lines else ("None found." if caveat else "None.",)),
     )
 
 
@@ -104,7 +104,7 @@ def joint_form(chain: Chain) -> Section:
         sentence = f"The chain is the same as the {kind} model {joint}."
     else:
         sentence = f"No single {kind} model is the same as the chain. {chain.why_not_loglinear()}"
-    return Section("As one model", (sentence,))
+    return Section("As one model", sentence)
 
 
 def _facts(model: Model | Chain) -> dict[str, object]:

@@ -177,10 +177,10 @@ class Collapsibility(Result):
             facts = {"Collapsible": "no", "Smallest collapsible margin": listing(self.hull, 40)}
             lines = [str(obstruction) for obstruction in self.obstructions]
             lines += [f"In the margin it need not hold that {s}." for s in self.lost_independences]
-        return Section(title, (Facts(facts), Notes(lines)))
+        return Section(title, Facts(facts), Notes(lines))
 
     def summary(self) -> Summary:
-        return Summary(f"Collapsibility of {self.model}", (self.section(),))
+        return Summary(f"Collapsibility of {self.model}", self.section())
 
     def to_dict(self) -> dict[str, Any]:
         return plain(

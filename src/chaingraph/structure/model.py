@@ -36,12 +36,7 @@ class Model:
     continuous: Variables
 
     def __init__(
-        self,
-        text: str,
-        *,
-        continuous: Names = (),
-        given: Names = (),
-        variance: str = "homogeneous",
+        self, text: str, *, continuous: Names = (), given: Names = (), variance: str = "homogeneous"
     ) -> None:
         if not isinstance(text, str):
             raise ModelError(f'A model is text such as "[AB][BC]", not {text!r}.')

@@ -53,7 +53,7 @@ def methods(analysis: "Analysis", report: str) -> Section:
         for block in (lead, Html(f"<pre><code>{escaped(code)}</code></pre>"))
     )
     return Section(
-        "Methods", (" ".join(filter(None, sentences)), "The chosen model:", models, *repeats)
+        "Methods", " ".join(filter(None, sentences)), "The chosen model:", models, *repeats
     )
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
@@ -36,8 +35,7 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-
 _ADJUSTED = "Each figure is adjusted for the other variables in its heading. "
 _ASSOCIATION = (
     "These are associations. The order of the variables was given, not found, and an arrow does "
-    "not "
-    "show a cause."
+    "not show a cause."
 )
 
 
@@ -96,7 +94,7 @@ def _first(analysis: "Analysis") -> Section:
                 f"The residuals {', and '.join(doubts)}, so intervals and tests there are only "
                 "approximate. See Checks."
             )
-    return Section("Read this first", (Notes(lines),) if lines else ())
+    return Section("Read this first", *((Notes(lines),) if lines else ()))
 
 
 def _findings(analysis: "Analysis") -> Section:
@@ -117,10 +115,8 @@ def _findings(analysis: "Analysis") -> Section:
     )
     return Section(
         "Findings",
-        (
-            *(blocks or ["The search kept no association. That does not show that there is none."]),
-            Html(f'<p class="aside">{_ADJUSTED * bool(analysis.selection.edges)}{caveat}</p>'),
-        ),
+        *(blocks or ["The search kept no association. That does not show that there is none."]),
+        Html(f'<p class="aside">{_ADJUSTED * bool(analysis.selection.edges)}{caveat}</p>'),
     )
 
 
@@ -131,8 +127,7 @@ def _data(analysis: "Analysis") -> Section:
         analysis.left_out
     )
     return Section(
-        "The data as read",
-        (*read.blocks, unused, *([_inner(missing.section())] if missing else [])),
+        "The data as read", *read.blocks, unused, *([_inner(missing.section())] if missing else [])
     )
 
 
@@ -141,7 +136,7 @@ def _graph(analysis: "Analysis") -> Section:
     try:
         picture = diagram.to_svg()
     except Error as error:
-        return Section("The graph", (str(error),))
+        return Section("The graph", str(error))
     number = {node.name: index for index, node in enumerate(diagram.nodes)}
     options, panels = [], []
     for index, (edge, panel) in enumerate(zip(diagram.edges, _edge_panels(analysis), strict=True)):
@@ -166,7 +161,8 @@ def _graph(analysis: "Analysis") -> Section:
     )
     return Section(
         "The graph",
-        (Html(f'{tools}{figure}<div id="panels" aria-live="polite">{"".join(panels)}</div>'), key),
+        Html(f'{tools}{figure}<div id="panels" aria-live="polite">{"".join(panels)}</div>'),
+        key,
     )
 
 
@@ -194,9 +190,11 @@ def _edge_panels(analysis: "Analysis") -> Iterator[Section]:
                 f"The search found it in {analysis.stability.share(pair):.0%} of resamples."
             )
         yield Section(
-            f"{edge.source} {'–' if block[edge.source] == block[edge.target] else '→'} "
-            f"{edge.target}",
-            tuple(blocks),
+            (
+                f"{edge.source} {'–' if block[edge.source] == block[edge.target] else '→'} "
+                f"{edge.target}"
+            ),
+            *blocks,
         )
 
 
@@ -232,19 +230,19 @@ def _responses(analysis: "Analysis") -> Section:
                     f"{step_name(step)} against {x}, under each link",
                 )
             )
-        blocks.append(_inner(Section(step_name(step), (facts, *pictures, *tables, notes))))
+        blocks.append(_inner(Section(step_name(step), facts, *pictures, *tables, notes)))
     if isinstance(fit := analysis.fit, ChainFit) and len(fit.steps) > 1:
-        blocks.append(_inner(Section("All steps", fit.blocks())))
+        blocks.append(_inner(Section("All steps", *fit.blocks())))
     if analysis.present is not None and len(analysis.present):
         lead = "Each is the likelihood ratio test of leaving that edge out of the chosen model."
         blocks.append(
             _inner(
                 Section(
-                    "The test of each edge", (lead, account.test_table(analysis, analysis.present))
+                    "The test of each edge", lead, account.test_table(analysis, analysis.present)
                 )
             )
         )
-    return Section("Each response", tuple(blocks))
+    return Section("Each response", *blocks)
 
 
 def _curve_along(step: Fit[Any]) -> str | None:
@@ -267,7 +265,7 @@ def _absent(analysis: "Analysis") -> Section:
         *account.absent_edges(analysis),
         *account.margins(analysis),
     ]
-    return Section("Absent edges and collapsibility", tuple(map(_inner, sections)))
+    return Section("Absent edges and collapsibility", *map(_inner, sections))
 
 
 def _checks(analysis: "Analysis") -> Section:
@@ -289,11 +287,8 @@ def _checks(analysis: "Analysis") -> Section:
                 _inner(
                     Section(
                         "Counts against the fit",
-                        (
-                            _picture(
-                                partial(plots.mosaic, analysis, None, names),
-                                "A mosaic of the counts",
-                            ),
+                        _picture(
+                            partial(plots.mosaic, analysis, None, names), "A mosaic of the counts"
                         ),
                     )
                 )
@@ -313,9 +308,9 @@ def _checks(analysis: "Analysis") -> Section:
                 "Most points should lie in the shaded band, with no trend."
                 + " Only complete rows are shown." * bool(fit.em)
             )
-            blocks += [_inner(Section("Residuals", (lead, *pictures)))] if pictures else []
-    blocks += [_inner(Section("Not done", (Notes(analysis.skipped),)))] if analysis.skipped else []
-    return Section("Checks", tuple(blocks))
+            blocks += [_inner(Section("Residuals", lead, *pictures))] if pictures else []
+    blocks += [_inner(Section("Not done", Notes(analysis.skipped)))] if analysis.skipped else []
+    return Section("Checks", *blocks)
 
 
 def _has_residuals(step: Fit[Any], name: str) -> bool:
@@ -333,7 +328,7 @@ def _rivals(analysis: "Analysis") -> Section:
             stability.sentence,
             _picture(partial(plots.stability, stability), "How often each edge was found"),
         ]
-    return Section("Rivals and stability", tuple(blocks))
+    return Section("Rivals and stability", *blocks)
 
 
 def _picture(plot: Callable[..., Axes], description: str) -> Html:
@@ -346,7 +341,7 @@ def _picture(plot: Callable[..., Axes], description: str) -> Html:
 
 def _inner(section: Section) -> Html:
     blocks = [part for block in section.blocks for part in _cut(block)]
-    return Html(section_html(replace(section, blocks=tuple(blocks)), 3))
+    return Html(section_html(Section(section.title, *blocks), 3))
 
 
 def _cut(block: Block) -> list[Block]:

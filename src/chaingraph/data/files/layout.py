@@ -124,10 +124,9 @@ def _first_with_names(filled: Sequence[tuple[int, Row]], place: int, width: int)
             return index
     number, row = filled[place]
     raise DataError(
-        f"Row {number + 1} holds {listing(filter(None, row), 4)}, which look like data, and no row "
-        "above "
-        "it names every column. Add a row of names, or give the `delimiter`. If these are the "
-        f"names, pass header={number + 1} (--header)."
+        f"Row {number + 1} holds {listing(filter(None, row), 4)}, which look like data, and no "
+        "row above it names every column. Add a row of names, or give the `delimiter`. If these "
+        f"are the names, pass header={number + 1} (--header)."
     )
 
 

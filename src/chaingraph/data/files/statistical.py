@@ -53,10 +53,8 @@ def read_statistical(
         ) from error
     for column in frame:
         codes, values = labels.get(column, {}), frame[column]
-        ranges, letters = (
-            about.missing_ranges.get(column, []),
-            about.missing_user_values.get(column, []),
-        )
+        ranges = about.missing_ranges.get(column, [])
+        letters = about.missing_user_values.get(column, [])
 
         def is_declared(value: Any, ranges: Any = ranges, letters: Any = letters) -> bool:
             return value in letters or any(own["lo"] <= value <= own["hi"] for own in ranges)

@@ -127,10 +127,8 @@ class Diagram:
         for block in blocks:
             lines.append(f"subgraph cluster_{block} {{ margin=30;")
             for node in (node for node in self.nodes if node.block == block):
-                label, fill = (
-                    text_of(node.name + f"\n({node.event})" * bool(node.event)).translate(_DOT),
-                    "white" if node.continuous else "black",
-                )
+                label = text_of(node.name + f"\n({node.event})" * bool(node.event)).translate(_DOT)
+                fill = "white" if node.continuous else "black"
                 lines.append(f'  n{number[node.name]} [xlabel="{label}", fillcolor={fill}];')
             lines.append("}")
         for edge in self.edges:

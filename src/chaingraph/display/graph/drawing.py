@@ -115,10 +115,8 @@ class Drawing:
         for block, (left, right) in enumerate(self.placement.bands):
             given = self.diagram.nodes[int(np.argmax(self.blocks == block))].given
             for inset in (0, 3)[: 1 + given]:
-                corner, size = (
-                    (left + inset, self.bottom + inset),
-                    (right - left - 2 * inset, self.top - self.bottom - 2 * inset),
-                )
+                corner = (left + inset, self.bottom + inset)
+                size = (right - left - 2 * inset, self.top - self.bottom - 2 * inset)
                 self.ax.add_patch(
                     FancyBboxPatch(
                         corner,

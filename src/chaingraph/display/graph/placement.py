@@ -31,10 +31,8 @@ class Placement:
         positions, lean, shift = search.positions, np.zeros_like(bands), 0.0
         for block, (left, right) in enumerate(bands):  # close up the columns that stayed empty
             own = blocks == block
-            low, high = (
-                (positions[own, 0] - labels[own, 0] / 2).min() - 16,
-                (positions[own, 0] + labels[own, 0] / 2).max() + 16,
-            )
+            low = (positions[own, 0] - labels[own, 0] / 2).min() - 16
+            high = (positions[own, 0] + labels[own, 0] / 2).max() + 16
             low, high = min(low, (low + high) / 2 - 28), max(high, (low + high) / 2 + 28)
             shift += left - low
             positions[own, 0] += shift
@@ -48,10 +46,8 @@ def _slots(blocks: Indices, labels: Points, ends: Indices) -> tuple[list[Points]
     counts, (first, second) = np.bincount(blocks), blocks[ends].T
     rise, shapes = labels[:, 1].max() + 34, []
     for block, count in enumerate(counts):
-        pitch, lines = (
-            max(labels[blocks == block, 0].max() * 1.1 + 14, 62),
-            int(((first == block) & (second == block)).sum()),
-        )
+        pitch = max(labels[blocks == block, 0].max() * 1.1 + 14, 62)
+        lines = int(((first == block) & (second == block)).sum())
         columns = math.ceil(count / _MOST_IN_A_COLUMN) + (lines > 1)
         if len(counts) == 1 or (count > 8 and lines > count / 2):
             columns = max(

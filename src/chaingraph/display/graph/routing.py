@@ -19,11 +19,9 @@ def label_boxes(placement: Placement, blocks: Indices, labels: Points, ends: Ind
     centres, starts = options[:, 0].copy(), positions[ends[:, 0]]
     along = positions[ends[:, 1]] - starts
     for node in np.tile(np.argsort(positions[:, 1], kind="stable"), 2):
-        own, half, (left, right) = (
-            options[node, :, None],
-            labels[node] / 2,
-            placement.bands[blocks[node]],
-        )
+        own = options[node, :, None]
+        half = labels[node] / 2
+        (left, right) = placement.bands[blocks[node]]
         crowded = (np.abs(centres - own) < labels / 2 + half + 4).all(axis=2)
         crowded |= (np.abs(positions - own) < half + 2.5 * RADIUS).all(axis=2)
         crowded[:, node] = False

@@ -14,11 +14,7 @@ import numpy as np
 from chaingraph.data.dataset import Data
 from chaingraph.families.interaction.cluster import Cluster, clustered, united
 from chaingraph.families.interaction.coding import Corners
-from chaingraph.families.interaction.loglinear import (
-    Saturated,
-    TableFit,
-    saturated_contrast,
-)
+from chaingraph.families.interaction.loglinear import Saturated, TableFit, saturated_contrast
 from chaingraph.families.interaction.normal import NormalFit
 from chaingraph.families.interaction.solvers import PieceFit
 from chaingraph.numerics.arrays import Floats
@@ -65,10 +61,8 @@ class LogDensity:
                 )
                 # Where the parents' is not finite, an earlier part has already said so.
                 finite = np.isfinite(shared)
-                value, variance = (
-                    np.where(finite, value - np.where(finite, shared, 0), 0),
-                    variance - its_variance,
-                )
+                value = np.where(finite, value - np.where(finite, shared, 0), 0)
+                variance = variance - its_variance
             with np.errstate(invalid="ignore"):
                 values, variances = values + value, variances + variance
         return values, np.maximum(variances, 0)

@@ -12,9 +12,7 @@ import numpy as np
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, Error, TooLargeError
 from chaingraph.families.interaction.coding import Coding, Corners
-from chaingraph.families.interaction.loglinear import (
-    coded_contrast,
-)
+from chaingraph.families.interaction.loglinear import coded_contrast
 from chaingraph.families.interaction.mixed import check_canonical_size
 from chaingraph.families.interaction.solvers import PieceFit
 from chaingraph.numerics.arrays import Floats

@@ -9,13 +9,7 @@ import pandas as pd
 
 from chaingraph.data.variable import Variable
 from chaingraph.data.zeros import Zeros
-from chaingraph.families.effects import (
-    MOST_EFFECTS,
-    Settings,
-    about,
-    critical_value,
-    effect_rows,
-)
+from chaingraph.families.effects import MOST_EFFECTS, Settings, about, critical_value, effect_rows
 from chaingraph.families.interaction.canonical import LogDensity
 from chaingraph.families.interaction.cluster import Cluster
 from chaingraph.families.interaction.coding import Corners
@@ -116,10 +110,8 @@ class Estimates:
         [cluster] = self.density.holders(pair)
         assert isinstance(cluster, Cluster)
         estimate, place = cluster.estimate, self.places[response]
-        values, gradients = (
-            np.zeros(len(settings.points)),
-            np.zeros((len(settings.points), len(estimate.values))),
-        )
+        values = np.zeros(len(settings.points))
+        gradients = np.zeros((len(settings.points), len(estimate.values)))
         for sign, points in self._differenced([(1.0, settings.points)], other):
             at_centre = points.with_columns({response: np.full(len(points), place.mean)})
             first = self._differenced([(1.0, at_centre)], response, place.spread)

@@ -148,10 +148,8 @@ class _Problem:
     @classmethod
     def of(cls, piece: Piece, data: Data) -> "_Problem":
         names, sizes, zeros = sorted(piece.variables - piece.given), data.sizes, data.zeros
-        width, what = (
-            prod(sizes[name] for name in names),
-            f"The piece of {listing(piece.variables)}",
-        )
+        width = prod(sizes[name] for name in names)
+        what = f"The piece of {listing(piece.variables)}"
         people = (data.table.select if piece.continuous else data.table.margin)(piece.variables)
         check_size(
             width * (len(people) if piece.continuous and people.in_memory else 1), what, _REMEDY

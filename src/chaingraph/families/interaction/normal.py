@@ -87,10 +87,8 @@ class Lines:
 
     def __call__(self, rows: Table) -> Law:
         cell, width = self.cells.find(rows), len(self.coding.columns)
-        gaps, means = (
-            self.coding.matrix(rows, 0) - self.centres[cell, :width],
-            self.centres[cell, width:],
-        )
+        gaps = self.coding.matrix(rows, 0) - self.centres[cell, :width]
+        means = self.centres[cell, width:]
         which, unknown = self.class_of_cell[cell], cell < 0
         for own, slopes, aliases in zip(members(which), self.slopes, self.aliases, strict=False):
             means[own] += gaps[own] @ slopes

@@ -49,10 +49,8 @@ def fit_sparse(piece: Piece, data: Data) -> NormalFit | None:
         for name in slopes[term]:
             neighbours[vertex[name]].append(column)
 
-    values, shares = (
-        np.hstack([coding.matrix(table, 0), table.matrix(names)]),
-        table.weights / data.n,
-    )
+    values = np.hstack([coding.matrix(table, 0), table.matrix(names)])
+    shares = table.weights / data.n
     means = shares @ values
     covariance = gram(values - means, shares)
     spreads = np.sqrt(covariance.diagonal())

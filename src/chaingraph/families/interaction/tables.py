@@ -7,10 +7,7 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.variable import Variable
-from chaingraph.families.effects import (
-    MOST_EFFECTS,
-    cell_names,
-)
+from chaingraph.families.effects import MOST_EFFECTS, cell_names
 from chaingraph.families.interaction.cluster import Cluster
 from chaingraph.families.interaction.estimates import Estimates
 from chaingraph.numerics.arrays import Floats, check_size

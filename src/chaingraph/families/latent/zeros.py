@@ -73,8 +73,7 @@ class LatentZeros(Result):
             "A zero is an independence of the underlying variables, not of their observed classes."
         )
         return Summary(
-            "Latent partial correlations",
-            (Section("", (Facts(facts), Notes([*self.notes, meaning]))),),
+            "Latent partial correlations", Section("", Facts(facts), Notes([*self.notes, meaning]))
         )
 
     def _listed(self, pairs: Iterable[tuple[str, str]]) -> str:
@@ -101,10 +100,8 @@ def negligible(values: Floats, covariance: Floats, n: int, penalty: float) -> li
         if wald[index := int(wald.argmin())] >= penalty:
             break
         gain = covariance[index] / covariance[index, index]
-        values, covariance = (
-            values - gain * values[index],
-            covariance - np.outer(gain, covariance[index]),
-        )
+        values = values - gain * values[index]
+        covariance = covariance - np.outer(gain, covariance[index])
         free[index] = False
         found.append(index)
     return sorted(found)

@@ -46,11 +46,9 @@ class Equation:
         self, model: Regression, continuous: frozenset[str], variance: float | None
     ) -> AnyFactor:
         """The distribution of the response, which has a `variance` if it is continuous."""
-        variable, response, curves = (
-            self.response.variable,
-            model.response,
-            _curves(model, continuous),
-        )
+        variable = self.response.variable
+        response = model.response
+        curves = _curves(model, continuous)
         if variance is None:
             cells = Table.full([variable.name], {variable.name: len(variable.labels)})
             return Modelled(

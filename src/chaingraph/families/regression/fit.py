@@ -29,12 +29,7 @@ from chaingraph.families.predictions import predicted_rows, prediction_table, ro
 from chaingraph.families.regression.equation import Equation, Solved
 from chaingraph.families.regression.problem import Problem
 from chaingraph.families.regression.remarks import regression_remarks
-from chaingraph.families.regression.responses import (
-    Identity,
-    Ordinal,
-    Response,
-    response_location,
-)
+from chaingraph.families.regression.responses import Identity, Ordinal, Response, response_location
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.distributions.propagation import discrete_only
 from chaingraph.numerics.solvers.information import Measure, by_leverages

@@ -284,10 +284,8 @@ class Ordinal(Iterated):
         return columns - 1 + self.cuts
 
     def _start(self, problem: Problem) -> Floats:
-        people, slopes = (
-            problem.rows.profile(self.variable.name).counts,
-            len(problem.design.names) - 1,
-        )
+        people = problem.rows.profile(self.variable.name).counts
+        slopes = len(problem.design.names) - 1
         return cumulative.ordinal_start(people, slopes, cumulative.LINKS[self.link])
 
     def predict(self, estimate: Estimate, working: Floats) -> Floats:

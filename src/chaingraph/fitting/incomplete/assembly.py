@@ -200,10 +200,8 @@ class Assembly:
         maximum, sample = self.maximum, self.maximum.sample
         tasks = maximum.by_step[index]
         factors = [factor for task in tasks for factor in maximum.fits[task].factors]
-        names, active = (
-            given_names(sample.data, maximum.steps[index].given, factors),
-            sample.active(tasks[0].reach),
-        )
+        names = given_names(sample.data, maximum.steps[index].given, factors)
+        active = sample.active(tasks[0].reach)
         if not sample.hidden(names, tasks[0].reach):
             return sample.rows.take(active).margin(names)
         try:
@@ -258,9 +256,7 @@ class Assembly:
             blocks = [block for block in information.blocks if block.step == index]
             parts = [
                 replace(
-                    b.cluster,
-                    strata=stand_ins(b.cluster.strata),
-                    known=information.estimate([b]),
+                    b.cluster, strata=stand_ins(b.cluster.strata), known=information.estimate([b])
                 )
                 for b in blocks
                 if b.cluster

@@ -84,9 +84,8 @@ class Classes:
                 del sizes[name]
                 notes.append(
                     f"The latent {name} adds nothing: the model collapses onto the other "
-                    "variables, "
-                    f"so no data can tell its classes apart. This is the fit of {model}, which has "
-                    "the same likelihood."
+                    "variables, so no data can tell its classes apart. This is the fit of "
+                    f"{model}, which has the same likelihood."
                 )
         return model, replace(self, sizes=sizes), notes
 

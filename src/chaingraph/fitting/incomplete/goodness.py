@@ -53,10 +53,8 @@ def saturated_steps(
     blocks = [(step.variables, step.given) for step in steps]
     if sample.classes.sizes:
         names = steps[-1].variables.difference(sample.classes.sizes)
-        sample, blocks = (
-            Sample(sample.data.complete(given, names - given), Classes()),
-            [(names, given)],
-        )
+        sample = Sample(sample.data.complete(given, names - given), Classes())
+        blocks = [(names, given)]
     unequal = variance == "heterogeneous"
     return sample, [
         Model.from_terms(generated([own], continuous, unequal), earlier, continuous)

@@ -81,10 +81,8 @@ class EmMaximum:
         }
         blurred = []
         for task in tasks:
-            table, zeros = (
-                tables[task],
-                sample.data.zeros.within(task.part.variables, sample.data.sizes),
-            )
+            table = tables[task]
+            zeros = sample.data.zeros.within(task.part.variables, sample.data.sizes)
             noise = rng.uniform(0.1, 0.5, len(table)) * table.weights.mean() * ~zeros.matches(table)
             blurred.append(table.weighted(table.weights + noise))
         fits = Climber(sample, tasks).fits(blurred)

@@ -22,9 +22,8 @@ def em_remarks(
     if record.incomplete:
         yield (
             f"{record.incomplete:,} of {counted(data.n, 'person', 'people')} lack some value, and "
-            "EM "
-            "uses what they have. That holds if whether a value is missing depends only on what "
-            "is seen of the model's variables."
+            "EM uses what they have. That holds if whether a value is missing depends only on "
+            "what is seen of the model's variables."
         )
     if not all(climb.ascent.converged for climb in maximum.climbs):
         yield (
@@ -94,6 +93,5 @@ def _classes(record: EmRecord, n: int) -> Iterator[str]:
     if edge := int((shares["estimate"] < 1e-9).sum()):
         yield (
             f"{counted(edge, 'probability', 'probabilities')} within a class came out as 0. Such "
-            "an "
-            "estimate has no standard error, and still counts as a parameter."
+            "an estimate has no standard error, and still counts as a parameter."
         )

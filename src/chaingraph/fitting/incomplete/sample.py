@@ -130,10 +130,8 @@ class Sample:
 
     def unseen(self, steps: Sequence[Scored]) -> Iterator[Unseen]:
         """Each level at which a neighbour is never seen, or any variable tellingly so."""
-        edges, names = (
-            set(_edges(steps)),
-            [n for n in self.data.variables if n not in self.classes.sizes],
-        )
+        edges = set(_edges(steps))
+        names = [n for n in self.data.variables if n not in self.classes.sizes]
         for name, other, code, telling in never_seen(self.data, names):
             if (joined := (min(name, other), max(name, other)) in edges) or telling:
                 yield Unseen(name, other, code, joined)
@@ -183,8 +181,7 @@ def check_links(steps: Sequence[Scored], data: Data) -> None:
         ):
             raise ModelError(
                 f"The identity link of {step} has no EM, because a value that is filled in may "
-                "give "
-                "no probability. Use the logit or probit link, or missing='drop'."
+                "give no probability. Use the logit or probit link, or missing='drop'."
             )
 
 

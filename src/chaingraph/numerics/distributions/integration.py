@@ -102,11 +102,9 @@ class Batch:
     def _normal_part(self, factors: Factors) -> tuple[Floats, Floats, Floats]:
         """The log mass, the means and a root of the covariance, from the linear factors."""
         count, size, units = len(self.grid), self.size, self.units
-        precision, linear, constant = (
-            np.zeros((count, size, size)),
-            np.zeros((count, size)),
-            np.zeros(count),
-        )
+        precision = np.zeros((count, size, size))
+        linear = np.zeros((count, size))
+        constant = np.zeros(count)
         for name in units.names:
             own = np.flatnonzero(self._slots(name) >= 0)
             derived, slots = units.derived[name][self.grid.row[own]], self._slots(name)[own]
@@ -143,10 +141,8 @@ class Batch:
 
     def _rotation(self, factors: Factors, means: Floats, roots: Floats) -> Floats:
         """Turns the standardised axes so that the curved ones come first."""
-        directions, used = (
-            np.zeros((len(means), self.axes, self.size)),
-            np.zeros(len(means), np.intp),
-        )
+        directions = np.zeros((len(means), self.axes, self.size))
+        used = np.zeros(len(means), np.intp)
 
         def add(entries: Ints, direction: Floats) -> None:
             directions[entries, used[entries]] = direction
@@ -240,10 +236,8 @@ class Batch:
     def _derived(self, name: str, entries: Ints, points: Floats, factors: Factors) -> Floats:
         [factor] = [f for own in factors for f in own if isinstance(f, Normal) and name in f.names]
         means, which, covariances = factor.law(self._rows(factor.parents, entries, points, factors))
-        index, residuals = (
-            factor.names.index(name),
-            points[np.arange(len(entries)), :, self._slots(name)[entries]],
-        )
+        index = factor.names.index(name)
+        residuals = points[np.arange(len(entries)), :, self._slots(name)[entries]]
         values = means[:, index] + np.sqrt(covariances[which, index, index]) * residuals.ravel()
         return (factor.scale.back(values) if factor.scale else values).reshape(residuals.shape)
 
@@ -275,7 +269,7 @@ def _where_defined(factor: Factor | Normal, rows: Table, prior: Floats) -> Float
             ):
                 raise DataError(
                     f"{error} Under the fit a missing value is like that with probability "
-                    f"{lost:.2g}, "
-                    "too much to average over. Model the variable on that scale in its own step."
+                    f"{lost:.2g}, too much to average over. Model the variable on that scale in "
+                    "its own step."
                 ) from error
     return values

@@ -123,11 +123,9 @@ class Scaling:
 
     def _pass(self, index: int, downward: bool) -> None:
         """Make a clique and its parent agree on their separator."""
-        (summing, spreading), source, target = (
-            self._links[index],
-            index,
-            self.nodes[index].parent or 0,
-        )
+        (summing, spreading) = self._links[index]
+        source = index
+        target = self.nodes[index].parent or 0
         if downward:
             summing, spreading, source, target = spreading, summing, target, source
         message = summing.total(self._cells[source])

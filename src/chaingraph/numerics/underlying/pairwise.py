@@ -76,10 +76,8 @@ class Pair:
 
 def correlations(pairs: Sequence[Pair]) -> Floats:
     """The maximum of each pair's likelihood, found for all at once. They are of one kind."""
-    bounds, counts = (
-        np.concatenate([p.bounds for p in pairs]),
-        np.concatenate([p.counts for p in pairs]),
-    )
+    bounds = np.concatenate([p.bounds for p in pairs])
+    counts = np.concatenate([p.counts for p in pairs])
     owner, size = np.arange(len(pairs)).repeat([len(p.counts) for p in pairs]), len(pairs)
     rho, lowest, highest = np.zeros(size), np.full(size, -1 + 1e-9), np.full(size, 1 - 1e-9)
     before, score_before, loglik = np.full((3, size), np.nan)
@@ -93,10 +91,8 @@ def correlations(pairs: Sequence[Pair]) -> Floats:
         loglik[active], score = totals[0][active], totals[1]
         # Where some row has become impossible, the maximum lies nearer to 0.
         rising = np.where(np.isfinite(score), score > 0, rho < 0)
-        lowest, highest = (
-            np.where(active & rising, rho, lowest),
-            np.where(active & ~rising, rho, highest),
-        )
+        lowest = np.where(active & rising, rho, lowest)
+        highest = np.where(active & ~rising, rho, highest)
         with np.errstate(all="ignore"):
             secant = (score_before - score) / (rho - before)
             step = score / np.where(secant > 0, secant, totals[2])

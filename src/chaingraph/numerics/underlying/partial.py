@@ -16,10 +16,8 @@ def partial_gradients(correlation: Floats, rows: Ints, columns: Ints) -> Floats:
     precision = np.linalg.inv(correlation)
     unit = precision / np.sqrt(precision.diagonal())[:, None]
     a, b = np.triu_indices(len(precision), 1)
-    first, second, own = (
-        unit[rows],
-        unit[columns],
-        partial_correlations(correlation)[rows, columns, None],
-    )
+    first = unit[rows]
+    second = unit[columns]
+    own = partial_correlations(correlation)[rows, columns, None]
     cross = first[:, a] * second[:, b] + first[:, b] * second[:, a]
     return np.asarray(cross + own * (first[:, a] * first[:, b] + second[:, a] * second[:, b]))

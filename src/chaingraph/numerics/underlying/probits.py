@@ -64,10 +64,8 @@ class JointProbits:
             curvature += (along.T * counts) @ self._spread(slopes(shift) - here) / _STEP
         information = scatter - (curvature + curvature.T) / 2
         usable = np.linalg.eigvalsh(information)[0] > -1e-8 * counts.sum()
-        loglik, noise = (
-            counts @ np.log(probabilities),
-            counts @ np.minimum(1e-15 / probabilities, 1e-7),
-        )
+        loglik = counts @ np.log(probabilities)
+        noise = counts @ np.minimum(1e-15 / probabilities, 1e-7)
         return Expansion(
             float(loglik), counts @ scores, information if usable else scatter, noise=float(noise)
         )
