@@ -44,9 +44,8 @@ class Missingness(Result):
         holes = {name: hole for name, hole in holes.items() if hole.any()}
         if not holes:
             return None
-        kinds = Table(
-            {n: hole.astype(np.int8) for n, hole in holes.items()}, data.table.weights
-        ).margin(holes)
+        flags = {name: hole.astype(np.int8) for name, hole in holes.items()}
+        kinds = Table(flags, data.table.weights).margin(holes)
         patterns = [
             ([name for name in holes if kinds.columns[name][row]], int(kinds.weights[row]))
             for row in np.argsort(-kinds.weights, kind="stable")

@@ -49,9 +49,8 @@ def profile_likelihood(data: Data, mixings: Iterable[float]) -> "pd.Series[float
             v, mixing, np.repeat([0.0, 1], len(grid)), np.tile(grid, 2)
         )
         total = np.logaddexp.reduce(everywhere)
-        return float(total + np.log(grid[1] - grid[0]) - seen @ shares), gradients @ np.exp(
-            everywhere - total
-        ) - slopes @ shares
+        value = total + np.log(grid[1] - grid[0]) - seen @ shares
+        return float(value), gradients @ np.exp(everywhere - total) - slopes @ shares
 
     start, found = np.append(logistic.values, [0.0, 1.0]), {}
     for mixing in sorted(map(float, mixings), key=lambda mixing: abs(mixing - 1)):

@@ -56,9 +56,8 @@ class MarginalRegression(Result):
 
         def average(rows: Table) -> Floats:
             predictor = design.matrix(rows) @ self.effects["total"].to_numpy()
-            return average_probability(predictor, self.sd, self.link, approximate=approximate)[
-                :, None
-            ]
+            values = average_probability(predictor, self.sd, self.link, approximate=approximate)
+            return values[:, None]
 
         values = predicted_rows(
             frame, [self.fit.variables[n] for n in sorted(self.model.predictors)], average, 1

@@ -138,9 +138,8 @@ class BinaryTable:
         self._named(list(codes))
         for code in codes.values():
             check_choice("code", code, (-1, 1))
-        part = self.probabilities[
-            tuple(int(codes[n] > 0) if n in codes else slice(None) for n in self.names)
-        ]
+        place = tuple(int(codes[n] > 0) if n in codes else slice(None) for n in self.names)
+        part = self.probabilities[place]
         if not part.sum():
             raise DataError("These codes have probability 0, so there is no table given them.")
         return BinaryTable(

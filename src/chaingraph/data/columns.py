@@ -97,19 +97,10 @@ class _Reader:
         if not seen.any():
             reason = f"{self.name} has no values, so it cannot be modelled. Leave it out."
             return Typed(Variable(self.name), np.full(len(self.place), np.nan), [], reason)
-        if (
-            discrete is None
-            and 2 * len(self.declared.labels) < seen.sum()
-            and (
-                doubt := objection(
-                    self.name,
-                    self.values[seen],
-                    self.numbers[seen] if numeric else None,
-                    self.people[seen].sum(),
-                )
-            )
-        ):
-            return Typed(Variable(self.name), np.full(len(self.place), np.nan), [], doubt)
+        if discrete is None and 2 * len(self.declared.labels) < seen.sum():
+            numbers = self.numbers[seen] if numeric else None
+            if doubt := objection(self.name, self.values[seen], numbers, self.people[seen].sum()):
+                return Typed(Variable(self.name), np.full(len(self.place), np.nan), [], doubt)
         if discrete is None:
             discrete = (
                 not numeric

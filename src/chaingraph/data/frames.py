@@ -70,9 +70,9 @@ def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         ):
             raise DataError(f"Column {position + 1} has values but no name. Name it, or remove it.")
         notes.append("The first column has no name, and was taken for row names.")
-    return frame.loc[
-        :, [bool(name) or j in unnamed for j, name in enumerate(names)]
-    ] if "" in names else frame, notes
+    if "" in names:
+        frame = frame.loc[:, [bool(name) or j in unnamed for j, name in enumerate(names)]]
+    return frame, notes
 
 
 def checked_names(columns: Iterable[object]) -> list[str]:

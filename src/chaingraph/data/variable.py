@@ -47,12 +47,8 @@ class Variable:
         if isinstance(value, str) and value in self.labels:
             return self.labels.index(value)
         if (key := level_key(value)) not in self._codes:
-            if (
-                len(
-                    near := [k for k, own in enumerate(self.labels) if folded(own) == folded(value)]
-                )
-                == 1
-            ):
+            near = [k for k, own in enumerate(self.labels) if folded(own) == folded(value)]
+            if len(near) == 1:
                 return near[0]
             raise DataError(
                 f"{self.name} has no level {value!r} in the data. {suggestion(value, self.labels)}"

@@ -20,6 +20,7 @@ else:
 BLUE, VERMILION, GREEN = "#0072B2", "#D55E00", "#009E73"
 PALETTE = (BLUE, VERMILION, GREEN, "#E69F00", "#56B4E9", "#CC79A7")
 INK, GREY, PALE = "#1f2328", "#6e7781", "#d0d7de"
+_ADJUSTABLE = "picture"  # marks axes whose figure may take the size that a plot asks for
 Size = tuple[float, float]  # in inches
 Draw = Callable[["Axes"], object]
 _WIDE_FONTS = (
@@ -46,14 +47,11 @@ def axes(ax: "Axes | None", size: Size) -> "Axes":
     return ax
 
 
-_ADJUSTABLE = "picture"
-
-
-def finished(ax: "Axes", frame: bool = False) -> "Axes":
+def finished(ax: "Axes") -> "Axes":
     """The axes with all their text taken as it is written, never as mathematics."""
     from matplotlib.text import Text
 
-    ax.spines[["top", "right"]].set_visible(frame)
+    ax.spines[["top", "right"]].set_visible(False)
     for text in ax.findobj(Text):
         text.set(parse_math=False, usetex=False, fontfamily=fonts())
     return ax

@@ -62,9 +62,8 @@ class Linearised:
             cuts = slopes
         else:
             fitted = np.clip(np.nan_to_num(fitted), 0, 1)
-            gaps = (
-                rows.columns[response.variable.name] == np.arange(fitted.shape[1])[:, None]
-            ).T - fitted
+            seen = rows.columns[response.variable.name] == np.arange(fitted.shape[1])[:, None]
+            gaps = seen.T - fitted
             scales = (fitted > 1e-12) / np.sqrt(np.maximum(fitted, 1e-12))
             slopes, cuts = _derivatives(response, fitted)
         self.fitted, self.residuals = fitted, gaps * scales

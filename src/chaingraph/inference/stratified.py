@@ -62,9 +62,8 @@ class Strata:
     cells: Table
     stratum: Ints
     sizes: Floats
-    margins: Sequence[
-        tuple[Column, Floats, Ints]
-    ]  # for x and y: values, counts, and each cell's place
+    # For x and for y: its values, their counts, and each cell's place among them.
+    margins: Sequence[tuple[Column, Floats, Ints]]
 
     @classmethod
     def of(cls, table: Table, x: str, y: str, given: Sequence[str]) -> "Strata":

@@ -110,9 +110,8 @@ class Tester:
         if method == "exact" and strata.df:
             whole = Strata.of(data.table, self.x, self.y, self.given)
             p_value, note = whole.exact_likelihood_ratio(self.rng)
-            notes = ["The counts are too small for chi-squared, so the test is exact."] * (
-                not self.method
-            ) + [note]
+            reason = "The counts are too small for chi-squared, so the test is exact."
+            notes = [note] if self.method else [reason, note]
         elif not holds:
             notes = ["The counts are too small to trust this p-value. Use method='exact'."]
         return replace(

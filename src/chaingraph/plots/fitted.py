@@ -273,6 +273,5 @@ def _groups(values: Floats, counts: Floats, most: int) -> Ints:
         return place
     people = sums(place, counts, 0)
     most = int(min(most, max(2, counts.sum() // 8)))
-    return np.unique(
-        ((people.cumsum() - people / 2) / people.sum() * most).astype(np.intp), return_inverse=True
-    )[1][place]
+    midranks = (people.cumsum() - people / 2) / people.sum()
+    return np.unique((midranks * most).astype(np.intp), return_inverse=True)[1][place]

@@ -47,16 +47,9 @@ def effects(
     if (table := per_step(table[table["response"] == label], whole.locations)).empty:
         raise ModelError(f"The fit lists no effect on {name}. Choose another `response`.")
     shown, many = table.head(_MOST_ROWS), table["outcome"].nunique() > 1
+    rows = shown[["variable", "contrast", "outcome", "where"]].to_numpy()
     labels = [
-        wrapped(
-            f"{variable}{':' * (' vs ' in contrast)} {contrast}"
-            + f", for {outcome}" * many
-            + f", where {where}" * bool(where),
-            44,
-        )
-        for variable, contrast, outcome, where in shown[
-            ["variable", "contrast", "outcome", "where"]
-        ].to_numpy()
+        _label(name, contrast, outcome * many, where) for name, contrast, outcome, where in rows
     ]
     ax = _rows(ax, labels)
     measures = list(dict.fromkeys(shown["measure"]))
@@ -124,9 +117,8 @@ def stability(result: Any, *, ax: Axes | None = None) -> Axes:
     if (edges := found.edges).empty:
         raise ModelError("No resample had an edge, so there is nothing to plot.")
     # The doubtful edges are those worth the room.
-    shown = edges.loc[
-        (edges["share"] - edges["chosen"]).abs().nlargest(_MOST_ROWS * 2 // 3).index
-    ].sort_index()
+    doubt = (edges["share"] - edges["chosen"]).abs()
+    shown = edges.loc[doubt.nlargest(_MOST_ROWS * 2 // 3).index].sort_index()
     ax = _rows(ax, [wrapped(f"{x} – {y}", 44) for x, y in shown[["x", "y"]].to_numpy()], 0.22)
     places, chosen = np.arange(len(shown)), shown["chosen"].to_numpy(bool)
     for own, colour, label in ((chosen, BLUE, "in the model"), (~chosen, PALE, "not in it")):
@@ -136,6 +128,12 @@ def stability(result: Any, *, ax: Axes | None = None) -> Axes:
     ax.set(xlim=(0, 100), xlabel=f"% of {found.resamples:,} resamples that found the edge{cut}")
     legend_above(ax, ncols=2)
     return finished(ax)
+
+
+def _label(variable: str, contrast: str, outcome: str, where: str) -> str:
+    parts = [f"{variable}{':' * (' vs ' in contrast)} {contrast}"]
+    parts += [f"{word} {text}" for word, text in (("for", outcome), ("where", where)) if text]
+    return wrapped(", ".join(parts), 44)
 
 
 def _rows(ax: Axes | None, labels: list[str], rise: float = 0.3) -> Axes:

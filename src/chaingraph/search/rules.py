@@ -156,13 +156,8 @@ class Rules:
 def _pairs(
     pairs: Iterable[Names] | None, option: str, data: Data, used: Variables, given: Variables
 ) -> Terms:
-    listed = (
-        []
-        if pairs is None
-        else [pairs]
-        if isinstance(pairs, str) or not isinstance(pairs, Iterable)
-        else list(pairs)
-    )
+    pairs = () if pairs is None else pairs
+    listed = [pairs] if isinstance(pairs, str) or not isinstance(pairs, Iterable) else pairs
     columns = columns_of(data)
     found = frozenset(frozenset(read_names(pair, columns)) for pair in listed)
     for pair in sorted(found, key=sorted):

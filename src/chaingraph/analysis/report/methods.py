@@ -106,13 +106,10 @@ def _command(analysis: "Analysis", report: str) -> str | None:
     words = ["chaingraph", "analyse", source]
     for flag, text in filter(None, [*flags, ("report", report)]):
         option = f"--{flag.replace('_', '-')}"
-        words += (
-            [option]
-            if text is None
-            else [f"{option}={text}"]
-            if text.startswith("-")
-            else [option, text]
-        )
+        if text is None or text.startswith("-"):
+            words.append(option if text is None else f"{option}={text}")
+        else:
+            words += [option, text]
     return shlex.join(words)
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,10 +15,9 @@ from chaingraph.analysis import account
 from chaingraph.analysis.report.findings import findings, sentence
 from chaingraph.analysis.report.methods import methods
 from chaingraph.display.figures import Axes, embedded
-from chaingraph.display.graph.diagram import Edge
 from chaingraph.display.markup import block_html, escaped, section_html
 from chaingraph.display.numbers import p_text, statistic
-from chaingraph.display.summary import Block, Html, Notes, Section
+from chaingraph.display.summary import Block, Html, Notes, Section, notes_section
 from chaingraph.errors import Error, counted, listing
 from chaingraph.families.base import Fit
 from chaingraph.families.effects import per_step
@@ -184,7 +184,7 @@ def _edge_panels(analysis: "Analysis") -> Iterator[Section]:
                 sentence(step_of[edge.target], rows),
                 *account.effect_blocks(per_step(rows, analysis.fit.locations)),
             ]
-        blocks.append(_test_text(tests.get(pair), edge))
+        blocks.append(_test_text(tests.get(pair)))
         if analysis.stability:
             blocks.append(
                 f"The search found it in {analysis.stability.share(pair):.0%} of resamples."
@@ -198,7 +198,7 @@ def _edge_panels(analysis: "Analysis") -> Iterator[Section]:
         )
 
 
-def _test_text(test: dict[Any, Any] | None, edge: Edge) -> str:
+def _test_text(test: dict[Any, Any] | None) -> str:
     if test is None:
         return "Its test was skipped for size: `compare` gives it."
     if math.isnan(test["p_value"]):
@@ -272,45 +272,37 @@ def _checks(analysis: "Analysis") -> Section:
     blocks: list[Block] = []
     if analysis.diagnosis:
         first, *rest = analysis.diagnosis.summary().sections
-        blocks += [*first.blocks, *map(_inner, rest)]
-        fit = analysis.fit
-        if (
-            not fit.model.continuous
-            and 1 < len(fit.variables) <= MOST_MOSAIC_VARIABLES
-            and math.prod(fit.sizes.values()) <= MOST_MOSAIC_CELLS
-        ):
-            names = [
-                *sorted(fit.model.given),
-                *(n for block in analysis.selection.rules.blocks for n in block),
-            ]
-            blocks.append(
-                _inner(
-                    Section(
-                        "Counts against the fit",
-                        _picture(
-                            partial(plots.mosaic, analysis, None, names), "A mosaic of the counts"
-                        ),
-                    )
-                )
-            )
-        else:
-            names = [
-                n
-                for s in analysis.steps
-                for n in s.variables
-                if n in s.model.responses and s.model.adjacency[n] and _has_residuals(s, n)
-            ]
-            pictures = [
-                _picture(partial(plots.residuals, analysis, None, n), f"The residuals of {n}")
-                for n in names[::-1][: _MOST_PLOTTED // 2]
-            ]
-            lead = (
-                "Most points should lie in the shaded band, with no trend."
-                + " Only complete rows are shown." * bool(fit.em)
-            )
-            blocks += [_inner(Section("Residuals", lead, *pictures))] if pictures else []
-    blocks += [_inner(Section("Not done", Notes(analysis.skipped)))] if analysis.skipped else []
+        blocks += [*first.blocks, *map(_inner, [*rest, *_against_the_fit(analysis)])]
+    blocks += map(_inner, notes_section(analysis.skipped, "Not done"))
     return Section("Checks", *blocks)
+
+
+def _against_the_fit(analysis: "Analysis") -> Iterator[Section]:
+    """A mosaic of a small table, or else the residuals of the last responses."""
+    fit, cells = analysis.fit, math.prod(analysis.fit.sizes.values())
+    small = 1 < len(fit.variables) <= MOST_MOSAIC_VARIABLES and cells <= MOST_MOSAIC_CELLS
+    if small and not fit.model.continuous:
+        names = [*sorted(fit.model.given), *chain(*analysis.selection.rules.blocks)]
+        mosaic = _picture(partial(plots.mosaic, analysis, None, names), "A mosaic of the counts")
+        yield Section("Counts against the fit", mosaic)
+        return
+    names = [
+        name
+        for step in analysis.steps
+        for name in step.variables
+        if name in step.model.responses
+        and step.model.adjacency[name]
+        and _has_residuals(step, name)
+    ]
+    pictures = [
+        _picture(partial(plots.residuals, analysis, None, name), f"The residuals of {name}")
+        for name in names[::-1][: _MOST_PLOTTED // 2]
+    ]
+    if pictures:
+        lead = "Most points should lie in the shaded band, with no trend."
+        yield Section(
+            "Residuals", lead + " Only complete rows are shown." * bool(fit.em), *pictures
+        )
 
 
 def _has_residuals(step: Fit[Any], name: str) -> bool:

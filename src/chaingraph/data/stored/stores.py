@@ -47,9 +47,9 @@ class Store(ABC):
             first: tuple[int, Part | None], second: tuple[int, Part | None]
         ) -> tuple[int, Part | None]:
             (rows, one), (more, other) = first, second
-            return rows + more, other if one is None else one if other is None else combine(
-                one, other
-            )
+            if one is None or other is None:
+                return rows + more, other if one is None else one
+            return rows + more, combine(one, other)
 
         rows, found = reduce(both, self._summed(self._numbered(listed), summed), nothing)
         if rows != self.rows:
@@ -131,9 +131,8 @@ class ParquetStore(Store):
                 for j, name in enumerate(names)
                 if name not in above and not name.startswith("__index_level_")
             ]
-            relation.project(
-                ", ".join(f"#{j + 1} AS c{k}" for k, j in enumerate(kept))
-            ).create_view("people")
+            numbered = ", ".join(f"#{j + 1} AS c{k}" for k, j in enumerate(kept))
+            relation.project(numbered).create_view("people")
             [(rows,)] = connection.execute("SELECT count(*) FROM people").fetchall()
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             raise _unreadable(path.name, error) from error

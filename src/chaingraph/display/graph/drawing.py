@@ -37,12 +37,10 @@ class Drawing:
             )
         self.diagram, nodes = diagram, diagram.nodes
         place = {node.name: index for index, node in enumerate(nodes)}
-        self.blocks = np.unique(
-            [n.block * (-1 if leftward else 1) for n in nodes], return_inverse=True
-        )[1]
-        self.ends = np.array(
-            [[place[e.source], place[e.target]] for e in diagram.edges], np.intp
-        ).reshape(-1, 2)
+        across = [-node.block if leftward else node.block for node in nodes]
+        self.blocks = np.unique(across, return_inverse=True)[1]
+        ends = [[place[edge.source], place[edge.target]] for edge in diagram.edges]
+        self.ends = np.array(ends, np.intp).reshape(-1, 2)
         signed = {name for edge in diagram.edges if edge.sign for name in edge[:2]}
         self.names = [wrapped(node.name, 16) for node in nodes]
         self.events = [
@@ -188,12 +186,8 @@ class Drawing:
                 tuple(spot - 2.5), 5, 5, "round,pad=1.2", fc=COLOURS[sign], lw=0, zorder=3, gid=name
             )
         )
-        strokes = (
-            spot
-            + np.array([(-2.4, 0), (2.4, 0), (np.nan, np.nan), (0, -2.4), (0, 2.4)])[
-                : 5 if sign > 0 else 2
-            ]
-        )
+        minus, upright = [(-2.4, 0), (2.4, 0)], [(np.nan, np.nan), (0, -2.4), (0, 2.4)]
+        strokes = spot + np.array([*minus, *upright] if sign > 0 else minus)
         self.ax.plot(
             *strokes.T,
             color="white",

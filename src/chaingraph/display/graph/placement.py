@@ -137,9 +137,8 @@ class _Search:
             moved = False
             for node in range(count):
                 slots = self.slots[self.blocks[node]]
-                nearest = np.argsort(
-                    ((slots - self.positions[node]) ** 2).sum(axis=1), kind="stable"
-                )[1 : near + 1]
+                distances = ((slots - self.positions[node]) ** 2).sum(axis=1)
+                nearest = np.argsort(distances, kind="stable")[1 : near + 1]
                 trials -= len(nearest)
                 for slot in nearest:
                     moved |= self._try(node, slot)
@@ -194,9 +193,9 @@ class _Search:
             )
 
         everything = slice(None)
-        crossings = (side(own, starts) * side(own, stops) < -1e-6) & (
-            side(everything, starts[own]) * side(everything, stops[own]) < -1e-6
-        ).T
+        astride = side(own, starts) * side(own, stops) < -1e-6
+        straddled = side(everything, starts[own]) * side(everything, stops[own]) < -1e-6
+        crossings = astride & straddled.T
         shared = (self.ends[own, None, :, None] == self.ends[:, None]).any(axis=(2, 3))
         parallel = shared & (np.abs(along[own] @ along.T) > 0.985 * np.outer(lengths[own], lengths))
         others = np.setdiff1d(np.arange(len(self.ends)), own, assume_unique=True)

@@ -47,10 +47,8 @@ def _empty_margins(fit: PieceFit, data: Data) -> Iterator[str]:
     table = fit.table if isinstance(fit, Saturated) else data.table
     for generator in sorted({term.discrete for term in fit.piece.terms}, key=sorted):
         full = prod(data.sizes[name] for name in generator)
-        if (
-            len(occupied := table if isinstance(fit, Saturated) else table.margin(generator))
-            == full
-        ):
+        occupied = table if isinstance(fit, Saturated) else table.margin(generator)
+        if len(occupied) == full:
             continue
         found: list[dict[str, int]] = []
         small = (c for size in (2, 3) for c in combinations(sorted(generator), size))

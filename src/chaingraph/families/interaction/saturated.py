@@ -87,10 +87,8 @@ def _mixed_test(model: Model, fits: Sequence[PieceFit], data: Data, heterogeneou
         whole = Piece(one.terms | {Term(frozenset(), (y, y)) for y in normals}, earlier, True)
         high.append(bounded(explained(fit_lines(whole, layout, data), data)))
         above += count * each + (comb(count, 2) * (figures(two) - 2 * each) if count > 1 else 0)
-    measures = (
-        [Measure(round(rank), rough, round(many))] for rank, rough, many, _ in (below, above)
-    )
-    df, roughness = gain(next(measures), next(measures), data.n)
+    smaller, larger = (Measure(round(own[0]), own[1], round(own[2])) for own in (below, above))
+    df, roughness = gain([smaller], [larger], data.n)
     deviance = 2 * (sum(fit.loglik for fit in high) - sum(fit.loglik for fit in low))
     bias = abs(Cumulants.between(low, high).bias)
     nominal = round(above[-1] - below[-1])

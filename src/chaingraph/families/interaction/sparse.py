@@ -60,9 +60,8 @@ def fit_sparse(piece: Piece, data: Data) -> NormalFit | None:
     if (fitted := selected_covariance(covariance / scale, neighbours)) is None:
         return None
     coefficients = np.linalg.solve(fitted[:width, :width], fitted[:width, width:])
-    residual = (fitted[width:, width:] - fitted[width:, :width] @ coefficients) * scale[
-        width:, width:
-    ]
+    residual = fitted[width:, width:] - fitted[width:, :width] @ coefficients
+    residual *= scale[width:, width:]
     lines = Lines(
         coding,
         Table({}, np.array([float(data.n)])),

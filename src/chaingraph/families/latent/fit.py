@@ -256,12 +256,8 @@ class LatentFit(JointFit[LatentNormal]):
             table = np.array([rows @ values, errors])
             if name in self.result.separated:
                 alone = self.result.separated[name]
-                table[
-                    :,
-                    np.isnan(
-                        alone.variance(np.pad(rows, ((0, 0), (0, len(alone.values) - len(values)))))
-                    ),
-                ] = np.nan
+                contrasts = np.pad(rows, ((0, 0), (0, len(alone.values) - len(values))))
+                table[:, np.isnan(alone.variance(contrasts))] = np.nan
             found[name] = table[:, :cuts], table[:, cuts:]
         return {name: found[name] for name in self.model.names}
 

@@ -134,9 +134,8 @@ def _polychorics(setting: Setting) -> Floats:
 
 def _probit_margin(probit: Ordinal, estimate: Estimate) -> pairwise.Margin:
     (low, high), (upper, lower) = probit.bounds(estimate.values), probit.rows
-    scores = (upper * density(high)[:, None] - lower * density(low)[:, None]) / interval(low, high)[
-        :, None
-    ]
+    slopes = upper * density(high)[:, None] - lower * density(low)[:, None]
+    scores = slopes / interval(low, high)[:, None]
     codes = None if probit.design.shape[1] else probit.codes
     return pairwise.Margin(low, high, lower, upper, scores @ estimate.covariance, codes, False)
 

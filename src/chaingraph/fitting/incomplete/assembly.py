@@ -205,9 +205,8 @@ class Assembly:
         if not sample.hidden(names, tasks[0].reach):
             return sample.rows.take(active).margin(names)
         try:
-            return sample.as_data(
-                maximum.completion([Scope(names, active)]).table(len(maximum.fits))
-            ).table
+            completion = maximum.completion([Scope(names, active)])
+            return sample.as_data(completion.table(len(maximum.fits))).table
         except TooLargeError:
             return self._pooled.complete(maximum.steps[index].variables).table.margin(names)
 

@@ -201,14 +201,10 @@ def factors_of_parts(fits: Iterable[PartFit]) -> Factors:
 
 def _is_step(fit: PartFit) -> bool:
     """Whether separation has made a curve into a step, which no rule of quadrature can follow."""
-    estimate = (
-        fit.solution.estimate
-        if isinstance(fit, Solved)
-        else fit.estimate
-        if isinstance(fit, Explicit)
-        else None
-    )
-    return estimate is not None and len(estimate.cone) > len(estimate.values)
+    if not isinstance(fit, Solved | Explicit):
+        return False
+    estimate = fit.solution.estimate if isinstance(fit, Solved) else fit.estimate
+    return len(estimate.cone) > len(estimate.values)
 
 
 def dimension(part: Part, data: Data) -> int:

@@ -170,12 +170,8 @@ def _complete_estimate(fit: Solved) -> Estimate:
     if isinstance(response, Binary | Nominal | Ordinal):
         expansion = response.likelihood(fit.problem).expand(estimate.values)
         assert expansion is not None
-        return replace(
-            estimate,
-            covariance=Estimate.of(
-                estimate.values, expansion.information, estimate.null
-            ).covariance,
-        )
+        observed = Estimate.of(estimate.values, expansion.information, estimate.null)
+        return replace(estimate, covariance=observed.covariance)
     slopes = replace(estimate, covariance=estimate.covariance * (n - estimate.rank) / n)
     return Estimate.joined([slopes, with_covariance(np.zeros(1), np.full((1, 1), 2 / n), 1)])
 

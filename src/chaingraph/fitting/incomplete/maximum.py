@@ -105,9 +105,8 @@ class EmMaximum:
         }
         lacking = np.any([active & ~sample.seen[name] for name, active in reached.items()], axis=0)
         wanted = rows.weights * lacking * copies
-        times = np.ceil(
-            wanted * min(1, _MOST_COPIES / max(wanted.sum(), 1)) if copies > 1 else wanted
-        ).astype(np.intp)
+        share = min(1, _MOST_COPIES / max(wanted.sum(), 1)) if copies > 1 else 1
+        times = np.ceil(wanted * share).astype(np.intp)
         own = np.arange(len(rows)).repeat(times)
         scopes = [Scope(task.part.variables, sample.active(task.reach)[own]) for task in self.fits]
         drawn = imputed(

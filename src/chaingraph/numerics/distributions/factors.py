@@ -132,9 +132,8 @@ def probabilities(factors: Sequence[Factor], rows: Table) -> Floats:
             totals = factor.table.margin(factor.parents).weights_at(rows)
             product *= factor.table.weights_at(rows) / np.where(totals > 0, totals, np.nan)
         elif isinstance(factor, Modelled):
-            product *= factor.probabilities(rows.select(factor.parents))[
-                np.arange(len(rows)), factor.cells.find(rows)
-            ]
+            chances = factor.probabilities(rows.select(factor.parents))
+            product *= chances[np.arange(len(rows)), factor.cells.find(rows)]
         else:
             strata = rows.margin(factor.parents)
             stratum, cells = factor.given(strata)

@@ -208,9 +208,8 @@ class Mixture:
         means = np.column_stack([sums(row, shares * column, rows) for column in values.T])
         gaps = values - means[row]
         squares = gaps[:, :, None] * gaps[:, None, :]
-        squares[:, np.array(normal, np.intp)[:, None], normal] += self.covariances[:, place][
-            :, :, place
-        ][self.which]
+        within = self.covariances[:, place][:, :, place]
+        squares[:, np.array(normal, np.intp)[:, None], normal] += within[self.which]
         covariances = np.zeros((rows, size, size))
         np.add.at(covariances, row, shares[:, None, None] * squares)
         impossible = np.bincount(row, minlength=rows) == 0

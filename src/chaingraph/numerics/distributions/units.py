@@ -84,9 +84,8 @@ class Units:
         self.row = np.zeros(len(self.size), dtype=np.intp)
         self.row[unit] = row
         slot = np.empty_like(unit)
-        slot[np.argsort(unit, kind="stable")] = np.arange(len(unit)) - (
-            np.cumsum(self.size) - self.size
-        ).repeat(self.size)
+        starts = np.cumsum(self.size) - self.size
+        slot[np.argsort(unit, kind="stable")] = np.arange(len(unit)) - starts.repeat(self.size)
         self.unit, self.slot = (
             {name: np.append(values, -1)[cells[:, column[name]]] for name in self.names}
             for values in (unit, slot)
