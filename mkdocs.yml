@@ -13,6 +13,9 @@ plugins:
             show_source: false
             show_root_heading: true
             separate_signature: true
+            filters:  # what only the package itself calls
+              - "!^_"
+              - "!^(adjacency|as_interaction|blocks|complete|conditioned|effects_by_pair|from_steps|from_terms|has_term|in_memory|locations|named|observed|residuals_by_response|rows|section|tabulated|with_rows)$"
             docstring_options: {warnings: false}
 validation:
   anchors: warn
@@ -23,5 +26,5 @@ nav:
   - Models: [fitting.md, mixed-models.md, latent.md, incomplete.md]
   - Choosing and testing: [selecting.md, checking.md, comparing.md, independence.md]
   - The papers: [structure.md, cox-wermuth.md]
-  - Size and speed: [large-data.md, performance.md]
+  - How far it goes: [limits.md, calibration.md, performance.md, large-data.md]
   - Reference: [api.md, architecture.md]

@@ -112,6 +112,8 @@ def test_json_of_tests_correlations_and_families(run):
     assert (round(test["statistic"], 6), test["df"]) == (7.201271, 1)
     fit = json.loads(run("correlate", "example:pain", "--json"))
     assert round(fit["correlation"]["stage"]["success"], 6) == -0.435298
+    pair = json.loads(run("correlate", "example:pain", "--method", "biserial", "--json"))
+    assert (pair["kind"], pair["method"]) == ("biserial", "biserial")
     study = json.loads(run("families", "example:pain", "success,stage", "--json"))
     assert len(study["indistinguishable"]) == len(study["table"]) == 4
 

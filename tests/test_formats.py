@@ -107,7 +107,7 @@ BYTES = {
 }
 WRITERS = {
     "a.xlsx": lambda path: table().to_excel(path, index=False, startrow=2, startcol=1),
-    "a.ods": lambda path: table().to_excel(path),
+    "a.ods": lambda path: table().to_excel(path, engine="odf"),
     "a.dta": lambda path: pyreadstat.write_dta(
         coded("a"), path, variable_value_labels=LABELS, missing_user_values={"income": ["a"]}
     ),
@@ -396,6 +396,9 @@ def test_cells_merged_downwards_hold_in_each_row(tmp_path):
     frame = from_text(f"sex,smoke,count / {CELLS}").to_frame()
     frame.set_index(["sex", "smoke"]).to_excel(tmp_path / "merged.xlsx")
     assert cg.read(tmp_path / "merged.xlsx").to_frame().equals(frame)
+    frame.set_index(["sex", "smoke"]).to_excel(tmp_path / "merged.ods", engine="odf")
+    with pytest.raises(cg.DataError, match="merged downwards"):
+        cg.read(tmp_path / "merged.ods")
 
 
 def test_people_in_wide_form_are_not_taken_for_counts():

@@ -8,6 +8,7 @@ from saved_fits import FOLDER, figures, fits, people
 import chaingraph as cg
 from chaingraph.cli import main
 from chaingraph.display import archive
+from chaingraph.display.summary import Notes
 from chaingraph.loading import RECORDS
 
 
@@ -79,7 +80,7 @@ def test_a_damaged_or_newer_file_is_refused(change, message, tmp_path):
 
 
 def test_a_file_can_name_only_the_records_of_a_fit(tmp_path):
-    archive.save(cg.Summary("", ()), tmp_path / "other.json", {})
+    archive.save(Notes([]), tmp_path / "other.json", {})
     with pytest.raises(cg.DataError, match="is damaged"):
         cg.load(tmp_path / "other.json")
 

@@ -166,3 +166,9 @@ def test_the_third_strategy_stays_collapsible_and_tests_the_rest_in_the_margin()
     assert not cg.select(
         collider(), order="S, R < A", strategy="collapsible", forbid=["SR"]
     ).graph.has_edge("S", "R")
+
+
+def test_every_seed_is_0_by_default():
+    data = cg.example("weck")
+    first, second = (cg.analyse(data, resamples=3, seed=seed).to_dict() for seed in (None, 0))
+    assert first == second

@@ -12,10 +12,11 @@ from .data.matrices import read_covariance
 from .data.reading import read
 from .diagnostics.diagnosis import Diagnosis, diagnose
 from .display.graph.diagram import Diagram
-from .display.summary import Summary
+from .display.summary import Result, Summary
 from .errors import DataError, Error, ModelError, ModelWarning, TooLargeError
 from .families.base import Fit
 from .families.interaction.fit import InteractionFit
+from .families.joint import JointFit
 from .families.latent.fit import LatentFit
 from .families.latent.zeros import LatentZeros
 from .families.regression.fit import RegressionFit
@@ -51,6 +52,7 @@ __all__ = [
     "IndependenceTest",
     "InteractionFit",
     "JointBinaryFit",
+    "JointFit",
     "LatentFit",
     "LatentNormal",
     "LatentZeros",
@@ -62,6 +64,7 @@ __all__ = [
     "ModelWarning",
     "Regression",
     "RegressionFit",
+    "Result",
     "Stability",
     "Summary",
     "TooLargeError",

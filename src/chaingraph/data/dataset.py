@@ -64,14 +64,17 @@ class Data(Result):
 
     @property
     def discrete(self) -> list[str]:
+        """The names of the discrete variables, ordinal ones included."""
         return list(self.levels)
 
     @property
     def continuous(self) -> list[str]:
+        """The names of the others."""
         return [name for name in self.variables if name not in self.sizes]
 
     @property
     def ordinal(self) -> list[str]:
+        """The discrete variables whose levels have an order."""
         return [name for name, variable in self.variables.items() if variable.ordinal]
 
     @property
@@ -81,6 +84,7 @@ class Data(Result):
 
     @property
     def notes(self) -> list[str]:
+        """What was inferred, skipped or set aside in reading."""
         return [*self.reading_notes, *self.losses]
 
     @property

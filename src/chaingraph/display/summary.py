@@ -110,7 +110,7 @@ class Summary:
 
 
 class Result(ABC):
-    """Anything that can be read by a person or by a program."""
+    """What every result has: a form for people, and one for programs."""
 
     @abstractmethod
     def summary(self) -> Summary:

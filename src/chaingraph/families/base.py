@@ -61,7 +61,17 @@ _EFFECTS_SHOWN = 60
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Fit(Result, Generic[ModelType]):
-    """A fitted model. It holds no rows, and a figure that has no meaning for it is None."""
+    """A fitted model. It holds no rows, and a figure that has no meaning for it is None.
+
+    Attributes:
+        model: The model, as the data and the options completed it.
+        n: The number of people.
+        loglik: The log density summed over them, or its supremum if no estimate is finite.
+        n_params: The nominal dimension, means and variances included.
+        converged: Whether the figures are final. If not, `notes` says why.
+        path: The moves by which `select` reached the model.
+        rivals: The models that came closest in that search.
+    """
 
     model: ModelType
     variables: Mapping[str, Variable]
@@ -74,13 +84,14 @@ class Fit(Result, Generic[ModelType]):
     factors: Sequence[AnyFactor]
     data_notes: Sequence[str]
     remarks: Sequence[str]
-    path: pd.DataFrame | None = None  # the moves by which `select` reached the model
-    rivals: pd.DataFrame | None = None  # the models that came closest in that search
+    path: pd.DataFrame | None = None
+    rivals: pd.DataFrame | None = None
     marginal_tests: pd.DataFrame | None = None  # of the edges that a collapsible search forced
     em: EmRecord | None = None  # where values were missing or latent
 
     @property
     def graph(self) -> "nx.Graph[str]":
+        """A networkx graph. A chain's is directed, with both directions for a line."""
         graph = self.model.graph
         for name, variable in self.variables.items():
             graph.nodes[name]["continuous"] = not variable.is_discrete
@@ -88,10 +99,12 @@ class Fit(Result, Generic[ModelType]):
 
     @property
     def aic(self) -> float | None:
+        """Twice the parameters, less twice the log likelihood."""
         return self._criterion(2)
 
     @property
     def bic(self) -> float | None:
+        """As `aic`, with the log of `n` for the price of a parameter."""
         return self._criterion(math.log(self.n))
 
     @property

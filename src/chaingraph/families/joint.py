@@ -29,7 +29,7 @@ _NO_CLASSES = (
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class JointFit(Fit[ModelType]):
-    """The fit of an interaction model or of a chain."""
+    """What `InteractionFit`, `LatentFit` and `ChainFit` have, beyond what every `Fit` has."""
 
     @shown("Predicting")
     def predict(self, frame: Source, target: str) -> "pd.Series[float] | pd.DataFrame":

@@ -1,7 +1,9 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import re
 from numbers import Integral
+from zipfile import ZipFile, is_zipfile
 
 import pandas as pd
 
@@ -11,12 +13,12 @@ from chaingraph.data.variable import as_level
 from chaingraph.errors import DataError, listing, suggestion
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_MERGED_DOWN = rb'number-rows-spanned="(?!1")'
 
 
 def read_workbook(content: bytes, name: str, options: FileOptions) -> Raw:
     import python_calamine as calamine
 
-    merges = not name.lower().endswith(".ods")  # the library finds none in those
     try:
         book = calamine.load_workbook(io.BytesIO(content))
         shown = [
@@ -30,6 +32,7 @@ def read_workbook(content: bytes, name: str, options: FileOptions) -> Raw:
             for title in shown
             if book.get_sheet_by_name(title, load_merged_cells=False).height > 1
         ]
+        merges = not _is_open_document(content)  # the library finds none in those
         title = _chosen(book.sheet_names, filled, name, options.sheet)
         sheet = book.get_sheet_by_name(title, load_merged_cells=merges)
         cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
@@ -37,6 +40,11 @@ def read_workbook(content: bytes, name: str, options: FileOptions) -> Raw:
         raise DataError(
             f"Cannot read {name} as a workbook: {error}. Save it again, without a password."
         ) from error
+    if not merges and re.search(_MERGED_DOWN, ZipFile(io.BytesIO(content)).read("content.xml")):
+        raise DataError(
+            f"{name} has cells that are merged downwards, which cannot be read from this format. "
+            "Save it as .xlsx, or unmerge them and fill each row."
+        )
     rows = [
         [cell.value if isinstance(cell, calamine.CellError) else cell for cell in row]
         for row in cells
@@ -53,6 +61,11 @@ def read_workbook(content: bytes, name: str, options: FileOptions) -> Raw:
     frame = pd.DataFrame(body, dtype=object).set_axis(head.names, axis="columns")
     frame, notes = without_footer(frame.mask(frame == ""), options)
     return Raw(frame, [*head.notes, *notes], typed=False)
+
+
+def _is_open_document(content: bytes) -> bool:
+    file = io.BytesIO(content)
+    return is_zipfile(file) and "content.xml" in ZipFile(file).namelist()
 
 
 def _chosen(titles: list[str], filled: list[str], name: str, sheet: object) -> str:

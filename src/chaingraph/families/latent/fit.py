@@ -51,10 +51,12 @@ class LatentFit(JointFit[LatentNormal]):
 
     @property
     def correlation(self) -> pd.DataFrame:
+        """Of the underlying variables."""
         return self._square(self._matrix)
 
     @property
     def correlation_se(self) -> pd.DataFrame | None:
+        """None with se=False, or where the likelihood rises to a singular matrix."""
         covariance = self.result.covariance
         return None if covariance is None else self._errors(covariance.diagonal())
 
@@ -71,6 +73,7 @@ class LatentFit(JointFit[LatentNormal]):
 
     @cached_property
     def partial_correlation_se(self) -> pd.DataFrame | None:
+        """By the delta method."""
         if self.result.covariance is None or not self.is_positive_definite:
             return None
         gradients = partial_gradients(self._matrix, *np.triu_indices(len(self._matrix), 1))
@@ -83,6 +86,7 @@ class LatentFit(JointFit[LatentNormal]):
 
     @property
     def thresholds_se(self) -> dict[str, Floats]:
+        """NaN where a threshold has no finite estimate."""
         return {name: table[1] for name, (table, _) in self._margins.items() if table.size}
 
     @property
@@ -92,6 +96,7 @@ class LatentFit(JointFit[LatentNormal]):
 
     @property
     def se(self) -> "pd.Series[float]":
+        """The standard errors of `params`."""
         return self._coefficients["se"]
 
     def repaired(self, least: float = 1e-4) -> pd.DataFrame:

@@ -66,6 +66,7 @@ class RegressionFit(Fit[Regression]):
 
     @property
     def se(self) -> "pd.Series[float]":
+        """The standard errors of `params`."""
         index, contrasts = self._coefficients
         return pd.Series(self._errors(contrasts), index, name="se")
 
@@ -76,6 +77,7 @@ class RegressionFit(Fit[Regression]):
 
     @property
     def thresholds_se(self) -> "pd.Series[float] | None":
+        """Their standard errors."""
         return self._at_thresholds(self._errors, "se")
 
     def cov_params(self) -> pd.DataFrame:
