@@ -15,7 +15,7 @@ plugins:
             separate_signature: true
             filters:  # what only the package itself calls
               - "!^_"
-              - "!^(adjacency|as_interaction|blocks|complete|conditioned|effects_by_pair|from_steps|from_terms|has_term|in_memory|locations|named|observed|residuals_by_response|rows|section|tabulated|with_rows)$"
+              - "!^(adjacency|as_interaction|complete|conditioned|effects_by_pair|from_steps|from_terms|has_term|in_memory|locations|named|observed|residuals_by_response|rows|section|tabulated|with_rows)$"
             docstring_options: {warnings: false}
 validation:
   anchors: warn

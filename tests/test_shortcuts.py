@@ -18,7 +18,7 @@ from test_stored import FITS, OPTIONS, assert_same_fit, cohort
 import chaingraph as cg
 from chaingraph.display import progress
 from chaingraph.families.interaction import loglinear, sparse
-from chaingraph.families.latent import estimation
+from chaingraph.families.latent import pairs
 from chaingraph.inference import stratified
 from chaingraph.numerics.solvers import limits
 from chaingraph.numerics.tables import people
@@ -80,7 +80,7 @@ def test_polychorics_from_tables_are_those_of_each_pair(rng):
     model = cg.LatentNormal(list(frame), method="pairwise", se=False)
     found = cg.fit(model, frame).correlation
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(estimation, "polychorics", lambda tables: np.full(len(tables), np.nan))
+        patch.setattr(pairs, "polychorics", lambda tables: np.full(len(tables), np.nan))
         assert_allclose(found, cg.fit(model, frame).correlation, atol=1e-8)
 
 
