@@ -12,6 +12,7 @@ plugins:
           options:
             show_source: false
             show_root_heading: true
+            heading_level: 3
             separate_signature: true
             filters:  # what only the package itself calls
               - "!^_"

@@ -11,6 +11,8 @@ from settings import INTERVALS, TESTS, Setting
 
 import chaingraph as cg
 
+MOST_UNANSWERED = 0.05  # with more, the rest would be a select sample
+
 
 def outcome(setting: Setting, replicate: int) -> float | None:
     rng = np.random.default_rng([zlib.crc32(setting.name.encode()), replicate])
@@ -39,11 +41,10 @@ def main() -> None:
                 holds = (0 if setting.discrete_exact else 0.035) <= share <= 0.065
             else:
                 holds = (share := float(np.mean(found))) >= 0.935
-            misses += [] if holds else [setting.name]
-            print(
-                f"| {setting.name} | {share:.1%} | {1 - len(found) / options.replicates:.1%} |",
-                flush=True,
-            )
+            unanswered = 1 - len(found) / options.replicates
+            misses += [] if holds and unanswered <= MOST_UNANSWERED else [setting.name]
+            name = setting.name + " (exact)" * setting.discrete_exact
+            print(f"| {name} | {share:.1%} | {unanswered:.1%} |", flush=True)
             print(f"{time.perf_counter() - start:.1f} s", file=sys.stderr)
     sys.exit(f"Missed: {'; '.join(misses)}" if misses else None)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, ndtr, softmax
+from scipy.special import expit, logit, ndtr, softmax
 
 import chaingraph as cg
 
@@ -70,6 +70,28 @@ def risks(sizes: tuple[int, int], chances: tuple[float, float]) -> Design:
     """Two groups, each with its own risk of y."""
     g = np.repeat([0, 1], sizes)
     return lambda rng: pd.DataFrame({"g": g, "y": rng.random(len(g)) < np.take(chances, g)})
+
+
+def groups(sizes: tuple[int, ...], risk: float) -> Design:
+    """y depends a little on x, and not on the group."""
+    g = np.arange(len(sizes)).repeat(sizes)
+
+    def draw(rng: Rng) -> pd.DataFrame:
+        x = rng.normal(size=len(g))
+        return pd.DataFrame({"g": g, "x": x, "y": rng.logistic(logit(risk) + 0.4 * x) > 0})
+
+    return draw
+
+
+def crowded(n: int, predictors: int, cuts: list[float]) -> Design:
+    """y is a logistic variable cut into levels. Only x0 bears on it, with slope 1.5."""
+
+    def draw(rng: Rng) -> pd.DataFrame:
+        x = pd.DataFrame(rng.normal(size=(n, predictors))).add_prefix("x")
+        y = np.digitize(rng.logistic(1.5 * x["x0"]), cuts)
+        return x.assign(y=pd.Categorical(y, ordered=True))
+
+    return draw
 
 
 def classes(n: int) -> Design:
@@ -162,6 +184,11 @@ TESTS = [
         "`fit`: mixed, unequal groups, n = 300", normal(300, 2, UNEQUAL), fitted("[g x0][x0 x1]")
     ),
     Setting(
+        "`fit`: unequal variances, two groups of 150",
+        normal(300, 2, (0.5, 0.5)),
+        fitted("[g x0][x0 x1]", variance="heterogeneous"),
+    ),
+    Setting(
         "`fit`: logit on a table, n = 400", table(400, [2] * 3, TRIANGLE, 0.3), fitted("c ~ a + b")
     ),
     Setting(
@@ -203,6 +230,14 @@ TESTS = [
         Setting(f"`test`: {kind} response, n = {n}", regression(n, kind), Y_AND_Z)
         for kind, sizes in SIZES.items()
         for n in sizes
+    ),
+    *(
+        Setting(
+            f"`test`: risk {risk} with a covariate, groups of {', '.join(map(str, sizes))}",
+            groups(sizes, risk),
+            independent("y", "g", "x"),
+        )
+        for sizes, risk in [((290, 10), 0.2), ((285, 5, 5, 5), 0.5), ((130, 5, 5, 5, 5), 0.08)]
     ),
     Setting("`test`: rare event, n = 200", regression(200, "logit", -3), Y_AND_Z),
     Setting(
@@ -272,6 +307,22 @@ TESTS = [
         lambda frame: cg.parallel_lines(SLOPES, frame).p_value,
     ),
     Setting(
+        "`compare`: ordinal, n = 400", regression(400, "ordinal"), compared(SLOPES, f"{SLOPES} + z")
+    ),
+    Setting(
+        "`compare`: nominal, n = 600", regression(600, "nominal"), compared(SLOPES, f"{SLOPES} + z")
+    ),
+    Setting(
+        "`compare`: chains of regressions, n = 20",
+        normal(20, 4),
+        compared(["[x0 x1]", "x2 ~ x1", "x3 ~ x2"], ["[x0 x1]", "x2 ~ .", "x3 ~ ."]),
+    ),
+    Setting(
+        "`test_zeros`: 6 measurements, n = 20",
+        normal(20, 6),
+        latent_zeros("x0, x1, x2, x3, x4, x5", "x0, x2"),
+    ),
+    Setting(
         "`test_zeros`: 3 binary items, n = 300",
         items(300, 3, [0.2]),
         latent_zeros("x0, x1, x2", "x0, x2"),
@@ -324,6 +375,14 @@ INTERVALS = [
         regression(300, "logit", -3),
         covers(np.exp(0.5), SLOPES, "g"),
     ),
+    Setting(
+        "Logit, 15 predictors, n = 200", crowded(200, 15, [0]), covers(np.exp(1.5), "y ~ .", "x0")
+    ),
+    Setting(
+        "Ordinal logit, 7 predictors, n = 60",
+        crowded(60, 7, [-1, 0, 1]),
+        covers(np.exp(1.5), "y ~ .", "x0"),
+    ),
     Setting("Probit, n = 80", regression(80, "probit"), covers(0.8, SLOPES, "x", link="probit")),
     Setting(
         "Risk difference by least squares, with 2 covariates, n = 40",
@@ -371,6 +430,11 @@ INTERVALS = [
         "Slope in a latent normal model, n = 20",
         normal(20, 3),
         covers(0.6, cg.LatentNormal("x1, x2"), "x0", given="x0"),
+    ),
+    Setting(
+        "Latent slope of an item, n = 60",
+        lambda rng: normal(60, 2)(rng).assign(x1=lambda own: np.digitize(own["x1"], FIVE)),
+        covers(0.75, cg.LatentNormal("x1"), "x0", given="x0"),
     ),
     Setting(
         "Slope by EM, n = 100",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import chaingraph as cg
 from chaingraph.cli import main
 
 ROOT = Path(__file__).parent.parent
@@ -77,7 +78,7 @@ def test_users_text_stays_text(run, csv):
         (["fit", "absent.csv", "[AB]"], "Cannot open absent.csv"),
         (["fit", "example:wek", "[AB]"], "Did you mean 'weck'"),
         (["fit", "example:weck"], "MODEL"),
-        (["fit", "example:weck", ".^2", "--ordinal", "a"], "NAME="),
+        (["fit", "example:weck", ".^2", "--levels", "a"], "NAME="),
         (["check", "[AB", "--onto", "A"], "Expected ']'"),
         (["analyze"], "analyse"),
     ],
@@ -124,3 +125,29 @@ def test_the_papers_example_runs(capsys):
     assert all(
         figure in out for figure in ["0.792", "1.616", "4.52", "0.245", "[A B D][A C][B C E]"]
     )
+
+
+def test_the_api_reference_has_every_public_name():
+    listed = re.findall(r"::: chaingraph\.(\w+)", (ROOT / "docs" / "api.md").read_text())
+    assert sorted(listed) == sorted(cg.__all__)
+
+
+def test_a_fit_and_latent_zeros_are_written_as_pages(run, tmp_path):
+    page, graph = tmp_path / "out.html", tmp_path / "out.dot"
+    run("fit", "example:pain", "success ~ stage", "--report", str(page))
+    assert page.read_text("utf-8").startswith("<!DOCTYPE html>")
+    assert "Effects on success" in page.read_text("utf-8")
+    items, outputs = "education,exercise,weight", ["--report", str(page), "--graph", str(graph)]
+    run("correlate", "example:nhefs", items, "--zeros", *outputs)
+    kept = cg.fit(cg.LatentNormal(items), cg.example("nhefs")).select_zeros().graph
+    assert graph.read_text().count("->") == len(kept.edges) > 0
+    assert "<img" in page.read_text("utf-8")
+
+
+def test_ratings_are_ordinal_by_name_alone(run, csv):
+    path = csv("q,word\n" + "10,a\n2,b\n1,c\n" * 9 + "10,b\n2,c\n1,a\n" * 5)
+    data = cg.read(path, ordinal=["q"])
+    assert (data.ordinal, data.levels["q"]) == (["q"], [1, 2, 10])
+    assert "ordinal logistic" in run("fit", str(path), "q ~ word", "--ordinal", "q")
+    with pytest.raises(cg.DataError, match="word holds words"):
+        cg.read(path, ordinal="q, word")

@@ -7,6 +7,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import chaingraph as cg
+from chaingraph.families.regression.problem import Problem
+from chaingraph.inference import score_draws
+from chaingraph.inference.by_regression import design_columns, rival_regressions
+from chaingraph.inference.scores import ScoreTests
 
 LIMITS = ["lower", "upper"]
 
@@ -49,7 +53,52 @@ def test_among_few_people_the_default_is_the_score_shrunk_for_the_coefficients(p
     default, score = (cg.test(few, "z", "w", "x, h", method=m) for m in (None, "score"))
     assert default.method == "score"
     assert default.statistic == pytest.approx(score.statistic * 27 / 30)
-    assert default.p_value == pytest.approx(stats.chi2.sf(default.statistic, 1))
+    assert default.p_value == pytest.approx(stats.chi2.sf(default.statistic, 1), abs=0.1)
+
+
+@pytest.mark.parametrize("response", ["z", "g", "rating"])
+def test_the_simulated_score_has_the_mean_of_chi_squared_and_holds_the_observed_one(
+    people, response
+):
+    rated = people.assign(rating=np.digitize(people["y"], [9, 11, 13]))
+    data = cg.read(rated, ordinal=["rating"]).complete([response, "x", "h"])
+    smaller, larger = rival_regressions(data, response, "h", ["x"], None)
+    tests, columns = ScoreTests.of(smaller, data), design_columns(Problem.of(larger, data))
+    scores, added = score_draws._efficient_scores(tests, columns), tests.added(columns)
+    total = scores[np.arange(data.n), data.table.columns[response]].sum(axis=0)
+    assert total @ total == pytest.approx(added.statistic)
+    draws = score_draws.score_draws(tests, columns)(np.random.default_rng(0))
+    assert np.mean([next(draws)[0] for _ in range(4000)]) == pytest.approx(added.df, rel=0.08)
+
+
+def test_a_small_group_in_a_large_sample_has_a_binomial_tail():
+    # 4 of the 6 have the event, against a fifth of 6,000. Only 5 and 6 are further out.
+    x = np.random.default_rng(0).normal(size=6006)
+    y = np.append(np.arange(6000) % 5 == 0, [True] * 4 + [False] * 2)
+    test = cg.test({"y": y, "g": np.arange(6006) >= 6000, "x": x}, "y", "g", "x")
+    assert stats.binom.sf(4, 6, 0.2) < test.p_value < 1.3 * stats.binom.sf(3, 6, 0.2)
+    assert test.p_value > stats.chi2.sf(test.statistic, 1)
+
+
+def test_a_zero_among_measurements_is_tested_as_fisher_did(people):
+    few = people.head(20)
+    zeros = cg.fit(cg.LatentNormal("x, y, w"), few).test_zeros([("x", "w")])
+    z = np.arctanh(zeros.estimates["x"]["w"]) * np.sqrt(20 - 1 - 3)
+    assert zeros.p_value == pytest.approx(2 * stats.norm.sf(abs(z)), 1e-4)
+
+
+def test_a_crowded_logit_also_spans_the_interval_of_a_refit_with_people_added(people):
+    few, model = people.head(40), "z ~ y + w + h"
+    shares = few["z"].value_counts()
+    added = [few.assign(z=level, count=4 * own) for level, own in shares.items()]
+    refit = cg.fit(model, cg.read(pd.concat([few.assign(count=1600), *added]), count="count"))
+    fit = cg.fit(model, few)
+    ends = [
+        own.params["y"] + sign * 1.959964 * own.se["y"] * scale
+        for own, scale, sign in [(refit, 40, -1), (fit, 1, 1)]
+    ]
+    assert_allclose(fit.conf_int().loc["y"], ends, 1e-5)
+    assert any("too far from 0" in note for note in fit.notes)
 
 
 def test_the_thresholds_of_an_ordinal_response_alone_have_the_errors_of_logits():

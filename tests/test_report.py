@@ -3,6 +3,7 @@ import re
 import shlex
 import shutil
 
+import numpy as np
 import pytest
 from test_pictures import HOSTILE, hostile_frame
 
@@ -122,3 +123,12 @@ def test_findings_name_the_levels_and_lead_with_a_finite_figure(people, tmp_path
     page = (tmp_path / "b.html").read_text("utf-8")
     assert "age = adult, the odds of survived being yes rather than no are 0.023" in page
     assert page.index("with no finite estimate") < page.index('id="findings"')
+
+
+def test_the_finding_on_two_ratings_shows_their_direction(tmp_path):
+    counts = np.array([[40, 5, 60], [30, 90, 30], [90, 30, 10]])
+    data = cg.read(counts, ordinal={"a": [1, 2, 3], "b": [1, 2, 3]})
+    cg.analyse(data, resamples=0).save(tmp_path / "out.html")
+    page = (tmp_path / "out.html").read_text("utf-8")
+    assert "a is 3 rather than 1, the odds of b being 3 rather than 1 are 0.0741 times" in page
+    assert "their order is not used" in page

@@ -96,9 +96,12 @@ class Missingness(Result):
         if contrasts and self.em:
             found.append(f"They differ from the others in {listing(contrasts, 4)}.")
         elif contrasts:
+            # If only the last response is missing, those who lack it say nothing more about it.
+            lacked = {name for names in self.patterns["missing"] for name in names}
+            remedy = " missing='em' keeps them." * (lacked != {step})
             found.append(
                 f"They differ from those kept in {listing(contrasts, 4)}, so the results may not "
-                "hold for everyone. missing='em' keeps them."
+                f"hold for everyone.{remedy}"
             )
         return found + [
             f"{name} is missing for all {people:,} people with {where}, so the data say nothing "

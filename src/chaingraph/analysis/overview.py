@@ -31,6 +31,7 @@ from chaingraph.search.rules import Rules, SearchOptions
 from chaingraph.search.selection import Selection
 from chaingraph.structure.independence import Independence
 from chaingraph.structure.margins import free_margins
+from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 
 REPORT_ENDINGS = (".html", ".htm")
@@ -50,12 +51,17 @@ _MOST_DOUBTS = 5
 class Analysis(Result):
     """The data as read, the chosen model, what it says and how far to trust it.
 
-    A part that was left out for its size is None, and `skipped` says why.
+    Attributes:
+        edges: Each effect, crude and adjusted.
+        absent: The test of each absent edge.
+        diagnosis: The checks of the chosen model.
+        stability: How often the search finds each edge in resamples.
+        skipped: Why each part that is None was left out.
     """
 
     selection: Selection
-    edges: pd.DataFrame | None  # crude and adjusted effects
-    absent: pd.DataFrame | None  # the test of each absent edge
+    edges: pd.DataFrame | None
+    absent: pd.DataFrame | None
     diagnosis: Diagnosis | None
     stability: Stability | None
     skipped: Sequence[str]
@@ -164,7 +170,19 @@ class Analysis(Result):
     def warnings(self) -> list[str]:
         """What casts doubt on the chosen model."""
         findings = self.diagnosis.findings if self.diagnosis else []
-        return [*self.selection.warnings, *findings, *self.close_calls]
+        return [*self.selection.warnings, *findings, *self.close_calls, *self.unordered]
+
+    @property
+    def unordered(self) -> list[str]:
+        """A sentence on the ordinal variables whose order a joint model does not use."""
+        blocks = (step.model.responses for step in self.steps if isinstance(step.model, Model))
+        rated = {name for name in self.data.ordinal if self.data.sizes[name] > 2}
+        return [
+            f"{listing(own)} are modelled together, so their order is not used, and each edge "
+            "costs many parameters. `LatentNormal` (the command `correlate`) has one for each."
+            for block in blocks
+            if len(own := block & rated) > 1
+        ]
 
     def diagram(self) -> Diagram:
         """The graph, in which width is √(1 − exp(−G²/n)) for the test G² of dropping the edge."""
@@ -247,6 +265,7 @@ def analyse(
 
     Args:
         data: `Data`, a path or a dataframe.
+        order: Blocks of variables, the explanatory first, as in "a, b < c".
         resamples: For the stability of the edges. By default 100, or fewer for a long search.
         seed: Fixes the resamples, and the simulated p-values.
         jobs: The cores for resampling, by default all that help.

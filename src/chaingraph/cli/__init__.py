@@ -7,13 +7,14 @@ import warnings
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from json import dumps
+from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
 import chaingraph as cg
 from chaingraph.analysis.overview import REPORT_ENDINGS
-from chaingraph.cli.options import File, Fitting, Graph, Json, Reading, Save
-from chaingraph.display.files import writable
+from chaingraph.cli.options import File, Fitting, Graph, Json, Reading, Report, Save
+from chaingraph.display.files import writable, write
 from chaingraph.display.graph.diagram import FORMATS
 from chaingraph.display.summary import Result, text_of
 from chaingraph.fitting.resolve import columns_of
@@ -32,7 +33,7 @@ app = App(
 
 
 _READING, _FITTING = Reading(), Fitting()
-_FOR_A_PAIR = ("two-step", "biserial", "median-split")
+_FOR_A_PAIR = ("biserial", "median-split")
 
 
 @app.command(sort_key=1)
@@ -54,7 +55,7 @@ def analyse(
     resamples: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
-    report: str | None = None,
+    report: Report = None,
     graph: Graph = None,
     save: Save = None,
     json: Json = False,
@@ -77,7 +78,6 @@ def analyse(
         resamples: For the stability of the edges. By default up to 100; 0 skips it.
         seed: Fixes the resamples, and the simulated p-values.
         jobs: The cores for resampling, by default all that help.
-        report: Also write a report, as one web page: out.html.
     """
     _check_outputs((report, REPORT_ENDINGS), (graph, FORMATS), (save, (".json",)))
     analysis = cg.analyse(
@@ -110,6 +110,7 @@ def fit(
     /,
     *steps: str,
     seed: int | None = None,
+    report: Report = None,
     graph: Graph = None,
     save: Save = None,
     json: Json = False,
@@ -123,8 +124,9 @@ def fit(
         steps: Later steps of a chain.
         seed: Fixes the random starts for latent classes.
     """
-    _check_outputs((graph, FORMATS), (save, (".json",)))
+    _check_outputs((report, REPORT_ENDINGS), (graph, FORMATS), (save, (".json",)))
     fitted = cg.fit(_model([model, *steps]), reading.read(file), seed=seed, **fitting.options)
+    _write(report, lambda path: write(path, fitted.to_html()))
     _write(graph, lambda path: fitted.diagram().save(path))
     _write(save, fitted.save)
     _print(fitted, json)
@@ -249,6 +251,8 @@ def correlate(
     method: str | None = None,
     no_se: bool = False,
     zeros: bool = False,
+    report: Report = None,
+    graph: Graph = None,
     json: Json = False,
     reading: Reading = _READING,
 ) -> None:
@@ -257,24 +261,26 @@ def correlate(
     Args:
         variables: The variables. By default, all that are not given.
         given: Covariates: a,b.
-        method: ml (the default for up to four discrete variables) or pairwise. For two variables
-            also two-step, biserial or median-split.
+        method: ml (the default for up to four discrete variables) or pairwise (two-step).
+            For two variables also biserial or median-split.
         no_se: Skip the standard errors.
         zeros: Choose the zeros among the partial correlations instead, by BIC.
     """
+    _check_outputs((report, REPORT_ENDINGS), (graph, FORMATS))
     data = reading.read(file)
     fixed = read_names(given, columns_of(data))
-    names = _names(variables, data)
-    names = names or [name for name in data.variables if name not in fixed]
-    if method in _FOR_A_PAIR and (len(names) != 2 or fixed or zeros or no_se):
+    names = _names(variables, data) or [name for name in data.variables if name not in fixed]
+    pair = len(names) == 2 and not (fixed or zeros or no_se or graph)
+    if method in _FOR_A_PAIR and not pair:
         raise cg.ModelError(f"--method {method} is for two variables alone. Use ml or pairwise.")
-    if method in _FOR_A_PAIR or (len(names) == 2 and not (fixed or zeros or no_se or json)):
-        how = "two-step" if method == "pairwise" else method or "ml"
-        _print(cg.correlation(data, *names, method=how), json)
-        return
-    model = cg.LatentNormal(names, method=method, se=not no_se)
-    fitted = cg.fit(model, data, given=fixed)
-    _print(fitted.select_zeros() if zeros else fitted, json)
+    if pair and (method in _FOR_A_PAIR or not json):
+        result: Any = cg.correlation(data, *names, method=method or "ml")
+    else:
+        result = cg.fit(cg.LatentNormal(names, method=method, se=not no_se), data, given=fixed)
+        result = result.select_zeros() if zeros else result
+    _write(report, lambda path: write(path, result.to_html()))
+    _write(graph, lambda path: result.diagram().save(path))
+    _print(result, json)
 
 
 @app.command(sort_key=6)

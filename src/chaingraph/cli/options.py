@@ -19,7 +19,8 @@ class Reading:
         no_count: No column is a count, whatever its name.
         discrete: Columns to treat as discrete: a,b.
         continuous: Columns to treat as continuous: x,y.
-        ordinal: Ordered levels, lowest first: pain=none,mild,severe. Repeat for more.
+        ordinal: Ordered levels, lowest first: pain=none,mild,severe. Repeat for more. Columns of
+            numbers need only their names: q1,q2.
         levels: A variable's levels, the reference first: race=white,black,other. Repeat for more.
         columns: Read only these columns: a,b,x.
         na: A code for missing values: --na=-99. Repeat for more. --na "" keeps the text NA.
@@ -52,6 +53,12 @@ class Reading:
     lazy: Annotated[bool | None, Parameter(negative="--no-lazy")] = None
     matrix_n: int | None = None
 
+    @property
+    def _orders(self) -> dict[str, list[str] | None]:
+        numbered = (name for text in self.ordinal if "=" not in text for name in text.split(","))
+        spelt = _assignments([text for text in self.ordinal if "=" in text], "ordinal")
+        return dict.fromkeys(numbered) | {name: text.split(",") for name, text in spelt}
+
     def read(self, file: str) -> cg.Data:
         if self.count and self.no_count:
             raise cg.DataError("--count and --no-count contradict each other. Give one.")
@@ -60,9 +67,7 @@ class Reading:
             "discrete": ",".join(self.discrete),
             "continuous": ",".join(self.continuous),
             "columns": ",".join(self.columns),
-            "ordinal": {
-                name: text.split(",") for name, text in _assignments(self.ordinal, "ordinal")
-            },
+            "ordinal": self._orders,
             "levels": {name: text.split(",") for name, text in _assignments(self.levels, "levels")},
             "structural_zeros": [
                 dict(_assignments(cell.split(","), "structural-zero"))
@@ -130,6 +135,7 @@ File = Annotated[
 ]
 Json = Annotated[bool, Parameter(help="Print JSON instead of text.")]
 Graph = Annotated[str | None, Parameter(help="Also draw the graph: out.svg, .png, .pdf or .dot.")]
+Report = Annotated[str | None, Parameter(help="Also write a report, as one web page: out.html.")]
 Save = Annotated[str | None, Parameter(help="Also save the fit, for `show` and cg.load: out.json.")]
 
 

@@ -249,6 +249,12 @@ class _Reader:
         elif self.categories is None:
             levels.sort(key=lambda level: rank[level])
         ordered = self.declared.ordered_source or bool(self.categories and self.categories.ordered)
+        has_order = numeric or ordered or self.declared.levels is not None
+        if self.declared.ordinal and not has_order:
+            raise DataError(
+                f"{self.name} holds words, which have no order of their own. Give its levels from "
+                f"lowest to highest: ordinal={{{self.name!r}: [...]}} (--ordinal {self.name}=...)."
+            )
         ordinal = self.declared.ordinal or (ordered and self.declared.levels is None)
         variable = Variable(self.name, tuple(levels), ordinal)
         code_of = {level: code for code, level in enumerate(levels)}

@@ -77,7 +77,7 @@ def from_array(array: Any, nominal: Levels, ordinal: Levels) -> Raw:
     """Counts, with an axis for each variable in the order of `levels`."""
     if array.dtype.names:
         return Raw(pd.DataFrame(array.ravel()))
-    levels = {**nominal, **ordinal}
+    levels = {**nominal, **{name: own for name, own in ordinal.items() if own is not None}}
     if nominal and ordinal.keys() - nominal.keys() and len(set(array.shape)) < array.ndim:
         raise DataError("Name all the array's axes in `levels`, the ordinal ones too, in order.")
     if (shape := tuple(map(len, levels.values()))) != array.shape or not shape:

@@ -17,15 +17,21 @@ from chaingraph.numerics.tables.table import Table
 
 Columns = str | Iterable[str]
 Levels = Mapping[str, Sequence[Any]]
+Ordinal = Mapping[str, Sequence[Any] | None] | Columns  # numbers need no list of levels
 
 
-def checked_orders(levels: Levels | None, ordinal: Levels | None) -> dict[str, dict[str, Any]]:
+def checked_orders(levels: Levels | None, ordinal: Ordinal | None) -> dict[str, dict[str, Any]]:
+    if isinstance(ordinal, str):
+        ordinal = [name.strip() for name in ordinal.split(",") if name.strip()]
+    if isinstance(ordinal, list | tuple | set) and all(isinstance(name, str) for name in ordinal):
+        ordinal = dict.fromkeys(ordinal)
     found = {}
     for option, orders in {"levels": levels, "ordinal": ordinal}.items():
         orders = {} if orders is None else orders
         if not isinstance(orders, Mapping) or any(
             isinstance(o, str | set) or not isinstance(o, Iterable) or not list(o)
             for o in orders.values()
+            if o is not None or option == "levels"
         ):
             raise DataError(
                 f"`{option}` gives each column its levels in order, as in "
@@ -79,10 +85,11 @@ def declarations_of(
         for name, order in zip(
             named_columns(list(orders), names, option), orders.values(), strict=True
         ):
-            if found[name].levels not in (None, as_list(order)):
+            listed = found[name].levels if order is None else as_list(order)
+            if found[name].levels not in (None, listed):
                 raise DataError(f"`levels` and `ordinal` disagree about {name}. Give only one.")
             found[name] = replace(
-                found[name], discrete=True, levels=as_list(order), ordinal=option == "ordinal"
+                found[name], discrete=True, levels=listed, ordinal=option == "ordinal"
             )
     for name in named_columns(continuous, names, "continuous"):
         if found[name].discrete:

@@ -12,6 +12,7 @@ from chaingraph.data.dataset import Data, Origin
 from chaingraph.data.declaring import (
     Columns,
     Levels,
+    Ordinal,
     as_list,
     checked_orders,
     declarations_of,
@@ -37,7 +38,7 @@ def read(
     count: str | Literal[False] | None = None,
     discrete: Columns = (),
     continuous: Columns = (),
-    ordinal: Levels | None = None,
+    ordinal: Ordinal | None = None,
     levels: Levels | None = None,
     columns: Columns | None = None,
     na: Any = None,
@@ -58,7 +59,8 @@ def read(
         count: The column of counts, or False if there is none.
         discrete: Columns to treat as discrete, whatever they hold.
         continuous: Columns to treat as continuous.
-        ordinal: For each ordinal variable, its levels from lowest to highest.
+        ordinal: For each ordinal variable, its levels from lowest to highest. For columns of
+            numbers, such as ratings, a list of their names is enough.
         levels: For each nominal variable, its levels with the reference first.
         columns: Read only these.
         na: Codes for missing values: a list, or a list for each column. `[]` keeps the text NA.
@@ -116,7 +118,7 @@ def read(
         count=count,
         discrete=named_columns(discrete, names, "discrete") or None,
         continuous=named_columns(continuous, names, "continuous") or None,
-        ordinal=ordinal or None,
+        ordinal=orders["ordinal"] or None,
         levels=levels or None,
         columns=None if columns is None else wanted,
         na=na if na is None or isinstance(na, Mapping) else as_list(na),

@@ -25,7 +25,7 @@ from chaingraph.structure.regression import Regression
 
 _REFIT_BELOW = 0.05
 _FEWEST_FOR_SHAPE = 20  # people
-_UNEQUAL = "variance='heterogeneous' allows for that, unless some level is tiny."
+_UNEQUAL = "In a search or an interaction model, variance='heterogeneous' allows for that."
 _POWERS = np.linspace(-3, 3, 121)
 
 
@@ -99,7 +99,7 @@ class ResponseChecks:
         if figures := _tested(tests, tests.columns([power])):
             shape = "more curved than its square allows" if squared else "curved"
             finding = f"The dependence of {self._name} on {other} is {shape}"
-            remedy = f"Add {self._term(power)} to a regression, or transform {other}."
+            remedy = f"Add {self._term(power)} to its regression, or transform {other}."
             pair = frozenset([self._name, other])
             yield Check(self._name, "curvature", other, *figures, finding, remedy, pair)
 
@@ -108,7 +108,7 @@ class ResponseChecks:
             if figures := _tested(self.tests, self.tests.columns([(u, v)])):
                 finding = f"The effect of {u} on {self._name} changes with {v}"
                 names = frozenset([self._name, u, v])
-                remedy = f"Add {self._term((u, v))} to a regression."
+                remedy = f"Add {self._term((u, v))} to the regression of {self._name}."
                 if self.joint and len(names - self.tests.data.sizes.keys()) < 2:
                     remedy = f"Add the generator {brackets([names])}."
                 yield Check(

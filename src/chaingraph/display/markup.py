@@ -22,6 +22,11 @@ NOTEBOOK_STYLE = (
     "<style>.chaingraph :is(td,th){text-align:left}.chaingraph .number{text-align:right}"
     ".chaingraph table{margin-left:0}.chaingraph img{max-width:100%}</style>"
 )
+_PAGE_STYLE = (
+    "<style>body{font:16px/1.5 system-ui,sans-serif;max-width:58rem;margin:auto;padding:1rem}"
+    "h3{font-size:1.5rem}table{border-collapse:collapse;margin:.75rem 0}.scrolls{overflow-x:auto}"
+    "td,th{padding:.15rem .75rem .15rem 0;vertical-align:top}thead{border-bottom:1px solid}</style>"
+)
 _GREEK = {"α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "ε": "epsilon", "η": "eta"}
 _GREEK |= {"θ": "theta", "λ": "lambda", "μ": "mu", "ξ": "xi", "ρ": "rho", "σ": "sigma", "χ": "chi"}
 
@@ -32,6 +37,14 @@ def as_html(summary: Summary) -> str:
     return (
         f'{NOTEBOOK_STYLE}<div class="chaingraph tex2jax_ignore mathjax_ignore">'
         f"<h3>{escaped(summary.title)}</h3>{sections}</div>"
+    )
+
+
+def as_page(title: str, fragment: str) -> str:
+    return (
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>{escaped(title)}</title>{_PAGE_STYLE}</head><body>{fragment}</body></html>\n"
     )
 
 

@@ -135,6 +135,12 @@ class Result(ABC):
         """The summary, or one of its `tables`. It needs booktabs, and fontenc with T1."""
         return self.summary().to_latex(table)
 
+    def to_html(self) -> str:
+        """The summary as a web page that needs nothing else, with its graph if it has one."""
+        from chaingraph.display.markup import as_page
+
+        return as_page(self.summary().title, self._repr_html_())
+
     def _repr_html_(self) -> str:
         summary = self.summary()
         sections = (*summary.sections[:1], Section("", *self._pictures()), *summary.sections[1:])

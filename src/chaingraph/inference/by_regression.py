@@ -63,19 +63,23 @@ def _has_large_cells(data: Data, names: Variables) -> bool:
     )
 
 
-def _columns(problem: Problem) -> Columns:
+def design_columns(problem: Problem) -> Columns:
     design, basis = problem.design, problem.basis
     return lambda rows: basis.working(design.matrix(rows))
 
 
+def has_score(tests: ScoreTests) -> bool:
+    return not (isinstance(tests.response, Identity) and tests.whole.fitted.min() == 0)
+
+
 def score_statistic(tests: ScoreTests, larger: Problem) -> float:
     """The score test (3.9) of Cox and Wermuth, with expected information, for any response."""
-    if isinstance(tests.response, Identity) and tests.whole.fitted.min() == 0:
+    if not has_score(tests):
         raise DataError(
             f"Without the term tested, a fitted probability of {tests.model.response} is 0 or 1, "
             "where the identity link has no score test. Use method='lr', or another link."
         )
-    return tests.added(_columns(larger)).statistic
+    return tests.added(design_columns(larger)).statistic
 
 
 def discrete_df(tests: ScoreTests, larger: Problem, nominal: int) -> tuple[int, list[str]]:
@@ -83,7 +87,7 @@ def discrete_df(tests: ScoreTests, larger: Problem, nominal: int) -> tuple[int, 
     response = tests.response
     if isinstance(response, Identity):
         return nominal, list(range_remarks(response, larger, response.solve(larger).estimate))
-    df = tests.added(_columns(larger)).df
+    df = tests.added(design_columns(larger)).df
     note = (
         f"The given variables predict {tests.model.response} perfectly for some people, who say "
         f"nothing of the dependence. That leaves {df:,} of {nominal:,} df."

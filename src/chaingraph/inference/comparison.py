@@ -214,6 +214,4 @@ def p_value_of(
         f"Chi-squared cannot be trusted here. The p-value comes from {found.draws:,} draws "
         f"{source} (seed {seed})."
     ]
-    if found.is_floor:
-        notes.append("No draw was as extreme as the data, so the true p-value may be much smaller.")
-    return found.p_value, method, notes
+    return found.p_value, method, [*notes, *found.cautions]

@@ -92,12 +92,13 @@ def correlation(
             "median-split".
         correction: A count, such as 0.5, to put in each empty cell of a table.
     """
-    check_choice("method", method, _METHODS)
+    check_choice("method", method, [*_METHODS, "pairwise"])
+    method = "two-step" if method == "pairwise" else method  # its name in `LatentNormal`
     if not (isinstance(correction, Real) and 0 <= correction <= 1):
         raise ModelError(f"A correction lies between 0 and 1, such as 0.5, not {correction!r}.")
     data = as_data(data)
     model = LatentNormal(
-        read_names([x, y], columns_of(data)), method="pairwise" if method == "two-step" else "ml"
+        read_names([x, y], columns_of(data)), method=method if method == "two-step" else "ml"
     )
     rows = data.complete([x, y])
     sizes, notes = sorted(rows.sizes.values()), rows.notes

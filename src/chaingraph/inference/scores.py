@@ -65,7 +65,7 @@ class Linearised:
             seen = rows.columns[response.variable.name] == np.arange(fitted.shape[1])[:, None]
             gaps = seen.T - fitted
             scales = (fitted > 1e-12) / np.sqrt(np.maximum(fitted, 1e-12))
-            slopes, cuts = _derivatives(response, fitted)
+            slopes, cuts = level_derivatives(response, fitted)
         self.fitted, self.residuals = fitted, gaps * scales
         weights = np.sqrt(counts)[:, None] * scales
         target = gaps * weights
@@ -124,6 +124,10 @@ class ScoreTests:
         kept = self._parts.kept
         return kept[0] if kept and len(kept) == 1 else self._linearise(self.data.table)
 
+    @property
+    def loglik(self) -> float:
+        return self._solution.loglik
+
     @cached_property
     def is_linear(self) -> bool:
         return isinstance(self.response, Linear)
@@ -167,12 +171,12 @@ class ScoreTests:
         found = list(self._rows_for(trials).fold(products))
         if self._own is None:
             scatter = found.pop()[0]
-            whitening = _whitening(scatter[:-1, :-1], scatter.diagonal()[:-1])
-            self._own = whitening, scatter[-1, :-1] @ whitening
+            rotation = whitening(scatter[:-1, :-1], scatter.diagonal()[:-1])
+            self._own = rotation, scatter[-1, :-1] @ rotation
         for across, gram in found:
             shared = across[:, :-1] @ self._own[0]
-            whitening = _whitening(gram - shared @ shared.T, gram.diagonal())
-            scores = (across[:, -1] - shared @ self._own[1]) @ whitening
+            rotation = whitening(gram - shared @ shared.T, gram.diagonal())
+            scores = (across[:, -1] - shared @ self._own[1]) @ rotation
             yield Added(float(scores @ scores), len(scores))
 
     def wald(self, factors: Sequence[Expression]) -> float:
@@ -247,7 +251,7 @@ def _spreads(gaps: Floats, rows: Table, groups: Variables) -> Floats:
     return np.sqrt(group_means(gaps**2, cell, rows.weights))[cell]
 
 
-def _derivatives(response: Response, fitted: Floats) -> tuple[Floats, Floats]:
+def level_derivatives(response: Response, fitted: Floats) -> tuple[Floats, Floats]:
     """Of each level's probability: by each linear predictor, and by each threshold."""
     levels = np.eye(fitted.shape[1])
     if isinstance(response, Nominal):
@@ -268,7 +272,7 @@ def _crossed(left: Floats, right: Floats) -> Floats:
     return (left.T[:, None] * right.T).reshape(-1, len(left)).T
 
 
-def _whitening(gram: Floats, squares: Floats) -> Floats:
+def whitening(gram: Floats, squares: Floats) -> Floats:
     """The map to orthonormal columns, without those that are aliased."""
     if len(squares) == 1:
         return gram**-0.5 if gram[0, 0] > _ALIASED * squares[0] else gram[:, :0]

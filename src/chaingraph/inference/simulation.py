@@ -16,6 +16,7 @@ Draws = Callable[[Rng], Iterator[tuple[float, float]]]
 # The most draws, and the number as large as the observed statistic at which to stop early.
 EFFORT = {
     "exact": (9999, 250),
+    "score": (9999, 100),
     "markov chain": (999, 100),
     "bootstrap": (999, 50),
     "em bootstrap": (199, 20),
@@ -29,6 +30,11 @@ class Simulated(NamedTuple):
     p_value: float
     draws: int
     is_floor: bool  # no draw reached the statistic, so the true p-value may be much smaller
+
+    @property
+    def cautions(self) -> list[str]:
+        floor = "No draw was as extreme as the data, so the true p-value may be much smaller."
+        return [floor] if self.is_floor else []
 
 
 def redrawn(draw: Callable[[Rng], tuple[float, float]], rng: Rng) -> Iterator[tuple[float, float]]:

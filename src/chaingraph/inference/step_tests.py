@@ -73,7 +73,7 @@ def step_tests(smaller: Scored, larger: Scored, data: Data) -> list[StepTest]:
     )
     data = data.complete(larger.variables)
     if isinstance(response_of(larger, data), Linear):
-        return [_f_test(smaller, larger, data)]
+        return [_linear_test(smaller, larger, data)]
     # As log-linear models they have an exact test.
     low, high = (m.as_interaction(frozenset(), frozenset(data.ordinal)) for m in (smaller, larger))
     if low and high and not data.continuous:
@@ -102,13 +102,27 @@ def _interaction_tests(smaller: Model, larger: Model, data: Data) -> list[StepTe
     return tests
 
 
-def _f_test(smaller: Regression, larger: Regression, data: Data) -> StepTest:
+def f_test(likelihood_ratio: float, n: int, df: int, spare: int) -> tuple[float, float | None]:
+    """The F statistic of linear regressions, and its tail."""
+    statistic = float(np.expm1(likelihood_ratio / n)) * spare / max(df, 1)
+    return statistic, float(fdtrc(df, spare, statistic)) if df else None
+
+
+def _linear_test(smaller: Regression, larger: Regression, data: Data) -> StepTest:
     statistic = likelihood_ratio(smaller, larger, data)
     low, high = (Problem.of(model, data).basis.rank for model in (smaller, larger))
     df, spare = high - low, data.n - high
     mean, variance, _ = np.subtract(Cumulants.of([(data.n, high)]), Cumulants.of([(data.n, low)]))
-    p_value = float(fdtrc(df, spare, np.expm1(statistic / data.n) * spare / df)) if df else None
+    _, p_value = f_test(statistic, data.n, df, spare)
     return StepTest(statistic, df, larger.variables, "F", mean, variance, p_value=p_value)
+
+
+def suits_chi_squared(smaller: Regression, larger: Regression, data: Data) -> bool:
+    """For regressions of a discrete response that are given the same variables."""
+    null_fit = discrete_only(factors_of(smaller, data))
+    fitted = partial(factors.margin, data.table.margin(larger.given), null_fit)
+    df, roughness = _gain(smaller, larger, data, fitted)
+    return not df or chi_squared_holds(roughness, df)
 
 
 def _discrete_test(smaller: Scored, larger: Scored, data: Data) -> StepTest:

@@ -1,11 +1,12 @@
 """Each method of `test`, on complete rows."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc, ndtri
+from scipy.special import ndtri
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
@@ -13,16 +14,26 @@ from chaingraph.errors import DataError, ModelError, listing
 from chaingraph.families.effects import cell_names
 from chaingraph.families.goodness import chi_squared_tail
 from chaingraph.families.regression.problem import Problem
-from chaingraph.families.regression.responses import response_of
-from chaingraph.inference.by_regression import discrete_df, rival_regressions, score_statistic
+from chaingraph.families.regression.responses import PEOPLE_PER_PARAMETER, response_of
+from chaingraph.inference.by_regression import (
+    design_columns,
+    discrete_df,
+    has_score,
+    rival_regressions,
+    score_statistic,
+)
 from chaingraph.inference.independence_result import IndependenceTest
+from chaingraph.inference.score_draws import score_draws
 from chaingraph.inference.scores import ScoreTests
+from chaingraph.inference.simulation import simulate
+from chaingraph.inference.step_tests import f_test, suits_chi_squared
 from chaingraph.inference.stratified import Scoring, Strata, figures_of
 from chaingraph.numerics.arrays import Floats, check_size
 from chaingraph.numerics.groups import group_means, members
+from chaingraph.structure.regression import Regression
 
-_PEOPLE_PER_PARAMETER = 10
 _PEOPLE_PER_DF = 20
+_ROUGH_GUIDE = "With so few people for each parameter, chi-squared is only a rough guide."
 _FEW_PEOPLE = "With so few people, chi-squared is only a rough guide. Try method='exact'."
 
 
@@ -137,7 +148,7 @@ class Tester:
         result = replace(blank, statistic=value, df=df, p_value=chi_squared_tail(value, df))
         if exact:
             result = replace(result, p_value=exact.p_value, notes=[*result.notes, exact.note])
-        elif df and data.n < _PEOPLE_PER_DF * (df + 1):
+        elif df and (data.n < _PEOPLE_PER_DF * (df + 1) or _rarest_cell(pair, data) < 2):
             result = replace(result, notes=[*result.notes, _FEW_PEOPLE])
         if self.method == "exact" and not self.given and list(data.sizes.values()) == [2]:
             [group], [name], table = data.discrete, data.continuous, data.table
@@ -166,45 +177,58 @@ class Tester:
                 "it varies only in later digits, subtract its mean."
             )
         blank = replace(blank, notes=notes, regression=f"{models[1]}  ({response.kind})")
-        tests = None if linear else ScoreTests.of(models[0], data)
-        if tests:
-            df, cautions = discrete_df(tests, high, df)
-            notes += cautions
-        rarest = data.n if linear else data.people(self.x).min()
-        few = rarest < _PEOPLE_PER_PARAMETER * high.basis.rank
-        shrinkage = 1.0
-        if few and tests and not self.method and self.link != "identity":
-            # Fitting shortens the residuals, which inflates the score as it does R².
-            method, shrinkage = "score", 1 - low.basis.rank / data.n
-            notes.append(
-                "With so few people the likelihood ratio is too large, so the score is used, "
-                f"times {shrinkage:.3f} for the coefficients that were fitted."
-            )
-        if method == "score" and tests:
-            value = shrinkage * score_statistic(tests, high)
-        else:
-            value = max(0.0, 2 * (response.supremum(high) - response.supremum(low)))
+        if not linear:
+            return self._of_discrete_response(data, blank, models, high, df)
+        value = max(0.0, 2 * (response.supremum(high) - response.supremum(low)))
         if method == "f":
-            value = float(np.expm1(value / data.n)) * spare / max(df, 1)
-            p_value = float(fdtrc(df, spare, value)) if df else None
+            value, p_value = f_test(value, data.n, df, spare)
             return replace(
                 blank, method=method, statistic=value, df=df, df_residual=spare, p_value=p_value
             )
-        if method == "score" and linear:
+        if method == "score":
             value = -data.n * float(np.expm1(-value / data.n))
-        if df and few and method != "score":
-            notes.append(
-                "With so few people for each parameter, chi-squared is only a rough guide. "
-                f"`compare` of {models[0]} with {models[1]} gives a p-value that holds."
+        elif df and data.n < PEOPLE_PER_PARAMETER * high.basis.rank:
+            notes.append(f"{_ROUGH_GUIDE} Use method='f'.")
+        return replace(blank, statistic=value, df=df, p_value=chi_squared_tail(value, df))
+
+    def _of_discrete_response(
+        self,
+        data: Data,
+        blank: IndependenceTest,
+        models: tuple[Regression, Regression],
+        larger: Problem,
+        nominal: int,
+    ) -> IndependenceTest:
+        tests = ScoreTests.of(models[0], data)
+        df, cautions = discrete_df(tests, larger, nominal)
+        blank = replace(blank, df=df, notes=[*blank.notes, *cautions])
+        if self.method == "score":
+            value = score_statistic(tests, larger)
+            return replace(blank, statistic=value, p_value=chi_squared_tail(value, df))
+        few = data.people(self.x).min() < PEOPLE_PER_PARAMETER * larger.basis.rank
+        doubtful = df and (few or not (self.method or suits_chi_squared(*models, data)))
+        if doubtful and not self.method and has_score(tests):
+            # Fitting shortens the residuals, which inflates the score as it does R².
+            shrinkage = 1 - tests.whole.design.shape[1] / data.n
+            value = shrinkage * score_statistic(tests, larger)
+            found = simulate(
+                value, [score_draws(tests, design_columns(larger))], "score", self.seed
             )
-        return replace(
-            blank,
-            method=method,
-            statistic=value,
-            df=df,
-            p_value=chi_squared_tail(value, df),
-            notes=notes,
-        )
+            notes = [
+                "Chi-squared cannot be trusted here. The statistic is the score, times "
+                f"{shrinkage:.3f} for the coefficients that were fitted, and the p-value comes "
+                f"from {found.draws:,} draws (seed {self.seed}).",
+                *found.cautions,
+                *blank.notes,
+            ]
+            return replace(
+                blank, method="score", statistic=value, p_value=found.p_value, notes=notes
+            )
+        value = max(0.0, 2 * (tests.response.supremum(larger) - tests.loglik))
+        if doubtful:
+            remedy = f"`compare` of {models[0]} with {models[1]} gives a p-value that holds."
+            blank = replace(blank, notes=[*blank.notes, f"{_ROUGH_GUIDE} {remedy}"])
+        return replace(blank, statistic=value, p_value=chi_squared_tail(value, df))
 
     def _scored(self, data: Data) -> Data:
         """The data with scores in place of whichever of x and y are continuous."""
@@ -240,3 +264,9 @@ class Tester:
             )
             table = (self._ranked(variable.name, data) if self.scores else own)[:, None]
         return lambda codes: table[codes]
+
+
+def _rarest_cell(pair: list[Variable], data: Data) -> float:
+    """The people expected at the rarest level of both."""
+    shares = (data.people(own.name).min() / data.n for own in pair if own.is_discrete)
+    return float(data.n * math.prod(shares))

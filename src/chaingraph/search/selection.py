@@ -133,7 +133,13 @@ class Selection:
             "was tried, and the other figures assume that there is none."
         )
         found = [warning for search in self.searches for warning in search.doubts.warnings()]
-        return [apart] * bool(pairs) + found
+        unequal = [
+            f"Values are missing, so for {listing(search.block)} variances that differ between "
+            "cells were tried too, and fit better. variance='homogeneous' keeps them equal."
+            for search in self.searches
+            if search.candidates.rules.heterogeneous and not self.rules.heterogeneous
+        ]
+        return [apart] * bool(pairs) + unequal + found
 
 
 @shown("Selecting")

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import networkx as nx
 
-from chaingraph.errors import ModelError, check_choice
+from chaingraph.errors import ModelError, check_choice, is_among
 from chaingraph.structure.graphs import Adjacency, adjacency, as_networkx
 from chaingraph.structure.independence import Independence
 from chaingraph.structure.names import Names, Variables, read_names
@@ -32,6 +32,7 @@ class LatentNormal:
         names = read_names(variables, Vocabulary())
         if not names or len(set(names)) < len(names):
             raise ModelError("A latent normal model needs one or more variables, each listed once.")
+        method = "pairwise" if is_among(method, ["two-step"]) else method  # as for one pair
         if method is not None:
             check_choice("method", method, LATENT_METHODS)
         self.__dict__.update(names=names, responses=frozenset(names), given=frozenset())

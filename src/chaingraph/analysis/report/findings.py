@@ -52,7 +52,7 @@ def findings(analysis: "Analysis") -> Iterator[tuple[str, list[str]]]:
 
 
 def sentence(step: Fit[Any], effects: pd.DataFrame) -> str:
-    """Of one edge. Of several effects it gives the least and the greatest, or else the largest."""
+    """Of one edge. Of several effects it gives the least and the greatest, or else one."""
     rows = per_step(effects, step.locations)
     rows = rows.assign(size=linear_scale(rows)["estimate"]).sort_values("size", kind="stable")
     response, variable = rows["response"].iat[0], rows["variable"].iat[0]
@@ -74,6 +74,13 @@ def sentence(step: Fit[Any], effects: pd.DataFrame) -> str:
         )
         quartiles = " These are quartiles: further out it differs more." * numeric
         return f"{low.comparison}, the {low.measure} goes from {first} to {last}.{quartiles}{rest}"
+    if all(
+        step.variables[name].is_ordered for name in (response, variable) if name in step.variables
+    ):
+        # The furthest levels add up every step between them, and so show the direction.
+        furthest = _Effect(step, rows[np.isfinite(rows["size"])].sort_index().iloc[-1].to_dict())
+        among = f"Of {len(finite):,} comparisons with the first level, that spans the most levels."
+        return f"{furthest.clause}. {among}{rest}"
     largest = max(low, high, key=lambda own: abs(own.row["size"]))
     among = f"{len(finite):,} comparisons with the first level"
     return f"{largest.clause}. That is the largest of {among}.{rest}"

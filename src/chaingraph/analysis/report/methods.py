@@ -123,7 +123,8 @@ def _reading_flags(name: str, value: Any) -> Iterator[tuple[str, str | None] | N
     elif name == "lazy":
         yield "lazy" if value else "no-lazy", None
     elif name in ("levels", "ordinal"):
-        yield from (joined(name, levels, f"{column}=") for column, levels in value.items())
+        for column, levels in value.items():
+            yield joined(name, [column]) if levels is None else joined(name, levels, f"{column}=")
     elif name == "structural_zeros":
         yield from (
             joined("structural-zero", [f"{k}={v}" for k, v in cell.items()]) for cell in value

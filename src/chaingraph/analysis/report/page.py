@@ -107,6 +107,7 @@ def _findings(analysis: "Analysis") -> Section:
         )
     ]
     others = [*analysis.reversals, *analysis.selection.regrouped, *analysis.close_calls]
+    others += analysis.unordered
     blocks += ["Also:", Notes(others)] if others else []
     caveat = (
         _ASSOCIATION

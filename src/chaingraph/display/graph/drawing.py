@@ -290,7 +290,7 @@ class Drawing:
             yield words[sign], partial(sample, Edge("", "", 0.25, sign), False)
         if any(edge.strength is not None and math.isnan(edge.strength) for edge in edges):
             yield "strength not determined", partial(sample, Edge("", "", math.nan), False)
-        yield f"width shows {self.diagram.measure} (here 0.1, 0.5)", widths
+        yield f"width shows {self.diagram.measure} (drawn: 0.1 and 0.5)", widths
 
 
 def _extent(text: str, size: float) -> tuple[float, float]:

@@ -14,7 +14,6 @@ from chaingraph.families.latent.estimation import (
 )
 from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, check_size
 from chaingraph.numerics.basis import Basis, triangular
-from chaingraph.numerics.solvers.newton import maximise
 from chaingraph.numerics.underlying.probits import JointProbits, correlation_matrix
 
 
@@ -37,7 +36,7 @@ def full_likelihood(setting: Setting, se: bool) -> LatentEstimate:
     loglik = -n * float(np.log(np.sqrt(2 * np.pi * np.e) * np.abs(root.diagonal())).sum())
     joint, information, converged = JointProbits(margins), np.empty((0, 0)), True
     if k:
-        maximum = maximise(joint.expand, values, most_steps=100)
+        maximum = joint.maximum(values)
         values, information, converged = maximum.values, maximum.at.information, maximum.converged
         loglik += maximum.at.loglik
     upper = np.triu_indices(q)

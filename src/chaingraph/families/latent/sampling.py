@@ -30,12 +30,16 @@ class Sampling:
             low, high = about(np.arctanh(values), quantile * inflation * errors / (1 - values**2))
             return np.tanh(low), np.tanh(high)
 
-    def tail(self, wald: float, df: int) -> float:
-        """With a sandwich covariance, the statistic is taken as Hotelling's."""
+    def tail(self, wald: float, df: int, variables: int) -> float:
+        """Of partial correlations on Fisher's scale, whose variance grows with all they are given.
+
+        With a sandwich covariance, the statistic is also taken as Hotelling's.
+        """
+        fisher = float(chdtrc(df, wald * max(0, self.n - self.columns - variables) / self.n))
         if not self.sandwich:
-            return float(chdtrc(df, wald))
+            return fisher
         total = self._sandwich_df(df)
-        return float(fdtrc(df, total - df + 1, wald * (total - df + 1) / (df * total)))
+        return max(fisher, float(fdtrc(df, total - df + 1, wald * (total - df + 1) / (df * total))))
 
     def _sandwich_df(self, count: int) -> float:
         """Those of a Wishart matrix as variable as the sandwich covariance of so many estimates.

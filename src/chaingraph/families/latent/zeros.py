@@ -4,15 +4,17 @@ Pearson's formula with n would treat the latent variables as seen, and find fals
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 
+from chaingraph.display.figures import Axes
+from chaingraph.display.graph.diagram import Diagram, notebook_pictures
 from chaingraph.display.numbers import p_text, statistic
-from chaingraph.display.summary import Facts, Notes, Result, Section, Summary
+from chaingraph.display.summary import Facts, Html, Notes, Result, Section, Summary
 from chaingraph.errors import listing
 from chaingraph.families.latent.sampling import Sampling
 from chaingraph.numerics.arrays import Floats
@@ -46,7 +48,7 @@ class LatentZeros(Result):
             note = f"A joint test of {df:,} zeros needs {df * _PEOPLE_PER_ZERO:,} people."
             return cls(names, zeros, None, None, [note])
         wald = float(values @ np.linalg.solve(covariance, values))
-        return cls(names, zeros, wald, sampling.tail(wald, df) if df else None, [])
+        return cls(names, zeros, wald, sampling.tail(wald, df, len(names)) if df else None, [])
 
     @property
     def df(self) -> int:
@@ -58,6 +60,27 @@ class LatentZeros(Result):
         graph: nx.Graph[str] = nx.complete_graph(self.names)
         graph.remove_edges_from(self.zeros)
         return graph
+
+    def diagram(self) -> Diagram:
+        """The graph, with the sign and size of each partial correlation that is kept."""
+        graph = self.graph
+        nx.set_node_attributes(graph, {n: {"given": False, "continuous": True} for n in graph})
+        diagram = Diagram.of(graph)
+        if self.estimates is None:
+            return diagram
+        sizes = [float(self.estimates[edge.source][edge.target]) for edge in diagram.edges]
+        edges = [
+            edge._replace(strength=abs(size), sign=int(np.sign(size)))
+            for edge, size in zip(diagram.edges, sizes, strict=True)
+        ]
+        return replace(diagram, edges=edges, measure="the latent partial correlation")
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the graph."""
+        return self.diagram().plot(ax)
+
+    def _pictures(self) -> tuple[Html, ...]:
+        return notebook_pictures(self.plot, len(self.names))
 
     def summary(self) -> Summary:
         test = None

@@ -47,7 +47,7 @@ class RegressionFit(Fit[Regression]):
     places: Mapping[str, Location]
     variance: float | None  # of a continuous response about its mean, with divisor n
     r_squared: float | None
-    padded: Estimate | None  # under the identity link, what widens its intervals
+    padded: Estimate | None  # what widens the intervals, where people are few
 
     @property
     def kind(self) -> str:
@@ -234,7 +234,6 @@ class RegressionFit(Fit[Regression]):
         )
         if self.padded is None:
             return lower, upper
-        # Wald's interval alone is too short where a small group's risk is far from a half.
         errors = np.sqrt(self.padded.variance(contrasts))
         low, high = about(self.padded.at(contrasts), quantile * errors)
         values = self.equation.estimate.at(contrasts)
@@ -252,12 +251,22 @@ class RegressionFit(Fit[Regression]):
 
 
 def fit_regression(model: Regression, data: Data, solved: Solved | None = None) -> RegressionFit:
-    """Fit a regression to data that are complete and hold only its variables."""
-    solved = solved or Solved.of(model, data)
+    """Fit a regression to data that are complete and hold only its variables.
+
+    EM passes the one that it has `solved` on completed rows.
+    """
+    completed, solved = solved is not None, solved or Solved.of(model, data)
     problem, solution, equation = solved.problem, solved.solution, solved.equation
     response, variance, factors = equation.response, solved.variance, solved.factors
     loglik = None if math.isnan(solution.loglik) else solution.loglik
     n_params = response.dimension(len(problem.design.names))
+    padded = None if completed or len(solution.estimate.cone) else response.padded(problem)
+    remarks = [*data.losses, *model.remarks, *regression_remarks(response, problem, solution)]
+    if padded is not None and not isinstance(response, Identity):
+        remarks.append(
+            f"With few people for each coefficient, those of {model.response} tend to lie too far "
+            "from 0, so their intervals reach further towards it."
+        )
     r_squared, test = None, None
     if variance is not None:
         mean, spread = response_location(problem)
@@ -284,12 +293,12 @@ def fit_regression(model: Regression, data: Data, solved: Solved | None = None) 
         strata=given_margin(data, model.given, factors),
         factors=factors,
         data_notes=data.reading_notes,
-        remarks=[*data.losses, *model.remarks, *regression_remarks(response, problem, solution)],
+        remarks=remarks,
         equation=equation,
         places=locations(data, model.predictors),
         variance=variance,
         r_squared=r_squared,
-        padded=response.padded(problem) if isinstance(response, Identity) else None,
+        padded=padded,
     )
 
 

@@ -1,7 +1,7 @@
 """The kinds of response, each with its likelihood and its way of reading coefficients."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -11,12 +11,14 @@ from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, ModelError, PerfectFitError, listing
 from chaingraph.families.design import derivative, evaluate, levels_of
 from chaingraph.families.regression.problem import Problem
-from chaingraph.numerics.arrays import Column, Floats, check_size
+from chaingraph.numerics.arrays import MOST_ENTRIES, Column, Floats, check_size
 from chaingraph.numerics.solvers import cumulative, linear, multinomial
 from chaingraph.numerics.solvers.limits import Estimate
 from chaingraph.numerics.solvers.summed import Solution, Summed
-from chaingraph.numerics.tables.table import Table
+from chaingraph.numerics.tables.table import Table, stacked
 from chaingraph.structure.regression import Regression
+
+PEOPLE_PER_PARAMETER = 10  # at the rarest level, below which large-sample results fail
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class Response(ABC):
     def supremum(self, problem: Problem) -> float:
         """The log likelihood alone, where that is less work."""
         return self.solve(problem).loglik
+
+    def padded(self, problem: Problem) -> Estimate | None:
+        """The estimate after a few people are added, where Wald's intervals need widening by it."""
+        return None
 
     def dimension(self, columns: int) -> int:
         return columns
@@ -165,6 +171,22 @@ class Iterated(Response):
     def supremum(self, problem: Problem) -> float:
         return self.summed(problem).maximum().at.loglik
 
+    def padded(self, problem: Problem) -> Estimate | None:
+        """A person for each parameter, spread over the rows and levels (Clogg et al. 1991)."""
+        rows, name, rank = problem.rows, self.variable.name, problem.basis.rank
+        people, parameters = rows.profile(name).counts, self.dimension(rank)
+        informative = people.sum() - people.max() if self.variable.ordinal else people.min()
+        if rank < 3 or informative >= PEOPLE_PER_PARAMETER * rank:
+            return None
+        if len(rows) * len(people) * parameters > MOST_ENTRIES // 4:  # it would not fit in memory
+            return None
+        levels = Table({name: np.arange(len(people))}, people * parameters / rows.total**2)
+
+        def with_more(own: Table) -> Table:
+            return stacked([own, own.select(own.columns.keys() - {name}).crossed(levels)])
+
+        return self.solve(replace(problem, rows=rows.mapped(with_more, rows.columns))).estimate
+
     def _start(self, problem: Problem) -> Floats:
         return np.zeros(self.dimension(len(problem.design.names)))
 
@@ -210,9 +232,9 @@ class Identity(Response):
     def padded(self, problem: Problem) -> Estimate:
         return self._likelihood(problem).padded(self._start(problem))
 
-    def _likelihood(self, problem: Problem) -> linear.LinearProbability:
+    def _likelihood(self, problem: Problem) -> linear.LinearInProbability:
         codes, counts = self._codes(problem), problem.rows.weights
-        return linear.LinearProbability(problem.working, codes, counts, problem.basis.rank)
+        return linear.LinearInProbability(problem.working, codes, counts, problem.basis.rank)
 
     def _start(self, problem: Problem) -> Floats | None:
         """Coefficients that keep every probability inside (0, 1). Least squares needs none."""

@@ -39,7 +39,7 @@ def snapped(probabilities: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class LinearProbability:
+class LinearInProbability:
     """P(event) = xβ, where the first `rank` columns of the design are not zero."""
 
     design: Floats

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 
 import numpy as np
 
 from chaingraph.numerics.arrays import Floats, gram
 from chaingraph.numerics.solvers.cumulative import Ordinal
-from chaingraph.numerics.solvers.newton import Expansion
+from chaingraph.numerics.solvers.newton import Expansion, Maximum, maximise
 from chaingraph.numerics.underlying.rectangles import TINY, Rectangles, careful, quick
 
 _STEP = 1e-7
+_CHEAP_STEPS = 8
 
 
 def correlation_matrix(entries: Floats, size: int) -> Floats:
@@ -32,7 +33,12 @@ class JointProbits:
     def starts(self) -> list[int]:
         return list(accumulate((len(margin.rows[0].T) for margin in self.margins), initial=0))
 
-    def expand(self, values: Floats) -> Expansion | None:
+    def maximum(self, start: Floats) -> Maximum:
+        """The observed information is dear, so the scores' scatter leads the way while it can."""
+        near = maximise(partial(self.expand, observed=False), start, most_steps=_CHEAP_STEPS)
+        return maximise(self.expand, near.values, most_steps=100, confirm=False)
+
+    def expand(self, values: Floats, observed: bool = True) -> Expansion | None:
         """With the observed information or, if that is not positive, the scores' scatter."""
         *own, entries = np.split(values, self.starts[1:])
         size, counts = len(own), self.margins[0].counts
@@ -59,7 +65,7 @@ class JointProbits:
         here = slopes(0 * shifts[0])
         scores = self._spread(here)
         scatter, curvature = gram(scores, counts), np.zeros((len(values), len(values)))
-        for shift in shifts:
+        for shift in shifts if observed else ():
             along = self._spread(np.broadcast_to(shift / _STEP, here.shape))
             curvature += (along.T * counts) @ self._spread(slopes(shift) - here) / _STEP
         information = scatter - (curvature + curvature.T) / 2
