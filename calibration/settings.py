@@ -25,7 +25,7 @@ class Setting(NamedTuple):
 
 def table(n: int, sizes: list[int], edges: list[str], strength: float = 0.5) -> Design:
     """A log-linear model on a, b, …, with a linear-by-linear term for each edge."""
-    names = list("abcdef"[: len(sizes)])
+    names = list("abcdefgh"[: len(sizes)])
     cells = pd.DataFrame(product(*map(range, sizes)), columns=names)
     scores = cells / (np.array(sizes) - 1) * 2 - 1
     energy = 0.25 * scores.sum(axis=1) + sum(strength * scores[u] * scores[v] for u, v in edges)
@@ -351,6 +351,11 @@ INTERVALS = [
         "Odds ratio in a four-cycle, n = 200",
         table(200, [2] * 4, CYCLE, 0.3),
         covers(np.exp(1.2), SQUARE, "a"),
+    ),
+    Setting(
+        "Odds ratio among all pairs of 8 variables, n = 100",
+        table(100, [2] * 8, ["ab"], 0.45),
+        covers(np.exp(1.8), ".^2", "a"),
     ),
     Setting(
         "Common odds ratio in 4 strata, n = 60",

@@ -90,7 +90,7 @@ def test_a_zero_among_measurements_is_tested_as_fisher_did(people):
 def test_a_crowded_logit_also_spans_the_interval_of_a_refit_with_people_added(people):
     few, model = people.head(40), "z ~ y + w + h"
     shares = few["z"].value_counts()
-    added = [few.assign(z=level, count=4 * own) for level, own in shares.items()]
+    added = [few.assign(z=level, count=2 * own) for level, own in shares.items()]
     refit = cg.fit(model, cg.read(pd.concat([few.assign(count=1600), *added]), count="count"))
     fit = cg.fit(model, few)
     ends = [

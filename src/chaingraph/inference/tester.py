@@ -13,8 +13,9 @@ from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, ModelError, listing
 from chaingraph.families.effects import cell_names
 from chaingraph.families.goodness import chi_squared_tail
+from chaingraph.families.padding import PEOPLE_PER_COEFFICIENT
 from chaingraph.families.regression.problem import Problem
-from chaingraph.families.regression.responses import PEOPLE_PER_PARAMETER, response_of
+from chaingraph.families.regression.responses import response_of
 from chaingraph.inference.by_regression import (
     design_columns,
     discrete_df,
@@ -187,7 +188,7 @@ class Tester:
             )
         if method == "score":
             value = -data.n * float(np.expm1(-value / data.n))
-        elif df and data.n < PEOPLE_PER_PARAMETER * high.basis.rank:
+        elif df and data.n < PEOPLE_PER_COEFFICIENT * high.basis.rank:
             notes.append(f"{_ROUGH_GUIDE} Use method='f'.")
         return replace(blank, statistic=value, df=df, p_value=chi_squared_tail(value, df))
 
@@ -205,7 +206,7 @@ class Tester:
         if self.method == "score":
             value = score_statistic(tests, larger)
             return replace(blank, statistic=value, p_value=chi_squared_tail(value, df))
-        few = data.people(self.x).min() < PEOPLE_PER_PARAMETER * larger.basis.rank
+        few = data.people(self.x).min() < PEOPLE_PER_COEFFICIENT * larger.basis.rank
         doubtful = df and (few or not (self.method or suits_chi_squared(*models, data)))
         if doubtful and not self.method and has_score(tests):
             # Fitting shortens the residuals, which inflates the score as it does R².

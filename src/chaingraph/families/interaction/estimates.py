@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
 from chaingraph.data.zeros import Zeros
 from chaingraph.families.effects import MOST_EFFECTS, Settings, about, critical_value, effect_rows
@@ -14,6 +15,7 @@ from chaingraph.families.interaction.canonical import LogDensity
 from chaingraph.families.interaction.cluster import Cluster
 from chaingraph.families.interaction.coding import Corners
 from chaingraph.families.interaction.coupled import CoupledDensity
+from chaingraph.families.interaction.solvers import PieceFit
 from chaingraph.numerics.arrays import Floats, check_size
 from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.structure.model import Model
@@ -29,6 +31,13 @@ class Estimates:
     density: LogDensity | CoupledDensity
     places: Mapping[str, Location]
     zeros: Zeros
+
+    @classmethod
+    def of(
+        cls, model: Model, fits: Sequence[PieceFit], data: Data, places: Mapping[str, Location]
+    ) -> "Estimates":
+        density = LogDensity.of(model, fits, data, places)
+        return cls(model, data.variables, density, places, data.zeros)
 
     def effects(self, level: float, n: int) -> Iterator[pd.DataFrame]:
         """For each edge, the effect on one end given all other variables.

@@ -1,7 +1,8 @@
 """The fit of an interaction model, put together from its pieces."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from chaingraph.display.summary import Block, plain
 from chaingraph.errors import DataError, ModelError, listing
 from chaingraph.families.base import given_margin, if_available
 from chaingraph.families.effects import locations
-from chaingraph.families.interaction.canonical import LogDensity
 from chaingraph.families.interaction.cluster import Cluster, united
 from chaingraph.families.interaction.dimension import measure, nominal_dimension
 from chaingraph.families.interaction.emptiness import emptiness_notes
@@ -31,6 +31,7 @@ from chaingraph.families.interaction.solvers import (
 )
 from chaingraph.families.interaction.tables import canonical_table, logistic_table, moment_table
 from chaingraph.families.joint import JointFit
+from chaingraph.families.padding import is_crowded, padded_rows, padding_remark
 from chaingraph.numerics.arrays import ratio
 from chaingraph.numerics.tables.condensing import stand_ins
 from chaingraph.numerics.tables.table import Location
@@ -47,6 +48,7 @@ class InteractionFit(JointFit[Model]):
 
     estimates: Estimates
     whole: Cluster
+    padded: Estimates | None = None  # what widens the intervals, where people are few
 
     @property
     def kind(self) -> str:
@@ -66,7 +68,10 @@ class InteractionFit(JointFit[Model]):
         return self.estimates.places
 
     def effects_by_edge(self, level: float) -> Iterator[pd.DataFrame]:
-        return self.estimates.effects(level, self.n)
+        own = self.estimates.effects(level, self.n)
+        if self.padded is None:
+            return own
+        return map(_spanning, own, self.padded.effects(level, self.n))
 
     def canonical(self) -> pd.DataFrame:
         """The parameters of log f = g(cell) + h(cell)'y − ½ y'K(cell)y, with standard errors.
@@ -141,8 +146,15 @@ def fit_interaction(model: Model, data: Data, heterogeneous: bool = False) -> In
     """
     fits = [fit_piece(piece, data) for piece in prepared(pieces_for(model, data), data)]
     factors = [factor for fit in fits for factor in fit.factors]
-    test, untested = against_saturated(model, fits, data, heterogeneous)
+    test, remarks = against_saturated(model, fits, data, heterogeneous)
     places = locations(data, model.variables)
+    estimates = Estimates.of(model, fits, data, places)
+    crowded, padded = dict(_crowded(fits, data)), None
+    if crowded and (rows := padded_rows(data.table, crowded)) is not None:
+        possible = rows.mapped(lambda own: own.take(~data.zeros.matches(own)), rows.columns)
+        more = replace(data, table=possible)
+        padded = Estimates.of(model, [fit_piece(fit.piece, more) for fit in fits], more, places)
+        remarks.append(padding_remark(crowded))
     return InteractionFit(
         model=model,
         variables=data.variables,
@@ -154,11 +166,29 @@ def fit_interaction(model: Model, data: Data, heterogeneous: bool = False) -> In
         strata=given_margin(data, model.given, factors),
         factors=factors,
         data_notes=data.reading_notes,
-        remarks=[*data.losses, *piece_remarks(model, fits, data), *untested],
-        estimates=Estimates(
-            model, data.variables, LogDensity.of(model, fits, data, places), places, data.zeros
-        ),
+        remarks=[*data.losses, *piece_remarks(model, fits, data), *remarks],
+        estimates=estimates,
+        padded=padded,
         whole=Cluster.of(fits, united(fits, model.given), data, places),
+    )
+
+
+def _crowded(fits: Sequence[PieceFit], data: Data) -> Iterator[tuple[str, int]]:
+    """The responses of logit pieces that have few people, each with its number of parameters."""
+    for fit in fits:
+        if isinstance(fit, Explicit) and not len(fit.estimate.cone):
+            uses = Counter(name for column in fit.coding.columns for name, _ in column)
+            for name in sorted(fit.piece.responses & uses.keys()):
+                if is_crowded(data.people(name).min(), uses[name] / (data.sizes[name] - 1)):
+                    yield name, uses[name]
+
+
+def _spanning(effects: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """Only intervals of odds ratios are extended, and only those that exist."""
+    wanted = (effects["measure"] == "odds ratio") & effects["lower"].notna()
+    return effects.assign(
+        lower=effects["lower"].mask(wanted & (others["lower"] < effects["lower"]), others["lower"]),
+        upper=effects["upper"].mask(wanted & (others["upper"] > effects["upper"]), others["upper"]),
     )
 
 

@@ -25,6 +25,7 @@ from chaingraph.families.effects import (
     locations,
 )
 from chaingraph.families.goodness import is_small_table, table_test
+from chaingraph.families.padding import padding_remark
 from chaingraph.families.predictions import predicted_rows, prediction_table, row_residuals
 from chaingraph.families.regression.equation import Equation, Solved
 from chaingraph.families.regression.problem import Problem
@@ -263,10 +264,7 @@ def fit_regression(model: Regression, data: Data, solved: Solved | None = None) 
     padded = None if completed or len(solution.estimate.cone) else response.padded(problem)
     remarks = [*data.losses, *model.remarks, *regression_remarks(response, problem, solution)]
     if padded is not None and not isinstance(response, Identity):
-        remarks.append(
-            f"With few people for each coefficient, those of {model.response} tend to lie too far "
-            "from 0, so their intervals reach further towards it."
-        )
+        remarks.append(padding_remark([model.response]))
     r_squared, test = None, None
     if variance is not None:
         mean, spread = response_location(problem)

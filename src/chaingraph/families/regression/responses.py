@@ -10,15 +10,14 @@ from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, ModelError, PerfectFitError, listing
 from chaingraph.families.design import derivative, evaluate, levels_of
+from chaingraph.families.padding import is_crowded, padded_rows
 from chaingraph.families.regression.problem import Problem
-from chaingraph.numerics.arrays import MOST_ENTRIES, Column, Floats, check_size
+from chaingraph.numerics.arrays import Column, Floats, check_size
 from chaingraph.numerics.solvers import cumulative, linear, multinomial
 from chaingraph.numerics.solvers.limits import Estimate
 from chaingraph.numerics.solvers.summed import Solution, Summed
-from chaingraph.numerics.tables.table import Table, stacked
+from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.regression import Regression
-
-PEOPLE_PER_PARAMETER = 10  # at the rarest level, below which large-sample results fail
 
 
 @dataclass(frozen=True)
@@ -172,20 +171,13 @@ class Iterated(Response):
         return self.summed(problem).maximum().at.loglik
 
     def padded(self, problem: Problem) -> Estimate | None:
-        """A person for each parameter, spread over the rows and levels (Clogg et al. 1991)."""
-        rows, name, rank = problem.rows, self.variable.name, problem.basis.rank
-        people, parameters = rows.profile(name).counts, self.dimension(rank)
+        name, rank = self.variable.name, problem.basis.rank
+        people = problem.rows.profile(name).counts
         informative = people.sum() - people.max() if self.variable.ordinal else people.min()
-        if rank < 3 or informative >= PEOPLE_PER_PARAMETER * rank:
+        if not is_crowded(informative, rank):
             return None
-        if len(rows) * len(people) * parameters > MOST_ENTRIES // 4:  # it would not fit in memory
-            return None
-        levels = Table({name: np.arange(len(people))}, people * parameters / rows.total**2)
-
-        def with_more(own: Table) -> Table:
-            return stacked([own, own.select(own.columns.keys() - {name}).crossed(levels)])
-
-        return self.solve(replace(problem, rows=rows.mapped(with_more, rows.columns))).estimate
+        rows = padded_rows(problem.rows, {name: self.dimension(rank)})
+        return None if rows is None else self.solve(replace(problem, rows=rows)).estimate
 
     def _start(self, problem: Problem) -> Floats:
         return np.zeros(self.dimension(len(problem.design.names)))
