@@ -38,6 +38,6 @@ def padded_rows(rows: Table, parameters: Mapping[str, int]) -> Table | None:
 
 def padding_remark(names: Iterable[object]) -> str:
     return (
-        f"With few people for each coefficient, those of {listing(names)} tend to lie too far from "
-        "0, so their intervals reach further towards it."
+        f"With so few people for each coefficient, effects on {listing(names)} tend to be "
+        "overstated, so their intervals reach further towards no effect."
     )
