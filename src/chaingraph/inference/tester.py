@@ -169,7 +169,7 @@ class Tester:
             return replace(blank, method=method)
         models = rival_regressions(data, self.x, self.y, self.given, self.link)
         response = response_of(models[1], data)
-        (low, high) = (Problem.of(model, data) for model in models)
+        low, high = (Problem.of(model, data) for model in models)
         sizes = [response.dimension(problem.basis.rank) for problem in (low, high)]
         df, spare, notes = sizes[1] - sizes[0], data.n - high.basis.rank, list(blank.notes)
         if not df and data.sizes.get(self.y) != 1:

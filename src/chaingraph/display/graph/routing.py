@@ -21,7 +21,7 @@ def label_boxes(placement: Placement, blocks: Indices, labels: Points, ends: Ind
     for node in np.tile(np.argsort(positions[:, 1], kind="stable"), 2):
         own = options[node, :, None]
         half = labels[node] / 2
-        (left, right) = placement.bands[blocks[node]]
+        left, right = placement.bands[blocks[node]]
         crowded = (np.abs(centres - own) < labels / 2 + half + 4).all(axis=2)
         crowded |= (np.abs(positions - own) < half + 2.5 * RADIUS).all(axis=2)
         crowded[:, node] = False

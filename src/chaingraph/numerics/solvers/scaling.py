@@ -123,7 +123,7 @@ class Scaling:
 
     def _pass(self, index: int, downward: bool) -> None:
         """Make a clique and its parent agree on their separator."""
-        (summing, spreading) = self._links[index]
+        summing, spreading = self._links[index]
         source = index
         target = self.nodes[index].parent or 0
         if downward:
