@@ -139,12 +139,16 @@ class Result(ABC):
         """The summary as a web page that needs nothing else, with its graph if it has one."""
         from chaingraph.display.markup import as_page
 
-        return as_page(self.summary().title, self._repr_html_())
+        summary = self._illustrated()
+        return as_page(summary.title, summary._repr_html_())
 
     def _repr_html_(self) -> str:
+        return self._illustrated()._repr_html_()
+
+    def _illustrated(self) -> Summary:
         summary = self.summary()
         sections = (*summary.sections[:1], Section("", *self._pictures()), *summary.sections[1:])
-        return Summary(summary.title, *sections)._repr_html_()
+        return Summary(summary.title, *sections)
 
     def _plain(self, *attributes: str) -> dict[str, Any]:
         return plain(**{name: getattr(self, name) for name in attributes})

@@ -72,22 +72,24 @@ def has_score(tests: ScoreTests) -> bool:
     return not (isinstance(tests.response, Identity) and tests.whole.fitted.min() == 0)
 
 
-def score_statistic(tests: ScoreTests, larger: Problem) -> float:
+def score_statistic(tests: ScoreTests, columns: Columns) -> float:
     """The score test (3.9) of Cox and Wermuth, with expected information, for any response."""
     if not has_score(tests):
         raise DataError(
             f"Without the term tested, a fitted probability of {tests.model.response} is 0 or 1, "
             "where the identity link has no score test. Use method='lr', or another link."
         )
-    return tests.added(design_columns(larger)).statistic
+    return tests.added(columns).statistic
 
 
-def discrete_df(tests: ScoreTests, larger: Problem, nominal: int) -> tuple[int, list[str]]:
+def discrete_df(
+    tests: ScoreTests, larger: Problem, columns: Columns, nominal: int
+) -> tuple[int, list[str]]:
     """The df among people whom the smaller model does not predict perfectly, and any cautions."""
     response = tests.response
     if isinstance(response, Identity):
         return nominal, list(range_remarks(response, larger, response.solve(larger).estimate))
-    df = tests.added(design_columns(larger)).df
+    df = tests.added(columns).df
     note = (
         f"The given variables predict {tests.model.response} perfectly for some people, who say "
         f"nothing of the dependence. That leaves {df:,} of {nominal:,} df."

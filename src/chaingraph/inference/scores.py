@@ -9,7 +9,7 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, ndtri
+from scipy.special import chdtrc, ndtri
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import TooLargeError
@@ -19,6 +19,7 @@ from chaingraph.families.regression.problem import Problem, is_straight
 from chaingraph.families.regression.responses import Linear, Nominal, Response
 from chaingraph.fitting.scoring import Climbed
 from chaingraph.inference.conditionals import Monomial
+from chaingraph.inference.step_tests import f_test
 from chaingraph.numerics.arrays import Floats, check_size, ratio
 from chaingraph.numerics.groups import group_means
 from chaingraph.numerics.solvers.summed import Blockwise
@@ -204,8 +205,8 @@ class ScoreTests:
         if not self.is_linear:
             return float(chdtrc(test.df, test.statistic))
         spare = self.data.n - self._problem.basis.rank - test.df
-        gain = np.expm1(self.as_ratio(test) / self.data.n)
-        return float(fdtrc(test.df, spare, gain * spare / test.df)) if spare > 0 else 1.0
+        _, tail = f_test(self.as_ratio(test), self.data.n, test.df, spare)
+        return tail if tail is not None and spare > 0 else 1.0
 
     def likelihood_ratio(self, columns: Columns) -> float:
         """The statistic from a fit with the new columns."""

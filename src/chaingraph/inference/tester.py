@@ -200,21 +200,19 @@ class Tester:
         larger: Problem,
         nominal: int,
     ) -> IndependenceTest:
-        tests = ScoreTests.of(models[0], data)
-        df, cautions = discrete_df(tests, larger, nominal)
+        tests, columns = ScoreTests.of(models[0], data), design_columns(larger)
+        df, cautions = discrete_df(tests, larger, columns, nominal)
         blank = replace(blank, df=df, notes=[*blank.notes, *cautions])
         if self.method == "score":
-            value = score_statistic(tests, larger)
+            value = score_statistic(tests, columns)
             return replace(blank, statistic=value, p_value=chi_squared_tail(value, df))
         few = data.people(self.x).min() < PEOPLE_PER_COEFFICIENT * larger.basis.rank
         doubtful = df and (few or not (self.method or suits_chi_squared(*models, data)))
         if doubtful and not self.method and has_score(tests):
             # Fitting shortens the residuals, which inflates the score as it does R².
             shrinkage = 1 - tests.whole.design.shape[1] / data.n
-            value = shrinkage * score_statistic(tests, larger)
-            found = simulate(
-                value, [score_draws(tests, design_columns(larger))], "score", self.seed
-            )
+            value = shrinkage * score_statistic(tests, columns)
+            found = simulate(value, [score_draws(tests, columns)], "score", self.seed)
             notes = [
                 "Chi-squared cannot be trusted here. The statistic is the score, times "
                 f"{shrinkage:.3f} for the coefficients that were fitted, and the p-value comes "

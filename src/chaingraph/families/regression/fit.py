@@ -230,14 +230,12 @@ class RegressionFit(Fit[Regression]):
 
     def _limits(self, contrasts: Floats, level: float) -> Limits:
         quantile = critical_value(level, None if self.variance is None else self._spare)
-        lower, upper = about(
-            self.equation.estimate.at(contrasts), quantile * self._errors(contrasts)
-        )
+        values = self.equation.estimate.at(contrasts)
+        lower, upper = about(values, quantile * self._errors(contrasts))
         if self.padded is None:
             return lower, upper
         errors = np.sqrt(self.padded.variance(contrasts))
         low, high = about(self.padded.at(contrasts), quantile * errors)
-        values = self.equation.estimate.at(contrasts)
         return np.fmin.reduce([lower, low, values]), np.fmax.reduce([upper, high, values])
 
     @cached_property
