@@ -5,14 +5,16 @@ are never written again.
 """
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import chaingraph as cg
-from chaingraph.display.archive import VERSION
-from chaingraph.display.summary import plain
+from chaingraph.results import plain
+
+VERSION = 2
 
 FOLDER = Path(__file__).parent / "saved"
 
@@ -34,21 +36,19 @@ def fits():
     frame, rng = people(), np.random.default_rng(1)
     ordered = cg.read(frame, ordinal={"k": [0, 1, 2]})
     ring = pd.DataFrame(rng.integers(0, 2, (200, 12)), columns=list("ABCDEFGHIJKL"))
+    cycle = "".join(f"[{u}{v}]" for u, v in zip(ring, "BCDEFGHIJKLA", strict=True))
+    curves = ["[x]", "k ~ x", "late ~ x", "log(y) ~ k + I(x**2)", "e ~ x"]
     return {
-        "tables": lambda: cg.fit(["[a b][b c][a c]", "[k a][k c]", "[late k]"], frame),
-        "scaled": lambda: cg.fit(
-            "".join(f"[{u}{v}]" for u, v in zip(ring, "BCDEFGHIJKLA", strict=True)), ring
-        ),
-        "mixed": lambda: cg.fit(["[a x][b x][x y]", "[c y][c e]"], frame),
-        "regressions": lambda: cg.fit(
-            ["[x]", "k ~ x", "late ~ x", "log(y) ~ k + I(x**2)", "e ~ x"], ordered
-        ),
-        "links": lambda: cg.fit(["k ~ x", cg.Regression("a ~ k", link="identity")], frame),
-        "latent": lambda: cg.fit(cg.LatentNormal(["a", "k", "y"]), frame, given="x"),
-        "em": lambda: cg.fit(["[k late][k z]", "a ~ z"], frame, missing="em"),
-        "classes": lambda: cg.fit("[U x y][U e]", frame, latent={"U": 2}, starts=2),
-        "chosen": lambda: cg.select(frame[["a", "b", "x"]], order="a, b < x"),
-        "binary": lambda: cg.joint_binary("[a b][a x]", frame, given="x"),
+        "tables": partial(cg.fit, ["[a b][b c][a c]", "[k a][k c]", "[late k]"], frame),
+        "scaled": partial(cg.fit, cycle, ring),
+        "mixed": partial(cg.fit, ["[a x][b x][x y]", "[c y][c e]"], frame),
+        "regressions": partial(cg.fit, curves, ordered),
+        "links": partial(cg.fit, ["k ~ x", cg.Regression("a ~ k", link="identity")], frame),
+        "latent": partial(cg.fit, cg.LatentNormal(["a", "k", "y"]), frame, given="x"),
+        "em": partial(cg.fit, ["[k late][k z]", "a ~ z"], frame, missing="em"),
+        "classes": partial(cg.fit, "[U x y][U e]", frame, latent={"U": 2}, starts=2),
+        "chosen": partial(cg.select, frame[["a", "b", "x"]], order="a, b < x"),
+        "binary": lambda **_: cg.joint_binary("[a b][a x]", frame, given="x"),
     }
 
 

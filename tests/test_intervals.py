@@ -8,9 +8,9 @@ from scipy import stats
 
 import chaingraph as cg
 from chaingraph.families.regression.problem import Problem
-from chaingraph.inference import score_draws
+from chaingraph.families.regression.score_draws import score_draws
+from chaingraph.families.regression.score_tests import ScoreTests
 from chaingraph.inference.by_regression import design_columns, rival_regressions
-from chaingraph.inference.scores import ScoreTests
 
 LIMITS = ["lower", "upper"]
 

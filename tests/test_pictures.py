@@ -12,8 +12,8 @@ from markdown_it import MarkdownIt
 from matplotlib import pyplot
 
 import chaingraph as cg
-from chaingraph.display.figures import rendered
-from chaingraph.display.graph.diagram import Edge, Node
+from chaingraph.report.figures import rendered
+from chaingraph.report.graph.elements import Edge, Node
 
 HOSTILE = ["<script>", "[bold]", "$x_1$", 'a"b', "=1+1", "_p|q\\"]
 

@@ -3,13 +3,13 @@ import os
 
 import numpy as np
 import pytest
+from chaingraph.loading import RECORDS
 from saved_fits import FOLDER, figures, fits, people
 
 import chaingraph as cg
 from chaingraph.cli import main
-from chaingraph.display import archive
-from chaingraph.display.summary import Notes
-from chaingraph.loading import RECORDS
+from chaingraph.report.document import Notes
+from chaingraph.storage import archive
 
 
 def leaves(value):

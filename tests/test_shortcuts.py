@@ -16,7 +16,7 @@ from scipy.optimize import nnls
 from test_stored import FITS, OPTIONS, assert_same_fit, cohort
 
 import chaingraph as cg
-from chaingraph.display import progress
+from chaingraph import progress
 from chaingraph.families.interaction import loglinear, sparse
 from chaingraph.families.latent import pairs
 from chaingraph.inference import stratified

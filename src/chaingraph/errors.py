@@ -6,7 +6,14 @@ from numbers import Integral
 
 
 class Error(Exception):
-    """A mistake in the input. The message says what was found and what to do."""
+    """A mistake in the input. The message says what was found and what to do.
+
+    Where the `remedy` is given apart, a note can quote the `finding` without it.
+    """
+
+    def __init__(self, finding: str = "", remedy: str = "") -> None:
+        super().__init__(f"{finding} {remedy}" if remedy else finding)
+        self.finding = finding
 
 
 class DataError(Error):
@@ -16,8 +23,10 @@ class DataError(Error):
 class PerfectFitError(DataError):
     """Some continuous `variables` are an exact function of others."""
 
-    def __init__(self, message: str, variables: frozenset[str] = frozenset()) -> None:
-        super().__init__(message)
+    def __init__(
+        self, finding: str, remedy: str = "", variables: frozenset[str] = frozenset()
+    ) -> None:
+        super().__init__(finding, remedy)
         self.variables = variables
 
 

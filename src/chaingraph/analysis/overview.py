@@ -2,39 +2,33 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Unpack
 
-import numpy as np
 import pandas as pd
 
-from chaingraph.analysis.edges import ROUGH, crude_and_adjusted, edge_tests, reversals
+from chaingraph.analysis.crude import Adjustment, adjustment_table, adjustments, reversals
+from chaingraph.analysis.edges import ROUGH, edge_tests
 from chaingraph.analysis.missingness import Missingness
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.diagnostics.diagnosis import LEVEL, Diagnosis, diagnosed
-from chaingraph.display.figures import Axes
-from chaingraph.display.files import Destination, writable, write
-from chaingraph.display.graph.diagram import Diagram, notebook_pictures
-from chaingraph.display.numbers import p_text
-from chaingraph.display.progress import shown
-from chaingraph.display.summary import Html, Result, Summary, plain
-from chaingraph.errors import Error, checked_seed, counted, listing
+from chaingraph.errors import Error, checked_seed
 from chaingraph.families.base import Fit
-from chaingraph.families.strengths import linear_scale
-from chaingraph.fitting.chains import step_fits, step_name
-from chaingraph.fitting.incomplete.remarks import UNSAFE
+from chaingraph.fitting.chains import step_fits, step_name, step_names
 from chaingraph.inference.simulation import Budget
+from chaingraph.notes import Note, Severity, caution, inform, unsafe
+from chaingraph.progress import shown
+from chaingraph.results import Drawable, Reported, Result, plain, worded
 from chaingraph.search.resampling import RESAMPLES, Stability, check_resampling, resampled
 from chaingraph.search.rules import Rules, SearchOptions
 from chaingraph.search.selection import Selection
+from chaingraph.structure.chain import AnyModel
 from chaingraph.structure.independence import Independence
 from chaingraph.structure.margins import free_margins
-from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 
-REPORT_ENDINGS = (".html", ".htm")
 # Sizes, never times, decide what is skipped, so that every machine gives the same answer.
 _MOST_RESAMPLING_WORK = 12_000
 _FEWER_RESAMPLES = (RESAMPLES, 50, 25)
@@ -44,27 +38,26 @@ _MOST_PRESENT_WORK = 5_000_000
 _EM_COST = 4
 _SIMULATION_WORK = 1500
 _MOST_MARGINS = 12
-_MOST_DOUBTS = 5
 
 
 @dataclass(frozen=True, repr=False)
-class Analysis(Result):
+class Analysis(Result, Drawable, Reported):
     """The data as read, the chosen model, what it says and how far to trust it.
 
     Attributes:
-        edges: Each effect, crude and adjusted.
+        adjustments: Each effect beside the crude one, as values. `edges` is their table.
         absent: The test of each absent edge.
         diagnosis: The checks of the chosen model.
         stability: How often the search finds each edge in resamples.
-        skipped: Why each part that is None was left out.
+        omissions: Why each part that is None was left out.
     """
 
     selection: Selection
-    edges: pd.DataFrame | None
+    adjustments: Sequence[Adjustment] | None
     absent: pd.DataFrame | None
     diagnosis: Diagnosis | None
     stability: Stability | None
-    skipped: Sequence[str]
+    omissions: Sequence[Note]
     options: Mapping[str, Any]  # as they were given
 
     @property
@@ -72,7 +65,7 @@ class Analysis(Result):
         return self.selection.data
 
     @property
-    def fit(self) -> Any:
+    def fit(self) -> Fit[AnyModel]:
         """The fit of the chosen model: a `ChainFit` if there was an order."""
         return self.selection.fit
 
@@ -81,13 +74,23 @@ class Analysis(Result):
         return step_fits(self.fit)
 
     @cached_property
+    def edges(self) -> pd.DataFrame | None:
+        """Each effect, crude and adjusted."""
+        return None if self.adjustments is None else adjustment_table(self.adjustments)
+
+    @property
+    def skipped(self) -> list[str]:
+        """A sentence on each part that was left out."""
+        return worded(self.omissions)
+
+    @cached_property
     def missing(self) -> Missingness | None:
         """Who lacks which values, or None if nobody lacks any."""
         return Missingness.of(self.fit, self.data)
 
     @cached_property
     def present(self) -> pd.DataFrame | None:
-        """For each edge, the likelihood ratio test of dropping it. None if they are too many."""
+        """For each edge, the test of dropping it. None if they are too many."""
         selection, cost = self.selection, len(self.data.table) * (_EM_COST if self.fit.em else 1)
         if (
             len(selection.edges) > 2 * _MOST_EDGES
@@ -142,89 +145,44 @@ class Analysis(Result):
     @property
     def reversals(self) -> list[str]:
         """A sentence for each instance of Simpson's paradox."""
-        return [] if self.edges is None else list(reversals(self.edges, self.steps))
+        return worded(reversals(self.adjustments or (), self.steps))
 
     @cached_property
     def invalidating(self) -> list[str]:
         """What makes the figures themselves unsafe: a selective loss, or a fit with no estimate."""
-        fit, found = self.fit, list(self.missing.warnings if self.missing else [])
-        if fit.em and (not fit.converged or fit.em.unidentified):
-            found += [note for note in fit.remarks if note.startswith(UNSAFE)]
-        for step in (step for step in self.steps if not step.converged):
-            found += [
-                f"{step_name(step)}: {note}"
-                for note in step.remarks
-                if not note.startswith("Left out")
-            ]
-        if self.edges is not None and fit.converged:
-            unbounded = self.edges[np.isinf(linear_scale(self.edges)["estimate"])]
-            if len(unbounded):
-                names = listing(unbounded["response"].unique())
-                found.append(
-                    f"Empty cells leave {counted(len(unbounded), 'comparison')} for {names} with "
-                    "no finite estimate."
-                )
-        return found
+        fit, notes = self.fit, list(self.missing.remarks if self.missing else [])
+        # A lone step is the fit itself.
+        steps = [step for step in self.steps if not step.converged]
+        if fit.em and fit not in steps:
+            notes += [note for note in fit.remarks if note.severity is Severity.UNSAFE]
+        for step in steps:
+            doubts = (note for note in step.remarks if note.severity is not Severity.INFORMATION)
+            notes += [unsafe("of a step", step_names(step), note=note) for note in doubts]
+        effects = (row.adjusted for row in self.adjustments or ())
+        if fit.converged and (unbounded := [e.key.label for e in effects if math.isinf(e.value)]):
+            notes.append(
+                unsafe("unbounded effects", dict.fromkeys(unbounded), count=len(unbounded))
+            )
+        return worded(notes)
 
     @cached_property
     def warnings(self) -> list[str]:
         """What casts doubt on the chosen model."""
         findings = self.diagnosis.findings if self.diagnosis else []
-        return [*self.selection.warnings, *findings, *self.close_calls, *self.unordered]
+        return [*worded(self.selection.warnings), *findings, *self.close_calls, *self.unordered]
 
     @property
     def unordered(self) -> list[str]:
         """A sentence on the ordinal variables whose order a joint model does not use."""
-        blocks = (step.model.responses for step in self.steps if isinstance(step.model, Model))
         rated = {name for name in self.data.ordinal if self.data.sizes[name] > 2}
-        return [
-            f"{listing(own)} are modelled together, so their order is not used, and each edge "
-            "costs many parameters. `LatentNormal` (the command `correlate`) has one for each."
-            for block in blocks
-            if len(own := block & rated) > 1
-        ]
-
-    def diagram(self) -> Diagram:
-        """The graph, in which width is √(1 − exp(−G²/n)) for the test G² of dropping the edge."""
-        return self._diagram
-
-    def plot(self, ax: Axes | None = None, *, leftward: bool = False) -> Axes:
-        """Draw the graph. See `diagram`, and `cg.plots` for other pictures."""
-        return self._diagram.plot(ax, leftward=leftward)
-
-    @shown("Writing the report")
-    def save(self, path: Destination) -> None:
-        """Write the report, as one HTML file."""
-        from chaingraph.analysis.report.page import page
-
-        write(path, page(self, writable(path, REPORT_ENDINGS).name))
-
-    def summary(self) -> Summary:
-        from chaingraph.analysis.account import account
-
-        return account(self)
+        together = (step.model.responses & rated for step in self.steps)
+        return worded(caution("order not used", names) for names in together if len(names) > 1)
 
     def to_dict(self) -> dict[str, Any]:
         found = ("left_out", "invalidating", "warnings", "independences", "refuted", "edges")
         doubts = ("reversals", "absent", "diagnosis", "stability", "margins", "missing", "skipped")
         parts = self._plain(*found, *doubts, "fit")
         return plain(data=self.data, order=self.selection.rules.blocks) | parts
-
-    @cached_property
-    def _diagram(self) -> Diagram:
-        diagram = self.selection.fit.diagram()
-        if self.present is None:
-            return diagram
-        people = {name: step.n for step in self.steps for name in step.model.responses}
-        strengths = {
-            frozenset([u, v]): math.sqrt(-math.expm1(-value / people[u])) if df else math.nan
-            for u, v, value, df in self.present.iloc[:, :4].to_numpy()
-        }
-        edges = [e._replace(strength=strengths[frozenset(e[:2])]) for e in diagram.edges]
-        return replace(diagram, edges=edges, measure="the partial correlation")
-
-    def _pictures(self) -> tuple[Html, ...]:
-        return notebook_pictures(self.plot, len(self.fit.variables))
 
     def _significant(self) -> list[tuple[str, str, float]]:
         """The absent edges that a test would keep."""
@@ -239,17 +197,15 @@ class Analysis(Result):
         """A sentence on the absent edges that a test would keep."""
         forbidden = self.selection.rules.forbidden
         close = [
-            f"{u} with {v} ({p_text(p)})"
+            inform("pair and p", first=u, second=v, p=p)
             for u, v, p in self._significant()
             if {u, v} not in forbidden
         ]
         if self.absent is None or not close:
             return []
-        return [
-            f"A test at 5% would keep {len(close):,} of "
-            f"{counted(len(self.absent), 'absent edge')}: {listing(close, _MOST_DOUBTS)}. The "
-            "option `keep` holds an edge that the study is about."
-        ]
+        return worded(
+            [caution("close calls", pairs=close, count=len(close), absent=len(self.absent))]
+        )
 
 
 @shown("Analysing")
@@ -275,51 +231,44 @@ def analyse(
     rules = Rules.of(data, options)
     data = data.in_memory(rules.variables)
     selection = Selection.run(data, rules)
-    fit, rows, skipped = selection.fit, len(data.table), list[str]()
+    fit, rows, skipped = selection.fit, len(data.table), list[Note]()
     edge_count = len(selection.edges)
     absent_count = sum(s.candidates.lattice.count(2) for s in selection.searches) - edge_count
     affordable = [r for r in _FEWER_RESAMPLES if r * selection.work <= _MOST_RESAMPLING_WORK]
 
-    def part(what: str, small: bool, instead: str, make: Callable[[], Any]) -> Any:
+    def part(what: str, small: bool, make: Callable[[], Any]) -> Any:
         if not small:
-            skipped.append(f"{what}: skipped for size. {instead}")
+            skipped.append(inform("skipped", part=what))
             return None
         try:
             return make()
         except Error as error:
-            skipped.append(f"{what}: {error}")
+            skipped.append(caution("part failed", part=what, reason=str(error)))
             return None
 
     edges = part(
-        "Crude effects",
+        "crude",
         edge_count <= _MOST_EDGES,
-        "`fit.effects()` gives the adjusted ones.",
-        lambda: crude_and_adjusted(step_fits(fit), data, selection.pooled),
+        lambda: adjustments(step_fits(fit), selection.workspace, selection.pooled, rules.vcov),
     )
     absent = part(
-        "Tests of absent edges",
+        "absent",
         absent_count <= _MOST_ABSENT
         and absent_count * rows * (_EM_COST if fit.em else 1) <= _MOST_ABSENT_WORK,
-        "Use `test` or `compare` for those that matter.",
         lambda: edge_tests(selection, False, _separated(fit), seed, Budget(_SIMULATION_WORK)),
     )
     if absent is not None and (rough := (absent["method"] == ROUGH).sum()):
-        skipped.append(
-            f"Simulating the tests of {counted(rough, 'absent edge')}: skipped for size. Their "
-            "p-values are marked rough, and `compare` gives ones that hold."
-        )
+        skipped.append(inform("rough tests", count=int(rough)))
     diagnosis = part(
-        "Checks",
+        "checks",
         len(fit.variables) ** 2 * rows <= _MOST_CHECK_WORK,
-        "`diagnose` runs them.",
-        lambda: diagnosed(fit, data, seed, Budget(_SIMULATION_WORK)),
+        lambda: diagnosed(fit, selection.workspace, seed, Budget(_SIMULATION_WORK)),
     )
     stability = None
     if resamples != 0:
         stability = part(
-            "Stability",
+            "stability",
             bool(resamples or affordable),
-            "Give a number of `resamples` to run it.",
             lambda: resampled(selection, resamples or affordable[0], seed, jobs),
         )
     asked = {**options, "resamples": resamples, "seed": seed}

@@ -12,12 +12,13 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 import chaingraph as cg
-from chaingraph.analysis.overview import REPORT_ENDINGS
 from chaingraph.cli.options import File, Fitting, Graph, Json, Reading, Report, Save
-from chaingraph.display.files import writable, write
-from chaingraph.display.graph.diagram import FORMATS
-from chaingraph.display.summary import Result, text_of
+from chaingraph.files import writable, write
 from chaingraph.fitting.resolve import columns_of
+from chaingraph.report.document import text_of
+from chaingraph.report.graph.diagram import FORMATS
+from chaingraph.report.page.page import REPORT_ENDINGS
+from chaingraph.results import Result
 from chaingraph.structure.check import StructureCheck
 from chaingraph.structure.names import read_names
 from chaingraph.structure.notation import is_regression, split_steps
@@ -52,6 +53,7 @@ def analyse(
     keep: list[str] | None = None,
     forbid: list[str] | None = None,
     missing: str = "drop",
+    vcov: str | None = None,
     resamples: int | None = None,
     seed: int = 0,
     jobs: int | None = None,
@@ -75,6 +77,7 @@ def analyse(
         keep: Two variables that must be joined: a,b. Repeat for more.
         forbid: Two variables that must not be joined: a,b. Repeat for more.
         missing: drop (the default), or em to use every value that was seen.
+        vcov: robust or model. By default errors are robust for a response that is a number.
         resamples: For the stability of the edges. By default up to 100; 0 skips it.
         seed: Fixes the resamples, and the simulated p-values.
         jobs: The cores for resampling, by default all that help.
@@ -93,6 +96,7 @@ def analyse(
         keep=keep,
         forbid=forbid,
         missing=missing,
+        vcov=vcov,
         resamples=resamples,
         seed=seed,
         jobs=jobs,
@@ -140,9 +144,10 @@ def show(file: str, /, *, graph: Graph = None, json: Json = False) -> None:
         file: What --save wrote.
     """
     fitted = cg.load(file)
-    if graph and not isinstance(fitted, cg.Fit):
+    if isinstance(fitted, cg.Fit):
+        _write(graph, lambda path: fitted.diagram().save(path))
+    elif graph:
         raise cg.ModelError("This fit has no graph. Leave out --graph.")
-    _write(graph, lambda path: fitted.diagram().save(path))
     _print(fitted, json)
 
 
@@ -206,6 +211,7 @@ def test(
     link: str | None = None,
     scores: str | None = None,
     by_stratum: bool = False,
+    vcov: str | None = None,
     missing: str = "drop",
     seed: int = 0,
     json: Json = False,
@@ -221,6 +227,7 @@ def test(
         link: logit, probit or identity, for a discrete X among continuous variables.
         scores: rank or normal, to test scores in place of values.
         by_stratum: Also test in each cell of the discrete given variables.
+        vcov: robust or model. By default the test is robust if X is a number.
         missing: drop (the default), or em to use every value that was seen.
         seed: Fixes the draws of a large exact test.
     """
@@ -235,6 +242,7 @@ def test(
             link=link,
             scores=scores,
             by_stratum=by_stratum,
+            vcov=vcov,
             missing=missing,
             seed=seed,
         ),
@@ -249,6 +257,7 @@ def correlate(
     *variables: str,
     given: str = "",
     method: str | None = None,
+    vcov: str | None = None,
     no_se: bool = False,
     zeros: bool = False,
     report: Report = None,
@@ -263,6 +272,7 @@ def correlate(
         given: Covariates: a,b.
         method: ml (the default for up to four discrete variables) or pairwise (two-step).
             For two variables also biserial or median-split.
+        vcov: robust or model. By default errors are robust if every variable is a number.
         no_se: Skip the standard errors.
         zeros: Choose the zeros among the partial correlations instead, by BIC.
     """
@@ -274,9 +284,11 @@ def correlate(
     if method in _FOR_A_PAIR and not pair:
         raise cg.ModelError(f"--method {method} is for two variables alone. Use ml or pairwise.")
     if pair and (method in _FOR_A_PAIR or not json):
-        result: Any = cg.correlation(data, *names, method=method or "ml")
+        result: Any = cg.correlation(data, *names, method=method or "ml", vcov=vcov)
     else:
-        result = cg.fit(cg.LatentNormal(names, method=method, se=not no_se), data, given=fixed)
+        result = cg.fit(
+            cg.LatentNormal(names, method=method, se=not no_se), data, given=fixed, vcov=vcov
+        )
         result = result.select_zeros() if zeros else result
     _write(report, lambda path: write(path, result.to_html()))
     _write(graph, lambda path: result.diagram().save(path))

@@ -106,6 +106,7 @@ class Fitting:
         variance: homogeneous or heterogeneous, for a model with continuous variables.
         link: logit, probit or identity, for a regression of a discrete response.
         method: ml, or ls for least squares.
+        vcov: robust or model. By default errors are robust for a response that is a number.
         missing: drop (the default), or em to use every value that was seen.
         latent: An unobserved variable of the model, with its number of classes: type=3.
         starts: The number of random starts for latent classes, by default 20.
@@ -115,6 +116,7 @@ class Fitting:
     variance: str | None = None
     link: str | None = None
     method: str | None = None
+    vcov: str | None = None
     missing: str = "drop"
     latent: list[str] = field(default_factory=list)
     starts: int | None = None

@@ -17,13 +17,14 @@ from chaingraph.data.counts import (
     possible_counts,
     why_not_a_table,
 )
-from chaingraph.data.dataset import Data, Remark
+from chaingraph.data.dataset import Data, reading_note
 from chaingraph.data.files.raw import FileOptions, Raw
 from chaingraph.data.numbers import with_plain_numbers
 from chaingraph.data.stored.coding import read_stored
 from chaingraph.data.stored.stores import Store
 from chaingraph.data.totals import check_no_margins, without_totals
 from chaingraph.errors import DataError, listing
+from chaingraph.notes import Note
 from chaingraph.numerics.tables.people import People
 from chaingraph.numerics.tables.table import Table
 
@@ -50,7 +51,7 @@ class Plan:
             if doubt := why_not_a_table(columns, len(frame)):
                 raise count_question(suspects[0], doubt)
             remarks.append(
-                Remark(f"The column {count} was taken as the number of people in each row.")
+                reading_note(f"The column {count} was taken as the number of people in each row.")
             )
         elif count is None and self.count is None and whole:
             remarks += possible_counts(columns, len(frame))
@@ -91,7 +92,7 @@ class Plan:
             if self.count is None and name.casefold() in COUNT_NAMES and declared.discrete is None
         ]
 
-    def _cleaned(self, raw: Raw, used: set[str | None]) -> tuple[pd.DataFrame, list[Remark]]:
+    def _cleaned(self, raw: Raw, used: set[str | None]) -> tuple[pd.DataFrame, list[Note]]:
         texts = [
             name
             for name, kind in raw.frame.dtypes.items()
@@ -104,7 +105,10 @@ class Plan:
             raw.frame, texts, self.options.decimal, raw.doubtful_points
         )
         frame, totals = without_totals(frame, saved=not raw.typed)
-        remarks = [*map(Remark, [*raw.notes, *totals]), *(Remark(t, n) for n, t in spelt.items())]
+        remarks = [
+            *map(reading_note, [*raw.notes, *totals]),
+            *(reading_note(t, n) for n, t in spelt.items()),
+        ]
         return frame if raw.typed else frame.reset_index(drop=True), remarks
 
     def _assembled(
@@ -112,15 +116,17 @@ class Plan:
         columns: Mapping[str, Typed],
         table: Table,
         index: "pd.Index[Any]",
-        remarks: list[Remark],
+        remarks: list[Note],
         count: str | None,
     ) -> Data:
         if not columns:
             raise DataError("The table has no variable. It needs a column besides the counts.")
         usable = {name: found for name, found in columns.items() if not found.objection}
         set_aside = {name: found.objection for name, found in columns.items() if found.objection}
-        remarks += [Remark(note, name) for name, found in usable.items() for note in found.notes]
-        remarks += map(Remark, set_aside.values())
+        remarks += [
+            reading_note(note, name) for name, found in usable.items() for note in found.notes
+        ]
+        remarks += map(reading_note, set_aside.values())
         if count is not None:
             set_aside[count] = (
                 f"{count} holds the counts, and is not a variable. For a log-linear model write "

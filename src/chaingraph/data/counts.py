@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.columns import Declaration, Typed
-from chaingraph.data.dataset import Remark
+from chaingraph.data.dataset import reading_note
 from chaingraph.data.declaring import named_columns
 from chaingraph.errors import DataError, listing
+from chaingraph.notes import Note
 from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.tables.table import Table
 
@@ -67,13 +68,13 @@ def why_not_a_table(others: Mapping[str, Typed], rows: int) -> str | None:
     return None
 
 
-def possible_counts(columns: Mapping[str, Typed], rows: int) -> list[Remark]:
+def possible_counts(columns: Mapping[str, Typed], rows: int) -> list[Note]:
     for name in columns.keys() & {"0", "len"}:  # as pandas and Polars name the size of a group
         others = {n: c for n, c in columns.items() if n != name}
         if others and name == list(columns)[-1] and not why_not_a_table(others, rows):
             raise count_question(name, "The other columns list each cell once.")
     return [
-        Remark(
+        reading_note(
             f"{name} was read as a variable. If it is the number of people, pass count={name!r}."
         )
         for name in columns

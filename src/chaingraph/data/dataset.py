@@ -13,22 +13,20 @@ import pandas as pd
 
 from chaingraph.data.variable import Level, Variable
 from chaingraph.data.zeros import Zeros
-from chaingraph.display.numbers import number
-from chaingraph.display.summary import Notes, Result, Section, Summary, plain
-from chaingraph.errors import DataError, counted, listing
+from chaingraph.errors import DataError, listing
+from chaingraph.notes import Note, caution, inform
 from chaingraph.numerics.arrays import Column
 from chaingraph.numerics.tables.people import People
 from chaingraph.numerics.tables.streamed import not_in_memory
 from chaingraph.numerics.tables.table import Table, code_type, is_missing
+from chaingraph.results import Result, plain, worded
 
 _MOST_TABULATED = 100_000  # cells
 
 
-class Remark(NamedTuple):
-    """A note on how the data were read, about one column or about them all."""
-
-    text: str
-    column: str | None = None
+def reading_note(text: str, column: str | None = None) -> Note:
+    """Make a note on how the data were read, about one column or about them all."""
+    return inform("as written", [] if column is None else [column], text=text)
 
 
 class Origin(NamedTuple):
@@ -50,10 +48,10 @@ class Data(Result):
     variables: Mapping[str, Variable]
     table: Table
     index: "pd.Index[Any]"  # the source's label of each row
-    remarks: tuple[Remark, ...] = ()
+    remarks: tuple[Note, ...] = ()
     zeros: Zeros = field(default_factory=Zeros)
     set_aside: Mapping[str, str] = field(default_factory=dict)  # columns, each with the reason
-    losses: tuple[str, ...] = ()  # what `complete` left out
+    losses: tuple[Note, ...] = ()  # what `complete` left out
     summarised: bool = False  # the rows are stand-ins with the moments of a covariance matrix
     origin: Origin = field(default_factory=lambda: Origin(None, {}))
 
@@ -85,11 +83,15 @@ class Data(Result):
     @property
     def notes(self) -> list[str]:
         """What was inferred, skipped or set aside in reading."""
-        return [*self.reading_notes, *self.losses]
+        return worded(self.all_remarks)
 
     @property
-    def reading_notes(self) -> list[str]:
-        return [remark.text for remark in self.remarks]
+    def all_remarks(self) -> list[Note]:
+        return [*self.remarks, *self.losses]
+
+    def remarks_on(self, names: Collection[str]) -> tuple[Note, ...]:
+        """Return the notes on reading that concern these variables, or the data as a whole."""
+        return tuple(note for note in self.remarks if all(n in names for n in note.variables))
 
     @cached_property
     def sizes(self) -> dict[str, int]:
@@ -101,22 +103,22 @@ class Data(Result):
         Of the variables in `partly`, a row needs only one.
         """
         table, index, losses = self.table.select({*names, *partly}), self.index, list(self.losses)
-        remarks = tuple(r for r in self.remarks if r.column is None or r.column in table.columns)
+        remarks = self.remarks_on(table.columns)
         lacking = {n: count for n in sorted(names) if (count := table.profile(n).missing)}
         needs = [[name] for name in lacking]
         if partly and (count := table.weights[_lacks(table, partly)].sum()):
             lacking["all of " * (len(partly) > 1) + listing(frozenset(partly), 4)] = count
             needs.append(list(partly))
         if lacking:
-            causes = listing(f"{name} ({count:,.0f})" for name, count in lacking.items())
+            causes = [f"{name} ({count:,.0f})" for name, count in lacking.items()]
             table, index = _with_values(table, index, needs)
             if not len(table):
                 raise DataError(
-                    f"No row is complete: {self._why_none(lacking, needs, causes)}. Use fewer "
+                    f"No row is complete: {self._why_none(lacking, needs, listing(causes))}. Use fewer "
                     "variables."
                 )
-            lost = f"{self.n - table.total:,.0f} of {counted(self.n, 'person', 'people')}"
-            losses.append(f"Left out {lost}, for missing values in {causes}.")
+            lost = self.n - table.total
+            losses.append(inform("rows left out", lost=lost, n=self.n, causes=causes))
         variables = {
             n: self.variables[n] for n in sorted(table.columns, key=self._places.__getitem__)
         }
@@ -129,7 +131,7 @@ class Data(Result):
                 labels = np.array(variables[name].labels, dtype=object)
                 variables[name] = replace(variables[name], levels=tuple(labels[seen]))
                 if lacking and (gone := labels[~seen & (self.people(name) > 0)].tolist()):
-                    losses.append(f"No complete row has {name} = {listing(gone, last='or')}.")
+                    losses.append(caution("levels left out", [name], levels=gone))
         zeros = self.zeros
         if new_codes:
             table = table.mapped(partial(_recoded, new_codes), reads=())
@@ -194,25 +196,6 @@ class Data(Result):
             frame.insert(len(self.variables), "count", self.table.weights.astype(np.int64), True)
         return frame
 
-    def section(self, names: Collection[str] | None = None) -> Section:
-        """The data as read, for these variables."""
-        shown = list(self.variables if names is None else names)
-        rows = [
-            [n, self.variables[n].kind, self._values(n), self.missing(n) or None] for n in shown
-        ]
-        frame = pd.DataFrame(rows, columns=["variable", "type", "values", "missing"], dtype=object)
-        size = counted(self.n, "person", "people")
-        size += (
-            "."
-            if self.n == len(self.table) or self.summarised
-            else f" in {counted(len(self.table), 'row')}."
-        )
-        notes = [r.text for r in self.remarks if r.column is None or r.column in shown]
-        return Section("Data", size, frame.dropna(axis="columns", how="all"), Notes(notes))
-
-    def summary(self) -> Summary:
-        return Summary("Data as read", Section("", *self.section().blocks))
-
     def to_dict(self) -> dict[str, Any]:
         types = self._plain("n", "discrete", "continuous", "ordinal", "levels")
         return types | plain(missing={n: self.missing(n) for n in self.variables}, notes=self.notes)
@@ -225,20 +208,6 @@ class Data(Result):
         """Those at each level of a discrete variable."""
         counts = self.table.profile(name).counts
         return np.pad(counts, (0, self.sizes[name] - len(counts)))
-
-    def _values(self, name: str) -> str:
-        variable = self.variables[name]
-        if variable.is_discrete:
-            counts = zip(variable.labels, self.people(name), strict=True)
-            words = [f"{level} ({count:,.0f})" for level, count in counts]
-            words[9:] = [f"… {len(words) - 9:,} more"] if len(words) > 10 else words[9:]
-            return (" < " if variable.ordinal else ", ").join(words)
-        (missing, _, low, high), place = self.table.profile(name), self.table.location(name)
-        n = self.n - missing
-        spread = number(place.spread * float(np.sqrt(n / max(n - 1, 1))))
-        if self.summarised:
-            return f"mean {number(round(place.mean, 12))}, sd {spread}"
-        return f"mean {number(place.mean)}, sd {spread}, from {low:,g} to {high:,g}"
 
 
 def _lacks(table: Table, names: Collection[str]) -> Column:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from chaingraph.data.columns import Declaration
-from chaingraph.data.dataset import Data, Remark
+from chaingraph.data.dataset import Data, reading_note
 from chaingraph.data.files.raw import Raw
 from chaingraph.data.variable import Variable
 from chaingraph.data.zeros import Zeros
@@ -134,7 +134,7 @@ def with_zeros(data: Data, declared: Iterable[Mapping[str, Any]]) -> Data:
         patterns.add(pattern)
     if not patterns:
         return data
-    remark = Remark(f"The data have {counted(len(patterns), 'declared structural zero')}.")
+    remark = reading_note(f"The data have {counted(len(patterns), 'declared structural zero')}.")
     return replace(data, zeros=Zeros(frozenset(patterns)), remarks=(*data.remarks, remark))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.counts import MOST_PEOPLE
-from chaingraph.data.dataset import Data, Origin, Remark
+from chaingraph.data.dataset import Data, Origin, reading_note
 from chaingraph.data.files.opening import is_file, read_file
 from chaingraph.data.files.raw import FileOptions
 from chaingraph.data.numbers import with_plain_numbers
@@ -68,7 +68,7 @@ def read_covariance(
         variables,
         Table(columns, counts),
         pd.RangeIndex(len(counts)),
-        (Remark(remark),),
+        (reading_note(remark),),
         summarised=True,
         origin=Origin.of(matrix, n=n, names=names, means=means, ddof=None if ddof == 1 else ddof),
     )

@@ -25,8 +25,8 @@ from chaingraph.data.files.raw import FileOptions, Raw
 from chaingraph.data.frames import as_pandas, checked_names, tidied
 from chaingraph.data.sources import opened
 from chaingraph.data.stored.stores import Store
-from chaingraph.display.progress import shown
 from chaingraph.errors import DataError, check_choice
+from chaingraph.progress import shown
 
 Source = Any  # a path, a dataframe of any library, a dict of columns, or `Data`
 

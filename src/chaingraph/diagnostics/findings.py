@@ -1,11 +1,15 @@
 """What a check returns."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from chaingraph.errors import TooLargeError
 from chaingraph.families.base import Fit
-from chaingraph.fitting.chains import step_name
+from chaingraph.fitting.chains import step_name, step_names
 from chaingraph.inference.simulation import Simulated
+from chaingraph.notes import Note, caution
+
+_MOST_FINDINGS = 3  # of one kind for one response
 
 
 class Check(NamedTuple):
@@ -15,8 +19,8 @@ class Check(NamedTuple):
     statistic: float
     df: int | None
     p_value: float
-    finding: str  # what to tell the user if the check fails, without a full stop
-    remedy: str = ""
+    finding: Note  # what to tell the user if the check fails
+    remedy: Note | None = None
     pair: frozenset[str] = frozenset()  # whose independence it would refute
     subject: frozenset[str] = frozenset()  # shared with its mirror image, for another response
 
@@ -26,8 +30,25 @@ def fit_check(fit: Fit[Any], simulated: Simulated | None = None, method: str = "
     p_value, about, name = fit.p_value, "chi-squared", step_name(fit)
     if simulated:
         p_value = simulated.p_value
-        about = f"{simulated.draws:,} draws ({method}){', none as large' * simulated.is_floor}"
+        about = f"{simulated.draws:,} draws ({method})"
+        if simulated.is_floor:
+            about += ", none as large"
     if p_value is None or fit.deviance is None:
         raise TooLargeError("Its simulation was skipped for size: `diagnose` runs it.")
-    finding = f"The model for {name} fails its test of fit"
+    finding = caution("fails test of fit", step_names(fit))
     return Check(name, "fit", about, fit.deviance, fit.df, p_value, finding)
+
+
+def worst_findings(failed: Iterable[Check]) -> list[Note]:
+    """Return a note on each failed check, but for mirror images and the weaker ones of a kind."""
+    kinds: dict[tuple[str, str], list[Check]] = {}
+    told = set[frozenset[str]]()
+    for check in failed:
+        if not check.subject or check.subject not in told:
+            kinds.setdefault((check.response, check.check), []).append(check)
+        told.add(check.subject)
+    return [
+        caution("failed check", finding=check.finding, p=check.p_value, remedy=check.remedy)
+        for kind in kinds.values()
+        for check in kind[:_MOST_FINDINGS]
+    ]

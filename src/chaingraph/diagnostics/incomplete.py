@@ -15,12 +15,13 @@ from chaingraph.families.completing import imputed, layout_of, scopes_of
 from chaingraph.fitting.complete import variance_of
 from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.incomplete.goodness import saturated_steps
-from chaingraph.fitting.incomplete.sample import Sample, reaches, scored_steps
+from chaingraph.fitting.incomplete.sample import Sample, reaches
 from chaingraph.fitting.incomplete.scoring import IN_A_DRAW, EmScorer
 from chaingraph.inference.incomplete import em_draws
 from chaingraph.inference.simulation import simulate
 from chaingraph.numerics.arrays import check_size
 from chaingraph.numerics.tables.table import is_missing
+from chaingraph.structure.chain import steps_of
 
 
 def sample_of(fit: Fit[Any], data: Data) -> Sample:
@@ -44,7 +45,7 @@ def sample_of(fit: Fit[Any], data: Data) -> Sample:
 def completed_once(fit: Fit[Any], sample: Sample, seed: int) -> Data:
     """Each person with a draw for what they lack, in the steps that they reach."""
     assert fit.em
-    rows, steps = sample.rows, scored_steps(fit.model)
+    rows, steps = sample.rows, steps_of(fit.model)
     check_size(sample.data.n, "Filling in each person", "Check a fit to fewer people.")
     own, people, factors = rows.person_rows(), rows.one_by_one(), [[f] for f in fit.factors]
     rng = np.random.default_rng(seed)
@@ -79,6 +80,6 @@ def em_overall(fit: Fit[Any], sample: Sample, seed: int, simulated: bool) -> Ite
 
 
 def _deviance(fit: Fit[Any], sample: Sample) -> float:
-    steps = scored_steps(fit.model)
+    steps = steps_of(fit.model)
     seen, largest = saturated_steps(sample, steps, variance_of(fit.model, None))
     return max(0.0, 2 * (EmScorer(seen, IN_A_DRAW)(largest) - EmScorer(sample, IN_A_DRAW)(steps)))

@@ -9,11 +9,10 @@ import numpy as np
 from scipy.special import chdtrc, chdtri, exprel
 
 from chaingraph.diagnostics.findings import Check
-from chaingraph.display.numbers import number
-from chaingraph.errors import DataError, listing
-from chaingraph.families.regression.responses import Ordinal
-from chaingraph.inference.conditionals import Monomial, regression_on
-from chaingraph.inference.scores import Columns, ScoreTests
+from chaingraph.errors import DataError
+from chaingraph.families.conditionals import Monomial, regression_on
+from chaingraph.families.regression import Columns, ScoreTests
+from chaingraph.notes import Note, caution, inform
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.basis import Basis
 from chaingraph.numerics.solvers.linear import least_squares
@@ -25,7 +24,6 @@ from chaingraph.structure.regression import Regression
 
 _REFIT_BELOW = 0.05
 _FEWEST_FOR_SHAPE = 20  # people
-_UNEQUAL = "In a search or an interaction model, variance='heterogeneous' allows for that."
 _POWERS = np.linspace(-3, 3, 121)
 
 
@@ -42,7 +40,7 @@ class ResponseChecks:
         for other in self._predictors:
             yield from self._curvature(self.tests, other)
         yield from self._interactions()
-        if isinstance(self.tests.response, Ordinal):
+        if self.tests.response.cuts:
             yield from self._proportional_odds()
         if self.tests.is_linear and self.tests.data.n >= _FEWEST_FOR_SHAPE:
             yield from self._variances()
@@ -57,18 +55,20 @@ class ResponseChecks:
         return [name for name in self.tests.data.variables if name in self.tests.model.predictors]
 
     def _omission(self, other: str) -> Iterator[Check]:
-        tests, data, pair = self.tests, self.tests.data, frozenset([self._name, other])
+        tests, pair = self.tests, frozenset([self._name, other])
         column = tests.columns([(other,)])
         if (plain := _tested(tests, column)) is None:
             return
-        finding = f"{self._name} depends on {other}, which its model omits"
-        yield Check(self._name, "omitted", other, *plain, finding, "", pair, pair)
+        finding = caution("omitted variable", [self._name], other=other)
+        yield Check(self._name, "omitted", other, *plain, finding, None, pair, pair)
         # A curve or a stratum is named only for what it adds to the plain effect.
         model = tests.model
         terms = [*model.terms, (Expression.of(other),)]
         try:
-            wider = ScoreTests.of(
-                Regression.from_terms(model.response, terms, model.link), data, self.groups
+            wider = ScoreTests(
+                Regression.from_terms(model.response, terms, model.link),
+                tests.workspace,
+                self.groups,
             )
         except DataError:  # the plain effect already fits perfectly
             return
@@ -86,9 +86,9 @@ class ResponseChecks:
                 where = f"{by} = {data.variables[by].labels[code]}"
                 about = f"{other} where {where}"
                 figures = max(there, unlike, key=lambda figures: figures[-1])
-                finding = f"{self._name} depends on {about}"
+                finding = caution("dependence in a stratum", [self._name], other=other, where=where)
                 yield Check(
-                    self._name, "stratum", about, *figures, finding, "", pair, pair | {where}
+                    self._name, "stratum", about, *figures, finding, None, pair, pair | {where}
                 )
 
     def _curvature(self, tests: ScoreTests, other: str) -> Iterator[Check]:
@@ -97,20 +97,19 @@ class ResponseChecks:
         squared = not tests.added(tests.columns([(other, other)])).df
         power = (other,) * (2 + squared)
         if figures := _tested(tests, tests.columns([power])):
-            shape = "more curved than its square allows" if squared else "curved"
-            finding = f"The dependence of {self._name} on {other} is {shape}"
-            remedy = f"Add {self._term(power)} to its regression, or transform {other}."
+            finding = caution("beyond a square" if squared else "curved", [self._name], other=other)
+            remedy = inform("add a curve", [other], term=self._term(power))
             pair = frozenset([self._name, other])
             yield Check(self._name, "curvature", other, *figures, finding, remedy, pair)
 
     def _interactions(self) -> Iterator[Check]:
         for u, v in combinations(self._predictors, 2):
             if figures := _tested(self.tests, self.tests.columns([(u, v)])):
-                finding = f"The effect of {u} on {self._name} changes with {v}"
+                finding = caution("effect modified", [self._name], other=u, modifier=v)
                 names = frozenset([self._name, u, v])
-                remedy = f"Add {self._term((u, v))} to the regression of {self._name}."
+                remedy = inform("add a product", [self._name], term=self._term((u, v)))
                 if self.joint and len(names - self.tests.data.sizes.keys()) < 2:
-                    remedy = f"Add the generator {brackets([names])}."
+                    remedy = inform("add a generator", term=brackets([names]))
                 yield Check(
                     self._name, "interaction", f"{u}:{v}", *figures, finding, remedy, subject=names
                 )
@@ -119,8 +118,8 @@ class ResponseChecks:
         for other in self._predictors:
             test = self.tests.added(self.tests.columns([(other,)]), by_cut=True)
             if test.df:
-                finding = f"The effect of {other} differs between the thresholds of {self._name}"
-                remedy = f"Read {self._name} as discrete, not as ordinal."
+                finding = caution("odds not proportional", [self._name], other=other)
+                remedy = inform("read as nominal", [self._name])
                 p_value = self.tests.p_value(test)
                 yield Check(self._name, "proportional odds", other, *test, p_value, finding, remedy)
 
@@ -143,8 +142,8 @@ class ResponseChecks:
                     statistic,
                     basis.rank - 1,
                     float(chdtrc(basis.rank - 1, statistic)),
-                    f"The variance of {self._name} changes with {other}",
-                    _UNEQUAL * (other in self.tests.data.sizes),
+                    caution("variance changes", [self._name], other=other),
+                    inform("free the variances") if other in self.tests.data.sizes else None,
                     frozenset([self._name, other]),
                 )
 
@@ -158,29 +157,26 @@ class ResponseChecks:
         excess = 36 * (n - 7) * (n * n + 2 * n - 5) / ((n - 2) * (n + 5) * (n + 7) * (n + 9))
         shape = np.sqrt(4 + 2 * excess) - 2
         z = np.arcsinh(scaled * np.sqrt(shape / 2)) / np.sqrt(np.log1p(shape) / 2)
-        finding = (
-            f"The residuals of {self.tests.model.response} are skewed to the "
-            f"{'right' if skewness > 0 else 'left'}, with skewness {number(skewness, 2)}"
+        finding = caution(
+            "skewed right" if skewness > 0 else "skewed left",
+            [self._name],
+            response=str(self.tests.model.response),
+            skewness=skewness,
         )
         p_value = float(chdtrc(1, z**2))
-        remedy = self._box_cox() if p_value < _REFIT_BELOW else ""
+        remedy = self._box_cox() if p_value < _REFIT_BELOW else None
         yield Check(self._name, "skewness", "", skewness, None, p_value, finding, remedy)
 
-    def _box_cox(self) -> str:
+    def _box_cox(self) -> Note:
         values = self.tests.data.table.columns[self._name]
         if values.min() <= 0:
-            return f"No Box–Cox scale applies, because {self._name} is not always positive."
+            return inform("not positive", [self._name])
         power, lower, upper = box_cox(
             values, self.tests.whole.design, self.tests.data.table.weights
         )
         if abs(power) == _POWERS[-1]:
-            return f"No Box–Cox power between {_POWERS[0]:g} and {_POWERS[-1]:g} suits it."
-        named = {-1: "the reciprocal", 0: "the logarithm", 0.5: "the square root", 2: "the square"}
-        near = listing([w for p, w in named.items() if lower <= p <= upper], last="or")
-        return (
-            f"The Box–Cox power of {self._name} is {power:.2f} (95% interval {lower:.2f} to "
-            f"{upper:.2f}){f': try {near}' * bool(near)}."
-        )
+            return inform("no power suits", lowest=_POWERS[0], highest=_POWERS[-1])
+        return inform("box-cox power", [self._name], power=power, lower=lower, upper=upper)
 
     def _term(self, names: Monomial) -> str:
         [term] = regression_on(self._name, [names], frozenset(), self.tests.data).terms

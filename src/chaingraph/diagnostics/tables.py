@@ -9,17 +9,18 @@ from scipy.special import bdtr, bdtrc
 
 from chaingraph.data.dataset import Data
 from chaingraph.diagnostics.findings import Check, fit_check
-from chaingraph.display.numbers import number
 from chaingraph.families.base import Fit
 from chaingraph.families.effects import cell_names
+from chaingraph.families.registry import family_of
+from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.chains import step_name
-from chaingraph.fitting.scoring import effort, parts_of
+from chaingraph.fitting.scoring import components_of, effort
 from chaingraph.inference.nulls import likelihood_ratio, null_draws
 from chaingraph.inference.simulation import Budget, simulate
+from chaingraph.notes import caution
 from chaingraph.numerics.arrays import ratio
 from chaingraph.numerics.distributions.factors import margin
 from chaingraph.numerics.distributions.propagation import discrete_only
-from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.model import Model
 from chaingraph.structure.terms import generated
 
@@ -27,19 +28,21 @@ CELL_COLUMNS = ["response", "cell", "observed", "expected", "residual", "p_value
 WORST_CELLS = 5
 
 
-def overall(fit: Fit[Any], data: Data, seed: int, budget: Budget | None) -> Iterator[Check]:
+def overall(
+    fit: Fit[Any], workspace: Workspace, seed: int, budget: Budget | None
+) -> Iterator[Check]:
     """The test of fit, if there is one. It is simulated where chi-squared cannot be trusted."""
-    model = fit.model
+    model, data = fit.model, workspace.data
     if fit.p_value is not None:
         yield fit_check(fit)
-    elif fit.df and not isinstance(model, LatentNormal):
+    elif fit.df and not family_of(model).has_underlying_normals:
         continuous = frozenset(data.continuous)
-        unequal = isinstance(model, Model) and not model.is_homogeneous
-        terms = generated([model.variables], continuous, unequal)
+
+        terms = generated([model.variables], continuous, not model.is_homogeneous)
         saturated = Model.from_terms(terms, model.given, continuous)
-        method, draws = null_draws(model, saturated, data)
-        test = likelihood_ratio(model, saturated, data), [draws], method, seed
-        work = effort([*parts_of(model, data), *parts_of(saturated, data)], data)
+        method, draws = null_draws(model, saturated, workspace)
+        test = likelihood_ratio(model, saturated, workspace), [draws], method, seed
+        work = effort([*components_of(model, data), *components_of(saturated, data)], data)
         yield fit_check(fit, budget.simulate(*test, work) if budget else simulate(*test), method)
 
 
@@ -68,5 +71,5 @@ def worst_cells(fit: Fit[Any], data: Data) -> tuple[pd.DataFrame, int]:
 
 def cell_check(cells: pd.DataFrame, looked_at: int) -> Iterator[Check]:
     for name, cell, observed, expected, residual, p in cells.head(1).itertuples(index=False):
-        finding = f"The cell {cell} holds {observed:,}, where {number(expected)} are expected"
+        finding = caution("odd cell", cell=cell, observed=observed, expected=expected)
         yield Check(name, "worst cell", cell, residual, None, min(1.0, p * looked_at), finding)

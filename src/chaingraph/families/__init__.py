@@ -1,1 +1,1 @@
-"""The families of models, each able to fit itself to complete data."""
+"""The families of models, the protocols that they share, and the inference written over those."""

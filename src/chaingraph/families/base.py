@@ -2,11 +2,14 @@
 
 import math
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from math import prod
-from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import networkx as nx
 import numpy as np
@@ -15,31 +18,16 @@ from scipy.special import xlogy
 
 from chaingraph.data.dataset import Data, encoded, labelled
 from chaingraph.data.reading import Source, as_data, as_frame
-from chaingraph.data.variable import Variable
-from chaingraph.display import archive
-from chaingraph.display.figures import Axes
-from chaingraph.display.files import Destination, writable
-from chaingraph.display.graph.diagram import FORMATS, Diagram, notebook_pictures
-from chaingraph.display.numbers import p_text, statistic
-from chaingraph.display.progress import shown
-from chaingraph.display.summary import (
-    Block,
-    Facts,
-    Html,
-    Notes,
-    Result,
-    Section,
-    Summary,
-    notes_section,
-    plain,
-)
+from chaingraph.data.variable import Level, Variable
 from chaingraph.errors import DataError, Error, ModelError, checked_seed, listing
-from chaingraph.families.completing import EmRecord, profile_blocks
-from chaingraph.families.effects import joined, readable
+from chaingraph.families.completing import EmRecord
+from chaingraph.families.covariance import Covariance
+from chaingraph.families.effects import Effect, EffectKey, effect_table, effects_of
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest
-from chaingraph.families.strengths import never_signed, weighted
-from chaingraph.families.variables import variable_facts
-from chaingraph.numerics.arrays import check_size
+from chaingraph.families.intervals import Wald, critical_value
+from chaingraph.families.parts import Estimands, Role
+from chaingraph.notes import Note, caution
+from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, check_size
 from chaingraph.numerics.distributions.factors import margin
 from chaingraph.numerics.distributions.mixture import ROW
 from chaingraph.numerics.distributions.propagation import (
@@ -51,17 +39,38 @@ from chaingraph.numerics.distributions.propagation import (
     relevant,
 )
 from chaingraph.numerics.tables.table import Location, Table, is_missing
+from chaingraph.progress import shown
+from chaingraph.results import Drawable, Result, Savable, plain, worded
 from chaingraph.structure.chain import Chain, Step
 from chaingraph.structure.names import Names, Variables, read_names
 from chaingraph.structure.tokens import Vocabulary
 
 ModelType = TypeVar("ModelType", bound=Step | Chain, covariant=True)
-_EFFECTS_SHOWN = 60
+
+
+_FIRST_BATCH = 64  # edges, which is enough for a summary
+_MOST_SAVED_COEFFICIENTS = 500  # past which their robust covariance is not saved whole
+
+
+class Coefficients(NamedTuple):
+    """Those of one response. A nominal one has a level beside each term."""
+
+    response: str
+    terms: Sequence[str]
+    estimands: Estimands
+    levels: Sequence[Level] = ()
+
+    @property
+    def labels(self) -> list[str]:
+        """What stands beside each term where there are several responses."""
+        if self.levels:
+            return [f"{self.response}[{level}]" for level in self.levels]
+        return [self.response] * len(self.terms)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit(Result, Generic[ModelType]):
-    """A fitted model. It holds no rows, and a figure that has no meaning for it is None.
+class Fit(Result, Drawable, Savable, Generic[ModelType]):
+    """A fitted model. A figure that has no meaning for it is None.
 
     Attributes:
         model: The model, as the data and the options completed it.
@@ -80,10 +89,11 @@ class Fit(Result, Generic[ModelType]):
     n_params: int
     converged: bool
     test: FitTest | None
-    strata: Table  # the observed margin of the discrete given variables
+    strata: Table | None  # the margin of the discrete given variables, unless it could not be saved
+    errors: Covariance
     factors: Sequence[AnyFactor]
-    data_notes: Sequence[str]
-    remarks: Sequence[str]
+    data_remarks: Sequence[Note]  # on how the data were read, and the model chosen
+    remarks: Sequence[Note]
     path: pd.DataFrame | None = None
     rivals: pd.DataFrame | None = None
     marginal_tests: pd.DataFrame | None = None  # of the edges that a collapsible search forced
@@ -140,87 +150,165 @@ class Fit(Result, Generic[ModelType]):
     @property
     def notes(self) -> list[str]:
         """Everything that the reader should know, of the fit and of how the data were read."""
-        return [*self.own_notes, *self.data_notes]
+        return worded([*self.own_remarks, *self.data_remarks])
 
     @property
-    def own_notes(self) -> list[str]:
+    def own_remarks(self) -> list[Note]:
         if self.df and self.p_value is None:
-            doubt = "The data are too few to trust chi-squared for the test of fit."
-            return [*self.remarks, f"{doubt} `diagnose` simulates its p-value."]
+            return [*self.remarks, caution("rough test of fit")]
         return list(self.remarks)
+
+    @property
+    def robust_responses(self) -> Variables:
+        """The responses whose standard errors are robust."""
+        roles = {n: Role.ODDS if v.is_discrete else Role.MEAN for n, v in self.variables.items()}
+        return frozenset(n for n in self.model.responses if self.errors.is_robust(roles[n]))
+
+    @property
+    def vcov(self) -> str:
+        """Either "robust", if the errors of any response are, or "model"."""
+        return "robust" if self.robust_responses else "model"
+
+    @property
+    def params(self) -> "pd.Series[float]":
+        """The coefficients of each response's regression on the other variables of its step.
+
+        They are indexed by term, and also by level for a nominal response. With several responses
+        they are indexed by response and term. One with no finite estimate is ±inf, or else NaN.
+        """
+        values = np.concatenate([block.estimands.values for block in self.coefficients])
+        return pd.Series(values, self._coefficient_index, name="estimate")
+
+    @property
+    def se(self) -> "pd.Series[float]":
+        """The standard errors of `params`."""
+        errors = np.concatenate([wald.se for wald in self.coefficient_walds()])
+        return pd.Series(errors, self._coefficient_index, name="se")
+
+    def conf_int(self, level: float = 0.95) -> pd.DataFrame:
+        """Return intervals for `params`, found as those of `effects` are."""
+        lower, upper = np.hstack([wald.limits(level) for wald in self.coefficient_walds()])
+        return pd.DataFrame({"lower": lower, "upper": upper}, self._coefficient_index)
+
+    def cov_params(self) -> pd.DataFrame:
+        """Return the covariance of `params`."""
+        index = self._coefficient_index
+        check_size(len(index) ** 2, "The covariance of the coefficients", "Use `se`.", MOST_ENTRIES)
+        return pd.DataFrame(self.coefficient_covariance(), index, index, copy=True)
 
     @shown("Finding effects")
     def effects(self, level: float = 0.95) -> pd.DataFrame:
-        """Odds ratios, risk differences or slopes, with intervals and in the user's level names.
+        """Return odds ratios, risk differences or slopes, with intervals, in the user's level names.
 
         Each is adjusted for the other variables of its step. An effect that the model lets
-        differ has a row for each setting, named in `where`.
+        differ has a row for each setting, named in `where`. The `se` of a ratio is that of its log.
         """
-        return joined(list(self.effects_by_edge(level)))
+        return effect_table(self.each_effect(level))
+
+    def each_effect(self, level: float = 0.95) -> Iterator[Effect]:
+        """Yield the effects as values. They are found in ever larger batches, as they are asked for."""
+        critical_value(level)
+        pending, size = self.effect_estimands(), _FIRST_BATCH
+        while batch := list(islice(pending, size)):
+            walds = self.walds([estimands for _, estimands in batch])
+            for (keys, _), wald in zip(batch, walds, strict=True):
+                yield from effects_of(keys, wald, level)
+            size *= 8
+
+    def effects_by_pair(self) -> dict[Variables, list[Effect]]:
+        """Return the effects of each edge, or none if they are too many to find."""
+        by_pair: dict[Variables, list[Effect]] = defaultdict(list)
+        try:
+            for effect in self.each_effect():
+                by_pair[effect.key.pair].append(effect)
+        except Error:
+            return {}
+        return dict(by_pair)
+
+    def walds(self, listed: Sequence[Estimands]) -> list[Wald]:
+        """Return any functions of the fit's parameters with their errors."""
+        return list(map(Wald.of, listed, self.errors.spread_of(listed)))
+
+    def coefficient_walds(self) -> list[Wald]:
+        return self.walds([block.estimands for block in self.coefficients])
+
+    def coefficient_covariance(self) -> Floats:
+        listed = [block.estimands for block in self.coefficients]
+        return self.errors.matrix(("coefficients",), listed)
+
+    @cached_property
+    def coefficients(self) -> list[Coefficients]:
+        return list(self.coefficient_estimands())
 
     @abstractmethod
-    def effects_by_edge(self, level: float) -> Iterator[pd.DataFrame]: ...
+    def coefficient_estimands(self) -> Iterator[Coefficients]:
+        """Yield the coefficients of each response."""
 
-    def effects_by_pair(self) -> dict[Variables, tuple[pd.DataFrame, int]]:
-        """The effects of each edge, with the number of people behind them."""
-        if (effects := if_available(self.effects)) is None:
-            return {}
-        alone = min(self.model.responses)  # a transformed response is listed by its formula
-        names = effects["response"].where(effects["response"].isin(self.variables), alone)
-        return {
-            frozenset(map(str, pair)): (rows, self.n)
-            for pair, rows in effects.groupby([names, "variable"], sort=False)
-        }
+    @abstractmethod
+    def effect_estimands(self) -> Iterator[tuple[list[EffectKey], Estimands]]:
+        """Yield the effects of each edge, with the key of each."""
+
+    @abstractmethod
+    def constraints(self, smaller: Any) -> list[Estimands]:
+        """Return functions of the parameters that are all 0 exactly under a smaller model."""
+
+    def fold_errors(self) -> None:
+        """Find every error that needs the rows, so that the fit can be saved without them."""
+        if_available(self.effects)
+        with suppress(Error):
+            if len(self.se) <= _MOST_SAVED_COEFFICIENTS:
+                self.cov_params()
+
+    @property
+    def _indexed_by_response(self) -> bool:
+        return len(self.model.responses) > 1
+
+    @cached_property
+    def _coefficient_index(self) -> "pd.Index[Any]":
+        blocks = self.coefficients
+        terms = [term for block in blocks for term in block.terms]
+        if self._indexed_by_response:
+            responses = [label for block in blocks for label in block.labels]
+            return pd.MultiIndex.from_arrays([responses, terms])
+        [block] = blocks
+        return (
+            pd.MultiIndex.from_arrays([list(block.levels), terms])
+            if block.levels
+            else pd.Index(terms)
+        )
 
     @property
     def locations(self) -> Mapping[str, Location]:
         """Where the values of continuous variables lay."""
         return {}
 
-    def diagram(self) -> Diagram:
-        """The graph with the sign and strength of each edge, to draw or to export."""
-        numeric = frozenset(name for name, v in self.variables.items() if not v.is_discrete)
-        events = {n: str(v.labels[1]) for n, v in self.variables.items() if len(v.labels) == 2}
-        return weighted(
-            Diagram.of(self.graph, events),
-            self.effects_by_pair(),
-            self.variables,
-            never_signed(self.model, numeric),
-        )
-
-    @shown("Drawing")
-    def plot(self, ax: "Axes | None" = None, *, leftward: bool = False) -> "Axes":
-        """Draw the graph. See `diagram`, and `cg.plots` for other pictures."""
-        return self.diagram().plot(ax, leftward=leftward)
-
-    def save(self, path: Destination) -> None:
-        """Write the fit as JSON, for `cg.load`."""
-        if writable(path).suffix.lower() in (*FORMATS, ".html", ".csv"):
-            raise ModelError(
-                f"A fit is saved as JSON, so do not name it {Path(path).name}. For a picture use "
-                "`diagram().save`, and for a report `analyse`."
-            )
-        archive.save(self, path, plain(model=str(self.model), n=self.n, loglik=self.loglik))
-
     def expected(self, variables: Names) -> "pd.Series[float]":
         """Fitted counts of a margin of discrete variables, indexed in the order named.
 
         A cell is NaN if it depends on a stratum about which the data say nothing.
         """
-        names = self._discrete_names(variables)
+        if self.strata is None:
+            raise DataError(
+                f"The saved fit has no table of {listing(self.model.given)}, because that would show "
+                "single people.",
+                "Use `predict`, or `residuals` with the data.",
+            )
+        return self._expected(self._discrete_names(variables), self.strata)
+
+    def _expected(self, names: list[str], given: Table) -> "pd.Series[float]":
         cells_asked = prod(self.sizes[name] for name in names)
         check_size(cells_asked, f"The table of {listing(names)}", "Ask for fewer variables.")
-        factors = relevant(self.factors, self.strata.columns, names)
-        if absent := lacking(factors, self.strata.columns):
+        factors = relevant(self.factors, given.columns, names)
+        if absent := lacking(factors, given.columns):
             raise ModelError(
                 f"The fit has no table for {listing(names)}, because it is conditional on "
                 f"{listing(absent)}. Use `predict`, or `residuals` without variables."
             )
         if len(discrete_only(factors)) == len(factors):
-            cells = margin(self.strata, discrete_only(factors), names)
+            cells = margin(given, discrete_only(factors), names)
         else:
-            mixture = posterior(factors, self.strata, names, self.sizes)
-            strata = self.strata.take(mixture.table.columns[ROW])
+            mixture = posterior(factors, given, names, self.sizes)
+            strata = given.take(mixture.table.columns[ROW])
             cells = strata.with_columns(mixture.table.columns).weighted(
                 strata.weights * mixture.shares()
             )
@@ -237,7 +325,12 @@ class Fit(Result, Generic[ModelType]):
         The cells are those of a margin of discrete variables, by default of them all.
         """
         names = self._discrete_names(list(self.observed) if variables is None else variables)
-        rows, fitted = self._counted(data, names), self.expected(names)
+        rows, given = self._counted(data, names), self.strata
+        if given is None:
+            people = self.rows(data, partly=bool(self.em))[0]
+            given = people.margin([n for n in self.model.given if self.variables[n].is_discrete])
+            given = given.weighted(given.weights * self.n / given.total)
+        fitted = self._expected(names, given)
         observed = rows.dense(names, self.sizes).ravel()
         expected = fitted.to_numpy() * rows.total / self.n
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -314,36 +407,9 @@ class Fit(Result, Generic[ModelType]):
     def kind(self) -> str:
         """The family in a few words, such as "logistic regression"."""
 
-    def facts(self) -> Facts:
-        figures = {"log likelihood": self.loglik, "AIC": self.aic, "BIC": self.bic}
-        likelihood = [f"{label} {statistic(x)}" for label, x in figures.items() if x is not None]
-        return Facts(
-            {
-                "People": self.n,
-                "Parameters": self.n_params,
-                "Likelihood": ", ".join(likelihood) or None,
-                "Test of fit": self._test_text(),
-            }
-        )
-
-    def blocks(self, effects: tuple[Block, ...] | None = None) -> tuple[Block, ...]:
-        """The fit's own part of a summary, with other `effects` in place of its own."""
-        model = Facts({"Model": f"{self.model}  ({self.kind})", **self.facts().items})
-        if self.em and self.em.profiles is not None:
-            effects = tuple(profile_blocks(self.em.profiles))
-        return (model, *(effects or self._effect_blocks()), Notes(self.own_notes))
-
-    def summary(self) -> Summary:
-        sections = (
-            Section("", *self.blocks()),
-            Section("Variables", variable_facts(self.variables, self.model.given)),
-            *notes_section(self.data_notes, "Notes on the data"),
-        )
-        return Summary(f"Fit of {self.model}", *sections)
-
     def to_dict(self) -> dict[str, Any]:
         return (
-            plain(model=str(self.model), kind=self.kind, given=self.model.given)
+            plain(model=str(self.model), kind=self.kind, vcov=self.vcov, given=self.model.given)
             | plain(variables=list(self.variables.values()))
             | self._plain("n", "loglik", "n_params", "aic", "bic", "converged")
             | self._plain("deviance", "pearson", "df", "df_nominal", "p_chi2", "p_value", "graph")
@@ -351,47 +417,10 @@ class Fit(Result, Generic[ModelType]):
             | self._plain("path", "rivals", "marginal_tests", "em", "notes")
         )
 
-    def _pictures(self) -> tuple[Html, ...]:
-        return notebook_pictures(self.plot, len(self.variables))
-
     def _criterion(self, penalty: float) -> float | None:
         if self.loglik is None or self.loglik == math.inf:
             return None
         return penalty * self.n_params - 2 * self.loglik
-
-    def _test_text(self) -> str | None:
-        if self.test is None:
-            return None
-        nominal = f" ({self.df_nominal:,} nominal)" if self.df != self.df_nominal else ""
-        if self.df == 0:
-            return f"0 df{nominal}, so nothing can be tested"
-        parts = [f"deviance {statistic(self.deviance)} on {self.df:,} df{nominal}"]
-        parts += [] if self.p_value is None else [p_text(self.p_value)]
-        parts += [] if self.pearson is None else [f"Pearson {statistic(self.pearson)}"]
-        return ", ".join(parts)
-
-    def _shown_effects(self) -> Iterator[pd.DataFrame]:
-        return self.effects_by_edge(0.95)
-
-    def _effect_blocks(self) -> tuple[Block, ...]:
-        frames, rest = list[pd.DataFrame](), ""
-        try:
-            for frame in self._shown_effects():
-                frames.append(frame)
-                if sum(map(len, frames)) > _EFFECTS_SHOWN:
-                    rest = "There are more effects: see `effects()`, or --json."
-                    break
-        except Error as error:
-            rest = str(error)
-        effects = joined(frames).head(_EFFECTS_SHOWN)
-        if effects.empty:
-            return (rest,)
-        key = (
-            "A dash is a figure that the data do not determine."
-            if effects.isna().any(axis=None)
-            else ""
-        )
-        return (*readable(effects), key, rest)
 
     @property
     def sizes(self) -> dict[str, int]:

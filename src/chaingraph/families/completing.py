@@ -1,14 +1,12 @@
 """Filling in what rows lack from a fitted distribution, and the record that an EM fit keeps."""
 
-import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from chaingraph.display.numbers import number
 from chaingraph.errors import TooLargeError
 from chaingraph.numerics.arrays import Bools, ratio
 from chaingraph.numerics.distributions.completion import Layout
@@ -60,28 +58,6 @@ class EmRecord:
             levels = rows.columns.get(other, np.full(len(rows), -1))
             found |= used & ((levels < 0) | (levels == code))
         return found
-
-
-def profile_blocks(profiles: pd.DataFrame) -> Iterator[str | pd.DataFrame]:
-    """For each latent variable, a caption and a table with a column for each class."""
-    for latent, own in profiles.groupby("latent", sort=False):
-        rows: dict[tuple[str, str], dict[str, str]] = {}
-        for row in own.to_dict("records"):
-            label = (
-                ("size", "")
-                if row["variable"] == latent
-                else (row["variable"], "mean" if row["level"] is None else str(row["level"]))
-            )
-            shown = (
-                number if row["level"] is None else lambda x: "–" if math.isnan(x) else f"{x:.3f}"
-            )
-            rows.setdefault(label, {})[f"class {row['class']}"] = (
-                f"{shown(row['estimate'])} ({shown(row['se'])})"
-            )
-        yield f"The classes of {latent}: shares and means, with standard errors"
-        yield pd.DataFrame(
-            [{"variable": name, "level": level, **cells} for (name, level), cells in rows.items()]
-        )
 
 
 def scopes_of(factors: Sequence[AnyFactor], rows: int) -> list[Scope]:

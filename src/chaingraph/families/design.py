@@ -91,7 +91,9 @@ class Design:
         return design
 
     def matrix(self, rows: Table) -> Floats:
-        return products(self.columns, lambda key: _factor(key, rows), len(rows))
+        return products(
+            self.columns, lambda key: rows.derived(key, partial(_factor, key, rows)), len(rows)
+        )
 
     def beside(self, column: Expression) -> "Design":
         return Design([*self.columns, ((column, None),)], [*self.names, ""], [*self.terms, ""])

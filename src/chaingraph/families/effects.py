@@ -1,24 +1,146 @@
-"""Tables of effects in the user's own level names."""
+"""Effects as values, and their table in the user's own level names."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from math import floor, log10, prod
+from enum import StrEnum
+from itertools import repeat
+from math import prod
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri, stdtrit
 
 from chaingraph.data.dataset import Data
-from chaingraph.data.variable import Variable
-from chaingraph.display.numbers import interval
-from chaingraph.errors import ModelError, listing
-from chaingraph.numerics.arrays import Floats, check_size
+from chaingraph.data.variable import Level, Variable
+from chaingraph.errors import listing
+from chaingraph.families.intervals import Wald
+from chaingraph.numerics.arrays import check_size
 from chaingraph.numerics.tables.table import Location, Table
+from chaingraph.structure.names import Variables
 
 COLUMNS = ["response", "outcome", "variable", "contrast", "where", "measure"]
 FIGURES = ["estimate", "lower", "upper"]
 MOST_EFFECTS = 100_000
-Limits = tuple[Floats, Floats]
+
+
+class EffectMeasure(StrEnum):
+    ODDS_RATIO = "odds ratio"
+    RISK_DIFFERENCE = "risk difference"
+    PROBIT_DIFFERENCE = "probit difference"
+    MEAN_DIFFERENCE = "mean difference"
+    SLOPE = "slope"
+    CORRELATION = "correlation"
+
+    @property
+    def is_ratio(self) -> bool:
+        return self is EffectMeasure.ODDS_RATIO
+
+    @classmethod
+    def on_mean(cls, per_unit: bool) -> "EffectMeasure":
+        return cls.SLOPE if per_unit else cls.MEAN_DIFFERENCE
+
+
+class Versus(NamedTuple):
+    """One level against the reference."""
+
+    level: Level
+    reference: Level
+
+    def __str__(self) -> str:
+        return f"{self.level} vs {self.reference}"
+
+
+class PerStep(NamedTuple):
+    """A rise in a continuous variable: of one unit, or of a round `step`."""
+
+    step: float | None = None
+
+    def __str__(self) -> str:
+        return "per unit" if self.step is None else f"per {self.step:,g}"
+
+
+@dataclass(frozen=True)
+class Higher:
+    """Any higher level of an ordinal response against any lower one."""
+
+    def __str__(self) -> str:
+        return "higher vs lower"
+
+
+class Setting(NamedTuple):
+    """The value at which a variable is held."""
+
+    name: str
+    value: Level
+    continuous: bool
+
+    def __str__(self) -> str:
+        if not self.continuous:
+            return f"{self.name} = {self.value}"
+        return f"{self.name} = {self.value:{'.4g' if abs(float(self.value)) < 1e4 else '.0f'}}"
+
+
+class EffectKey(NamedTuple):
+    """Which comparison an effect is. `label` is the response as its model transforms it."""
+
+    response: str
+    label: str
+    outcome: Versus | Higher | None
+    variable: str
+    contrast: Versus | PerStep | None
+    where: tuple[Setting, ...]
+    measure: EffectMeasure
+
+    @property
+    def pair(self) -> Variables:
+        return frozenset([self.response, self.variable])
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        """The key as the first columns of `effects()` show it."""
+        outcome, contrast = (
+            "" if own is None else str(own) for own in (self.outcome, self.contrast)
+        )
+        where = ", ".join(map(str, self.where))
+        return self.label, outcome, self.variable, contrast, where, self.measure.value
+
+
+class Effect(NamedTuple):
+    """An estimate with its error and interval. A ratio is held as its logarithm, so 0 is no effect."""
+
+    key: EffectKey
+    value: float
+    se: float
+    low: float
+    high: float
+    p_value: float
+
+    @property
+    def figures(self) -> tuple[float, float, float]:
+        """The estimate and the ends of its interval, on the scale that is shown."""
+        if not self.key.measure.is_ratio:
+            return self.value, self.low, self.high
+        with np.errstate(over="ignore"):
+            estimate, lower, upper = np.exp([self.value, self.low, self.high]).tolist()
+        return estimate, lower, upper
+
+    @property
+    def z(self) -> float:
+        """The estimate in standard errors."""
+        return self.value / self.se if self.se else math.nan
+
+
+def effects_of(keys: Sequence[EffectKey], wald: Wald, level: float) -> Iterator[Effect]:
+    figures = np.array([wald.values, wald.se, *wald.limits(level), wald.p_values]).T
+    return (Effect(key, *row) for key, row in zip(keys, figures.tolist(), strict=True))
+
+
+def effect_table(effects: Iterable[Effect]) -> pd.DataFrame:
+    """Return the table of `effects()`."""
+    rows = [(*e.key.texts, *e.figures, e.se, e.p_value) for e in effects]
+    figures = [*FIGURES, "se", "p_value"]
+    return pd.DataFrame(rows, columns=COLUMNS + figures).astype(dict.fromkeys(figures, float))
 
 
 def locations(data: Data, names: Collection[str]) -> dict[str, Location]:
@@ -59,80 +181,44 @@ class Settings:
         columns = {name: np.array(values[name])[codes] for name, codes in grid.columns.items()}
         return cls(variables, Table(columns, grid.weights), shown)
 
-    def contrast(self, name: str) -> list[str]:
+    def contrasts(self, name: str) -> list[Versus]:
+        """Return the levels of a discrete variable that each row compares."""
         labels = self.variables[name].labels
-        if not labels:
-            return ["per unit"] * len(self.points)
-        return [f"{labels[code]} vs {labels[0]}" for code in self.points.columns[name]]
+        return [Versus(labels[code], labels[0]) for code in self.points.columns[name]]
 
-    @property
-    def where(self) -> list[str]:
-        return cell_names(self.points, self.modifiers, self.variables)
+    def keys(
+        self,
+        response: str,
+        variable: str,
+        measure: EffectMeasure,
+        outcomes: Iterable[Versus | Higher | None] | None = None,
+        label: str | None = None,
+    ) -> list[EffectKey]:
+        """Return the key of each row."""
+        discrete = self.variables[variable].is_discrete
+        contrasts: Iterable[Versus | PerStep]
+        contrasts = self.contrasts(variable) if discrete else repeat(PerStep())
+        places = cell_settings(self.points, self.modifiers, self.variables)
+        return [
+            EffectKey(response, label or response, outcome, variable, contrast, where, measure)
+            for outcome, contrast, where in zip(
+                outcomes or repeat(None), contrasts, places, strict=False
+            )
+        ]
+
+
+def cell_settings(
+    cells: Table, names: Sequence[str], variables: Mapping[str, Variable]
+) -> list[tuple[Setting, ...]]:
+    """Return the value of each of these variables in each row."""
+
+    def setting(name: str, row: int) -> Setting:
+        value, labels = cells.columns[name][row], variables[name].labels
+        return Setting(name, labels[value] if labels else float(value), not labels)
+
+    return [tuple(setting(name, row) for name in names) for row in range(len(cells))]
 
 
 def cell_names(cells: Table, names: Sequence[str], variables: Mapping[str, Variable]) -> list[str]:
-    """Each row as "sex = male, age = 30"."""
-
-    def shown(name: str, row: int) -> str:
-        value, labels = cells.columns[name][row], variables[name].labels
-        style = ".4g" if abs(value) < 1e4 else ".0f"
-        return f"{name} = {labels[value] if labels else format(value, style)}"
-
-    return [", ".join(shown(name, row) for name in names) for row in range(len(cells))]
-
-
-def critical_value(level: float, df: float | None = None) -> float:
-    if not isinstance(level, float) or not 0 < level < 1:
-        raise ModelError(f"A confidence level lies between 0 and 1, such as 0.95, not {level!r}.")
-    return float(ndtri((1 + level) / 2) if df is None else stdtrit(df, (1 + level) / 2))
-
-
-def about(values: Floats, reach: Floats) -> Limits:
-    return values - reach, values + reach
-
-
-def effect_rows(labels: Sequence[object], values: Floats, limits: Limits) -> pd.DataFrame:
-    """Rows of `effects()`. The last label is the measure, and a ratio comes on the log scale."""
-    figures = np.array([values, *limits])
-    if str(labels[-1]).endswith("ratio"):
-        with np.errstate(over="ignore"):
-            figures = np.exp(figures)
-    return pd.DataFrame(dict(zip(COLUMNS + FIGURES, [*labels, *figures], strict=True)))
-
-
-def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    if filled := [frame for frame in frames if len(frame)]:
-        return pd.concat(filled, ignore_index=True)
-    return pd.DataFrame(columns=COLUMNS + FIGURES)
-
-
-def per_step(effects: pd.DataFrame, places: Mapping[str, Location]) -> pd.DataFrame:
-    """Effects per unit as those of a round step near the variable's standard deviation."""
-    found = effects.copy()
-    columns = [name for name in found.columns if name.removeprefix("crude_") in FIGURES]
-    found[columns] = found[columns].astype(float)
-    for name, place in places.items():
-        own = (found["variable"] == name) & (found["contrast"] == "per unit")
-        if own.any() and place.spread:
-            power = 10.0 ** floor(log10(place.spread))
-            step = min((1, 2, 5, 10), key=lambda k: abs(log10(k * power / place.spread))) * power
-            ratios = own & found["measure"].str.endswith("ratio")
-            with np.errstate(over="ignore"):
-                found.loc[ratios, columns] **= step
-            found.loc[own & ~ratios, columns] *= step
-            found.loc[own, "contrast"] = f"per {step:,g}"
-    return found
-
-
-def readable(effects: pd.DataFrame) -> Iterator[str | pd.DataFrame]:
-    """For each response, a caption that says what its rows share and a table of the rest."""
-    for response, own in effects.groupby("response", sort=False):
-        table = own[["outcome", "variable", "contrast", "where"]].copy()
-        heading = own["measure"].iloc[0] if own["measure"].nunique() == 1 else "change in mean"
-        table[[heading, "95% interval"]] = [interval(*row) for row in own[FIGURES].to_numpy()]
-        caption = f"Effects on {response}"
-        if table["outcome"].nunique() == 1 and (outcome := table.pop("outcome").iloc[0]):
-            caption += f": {outcome}"
-        if not any(table["where"]):
-            del table["where"]
-        yield from (caption, table)
+    """Return each row as "sex = male, age = 30"."""
+    return [", ".join(map(str, row)) for row in cell_settings(cells, names, variables)]

@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import prod
 
-from scipy.special import chdtrc
-
 from chaingraph.data.dataset import Data
 from chaingraph.numerics.distributions import factors
-from chaingraph.numerics.solvers.information import chi_squared_holds, saturated_roughness
+from chaingraph.numerics.solvers.information import saturated_roughness
+from chaingraph.numerics.solvers.ratios import chi_squared_holds, chi_squared_tail
 from chaingraph.numerics.tables.table import Table
 
 MOST_TESTED_CELLS = 1_000_000
@@ -31,10 +30,6 @@ class FitTest:
     @property
     def p_value(self) -> float | None:
         return self.p_chi2 if chi_squared_holds(self.roughness, self.df, self.bias) else None
-
-
-def chi_squared_tail(statistic: float, df: int) -> float | None:
-    return float(chdtrc(df, statistic)) if df > 0 else None
 
 
 def is_small_table(data: Data) -> bool:

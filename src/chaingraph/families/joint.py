@@ -9,7 +9,6 @@ import pandas as pd
 from chaingraph.data.dataset import encoded
 from chaingraph.data.reading import Source, as_frame
 from chaingraph.data.variable import Level
-from chaingraph.display.progress import shown
 from chaingraph.errors import ModelError, check_choice, listing
 from chaingraph.families.base import Fit, ModelType
 from chaingraph.families.imputation import class_probabilities, copies, filled_in, shared_out
@@ -19,6 +18,7 @@ from chaingraph.numerics.distributions.mixture import ROW, Mixture
 from chaingraph.numerics.distributions.propagation import lacking, posterior, relevant
 from chaingraph.numerics.groups import members, sums
 from chaingraph.numerics.tables.table import Table, is_missing
+from chaingraph.progress import shown
 from chaingraph.structure.names import Names, read_names
 
 _NUMBERS_AT_ONCE = 5_000_000

@@ -3,29 +3,32 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source
 from chaingraph.data.variable import Variable
-from chaingraph.display.numbers import p_text, statistic
-from chaingraph.display.summary import Block, Notes, Section, Summary, notes_section, plain
 from chaingraph.errors import listing
-from chaingraph.families.base import Fit, given_margin
-from chaingraph.families.completing import profile_blocks
+from chaingraph.families.base import Coefficients, Fit, given_margin
+from chaingraph.families.covariance import Covariance
+from chaingraph.families.effects import Effect, EffectKey
 from chaingraph.families.goodness import FitTest
+from chaingraph.families.intervals import Wald
 from chaingraph.families.joint import JointFit
-from chaingraph.families.variables import variable_facts
-from chaingraph.fitting.resolve import AnyModel
+from chaingraph.families.parts import Estimands
+from chaingraph.notes import inform
+from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.distributions.factors import Factor, Recoded, probabilities
 from chaingraph.numerics.distributions.mixture import Normal
 from chaingraph.numerics.distributions.propagation import AnyFactor, discrete_only
 from chaingraph.numerics.tables.table import Location
-from chaingraph.structure.chain import Chain
-from chaingraph.structure.check import joint_form
+from chaingraph.results import plain, worded
+from chaingraph.structure.chain import AnyModel, Chain
 from chaingraph.structure.names import Variables
 
 
@@ -48,20 +51,62 @@ class ChainFit(JointFit[Chain]):
 
     @property
     def notes(self) -> list[str]:
-        by_step = [f"{step_name(step)}: {note}" for step in self.steps for note in step.remarks]
+        remarks = [
+            inform("of a step", step_names(step), note=note)
+            for step in self.steps
+            for note in step.remarks
+        ]
         modelled = self.model.continuous - self.model.given
         curved = [f for f in self.factors if not (isinstance(f, Normal) and f.linear)]
         if averaged := modelled & frozenset().union(*(factor.parents for factor in curved)):
-            by_step.append(
-                f"Predictions and means that average over {listing(averaged)} use quadrature."
-            )
-        return [*by_step, *super().notes]
+            remarks.append(inform("predicted by quadrature", averaged))
+        return [*worded(remarks), *super().notes]
 
-    def effects_by_edge(self, level: float) -> Iterator[pd.DataFrame]:
+    def each_effect(self, level: float = 0.95) -> Iterator[Effect]:
         for step in self.steps:
-            yield from step.effects_by_edge(level)
+            yield from step.each_effect(level)
 
-    def effects_by_pair(self) -> dict[Variables, tuple[pd.DataFrame, int]]:
+    def effect_estimands(self) -> Iterator[tuple[list[EffectKey], Estimands]]:
+        return chain.from_iterable(step.effect_estimands() for step in self.steps)
+
+    def coefficient_estimands(self) -> Iterator[Coefficients]:
+        return chain.from_iterable(step.coefficients for step in self.steps)
+
+    def coefficient_walds(self) -> list[Wald]:
+        return [wald for step in self.steps for wald in step.coefficient_walds()]
+
+    def coefficient_covariance(self) -> Floats:
+        """Steps are estimated apart, and so are uncorrelated, unless EM links them."""
+        covariance = block_diag(*(step.coefficient_covariance() for step in self.steps))
+        if sum(bool(step.em) for step in self.steps) > 1:
+            sizes = [len(step.params) for step in self.steps]
+            linked = np.flatnonzero(np.repeat([bool(step.em) for step in self.steps], sizes))
+            listed = [
+                block.estimands for step in self.steps if step.em for block in step.coefficients
+            ]
+            if self.errors.observations or ("coefficients",) in self.errors.matrices:
+                covariance[np.ix_(linked, linked)] = self.errors.matrix(("coefficients",), listed)
+            else:  # it was saved without the covariance between steps
+                owner = np.repeat(range(len(sizes)), sizes)[linked]
+                covariance[np.ix_(linked, linked)] += np.where(owner[:, None] == owner, 0, np.nan)
+        unknown = np.isnan(covariance.diagonal())
+        return np.where(unknown[:, None] | unknown, np.nan, covariance)
+
+    def constraints(self, smaller: Chain) -> list[Estimands]:
+        pairs = zip(self.steps, smaller.steps, strict=True)
+        return [own for step, low in pairs if low != step.model for own in step.constraints(low)]
+
+    def fold_errors(self) -> None:
+        for step in self.steps:
+            step.fold_errors()
+        if self.em:
+            super().fold_errors()
+
+    @property
+    def _indexed_by_response(self) -> bool:
+        return True
+
+    def effects_by_pair(self) -> dict[Variables, list[Effect]]:
         return {pair: own for step in self.steps for pair, own in step.effects_by_pair().items()}
 
     @property
@@ -72,52 +117,21 @@ class ChainFit(JointFit[Chain]):
         """Each response is judged in its own step, given nothing later."""
         return pd.concat([step.residuals_by_response(data) for step in self.steps])
 
-    def blocks(self, effects: tuple[Block, ...] | None = None) -> tuple[Block, ...]:
-        if self.em and self.em.profiles is not None:
-            effects = tuple(profile_blocks(self.em.profiles))
-        return (self.facts(), self._by_step(), *(effects or ()), Notes(self.own_notes))
-
-    def step_sections(self) -> list[Section]:
-        return [
-            Section(f"Step {number}: {step_name(step)}", *step.blocks())
-            for number, step in enumerate(self.steps, start=1)
-        ]
-
-    def summary(self) -> Summary:
-        sections = (
-            Section("", *self.blocks()),
-            *self.step_sections(),
-            joint_form(self.model),
-            Section("Variables", variable_facts(self.variables, self.model.given)),
-            *notes_section(self.data_notes, "Notes on the data"),
-        )
-        return Summary(f"Fit of the chain {self.model}", *sections)
-
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | plain(steps=self.steps)
-
-    def _by_step(self) -> pd.DataFrame:
-        rows = [
-            {
-                "step": step_name(step),
-                "people": step.n,
-                "parameters": step.n_params,
-                "log likelihood": statistic(step.loglik),
-                "deviance": statistic(step.deviance),
-                "df": step.df,
-                "test of fit": None if step.p_value is None else p_text(step.p_value),
-            }
-            for step in self.steps
-        ]
-        return pd.DataFrame(rows, dtype=object).dropna(axis="columns", how="all")
 
 
 def step_fits(fit: Fit[Any]) -> list[Fit[Any]]:
     return list(fit.steps) if isinstance(fit, ChainFit) else [fit]
 
 
+def step_names(step: Fit[AnyModel]) -> list[str]:
+    """Return the responses of a step, in the order of the columns."""
+    return [name for name in step.variables if name in step.model.responses]
+
+
 def step_name(step: Fit[AnyModel]) -> str:
-    return listing(name for name in step.variables if name in step.model.responses)
+    return listing(step_names(step))
 
 
 def chain_fit(model: Chain, steps: Sequence[Fit[AnyModel]], data: Data) -> ChainFit:
@@ -140,9 +154,9 @@ def chain_fit(model: Chain, steps: Sequence[Fit[AnyModel]], data: Data) -> Chain
         )
     remarks = []
     if steps[0].n != steps[-1].n:
-        remarks.append("The steps use different rows. The totals add each step's own figures.")
+        remarks.append(inform("steps on different rows"))
     if model.given:
-        remarks.append(f"No step models {listing(model.given)}: the chain is conditional on that.")
+        remarks.append(inform("conditional chain", model.given))
     return ChainFit(
         model=model,
         variables=variables,
@@ -152,8 +166,9 @@ def chain_fit(model: Chain, steps: Sequence[Fit[AnyModel]], data: Data) -> Chain
         converged=all(step.converged for step in steps),
         test=test,
         strata=given_margin(first_rows, model.given, factors),
+        errors=Covariance(steps[0].errors.vcov),
         factors=factors,
-        data_notes=steps[-1].data_notes,
+        data_remarks=steps[-1].data_remarks,
         remarks=remarks,
         steps=steps,
     )

@@ -1,28 +1,29 @@
 """Fitting each step to the rows that are complete on it."""
 
-from chaingraph.data.dataset import Data
+from dataclasses import replace
+from typing import Any
+
 from chaingraph.families.base import Fit
-from chaingraph.families.interaction.fit import fit_interaction
-from chaingraph.families.latent.fit import fit_latent
-from chaingraph.families.regression.fit import fit_regression
+from chaingraph.families.protocol import FitSettings
+from chaingraph.families.registry import family_of
+from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.chains import chain_fit
-from chaingraph.fitting.resolve import AnyModel, steps_of
-from chaingraph.structure.chain import Chain
-from chaingraph.structure.model import Model
-from chaingraph.structure.regression import Regression
+from chaingraph.structure.chain import AnyModel, Chain, steps_of
+
+DEFAULTS = FitSettings()
 
 
-def fit_resolved(model: AnyModel, data: Data, variance: str | None = None) -> Fit[AnyModel]:
+def fit_resolved(
+    model: AnyModel, workspace: Workspace, settings: FitSettings = DEFAULTS
+) -> Fit[Any]:
     """Fit a model. Each step is tested against a saturated model with one kind of variance."""
-    variance = variance_of(model, variance)
+    settings = replace(settings, variance=variance_of(model, settings.variance))
     if isinstance(model, Chain):
-        return chain_fit(model, [fit_resolved(step, data, variance) for step in model.steps], data)
-    rows = data.complete(model.variables)
-    if isinstance(model, Model):
-        return fit_interaction(model, rows, variance == "heterogeneous")
-    return fit_regression(model, rows) if isinstance(model, Regression) else fit_latent(model, rows)
+        settings = replace(settings, in_chain=True)
+        steps = [fit_resolved(step, workspace, settings) for step in model.steps]
+        return chain_fit(model, steps, workspace.data)
+    return family_of(model).fit(model, workspace.on(model.variables), settings)
 
 
 def variance_of(model: AnyModel, asked: str | None) -> str | None:
-    unequal = any(isinstance(step, Model) and not step.is_homogeneous for step in steps_of(model))
-    return "heterogeneous" if unequal else asked
+    return asked if all(step.is_homogeneous for step in steps_of(model)) else "heterogeneous"

@@ -1,18 +1,52 @@
 """`fit`."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypedDict, Unpack, overload
 
 from chaingraph.data.reading import Source, as_data
-from chaingraph.display.progress import shown
 from chaingraph.errors import ModelError
+from chaingraph.families.base import Fit
+from chaingraph.families.covariance import settled_vcov
+from chaingraph.families.interaction import InteractionFit
+from chaingraph.families.latent import LatentFit
+from chaingraph.families.protocol import FitSettings
+from chaingraph.families.regression import RegressionFit
+from chaingraph.families.workspace import Workspace
+from chaingraph.fitting.chains import ChainFit
 from chaingraph.fitting.complete import fit_resolved
 from chaingraph.fitting.incomplete.assembly import fit_incomplete
 from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
+from chaingraph.progress import shown
+from chaingraph.structure.chain import AnyModel, Chain
+from chaingraph.structure.latent import LatentNormal
+from chaingraph.structure.model import Model
 from chaingraph.structure.names import Names
+from chaingraph.structure.regression import Regression
 
 
+class _Options(TypedDict, total=False):
+    given: Names
+    variance: str | None
+    link: str | None
+    method: str | None
+    vcov: str | None
+    missing: str
+    latent: Mapping[str, int] | None
+    starts: int | None
+    seed: int | None
+
+
+@overload
+def fit(model: Model, data: Source, **options: Unpack[_Options]) -> InteractionFit: ...
+@overload
+def fit(model: Regression, data: Source, **options: Unpack[_Options]) -> RegressionFit: ...
+@overload
+def fit(model: LatentNormal, data: Source, **options: Unpack[_Options]) -> LatentFit: ...
+@overload
+def fit(model: Chain | list[Any], data: Source, **options: Unpack[_Options]) -> ChainFit: ...
+@overload
+def fit(model: ModelLike, data: Source, **options: Unpack[_Options]) -> Fit[AnyModel]: ...
 @shown("Fitting")
 def fit(
     model: ModelLike,
@@ -22,11 +56,12 @@ def fit(
     variance: str | None = None,
     link: str | None = None,
     method: str | None = None,
+    vcov: str | None = None,
     missing: str = "drop",
     latent: Mapping[str, int] | None = None,
     starts: int | None = None,
     seed: int | None = None,
-) -> Any:
+) -> Fit[Any]:
     """Fit a model, or a list of them as a chain.
 
     Returns an `InteractionFit`, a `RegressionFit`, a `LatentFit` or a `ChainFit`.
@@ -38,6 +73,8 @@ def fit(
         variance: "homogeneous" or "heterogeneous", for a model with continuous variables.
         link: "logit", "probit" or "identity", for a regression of a discrete response.
         method: "ml"; "ls" for least squares; "pairwise" for a latent normal model.
+        vcov: "robust" for sandwich standard errors, or "model" for the textbook ones. By default
+            they are robust for a response that is a number, and model-based for a discrete one.
         missing: "drop" leaves out the rows that lack a variable in use, and says so. "em" uses
             every value that was seen, and takes the others to be missing at random.
         latent: Discrete variables of the model that nobody has seen, each with its number of
@@ -50,6 +87,7 @@ def fit(
     classes = Classes.of(latent, starts, seed)
     data = classes.added_to(as_data(data))
     [resolved] = resolve([model], data, FitOptions(given, variance, link, method, missing))
+    settings = FitSettings(variance, settled_vcov(vcov, data))
     if missing == "drop" and not classes.sizes:
-        return fit_resolved(resolved, data, variance)
-    return fit_incomplete(resolved, data, variance, missing, classes)
+        return fit_resolved(resolved, Workspace(data), settings)
+    return fit_incomplete(resolved, data, settings, missing, classes)

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from chaingraph.data.dataset import Data
 from chaingraph.errors import ModelError, check_choice, listing
 from chaingraph.families.base import Fit
-from chaingraph.structure.chain import Chain, Step, conditioned_step, read_chain
+from chaingraph.structure.chain import AnyModel, Chain, Step, conditioned_step, read_chain, steps_of
+from chaingraph.structure.hierarchy import VARIANCES
 from chaingraph.structure.latent import LatentNormal
-from chaingraph.structure.model import VARIANCES, Model, read_model
+from chaingraph.structure.model import Model, read_model
 from chaingraph.structure.names import Names, Variables, read_names
 from chaingraph.structure.notation import is_regression
 from chaingraph.structure.regression import LINKS, METHODS, Regression, read_regression
 from chaingraph.structure.tokens import Vocabulary
 
 WAYS_WITH_MISSING = ("drop", "em")
-AnyModel = Step | Chain
 ModelLike = str | AnyModel | Fit[AnyModel] | Iterable[str | Step]
 
 
@@ -42,10 +42,6 @@ class FitOptions:
 
 def columns_of(data: Data) -> Vocabulary:
     return Vocabulary(tuple(data.variables), closed=True, refused=data.set_aside)
-
-
-def steps_of(model: AnyModel) -> tuple[Step, ...]:
-    return model.steps if isinstance(model, Chain) else (model,)
 
 
 def resolve(models: Iterable[ModelLike], data: Data, options: FitOptions) -> list[AnyModel]:

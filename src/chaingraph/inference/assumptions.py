@@ -4,24 +4,25 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import chdtrc
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
-from chaingraph.display.progress import shown
-from chaingraph.errors import DataError, ModelError, checked_seed, listing
+from chaingraph.errors import DataError, ModelError, checked_seed
+from chaingraph.families.covariance import settled_vcov
 from chaingraph.families.design import evaluate
 from chaingraph.families.effects import cell_names
-from chaingraph.families.interaction.dimension import Cumulants
-from chaingraph.families.regression.problem import Problem
-from chaingraph.families.regression.responses import Linear, response_of
+from chaingraph.families.regression import FittedRegression
+from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
 from chaingraph.inference.comparison import Comparison, compare, concluded
 from chaingraph.inference.simulation import Rng
-from chaingraph.inference.step_tests import StepTest
+from chaingraph.inference.step_tests import StepTest, permutes
 from chaingraph.numerics.arrays import Floats, Ints, check_size
-from chaingraph.numerics.groups import members, sums
-from chaingraph.numerics.solvers.information import chi_squared_holds
+from chaingraph.numerics.groups import group_means, members, sums
 from chaingraph.numerics.solvers.linear import least_squares
+from chaingraph.numerics.solvers.ratios import Cumulants, chi_squared_holds
+from chaingraph.progress import shown
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Names
 from chaingraph.structure.regression import Regression
@@ -30,18 +31,23 @@ from chaingraph.structure.terms import generated
 
 @shown("Testing")
 def equal_variances(
-    model: ModelLike, data: Source, *, given: Names = (), seed: int | None = None
+    model: ModelLike,
+    data: Source,
+    *,
+    given: Names = (),
+    vcov: str | None = None,
+    seed: int | None = None,
 ) -> Comparison:
     """Test a model against the same one with variances that differ between cells.
 
     For an interaction model, variances and covariances may differ wherever means do. For a
     linear regression, the means keep their model and each cell of the discrete predictors has
-    its own variance.
+    its own variance. The p-value does not take the errors for normal, unless `vcov` is "model".
     """
     seed, data = checked_seed(seed), as_data(data)
     [smaller] = resolve([model], data, FitOptions(given))
     if isinstance(smaller, Regression):
-        return _regression_variances(smaller, data, seed)
+        return _regression_variances(smaller, data, settled_vcov(vcov, data), seed)
     if not isinstance(smaller, Model):
         raise ModelError("Test the steps of a chain one at a time: pass `chain.steps[i]`.")
     generators = smaller.generators | {term.variables for term in smaller.terms}
@@ -53,12 +59,17 @@ def equal_variances(
             f"{smaller} has no variance to set free. Give a model with equal variances, in which "
             "a continuous variable depends on a discrete one."
         )
-    return compare(smaller, larger, data, seed=seed)
+    return compare(smaller, larger, data, vcov=vcov, seed=seed)
 
 
 @shown("Testing")
 def parallel_lines(
-    model: ModelLike, data: Source, *, link: str | None = None, seed: int | None = None
+    model: ModelLike,
+    data: Source,
+    *,
+    link: str | None = None,
+    vcov: str | None = None,
+    seed: int | None = None,
 ) -> Comparison:
     """Test a regression against the one in which each slope differs by each discrete term."""
     data = as_data(data)
@@ -81,19 +92,20 @@ def parallel_lines(
             f"{smaller} has no parallel lines. It needs a discrete and a continuous predictor "
             "without their product."
         )
-    return compare(smaller, larger, data, seed=seed)
+    return compare(smaller, larger, data, vcov=vcov, seed=seed)
 
 
-def _regression_variances(model: Regression, data: Data, seed: int) -> Comparison:
+def _regression_variances(model: Regression, data: Data, vcov: str | None, seed: int) -> Comparison:
     rows = data.complete(model.variables)
     groups = sorted(model.predictors & rows.sizes.keys())
-    response = response_of(model, rows)
-    if not isinstance(response, Linear) or not groups:
+    if model.responses <= rows.sizes.keys() or not groups:
         raise ModelError(
             f"{model} needs a continuous response and a discrete predictor for this test."
         )
-    problem = Problem.of(model, rows)
-    response.moments(problem)
+    fitted = FittedRegression.of(model, Workspace(rows))
+    problem, _ = fitted.problem, fitted.variance  # which refuses a perfect fit
+    if vcov != "model":  # the rows themselves are needed, where their moments might have served
+        problem = replace(problem, rows=rows.table)
     design, counts = problem.working[:, : problem.basis.rank], problem.rows.weights
     _, residuals = least_squares(design, evaluate(model.response, problem.rows), counts)
     cells, place = problem.rows.grouped(groups)
@@ -115,19 +127,27 @@ def _regression_variances(model: Regression, data: Data, seed: int) -> Compariso
     )
 
     def draws(rng: Rng) -> Iterator[tuple[float, float]]:
-        """The statistic depends on no parameter, so these draws are exact."""
+        """The statistic depends on no parameter, so under normality these draws are exact."""
         check_size(rows.n * design.shape[1], "Simulating the test", "Merge the smallest levels.")
         people = problem.rows.person_rows()
         while True:
-            value = _variance_ratio(
-                design[people], rng.normal(size=rows.n), np.ones(rows.n), place[people]
+            errors = (
+                rng.normal(size=rows.n) if vcov == "model" else rng.permutation(residuals[people])
             )
+            value = _variance_ratio(design[people], errors, np.ones(rows.n), place[people])
             yield value, value
 
-    if not chi_squared_holds(0, test.df, abs(apart.bias - pooled.bias)):
-        test = replace(test, method="bootstrap", simulated=draws)
-    result = concluded(model, model, [test], [rows], data, seed)
-    return replace(result, freed=f", with a variance for each cell of {listing(groups)}")
+    if vcov == "model":
+        if not chi_squared_holds(0, test.df, abs(apart.bias - pooled.bias)):
+            test = replace(test, method="bootstrap", simulated=draws)
+    elif permutes(cells.weights.min(), rows):
+        test = replace(test, method="permutation", simulated=draws)
+    else:
+        # Box (1953): the statistic grows with the variance of the squared errors, which is 2 if normal.
+        squares = residuals**2 / group_means(residuals**2, place, counts)[place]
+        inflation = float(np.average((squares - 1) ** 2, weights=counts)) / 2
+        test = test.with_robust(float(chdtrc(test.df, test.statistic / inflation)))
+    return replace(concluded(model, model, [test], [rows], data, seed), variance_cells=groups)
 
 
 def _variance_ratio(design: Floats, response: Floats, counts: Floats, group: Ints) -> float:

@@ -7,11 +7,9 @@ import numpy as np
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError
-from chaingraph.families.regression.problem import Problem
-from chaingraph.families.regression.remarks import range_remarks
-from chaingraph.families.regression.responses import Identity
-from chaingraph.inference.conditionals import regression_on
-from chaingraph.inference.scores import Columns, ScoreTests
+from chaingraph.families.conditionals import regression_on
+from chaingraph.families.regression import Columns, FittedRegression, ScoreTests
+from chaingraph.notes import Note, caution
 from chaingraph.numerics.tables.table import is_missing
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.model import Model
@@ -63,18 +61,9 @@ def _has_large_cells(data: Data, names: Variables) -> bool:
     )
 
 
-def design_columns(problem: Problem) -> Columns:
-    design, basis = problem.design, problem.basis
-    return lambda rows: basis.working(design.matrix(rows))
-
-
-def has_score(tests: ScoreTests) -> bool:
-    return not (isinstance(tests.response, Identity) and tests.whole.fitted.min() == 0)
-
-
 def score_statistic(tests: ScoreTests, columns: Columns) -> float:
     """The score test (3.9) of Cox and Wermuth, with expected information, for any response."""
-    if not has_score(tests):
+    if not tests.has_score:
         raise DataError(
             f"Without the term tested, a fitted probability of {tests.model.response} is 0 or 1, "
             "where the identity link has no score test. Use method='lr', or another link."
@@ -83,15 +72,11 @@ def score_statistic(tests: ScoreTests, columns: Columns) -> float:
 
 
 def discrete_df(
-    tests: ScoreTests, larger: Problem, columns: Columns, nominal: int
-) -> tuple[int, list[str]]:
-    """The df among people whom the smaller model does not predict perfectly, and any cautions."""
-    response = tests.response
-    if isinstance(response, Identity):
-        return nominal, list(range_remarks(response, larger, response.solve(larger).estimate))
-    df = tests.added(columns).df
-    note = (
-        f"The given variables predict {tests.model.response} perfectly for some people, who say "
-        f"nothing of the dependence. That leaves {df:,} of {nominal:,} df."
-    )
-    return df, [note] * (df < nominal)
+    tests: ScoreTests, larger: FittedRegression, nominal: int
+) -> tuple[int, list[Note]]:
+    """Return the df among people whom the smaller model does not predict perfectly, and any notes."""
+    if larger.response.link == "identity":
+        return nominal, larger.response.remarks(larger.problem, larger.solution.estimate)
+    df = tests.added(larger.columns).df
+    note = caution("perfectly predicted", tests.model.responses, df=df, nominal=nominal)
+    return df, [note] if df < nominal else []

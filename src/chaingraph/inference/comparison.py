@@ -9,33 +9,28 @@ from scipy.special import gammaincc
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.data.variable import Variable
-from chaingraph.display.numbers import p_text, statistic
-from chaingraph.display.progress import shown
-from chaingraph.display.summary import Facts, Result, Section, Summary, notes_section, plain
-from chaingraph.errors import ModelError, counted, listing
-from chaingraph.families.goodness import chi_squared_tail
-from chaingraph.families.variables import variable_facts
+from chaingraph.errors import ModelError, listing
+from chaingraph.families.covariance import settled_vcov
+from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.incomplete.em import EXACT
-from chaingraph.fitting.incomplete.sample import Sample, check_links, scored_steps
+from chaingraph.fitting.incomplete.sample import Sample, em_steps
 from chaingraph.fitting.incomplete.scoring import EmScorer
-from chaingraph.fitting.resolve import AnyModel, FitOptions, ModelLike, resolve
+from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
 from chaingraph.inference.incomplete import EmTest
 from chaingraph.inference.nesting import paired_steps
-from chaingraph.inference.simulation import QUICK_DRAWS, least_exact, simulate
+from chaingraph.inference.simulation import EFFORT, QUICK_DRAWS, least_exact, simulate
 from chaingraph.inference.step_tests import StepTest, step_tests
+from chaingraph.notes import Note, inform
+from chaingraph.numerics.solvers.ratios import chi_squared_tail
+from chaingraph.progress import shown
+from chaingraph.results import Noted, Result, plain, worded
+from chaingraph.structure.chain import AnyModel
 from chaingraph.structure.names import Names, Variables
-
-_SOURCES = {
-    "exact": "with the smaller model's margins held fixed, which makes the test exact",
-    "markov chain": "by a Markov chain that holds the smaller model's margins fixed",
-    "bootstrap": "from the smaller model's fit",
-    "em bootstrap": "from the smaller model's fit, with each person's holes kept",
-}
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison(Result):
+class Comparison(Result, Noted):
     """A likelihood ratio test, run in `margin`. `method` says where `p_value` comes from."""
 
     smaller: AnyModel
@@ -48,46 +43,23 @@ class Comparison(Result):
     method: str
     margin: Variables
     pearson: float | None  # Σ (larger fit − smaller fit)² / smaller fit, for a single step
-    notes: Sequence[str]
-    freed: str = ""  # what the larger model has that its text cannot say
+    remarks: Sequence[Note]
+    variance_cells: Sequence[str] = ()  # in which the larger model has variances of their own
+
+    @property
+    def larger_text(self) -> str:
+        """The larger model, with what its text cannot say."""
+        if not self.variance_cells:
+            return str(self.larger)
+        return worded([inform("own variances", self.variance_cells, model=str(self.larger))])[0]
 
     @property
     def p_chi2(self) -> float | None:
         """The chi-squared tail, whether or not it can be trusted."""
         return chi_squared_tail(self.statistic, self.df)
 
-    def summary(self) -> Summary:
-        result = "0 df, so nothing can be tested"
-        if self.p_value is not None:
-            how = (
-                "by simulation"
-                if self.method in _SOURCES
-                else f"from the {self.method} distribution"
-            )
-            result = f"{p_text(self.p_value)}, {how}"
-        whole = self.margin == self.variables.keys()
-        facts = {
-            "Smaller": str(self.smaller),
-            "Larger": f"{self.larger}{self.freed}",
-            "People": self.n,
-            "Tested in": "all the variables"
-            if whole
-            else (self.margin and f"the margin of {listing(self.margin, 40)}") or None,
-            "Likelihood ratio": f"{statistic(self.statistic)} on {self.df:,} df",
-            "Pearson": statistic(self.pearson),
-            "Result": result,
-        }
-        sections = (
-            Section("", Facts(facts)),
-            Section(
-                "Variables", variable_facts(self.variables, self.smaller.given | self.larger.given)
-            ),
-            *notes_section(self.notes),
-        )
-        return Summary("Comparison of nested models", *sections)
-
     def to_dict(self) -> dict[str, Any]:
-        models = plain(smaller=str(self.smaller), larger=f"{self.larger}{self.freed}")
+        models = plain(smaller=str(self.smaller), larger=self.larger_text)
         test = self._plain("n", "statistic", "df", "p_value", "p_chi2", "method")
         return models | test | self._plain("margin", "pearson", "notes")
 
@@ -102,6 +74,7 @@ def compare(
     variance: str | None = None,
     link: str | None = None,
     method: str | None = None,
+    vcov: str | None = None,
     missing: str = "drop",
     latent: Mapping[str, int] | None = None,
     starts: int | None = None,
@@ -110,20 +83,26 @@ def compare(
     """Test a model against a larger one, in the smallest margin that gives the same answer.
 
     Both are fitted to the same rows. The options are those of `fit`, and `seed` fixes the
-    simulation that replaces chi-squared where counts are small.
+    simulation that replaces chi-squared where counts are small. For a response that is a number
+    the p-value is robust to unequal variances and skew, unless `vcov` is "model".
     """
     if latent is None and starts is not None:
         raise ModelError("`starts` applies only with `latent`. Leave it out.")
     classes = Classes.of(latent, starts, seed)
     data = classes.added_to(as_data(data))
     low, high = resolve([smaller, larger], data, FitOptions(given, variance, link, method, missing))
+    vcov = settled_vcov(vcov, data)
     if missing == "em" or latent:
-        return compare_by_em(low, high, data, missing, classes)
-    pairs = paired_steps(low, high, data)
+        return compare_by_em(low, high, data, missing, classes, vcov)
+    pairs, workspace = paired_steps(low, high, data), Workspace(data)
     differing = [pair for pair in pairs if pair[0] != pair[1]] or pairs[-1:]
-    rows = [data.complete(pair[1].variables) for pair in differing]
-    tests = [t for pair, own in zip(differing, rows, strict=True) for t in step_tests(*pair, own)]
-    return concluded(low, high, tests, rows, data, classes.seed)
+    rows = [workspace.on(below.variables | above.variables) for below, above in differing]
+    tests = [
+        test
+        for pair, own in zip(differing, rows, strict=True)
+        for test in step_tests(*pair, own, vcov)
+    ]
+    return concluded(low, high, tests, [own.data for own in rows], data, classes.seed)
 
 
 def compare_by_em(
@@ -132,11 +111,12 @@ def compare_by_em(
     data: Data,
     missing: str,
     classes: Classes,
+    vcov: str | None,
     plain_tail: bool = False,
 ) -> Comparison:
     """With `plain_tail` the p-value is that of chi-squared, whether or not it holds."""
     for model in (low, high):
-        check_links(scored_steps(model), data)
+        em_steps(model, data)
         classes.check(model)
     if idle := classes.sizes.keys() - classes.without_idle(low)[1].sizes.keys():
         raise ModelError(
@@ -145,13 +125,12 @@ def compare_by_em(
         )
     smaller, larger = zip(*paired_steps(low, high, data), strict=True)
     sample = Sample.of(data, low.responses, larger[0].given, missing, classes)
-    tests = EmTest(EmScorer(sample, EXACT), smaller, larger).tests()
+    tests = EmTest(EmScorer(sample, EXACT), smaller, larger).tests(vcov)
     if plain_tail:
         tests = [StepTest.chi_squared(test.statistic, test.df, test.margin) for test in tests]
     found = concluded(low, high, tests, [sample.data], sample.data, classes.seed)
     if incomplete := sample.data.n - sample.people_with(larger[-1].variables):
-        note = f"EM keeps the {counted(incomplete, 'person', 'people')} who lack some value."
-        return replace(found, notes=[note, *found.notes])
+        return replace(found, remarks=[inform("em keeps", people=incomplete), *found.remarks])
     return found
 
 
@@ -180,38 +159,30 @@ def concluded(
         method=how,
         margin=frozenset().union(*(test.margin for test in tests)),
         pearson=tests[0].pearson if len(tests) == 1 else None,
-        notes=[*notes, *dict.fromkeys(note for own in rows for note in own.notes)],
+        remarks=[*notes, *dict.fromkeys(note for own in rows for note in own.all_remarks)],
     )
 
 
 def p_value_of(
     tests: Sequence[StepTest], seed: int, quick: bool = False
-) -> tuple[float | None, str, list[str]]:
-    """Of the sum of independent tests, with the name of the method and notes on it."""
-    total, tests = sum(test.statistic for test in tests), [test for test in tests if test.df]
+) -> tuple[float | None, str, list[Note]]:
+    """Return that of the sum of independent tests, with the name of the method and notes on it."""
+    total, tests = sum(test.referred for test in tests), [test for test in tests if test.df]
     methods, df = {test.method for test in tests}, sum(test.df for test in tests)
-    if methods <= {"chi-squared"}:
-        return chi_squared_tail(total, df), "chi-squared", []
-    if len(tests) == 1 and methods == {"F"}:
-        return tests[0].p_value, "F", []
-    if methods.isdisjoint(_SOURCES):
+    notes = list(dict.fromkeys(note for test in tests for note in test.remarks))
+    if len(tests) == 1 and tests[0].p_value is not None:
+        return tests[0].p_value, tests[0].method, notes
+    if methods <= {"chi-squared", "robust F"}:
+        method = "robust chi-squared" if "robust F" in methods else "chi-squared"
+        return chi_squared_tail(total, df), method, notes
+    if methods.isdisjoint(EFFORT):
         mean, variance = sum(test.mean for test in tests), sum(test.variance for test in tests)
-        note = (
-            "Chi-squared cannot be trusted here. The p-value comes from a multiple of chi-squared "
-            f"with the statistic's mean, {mean:.2f}, and its variance."
-        )
-        return (
-            float(gammaincc(mean**2 / variance, total * mean / variance)),
-            "scaled chi-squared",
-            [note],
-        )
+        p_value = float(gammaincc(mean**2 / variance, total * mean / variance))
+        return p_value, "scaled chi-squared", [inform("scaled chi-squared", mean=mean), *notes]
     method = least_exact(methods)
     found = simulate(
         total, [test.draws for test in tests], method, seed, QUICK_DRAWS if quick else None
     )
-    source = _SOURCES[method] if len(tests) == 1 else "of the sum over the parts that differ"
-    notes = [
-        f"Chi-squared cannot be trusted here. The p-value comes from {found.draws:,} draws "
-        f"{source} (seed {seed})."
-    ]
-    return found.p_value, method, [*notes, *found.cautions]
+    source = method if len(tests) == 1 else "sum"
+    note = inform("simulated", draws=found.draws, source=source, seed=seed)
+    return found.p_value, method, [note, *found.cautions, *notes]

@@ -11,30 +11,29 @@ from scipy.special import ndtri
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
-from chaingraph.display.numbers import interval, number
-from chaingraph.display.progress import shown
-from chaingraph.display.summary import Block, Facts, Notes, Result, Section, Summary, plain
 from chaingraph.errors import DataError, ModelError, check_choice
-from chaingraph.families.latent.fit import fit_latent
-from chaingraph.families.latent.sampling import Sampling
+from chaingraph.families.covariance import Spread, settled_vcov
+from chaingraph.families.intervals import Wald
+from chaingraph.families.latent import LATENT_NORMAL, Sampling
+from chaingraph.families.parts import Estimands
+from chaingraph.families.protocol import FitSettings
+from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.resolve import columns_of
+from chaingraph.notes import Note, caution, inform
 from chaingraph.numerics.groups import group_means
 from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.numerics.underlying.rectangles import density
+from chaingraph.progress import shown
+from chaingraph.results import Noted, Result, plain
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.names import read_names
 from chaingraph.theory import DichotomisedNormal, biserial_variance
 
-_METHODS = {
-    "ml": "maximum likelihood",
-    "two-step": "two steps, with the margins fixed first",
-    "biserial": "Pearson's formula (2.14)",
-    "median-split": "the shortcut (2.15) for groups of similar size",
-}
+_METHODS = ("ml", "two-step", "biserial", "median-split")
 
 
 @dataclass(frozen=True, repr=False)
-class Correlation(Result):
+class Correlation(Result, Noted):
     """A tetrachoric, polychoric, biserial, polyserial or Pearson correlation, as `kind` says."""
 
     names: tuple[str, str]
@@ -45,32 +44,16 @@ class Correlation(Result):
     se: float | None  # None on the boundary
     thresholds: dict[str, list[float]]
     groups: pd.DataFrame | None  # seen and implied moments, if only one is discrete
-    notes: Sequence[str]
+    remarks: Sequence[Note]
+    sandwich: bool  # whether the standard error is one
 
     def conf_int(self, level: float = 0.95) -> tuple[float, float]:
         """An interval on Fisher's scale."""
-        errors = np.array(np.nan if self.se is None else self.se)
-        sampling = Sampling(self.n, 1, self.method == "two-step")
-        lower, upper = sampling.correlation_limits(np.array(self.estimate), errors, level)
-        return float(lower), float(upper)
-
-    def summary(self) -> Summary:
-        estimate, limits = interval(self.estimate, *self.conf_int())
-        facts = {
-            "Estimate": estimate,
-            "Standard error": self.se and number(self.se),
-            "95% interval": limits if self.se else None,
-            "People": self.n,
-            "Method": _METHODS[self.method],
-        }
-        blocks: list[Block] = [Facts(facts)]
-        if self.groups is not None:
-            blocks += [
-                "Each group as seen, beside what the underlying normal implies",
-                self.groups.reset_index(),
-            ]
-        title = f"{self.kind.capitalize()} correlation of {self.names[0]} and {self.names[1]}"
-        return Summary(title, Section("", *blocks, Notes(self.notes)))
+        estimands = Estimands((), np.array([self.estimate]), [])
+        estimands = Sampling(self.n, 1, self.sandwich).of_correlations(estimands)
+        variance = np.array([np.nan if self.se is None else self.se**2])
+        lower, upper = Wald.of(estimands, Spread(variance, np.asarray(estimands.df))).limits(level)
+        return float(lower[0]), float(upper[0])
 
     def to_dict(self) -> dict[str, Any]:
         names = ("names", "kind", "method", "n", "estimate", "se", "thresholds", "notes")
@@ -80,7 +63,13 @@ class Correlation(Result):
 
 @shown("Correlating")
 def correlation(
-    data: Source, x: str, y: str, *, method: str = "ml", correction: float = 0.0
+    data: Source,
+    x: str,
+    y: str,
+    *,
+    method: str = "ml",
+    correction: float = 0.0,
+    vcov: str | None = None,
 ) -> Correlation:
     """The correlation of the normal variables that underlie `x` and `y`.
 
@@ -91,6 +80,7 @@ def correlation(
         method: "ml" or "two-step"; for a binary and a continuous variable also "biserial" or
             "median-split".
         correction: A count, such as 0.5, to put in each empty cell of a table.
+        vcov: "model" or "robust". By default the error is robust if both are continuous.
     """
     check_choice("method", method, [*_METHODS, "pairwise"])
     method = "two-step" if method == "pairwise" else method  # its name in `LatentNormal`
@@ -100,8 +90,8 @@ def correlation(
     model = LatentNormal(
         read_names([x, y], columns_of(data)), method=method if method == "two-step" else "ml"
     )
-    rows = data.complete([x, y])
-    sizes, notes = sorted(rows.sizes.values()), rows.notes
+    rows, vcov, sandwich = data.complete([x, y]), settled_vcov(vcov, data), False
+    sizes, notes = sorted(rows.sizes.values()), rows.all_remarks
     kinds = [
         "Pearson",
         "biserial" if sizes == [2] else "polyserial",
@@ -112,25 +102,26 @@ def correlation(
             raise ModelError(
                 f"method={method!r} needs one binary and one continuous variable. Use 'ml'."
             )
+        if vcov == "robust":
+            raise ModelError(
+                f"method={method!r} has Soper's error. For a robust one use 'two-step'."
+            )
         estimate, se, thresholds = _biserial(rows, method == "median-split")
         if (
             method == "median-split"
             and (least := rows.table.margin(rows.discrete).weights.min() / rows.n) < 0.3
         ):
-            notes.append(
-                f"One group holds only {least:.0%} of the people, so the shortcut overstates the "
-                "correlation. Use 'biserial' or 'ml'."
-            )
+            notes.append(caution("uneven split", share=least))
         if abs(estimate) > 1:
-            notes.append(
-                "The estimate lies beyond ±1, so the variable is far from normal. Use 'ml'."
-            )
+            notes.append(caution("biserial beyond 1"))
     else:
-        fit = fit_latent(model, _corrected(rows, correction, notes) if correction else rows)
+        filled = _corrected(rows, correction, notes) if correction else rows
+        fit = LATENT_NORMAL.fit(model, Workspace(filled), FitSettings(vcov=vcov, for_test=True))
+        sandwich = fit.sampling.sandwich
         estimate, errors = float(fit.correlation.to_numpy()[0, 1]), fit.correlation_se
         se = np.nan if errors is None else float(errors.to_numpy()[0, 1])
         thresholds = {name: cuts.tolist() for name, cuts in fit.thresholds.items()}
-        notes += [note for note in fit.remarks if note not in notes and "no likelihood" not in note]
+        notes += [n for n in fit.remarks if n not in notes and n.code != "estimated by pairs"]
     if correction and len(sizes) < 2:
         raise ModelError(
             "`correction` applies only to a table of two discrete variables. Leave it out."
@@ -147,6 +138,7 @@ def correlation(
         thresholds,
         groups,
         notes,
+        sandwich,
     )
 
 
@@ -164,15 +156,13 @@ def _biserial(data: Data, median_split: bool) -> tuple[float, float, dict[str, l
     return float(gap * factor * shortcut), float(se * shortcut), {group: [alpha]}
 
 
-def _corrected(data: Data, correction: float, notes: list[str]) -> Data:
+def _corrected(data: Data, correction: float, notes: list[Note]) -> Data:
     if data.continuous:
         return data
     cells = Table.full(data.discrete, data.sizes)
     counts = data.table.margin(data.discrete).weights_at(cells)
     if empty := int((counts == 0).sum()):
-        notes.append(
-            f"As asked, {correction} was put in each empty cell, of which there are {empty}."
-        )
+        notes.append(inform("empty cells filled", correction=correction, cells=empty))
     return data.with_rows(cells.weighted(np.where(counts > 0, counts, correction)))
 
 

@@ -7,21 +7,25 @@ from functools import cached_property
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, TooLargeError
+from chaingraph.families.covariance import is_robust
 from chaingraph.families.effects import locations
+from chaingraph.families.parts import Role
+from chaingraph.families.protocol import FitSettings
+from chaingraph.families.registry import family_of
+from chaingraph.families.workspace import Workspace
+from chaingraph.fitting.incomplete.assembly import Assembly
 from chaingraph.fitting.incomplete.em import ROUGH
 from chaingraph.fitting.incomplete.goodness import COPIES
 from chaingraph.fitting.incomplete.information import Information
 from chaingraph.fitting.incomplete.maximum import EmMaximum
 from chaingraph.fitting.incomplete.sample import Sample, reaches
 from chaingraph.fitting.incomplete.scoring import IN_A_DRAW, EmScorer, resample
-from chaingraph.fitting.scoring import Scored
-from chaingraph.inference.nesting import common_margin
 from chaingraph.inference.simulation import Draws, Rng, redrawn
-from chaingraph.inference.step_tests import StepTest, step_tests
+from chaingraph.inference.step_tests import StepTest, robust_test, step_tests
+from chaingraph.notes import caution
 from chaingraph.numerics.distributions.propagation import AnyFactor
-from chaingraph.structure.model import Model
+from chaingraph.structure.chain import Chain, Step
 from chaingraph.structure.names import Variables
-from chaingraph.structure.regression import Regression
 
 _MOST_INFLATION = 1.5  # of the statistic's mean, that scaling can be trusted to undo
 _NEGLIGIBLE_INFLATION = 1.01
@@ -32,23 +36,45 @@ class EmTest:
     """Two nested lists of steps. `pooled` may give data as the smaller completes them."""
 
     scorer: EmScorer
-    smaller: Sequence[Scored]
-    larger: Sequence[Scored]
+    smaller: Sequence[Step]
+    larger: Sequence[Step]
     pooled: Data | None = None
 
-    def tests(self) -> list[StepTest]:
+    def tests(self, vcov: str | None = "model") -> list[StepTest]:
         """A step keeps its ordinary test if nobody lacks a value in the margin that it needs."""
-        sample, found, larger = self.scorer.sample, [], list(self.larger)
+        sample, tests, larger = self.scorer.sample, [], list(self.larger)
         for index, reach in enumerate(reaches(self.smaller)):
             low, high = self.smaller[index], larger[index]
-            if low != high and not sample.hidden(margin := self._margin(low, high), reach):
-                found += step_tests(low, high, sample.data.complete(margin))
+            if low == high:
+                continue
+            margin = family_of(high).margin_of_test(low, high, sample.data)
+            if not sample.hidden(margin, reach):
+                tests += step_tests(low, high, Workspace(sample.data).on(margin), vcov)
                 larger[index] = low
-        return (
-            found
-            if larger == list(self.smaller)
-            else [*found, replace(self, larger=larger)._joint()]
+        if larger == list(self.smaller):
+            return tests
+        rest = replace(self, larger=larger)
+        return [*tests, rest._robust(rest._joint(), vcov)]
+
+    def _robust(self, test: StepTest, vcov: str | None) -> StepTest:
+        sample = self.scorer.sample
+        changed = (high for low, high in zip(self.smaller, self.larger, strict=True) if low != high)
+        numeric = any(step.responses - sample.data.sizes.keys() for step in changed)
+        if not (test.df and is_robust(vcov, Role.MEAN if numeric else Role.ODDS)):
+            return test
+        continuous, ordinal = frozenset(sample.data.continuous), frozenset(sample.data.ordinal)
+        low, high = (
+            Chain.from_steps(steps, continuous, ordinal) for steps in (self.smaller, self.larger)
         )
+        try:
+            fit = Assembly(high, self._larger_fit, FitSettings(vcov=vcov, for_test=True)).fit("em")
+            return robust_test(test, fit, low, trusted=not test.simulated) or test
+        except TooLargeError as error:
+            return replace(test, remarks=[caution("test not robust", reason=error.finding)])
+
+    @cached_property
+    def _larger_fit(self) -> EmMaximum:
+        return EmMaximum.of(self.scorer.sample, self.larger, self.scorer.precision)
 
     def _joint(self) -> StepTest:
         """Completed data give the df, and as few of them as were really seen judge chi-squared."""
@@ -56,15 +82,19 @@ class EmTest:
         guides, trusted = [], True
         for low, high in pairs:
             rows = self._completed.complete(high.variables)
-            share = self.scorer.sample.people_with(_changed(low, high)) / rows.n
+            share = (
+                self.scorer.sample.people_with(family_of(high).added_variables(low, high)) / rows.n
+            )
             try:
                 thinned = rows.table.weighted(rows.table.weights * max(share, 1 / rows.n))
-                guides += step_tests(low, high, replace(rows, table=thinned))
+                guides += step_tests(low, high, Workspace(replace(rows, table=thinned)))
             except DataError:  # too few for the larger model
-                guides, trusted = [*guides, *step_tests(low, high, rows)], False
+                guides, trusted = [*guides, *step_tests(low, high, Workspace(rows))], False
         statistic = self.scorer.likelihood_ratio(self.smaller, self.larger)
         linked = (own for side in self.scorer.differing(self.smaller, self.larger) for own in side)
-        margin = frozenset[str]().union(*(task.part.variables for own in linked for task in own))
+        margin = frozenset[str]().union(
+            *(task.component.variables for own in linked for task in own)
+        )
         nominal = sum(test.df for test in guides)
         test = StepTest.chi_squared(statistic, max(0, nominal - self._unidentified), margin)
         inflation = sum(test.mean for test in guides) / max(nominal, 1)
@@ -91,7 +121,7 @@ class EmTest:
             return 0
         with suppress(TooLargeError):
             places, steps = locations(sample.data, sample.data.variables), range(len(self.smaller))
-            fits = self._null_fit, EmMaximum.of(sample, self.larger)
+            fits = self._null_fit, self._larger_fit
             low, high = (Information.of(fit, steps, places).unidentified for fit in fits)
             if low and sample.classes.sizes:
                 raise DataError(
@@ -100,13 +130,6 @@ class EmTest:
                 )
             return high - low
         return 0
-
-    def _margin(self, low: Scored, high: Scored) -> Variables:
-        if isinstance(low, Model) and isinstance(high, Model):
-            return common_margin(low, high, self.scorer.sample.data)
-        assert isinstance(low, Regression)
-        assert isinstance(high, Regression)
-        return high.responses | high.predictors | low.predictors
 
     def _draws(self) -> Draws:
         def statistic(sample: Sample) -> float:
@@ -133,13 +156,3 @@ def em_draws(
         return value, value
 
     return redrawn(pair, rng)
-
-
-def _changed(low: Scored, high: Scored) -> Variables:
-    """The variables of the terms in which the two differ."""
-    if isinstance(low, Model) and isinstance(high, Model):
-        return frozenset().union(*(t.variables for t in high.terms if not low.has_term(t)))
-    assert isinstance(low, Regression)
-    assert isinstance(high, Regression)
-    added = set(map(frozenset, high.terms)) - set(map(frozenset, low.terms))
-    return high.responses.union(*(factor.variables for term in added for factor in term))

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
-from chaingraph.display.progress import shown
 from chaingraph.errors import ModelError, check_choice, checked_seed
+from chaingraph.families.covariance import settled_vcov
 from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.resolve import WAYS_WITH_MISSING, columns_of
 from chaingraph.inference.by_regression import rival_chains
 from chaingraph.inference.comparison import compare_by_em
 from chaingraph.inference.independence_result import METHODS, IndependenceTest
 from chaingraph.inference.tester import Tester, no_link
+from chaingraph.progress import shown
 from chaingraph.structure.independence import read_statement
 from chaingraph.structure.names import Names
 from chaingraph.structure.regression import LINKS
@@ -28,6 +29,7 @@ def test(
     link: str | None = None,
     scores: str | None = None,
     by_stratum: bool = False,
+    vcov: str | None = None,
     missing: str = "drop",
     seed: int | None = None,
 ) -> IndependenceTest:
@@ -42,6 +44,8 @@ def test(
         link: For a discrete `x` among continuous variables: "logit", "probit" or "identity".
         scores: "rank" or "normal", to test those scores of `x` and `y` in place of their values.
         by_stratum: Also run the test in each cell of the discrete given variables.
+        vcov: For a continuous `x` the default test is robust to unequal variances and skew, unless
+            this is "model". A `method` keeps its textbook definition.
         missing: "drop", or "em" for the likelihood ratio test on every value that was seen.
         seed: Fixes the draws of an exact test that is too large to enumerate. By default it is 0.
     """
@@ -55,6 +59,9 @@ def test(
         if value is not None:
             check_choice(option, value, choices)
     seed, data = checked_seed(seed), as_data(data)
+    if method and vcov == "robust":
+        raise ModelError(f"method={method!r} is a textbook test. Leave out it or vcov='robust'.")
+    vcov = "model" if settled_vcov(vcov, data) == "model" or method else vcov
     rest = sorted(read_statement([x], [y], given, columns_of(data)).given)
     rows = data.complete([x, y, *rest]) if missing == "drop" else data.complete((), [x, y, *rest])
     if any({x, y} <= scope for scope in rows.zeros.scopes):
@@ -68,23 +75,30 @@ def test(
                 "With missing='em' there is only the likelihood ratio test of all strata together. "
                 "Leave out `method`, `scores` and `by_stratum`, or use missing='drop'."
             )
-        return _by_em(rows, x, y, rest, method, link, seed)
+        return _by_em(rows, x, y, rest, method, link, vcov, seed)
     if scores or method in ("exact", "common", "trend"):
         rows.check_has_people("This test needs")
-    tester = Tester(x, y, rest, method, link, scores, seed)
+    tester = Tester(x, y, rest, method, link, scores, vcov, seed)
     result, strata = tester.run(rows), tester.by_stratum(rows) if by_stratum else None
-    if strata is None and not rows.notes:
+    if strata is None and not rows.all_remarks:
         return result
-    return replace(result, strata=strata, notes=[*result.notes, *rows.notes])
+    return replace(result, strata=strata, remarks=[*result.remarks, *rows.all_remarks])
 
 
 def _by_em(
-    data: Data, x: str, y: str, given: list[str], method: str | None, link: str | None, seed: int
+    data: Data,
+    x: str,
+    y: str,
+    given: list[str],
+    method: str | None,
+    link: str | None,
+    vcov: str | None,
+    seed: int,
 ) -> IndependenceTest:
     if link and (x not in data.sizes or not data.continuous):
         raise no_link()
     low, high = rival_chains(data, x, y, given, link)
-    found = compare_by_em(low, high, data, "em", Classes(seed=seed), plain_tail=bool(method))
+    found = compare_by_em(low, high, data, "em", Classes(seed=seed), vcov, plain_tail=bool(method))
     regression = str(high) if data.continuous else None
     return IndependenceTest(
         x,
@@ -92,11 +106,11 @@ def _by_em(
         given,
         dict(found.variables),
         found.n,
-        "lr",
+        "robust f" if found.method == "robust F" else "lr",
         found.statistic,
         found.df,
         found.p_value,
-        found.notes,
+        found.remarks,
         regression=regression,
     )
 

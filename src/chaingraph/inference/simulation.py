@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chaingraph.errors import DataError
+from chaingraph.notes import Note, caution
 from chaingraph.numerics.arrays import Floats
 
 Rng = np.random.Generator
@@ -18,6 +19,7 @@ EFFORT = {
     "exact": (9999, 250),
     "score": (9999, 100),
     "markov chain": (999, 100),
+    "permutation": (999, 50),
     "bootstrap": (999, 50),
     "em bootstrap": (199, 20),
 }
@@ -32,9 +34,8 @@ class Simulated(NamedTuple):
     is_floor: bool  # no draw reached the statistic, so the true p-value may be much smaller
 
     @property
-    def cautions(self) -> list[str]:
-        floor = "No draw was as extreme as the data, so the true p-value may be much smaller."
-        return [floor] if self.is_floor else []
+    def cautions(self) -> list[Note]:
+        return [caution("floor of the draws")] if self.is_floor else []
 
 
 def redrawn(draw: Callable[[Rng], tuple[float, float]], rng: Rng) -> Iterator[tuple[float, float]]:

@@ -1,39 +1,48 @@
-"""The likelihood ratio test of one step, as independent parts, each with its null distribution."""
+"""The one test of nested models, as independent parts that each have their null distribution."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from math import prod
+from typing import Any
 
-import numpy as np
-from scipy.special import fdtrc
+from scipy.special import chdtri
 
 from chaingraph.data.dataset import Data
+from chaingraph.errors import ModelError, TooLargeError
+from chaingraph.families.base import Fit
+from chaingraph.families.covariance import is_robust
 from chaingraph.families.goodness import MOST_TESTED_CELLS, pearson
-from chaingraph.families.interaction.dimension import Cumulants, gain
-from chaingraph.families.interaction.dimension import measure as measure_piece
-from chaingraph.families.interaction.normal import NormalFit
-from chaingraph.families.interaction.solvers import fit_bounded, pieces_for
-from chaingraph.families.interaction.trees import Margins
-from chaingraph.families.regression.fit import measure as measure_regression
-from chaingraph.families.regression.problem import Problem
-from chaingraph.families.regression.responses import Linear, response_of
-from chaingraph.fitting.scoring import Part, Scored, differing_parts
-from chaingraph.inference.nesting import check_nested, common_margin
-from chaingraph.inference.nulls import factors_of, likelihood_ratio, null_draws
+from chaingraph.families.parts import Role
+from chaingraph.families.protocol import Component, FitSettings, Fitted, Margins, Nested
+from chaingraph.families.registry import family_of
+from chaingraph.families.workspace import Workspace
+from chaingraph.fitting.scoring import components_of, differing_components, factors_of, maximised
+from chaingraph.inference.nesting import independent_tests
+from chaingraph.inference.nulls import likelihood_ratio, null_draws, permutation_draws
+from chaingraph.inference.robust import correction
 from chaingraph.inference.simulation import Draws, Rng
+from chaingraph.notes import Note, caution, inform
 from chaingraph.numerics.distributions import factors
+from chaingraph.numerics.distributions.factors import Factor
 from chaingraph.numerics.distributions.propagation import discrete_only
-from chaingraph.numerics.solvers.information import Measure, chi_squared_holds
-from chaingraph.structure.model import Model
+from chaingraph.numerics.solvers.ratios import Cumulants, chi_squared_holds, f_test, gain
+from chaingraph.numerics.tables.table import Table
+from chaingraph.structure.chain import AnyModel, Step
 from chaingraph.structure.names import Variables
-from chaingraph.structure.pieces import Piece
-from chaingraph.structure.regression import Regression
+
+# Up to these sizes, a test of variances permutes residuals: the people in its smallest cell, and
+# in all. With more in all, it does so only if that cell is tiny.
+_PERMUTED_CELL, _PERMUTED_PEOPLE, _TINY_CELL = 500, 20_000, 100
 
 
 @dataclass(frozen=True)
 class StepTest:
-    """A statistic whose null distribution is `simulated`, or else is a gamma with these moments."""
+    """A likelihood ratio whose null distribution is `simulated`, or else a gamma with these moments.
+
+    If it has a `p_value` of its own, that is exact for an F test. A robust one also has the
+    `equivalent` chi-squared statistic, which stands for it in a sum of tests.
+    """
 
     statistic: float
     df: int
@@ -42,12 +51,26 @@ class StepTest:
     mean: float = 0.0
     variance: float = 0.0
     simulated: Draws | None = None
-    p_value: float | None = None  # of an F test
+    p_value: float | None = None
     pearson: float | None = None
+    equivalent: float | None = None
+    remarks: Sequence[Note] = ()
 
     @classmethod
     def chi_squared(cls, statistic: float, df: int, margin: Variables) -> "StepTest":
         return cls(statistic, df, margin, "chi-squared", df, 2 * df)
+
+    @property
+    def referred(self) -> float:
+        """The figure that the null distribution describes."""
+        return self.statistic if self.equivalent is None else self.equivalent
+
+    def with_robust(self, p_value: float) -> "StepTest":
+        plain = StepTest.chi_squared(self.statistic, self.df, self.margin)
+        equivalent = float(chdtri(self.df, max(p_value, 1e-300)))
+        return replace(
+            plain, method="robust F", p_value=p_value, pearson=self.pearson, equivalent=equivalent
+        )
 
     def draws(self, rng: Rng) -> Iterator[tuple[float, float]]:
         if self.simulated:
@@ -57,134 +80,190 @@ class StepTest:
             yield value, value
 
 
-def step_tests(smaller: Scored, larger: Scored, data: Data) -> list[StepTest]:
-    """Test a step on data that are complete."""
-    if isinstance(smaller, Model) and isinstance(larger, Model):
-        margin = common_margin(smaller, larger, data)
-        return _interaction_tests(
-            smaller.restrict(margin), larger.restrict(margin), data.complete(margin)
-        )
-    assert isinstance(smaller, Regression)
-    assert isinstance(larger, Regression)
-    check_nested(smaller, larger, data)
-    given = smaller.predictors | larger.predictors
-    smaller, larger = (
-        Regression.from_terms(m.response, m.terms, m.link, given=given) for m in (smaller, larger)
-    )
-    data = data.complete(larger.variables)
-    if isinstance(response_of(larger, data), Linear):
-        return [_linear_test(smaller, larger, data)]
-    # As log-linear models they have an exact test.
-    low, high = (m.as_interaction(frozenset(), frozenset(data.ordinal)) for m in (smaller, larger))
-    if low and high and not data.continuous:
-        return [_discrete_test(low, high, data)]
-    return [_discrete_test(smaller, larger, data)]
+def step_tests(
+    smaller: Step, larger: Step, workspace: Workspace, vcov: str | None = "model"
+) -> list[StepTest]:
+    """Test two of `paired_steps` on rows that are complete."""
+    return [
+        _Test(nested, workspace.on(nested.larger.variables | nested.smaller.variables), vcov).run()
+        for nested in independent_tests(smaller, larger, workspace.data)
+    ]
 
 
-def _interaction_tests(smaller: Model, larger: Model, data: Data) -> list[StepTest]:
-    normals = larger.responses & larger.continuous
-    if not normals:
-        return [_discrete_test(smaller, larger, data)]
-    pieces = [piece for model in (smaller, larger) for piece in pieces_for(model, data)]
-    discrete = [p for p in pieces_for(smaller, data) if p.responses - normals]
-    null_fit = discrete_only([f for piece in discrete for f in fit_bounded(piece, data).factors])
-    fitted = partial(factors.margin, data.table.margin(larger.given), null_fit)
-    if any(piece.normals and piece.responses - normals for piece in pieces):
-        return [_mixed_test(smaller, larger, data, fitted)]
-    # Both models are a discrete one times regressions on it, and the two are tested apart.
-    rest = larger.variables - normals
-    low, high = (Model.from_terms(m.terms, rest, m.continuous) for m in (smaller, larger))
-    tests = [_mixed_test(low, high, data, fitted)]
-    if smaller.restrict(rest) != larger.restrict(rest):
-        tests.append(
-            _discrete_test(smaller.restrict(rest), larger.restrict(rest), data.complete(rest))
-        )
-    return tests
-
-
-def f_test(likelihood_ratio: float, n: int, df: int, spare: int) -> tuple[float, float | None]:
-    """The F statistic of linear regressions, and its tail."""
-    statistic = float(np.expm1(likelihood_ratio / n)) * spare / max(df, 1)
-    return statistic, float(fdtrc(df, spare, statistic)) if df else None
-
-
-def _linear_test(smaller: Regression, larger: Regression, data: Data) -> StepTest:
-    statistic = likelihood_ratio(smaller, larger, data)
-    low, high = (Problem.of(model, data).basis.rank for model in (smaller, larger))
-    df, spare = high - low, data.n - high
-    mean, variance, _ = np.subtract(Cumulants.of([(data.n, high)]), Cumulants.of([(data.n, low)]))
-    _, p_value = f_test(statistic, data.n, df, spare)
-    return StepTest(statistic, df, larger.variables, "F", mean, variance, p_value=p_value)
-
-
-def suits_chi_squared(smaller: Regression, larger: Regression, data: Data) -> bool:
-    """For regressions of a discrete response that are given the same variables."""
-    null_fit = discrete_only(factors_of(smaller, data))
-    fitted = partial(factors.margin, data.table.margin(larger.given), null_fit)
-    df, roughness = _gain(smaller, larger, data, fitted)
+def suits_chi_squared(smaller: Step, larger: Step, workspace: Workspace) -> bool:
+    """Say whether it describes the test of two models for discrete responses."""
+    df, roughness = _Test(Nested(smaller, larger, smaller), workspace, "model").gain
     return not df or chi_squared_holds(roughness, df)
 
 
-def _discrete_test(smaller: Scored, larger: Scored, data: Data) -> StepTest:
-    margin, strata = larger.variables, data.table.margin(larger.given)
-    null_fit = discrete_only(factors_of(smaller, data))
-    fitted = partial(factors.margin, strata, null_fit)
-    df, roughness = _gain(smaller, larger, data, fitted)
-    test = StepTest.chi_squared(likelihood_ratio(smaller, larger, data), df, margin)
-    if len(strata) * prod(data.sizes[name] for name in larger.responses) <= MOST_TESTED_CELLS:
-        both = discrete_only(factors_of(larger, data)), null_fit
-        statistic = strata.fold(
-            lambda rows: pearson(*(factors.margin(rows, own, margin) for own in both))
+def robust_test(test: StepTest, fit: Fit[Any], smaller: AnyModel, trusted: bool) -> StepTest | None:
+    """Return the test with a p-value from the larger fit's sandwich, if that applies.
+
+    Where only means differ, their Wald statistic is corrected. Otherwise the likelihood ratio is,
+    if chi-squared could be `trusted` under the model.
+    """
+    constraints, observations = fit.constraints(smaller), fit.errors.observations
+    if not (observations and any(fit.errors.is_robust(own.role) for own in constraints)):
+        return None
+    of_means = all(estimands.role is Role.MEAN for estimands in constraints)
+    if not (of_means or trusted) or not (found := correction(constraints, observations)).df:
+        return None
+    statistic = found.wald if of_means else test.statistic * found.df / test.df
+    return test.with_robust(found.p_value(statistic))
+
+
+def permutes(smallest_cell: float, data: Data) -> bool:
+    """Say whether a test of variances needs permutations, since tails are slow to show."""
+    limit = _PERMUTED_CELL if data.n <= _PERMUTED_PEOPLE else _TINY_CELL
+    return data.table.in_memory and smallest_cell < limit
+
+
+@dataclass(frozen=True)
+class _Test:
+    models: Nested
+    workspace: Workspace
+    vcov: str | None
+
+    def run(self) -> StepTest:
+        smaller, larger, _ = self.models
+        if not family_of(larger).has_likelihood(larger, self._data):
+            return self._by_wald()
+        statistic, df = self._statistic, self.gain[0]
+        test = StepTest.chi_squared(statistic, df, larger.variables)
+        if not self._numeric:
+            test = replace(test, pearson=self._pearson())
+        test, trusted = self._under_model(test)
+        role = Role.MEAN if self._numeric else Role.ODDS
+        if test.df and is_robust(self.vcov, role) and family_of(smaller) is family_of(larger):
+            try:
+                if robust := self._robust(test, trusted):
+                    return robust
+            except TooLargeError as error:
+                test = replace(test, remarks=[caution("test not robust", reason=error.finding)])
+        if trusted or not test.df:
+            return test
+        method, draws = null_draws(smaller, larger, self.workspace)
+        return replace(test, method=method, simulated=draws)
+
+    @cached_property
+    def gain(self) -> tuple[int, float]:
+        """The degrees of freedom, and how far the statistic is from its large-sample form."""
+        return self._gain_under(self._null_margins)
+
+    @property
+    def _data(self) -> Data:
+        return self.workspace.data
+
+    @property
+    def _numeric(self) -> Variables:
+        return self.models.larger.responses - self._data.sizes.keys()
+
+    @cached_property
+    def _differing(self) -> list[list[Component]]:
+        return differing_components(self.models.smaller, self.models.larger, self._data)
+
+    @cached_property
+    def _fits(self) -> list[list[Fitted]]:
+        return [maximised(components, self.workspace) for components in self._differing]
+
+    @property
+    def _statistic(self) -> float:
+        if not self._numeric:
+            return likelihood_ratio(self.models.smaller, self.models.larger, self.workspace)
+        low, high = (sum(fit.loglik for fit in fits) for fits in self._fits)
+        return max(0.0, 2.0 * (high - low))
+
+    def _under_model(self, test: StepTest) -> tuple[StepTest, bool]:
+        """Return the test with its null distribution under normality, and whether that will do."""
+        (df, roughness), family = self.gain, family_of(self.models.larger)
+        alike = family is family_of(self.models.smaller)
+        if not (alike and (self._numeric or family.has_underlying_normals)):
+            return test, chi_squared_holds(roughness, df)
+        low, high = (
+            [size for fit in fits for size in fit.normal_regressions()] for fits in self._fits
         )
-        test = replace(test, pearson=statistic)
-    return (
-        test
-        if not df or chi_squared_holds(roughness, df)
-        else _simulated(test, smaller, larger, data)
-    )
-
-
-def _mixed_test(smaller: Model, larger: Model, data: Data, fitted: Margins) -> StepTest:
-    low, high = (
-        [fit_bounded(part, data) for part in parts if isinstance(part, Piece)]
-        for parts in differing_parts(smaller, larger, data)
-    )
-    statistic = 2.0 * (sum(fit.loglik for fit in high) - sum(fit.loglik for fit in low))
-    df, roughness = _gain(smaller, larger, data, fitted)
-    test = StepTest.chi_squared(max(0.0, statistic), df, larger.variables)
-    cumulants = Cumulants.between(low, high)
-    if all(isinstance(fit, NormalFit) and fit.closed_form for fit in (*low, *high)):
+        cumulants = Cumulants.between(low, high)
+        if not all(fit.has_closed_form() for fits in self._fits for fit in fits):
+            return test, chi_squared_holds(roughness, df, abs(cumulants.bias) + self._unseen_df)
         if cumulants.mean < 1e-3:  # the terms that differ lie wholly in empty cells
+            return StepTest.chi_squared(0.0, 0, test.margin), True
+        scaled = replace(test, mean=cumulants.mean, variance=cumulants.variance)
+        if family.has_f_test:
+            p_value = f_test(test.statistic, self._data.n, df, self._data.n - round(high[0][1]))[1]
+            return replace(scaled, method="F", p_value=p_value), True
+        if chi_squared_holds(0, df, abs(cumulants.mean - df)):
+            return test, True
+        return replace(scaled, method="scaled chi-squared"), True
+
+    def _robust(self, test: StepTest, trusted: bool) -> StepTest | None:
+        smaller, larger, _ = self.models
+        groups = family_of(larger).freed_variances(smaller, larger)
+        if groups and permutes(self._data.table.margin(groups).weights.min(), self._data):
+            draws = permutation_draws(smaller, larger, self.workspace)
+            return replace(test, method="permutation", simulated=draws, p_value=None)
+        return robust_test(test, self._larger_fit(self.vcov), smaller, trusted)
+
+    def _by_wald(self) -> StepTest:
+        """Without a likelihood, the statistic is Wald's, by the covariance of the larger fit."""
+        smaller, larger, _ = self.models
+        fit = self._larger_fit("robust")
+        constraints, observations = fit.constraints(smaller), fit.errors.observations
+        if not (constraints and observations):
             return StepTest.chi_squared(0.0, 0, larger.variables)
-        if not chi_squared_holds(0, df, abs(cumulants.mean - df)):
-            return replace(
-                test, method="scaled chi-squared", mean=cumulants.mean, variance=cumulants.variance
-            )
-    elif df and not chi_squared_holds(
-        roughness, df, abs(cumulants.bias) + _unseen(smaller, larger, data, df)
-    ):
-        return _simulated(test, smaller, larger, data)
-    return test
+        if not all(estimands.gradients for estimands in constraints):
+            raise ModelError("Tests need standard errors. Leave out se=False (--no-se).")
+        found = correction(constraints, observations)
+        test = StepTest.chi_squared(found.wald, found.df, larger.variables)
+        # A sandwich is itself imprecise: see `Sampling`.
+        df = min(
+            found.denominator_df, self._data.n * (found.df + 1) / (found.df + 7) - found.df + 1
+        )
+        p_value = found._replace(denominator_df=max(df, 1)).p_value(found.wald)
+        return replace(test.with_robust(p_value), remarks=[inform("wald statistic")])
 
+    def _larger_fit(self, vcov: str | None) -> Fit[Any]:
+        larger = self.models.larger
+        return family_of(larger).fit(larger, self.workspace, FitSettings(vcov=vcov, for_test=True))
 
-def _unseen(smaller: Model, larger: Model, data: Data, df: int) -> int:
-    """The degrees of freedom that rest on means in cells where nobody is."""
-    if not larger.responses <= larger.continuous:
-        return 0
-    return df - _gain(smaller, larger, data, data.table.margin)[0]
+    @property
+    def _unseen_df(self) -> int:
+        """The degrees of freedom that rest on means in cells where nobody is."""
+        if self._numeric != self.models.larger.responses:
+            return 0
+        return self.gain[0] - self._gain_under(self._data.table.margin)[0]
 
+    def _null_margins(self, names: Variables) -> Table:
+        return factors.margin(self._given, self._discrete_null_fit, names)
 
-def _simulated(test: StepTest, smaller: Scored, larger: Scored, data: Data) -> StepTest:
-    method, draws = null_draws(smaller, larger, data)
-    return replace(test, method=method, simulated=draws)
+    @cached_property
+    def _given(self) -> Table:
+        smaller, larger, null = self.models
+        return self._data.table.margin(
+            null.given | (larger.given - smaller.variables - null.responses)
+        )
 
+    @cached_property
+    def _discrete_null_fit(self) -> list[Factor]:
+        components = components_of(self.models.null, self._data)
+        discrete = (c for c in components if not c.responses.isdisjoint(self._data.sizes))
+        return discrete_only(
+            [f for fit in maximised(discrete, self.workspace) for f in fit.factors]
+        )
 
-def _gain(smaller: Scored, larger: Scored, data: Data, fitted: Margins) -> tuple[int, float]:
-    def measure(part: Part) -> Measure:
-        if isinstance(part, Piece):
-            return measure_piece(part, data, fitted, larger.given)
-        problem, cells = Problem.of(part, data), fitted(part.variables)
-        return measure_regression(response_of(part, data), problem, cells)
+    def _gain_under(self, margins: Margins) -> tuple[int, float]:
+        given = self.models.larger.given
+        low, high = (
+            [family_of(c).measure(c, self.workspace, margins, given) for c in components]
+            for components in self._differing
+        )
+        return gain(low, high, self._data.n)
 
-    low, high = (list(map(measure, parts)) for parts in differing_parts(smaller, larger, data))
-    return gain(low, high, data.n)
+    def _pearson(self) -> float | None:
+        larger, sizes = self.models.larger, self._data.sizes
+        if len(self._given) * prod(sizes[name] for name in larger.responses) > MOST_TESTED_CELLS:
+            return None
+        both = discrete_only(factors_of(larger, self.workspace)), self._discrete_null_fit
+        names = larger.variables
+        return self._given.fold(
+            lambda rows: pearson(*(factors.margin(rows, f, names) for f in both))
+        )

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, xlogy
 
+from chaingraph.notes import Note, inform
 from chaingraph.numerics.arrays import Column, Floats, Ints
 from chaingraph.numerics.exact.enumeration import DRAWS, Stratum, null_distribution
 from chaingraph.numerics.groups import examples, members, sums
-from chaingraph.numerics.solvers.information import chi_squared_holds
+from chaingraph.numerics.solvers.ratios import chi_squared_holds
 from chaingraph.numerics.tables.table import Table
 
 Scoring = Callable[[Column], Floats]  # a row of scores for each value
@@ -21,7 +22,7 @@ _MOST_DENSE = 20_000  # cells
 
 class Exact(NamedTuple):
     p_value: float
-    note: str
+    note: Note
 
 
 class Figures(NamedTuple):
@@ -187,9 +188,9 @@ def _tail(reached: Column, probabilities: Floats | None) -> Exact:
     if probabilities is not None:
         return Exact(
             min(1.0, float(probabilities @ reached)),
-            f"All {len(reached):,} tables with these margins were counted.",
+            inform("all tables counted", tables=len(reached)),
         )
     return Exact(
         float(reached.sum() + 1) / (DRAWS + 1),
-        f"The p-value comes from {DRAWS:,} random rearrangements with these margins.",
+        inform("tables drawn", draws=DRAWS),
     )

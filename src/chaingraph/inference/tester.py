@@ -11,31 +11,27 @@ from scipy.special import ndtri
 from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, ModelError, listing
+from chaingraph.families.covariance import is_robust
 from chaingraph.families.effects import cell_names
-from chaingraph.families.goodness import chi_squared_tail
-from chaingraph.families.padding import PEOPLE_PER_COEFFICIENT
-from chaingraph.families.regression.problem import Problem
-from chaingraph.families.regression.responses import response_of
-from chaingraph.inference.by_regression import (
-    design_columns,
-    discrete_df,
-    has_score,
-    rival_regressions,
-    score_statistic,
-)
+from chaingraph.families.parts import Role
+from chaingraph.families.protocol import FitSettings
+from chaingraph.families.pseudo_observations import PEOPLE_PER_COEFFICIENT
+from chaingraph.families.regression import REGRESSION, FittedRegression, ScoreTests, score_draws
+from chaingraph.families.workspace import Workspace
+from chaingraph.inference.by_regression import discrete_df, rival_regressions, score_statistic
 from chaingraph.inference.independence_result import IndependenceTest
-from chaingraph.inference.score_draws import score_draws
-from chaingraph.inference.scores import ScoreTests
+from chaingraph.inference.nulls import likelihood_ratio
+from chaingraph.inference.robust import correction
 from chaingraph.inference.simulation import simulate
-from chaingraph.inference.step_tests import f_test, suits_chi_squared
+from chaingraph.inference.step_tests import suits_chi_squared
 from chaingraph.inference.stratified import Scoring, Strata, figures_of
+from chaingraph.notes import caution, inform
 from chaingraph.numerics.arrays import Floats, check_size
 from chaingraph.numerics.groups import group_means, members
+from chaingraph.numerics.solvers.ratios import chi_squared_tail, f_test
 from chaingraph.structure.regression import Regression
 
 _PEOPLE_PER_DF = 20
-_ROUGH_GUIDE = "With so few people for each parameter, chi-squared is only a rough guide."
-_FEW_PEOPLE = "With so few people, chi-squared is only a rough guide. Try method='exact'."
 
 
 def no_link() -> ModelError:
@@ -53,6 +49,7 @@ class Tester:
     method: str | None
     link: str | None
     scores: str | None
+    vcov: str | None
     seed: int
 
     @cached_property
@@ -75,8 +72,10 @@ class Tester:
         stratified = self.method in ("exact", "common", "trend") or not data.continuous
         if self.link and (stratified or self.x not in data.sizes):
             raise no_link()
+        if self.vcov == "robust" and stratified:
+            raise ModelError("vcov='robust' applies only with a continuous variable. Leave it out.")
         if self.scores:
-            blank = replace(blank, notes=[f"Values were replaced by {self.scores} scores."])
+            blank = replace(blank, remarks=[inform("scored", scores=self.scores)])
         if not stratified:
             return self._by_regression(self._scored(data), blank)
         if numeric := [name for name in self.given if name not in data.sizes]:
@@ -122,12 +121,11 @@ class Tester:
         if method == "exact" and strata.df:
             whole = Strata.of(data.table, self.x, self.y, self.given)
             p_value, note = whole.exact_likelihood_ratio(self.rng)
-            reason = "The counts are too small for chi-squared, so the test is exact."
-            notes = [note] if self.method else [reason, note]
+            notes = [note] if self.method else [inform("exact by need"), note]
         elif not holds:
-            notes = ["The counts are too small to trust this p-value. Use method='exact'."]
+            notes = [caution("small counts")]
         return replace(
-            blank, method=method, statistic=value, df=strata.df, p_value=p_value, notes=notes
+            blank, method=method, statistic=value, df=strata.df, p_value=p_value, remarks=notes
         )
 
     def _by_scores(self, data: Data, blank: IndependenceTest) -> IndependenceTest:
@@ -148,9 +146,9 @@ class Tester:
         )
         result = replace(blank, statistic=value, df=df, p_value=chi_squared_tail(value, df))
         if exact:
-            result = replace(result, p_value=exact.p_value, notes=[*result.notes, exact.note])
+            result = replace(result, p_value=exact.p_value, remarks=[*result.remarks, exact.note])
         elif df and (data.n < _PEOPLE_PER_DF * (df + 1) or _rarest_cell(pair, data) < 2):
-            result = replace(result, notes=[*result.notes, _FEW_PEOPLE])
+            result = replace(result, remarks=[*result.remarks, caution("few for scores")])
         if self.method == "exact" and not self.given and list(data.sizes.values()) == [2]:
             [group], [name], table = data.discrete, data.continuous, data.table
             means = group_means(table.columns[name], table.columns[group], table.weights)
@@ -168,65 +166,85 @@ class Tester:
         if data.sizes.get(self.x) == 1:
             return replace(blank, method=method)
         models = rival_regressions(data, self.x, self.y, self.given, self.link)
-        response = response_of(models[1], data)
-        low, high = (Problem.of(model, data) for model in models)
-        sizes = [response.dimension(problem.basis.rank) for problem in (low, high)]
-        df, spare, notes = sizes[1] - sizes[0], data.n - high.basis.rank, list(blank.notes)
+        workspace = Workspace(data)
+        high, low = (FittedRegression.of(model, workspace) for model in models[::-1])
+        response, notes = high.response, list(blank.remarks)
+        df = response.dimension(high.rank) - response.dimension(low.rank)
         if not df and data.sizes.get(self.y) != 1:
-            notes.append(
-                f"To eleven digits, {self.y} is constant or follows from the given variables. If "
-                "it varies only in later digits, subtract its mean."
-            )
-        blank = replace(blank, notes=notes, regression=f"{models[1]}  ({response.kind})")
+            notes.append(caution("follows from the given", [self.y]))
+        blank = replace(blank, remarks=notes, regression=f"{models[1]}  ({response.kind})")
+        if df and is_robust(self.vcov, Role.MEAN if linear else Role.ODDS):
+            return self._robust(workspace, blank, models)
         if not linear:
-            return self._of_discrete_response(data, blank, models, high, df)
-        value = max(0.0, 2 * (response.supremum(high) - response.supremum(low)))
+            return self._of_discrete_response(workspace, blank, models, df)
+        value, residual_df = max(0.0, 2 * (high.loglik - low.loglik)), data.n - high.rank
         if method == "f":
-            value, p_value = f_test(value, data.n, df, spare)
+            value, p_value = f_test(value, data.n, df, residual_df)
             return replace(
-                blank, method=method, statistic=value, df=df, df_residual=spare, p_value=p_value
+                blank,
+                method=method,
+                statistic=value,
+                df=df,
+                df_residual=residual_df,
+                p_value=p_value,
             )
         if method == "score":
             value = -data.n * float(np.expm1(-value / data.n))
-        elif df and data.n < PEOPLE_PER_COEFFICIENT * high.basis.rank:
-            notes.append(f"{_ROUGH_GUIDE} Use method='f'.")
+        elif df and data.n < PEOPLE_PER_COEFFICIENT * high.rank:
+            notes.append(caution("few for the ratio"))
         return replace(blank, statistic=value, df=df, p_value=chi_squared_tail(value, df))
+
+    def _robust(
+        self, workspace: Workspace, blank: IndependenceTest, models: tuple[Regression, Regression]
+    ) -> IndependenceTest:
+        smaller, larger = models
+        fit = REGRESSION.fit(larger, workspace, FitSettings(vcov="robust", for_test=True))
+        assert fit.errors.observations
+        found = correction(fit.constraints(smaller), fit.errors.observations)
+        if not found.df:
+            return blank
+        statistic = found.wald
+        if fit.variance is None:  # Wald's statistic fails where an effect on the odds is large
+            statistic = likelihood_ratio(smaller, larger, workspace)
+        return replace(
+            blank,
+            method="robust f",
+            statistic=found.f_statistic(statistic),
+            df=found.df,
+            df_residual=found.denominator_df if math.isfinite(found.denominator_df) else None,
+            p_value=found.p_value(statistic),
+        )
 
     def _of_discrete_response(
         self,
-        data: Data,
+        workspace: Workspace,
         blank: IndependenceTest,
         models: tuple[Regression, Regression],
-        larger: Problem,
         nominal: int,
     ) -> IndependenceTest:
-        tests, columns = ScoreTests.of(models[0], data), design_columns(larger)
-        df, cautions = discrete_df(tests, larger, columns, nominal)
-        blank = replace(blank, df=df, notes=[*blank.notes, *cautions])
+        data, tests = workspace.data, ScoreTests(models[0], workspace)
+        larger = FittedRegression.of(models[1], workspace)
+        df, cautions = discrete_df(tests, larger, nominal)
+        blank = replace(blank, df=df, remarks=[*blank.remarks, *cautions])
         if self.method == "score":
-            value = score_statistic(tests, columns)
+            value = score_statistic(tests, larger.columns)
             return replace(blank, statistic=value, p_value=chi_squared_tail(value, df))
-        few = data.people(self.x).min() < PEOPLE_PER_COEFFICIENT * larger.basis.rank
-        doubtful = df and (few or not (self.method or suits_chi_squared(*models, data)))
-        if doubtful and not self.method and has_score(tests):
+        few = data.people(self.x).min() < PEOPLE_PER_COEFFICIENT * larger.rank
+        doubtful = df and (few or not (self.method or suits_chi_squared(*models, workspace)))
+        if doubtful and not self.method and tests.has_score:
             # Fitting shortens the residuals, which inflates the score as it does R².
             shrinkage = 1 - tests.whole.design.shape[1] / data.n
-            value = shrinkage * score_statistic(tests, columns)
-            found = simulate(value, [score_draws(tests, columns)], "score", self.seed)
-            notes = [
-                "Chi-squared cannot be trusted here. The statistic is the score, times "
-                f"{shrinkage:.3f} for the coefficients that were fitted, and the p-value comes "
-                f"from {found.draws:,} draws (seed {self.seed}).",
-                *found.cautions,
-                *blank.notes,
-            ]
+            value = shrinkage * score_statistic(tests, larger.columns)
+            found = simulate(value, [score_draws(tests, larger.columns)], "score", self.seed)
+            note = inform("simulated score", shrinkage=shrinkage, draws=found.draws, seed=self.seed)
+            notes = [note, *found.cautions, *blank.remarks]
             return replace(
-                blank, method="score", statistic=value, p_value=found.p_value, notes=notes
+                blank, method="score", statistic=value, p_value=found.p_value, remarks=notes
             )
-        value = max(0.0, 2 * (tests.response.supremum(larger) - tests.loglik))
+        value = max(0.0, 2 * (larger.loglik - tests.loglik))
         if doubtful:
-            remedy = f"`compare` of {models[0]} with {models[1]} gives a p-value that holds."
-            blank = replace(blank, notes=[*blank.notes, f"{_ROUGH_GUIDE} {remedy}"])
+            note = caution("few for a logit", smaller=str(models[0]), larger=str(models[1]))
+            blank = replace(blank, remarks=[*blank.remarks, note])
         return replace(blank, statistic=value, p_value=chi_squared_tail(value, df))
 
     def _scored(self, data: Data) -> Data:

@@ -25,7 +25,7 @@ def check_size(cells: int, what: str, remedy: str, limit: int = MOST_CELLS) -> N
         size = (
             f"{cells:,}" if cells < 10**15 else f"about 10^{int(cells).bit_length() * 0.30103:.0f}"
         )
-        raise TooLargeError(f"{what} needs {size} cells, and the limit is {limit:,}. {remedy}")
+        raise TooLargeError(f"{what} needs {size} cells, and the limit is {limit:,}.", remedy)
 
 
 def products(

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chaingraph.numerics.arrays import Floats, gram
+from chaingraph.numerics.arrays import Floats, gram, ratio
 
 # Far above rounding, yet small enough to keep a column with mean 1e9 and unit spread.
 _DEPENDENT = 1e-11
+_ALIASED = 1e-10  # the share of a column's squared length that rounding may leave
 
 
 @dataclass(frozen=True)
@@ -107,3 +108,13 @@ def _independent(columns: Floats) -> list[int]:
             span[:, len(kept)] = column / length
             kept.append(index)
     return kept
+
+
+def whitening(gram: Floats, squares: Floats) -> Floats:
+    """The map to orthonormal columns, without those that are aliased."""
+    if len(squares) == 1:
+        return gram**-0.5 if gram[0, 0] > _ALIASED * squares[0] else gram[:, :0]
+    scales = ratio(np.ones(len(squares)), np.sqrt(squares))
+    values, vectors = np.linalg.eigh(gram * np.outer(scales, scales))
+    kept = values > _ALIASED
+    return np.asarray(scales[:, None] * vectors[:, kept] / np.sqrt(values[kept]))

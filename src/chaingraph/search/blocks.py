@@ -9,10 +9,12 @@ from itertools import combinations, pairwise
 import pandas as pd
 
 from chaingraph.data.dataset import Data
-from chaingraph.display.progress import tracked
 from chaingraph.errors import DataError, TooLargeError, listing
-from chaingraph.fitting.scoring import Scored, parts_of
-from chaingraph.inference.conditionals import Monomial
+from chaingraph.families.conditionals import Monomial
+from chaingraph.families.workspace import Workspace
+from chaingraph.fitting.scoring import components_of
+from chaingraph.notes import inform
+from chaingraph.progress import tracked
 from chaingraph.search.candidates import Candidates
 from chaingraph.search.chordal import ChordalSearch, least_decomposable
 from chaingraph.search.doubts import Doubts
@@ -21,20 +23,13 @@ from chaingraph.search.lattice import Terms, term_text
 from chaingraph.search.neighbourhoods import by_neighbourhoods
 from chaingraph.search.rules import Rules
 from chaingraph.search.stepwise import MOST_SPELT_OUT, TIE, Outcome, Stepwise
+from chaingraph.structure.chain import Step
 from chaingraph.structure.names import Variables
 
 _MOST_DISCRETE, _MOST_RESPONSES = 20, 150  # in a block, past which the default is decomposable
 _MOST_JOINT_PAIRS, _MOST_MIXED_PAIRS = 66, 21  # past which each response has its regression
 _MOST_JOINT_WORK = 100_000  # pairs times rows
 _MOST_PRODUCT_WORK = 4_000_000  # products times rows
-_HOW = {
-    "both": "adding and dropping {unit}s",
-    "forward": "adding {unit}s",
-    "backward": "dropping {unit}s",
-    "exhaustive": "trying every one",
-    "edwards-havranek": "the Edwards–Havránek procedure",
-    "neighbourhoods": "a regression for each variable",
-}
 
 
 @dataclass(frozen=True)
@@ -49,24 +44,24 @@ class BlockSearch:
         cls,
         block: Variables,
         earlier: Variables,
-        data: Data,
+        workspace: Workspace,
         rules: Rules,
         margins: Sequence[Variables] = (),
     ) -> "BlockSearch":
         """Search on data that are complete, and hold only these variables."""
-        data = data.tabulated()
-        space = rules.space or _default_space(block, earlier, data, rules)
-        candidates = Candidates(block, earlier, data, rules, space, margins)
+        workspace = workspace.seeing(workspace.data.tabulated())
+        space = rules.space or _default_space(block, earlier, workspace.data, rules)
+        candidates = Candidates(block, earlier, workspace, rules, space, margins)
         outcome = _searched(candidates)
         candidates.forget_screens()
         found = cls(candidates, outcome)
         if rules.heterogeneous and candidates.first_failure:
             # One tiny cell bars every term that lets its variance differ, and the means with it.
-            equal = cls.run(block, earlier, data, replace(rules, variance="homogeneous"))
+            equal = cls.run(block, earlier, workspace, replace(rules, variance="homogeneous"))
             if equal.value < found.value - TIE:
                 equal.candidates.passed_over |= candidates.passed_over
-                equal.candidates.first_failure = (
-                    f"So this step has equal variances. {candidates.first_failure}"
+                equal.candidates.first_failure = inform(
+                    "so variances are equal", reason=candidates.first_failure
                 )
                 return equal
         return found
@@ -76,7 +71,7 @@ class BlockSearch:
         return self.candidates.block
 
     @cached_property
-    def model(self) -> Scored:
+    def model(self) -> Step:
         return self.candidates.model(self.outcome.terms)
 
     @property
@@ -86,11 +81,6 @@ class BlockSearch:
     @property
     def doubts(self) -> Doubts:
         return Doubts(self.candidates, self.outcome.terms)
-
-    @property
-    def way(self) -> str:
-        unit = "term" if self.candidates.space == "hierarchical" else "edge"
-        return _HOW[self.outcome.how].format(unit=unit)
 
     def path(self) -> pd.DataFrame:
         rules, name = self.candidates.rules, listing(self.block)
@@ -127,8 +117,8 @@ class BlockSearch:
         if gain <= 0:
             return [self]
         rest, before = own.block - {name}, (own.block | own.earlier) - {name}
-        parts = BlockSearch.run(rest, own.earlier, own.data.complete(before), own.rules).uncurled()
-        parts.append(BlockSearch.run(frozenset([name]), before, own.data, own.rules))
+        parts = BlockSearch.run(rest, own.earlier, own.workspace.on(before), own.rules).uncurled()
+        parts.append(BlockSearch.run(frozenset([name]), before, own.workspace, own.rules))
         return parts if sum(part.value for part in parts) < self.value else [self]
 
     def _hidden_gains(self) -> Iterator[tuple[float, str]]:
@@ -155,7 +145,7 @@ class BlockSearch:
                     try:
                         test = tests.added(columns)
                     except TooLargeError:
-                        own.passed_over.add("were too large to fit")
+                        own.passed_over.add("too large")
                     else:
                         yield tests.as_ratio(test) - own.penalty * test.df - looking, name
 
@@ -165,11 +155,11 @@ class BlockSearch:
         return str(self.candidates.model(terms))
 
 
-def block_searches(data: Data, rules: Rules) -> list[BlockSearch]:
+def block_searches(workspace: Workspace, rules: Rules) -> list[BlockSearch]:
     """Each block is searched on the rows that are complete on it and on those before it."""
     searches = []
     for earlier, upto in tracked(pairwise(rules.reached), len(rules.blocks), "Blocks"):
-        search = BlockSearch.run(upto - earlier, earlier, data.complete(upto), rules)
+        search = BlockSearch.run(upto - earlier, earlier, workspace.on(upto), rules)
         searches += search.uncurled() if rules.ordered else [search]
     return searches
 
@@ -187,7 +177,7 @@ def _searched(candidates: Candidates) -> Outcome:
     rules, lattice, data = candidates.rules, candidates.lattice, candidates.data
     start = least_decomposable(candidates) if candidates.space == "decomposable" else lattice.least
     # If even the least model has no fit, its own error says why.
-    candidates.scorer(parts_of(candidates.model(start), data))
+    candidates.score(components_of(candidates.model(start), data))
     if candidates.value(start) == math.inf:
         raise DataError(
             f"The kept edges of {listing(candidates.block)} force a model that is forbidden or not "

@@ -8,15 +8,20 @@ from itertools import combinations
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, PerfectFitError, TooLargeError
-from chaingraph.fitting.scoring import Score, Scored, Scorer, effort, parts_of
+from chaingraph.families.conditionals import regression_on, unordered
+from chaingraph.families.protocol import Component
+from chaingraph.families.registry import family_of
+from chaingraph.families.regression import Columns, ScoreTests
+from chaingraph.families.workspace import Workspace
+from chaingraph.fitting.scoring import Score, components_of, effort
 from chaingraph.inference.comparison import p_value_of
-from chaingraph.inference.conditionals import regression_on, unordered
-from chaingraph.inference.scores import Columns, ScoreTests
 from chaingraph.inference.step_tests import StepTest, step_tests
+from chaingraph.notes import Note, caution
 from chaingraph.search.collapsible import made_collapsible
 from chaingraph.search.lattice import Lattice, Terms, monomial
 from chaingraph.search.rules import Rules
 from chaingraph.structure import graphs
+from chaingraph.structure.chain import Step
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import Regression
@@ -29,16 +34,17 @@ _SURELY = 5  # times its price, by the Wald test
 class Candidates:
     block: Variables
     earlier: Variables
-    data: Data  # complete on both
+    workspace: Workspace  # of rows that are complete on both
     rules: Rules
     space: str
     margins: Sequence[Variables] = ()  # onto which every model must collapse
     cautious: bool = False  # charges more for a parameter as they come near the people in number
     perfect: set[Variables] = field(default_factory=set)
     passed_over: set[str] = field(default_factory=set)
-    first_failure: str = ""
-    extra_work: float = 0  # besides the scorer's
+    first_failure: Note | None = None
+    extra_work: float = 0  # besides that of the scores
     values: dict[Terms, float] = field(default_factory=dict)
+    _scores: dict[Component, Score] = field(default_factory=dict)
     _tests: dict[tuple[Terms, Terms], float] = field(default_factory=dict)
     _screens: dict[str, tuple[Terms, ScoreTests | None]] = field(default_factory=dict)
 
@@ -60,13 +66,24 @@ class Candidates:
         return self.rules.penalty(self.data.n, len(self.data.variables))
 
     @cached_property
-    def scorer(self) -> Scorer:
-        return Scorer(self.data)
+    def data(self) -> Data:
+        return self.workspace.data
+
+    def score(self, components: Sequence[Component]) -> Score:
+        """Return the sum of the scores of some components of one model."""
+        if new := [component for component in components if component not in self._scores]:
+            family = family_of(new[0])
+            family.prepare(new, self.data)
+            for component in new:
+                loglik = family.loglik(component, self.workspace)
+                self._scores[component] = Score(loglik, family.dimension(component, self.data))
+        scores = [self._scores[component] for component in components]
+        return Score(sum(s.loglik for s in scores), sum(s.dimension for s in scores))
 
     @property
     def work(self) -> float:
         """What the search has cost so far. See `effort`."""
-        return self.scorer.work + self.extra_work
+        return effort(self._scores, self.data) + self.extra_work
 
     @cached_property
     def constants(self) -> list[str]:
@@ -82,9 +99,12 @@ class Candidates:
             return True
         return bool(self._continuous) and not self.rules.heterogeneous
 
-    def model(self, terms: Terms) -> Scored:
+    def model(self, terms: Terms) -> Step:
         if self.is_regression:
             return self._regression(min(self.block), terms)
+        return self.interaction(terms)
+
+    def interaction(self, terms: Terms) -> Model:
         if self.space != "hierarchical":
             terms = frozenset(graphs.cliques(graphs.adjacency([*terms, self.earlier])))
         own = generated(terms, self._continuous, self.rules.heterogeneous)
@@ -104,10 +124,10 @@ class Candidates:
         except PerfectFitError as error:
             self.perfect.add(error.variables)
         except TooLargeError:
-            self.passed_over.add("were too large to fit")
+            self.passed_over.add("too large")
         except DataError as error:
-            self.passed_over.add("have no maximum")
-            self.first_failure = self.first_failure or str(error)
+            self.passed_over.add("no maximum")
+            self.first_failure = self.first_failure or caution("as written", text=str(error))
         else:
             if not self.cautious:
                 return self.penalty * dimension - 2 * loglik
@@ -125,8 +145,8 @@ class Candidates:
         tilt = 1e-6 * math.atan((self.value(after) - self.value(before)) / self.data.n)
         return (evidence if before < after else -evidence) + tilt
 
-    def tests(self, smaller: Terms, larger: Terms) -> list[StepTest]:
-        return step_tests(self.model(smaller), self.model(larger), self.data)
+    def tests(self, smaller: Terms, larger: Terms, vcov: str | None = "model") -> list[StepTest]:
+        return step_tests(self.model(smaller), self.model(larger), self.workspace, vcov)
 
     def p_value(self, smaller: Terms, larger: Terms) -> float:
         if (smaller, larger) not in self._tests:
@@ -184,14 +204,13 @@ class Candidates:
         own = frozenset(term for term in terms if name in term)
         if name not in self._screens or self._screens[name][0] != own:
             model = self._regression(name, own)
-            scorer = self.scorer if self.is_regression else self._nominal
-            data = scorer.data
+            workspace = self.workspace if self.is_regression else self._nominal
             try:
-                tests = ScoreTests(scorer.climbed(model), data) if self._regresses(name) else None
+                tests = ScoreTests(model, workspace) if self._regresses(name) else None
             except (DataError, TooLargeError):
                 tests = None
             self._screens[name] = own, tests
-            self.extra_work += 2 * effort([model], data)
+            self.extra_work += 2 * effort([model], workspace.data)
         return self._screens[name][1]
 
     def forget_screens(self) -> None:
@@ -208,8 +227,8 @@ class Candidates:
         return frozenset(self.data.continuous)
 
     @cached_property
-    def _nominal(self) -> Scorer:
-        return Scorer(unordered(self.data))
+    def _nominal(self) -> Workspace:
+        return self.workspace.seeing(unordered(self.data))
 
     def _regresses(self, name: str) -> bool:
         return name not in self.constants and not any(name in s for s in self.data.zeros.scopes)
@@ -222,13 +241,13 @@ class Candidates:
 
     def _value(self, terms: Terms) -> float:
         model = self.model(terms)
-        if self.space == "decomposable" and isinstance(model, Model) and not model.is_decomposable:
+        if self.space == "decomposable" and not self.interaction(terms).is_decomposable:
             return math.inf
         if self.margins and any(max(p) in model.adjacency[min(p)] for p in self.rules.forbidden):
             return math.inf
-        value = self.priced(lambda: self.scorer(parts_of(model, self.data)))
+        value = self.priced(lambda: self.score(components_of(model, self.data)))
         if value < math.inf and self.block.isdisjoint(self._continuous):
-            loglik, dimension = self.scorer(parts_of(model, self.data))
+            loglik, dimension = self.score(components_of(model, self.data))
             if loglik > -1e-6 > self._baseline:
                 # With a parameter for every second person, a perfect fit says nothing.
                 if dimension < self.data.n / 2:
@@ -238,7 +257,7 @@ class Candidates:
 
     @cached_property
     def _baseline(self) -> float:
-        return self.scorer(parts_of(self.model(self.lattice.least), self.data)).loglik
+        return self.score(components_of(self.model(self.lattice.least), self.data)).loglik
 
     def _admits(self, term: Variables) -> bool:
         if self.rules.forbidden:

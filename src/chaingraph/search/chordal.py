@@ -166,7 +166,7 @@ class ChordalSearch:
             return candidates.priced(lambda: Score(loglik, cells * (sizes[name] - 1)))
         terms = generated([parents | {name}], self._continuous, candidates.rules.heterogeneous)
         piece = Piece(frozenset(t for t in terms if name in t.continuous), parents, True)
-        return candidates.priced(lambda: candidates.scorer([piece]))
+        return candidates.priced(lambda: candidates.score([piece]))
 
     def _common(self, u: str, v: str) -> Variables:
         return frozenset(self._graph[u] & self._graph[v] - {STAR})

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
-from chaingraph.errors import counted, listing
+from chaingraph.notes import Note, caution
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.tables.table import Table
 from chaingraph.search.candidates import Candidates
@@ -24,14 +24,13 @@ class Doubts:
     chosen: Terms
 
     @property
-    def exact_relations(self) -> list[str]:
-        """Sentences on the smallest sets among which a model would have fitted perfectly."""
+    def exact_relations(self) -> list[Note]:
+        """Notes on the smallest sets among which a model would have fitted perfectly."""
         block = self.candidates.block
         return [
-            f"{listing(names)} are exact functions of one another."
+            caution("exact functions", names)
             if names <= block
-            else f"{listing(names & block)} can be predicted perfectly from "
-            f"{listing(names - block)}."
+            else caution("predicted perfectly", names & block, others=names - block)
             for names in self._exact[:3]
         ]
 
@@ -53,52 +52,37 @@ class Doubts:
             pairs.update(term for step in steps if len(step) == 1 for term in step)
         return frozenset(pair for pair in pairs if len(pair) == 2 and pair & block)
 
-    def warnings(self) -> list[str]:
-        data, block = self.candidates.data, self.candidates.block
-        found = [
-            f"{relation} Either one was made from the others, and should "
-            "be left out, or the dependence is too strong for these data to measure. A perfect fit "
-            "is never selected, so the model shown omits it and may credit other variables instead."
-            for relation in self.exact_relations
-        ]
-        found += [
-            f"{name} is {data.variables[name].labels[0]} in all the rows used for "
-            f"{listing(block)}, so they say nothing about it."
-            for name in self.candidates.constants
+    def warnings(self) -> list[Note]:
+        candidates = self.candidates
+        data, block = candidates.data, candidates.block
+        notes = [caution("perfect fit", relation=relation) for relation in self.exact_relations]
+        notes += [
+            caution("constant in a step", [name], level=data.variables[name].labels[0], block=block)
+            for name in candidates.constants
             if data.losses
         ]
-        found += [
-            f"The levels of {discrete} are intervals of {numeric}, so it may have been cut from "
-            "it. If so, leave one of them out."
+        notes += [
+            caution("cut from a number", [discrete], numeric=numeric)
             for discrete, numeric in self._cuts()
-            if frozenset([discrete, numeric]) not in self.candidates.perfect
+            if frozenset([discrete, numeric]) not in candidates.perfect
         ]
-        if self.candidates.passed_over:
-            reasons = listing(self.candidates.passed_over, last="or")
-            found.append(
-                f"Some models for {listing(block)} {reasons}, and were passed over. "
-                f"{self.candidates.first_failure}".strip()
+        if reasons := candidates.passed_over:
+            notes.append(
+                caution("passed over", block, reasons=reasons, first=candidates.first_failure)
             )
-        return [*found, *self._too_few_people()]
+        return [*notes, *self._too_few_people()]
 
-    def _too_few_people(self) -> Iterator[str]:
+    def _too_few_people(self) -> Iterator[Note]:
         own, data = self.candidates, self.candidates.data
         if data.n < _ENOUGH_TO_SEARCH and len(data.variables) > 1:
-            yield (
-                f"With only {counted(data.n, 'person', 'people')} for {listing(own.block, 4)}, "
-                "an edge may well be chance, and an absent one says little."
-            )
+            yield caution("too few to search", own.block, n=data.n)
         level = own.rules.alpha if own.rules.tests else float(chdtrc(1, own.penalty))
         by_chance, edges = level * own.lattice.count(2), sum(len(t) == 2 for t in self.chosen)
         crowded = len(data.variables) > data.n / 3 and edges > 2
         # A decomposable graph has few pairs open to it at a time.
         exposed = own.rules.criterion != "ebic" and (crowded or own.space != "decomposable")
         if exposed and by_chance > 1.5 and (crowded or 2 < edges < 4 * by_chance):
-            yield (
-                f"Among so many pairs for {listing(own.block, 4)}, chance alone would give about "
-                f"{counted(by_chance, 'edge')} or more, and the search kept {edges:,}. Use "
-                "criterion='ebic'."
-            )
+            yield caution("edges by chance", own.block, expected=by_chance, kept=edges)
 
     @property
     def _exact(self) -> list[Variables]:

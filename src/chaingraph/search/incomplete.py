@@ -14,12 +14,13 @@ from itertools import combinations, pairwise
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, TooLargeError
-from chaingraph.fitting.incomplete.em import ROUGH, dimension
+from chaingraph.families.workspace import Workspace
+from chaingraph.fitting.incomplete.em import ROUGH
 from chaingraph.fitting.incomplete.goodness import COPIES
 from chaingraph.fitting.incomplete.maximum import EmMaximum
 from chaingraph.fitting.incomplete.sample import Sample, never_seen, reaches
 from chaingraph.fitting.incomplete.scoring import EmScorer
-from chaingraph.fitting.scoring import Score, Scored, parts_of
+from chaingraph.fitting.scoring import Score, components_of, dimension_of
 from chaingraph.inference.incomplete import EmTest
 from chaingraph.inference.step_tests import StepTest
 from chaingraph.search.blocks import BlockSearch, block_searches
@@ -29,6 +30,7 @@ from chaingraph.search.havranek import simplest_accepted
 from chaingraph.search.lattice import Terms, variables_of
 from chaingraph.search.rules import Rules
 from chaingraph.search.stepwise import TIE, Stepwise
+from chaingraph.structure.chain import Step
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.terms import generated
@@ -42,12 +44,12 @@ class EmCandidates(Candidates):
     """One block's models among the other `steps`. `data` are its rows of the `pooled` draws."""
 
     em: EmScorer
-    steps: Sequence[Scored]
+    steps: Sequence[Step]
     index: int
     pooled: Data
 
-    def tests(self, smaller: Terms, larger: Terms) -> list[StepTest]:
-        return EmTest(self.em, self._among(smaller), self._among(larger), self.pooled).tests()
+    def tests(self, smaller: Terms, larger: Terms, vcov: str | None = "model") -> list[StepTest]:
+        return EmTest(self.em, self._among(smaller), self._among(larger), self.pooled).tests(vcov)
 
     def is_surely_needed(self, terms: Terms, term: Variables) -> bool:
         return self._gain(terms - {term}, terms) * self._share(term) ** 2 > _SURELY_NEEDED
@@ -63,7 +65,7 @@ class EmCandidates(Candidates):
 
     @cached_property
     def _guide(self) -> Candidates:
-        guide = Candidates(self.block, self.earlier, self.data, self.rules, self.space)
+        guide = Candidates(self.block, self.earlier, self.workspace, self.rules, self.space)
         guide.penalty = self.penalty
         return guide
 
@@ -79,12 +81,12 @@ class EmCandidates(Candidates):
     def _share(self, term: Variables) -> float:
         return self.em.sample.people_with(variables_of(term)) / self.data.n
 
-    def _among(self, terms: Terms) -> list[Scored]:
+    def _among(self, terms: Terms) -> list[Step]:
         return [self.model(terms) if i == self.index else step for i, step in enumerate(self.steps)]
 
-    def _dimension(self, step: Scored) -> int:
+    def _dimension(self, step: Step) -> int:
         data = self.em.sample.data
-        return sum(dimension(part, data) for part in parts_of(step, data))
+        return dimension_of(components_of(step, data), data)
 
     def _value(self, terms: Terms) -> float:
         """The criterion of the whole chain."""
@@ -116,7 +118,7 @@ def never_together(sample: Sample, given: Variables) -> Terms:
 def em_searches(sample: Sample, rules: Rules) -> tuple[list[BlockSearch], Data, float]:
     """The search of each block, the data as the chosen model completes them, and the work."""
     scorer, data = EmScorer(sample), sample.data
-    steps: list[Scored] = [
+    steps: list[Step] = [
         Model.from_terms(
             generated([frozenset([n]) for n in upto - earlier], frozenset(data.continuous), False),
             earlier,
@@ -127,11 +129,13 @@ def em_searches(sample: Sample, rules: Rules) -> tuple[list[BlockSearch], Data, 
     if not any(
         sample.hidden(s.variables, reach) for s, reach in zip(steps, reaches(steps), strict=True)
     ):
-        return block_searches(data, rules), data, 0.0
+        return block_searches(Workspace(data), rules), data, 0.0
     guiding, work = replace(rules, search=None, criterion=rules.measure), 0.0
     for _ in range(_MOST_ROUNDS):
         pooled = EmMaximum.of(sample, steps, ROUGH).pooled(_GUIDING_COPIES)
-        searches = [_best_variances(own, sample) for own in block_searches(pooled, guiding)]
+        searches = [
+            _best_variances(own, sample) for own in block_searches(Workspace(pooled), guiding)
+        ]
         before = steps
         steps, work = [s.model for s in searches], work + sum(s.candidates.work for s in searches)
         if steps == before:
@@ -154,7 +158,7 @@ def _best_variances(search: BlockSearch, sample: Sample) -> BlockSearch:
         return search
     with suppress(DataError, TooLargeError):
         unequal = BlockSearch.run(
-            own.block, own.earlier, own.data, replace(own.rules, variance="heterogeneous")
+            own.block, own.earlier, own.workspace, replace(own.rules, variance="heterogeneous")
         )
         if unequal.value < search.value - TIE:
             return unequal
@@ -165,7 +169,7 @@ def _judged(
     search: BlockSearch,
     rules: Rules,
     scorer: EmScorer,
-    steps: list[Scored],
+    steps: list[Step],
     index: int,
     pooled: Data,
 ) -> BlockSearch:
@@ -173,12 +177,12 @@ def _judged(
     found, sample = search.candidates, scorer.sample
     names, rules = found.block | found.earlier, replace(rules, variance=found.rules.variance)
     if not sample.hidden(names, reaches(steps)[index]):
-        return BlockSearch.run(found.block, found.earlier, sample.data.complete(names), rules)
+        return BlockSearch.run(found.block, found.earlier, Workspace(sample.data).on(names), rules)
     space = rules.space or ("graphical" if rules.search == "edwards-havranek" else found.space)
     candidates = EmCandidates(
         found.block,
         found.earlier,
-        pooled.complete(names),
+        Workspace(pooled).on(names),
         rules,
         space,
         em=scorer,

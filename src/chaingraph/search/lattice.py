@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
-from chaingraph.inference.conditionals import Monomial
+from chaingraph.families.conditionals import Monomial
 from chaingraph.structure.names import Variables
 
 Terms = frozenset[Variables]  # each holds a response, and brings those below it

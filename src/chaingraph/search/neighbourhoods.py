@@ -8,8 +8,8 @@ import math
 from dataclasses import replace
 from statistics import fmean
 
-from chaingraph.display.progress import tracked
-from chaingraph.inference.conditionals import unordered
+from chaingraph.families.conditionals import unordered
+from chaingraph.progress import tracked
 from chaingraph.search.candidates import Candidates
 from chaingraph.search.lattice import Lattice, Terms
 from chaingraph.search.stepwise import RIVALS, Move, Outcome, Stepwise
@@ -17,14 +17,20 @@ from chaingraph.structure.names import Variables
 
 
 def by_neighbourhoods(candidates: Candidates) -> Outcome:
-    lattice, data = candidates.lattice, unordered(candidates.data)
+    lattice = candidates.lattice
+    workspace = candidates.workspace.seeing(unordered(candidates.data))
     searches: dict[str, tuple[Candidates, Lattice, Terms]] = {}
     rivals: list[tuple[float, list[str]]] = []
     for name in tracked(sorted(candidates.block), len(candidates.block), "Responses"):
         one = frozenset([name])
         # Without caution, each false term among few people makes the next look better.
         own = Candidates(
-            one, lattice.variables - one, data, candidates.rules, candidates.space, cautious=True
+            one,
+            lattice.variables - one,
+            workspace,
+            candidates.rules,
+            candidates.space,
+            cautious=True,
         )
         within = replace(own.lattice, admits=lattice.admits, curved=frozenset())
         outcome = Stepwise(own, within, "both").run(within.least)

@@ -11,9 +11,9 @@ import pandas as pd
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
-from chaingraph.display.progress import shown, tracked
-from chaingraph.display.summary import Result, Section, Summary
-from chaingraph.errors import DataError, ModelError, TooLargeError, checked_seed, counted
+from chaingraph.errors import DataError, ModelError, TooLargeError, checked_seed
+from chaingraph.progress import shown, tracked
+from chaingraph.results import Result
 from chaingraph.search.lattice import Terms
 from chaingraph.search.rules import Rules, SearchOptions
 from chaingraph.search.selection import Selection
@@ -65,18 +65,6 @@ class Stability(Result):
 
     def share(self, edge: Variables) -> float:
         return sum(times for graph, times in self.graphs.items() if edge in graph) / self.resamples
-
-    @property
-    def sentence(self) -> str:
-        lost = f" On {self.failed:,} more the search could not run." if self.failed else ""
-        return (
-            f"In {counted(self.resamples, 'resample')} of the people (seed {self.seed}) the search "
-            f"found {counted(self.distinct, 'graph')}, and this one in {self.agreement:.0%}.{lost}"
-        )
-
-    def summary(self) -> Summary:
-        shown = self.edges.assign(share=self.edges["share"].map("{:.0%}".format))
-        return Summary("Stability of the edges", Section("", self.sentence, shown))
 
     def to_dict(self) -> dict[str, Any]:
         return self._plain("resamples", "failed", "seed", "distinct", "agreement", "edges")

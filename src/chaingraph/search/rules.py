@@ -8,12 +8,13 @@ from typing import TypedDict
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import ModelError, check_choice, listing
+from chaingraph.families.covariance import settled_vcov
 from chaingraph.fitting.resolve import WAYS_WITH_MISSING, columns_of
 from chaingraph.search.lattice import Terms
-from chaingraph.structure.model import VARIANCES
+from chaingraph.structure.hierarchy import VARIANCES
 from chaingraph.structure.names import Names, Order, Variables, read_names, read_order
 
-CRITERIA = {"bic": "BIC", "aic": "AIC", "ebic": "extended BIC", "test": "tests"}
+CRITERIA = ("bic", "aic", "ebic", "test")
 SPACES = ("hierarchical", "graphical", "decomposable")
 SEARCHES = ("both", "forward", "backward", "exhaustive", "edwards-havranek")
 STRATEGIES = ("stepwise", "collapsible")
@@ -33,6 +34,7 @@ class SearchOptions(TypedDict, total=False):
     keep: Iterable[Names] | None
     forbid: Iterable[Names] | None
     missing: str
+    vcov: str | None
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Rules:
     kept: Terms
     forbidden: Terms
     missing: str
+    vcov: str | None
 
     @classmethod
     def of(cls, data: Data, options: SearchOptions) -> "Rules":
@@ -76,6 +79,7 @@ class Rules:
             kept=_pairs(options.get("keep"), "keep", data, used, given),
             forbidden=_pairs(options.get("forbid"), "forbid", data, used, given),
             missing=options.get("missing", "drop"),
+            vcov=settled_vcov(options.get("vcov"), data),
         )
         rules._check(data)
         if alpha is not None and not rules.tests:
@@ -105,10 +109,6 @@ class Rules:
     def measure(self) -> str:
         """The criterion by which whole models are ranked. Tests rank none."""
         return "bic" if self.criterion == "test" else self.criterion
-
-    @property
-    def words(self) -> str:
-        return f"tests at {100 * self.alpha:g}%" if self.tests else CRITERIA[self.criterion]
 
     def penalty(self, n: int, variables: int) -> float:
         """The price of a parameter. Extended BIC has γ = ½ (Foygel & Drton 2010)."""

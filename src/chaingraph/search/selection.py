@@ -3,25 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Unpack
 
 import pandas as pd
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
-from chaingraph.display.progress import shown
 from chaingraph.errors import DataError, listing
 from chaingraph.families.base import Fit
+from chaingraph.families.protocol import FitSettings
+from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.complete import fit_resolved
 from chaingraph.fitting.incomplete.assembly import fit_incomplete
 from chaingraph.fitting.incomplete.sample import Sample
-from chaingraph.fitting.resolve import AnyModel, columns_of
+from chaingraph.fitting.resolve import columns_of
+from chaingraph.notes import Note, caution, inform
+from chaingraph.progress import shown
 from chaingraph.search.blocks import BlockSearch, block_searches
 from chaingraph.search.collapsible import marginal_tests
 from chaingraph.search.incomplete import em_searches, never_together
 from chaingraph.search.lattice import Terms
 from chaingraph.search.rules import Rules, SearchOptions
-from chaingraph.structure.chain import Chain
+from chaingraph.structure.chain import AnyModel, Chain
 from chaingraph.structure.model import Model
 
 
@@ -29,7 +32,7 @@ from chaingraph.structure.model import Model
 class Selection:
     """The searches of all blocks, and what follows from them."""
 
-    data: Data
+    workspace: Workspace
     rules: Rules
     searches: Sequence[BlockSearch]
     pooled: Data | None = None  # under EM, the data as the chosen model completes them
@@ -38,30 +41,42 @@ class Selection:
 
     @classmethod
     def run(cls, data: Data, rules: Rules) -> "Selection":
-        responses = rules.variables - rules.given
+        responses, workspace = rules.variables - rules.given, Workspace(data)
         if rules.strategy == "collapsible":
-            rows = data.complete(rules.variables)
+            rows = workspace.on(rules.variables)
             search = BlockSearch.run(responses, rules.given, rows, rules, rules.reached[1:-1])
-            return cls(data, rules, [search])
+            return cls(workspace, rules, [search])
         if rules.missing == "drop":
-            return cls(data, rules, block_searches(data, rules))
+            return cls(workspace, rules, block_searches(workspace, rules))
         sample = Sample.of(data, responses, rules.given)
         apart = never_together(sample, rules.given)
-        for pair in sorted(apart & rules.kept, key=sorted):
+        if impossible := sorted(map(sorted, apart & rules.kept)):
             raise DataError(
-                f"{listing(pair)} have no edge that the data identify, so it cannot be kept."
+                f"{listing(impossible[0])} have no edge that the data identify, so it cannot be kept."
             )
         rules = replace(rules, forbidden=rules.forbidden | apart)
         searches, pooled, work = em_searches(sample, rules)
-        return cls(data, rules, searches, pooled, apart, work)
+        return cls(workspace, rules, searches, pooled, apart, work)
+
+    @property
+    def data(self) -> Data:
+        return self.workspace.data
+
+    @property
+    def _collapsible(self) -> Model | None:
+        """The one joint model, if the strategy was to search among those."""
+        first = self.searches[0]
+        if self.rules.strategy != "collapsible":
+            return None
+        return first.candidates.interaction(first.outcome.terms)
 
     @cached_property
     def model(self) -> AnyModel:
-        first, data = self.searches[0].model, self.data
-        if isinstance(first, Model) and self.rules.strategy == "collapsible":
-            return first.as_chain(self.rules.blocks) or first
+        data = self.data
+        if joint := self._collapsible:
+            return joint.as_chain(self.rules.blocks) or joint
         if not self.rules.ordered:
-            return first
+            return self.searches[0].model
         steps = [search.model for search in self.searches]
         return Chain.from_steps(steps, frozenset(data.continuous), frozenset(data.ordinal))
 
@@ -71,23 +86,24 @@ class Selection:
 
     @cached_property
     def fit(self) -> Fit[AnyModel]:
-        data, first, tests = self.data, self.searches[0], None
-        if isinstance(first.model, Model) and self.rules.strategy == "collapsible":
-            data = first.candidates.data
-            tests = marginal_tests(first.model, self.rules.reached[1:-1], data)
-        fitter = fit_incomplete if self.rules.missing == "em" else fit_resolved
-        fit = fitter(self.model, data, self.rules.variance)
-        remarks = [f"Chosen by {self.rules.words}, among {self.description}.", *self.regrouped]
+        rules, workspace, tests = self.rules, self.workspace, None
+        if joint := self._collapsible:
+            workspace = self.searches[0].candidates.workspace
+            tests = marginal_tests(joint, rules.reached[1:-1], workspace.data)
+        settings = FitSettings(rules.variance, rules.vcov)
+        if rules.missing == "em":
+            fit = fit_incomplete(self.model, workspace.data, settings)
+        else:
+            fit = fit_resolved(self.model, workspace, settings)
+        remarks = [inform("chosen", how=self.description), *self.regrouped]
         if self.left_out:
-            remarks.append(
-                f"Left out, because the order does not name them: {listing(self.left_out, 40)}."
-            )
+            remarks.append(inform("not in the order", self.left_out))
         return replace(
             fit,
             path=pd.concat([search.path() for search in self.searches], ignore_index=True),
             rivals=pd.concat([search.rivals() for search in self.searches], ignore_index=True),
             marginal_tests=tests,
-            data_notes=[*self.warnings, *remarks, *fit.data_notes],
+            data_remarks=[*self.warnings, *remarks, *fit.data_remarks],
         )
 
     @cached_property
@@ -96,26 +112,29 @@ class Selection:
         return self.em_work + sum(search.candidates.work for search in self.searches)
 
     @property
-    def description(self) -> str:
-        """Which models were searched, and how."""
-        spaces: dict[str, list[BlockSearch]] = {}
+    def description(self) -> Note:
+        """Which models were searched, how, and by what criterion."""
+        by_space: dict[str, list[BlockSearch]] = {}
         for search in self.searches:
-            spaces.setdefault(search.candidates.space, []).append(search)
-        words = []
-        for space, searches in spaces.items():
-            ways = list(dict.fromkeys(search.way for search in searches))
-            names = frozenset[str]().union(*(search.block for search in searches))
-            whose = f" for {listing(names, 4)}" * (len(spaces) > 1)
-            words.append(f"{space} models{whose}, by {listing(ways, last='or')}")
-        return "; ".join(words)
+            by_space.setdefault(search.candidates.space, []).append(search)
+        spaces = [
+            inform(
+                "space",
+                frozenset[str]().union(*(s.block for s in searches)) if len(by_space) > 1 else (),
+                space=space,
+                ways=list(dict.fromkeys(search.outcome.how for search in searches)),
+            )
+            for space, searches in by_space.items()
+        ]
+        criterion = "test" if self.rules.tests else self.rules.criterion
+        return inform("search", criterion=criterion, alpha=self.rules.alpha, spaces=spaces)
 
     @property
-    def regrouped(self) -> list[str]:
-        """Sentences on the responses that were taken out of their blocks."""
+    def regrouped(self) -> list[Note]:
+        """Notes on the responses that were taken out of their blocks."""
         block_of = {name: frozenset(block) for block in self.rules.blocks for name in block}
         return [
-            f"{name} depends on others through a curve or a product, so it has a regression of its "
-            "own after the rest of its block. Arrows to it from that block do not show a direction."
+            inform("regrouped", [name])
             for search in self.searches
             for name in search.block
             if block_of[name] & search.candidates.earlier
@@ -126,24 +145,19 @@ class Selection:
         return [name for name in columns_of(self.data).names if name not in self.rules.variables]
 
     @cached_property
-    def warnings(self) -> list[str]:
-        pairs = listing((" with ".join(pair) for pair in sorted(map(sorted, self.apart))), 6)
-        apart = (
-            f"Never seen together, or at only one level: {pairs}. No edge is identified, so none "
-            "was tried, and the other figures assume that there is none."
-        )
-        found = [warning for search in self.searches for warning in search.doubts.warnings()]
-        unequal = [
-            f"Values are missing, so for {listing(search.block)} variances that differ between "
-            "cells were tried too, and fit better. variance='homogeneous' keeps them equal."
+    def warnings(self) -> list[Note]:
+        pairs = [" with ".join(pair) for pair in sorted(map(sorted, self.apart))]
+        notes = [caution("never together", pairs=pairs)] if pairs else []
+        notes += [
+            inform("variances freed", search.block)
             for search in self.searches
             if search.candidates.rules.heterogeneous and not self.rules.heterogeneous
         ]
-        return [apart] * bool(pairs) + unequal + found
+        return notes + [warning for search in self.searches for warning in search.doubts.warnings()]
 
 
 @shown("Selecting")
-def select(data: Source, **options: Unpack[SearchOptions]) -> Any:
+def select(data: Source, **options: Unpack[SearchOptions]) -> Fit[AnyModel]:
     """Choose a model for each block, and return its fit with the `path` taken and its `rivals`.
 
     Args:
@@ -161,6 +175,7 @@ def select(data: Source, **options: Unpack[SearchOptions]) -> Any:
         keep: Pairs of variables that must be joined.
         forbid: Pairs of variables that must not be.
         missing: "drop" (the default), or "em" to judge each model on every value that was seen.
+        vcov: The standard errors of the fit, as for `fit`. They do not change the choice.
     """
     data = as_data(data)
     return Selection.run(data, Rules.of(data, options)).fit

@@ -6,9 +6,8 @@ from functools import cached_property
 
 import networkx as nx
 
-from chaingraph.display.graph.diagram import Diagram
-from chaingraph.display.summary import Summary
 from chaingraph.errors import ModelError, listing
+from chaingraph.results import Drawable, Summarised
 from chaingraph.structure import collapse, graphs
 from chaingraph.structure.independence import Independence, read_statement
 from chaingraph.structure.latent import LatentNormal
@@ -23,7 +22,7 @@ Step = Model | Regression | LatentNormal
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class Chain:
+class Chain(Summarised, Drawable):
     """A sequence of models: `Chain(["[A][B]", "[ABC]"])`.
 
     A missing edge means independence given all other variables of the same and earlier blocks.
@@ -141,15 +140,6 @@ class Chain:
         """The reason why `as_loglinear` gives None, or None if it gives a model."""
         return self._joined if isinstance(self._joined, str) else None
 
-    def diagram(self) -> Diagram:
-        """The graph, to draw or to export."""
-        return Diagram.of(self.graph)
-
-    def summary(self) -> Summary:
-        from chaingraph.structure.check import StructureCheck
-
-        return StructureCheck(self).summary()
-
     def __str__(self) -> str:
         return "; ".join(map(str, self.steps))
 
@@ -232,3 +222,16 @@ def conditioned_step(step: Step, earlier: Variables, continuous: Variables) -> S
             f"Make it with continuous={sorted(wrong | step.continuous)}, or pass it as text."
         )
     return Model.from_terms(step.terms, step.given | earlier, continuous | step.continuous)
+
+
+AnyModel = Step | Chain
+
+
+def steps_of(model: AnyModel) -> tuple[Step, ...]:
+    return model.steps if isinstance(model, Chain) else (model,)
+
+
+def joint_model(model: AnyModel) -> Model | None:
+    """Return the model if it is written as an interaction model, or is a chain that equals one."""
+    joint = model.as_loglinear() if isinstance(model, Chain) else model
+    return joint if isinstance(joint, Model) else None

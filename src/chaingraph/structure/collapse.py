@@ -5,17 +5,15 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, combinations_with_replacement
-from typing import TYPE_CHECKING, Any
+from typing import Any, Generic, TypeVar
 
-from chaingraph.display.summary import Facts, Notes, Result, Section, Summary, plain
 from chaingraph.errors import listing
+from chaingraph.results import Result, plain
 from chaingraph.structure import graphs
+from chaingraph.structure.hierarchy import Hierarchy
 from chaingraph.structure.independence import Independence
 from chaingraph.structure.names import Variables
 from chaingraph.structure.terms import Term, variance_groups
-
-if TYPE_CHECKING:
-    from chaingraph.structure.model import Model
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Obstruction:
         return f"The boundary of {component} is {boundary}, {self.fault}."
 
 
-def obstructions(model: "Model", onto: Variables) -> Iterator[Obstruction]:
+def obstructions(model: Hierarchy, onto: Variables) -> Iterator[Obstruction]:
     """The components outside `onto` that keep the model from collapsing onto it."""
     for component in graphs.components(model.adjacency, model.variables - onto):
         boundary = graphs.boundary(model.adjacency, component)
@@ -40,7 +38,7 @@ def obstructions(model: "Model", onto: Variables) -> Iterator[Obstruction]:
 
 
 def fault(
-    terms: Collection[Term], component: Variables, boundary: Variables, rest: "Model"
+    terms: Collection[Term], component: Variables, boundary: Variables, rest: Hierarchy
 ) -> str | None:
     """Why summing a connected set out of some terms leaves something that `rest` does not hold."""
     if boundary <= rest.given:
@@ -69,7 +67,7 @@ def _created(touching: Collection[Term], component: Variables) -> set[Term]:
     }
 
 
-def hull(model: "Model", wanted: Variables, ties: Sequence[Variables] = ()) -> Variables:
+def hull(model: Hierarchy, wanted: Variables, ties: Sequence[Variables] = ()) -> Variables:
     """The smallest superset onto which the model collapses. It is unique.
 
     `ties` are the variables of structural zeros, which join them without being a term.
@@ -111,22 +109,25 @@ def _pruned(
     return wanted.union(*(a if in_a_term(frozenset(a)) else whole[i] for i, a in left.items()))
 
 
-def _grown(model: "Model", wanted: Variables) -> Variables:
+def _grown(model: Hierarchy, wanted: Variables) -> Variables:
     """Add minimal obstructions, each of which lies in every collapsible superset."""
     while obstruction := next(obstructions(model, wanted), None):
         needed = obstruction.component
         for name in sorted(needed):
-            if any(obstructions(model.restrict(wanted | (needed - {name})), wanted)):
+            if any(obstructions(model.within(wanted | (needed - {name})), wanted)):
                 needed -= {name}
         wanted |= needed
     return wanted
 
 
+ModelType = TypeVar("ModelType", bound=Hierarchy, covariant=True)
+
+
 @dataclass(frozen=True, repr=False)
-class Collapsibility(Result):
+class Collapsibility(Result, Generic[ModelType]):
     """Whether a model collapses onto a margin, and what follows. True in an `if` when it does."""
 
-    model: "Model"
+    model: ModelType
     onto: Variables
 
     @cached_property
@@ -143,8 +144,8 @@ class Collapsibility(Result):
         return hull(self.model, self.onto)
 
     @property
-    def restriction(self) -> "Model":
-        return self.model.restrict(self.onto)
+    def restriction(self) -> ModelType:
+        return self.model.within(self.onto)
 
     @property
     def lost_independences(self) -> list[Independence]:
@@ -162,25 +163,6 @@ class Collapsibility(Result):
 
     def __bool__(self) -> bool:
         return self.is_collapsible
-
-    def section(self) -> Section:
-        title = f"The margin of {listing(self.onto) or 'no variable'}"
-        if self.is_collapsible:
-            facts = {"Collapsible": "yes", "Model of the margin": str(self.restriction) or None}
-            lines = [
-                "The margin can be analysed alone: it gives the same fitted values, and it holds "
-                "all the information on its own distribution (it is S-sufficient)."
-            ]
-            if rest := self.model.variables - self.onto:
-                lines.append(f"Leaving {listing(rest)} unobserved would not change this model.")
-        else:
-            facts = {"Collapsible": "no", "Smallest collapsible margin": listing(self.hull, 40)}
-            lines = [str(obstruction) for obstruction in self.obstructions]
-            lines += [f"In the margin it need not hold that {s}." for s in self.lost_independences]
-        return Section(title, Facts(facts), Notes(lines))
-
-    def summary(self) -> Summary:
-        return Summary(f"Collapsibility of {self.model}", self.section())
 
     def to_dict(self) -> dict[str, Any]:
         return plain(

@@ -8,7 +8,9 @@ import networkx as nx
 from chaingraph.errors import ModelError, check_choice, is_among
 from chaingraph.structure.graphs import Adjacency, adjacency, as_networkx
 from chaingraph.structure.independence import Independence
+from chaingraph.structure.model import Model
 from chaingraph.structure.names import Names, Variables, read_names
+from chaingraph.structure.terms import generated
 from chaingraph.structure.tokens import Vocabulary, quoted
 
 LATENT_METHODS = ("ml", "pairwise")
@@ -61,6 +63,17 @@ class LatentNormal:
 
     def independences(self) -> list[Independence]:
         return []
+
+    @property
+    def is_homogeneous(self) -> bool:
+        return True
+
+    def as_interaction(self, continuous: Variables, ordinal: Variables) -> Model | None:
+        """Return the interaction model that is the same, which needs every response to be seen."""
+        if not self.responses <= continuous:
+            return None
+        generators = [self.responses, *(self.responses | {name} for name in self.given)]
+        return Model.from_terms(generated(generators, continuous, False), self.given, continuous)
 
     def __str__(self) -> str:
         return f"latent normal({', '.join(map(quoted, self.names))})"

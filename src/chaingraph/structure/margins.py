@@ -2,8 +2,7 @@
 
 import networkx as nx
 
-from chaingraph.structure.chain import Chain, Step
-from chaingraph.structure.model import Model
+from chaingraph.structure.chain import Chain, Step, joint_model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import pieces
 
@@ -14,8 +13,7 @@ def free_margins(model: Step | Chain, most: int) -> list[Variables]:
     They are the smallest such sets about each piece of an interaction model. A chain that is no
     such model has the sets that hold all their own ancestors.
     """
-    joint = model.as_loglinear() if isinstance(model, Chain) else model
-    if isinstance(joint, Model):
+    if joint := joint_model(model):
         found = (joint.collapsible_hull(piece.variables) for piece in pieces(joint))
     elif isinstance(model, Chain):
         graph = model.graph

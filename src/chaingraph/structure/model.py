@@ -1,39 +1,33 @@
 """Hierarchical interaction models."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import networkx as nx
 
-from chaingraph.display.graph.diagram import Diagram
-from chaingraph.display.summary import Summary
 from chaingraph.errors import ModelError, check_choice, listing
+from chaingraph.results import Drawable, Summarised
 from chaingraph.structure import collapse, graphs, pieces
+from chaingraph.structure.hierarchy import VARIANCES, Hierarchy
 from chaingraph.structure.independence import Independence, local_independences, read_statement
 from chaingraph.structure.names import Names, Order, Variables, read_names, read_order
 from chaingraph.structure.notation import brackets, read_terms, three_parts
-from chaingraph.structure.terms import Cover, Term, generated, maximal
+from chaingraph.structure.terms import Term, maximal
 from chaingraph.structure.tokens import Vocabulary
 
 if TYPE_CHECKING:
     from chaingraph.structure.chain import Chain
 
-VARIANCES = ("homogeneous", "heterogeneous")
-
 
 @dataclass(frozen=True, init=False, repr=False)
-class Model:
+class Model(Hierarchy, Summarised, Drawable):
     """A hierarchical interaction model, joint or conditional on the variables in `given`.
 
     `Model("[AB][BC]")` is log-linear. Name continuous variables in `continuous`. Two models
     are equal if they have the same terms and the same given variables.
     """
-
-    terms: frozenset[Term]  # maximal, and none wholly among the given variables
-    given: Variables
-    continuous: Variables
 
     def __init__(
         self, text: str, *, continuous: Names = (), given: Names = (), variance: str = "homogeneous"
@@ -46,29 +40,6 @@ class Model:
         check_declared(numeric, model.variables)
         self.__dict__.update(model.__dict__)
 
-    @classmethod
-    def from_terms(
-        cls,
-        terms: Iterable[Term],
-        given: Variables = frozenset(),
-        continuous: Variables = frozenset(),
-    ) -> "Model":
-        """The model with these terms. `continuous` matters only for given variables."""
-        kept = frozenset(term for term in maximal(terms) if not term.variables <= given)
-        numeric = (given & continuous).union(*(term.continuous for term in kept))
-        model = object.__new__(cls)
-        model.__dict__.update(terms=kept, given=given, continuous=numeric)
-        return model
-
-    @cached_property
-    def responses(self) -> Variables:
-        """The variables that are modelled, and not only conditioned on."""
-        return frozenset().union(*(term.variables for term in self.terms)) - self.given
-
-    @cached_property
-    def variables(self) -> Variables:
-        return self.responses | self.given
-
     @cached_property
     def generators(self) -> frozenset[Variables]:
         """The largest sets of variables that interact."""
@@ -78,11 +49,6 @@ class Model:
         sets = [*(term.variables for term in self.terms), *graphs.cliques(among)]
         return frozenset(term.discrete for term in maximal(map(Term, sets)))
 
-    @cached_property
-    def adjacency(self) -> graphs.Adjacency:
-        """The interaction graph with the given variables all joined, as separation needs."""
-        return graphs.adjacency([self.given, *(term.variables for term in self.terms)])
-
     @property
     def graph(self) -> "nx.Graph[str]":
         """The interaction graph. Edges among given variables are not modelled, and left out."""
@@ -91,24 +57,10 @@ class Model:
             about["continuous"] = name in self.continuous
         return graph
 
-    @cached_property
-    def variance(self) -> str | None:
-        """For a graphical model, the variance assumption that its graph is read with."""
-        for variance in VARIANCES:
-            terms = generated(self._cliques, self.continuous, variance == "heterogeneous")
-            if Model.from_terms(terms, self.given, self.continuous) == self:
-                return variance
-        return None
-
     @property
     def is_homogeneous(self) -> bool:
         """Whether no variance or covariance depends on a discrete variable."""
         return not any(term.discrete and len(term.continuous) == 2 for term in self.terms)
-
-    @property
-    def is_graphical(self) -> bool:
-        """Whether the model has every term that its graph allows."""
-        return self.variance is not None
 
     @property
     def is_decomposable(self) -> bool:
@@ -127,10 +79,6 @@ class Model:
         starred = graphs.adjacency([first, *graphs.starred(discrete), *self._cliques])
         order = graphs.cardinality_search(starred, first)
         return [name for name in order if name not in first] if graphs.is_perfect(order) else None
-
-    def has_term(self, term: Term) -> bool:
-        """Whether the term is in the model. Terms among given variables are free, so they are."""
-        return term.variables <= self.given or term in self._cover
 
     def dimension(self, levels: int | Mapping[str, int] = 2) -> int:
         """The number of free parameters, for these numbers of levels of the discrete variables."""
@@ -162,9 +110,7 @@ class Model:
 
     def restrict(self, variables: Names) -> "Model":
         """The model with only the terms that lie inside the set."""
-        inside = self.named(variables)
-        terms = (term.within(inside) for term in self.terms)
-        return Model.from_terms(terms, self.given & inside, self.continuous)
+        return self.within(self.named(variables))
 
     def is_collapsible(self, onto: Names) -> bool:
         """Whether the margin can be analysed alone (Asmussen & Edwards 1983, Theorem 2.3)."""
@@ -174,7 +120,7 @@ class Model:
         """The smallest superset onto which the model collapses."""
         return collapse.hull(self, self.named(variables))
 
-    def collapsibility(self, onto: Names) -> "collapse.Collapsibility":
+    def collapsibility(self, onto: Names) -> "collapse.Collapsibility[Model]":
         """Whether the margin can be analysed alone, what is at fault if not, and what follows."""
         return collapse.Collapsibility(self, self.named(onto))
 
@@ -198,6 +144,10 @@ class Model:
             earlier |= block
         return Chain.from_steps(steps)
 
+    def as_interaction(self, continuous: Variables, ordinal: Variables) -> "Model":
+        """Return the model itself. Steps of other families give the interaction model that they equal."""
+        return self
+
     def why_not_chain(self, order: Order) -> str | None:
         """The reason why `as_chain` gives None, or None if it gives a chain."""
         earlier = self.given
@@ -206,15 +156,6 @@ class Model:
             for obstruction in collapse.obstructions(self, earlier):
                 return f"The model does not collapse onto {listing(earlier)}. {obstruction}"
         return None
-
-    def diagram(self) -> Diagram:
-        """The graph, to draw or to export."""
-        return Diagram.of(self.graph)
-
-    def summary(self) -> Summary:
-        from chaingraph.structure.check import StructureCheck
-
-        return StructureCheck(self).summary()
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -233,14 +174,6 @@ class Model:
         sets = {"continuous": self.continuous, "given": self.given}
         options = [f", {option}={sorted(names)}" for option, names in sets.items() if names]
         return f"Model({str(self)!r}{''.join(options)})"
-
-    @cached_property
-    def _cover(self) -> Cover:
-        return Cover(self.terms)
-
-    @cached_property
-    def _cliques(self) -> frozenset[Variables]:
-        return frozenset(c for c in graphs.cliques(self.adjacency) if not c <= self.given)
 
     def _blocks(self, order: Order) -> list[Variables]:
         blocks = [frozenset(block) for block in read_order(order, self.vocabulary)]

@@ -6,15 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import combinations
 from math import prod
-from typing import TYPE_CHECKING
 
 from chaingraph.errors import TooLargeError
 from chaingraph.structure import collapse, graphs
+from chaingraph.structure.hierarchy import Hierarchy
 from chaingraph.structure.names import Variables
 from chaingraph.structure.terms import Term, maximal
-
-if TYPE_CHECKING:
-    from chaingraph.structure.model import Model
 
 MOST_TERMS = 2_000_000
 
@@ -89,8 +86,8 @@ def subsets(sets: Iterable[Variables]) -> set[Variables]:
     sets = list(sets)
     if sum(2 ** len(members) for members in sets) > MOST_TERMS:
         raise TooLargeError(
-            f"A part of the model that does not split has more than {MOST_TERMS:,} terms. "
-            "Use smaller generators."
+            f"A part of the model that does not split has more than {MOST_TERMS:,} terms.",
+            "Use smaller generators.",
         )
     return {frozenset(c) for s in sets for size in range(len(s) + 1) for c in combinations(s, size)}
 
@@ -109,7 +106,7 @@ def _span(sets: list[Variables], sizes: Mapping[str, int]) -> int:
 
 
 @lru_cache(maxsize=16)
-def pieces(model: "Model", ties: tuple[Variables, ...] = ()) -> tuple[Piece, ...]:
+def pieces(model: Hierarchy, ties: tuple[Variables, ...] = ()) -> tuple[Piece, ...]:
     """The pieces of a model, parents first. Each set in `ties` stays within one piece.
 
     A part splits off exactly when the model collapses onto the rest.
@@ -147,7 +144,7 @@ def pieces(model: "Model", ties: tuple[Variables, ...] = ()) -> tuple[Piece, ...
     return tuple(found)
 
 
-def groups(model: "Model", ties: Iterable[Variables]) -> list[tuple[Variables, list[Variables]]]:
+def groups(model: Hierarchy, ties: Iterable[Variables]) -> list[tuple[Variables, list[Variables]]]:
     """The connected sets of responses, each with the terms' and ties' sets that meet it."""
     sets = [*(term.variables for term in model.terms), *ties]
     found = graphs.components(graphs.adjacency(s - model.given for s in sets), model.responses)

@@ -87,6 +87,10 @@ class Regression:
     def independences(self) -> list[Independence]:
         return local_independences(self.adjacency, self.responses, self.variables)
 
+    @property
+    def is_homogeneous(self) -> bool:
+        return True
+
     def as_interaction(self, continuous: Variables, ordinal: Variables) -> Model | None:
         """The conditional interaction model that is the same, if there is one."""
         written = {frozenset(factor.variable for factor in term) for term in self.terms}

@@ -15,9 +15,9 @@ from chaingraph.data.files.layout import SAMPLE, Head, without_footer
 from chaingraph.data.files.raw import FileOptions, Raw
 from chaingraph.data.files.short_labels import read_short_labels
 from chaingraph.data.numbers import are_plain_measurements
-from chaingraph.display.progress import tracked
 from chaingraph.errors import DataError
 from chaingraph.numerics.tables.table import code_type
+from chaingraph.progress import tracked
 
 _DELIMITERS = "\t;|,"  # a comma is the likeliest to turn up inside values
 _CELLS_AT_ONCE = 4_000_000

@@ -13,9 +13,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from chaingraph.display.progress import tracked
 from chaingraph.errors import DataError, Error
 from chaingraph.numerics.tables.table import Part
+from chaingraph.progress import tracked
 
 Batch = Mapping[str, Any]  # Arrow arrays of one length, by the name of their column
 Kernel = Callable[[Batch, int], Part | None]

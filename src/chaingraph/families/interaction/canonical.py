@@ -14,13 +14,16 @@ import numpy as np
 from chaingraph.data.dataset import Data
 from chaingraph.families.interaction.cluster import Cluster, clustered, united
 from chaingraph.families.interaction.coding import Corners
-from chaingraph.families.interaction.loglinear import Saturated, TableFit, saturated_contrast
+from chaingraph.families.interaction.loglinear import Saturated, TableFit
 from chaingraph.families.interaction.normal import NormalFit
 from chaingraph.families.interaction.solvers import PieceFit
+from chaingraph.families.parts import Gradient
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
+from chaingraph.structure.pieces import Piece
+from chaingraph.structure.terms import Term
 
 
 @dataclass(frozen=True)
@@ -50,22 +53,39 @@ class LogDensity:
     def holders(self, names: Variables) -> list[TableFit | Cluster]:
         return [part for part in self._parts_of[min(names)] if names <= part.piece.variables]
 
-    def contrast(self, corners: Corners, changed: Variables) -> tuple[Floats, Floats]:
-        """A difference in each of the changed variables, and its variance."""
-        values, variances = np.zeros((2, len(corners[0][1])))
+    def contrast(self, corners: Corners, changed: Variables) -> tuple[Floats, list[Gradient]]:
+        """Return a difference in each of the changed variables, and its gradients."""
+        values, gradients = np.zeros(len(corners[0][1])), []
         for part in self.holders(changed):
-            value, variance = part.contrast(corners)
+            value, gradient = part.contrast(corners)
+            gradients.append(Gradient.of(part, gradient))
             if changed <= part.piece.parents:
-                shared, its_variance = saturated_contrast(
-                    self.separators[part.piece.parents], corners
-                )
+                separator = self._separator_of[part]
+                shared, gradient = separator.contrast(corners)
+                gradients.append(Gradient.of(separator, -gradient, shared=True))
                 # Where the parents' is not finite, an earlier part has already said so.
                 finite = np.isfinite(shared)
                 value = np.where(finite, value - np.where(finite, shared, 0), 0)
-                variance = variance - its_variance
             with np.errstate(invalid="ignore"):
-                values, variances = values + value, variances + variance
-        return values, np.maximum(variances, 0)
+                values = values + value
+        return values, gradients
+
+    def gradient(self, cluster: Cluster, matrix: Floats) -> Gradient:
+        """Return derivatives by one cluster's parameters as those by the density's."""
+        return Gradient.of(cluster, matrix)
+
+    @cached_property
+    def _separator_of(self) -> Mapping[TableFit | Cluster, Saturated]:
+        """Each joint part has its own, though two may be the same table."""
+        return {
+            part: Saturated(
+                Piece(frozenset([Term(part.piece.parents)]), frozenset(), conditional=False),
+                self.separators[part.piece.parents],
+                part.sizes,
+            )
+            for part in self.parts
+            if not part.piece.conditional
+        }
 
     @cached_property
     def _parts_of(self) -> Mapping[str, list[TableFit | Cluster]]:

@@ -3,18 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 
 import numpy as np
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import DataError, Error, TooLargeError
+from chaingraph.errors import DataError, TooLargeError
 from chaingraph.families.interaction.coding import Coding, Corners
-from chaingraph.families.interaction.loglinear import coded_contrast
 from chaingraph.families.interaction.mixed import check_canonical_size
 from chaingraph.families.interaction.solvers import PieceFit
+from chaingraph.families.parts import Part, Regressors
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.distributions.mixture import ROW
 from chaingraph.numerics.distributions.propagation import posterior
@@ -42,8 +42,8 @@ def united(fits: Sequence[PieceFit], given: Variables | None = None) -> Piece:
     return Piece(maximal(terms) if len(fits) > 1 else frozenset(terms), parents, conditional)
 
 
-@dataclass(frozen=True)
-class Cluster:
+@dataclass(frozen=True, eq=False)
+class Cluster(Part):
     """Fitted pieces taken as one, whose parameters are found only when they are asked for."""
 
     piece: Piece
@@ -60,7 +60,7 @@ class Cluster:
         if piece.responses <= piece.continuous:
             strata = stand_ins(data.table.condensed(piece.parents))
         elif piece.parents & piece.continuous:
-            strata = data.table.select(piece.parents)
+            strata = data.table.select(piece.parents).forgetting()
         else:
             strata = data.table.margin(piece.parents)
         return cls(piece, fits, strata, data.sizes, places)
@@ -122,26 +122,45 @@ class Cluster:
         return self.cells(stand_ins(self.strata))
 
     def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
-        return coded_contrast(self.estimate, self.coding, corners)
-
-    def for_saving(self) -> "Cluster":
-        """With its estimate in place of the people's own values of continuous parents."""
-        if (
-            self.known
-            or self.piece.responses <= self.piece.continuous
-            or self.piece.parents.isdisjoint(self.piece.continuous)
-        ):
-            return self
-        known: Estimate | str
-        try:
-            known = self.estimate
-        except Error as error:
-            known = str(error)
-        return replace(self, strata=stand_ins(self.strata), known=known)
+        gradient = self.coding.contrast(corners)
+        return self.estimate.at(gradient), gradient
 
     def scores(self, rows: Table) -> Floats:
-        """Those of complete rows, where the piece is conditional on its parents."""
-        return self.coding.matrix(rows, 0) - self.expectations(rows)[0]
+        statistics = self.coding.matrix(rows, 0)
+        if self.piece.conditional and self.piece.parents:
+            return statistics - self.expectations(rows)[0]
+        return statistics - self._mean_statistics
+
+    def loadings(self, response: str) -> Floats | None:
+        if response not in self.piece.normals:
+            return None
+        return self.estimate.covariance[:, self.columns_with(response)]
+
+    def columns_with(self, response: str) -> list[int]:
+        """Return the parameters of a continuous response's distribution given all else."""
+        return [j for j, keys in enumerate(self.coding.columns) if (response, None) in keys]
+
+    def regressors(self, rows: Table, response: str) -> Regressors:
+        """They are the derivatives of the statistics by the response, at its conditional mean."""
+        places, factor = self.columns_with(response), (response, None)
+        held = [self.coding.columns[j] for j in places]
+        squares = np.array([keys.count(factor) == 2 for keys in held])
+        others = Coding([tuple(key for key in keys if key != factor) for keys in held], self.places)
+        columns, values = others.matrix(rows, 0), self.estimate.values[places]
+        precision = -2 * columns @ (values * squares)
+        mean = columns @ (values * ~squares) / precision
+        columns[:, squares] *= 2 * mean[:, None]
+        observed = (rows.columns[response] - self.places[response].mean) / self.coding.spread(
+            response
+        )
+        return Regressors(
+            columns / np.sqrt(precision)[:, None], (observed - mean) * np.sqrt(precision)
+        )
+
+    @cached_property
+    def _mean_statistics(self) -> Floats:
+        cells = self._condensed_cells[1]
+        return np.asarray(cells.weights @ cells.statistics / cells.weights.sum())
 
     def expectations(self, rows: Table) -> tuple[Floats, Floats]:
         """Given each row's parents, those of the statistics and of the log density, or NaN."""

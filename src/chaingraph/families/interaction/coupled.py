@@ -2,34 +2,66 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
 from chaingraph.errors import TooLargeError
 from chaingraph.families.interaction.cluster import Cluster
 from chaingraph.families.interaction.coding import Corners
+from chaingraph.families.parts import Gradient, Part, Regressors
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.solvers.limits import Estimate
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.names import Variables
 
 
-@dataclass(frozen=True)
-class CoupledDensity:
-    """Each part is conditional on its parents. `estimate` is of them all, or why there is none."""
+@dataclass(frozen=True, eq=False)
+class CoupledDensity(Part):
+    """Each cluster is conditional on its parents. `known` is of them all, or why there is none."""
 
     parts: Sequence[Cluster]
-    estimate: Estimate | str
+    known: Estimate | str
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        if isinstance(self.known, str):
+            raise TooLargeError(self.known)
+        return self.known
+
+    def scores(self, rows: Table) -> Floats:
+        return np.hstack([cluster.scores(rows) for cluster in self.parts])
+
+    def loadings(self, response: str) -> Floats | None:
+        for cluster, start in zip(self.parts, self._starts, strict=False):
+            if response in cluster.piece.normals:
+                return self.estimate.covariance[:, start + np.array(cluster.columns_with(response))]
+        return None
+
+    def regressors(self, rows: Table, response: str) -> Regressors:
+        [cluster] = (cluster for cluster in self.parts if response in cluster.piece.normals)
+        return cluster.regressors(rows, response)
+
+    def gradient(self, cluster: Cluster, matrix: Floats) -> Gradient:
+        """Return derivatives by one cluster's parameters as those by the density's."""
+        place = self.parts.index(cluster)
+        margins = self._starts[place], self._starts[-1] - self._starts[place + 1]
+        return Gradient.of(self, np.pad(matrix, ((0, 0), margins)))
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return list(accumulate((len(part.coding.columns) for part in self.parts), initial=0))
 
     def holders(self, names: Variables) -> list[Cluster]:
-        if isinstance(self.estimate, str):
-            raise TooLargeError(self.estimate)
+        if isinstance(self.known, str):
+            raise TooLargeError(self.known)
         return [part for part in self.parts if names <= part.piece.variables]
 
-    def contrast(self, corners: Corners, changed: Variables) -> tuple[Floats, Floats]:
-        """A difference in each of the changed variables, and its variance."""
+    def contrast(self, corners: Corners, changed: Variables) -> tuple[Floats, list[Gradient]]:
+        """Return a difference in each of the changed variables, and its gradient."""
         holders, count = self.holders(changed), len(corners[0][1])
-        assert isinstance(self.estimate, Estimate)
+
         gradients, offsets = [], np.zeros(count)
         for part in self.parts:
             gradient = np.zeros((count, len(part.coding.columns)))
@@ -40,7 +72,7 @@ class CoupledDensity:
                     offsets += offset
             gradients.append(gradient)
         rows = np.hstack(gradients)
-        return self.estimate.at(rows) + offsets, self.estimate.variance(rows)
+        return self.estimate.at(rows) + offsets, [Gradient.of(self, rows)]
 
 
 def _normalised(part: Cluster, corners: Corners, contrast: Floats) -> tuple[Floats, Floats]:

@@ -1,21 +1,17 @@
 """How many parameters a piece has on a set of cells, and how well chi-squared suits them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from math import prod
-from typing import NamedTuple
-
-import numpy as np
-from scipy.special import digamma, polygamma
 
 from chaingraph.data.dataset import Data
 from chaingraph.families.effects import locations
 from chaingraph.families.goodness import possible_cells
 from chaingraph.families.interaction.coding import Coding
 from chaingraph.families.interaction.loglinear import scaling_tree
-from chaingraph.families.interaction.normal import NormalFit, Regressions
-from chaingraph.families.interaction.trees import Margins, Tree
+from chaingraph.families.interaction.trees import Tree
+from chaingraph.families.protocol import Margins
 from chaingraph.numerics.solvers.information import (
     Measure,
     by_leverages,
@@ -28,39 +24,6 @@ from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece, subsets
 from chaingraph.structure.terms import Term
-
-
-def gain(smaller: Sequence[Measure], larger: Sequence[Measure], n: int) -> tuple[int, float]:
-    """The degrees of freedom and the roughness of a test, from the parts that differ."""
-    df = sum(part.rank for part in larger) - sum(part.rank for part in smaller)
-    roughness = sum(part.roughness for part in larger) - sum(part.roughness for part in smaller)
-    # With p parameters for n people, a logistic model inflates the statistic by about p/n.
-    return df, abs(roughness) + 4 * df * sum(part.crowding for part in larger) / n
-
-
-class Cumulants(NamedTuple):
-    """Of twice the gain in log likelihood over the truth, in normal regressions."""
-
-    mean: float
-    variance: float
-    bias: float  # the excess of the mean over the number of parameters
-
-    @classmethod
-    def of(cls, regressions: Regressions) -> "Cumulants":
-        """The residual sum of squares of each regression is an independent chi-squared."""
-        n, predictors = np.reshape(regressions, (-1, 2)).T
-        half = np.maximum(n - predictors, 1e-3) / 2
-        mean = float(n @ (np.log(n / 2) - digamma(half)))
-        return cls(mean, float(n**2 @ polygamma(1, half)), mean - float((predictors + 1).sum()))
-
-    @classmethod
-    def between(cls, smaller: Iterable[object], larger: Iterable[object]) -> "Cumulants":
-        """Those of a likelihood ratio, from the fits of the pieces that differ."""
-        low, high = (
-            cls.of([r for fit in fits if isinstance(fit, NormalFit) for r in fit.regressions])
-            for fits in (smaller, larger)
-        )
-        return cls(*np.subtract(high, low).tolist())
 
 
 def measure(piece: Piece, data: Data, margins: Margins, given: Variables = frozenset()) -> Measure:

@@ -7,35 +7,27 @@ from math import prod
 import numpy as np
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import counted, listing
 from chaingraph.families.effects import cell_names
 from chaingraph.families.interaction.loglinear import Explicit, Saturated, Scaled
 from chaingraph.families.interaction.solvers import PieceFit
+from chaingraph.notes import Note, caution
 from chaingraph.numerics.distributions.factors import Tabulated, margin
 from chaingraph.numerics.tables.table import Table
 
 _MOST_NAMED = 8
 
 
-def emptiness_notes(fits: Sequence[PieceFit], data: Data) -> list[str]:
+def emptiness_notes(fits: Sequence[PieceFit], data: Data) -> list[Note]:
     notes = []
     terms = [term.variables for fit in fits for term in fit.piece.terms] if data.zeros else []
     responses = frozenset().union(*(fit.piece.responses for fit in fits))
     for scope in data.zeros.scopes:
         if scope & responses and not any(scope <= variables for variables in terms):
-            notes.append(
-                f"Structural zeros tie {listing(scope)}. An independence that the model states "
-                "among them holds only within the possible cells."
-            )
+            notes.append(caution("tied by zeros", scope))
     empty = dict.fromkeys(cell for fit in fits for cell in _empty_margins(fit, data))
     if empty:
-        named = "; ".join(islice(empty, _MOST_NAMED)) + (
-            "; and more" if len(empty) > _MOST_NAMED else ""
-        )
-        notes.append(
-            f"Empty margins: {named}. Their cells are fitted as 0 and add no degree of freedom, "
-            "and the terms that rest on them have no finite estimate."
-        )
+        named = list(islice(empty, _MOST_NAMED))
+        notes.append(caution("empty margins", cells=named, more=len(empty) > _MOST_NAMED))
     for fit in fits:
         if hidden := _hidden_zeros(fit, data):
             notes.append(hidden)
@@ -74,7 +66,7 @@ def _absent(table: Table, names: tuple[str, ...], data: Data) -> Iterator[dict[s
             yield cell
 
 
-def _hidden_zeros(fit: PieceFit, data: Data) -> str | None:
+def _hidden_zeros(fit: PieceFit, data: Data) -> Note | None:
     """Cells fitted as 0 although every margin that they lie in is occupied."""
     if not isinstance(fit, Explicit | Scaled):
         return None
@@ -97,8 +89,5 @@ def _hidden_zeros(fit: PieceFit, data: Data) -> str | None:
             lost = lost.take(data.table.margin(term.discrete & names).find(lost) >= 0)
         if len(lost):
             [first] = cell_names(lost.take(np.array([0])), sorted(names), data.variables)
-            return (
-                f"The pattern of empty cells leaves no finite estimate, beyond what empty margins "
-                f"explain: {counted(len(lost), 'cell')} must be fitted as 0, such as {first}."
-            )
+            return caution("hidden zeros", cells=len(lost), example=first)
     return None

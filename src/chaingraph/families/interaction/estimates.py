@@ -1,21 +1,23 @@
 """An interaction model's effects and coefficients, as contrasts of its log density."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
 from chaingraph.data.zeros import Zeros
-from chaingraph.families.effects import MOST_EFFECTS, Settings, about, critical_value, effect_rows
+from chaingraph.families.base import Coefficients
+from chaingraph.families.conditionals import conditional_terms
+from chaingraph.families.effects import MOST_EFFECTS, EffectKey, EffectMeasure, Settings
 from chaingraph.families.interaction.canonical import LogDensity
 from chaingraph.families.interaction.cluster import Cluster
-from chaingraph.families.interaction.coding import Corners
+from chaingraph.families.interaction.coding import Coding, Corners
 from chaingraph.families.interaction.coupled import CoupledDensity
 from chaingraph.families.interaction.solvers import PieceFit
+from chaingraph.families.parts import Estimands, Role
 from chaingraph.numerics.arrays import Floats, check_size
 from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.structure.model import Model
@@ -39,43 +41,79 @@ class Estimates:
         density = LogDensity.of(model, fits, data, places)
         return cls(model, data.variables, density, places, data.zeros)
 
-    def effects(self, level: float, n: int) -> Iterator[pd.DataFrame]:
-        """For each edge, the effect on one end given all other variables.
+    def effects(self, n: int) -> Iterator[tuple[list[EffectKey], Estimands]]:
+        """Yield, for each edge, the effect on one end given all other variables.
 
         That end is a response, continuous if there is a choice, and otherwise the later column.
         """
         model = self.model
         rank = {
-            n: (n in model.responses, n in model.continuous, i)
-            for i, n in enumerate(self.variables)
+            name: (name in model.responses, name in model.continuous, place)
+            for place, name in enumerate(self.variables)
         }
         for response in filter(model.responses.__contains__, self.variables):
             for other in sorted(model.adjacency[response], key=lambda name: rank[name][-1]):
-                if rank[other] < rank[response]:
-                    effect = (
-                        partial(self._on_mean, n)
-                        if response in model.continuous
-                        else self._odds_ratios
-                    )
-                    yield effect(response, other, level)
+                if rank[other] >= rank[response]:
+                    continue
+                if response in model.continuous:
+                    yield self._effect_on_mean(response, other, n)
+                else:
+                    yield self._odds_ratios(response, other)
 
-    def coefficients(self, term: Term) -> tuple[Table, Floats, Floats]:
-        """What multiplies a term in the log density, at each combination of its later levels."""
-        points = Settings.of(sorted(term.discrete), (), self.variables, self.places).points
-        others = frozenset().union(
-            *(p.piece.variables for p in self.density.holders(term.variables))
-        )
-        origin = {n: np.zeros(len(points), float if n in self.places else np.intp) for n in others}
-        corners: Corners = [(1.0, Table(origin, points.weights).with_columns(points.columns))]
-        for name in [*term.discrete, *term.continuous]:
-            # The density is quadratic, so any step is exact, and a long one keeps digits.
-            step = (
-                abs(self.places[name].mean) + self.places[name].spread if name in self.places else 1
+    def regression(self, response: str, n: int) -> Coefficients:
+        """Return the coefficients of a response on all else, named as a formula would name them."""
+        labels, numeric = self.variables[response].labels, response in self.model.continuous
+        place = list(self.variables).index
+        monomials = [sorted(names, key=place) for names in conditional_terms(self.model, response)]
+        terms, listed = list[str](), list[Estimands]()
+        levels = list[int]()
+        for names in sorted(monomials, key=lambda names: (len(names), list(map(place, names)))):
+            discrete = [name for name in names if name not in self.model.continuous]
+            # As in a formula, the first factor changes fastest.
+            compared = [*([] if numeric else [response]), *reversed(discrete)]
+            points = Settings.of(compared, (), self.variables, self.places).points
+            corners = self._about_origin(
+                points, [*compared, *(v for v in names if v not in discrete)], response
             )
-            corners = self._differenced(corners, name, step or 1)
-        values, variances = self._contrast(corners, term.variables)
-        square = len(set(term.continuous)) < len(term.continuous)
-        return points, values / (1 + square), np.sqrt(variances) / (1 + square)
+            if numeric:
+                listed.append(self._on_mean(response, corners, n))
+            else:
+                square = len(set(names)) < len(names)
+                corners = [(weight / 2 if square else weight, at) for weight, at in corners]
+                listed.append(self._log_odds(corners, frozenset([response, *names]), response))
+                levels += points.columns[response].tolist()
+            terms += (self._term_name(names, points, row) for row in range(len(points)))
+        estimands = Estimands.stacked(listed, ("coefficients", response))
+        if len(labels) <= 2:
+            return Coefficients(response, terms, estimands)
+        order = np.argsort(levels, kind="stable")
+        by_level = [labels[levels[j]] for j in order]
+        return Coefficients(
+            response, [terms[j] for j in order], estimands.reordered(order), by_level
+        )
+
+    def coefficients(self, term: Term, centred: bool = False) -> tuple[Table, Estimands]:
+        """Return what multiplies a term in the log density, at each combination of later levels.
+
+        If `centred`, continuous variables are measured from their means.
+        """
+        points = Settings.of(sorted(term.discrete), (), self.variables, self.places).points
+        corners = self._about_origin(points, [*term.discrete, *term.continuous], None, centred)
+        if len(set(term.continuous)) < len(term.continuous):
+            corners = [(weight / 2, at) for weight, at in corners]
+        numeric = not self.model.responses.isdisjoint(term.continuous)
+        estimands = self._log_odds(corners, term.variables, None)
+        key = "canonical", *sorted(term.discrete), "", *term.continuous
+        return points, replace(estimands, key=key, role=Role.SPREAD if numeric else Role.ODDS)
+
+    def constraints(self, smaller: Model) -> list[Estimands]:
+        """Return the coefficients of the terms that a smaller model lacks, by response and role."""
+        groups: dict[tuple[Role, str | None], list[Estimands]] = defaultdict(list)
+        for term in self.terms():
+            if not smaller.has_term(term):
+                estimands = self._constraint(term)
+                groups[estimands.role, estimands.response].append(estimands)
+        return [Estimands.stacked(listed) for listed in groups.values()]
 
     def terms(self) -> list[Term]:
         whole = Piece(self.model.terms, self.model.given, conditional=True)
@@ -83,7 +121,30 @@ class Estimates:
         check_size(whole.dimension(sizes), "Listing the parameters", "Fit a margin.", MOST_EFFECTS)
         return whole.all_terms
 
-    def _odds_ratios(self, response: str, other: str, level: float) -> pd.DataFrame:
+    def _constraint(self, term: Term) -> Estimands:
+        model, estimands = self.model, self.coefficients(term, centred=True)[1]
+        numeric = [name for name in term.continuous if name in model.responses]
+        if not numeric:
+            return replace(estimands, response=self._lone_response)
+        response = numeric[-1]
+        if numeric.count(response) == 2:
+            return estimands
+        estimands = replace(estimands, role=Role.MEAN, response=response)
+        if variance_groups(model.terms, [response]):
+            return estimands
+        # Divided by the precision, the term is a coefficient of the response's regression.
+        square = self.coefficients(Term(frozenset(), (response, response)), centred=True)[1]
+        [gradient], [of_square] = estimands.gradients, square.gradients
+        shares = gradient.dense @ gradient.part.estimate.values / square.values[0]
+        matrix = gradient.dense - np.outer(shares, of_square.dense[0])
+        return replace(estimands, gradients=[gradient._replace(matrix=matrix)])
+
+    @property
+    def _lone_response(self) -> str | None:
+        """The response, if the model is a regression. Only then do leverages correct its odds."""
+        return min(self.model.responses) if len(self.model.responses) == 1 else None
+
+    def _odds_ratios(self, response: str, other: str) -> tuple[list[EffectKey], Estimands]:
         pair = frozenset([response, other])
         terms = self._terms_with(pair)
         curved = any(term.continuous == (other, other) for term in terms)
@@ -95,66 +156,119 @@ class Estimates:
             self.places,
         )
         corners = self._differenced(self._differenced([(1.0, settings.points)], response), other)
-        values, variances = self._contrast(corners, pair)
-        labels = (
-            response,
-            settings.contrast(response),
-            other,
-            settings.contrast(other),
-            settings.where,
+        keys = settings.keys(
+            response, other, EffectMeasure.ODDS_RATIO, settings.contrasts(response)
         )
-        limits = about(values, critical_value(level) * np.sqrt(variances))
-        return effect_rows([*labels, "odds ratio"], values, limits)
+        return keys, replace(
+            self._log_odds(corners, pair, response), key=("effects", response, other)
+        )
 
-    def _on_mean(self, n: int, response: str, other: str, level: float) -> pd.DataFrame:
+    def _effect_on_mean(
+        self, response: str, other: str, n: int
+    ) -> tuple[list[EffectKey], Estimands]:
         pair = frozenset([response, other])
-        own = self._terms_with(frozenset([response]))
-        spread_by = variance_groups(own, [response])
+        terms = self._terms_with(frozenset([response]))
+        spread_by = variance_groups(terms, [response])
         # A change of precision rescales every other effect on the mean.
-        rescaled = [t.discrete for t in own] if other in spread_by else []
-        modifiers = (
-            spread_by.union(*rescaled, *(t.variables for t in own if pair <= t.variables)) - pair
-        )
-        settings = Settings.of([other], modifiers, self.variables, self.places)
-        [cluster] = self.density.holders(pair)
+        rescaled = [t.discrete for t in terms] if other in spread_by else []
+        modifiers = spread_by.union(*rescaled, *(t.variables for t in terms if pair <= t.variables))
+        settings = Settings.of([other], modifiers - pair, self.variables, self.places)
+        estimands = self._on_mean(response, self._differenced([(1.0, settings.points)], other), n)
+        keys = settings.keys(response, other, EffectMeasure.on_mean(other in self.places))
+        return keys, replace(estimands, key=("effects", response, other))
+
+    def _on_mean(self, response: str, corners: Corners, n: int) -> Estimands:
+        """Return a contrast of a continuous response's means, given all other variables."""
+        [cluster] = self.density.holders(frozenset([response]))
         assert isinstance(cluster, Cluster)
-        estimate, place = cluster.estimate, self.places[response]
-        values = np.zeros(len(settings.points))
-        gradients = np.zeros((len(settings.points), len(estimate.values)))
-        for sign, points in self._differenced([(1.0, settings.points)], other):
-            at_centre = points.with_columns({response: np.full(len(points), place.mean)})
+        estimate, place, count = cluster.estimate, self.places[response], len(corners[0][1])
+        columns = cluster.columns_with(response)
+        coding = Coding([cluster.coding.columns[j] for j in columns], cluster.places)
+        values, gradients = np.zeros(count), np.zeros((count, len(estimate.values)))
+        for weight, points in corners:
+            at_centre = points.with_columns({response: np.full(count, place.mean)})
             first = self._differenced([(1.0, at_centre)], response, place.spread)
-            slope, bend = (
-                cluster.coding.contrast(c)
-                for c in (first, self._differenced(first, response, place.spread))
+            slope, bend = map(
+                coding.contrast, (first, self._differenced(first, response, place.spread))
             )
-            precision = -bend @ estimate.values
-            shift = slope @ estimate.values / precision
-            values += sign * shift
-            gradients += sign * (slope + shift[:, None] * bend) / precision[:, None]
-        variances = estimate.variance(gradients)
-        values[np.isnan(variances)] = np.nan
-        measure = "slope" if other in self.places else "mean difference"
-        labels = response, "", other, settings.contrast(other), settings.where, measure
-        classes = cluster.people(spread_by)
+            precision = -bend @ estimate.values[columns]
+            precision[precision == 0] = np.nan  # nobody is in the cell that it belongs to
+            shift = slope @ estimate.values[columns] / precision
+            values += weight * (place.mean + shift) if len(corners) == 1 else weight * shift
+            gradients[:, columns] += weight * (slope + shift[:, None] * bend) / precision[:, None]
+        gradients = np.nan_to_num(gradients)
+        values[np.isnan(estimate.variance(gradients))] = np.nan
+        people, df = self._residual_df(cluster, response, corners, n)
+        gradient = self.density.gradient(cluster, gradients)
+        inflation = np.maximum(people, 1) / df
+        return Estimands((), values, [gradient], Role.MEAN, response, df=df, inflation=inflation)
+
+    def _residual_df(
+        self, cluster: Cluster, response: str, corners: Corners, n: int
+    ) -> tuple[Floats, Floats]:
+        """Return the people and the df behind a variance, as in the regression on all else.
+
+        Where cells have variances of their own, the smallest that is compared gives them.
+        """
+        classes = cluster.people(variance_groups(cluster.piece.terms, [response]))
         classes = classes.weighted(classes.weights * n / classes.total)  # under EM, those seen
-        ends = [points for _, points in self._differenced([(1.0, settings.points)], other)]
-        reach = _reach(cluster, response, classes, ends, level)
-        return effect_rows(labels, values, about(values, reach * np.sqrt(variances)))
+        people = np.min([classes.weights_at(points) for _, points in corners], axis=0)
+        columns = [
+            j for j, keys in enumerate(cluster.coding.columns) if keys.count((response, None)) == 1
+        ]
+        count = len(columns)
+        if self._lone_response and len(classes) == 1 and cluster.estimate.null.size:
+            count -= int(np.linalg.matrix_rank(cluster.estimate.null[columns], 1e-6))
+        return people, np.maximum(people - count / len(classes), 1)
+
+    def _log_odds(self, corners: Corners, changed: Variables, response: str | None) -> Estimands:
+        values, gradients = self.density.contrast(corners, changed)
+        impossible = np.any([self.zeros.matches(points) for _, points in corners], axis=0)
+        values[impossible & np.isinf(values)] = np.nan
+        return Estimands((), values, gradients, response=response and self._lone_response)
+
+    def _about_origin(
+        self, points: Table, changed: Sequence[str], response: str | None, centred: bool = False
+    ) -> Corners:
+        """Return the differences in some variables, with all others at 0 or their reference."""
+        held = frozenset([*changed, *([response] if response else [])])
+        if response is None:
+            others = frozenset().union(*(p.piece.variables for p in self.density.holders(held)))
+        else:
+            parts = self.density.holders(frozenset([response]))
+            others = held.union(*(p.piece.parents for p in parts), self.model.adjacency[response])
+            others = others.union(*(p.piece.variables - p.piece.continuous for p in parts))
+        count = len(points)
+        origin = {
+            name: np.full(count, self.places[name].mean if centred else 0.0)
+            if name in self.places
+            else np.zeros(count, np.intp)
+            for name in others
+        }
+        corners: Corners = [(1.0, Table(origin, points.weights).with_columns(points.columns))]
+        for name in changed:
+            step = None
+            if name in self.places and not centred:
+                # The density is quadratic, so any step is exact, and a long one keeps digits.
+                step = abs(self.places[name].mean) + self.places[name].spread
+            corners = self._differenced(corners, name, step)
+        return corners
+
+    def _term_name(self, names: Sequence[str], points: Table, row: int) -> str:
+        def factor(name: str) -> str:
+            if labels := self.variables[name].labels:
+                return f"{name}[T.{labels[points.columns[name][row]]}]"
+            return f"I({name} ** 2)" if names.count(name) == 2 else name
+
+        return ":".join(map(factor, dict.fromkeys(names))) or "Intercept"
 
     def _terms_with(self, names: Variables) -> list[Term]:
         parts = self.density.holders(names)
         return [term for part in parts for term in part.piece.terms if names <= term.variables]
 
-    def _contrast(self, corners: Corners, changed: Variables) -> tuple[Floats, Floats]:
-        values, variances = self.density.contrast(corners, changed)
-        impossible = np.any([self.zeros.matches(points) for _, points in corners], axis=0)
-        values[impossible & np.isinf(values)] = np.nan
-        return values, variances
-
     def _differenced(self, corners: Corners, name: str, step: float | None = None) -> Corners:
-        """The contrast of a level with the reference, or a central difference per unit."""
-        found = []
+        """Return the contrast of a level with the reference, or a central difference per unit."""
+        differenced = []
         for weight, points in corners:
             column = points.columns[name]
             if name in self.places:
@@ -162,23 +276,8 @@ class Estimates:
                 ends, weight = (column + half, column - half), weight / (2 * half)
             else:
                 ends = column, column * 0
-            found += [
+            differenced += [
                 (weight, points.with_columns({name: ends[0]})),
                 (-weight, points.with_columns({name: ends[1]})),
             ]
-        return found
-
-
-def _reach(
-    cluster: Cluster, response: str, classes: Table, ends: Sequence[Table], level: float
-) -> Floats:
-    """Standard errors to the end of a t interval, as in the response's regression on all else.
-
-    Where two cells have variances of their own, the smaller gives the degrees of freedom.
-    """
-    people = np.min([classes.weights_at(points) for points in ends], axis=0)
-    coefficients = sum(keys.count((response, None)) == 1 for keys in cluster.coding.columns)
-    spare = np.maximum(people - coefficients / len(classes), 1)
-    return np.asarray(
-        [critical_value(level, own) for own in spare] * np.sqrt(np.maximum(people, 1) / spare)
-    )
+        return differenced

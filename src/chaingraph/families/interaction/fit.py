@@ -1,45 +1,28 @@
 """The fit of an interaction model, put together from its pieces."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Level
-from chaingraph.display.summary import Block, plain
 from chaingraph.errors import DataError, ModelError, listing
-from chaingraph.families.base import given_margin, if_available
-from chaingraph.families.effects import locations
-from chaingraph.families.interaction.cluster import Cluster, united
-from chaingraph.families.interaction.dimension import measure, nominal_dimension
-from chaingraph.families.interaction.emptiness import emptiness_notes
+from chaingraph.families.base import Coefficients, if_available
+from chaingraph.families.effects import EffectKey
+from chaingraph.families.interaction.cluster import Cluster
 from chaingraph.families.interaction.estimates import Estimates
-from chaingraph.families.interaction.loglinear import Explicit
-from chaingraph.families.interaction.normal import NormalFit
-from chaingraph.families.interaction.saturated import against_saturated
-from chaingraph.families.interaction.solvers import (
-    PieceFit,
-    dependent_columns,
-    fit_piece,
-    no_maximum,
-    pieces_for,
-    prepared,
-)
 from chaingraph.families.interaction.tables import canonical_table, logistic_table, moment_table
 from chaingraph.families.joint import JointFit
-from chaingraph.families.padding import is_crowded, padded_rows, padding_remark
+from chaingraph.families.parts import Estimands, Role
 from chaingraph.numerics.arrays import ratio
 from chaingraph.numerics.tables.condensing import stand_ins
 from chaingraph.numerics.tables.table import Location
 from chaingraph.numerics.underlying.partial import partial_correlations
+from chaingraph.results import plain
 from chaingraph.structure.model import Model
 from chaingraph.structure.terms import variance_groups
-
-_MOST_SUMMARISED = 1500  # parameters of a mixed model, past which effects take seconds
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -48,7 +31,8 @@ class InteractionFit(JointFit[Model]):
 
     estimates: Estimates
     whole: Cluster
-    padded: Estimates | None = None  # what widens the intervals, where people are few
+    pseudo: Estimates | None = None  # from pseudo-observations, if people are few
+    pseudo_effects: bool = True  # whether they widen the intervals of effects too
 
     @property
     def kind(self) -> str:
@@ -61,28 +45,48 @@ class InteractionFit(JointFit[Model]):
         if used <= model.continuous:
             return "Gaussian regression model" if model.given else "Gaussian graphical model"
         variances = "equal" if model.is_homogeneous else "unequal"
-        return f"conditional Gaussian{' regression' * bool(model.given)}, {variances} variances"
+        family = "conditional Gaussian regression" if model.given else "conditional Gaussian"
+        return f"{family}, {variances} variances"
 
     @property
     def locations(self) -> Mapping[str, Location]:
         return self.estimates.places
 
-    def effects_by_edge(self, level: float) -> Iterator[pd.DataFrame]:
-        own = self.estimates.effects(level, self.n)
-        if self.padded is None:
-            return own
-        return map(_spanning, own, self.padded.effects(level, self.n))
+    def effect_estimands(self) -> Iterator[tuple[list[EffectKey], Estimands]]:
+        effects = self.estimates.effects(self.n)
+        if self.pseudo is None or not self.pseudo_effects:
+            return effects
+        both = zip(effects, self.pseudo.effects(self.n), strict=True)
+        return ((keys, _widened(estimands, refit)) for (keys, estimands), (_, refit) in both)
+
+    def coefficient_estimands(self) -> Iterator[Coefficients]:
+        for name in filter(self.model.responses.__contains__, self.variables):
+            if len(self.variables[name].labels) == 1:
+                continue
+            block = self.estimates.regression(name, self.n)
+            if self.pseudo is not None:
+                refit = self.pseudo.regression(name, self.n).estimands
+                block = block._replace(estimands=_widened(block.estimands, refit))
+            yield block
+
+    def constraints(self, smaller: Model) -> list[Estimands]:
+        return self.estimates.constraints(smaller)
+
+    def fold_errors(self) -> None:
+        super().fold_errors()
+        if_available(self.canonical)
+        if_available(self.moments)
 
     def canonical(self) -> pd.DataFrame:
         """The parameters of log f = g(cell) + h(cell)'y − ½ y'K(cell)y, with standard errors.
 
         Each of g, h and K is a sum of terms that vanish at the reference levels.
         """
-        return canonical_table(self.estimates)
+        return canonical_table(self.estimates, self.walds)
 
     def moments(self) -> pd.DataFrame:
         """Each cell's probability, moments and partial correlations, with standard errors."""
-        return moment_table(self.whole, self.variables)
+        return moment_table(self.whole, self.estimates, self.walds)
 
     def logistic(self, target: str) -> pd.DataFrame:
         """The logistic regression of a discrete response on all else that the model implies.
@@ -94,7 +98,7 @@ class InteractionFit(JointFit[Model]):
             raise ModelError(
                 f"{name} has no odds. Choose a discrete response with two levels or more."
             )
-        return logistic_table(self.estimates, name)
+        return logistic_table(self.estimates, name, self.walds)
 
     def partial_correlation(self, /, **cell: Level) -> pd.DataFrame:
         """Correlations of the continuous responses given all other variables.
@@ -133,108 +137,9 @@ class InteractionFit(JointFit[Model]):
         )
         return super().to_dict() | plain(canonical=if_available(self.canonical), moments=moments)
 
-    def _effect_blocks(self) -> tuple[Block, ...]:
-        if self.model.continuous and self.n_params > _MOST_SUMMARISED:
-            return ("For the effects see `effects()`, or --json.",)
-        return super()._effect_blocks()
 
-
-def fit_interaction(model: Model, data: Data, heterogeneous: bool = False) -> InteractionFit:
-    """Fit a model to data that are complete and hold only its variables.
-
-    `heterogeneous` asks for that kind of saturated model even if the model's terms do not.
-    """
-    fits = [fit_piece(piece, data) for piece in prepared(pieces_for(model, data), data)]
-    factors = [factor for fit in fits for factor in fit.factors]
-    test, remarks = against_saturated(model, fits, data, heterogeneous)
-    places = locations(data, model.variables)
-    estimates = Estimates.of(model, fits, data, places)
-    crowded, padded = dict(_crowded(fits, data)), None
-    if crowded and (rows := padded_rows(data.table, crowded)) is not None:
-        possible = rows.mapped(lambda own: own.take(~data.zeros.matches(own)), rows.columns)
-        more = replace(data, table=possible)
-        padded = Estimates.of(model, [fit_piece(fit.piece, more) for fit in fits], more, places)
-        remarks.append(padding_remark(crowded))
-    return InteractionFit(
-        model=model,
-        variables=data.variables,
-        n=data.n,
-        loglik=sum(fit.loglik for fit in fits),
-        n_params=sum(nominal_dimension(fit.piece, data) for fit in fits),
-        converged=all(map(has_estimates, fits)),
-        test=test,
-        strata=given_margin(data, model.given, factors),
-        factors=factors,
-        data_notes=data.reading_notes,
-        remarks=[*data.losses, *piece_remarks(model, fits, data), *remarks],
-        estimates=estimates,
-        padded=padded,
-        whole=Cluster.of(fits, united(fits, model.given), data, places),
-    )
-
-
-def _crowded(fits: Sequence[PieceFit], data: Data) -> Iterator[tuple[str, int]]:
-    """The responses of logit pieces that have few people, each with its number of parameters."""
-    for fit in fits:
-        if isinstance(fit, Explicit) and not len(fit.estimate.cone):
-            uses = Counter(name for column in fit.coding.columns for name, _ in column)
-            for name in sorted(fit.piece.responses & uses.keys()):
-                if is_crowded(data.people(name).min(), uses[name] / (data.sizes[name] - 1)):
-                    yield name, uses[name]
-
-
-def _spanning(effects: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
-    """Only intervals of odds ratios are extended, and only those that exist."""
-    wanted = (effects["measure"] == "odds ratio") & effects["lower"].notna()
-    return effects.assign(
-        lower=effects["lower"].mask(wanted & (others["lower"] < effects["lower"]), others["lower"]),
-        upper=effects["upper"].mask(wanted & (others["upper"] > effects["upper"]), others["upper"]),
-    )
-
-
-def has_estimates(fit: PieceFit) -> bool:
-    return fit.converged and not _is_separated(fit)
-
-
-def piece_remarks(model: Model, fits: Sequence[PieceFit], data: Data) -> list[str]:
-    return [*_failures(fits), *emptiness_notes(fits, data), *_aliased_slopes(model, fits, data)]
-
-
-def _aliased_slopes(model: Model, fits: Sequence[PieceFit], data: Data) -> Iterator[str]:
-    for piece in (fit.piece for fit in fits if isinstance(fit, NormalFit)):
-        if names := sorted(piece.continuous & model.given):
-            seen, generic = (
-                measure(piece, data, data.table.margin, g).rank for g in (model.given, frozenset())
-            )
-            if seen < generic:
-                dependent = next(dependent_columns(names, data), None)
-                cause = (
-                    f"{listing(dependent)} are linearly dependent"
-                    if dependent
-                    else f"in some cell {listing(names, last='or')} does not vary freely"
-                )
-                yield f"Some slopes of {listing(piece.responses)} have no estimate: {cause}."
-
-
-def _is_separated(fit: PieceFit) -> bool:
-    if isinstance(fit, Explicit):
-        return bool(len(fit.estimate.cone) and fit.piece.continuous)
-    return isinstance(fit, NormalFit) and fit.separated
-
-
-def _failures(fits: Sequence[PieceFit]) -> Iterator[str]:
-    for fit in fits:
-        if isinstance(fit, NormalFit) and fit.singular:
-            yield no_maximum(fit.piece.normals, fit.singular)
-        elif not fit.converged:
-            yield (
-                f"The fit of {listing(fit.piece.variables)} did not converge, so its figures are "
-                "not final. The data are probably too sparse for this model: use a smaller one."
-            )
-        elif _is_separated(fit):
-            piece = fit.piece
-            yield (
-                f"Separation: {listing(piece.responses - piece.continuous)} is predicted perfectly "
-                f"for some people, from {listing(piece.parents)}, so some effects have no finite "
-                "estimate. The log likelihood is its upper limit."
-            )
+def _widened(estimands: Estimands, refit: Estimands) -> Estimands:
+    """Only intervals of odds are extended, and only those that exist."""
+    if estimands.role is not Role.ODDS:
+        return estimands
+    return replace(estimands, pseudo=replace(refit, undefined=np.isnan(estimands.model_variances)))

@@ -1,13 +1,15 @@
 """Fitting one piece with discrete responses: in closed form, by Newton's method or by scaling."""
 
+from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import sparse
 from scipy.special import xlogy
 
 from chaingraph.data.dataset import Data
@@ -16,12 +18,21 @@ from chaingraph.errors import listing
 from chaingraph.families.effects import locations
 from chaingraph.families.interaction.coding import Coding, Corners, Key
 from chaingraph.families.interaction.trees import Tree
+from chaingraph.families.parts import Matrix, Part, Regressors
+from chaingraph.families.protocol import Fitted
 from chaingraph.numerics.arrays import MOST_CELLS, MOST_ENTRIES, Bools, Floats, check_size
-from chaingraph.numerics.distributions.factors import Factor, Modelled, Tabulated
-from chaingraph.numerics.groups import sums
+from chaingraph.numerics.distributions.factors import (
+    Factor,
+    Modelled,
+    Tabulated,
+    margin,
+    probabilities,
+)
+from chaingraph.numerics.groups import group_means, sums
 from chaingraph.numerics.solvers import multinomial
 from chaingraph.numerics.solvers.information import tree_information, unidentified
 from chaingraph.numerics.solvers.limits import Estimate
+from chaingraph.numerics.solvers.linear import with_covariance
 from chaingraph.numerics.solvers.scaling import Node, Scaling
 from chaingraph.numerics.solvers.summed import Blockwise, Summed
 from chaingraph.numerics.solvers.transform import FullTable
@@ -34,27 +45,38 @@ _MOST_TRANSFORMED, _MOST_AXES = 2000, 30  # parameters, and variables
 _REMEDY = "Drop some terms, so that the model splits into smaller pieces."
 
 
-class TableFit(Protocol):
-    """The fitted distribution of a piece's responses given its parents."""
+class TableFit(Fitted, Part):
+    """The fitted distribution of a piece's discrete responses given its parents."""
 
-    @property
-    def piece(self) -> Piece: ...
+    if TYPE_CHECKING:  # subclasses give these as fields or as properties
 
-    @property
-    def loglik(self) -> float: ...
+        @property
+        def piece(self) -> Piece: ...
 
-    @property
-    def converged(self) -> bool: ...
+        @property
+        def sizes(self) -> Mapping[str, int]: ...
 
-    @property
-    def rank(self) -> int:
-        """The number of parameters that the facial set identifies."""
+        @property
+        def factors(self) -> Sequence[Factor]: ...
 
-    @property
-    def factors(self) -> Sequence[Factor]: ...
+        @property
+        def rank(self) -> int:
+            """The number of parameters that the facial set identifies."""
 
-    def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
-        """A contrast of the log probabilities of the piece as it was fitted, and its variance."""
+    @abstractmethod
+    def contrast(self, corners: Corners) -> tuple[Floats, Matrix]:
+        """Return a contrast of the log probabilities as they were fitted, and its gradient."""
+
+    def loadings(self, response: str) -> Floats | None:
+        """A piece whose one response has two levels is a logistic regression."""
+        binary = self.piece.responses == {response} and self.sizes[response] == 2
+        return self.estimate.covariance if binary else None
+
+    def regressors(self, rows: Table, response: str) -> Regressors:
+        without, with_event = (rows.with_columns({response: np.full(len(rows), k)}) for k in (0, 1))
+        chances = probabilities(self.factors, with_event)
+        change = self.scores(with_event) - self.scores(without)
+        return Regressors(change * np.sqrt(chances * (1 - chances))[:, None], None)
 
 
 def fit_table(piece: Piece, data: Data) -> TableFit:
@@ -100,8 +122,10 @@ def scaling_tree(piece: Piece, data: Data) -> Tree | None:
     return None if saving < 1 or (manageable and saving < 8) else tree
 
 
-@dataclass(frozen=True)
-class Saturated:
+@dataclass(frozen=True, eq=False)
+class Saturated(TableFit):
+    """Its parameters are the logarithms of the counts in the occupied cells."""
+
     piece: Piece
     table: Table
     sizes: Mapping[str, int]
@@ -117,24 +141,40 @@ class Saturated:
         n = cells.sum()
         return float(cells @ np.log(cells / n) - strata @ np.log(strata / n))
 
-    @property
+    @cached_property
     def rank(self) -> int:
         return len(self.table) - len(self.strata)
 
-    @property
+    @cached_property
     def factors(self) -> Sequence[Factor]:
         return [Tabulated(self.table, self.piece.parents, self.sizes)]
 
-    def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
-        return saturated_contrast(self.table, corners)
+    @cached_property
+    def estimate(self) -> Estimate:
+        counts, what = (
+            self.table.weights,
+            f"The covariance of the table of {listing(self.piece.variables)}",
+        )
+        check_size(len(counts) ** 2, what, "Use fewer variables or levels.", MOST_ENTRIES // 4)
+        return with_covariance(np.log(counts), np.diag(1 / counts), len(counts))
 
+    def contrast(self, corners: Corners) -> tuple[Floats, Matrix]:
+        signs = np.array([sign for sign, _ in corners])
+        cells = np.array([self.table.find(points) for _, points in corners])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = (signs[:, None] * np.log(np.append(self.table.weights, 0.0)[cells])).sum(
+                axis=0
+            )
+        corner, row = np.nonzero(cells >= 0)
+        shape = len(values), len(self.table)
+        return values, sparse.csr_array((signs[corner], (row, cells[corner, row])), shape)
 
-def saturated_contrast(table: Table, corners: Corners) -> tuple[Floats, Floats]:
-    signs = np.array([sign for sign, _ in corners])
-    counts = np.array([table.weights_at(points) for _, points in corners])
-    with np.errstate(divide="ignore", invalid="ignore"):
-        values = (signs[:, None] * np.log(counts)).sum(axis=0)
-        return values, np.where(np.isfinite(values), (1 / counts).sum(axis=0), np.nan)
+    def variances(self, gradients: Matrix) -> Floats:
+        return np.asarray(gradients**2 @ (1 / self.table.weights))
+
+    def scores(self, rows: Table) -> Floats:
+        indicators = self.table.find(rows)[:, None] == np.arange(len(self.table))
+        return np.asarray(indicators - self.table.weights / self.table.total)
 
 
 @dataclass(frozen=True)
@@ -183,8 +223,10 @@ class _Problem:
         return Summed(self.parts, np.zeros(len(self.coding.columns)))
 
 
-@dataclass(frozen=True)
-class Explicit:
+@dataclass(frozen=True, eq=False)
+class Explicit(TableFit):
+    """A piece that Newton's method fitted on all the cells of its responses."""
+
     piece: Piece
     loglik: float
     converged: bool
@@ -193,6 +235,7 @@ class Explicit:
     coding: Coding
     estimate: Estimate
     zeros: Zeros
+    sizes: Mapping[str, int]
 
     @classmethod
     def of(cls, piece: Piece, data: Data) -> "Explicit":
@@ -217,15 +260,39 @@ class Explicit:
             rank = estimate.rank + 1 - len(data.table.margin(piece.parents))
         loglik = solution.loglik - _parents_loglik(piece, data.table)
         return cls(
-            piece, loglik, solution.converged, rank, [factor], problem.coding, estimate, data.zeros
+            piece,
+            loglik,
+            solution.converged,
+            rank,
+            [factor],
+            problem.coding,
+            estimate,
+            data.zeros,
+            data.sizes,
         )
 
     def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
-        return coded_contrast(self.estimate, self.coding, corners)
+        gradient = self.coding.contrast(corners)
+        return self.estimate.at(gradient), gradient
 
-    @property
+    def scores(self, rows: Table) -> Floats:
+        statistics, [factor] = self.coding.matrix(rows, 0), self.factors
+        if not isinstance(factor, Modelled):
+            return statistics - self._mean_statistics
+        given = rows.select(self.piece.given)
+        by_cell = factor.probabilities(given) @ self.coding.matrix(factor.cells, 1)
+        return np.asarray(statistics - by_cell * self.coding.matrix(given, 1))
+
+    @cached_property
+    def _mean_statistics(self) -> Floats:
+        [factor] = self.factors
+        assert isinstance(factor, Tabulated)
+        return _mean_of(self.coding, factor.table)
+
+    def is_step_function(self) -> bool:
+        return len(self.estimate.cone) > len(self.estimate.values)
+
     def finite_factors(self) -> Sequence[Factor]:
-        """Those of the last iterate, which are defined everywhere, unlike those of its limit."""
         [factor] = self.factors
         if not (isinstance(factor, Modelled) and self.piece.continuous):
             return self.factors
@@ -233,8 +300,10 @@ class Explicit:
         return [replace(factor, probabilities=rule)]
 
 
-@dataclass(frozen=True)
-class Scaled:
+@dataclass(frozen=True, eq=False)
+class Scaled(TableFit):
+    """A piece that was fitted by scaling on a junction tree."""
+
     tree: Tree
     sizes: Mapping[str, int]
     loglik: float
@@ -273,7 +342,7 @@ class Scaled:
                 log_factors[term.discrete] = log.reshape([sizes[n] for n in sorted(term.discrete)])
         return cls(tree, sizes, loglik, scaling.converged, tables, log_factors)
 
-    @property
+    @cached_property
     def piece(self) -> Piece:
         return self.tree.piece
 
@@ -288,7 +357,7 @@ class Scaled:
     def is_positive(self) -> bool:
         return sum(map(len, self.tables.values())) == self.tree.cells(self.sizes)
 
-    @property
+    @cached_property
     def rank(self) -> int:
         if self.is_positive:
             return self.piece.dimension(self.sizes)
@@ -296,8 +365,27 @@ class Scaled:
         null = unidentified(self.tree.patches(codings, self.tables.__getitem__, self.piece.parents))
         return len(null) - len(null.T)
 
+    @cached_property
+    def estimate(self) -> Estimate:
+        return self._parameters[0]
+
     def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
-        return coded_contrast(*self._parameters, corners)
+        gradient = self._parameters[1].contrast(corners)
+        return self.estimate.at(gradient), gradient
+
+    def scores(self, rows: Table) -> Floats:
+        given, expected = self.piece.given, []
+        strata, place = rows.weighted(np.ones(len(rows))).grouped(given)
+        for clique, coding in zip(
+            self.tree.cliques, self.tree.codings(self.sizes, {}), strict=True
+        ):
+            if given:
+                cells = margin(strata, self.factors, given | clique.variables)
+                means = group_means(coding.matrix(cells, 0), strata.find(cells), cells.weights)
+            else:
+                means = _mean_of(coding, self.tables[clique.variables])[None]
+            expected.append(means)
+        return np.asarray(self._parameters[1].matrix(rows, 0) - np.hstack(expected)[place])
 
     @cached_property
     def _parameters(self) -> tuple[Estimate, Coding]:
@@ -324,6 +412,13 @@ def _parents_loglik(piece: Piece, table: Table) -> float:
     return 0.0 if piece.conditional else table.saturated_loglik(piece.parents)
 
 
+def _mean_of(coding: Coding, cells: Table) -> Floats:
+    """Return the mean of each statistic over a table, without making all its design at once."""
+    blocks = (cells.take(slice(start, start + 8192)) for start in range(0, len(cells), 8192))
+    totals = np.sum([block.weights @ coding.matrix(block, 0) for block in blocks], axis=0)
+    return np.asarray(totals / cells.total)
+
+
 def _axes_outside(variables: Variables, kept: Variables) -> tuple[int, ...]:
     return tuple(axis for axis, name in enumerate(sorted(variables)) if name not in kept)
 
@@ -347,8 +442,3 @@ class LogOdds:
         design = self.coding.matrix(strata, 1), self.coding.matrix(self.cells, 1)
         allowed = _allowed(self.zeros, strata, self.cells)
         return multinomial.probabilities(self.estimate, *design, allowed)
-
-
-def coded_contrast(estimate: Estimate, coding: Coding, corners: Corners) -> tuple[Floats, Floats]:
-    rows = coding.contrast(corners)
-    return estimate.at(rows), estimate.variance(rows)

@@ -92,7 +92,8 @@ def fit_mixed(piece: Piece, data: Data) -> NormalFit:
     if solution.loglik == np.inf and _has_a_bound(piece, split, data):
         raise DataError(
             f"The spread of {listing(names)} within some cell is under a millionth of the whole, "
-            "which is too little to fit this model. Take logarithms, or use a decomposable model."
+            "which is too little to fit this model.",
+            "Take logarithms, or use a decomposable model.",
         )
     if solution.loglik == np.inf:
         collapsed = narrowest.take(narrowest.weights < 100 * narrowest.weights.min())

@@ -8,6 +8,7 @@ import numpy as np
 from chaingraph.data.dataset import Data
 from chaingraph.families.effects import cell_names, locations
 from chaingraph.families.interaction.coding import Coding
+from chaingraph.families.protocol import Fitted
 from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.basis import Basis, triangular
 from chaingraph.numerics.distributions.mixture import Law, Normal
@@ -15,16 +16,15 @@ from chaingraph.numerics.distributions.propagation import AnyFactor
 from chaingraph.numerics.groups import group_means, members
 from chaingraph.numerics.solvers.limits import NEGLIGIBLE
 from chaingraph.numerics.solvers.linear import least_squares
+from chaingraph.numerics.solvers.ratios import Regressions
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece, subsets
 from chaingraph.structure.terms import Term
 
-Regressions = Sequence[tuple[float, float]]  # people and predictors, of each response in turn
 
-
-@dataclass(frozen=True)
-class NormalFit:
+@dataclass(frozen=True, eq=False)
+class NormalFit(Fitted):
     """A fitted piece that has continuous responses. `loglik` is infinite if it has no maximum."""
 
     piece: Piece
@@ -35,6 +35,12 @@ class NormalFit:
     closed_form: bool
     singular: Sequence[str] = ()  # the cells whose covariance is singular; "" stands for all
     separated: bool = False
+
+    def normal_regressions(self) -> Regressions:
+        return self.regressions
+
+    def has_closed_form(self) -> bool:
+        return self.closed_form
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,16 @@ import numpy as np
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, TooLargeError
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest, table_test
-from chaingraph.families.interaction.dimension import Cumulants, gain, measure, nominal_dimension
+from chaingraph.families.interaction.dimension import measure, nominal_dimension
 from chaingraph.families.interaction.normal import LinesLayout, NormalFit, fit_lines
-from chaingraph.families.interaction.solvers import PieceFit, bounded, explained, fit_bounded
+from chaingraph.families.interaction.solvers import PieceFit, bounded, explained, fit_piece
+from chaingraph.families.workspace import Workspace
+from chaingraph.notes import Note, inform
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.distributions.factors import margin
 from chaingraph.numerics.distributions.propagation import discrete_only
 from chaingraph.numerics.solvers.information import Measure
+from chaingraph.numerics.solvers.ratios import Cumulants, gain
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
@@ -26,24 +29,22 @@ _MOST_CONTINUOUS = 1000
 
 
 def against_saturated(
-    model: Model, fits: Sequence[PieceFit], data: Data, heterogeneous: bool
-) -> tuple[FitTest | None, list[str]]:
-    """The test of fit, or the reason why there is none."""
+    model: Model, fits: Sequence[PieceFit], workspace: Workspace, heterogeneous: bool
+) -> tuple[FitTest | None, list[Note]]:
+    """Return the test of fit, or else a note on why there is none."""
+    data = workspace.data
     if sum(fit.loglik for fit in fits) == inf:
         return None, []
     try:
         if prod(data.sizes.values()) > MOST_TESTED_CELLS:
             raise TooLargeError(f"The table has over {MOST_TESTED_CELLS:,} cells.")
-        if data.continuous:
-            return _mixed_test(model, fits, data, heterogeneous or not model.is_homogeneous), []
-        return _discrete_test(model, fits, data), []
+        if not data.continuous:
+            return _discrete_test(model, fits, data), []
+        return _mixed_test(model, fits, workspace, heterogeneous or not model.is_homogeneous), []
     except TooLargeError as error:
-        return None, [f"There is no test of fit. {error}"]
+        return None, [inform("no test of fit", reason=str(error))]
     except DataError as error:
-        cause = str(error).rpartition(". ")[0]
-        return None, [
-            f"There is no test of fit, because the saturated model cannot be fitted. {cause}."
-        ]
+        return None, [inform("no saturated fit", reason=error.finding)]
 
 
 def _discrete_test(model: Model, fits: Sequence[PieceFit], data: Data) -> FitTest:
@@ -58,7 +59,10 @@ def _discrete_test(model: Model, fits: Sequence[PieceFit], data: Data) -> FitTes
     )
 
 
-def _mixed_test(model: Model, fits: Sequence[PieceFit], data: Data, heterogeneous: bool) -> FitTest:
+def _mixed_test(
+    model: Model, fits: Sequence[PieceFit], workspace: Workspace, heterogeneous: bool
+) -> FitTest:
+    data = workspace.data
     normals = sorted(model.responses & model.continuous)
     if len(normals) > _MOST_CONTINUOUS:
         raise TooLargeError(f"There are over {_MOST_CONTINUOUS:,} continuous variables.")
@@ -69,7 +73,7 @@ def _mixed_test(model: Model, fits: Sequence[PieceFit], data: Data, heterogeneou
         if piece.conditional and piece.dimension(data.sizes) > _MOST_ITERATED:
             raise TooLargeError(f"The saturated model has over {_MOST_ITERATED} logistic terms.")
         low = [fit for fit in fits if fit.piece != piece]
-        high = [fit_bounded(piece, data)] if len(low) == len(fits) else []
+        high = [bounded(fit_piece(piece, workspace))] if len(low) == len(fits) else []
     factors = discrete_only([factor for fit in fits for factor in fit.factors])
     fitted = partial(margin, data.table.margin(model.given), factors)
 
@@ -90,7 +94,8 @@ def _mixed_test(model: Model, fits: Sequence[PieceFit], data: Data, heterogeneou
     smaller, larger = (Measure(round(own[0]), own[1], round(own[2])) for own in (below, above))
     df, roughness = gain([smaller], [larger], data.n)
     deviance = 2 * (sum(fit.loglik for fit in high) - sum(fit.loglik for fit in low))
-    bias = abs(Cumulants.between(low, high).bias)
+    sizes = ([size for fit in side for size in fit.normal_regressions()] for side in (low, high))
+    bias = abs(Cumulants.between(*sizes).bias)
     nominal = round(above[-1] - below[-1])
     return FitTest(
         max(0.0, deviance) if nominal else 0.0, df, nominal, None, float(roughness), bias

@@ -12,6 +12,7 @@ from chaingraph.families.interaction.loglinear import TableFit, fit_table, table
 from chaingraph.families.interaction.mixed import fit_mixed
 from chaingraph.families.interaction.normal import LinesLayout, NormalFit, fit_lines
 from chaingraph.families.interaction.sparse import fit_sparse
+from chaingraph.families.workspace import Workspace
 from chaingraph.numerics.basis import Basis
 from chaingraph.structure.model import Model
 from chaingraph.structure.pieces import Piece, pieces
@@ -23,13 +24,13 @@ def pieces_for(model: Model, data: Data) -> tuple[Piece, ...]:
     return pieces(model, data.zeros.scopes)
 
 
-def prepared(listed: Sequence[Piece], data: Data) -> Sequence[Piece]:
-    """The pieces, once the data know which margins they will need."""
-    data.table.prepare(piece.variables - piece.continuous for piece in listed)
-    return listed
+def fit_piece(piece: Piece, workspace: Workspace) -> PieceFit:
+    """Return the workspace's fit of a piece, whose likelihood may have no bound."""
+    data = workspace.data
+    return workspace.once((piece, data.zeros), lambda: _solved(piece, data))
 
 
-def fit_piece(piece: Piece, data: Data) -> PieceFit:
+def _solved(piece: Piece, data: Data) -> PieceFit:
     if not piece.normals:
         return fit_table(piece, data)
     layout = LinesLayout.of(piece)
@@ -45,41 +46,43 @@ def explained(fit: NormalFit, data: Data) -> NormalFit:
     return fit
 
 
-def fit_bounded(piece: Piece, data: Data) -> PieceFit:
-    """Fit a piece, which must have a finite likelihood."""
-    return bounded(fit_piece(piece, data))
-
-
 def bounded(fit: PieceFit) -> PieceFit:
     if isinstance(fit, NormalFit) and fit.loglik == inf:
-        raise DataError(no_maximum(fit.piece.normals, fit.singular))
+        raise no_maximum(fit.piece.normals, fit.singular)
     return fit
 
 
-def piece_loglik(piece: Piece, data: Data) -> float:
-    if not piece.normals:
-        return table_loglik(piece, data)
-    _check_cells(piece, data)
-    return fit_bounded(piece, data).loglik
+def piece_loglik(piece: Piece, workspace: Workspace) -> float:
+    """Return the supremum. A search asks for very many, so only the number is remembered."""
+    data = workspace.data
+
+    def supremum() -> float:
+        if (known := workspace.recall((piece, data.zeros))) is not None:
+            return bounded(known).loglik
+        if not piece.normals:
+            return table_loglik(piece, data)
+        _check_cells(piece, data)
+        return bounded(_solved(piece, data)).loglik
+
+    return workspace.once(("loglik", piece, data.zeros), supremum)
 
 
-def no_maximum(names: Sequence[str], singular: Sequence[str]) -> str:
-    what = (
-        f"variance of {names[0]} is 0"
-        if len(names) == 1
-        else f"covariance of {listing(names)} is singular"
-    )
-    if any(singular):
-        cells = "; ".join(singular[:6]) + f"; and {counted(len(singular) - 6, 'more cell')}" * (
-            len(singular) > 6
+def no_maximum(names: Sequence[str], singular: Sequence[str]) -> DataError:
+    what = f"variance of {names[0]} is 0"
+    if len(names) > 1:
+        what = f"covariance of {listing(names)} is singular"
+    if not any(singular):
+        return DataError(
+            f"The likelihood has no maximum: the fitted {what}, for too few people differ to "
+            "estimate so many terms.",
+            "Use a smaller model.",
         )
-        return (
-            f"The likelihood has no maximum: the {what} where {cells}, for too few people there "
-            "differ. Merge levels, or use equal variances."
-        )
-    return (
-        f"The likelihood has no maximum: the fitted {what}, for too few people differ to estimate "
-        "so many terms. Use a smaller model."
+    cells = "; ".join(singular[:6])
+    if len(singular) > 6:
+        cells += f"; and {counted(len(singular) - 6, 'more cell')}"
+    return DataError(
+        f"The likelihood has no maximum: the {what} where {cells}, for too few people there differ.",
+        "Merge levels, or use equal variances.",
     )
 
 
@@ -100,7 +103,7 @@ def _check_cells(piece: Piece, data: Data) -> None:
             cells = data.table.margin(term.discrete)
             if (few := cells.weights <= len(names)).any():
                 tiny = cell_names(cells.take(few), sorted(term.discrete), data.variables)
-                raise DataError(no_maximum(names, tiny))
+                raise no_maximum(names, tiny)
 
 
 def _check_columns(piece: Piece, data: Data) -> None:
@@ -111,4 +114,4 @@ def _check_columns(piece: Piece, data: Data) -> None:
             cause = f"{listing(dependent)} are exact functions of one another"
             cause = f"{listing(dependent)} is constant" if len(dependent) == 1 else cause
             remedy = "Leave it out." if len(dependent) == 1 else "Leave one of them out."
-            raise PerfectFitError(f"{cause}, so the likelihood has no maximum. {remedy}", dependent)
+            raise PerfectFitError(f"{cause}, so the likelihood has no maximum.", remedy, dependent)

@@ -1,44 +1,63 @@
 """An interaction model's canonical parameters, logistic regressions and moments, as frames."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 import pandas as pd
 
-from chaingraph.data.variable import Variable
 from chaingraph.families.effects import MOST_EFFECTS, cell_names
 from chaingraph.families.interaction.cluster import Cluster
 from chaingraph.families.interaction.estimates import Estimates
+from chaingraph.families.intervals import Wald
+from chaingraph.families.parts import Estimands, Role
 from chaingraph.numerics.arrays import Floats, check_size
 from chaingraph.numerics.solvers.gaussian import Cells
+from chaingraph.numerics.tables.table import Table
+from chaingraph.structure.terms import Term
+
+_ROLES = {"probability": Role.ODDS, "mean": Role.MEAN}
+Walds = Callable[[Sequence[Estimands]], list[Wald]]
 
 
-def canonical_table(estimates: Estimates) -> pd.DataFrame:
+def canonical_table(estimates: Estimates, walds: Walds) -> pd.DataFrame:
     frames = []
-    for term in estimates.terms():
-        points, values, errors = estimates.coefficients(term)
+    for term, points, wald in _coefficients(estimates, estimates.terms(), walds):
         # The density holds −½ y'Ky.
         factor = 1 if len(term.continuous) < 2 else -2 if len(set(term.continuous)) == 1 else -1
         columns = {
             "parameter": ("discrete", "linear", "precision")[len(term.continuous)],
             "variables": ", ".join(term.continuous),
             "levels": cell_names(points, sorted(term.discrete), estimates.variables),
+            "estimate": factor * wald.values,
+            "se": abs(factor) * wald.se,
         }
-        frames.append(
-            pd.DataFrame({**columns, "estimate": factor * values, "se": abs(factor) * errors})
-        )
+        frames.append(pd.DataFrame(columns))
     return pd.concat(frames, ignore_index=True)
 
 
-def logistic_table(estimates: Estimates, target: str) -> pd.DataFrame:
+def _coefficients(
+    estimates: Estimates, terms: Sequence[Term], walds: Walds
+) -> Iterator[tuple[Term, Table, Wald]]:
+    listed = [estimates.coefficients(term) for term in terms]
+    errors = walds([estimands for _, estimands in listed])
+    return zip(terms, (points for points, _ in listed), errors, strict=True)
+
+
+def logistic_table(estimates: Estimates, target: str, walds: Walds) -> pd.DataFrame:
     rows, labels = [], {name: variable.labels for name, variable in estimates.variables.items()}
-    for term in (term for term in estimates.terms() if target in term.discrete):
-        points, values, errors = estimates.coefficients(term)
+
+    # These are odds of a discrete response, whatever else their terms hold.
+    def of_odds(listed: Sequence[Estimands]) -> list[Wald]:
+        return walds([replace(estimands, role=Role.ODDS) for estimands in listed])
+
+    terms = [term for term in estimates.terms() if target in term.discrete]
+    for term, points, wald in _coefficients(estimates, terms, of_odds):
         numeric = list(term.continuous)
         if len(set(numeric)) < len(numeric):
             numeric = [f"I({numeric[0]} ** 2)"]
-        for row, figures in enumerate(zip(values, errors, strict=True)):
+        for row, figures in enumerate(zip(wald.values, wald.se, strict=True)):
             level = {name: labels[name][codes[row]] for name, codes in points.columns.items()}
             factors = [f"{name}[T.{level[name]}]" for name in sorted(term.discrete - {target})]
             rows.append((level[target], ":".join(factors + numeric) or "Intercept", *figures))
@@ -48,10 +67,10 @@ def logistic_table(estimates: Estimates, target: str) -> pd.DataFrame:
     return table.loc[list(labels[target][1:])] if len(labels[target]) > 2 else table.droplevel(0)
 
 
-def moment_table(whole: Cluster, variables: Mapping[str, Variable]) -> pd.DataFrame:
+def moment_table(whole: Cluster, estimates: Estimates, walds: Walds) -> pd.DataFrame:
     """Each cell's moments with standard errors. Continuous given variables are at their means."""
     names, numeric = whole.piece.normals, whole.piece.parents & whole.piece.continuous
-    estimate = whole.estimate
+    variables = estimates.variables
     strata = whole.strata.margin(whole.piece.parents - numeric)
     strata = strata.with_columns({n: np.full(len(strata), whole.places[n].mean) for n in numeric})
     rows, cells = whole.cells(strata)
@@ -59,29 +78,39 @@ def moment_table(whole: Cluster, variables: Mapping[str, Variable]) -> pd.DataFr
         len(rows) * (len(names) + 1) ** 2, "Listing the moments", "Fit a margin.", MOST_EFFECTS
     )
     where = cell_names(rows, [name for name in variables if name in rows.columns], variables)
-    frames = []
+    moments: list[tuple[str, tuple[str, ...], Floats, Floats]] = []
     if whole.piece.responses.difference(names):
         shares = cells.weights / np.bincount(cells.stratum, cells.weights)[cells.stratum]
-        frames.append(("probability", "", shares, shares[:, None] * cells.scores))
-    frames += _normal_moments(cells, names, *whole.coding.scales(names))
+        moments.append(("probability", (), shares, shares[:, None] * cells.scores))
+    moments += _normal_moments(cells, names, *whole.coding.scales(names))
+    listed = [
+        Estimands(
+            ("moments", parameter, *about),
+            values,
+            [estimates.density.gradient(whole, gradients)],
+            _ROLES.get(parameter, Role.SPREAD),
+            about[0] if parameter == "mean" else None,
+        )
+        for parameter, about, values, gradients in moments
+    ]
     tables = [
         pd.DataFrame(
             {
                 "cell": where,
                 "parameter": parameter,
-                "variables": label,
-                "estimate": values,
-                "se": np.sqrt(estimate.variance(gradients)),
+                "variables": ", ".join(about),
+                "estimate": wald.values,
+                "se": wald.se,
             }
         )
-        for parameter, label, values, gradients in frames
+        for (parameter, about, _, _), wald in zip(moments, walds(listed), strict=True)
     ]
     return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
 
 
 def _normal_moments(
     cells: Cells, names: Sequence[str], centres: Floats, spreads: Floats
-) -> Iterator[tuple[str, str, Floats, Floats]]:
+) -> Iterator[tuple[str, tuple[str, ...], Floats, Floats]]:
     """Each moment with its gradient, which is its covariance with each parameter's statistic."""
     (a, b), (means, padded) = cells.pairs, cells.padded
     sigma, precision = padded[cells.which], np.linalg.inv(cells.covariances)[cells.which]
@@ -89,12 +118,17 @@ def _normal_moments(
         gradient = cells.design * (
             sigma[:, i + 1, a] * means[:, b] + sigma[:, i + 1, b] * means[:, a]
         )
-        yield "mean", name, centres[i] + spreads[i] * cells.means[:, i], spreads[i] * gradient
+        yield "mean", (name,), centres[i] + spreads[i] * cells.means[:, i], spreads[i] * gradient
     for i, j in combinations_with_replacement(range(len(names)), 2):
         first, second, scale = sigma[:, i + 1], sigma[:, j + 1], spreads[i] * spreads[j]
         gradient = cells.design * (first[:, a] * second[:, b] + first[:, b] * second[:, a])
-        label = ("variance", names[i]) if i == j else ("covariance", f"{names[i]}, {names[j]}")
-        yield *label, scale * first[:, j + 1], scale * gradient
+        about = (names[i],) if i == j else (names[i], names[j])
+        yield (
+            "variance" if i == j else "covariance",
+            about,
+            scale * first[:, j + 1],
+            scale * gradient,
+        )
     for i, j in combinations(range(len(names)), 2):
         if (own := (a == i + 1) & (b == j + 1)).any():
             root = np.sqrt(precision[:, i, i] * precision[:, j, j])
@@ -103,4 +137,4 @@ def _normal_moments(
                 np.outer(partial / precision[:, k, k], (a == k + 1) & (b == k + 1)) for k in (i, j)
             )
             gradient = cells.design * (np.outer(1 / root, own) + diagonal)
-            yield "partial correlation", f"{names[i]}, {names[j]}", partial, gradient
+            yield "partial correlation", (names[i], names[j]), partial, gradient

@@ -1,18 +1,17 @@
 """A piece laid out on a junction tree."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 
 from chaingraph.families.interaction.coding import Coding
+from chaingraph.families.protocol import Margins
 from chaingraph.numerics.solvers.information import Patch
-from chaingraph.numerics.tables.table import Location, Table
+from chaingraph.numerics.tables.table import Location
 from chaingraph.structure.graphs import Clique, junction_tree
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
 from chaingraph.structure.terms import Term
-
-Margins = Callable[[Variables], Table]  # the positive cells of any margin of one distribution
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What both ways of estimating an underlying normal model start from, and what they give."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
@@ -36,16 +36,28 @@ class Parameters:
     means: Floats
     spreads: Floats
 
+    @property
+    def blocks(self) -> list[Floats]:
+        """The correlations, and then each variable's thresholds and slopes, or means and spread."""
+        cuts, means = self.thresholds, self.means.T
+        discrete = [np.append(cuts[i], means[i, 1:]) for i in range(len(cuts))]
+        numeric = [np.append(means[i], self.spreads[i]) for i in range(len(cuts), len(means))]
+        return [self.correlation[np.triu_indices(len(means), 1)], *discrete, *numeric]
+
+    @property
+    def vector(self) -> Floats:
+        return np.concatenate(self.blocks)
+
 
 @dataclass(frozen=True)
 class LatentEstimate:
     parameters: Parameters
-    covariance: Floats | None  # of the correlations above the diagonal
-    margin_covariances: list[Floats] | None  # of each variable's thresholds and coefficients
+    covariance: Floats | None  # of `parameters.vector`
     loglik: float | None
     converged: bool
     separated: dict[str, Estimate]  # the probits that predict some people perfectly
     singular: bool = False  # the likelihood rises all the way to a singular matrix
+    scores: Callable[[Table], Floats] | None = None  # by row; a loaded fit has no use for them
 
 
 @dataclass(frozen=True)
@@ -58,21 +70,20 @@ class Setting:
     basis: Basis
     rows: Table
     working: Floats
+    sizes: Mapping[str, int]
 
     @classmethod
     def of(cls, model: LatentNormal, data: Data) -> "Setting":
         for name in model.names:
             _check_ordered(name, data)
         names = sorted(model.names, key=lambda name: name not in data.sizes)
-        covariates = [(Expression.of(name),) for name in data.variables if name in model.given]
-        design = Design.of(
-            Regression.from_terms(Expression.of(names[0]), [(), *covariates]), data.variables
-        )
+        design = covariate_design(model, data)
         few = prod(data.sizes.get(name, len(data.table)) for name in model.variables) < 10**9
         rows = data.table.margin(model.variables) if few else data.table.select(model.variables)
         matrix = design.matrix(rows)
         basis = Basis.of(matrix, rows.weights)
-        for columns in basis.dependencies:
+        if basis.dependencies:
+            columns = basis.dependencies[0]
             raise DataError(
                 f"{listing(design.names[column] for column in columns)} are linearly dependent. "
                 "Leave one of them out."
@@ -84,7 +95,12 @@ class Setting:
             basis,
             rows,
             basis.working(matrix),
+            data.sizes,
         )
+
+    def on(self, rows: Table) -> "Setting":
+        """Return the same coordinates for other rows."""
+        return replace(self, rows=rows, working=self.basis.working(self.design.matrix(rows)))
 
     @cached_property
     def regressions(self) -> tuple[Floats, Floats]:
@@ -95,7 +111,8 @@ class Setting:
         for column in np.flatnonzero(np.abs(residuals).max(axis=0) <= floor):
             raise PerfectFitError(
                 f"{self.names[self.discrete + column]} is constant, or an exact function of the "
-                "given variables. Leave it out."
+                "given variables.",
+                "Leave it out.",
             )
         return coefficients, residuals
 
@@ -111,11 +128,15 @@ class Setting:
     def probits(self, extra: Floats) -> list[Ordinal]:
         design, rows = np.hstack([self.working[:, 1:], extra]), self.rows
         return [
-            Ordinal(
-                design, rows.columns[n], rows.weights, LINKS["probit"], int(rows.columns[n].max())
-            )
+            Ordinal(design, rows.columns[n], rows.weights, LINKS["probit"], self.sizes[n] - 1)
             for n in self.names[: self.discrete]
         ]
+
+
+def covariate_design(model: LatentNormal, data: Data) -> Design:
+    covariates = [(Expression.of(name),) for name in data.variables if name in model.given]
+    regression = Regression.from_terms(Expression.of(model.names[0]), [(), *covariates])
+    return Design.of(regression, data.variables)
 
 
 def separated_probits(setting: Setting, alone: Sequence[Solution]) -> dict[str, Estimate]:

@@ -1,40 +1,34 @@
 """A fitted underlying normal model."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from chaingraph.data.dataset import Data
-from chaingraph.display.progress import shown
-from chaingraph.display.summary import Block, Notes, plain
 from chaingraph.errors import DataError, ModelError, check_choice, listing
-from chaingraph.families.base import given_margin
-from chaingraph.families.effects import effect_rows
-from chaingraph.families.goodness import is_small_table, table_test
+from chaingraph.families.base import Coefficients
+from chaingraph.families.effects import EffectKey, EffectMeasure, PerStep, Versus
 from chaingraph.families.joint import JointFit
 from chaingraph.families.latent.distribution import Underlying
-from chaingraph.families.latent.estimation import LatentEstimate, Setting
-from chaingraph.families.latent.joint_likelihood import full_likelihood
-from chaingraph.families.latent.pairs import pair_by_pair
-from chaingraph.families.latent.remarks import explained
+from chaingraph.families.latent.estimation import LatentEstimate
+from chaingraph.families.latent.part import LatentPart
 from chaingraph.families.latent.sampling import Sampling
 from chaingraph.families.latent.zeros import LatentZeros, negligible
+from chaingraph.families.parts import EstimandKey, Estimands, Role
+from chaingraph.notes import caution
 from chaingraph.numerics.arrays import Floats
-from chaingraph.numerics.distributions.propagation import discrete_only
 from chaingraph.numerics.underlying.partial import partial_correlations, partial_gradients
 from chaingraph.numerics.underlying.probits import correlation_matrix
+from chaingraph.progress import shown
+from chaingraph.results import plain
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.names import Names, read_names
-
-_MOST_JOINT_BY_DEFAULT = 4
-_MOST_TESTED_CELLS = 5000
-_MOST_COLUMNS_SHOWN = 12
-_MOST_WITH_ERRORS = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -42,8 +36,15 @@ class LatentFit(JointFit[LatentNormal]):
     """Latent variances are 1. With given variables, correlations are those of the residuals."""
 
     method: str
-    underlying: Underlying
-    result: LatentEstimate
+    part: LatentPart
+
+    @property
+    def underlying(self) -> Underlying:
+        return self.part.underlying
+
+    @property
+    def result(self) -> LatentEstimate:
+        return self.part.result
 
     @property
     def kind(self) -> str:
@@ -57,8 +58,9 @@ class LatentFit(JointFit[LatentNormal]):
     @property
     def correlation_se(self) -> pd.DataFrame | None:
         """None with se=False, or where the likelihood rises to a singular matrix."""
-        covariance = self.result.covariance
-        return None if covariance is None else self._errors(covariance.diagonal())
+        if self.result.covariance is None:
+            return None
+        return self._errors(self._correlation_covariance.diagonal())
 
     @property
     def is_positive_definite(self) -> bool:
@@ -77,27 +79,20 @@ class LatentFit(JointFit[LatentNormal]):
         if self.result.covariance is None or not self.is_positive_definite:
             return None
         gradients = partial_gradients(self._matrix, *np.triu_indices(len(self._matrix), 1))
-        return self._errors(np.einsum("ij,ij->i", gradients @ self.result.covariance, gradients))
+        return self._errors(
+            np.einsum("ij,ij->i", gradients @ self._correlation_covariance, gradients)
+        )
 
     @property
     def thresholds(self) -> dict[str, Floats]:
         """The increasing cut points of each discrete variable, with the covariates at zero."""
-        return {name: table[0] for name, (table, _) in self._margins.items() if table.size}
+        return {name: cuts.values for name, cuts in self._thresholds.items()}
 
     @property
     def thresholds_se(self) -> dict[str, Floats]:
         """NaN where a threshold has no finite estimate."""
-        return {name: table[1] for name, (table, _) in self._margins.items() if table.size}
-
-    @property
-    def params(self) -> "pd.Series[float]":
-        """The coefficients of the covariates, by response. A discrete one has no intercept."""
-        return self._coefficients["estimate"]
-
-    @property
-    def se(self) -> "pd.Series[float]":
-        """The standard errors of `params`."""
-        return self._coefficients["se"]
+        walds = self.walds(list(self._thresholds.values()))
+        return {name: wald.se for name, wald in zip(self._thresholds, walds, strict=True)}
 
     def repaired(self, least: float = 1e-4) -> pd.DataFrame:
         """The correlations with small eigenvalues raised to `least`, and rescaled.
@@ -134,36 +129,91 @@ class LatentFit(JointFit[LatentNormal]):
         penalty = math.log(self.n) if criterion == "bic" else 2.0
         chosen = negligible(*self._fisher_z(rows, columns), self.n, penalty)
         test = self.test_zeros((names[rows[index]], names[columns[index]]) for index in chosen)
-        note = f"The zeros were chosen by {criterion.upper()}, which the test does not allow for."
-        return replace(test, notes=[*test.notes, note])
-
-    def conf_int(self, level: float = 0.95) -> pd.DataFrame:
-        """Intervals for the coefficients. `effects` has those of the correlations too."""
-        values, errors = self._coefficients.to_numpy().T
-        lower, upper = self.sampling.coefficient_limits(values, errors, level)
-        return pd.DataFrame({"lower": lower, "upper": upper}, self._coefficients.index)
+        note = caution("zeros were chosen", criterion=criterion.upper())
+        return replace(test, remarks=[*test.remarks, note])
 
     @property
     def sampling(self) -> Sampling:
-        return Sampling(self.n, len(self.underlying.design.names), self.method == "pairwise")
+        """That of the correlations."""
+        return self._sampling(self._role_of_correlations)
 
-    def effects_by_edge(self, level: float) -> Iterator[pd.DataFrame]:
-        errors, correlation = self.correlation_se, self.correlation
-        design, labels = self.underlying.design, {n: v.labels for n, v in self.variables.items()}
+    def coefficient_estimands(self) -> Iterator[Coefficients]:
+        """They are those of the covariates. A discrete response has no intercept."""
+        terms = self.underlying.design.names
+        for name in self.model.names:
+            columns = range(self.variables[name].is_discrete, len(terms))
+            estimands = self._slopes(("coefficients", name), name, columns)
+            yield Coefficients(name, [terms[j] for j in columns], estimands)
+
+    def effect_estimands(self) -> Iterator[tuple[list[EffectKey], Estimands]]:
+        columns = self.underlying.design.columns
         for index, name in enumerate(self.model.names):
-            for column, [(factor, code)] in zip(design.names[1:], design.columns[1:], strict=True):
-                levels = labels[factor.text]
-                contrast = "per unit" if code is None else f"{levels[code]} vs {levels[0]}"
-                on_mean = "slope" if code is None else "mean difference"
-                measure = "probit difference" if labels[name] else on_mean
-                values, spread = self._coefficients.loc[[(name, column)]].to_numpy().T
-                limits = self.sampling.coefficient_limits(values, spread, level)
-                yield effect_rows([name, "", factor.text, contrast, "", measure], values, limits)
-            if earlier := list(self.model.names[:index]):
-                values = correlation[name][earlier].to_numpy()
-                spread = np.nan * values if errors is None else errors[name][earlier].to_numpy()
-                limits = self.sampling.correlation_limits(values, spread, level)
-                yield effect_rows([name, "", earlier, "", "", "correlation"], values, limits)
+            if len(columns) > 1:
+                keys = [
+                    self._slope_key(name, factor.text, code) for [(factor, code)] in columns[1:]
+                ]
+                yield keys, self._slopes(("effects", name), name, range(1, len(columns)))
+            if earlier := self.model.names[:index]:
+                measure = EffectMeasure.CORRELATION
+                keys = [EffectKey(name, name, None, other, None, (), measure) for other in earlier]
+                yield keys, self._correlations(("correlations", name), [(name, v) for v in earlier])
+
+    def constraints(self, smaller: LatentNormal) -> list[Estimands]:
+        """They are the slopes of the covariates that the smaller model lacks."""
+        design = self.underlying.design
+        columns = [
+            j
+            for j, keys in enumerate(design.columns)
+            if keys and keys[0][0].text not in smaller.given
+        ]
+        return [self._slopes((), name, columns) for name in self.model.names] if columns else []
+
+    def fold_errors(self) -> None:
+        super().fold_errors()
+        _ = self.thresholds_se, self.correlation_se
+
+    @property
+    def _indexed_by_response(self) -> bool:
+        return True
+
+    def _sampling(self, role: Role) -> Sampling:
+        sandwich = self.method == "pairwise" or self.errors.is_robust(role)
+        return Sampling(self.n, len(self.underlying.design.names), sandwich)
+
+    @property
+    def _role_of_correlations(self) -> Role:
+        """Those with a discrete variable are defined by normality, so they are taken on trust."""
+        return Role.ODDS if self.result.parameters.thresholds else Role.SPREAD
+
+    def _slope_key(self, response: str, covariate: str, code: int | None) -> EffectKey:
+        levels = self.variables[covariate].labels
+        contrast = PerStep() if code is None else Versus(levels[code], levels[0])
+        measure = EffectMeasure.on_mean(per_unit=code is None)
+        if self.variables[response].is_discrete:
+            measure = EffectMeasure.PROBIT_DIFFERENCE
+        return EffectKey(response, response, None, covariate, contrast, (), measure)
+
+    def _correlations(self, key: EstimandKey, pairs: Sequence[tuple[str, str]]) -> Estimands:
+        size, place = len(self._matrix), {name: i for i, name in enumerate(self.underlying.names)}
+        ends = np.array([(place[u], place[v]) for u, v in pairs], np.intp).reshape(-1, 2)
+        low, high = np.sort(ends).T
+        positions = low * (2 * size - low - 3) // 2 + high - 1  # in the upper triangle, row by row
+        chosen = sparse.eye_array(size * (size - 1) // 2, format="csr")[positions]
+        estimands = self.part.estimands(
+            key, 0, sparse.csr_array(chosen), self._role_of_correlations
+        )
+        return self.sampling.of_correlations(estimands)
+
+    @cached_property
+    def _correlation_covariance(self) -> Floats:
+        covariance, count = self.result.covariance, self.part.starts[1]
+        assert covariance is not None
+        if self.method == "pairwise" or not (count and self.sampling.sandwich):
+            return covariance[:count, :count]
+        estimands = self._correlations(
+            ("correlations",), list(combinations(self.underlying.names, 2))
+        )
+        return self.errors.matrix(estimands.key, [estimands])
 
     def to_dict(self) -> dict[str, Any]:
         names = ("correlation", "correlation_se", "partial_correlation", "partial_correlation_se")
@@ -171,49 +221,6 @@ class LatentFit(JointFit[LatentNormal]):
         matrices = {name: None if own is None else own.to_dict() for name, own in tables.items()}
         rest = self._plain("method", "thresholds", "thresholds_se", "params", "se")
         return super().to_dict() | plain(**matrices) | rest
-
-    def _effect_blocks(self) -> tuple[Block, ...]:
-        blocks: list[Block] = []
-        if len(self._matrix) <= _MOST_COLUMNS_SHOWN:
-            wide = len(self._matrix) > _MOST_WITH_ERRORS
-            errors = (None, None) if wide else (self.correlation_se, self.partial_correlation_se)
-            captions = (
-                "Correlations",
-                "Partial correlations, given all the other underlying variables",
-            )
-            for caption, values, se in zip(
-                captions, (self.correlation, self.partial_correlation), errors, strict=True
-            ):
-                if values is not None and (not blocks or len(values) > 2):
-                    blocks += [
-                        caption + " (standard errors)" * (se is not None),
-                        _triangle(values, se),
-                    ]
-            if wide and self.correlation_se is not None:
-                largest = np.nanmax(self.correlation_se.to_numpy())
-                blocks.append(f"The correlations have standard errors of up to {largest:.2f}.")
-        else:
-            blocks += [
-                "The strongest correlations; for them all see `.correlation`, or --json.",
-                self._strongest(),
-            ]
-        cuts = [
-            f"{name}: {', '.join(map(_two_places, cuts))}" for name, cuts in self.thresholds.items()
-        ]
-        blocks += ["Thresholds", Notes(cuts)] if cuts else []
-        return (*blocks, *(super()._effect_blocks() if self.model.given else ()))
-
-    def _shown_effects(self) -> Iterator[pd.DataFrame]:
-        return (
-            rows for rows in self.effects_by_edge(0.95) if rows["measure"].iloc[0] != "correlation"
-        )
-
-    def _strongest(self) -> pd.DataFrame:
-        effects = self.effects().query("measure == 'correlation'")
-        top = effects.loc[effects["estimate"].abs().nlargest(20).index]
-        return top[["variable", "response", "estimate", "lower", "upper"]].set_axis(
-            ["first", "second", "correlation", "lower 95%", "upper 95%"], axis="columns"
-        )
 
     @property
     def _matrix(self) -> Floats:
@@ -240,110 +247,34 @@ class LatentFit(JointFit[LatentNormal]):
             raise ModelError("Tests need standard errors. Leave out se=False (--no-se).")
         values = partial_correlations(self._matrix)[rows, columns]
         gradients = partial_gradients(self._matrix, rows, columns) / (1 - values**2)[:, None]
-        return np.arctanh(values), gradients @ self.result.covariance @ gradients.T
+        return np.arctanh(values), gradients @ self._correlation_covariance @ gradients.T
 
     @cached_property
-    def _margins(self) -> dict[str, tuple[Floats, Floats]]:
-        """For each response, its thresholds and its coefficients, each above their errors."""
-        parameters, transform, found = self.result.parameters, self.underlying.transform, {}
-        for index, name in enumerate(self.underlying.names):
-            values, rows, cuts = parameters.means[:, index], transform, 0
-            if self.variables[name].is_discrete:
-                cuts = len(parameters.thresholds[index])
-                values = np.append(parameters.thresholds[index], values[1:])
-                shifted = [np.eye(cuts), -transform[[0] * cuts, 1:]]
-                rows = np.block(
-                    [shifted, [np.zeros((len(transform) - 1, cuts)), transform[1:, 1:]]]
-                )
-            covariances, errors = self.result.margin_covariances, np.full(len(rows), np.nan)
-            if covariances is not None:
-                errors = np.sqrt(np.einsum("ij,jk,ik->i", rows, covariances[index], rows).clip(0))
-            table = np.array([rows @ values, errors])
-            if name in self.result.separated:
-                alone = self.result.separated[name]
-                contrasts = np.pad(rows, ((0, 0), (0, len(alone.values) - len(values))))
-                table[:, np.isnan(alone.variance(contrasts))] = np.nan
-            found[name] = table[:, :cuts], table[:, cuts:]
-        return {name: found[name] for name in self.model.names}
+    def _thresholds(self) -> dict[str, Estimands]:
+        listed, origin = {}, self.underlying.transform[0, 1:]
+        for name in self.model.names:
+            if cuts := max(0, len(self.variables[name].labels) - 1):
+                contrasts = np.hstack([np.eye(cuts), -np.tile(origin, (cuts, 1))])
+                listed[name] = self._of_margin(("thresholds", name), name, contrasts)
+        return listed
 
-    @cached_property
-    def _coefficients(self) -> pd.DataFrame:
-        terms = self.underlying.design.names
-        tables = {
-            name: pd.DataFrame(table.T, terms[len(terms) - table.shape[1] :], ["estimate", "se"])
-            for name, (_, table) in self._margins.items()
-        }
-        return pd.concat(tables)
-
-
-def fit_latent(model: LatentNormal, data: Data) -> LatentFit:
-    """Fit to data that are complete and hold only the model's variables."""
-    setting = Setting.of(model, data)
-    method = model.method or ("ml" if setting.discrete <= _MOST_JOINT_BY_DEFAULT else "pairwise")
-    if method == "pairwise":
-        data.check_has_people("Pairwise estimation needs")
-    result = (full_likelihood if method == "ml" else pair_by_pair)(setting, model.se)
-    if result.separated and model.given:
-        setting.check_not_determined()
-    result, remarks = explained(result, setting.names, method)
-    parameters, size = result.parameters, len(setting.names)
-    underlying = Underlying(
-        setting.names, model.given, data.sizes, setting.design, setting.basis.transform, parameters
-    )
-    n_params = (
-        size * (size - 1) // 2
-        + parameters.means.size
-        + sum(len(cuts) - 1 for cuts in parameters.thresholds)
-        + size
-        - setting.discrete
-    )
-    sound = (
-        result.converged
-        and not result.separated
-        and not result.singular
-        and np.abs(np.triu(parameters.correlation, 1)).max() < 1
-    )
-    test = None
-    if (
-        result.loglik is not None
-        and sound
-        and is_small_table(data)
-        and math.prod(data.sizes.values()) <= _MOST_TESTED_CELLS
-    ):
-        factors = discrete_only(underlying.factors)
-        test = table_test(
-            data, model.given, factors, result.loglik, (n_params, n_params), lambda _: 0.0
+    def _slopes(self, key: EstimandKey, name: str, columns: Sequence[int]) -> Estimands:
+        rows, cuts = self.underlying.transform[list(columns)], len(self.variables[name].labels) - 1
+        # A discrete response has thresholds before its slopes, and a continuous one a spread after them.
+        contrasts = (
+            np.pad(rows[:, 1:], ((0, 0), (cuts, 0))) if cuts > 0 else np.pad(rows, ((0, 0), (0, 1)))
         )
-    return LatentFit(
-        model=model,
-        variables=data.variables,
-        n=data.n,
-        loglik=result.loglik,
-        n_params=n_params,
-        converged=bool(sound),
-        test=test,
-        strata=given_margin(data, model.given, underlying.factors),
-        factors=underlying.factors,
-        data_notes=data.reading_notes,
-        remarks=[*data.losses, *remarks],
-        method=method,
-        underlying=underlying,
-        result=result,
-    )
+        return self._of_margin(key, name, contrasts)
 
-
-def _two_places(value: float) -> str:
-    return "–" if np.isnan(value) else f"{value:.2f}"
-
-
-def _triangle(values: pd.DataFrame, errors: pd.DataFrame | None) -> pd.DataFrame:
-    def cell(i: int, j: int) -> str:
-        error = np.nan if errors is None else errors.to_numpy()[i, j]
-        return f"{values.to_numpy()[i, j]:.2f}" + (f" ({error:.2f})" if error > 1e-9 else "")
-
-    labels = [f"{number} {name}" for number, name in enumerate(values.index, start=1)]
-    before = range(len(values) - 1)
-    rows = [
-        [label, *(cell(i, j) if j < i else "" for j in before)] for i, label in enumerate(labels)
-    ]
-    return pd.DataFrame(rows, columns=["", *(str(j + 1) for j in before)])
+    def _of_margin(self, key: EstimandKey, name: str, contrasts: Floats) -> Estimands:
+        role = Role.ODDS if self.variables[name].is_discrete else Role.MEAN
+        block = 1 + self.underlying.names.index(name)
+        estimands = replace(self.part.estimands(key, block, contrasts, role), response=name)
+        if name in self.result.separated:
+            alone = self.result.separated[name]
+            padded = np.pad(contrasts, ((0, 0), (0, len(alone.values) - contrasts.shape[1])))
+            values = np.where(np.isnan(alone.variance(padded)), np.nan, estimands.values)
+            estimands = replace(estimands, values=values)
+        if role is Role.MEAN and self.errors.is_robust(role):
+            return estimands  # its leverages correct it
+        return self._sampling(role).of_coefficients(estimands)

@@ -1,6 +1,7 @@
 """Estimating an underlying normal model by its full likelihood."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from chaingraph.families.latent.estimation import (
 )
 from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, check_size
 from chaingraph.numerics.basis import Basis, triangular
+from chaingraph.numerics.tables.table import Table
 from chaingraph.numerics.underlying.probits import JointProbits, correlation_matrix
 
 
@@ -69,27 +71,44 @@ def full_likelihood(setting: Setting, se: bool) -> LatentEstimate:
     # On the way to a boundary the likelihood goes flat, or the matrix goes singular first.
     least = np.linalg.eigvalsh(correlation_matrix(values[entries], k)).min(initial=1)
     singular = bool(least < 1e-4 or (inverse.diagonal()[entries] > 25).any())
-    result = LatentEstimate(parameters(point), None, None, loglik, converged, separated, singular)
+    result = LatentEstimate(parameters(point), None, loglik, converged, separated, singular)
     if not se or singular:
         return result
     variances = np.concatenate([np.ones(width * q), 1 + np.eye(q)[upper]]) / n
     check_size(
         len(point) ** 2, "The covariance of the estimates", "Pass se=False.", MOST_ENTRIES // 8
     )
-    slopes = _jacobian(lambda at: np.concatenate(_blocks(parameters(at))), point)
+    slopes = _jacobian(lambda at: parameters(at).vector, point)
     covariance = slopes @ block_diag(inverse, np.diag(variances)) @ slopes.T
-    ends = np.cumsum([len(block) for block in _blocks(result.parameters)])
-    first, *rest = (covariance[a:b, a:b] for a, b in zip([0, *ends], ends, strict=False))
-    return LatentEstimate(result.parameters, first, rest, loglik, converged, separated)
+    scores = _Scores(setting.on(setting.rows.take(slice(0))), coefficients, root, values, slopes)
+    return replace(result, covariance=covariance, scores=scores)
 
 
-def _blocks(parameters: Parameters) -> list[Floats]:
-    """The correlations, and then each variable's thresholds and coefficients."""
-    cuts, means = parameters.thresholds, parameters.means.T
-    own = [
-        np.append(cuts[i], means[i, 1:]) if i < len(cuts) else means[i] for i in range(len(means))
-    ]
-    return [parameters.correlation[np.triu_indices(len(means), 1)], *own]
+@dataclass(frozen=True)
+class _Scores:
+    """The scores of any rows. They are found for the probits and the whitened residuals first."""
+
+    setting: Setting
+    coefficients: Floats
+    root: Floats
+    values: Floats
+    jacobian: Floats  # of the parameters that are reported, by those
+
+    def __call__(self, rows: Table) -> Floats:
+        setting = self.setting.on(rows)
+        residuals = (
+            rows.matrix(setting.names[setting.discrete :]) - setting.working @ self.coefficients
+        )
+        white = np.asarray(np.linalg.solve(self.root.T, residuals.T).T, np.float64)
+        first, second = np.triu_indices(len(self.root))
+        products = white[:, first] * white[:, second]
+        parts = [
+            (setting.working[:, :, None] * white[:, None]).reshape(len(rows), -1),
+            np.where(first == second, (products - 1) / 2, products),
+        ]
+        if setting.discrete:
+            parts.insert(0, JointProbits(setting.probits(white)).scores(self.values))
+        return np.asarray(np.linalg.solve(self.jacobian.T, np.hstack(parts).T).T, np.float64)
 
 
 def _jacobian(function: Callable[[Floats], Floats], point: Floats) -> Floats:
@@ -102,6 +121,7 @@ def _residual_root(setting: Setting, residuals: Floats) -> Floats:
     for columns in Basis.of(residuals, counts).dependencies:
         raise PerfectFitError(
             f"{listing(names[column] for column in columns)} are exact functions of one another, "
-            "or too many for so few people. Leave one of them out."
+            "or too many for so few people.",
+            "Leave one of them out.",
         )
     return triangular(residuals, counts / counts.sum())

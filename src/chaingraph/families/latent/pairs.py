@@ -1,5 +1,7 @@
 """Estimating an underlying normal model pair by pair."""
 
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations
 
@@ -19,6 +21,7 @@ from chaingraph.numerics.solvers.limits import Estimate
 from chaingraph.numerics.solvers.linear import with_covariance
 from chaingraph.numerics.solvers.summed import Solution
 from chaingraph.numerics.tables.association import pair_products
+from chaingraph.numerics.tables.table import Table
 from chaingraph.numerics.underlying import pairwise
 from chaingraph.numerics.underlying.polychoric import polychorics
 from chaingraph.numerics.underlying.probits import correlation_matrix
@@ -28,81 +31,109 @@ _ROWS_AT_ONCE = 500_000
 
 
 def pair_by_pair(setting: Setting, se: bool) -> LatentEstimate:
-    """Each margin alone, and then each correlation, with sandwich errors for both stages."""
+    """Estimate each margin alone and then each correlation, with a sandwich for both stages."""
     k, counts, size = setting.discrete, setting.rows.weights, len(setting.names)
     coefficients, residuals = setting.regressions
     spreads = np.sqrt(np.average(residuals**2, axis=0, weights=counts))
     probits = setting.probits(residuals[:, :0])
     plain = setting.working.shape[1] == 1
     alone = [_thresholds(probit) if plain else probit.alone.solve() for probit in probits]
-
-    @cache
-    def margin(index: int) -> pairwise.Margin:
-        if index >= k:
-            return _normal_margin(residuals[:, index - k] / spreads[index - k], setting)
-        return _probit_margin(probits[index], alone[index].estimate)
-
+    first_stage = _Margins([s.estimate for s in alone], coefficients, spreads, setting.rows.total)
+    margin = first_stage.on(setting)
     places = list(combinations(range(size), 2))
     if se:
-        remedy = "Pass se=False."
-        check_size(
-            len(places) * max(len(places), len(counts)),
-            "The sandwich covariance",
-            remedy,
-            MOST_ENTRIES,
-        )
+        entries_held = len(places) * max(len(places), len(counts))
+        check_size(entries_held, "The sandwich covariance", "Pass se=False.", MOST_ENTRIES)
     quick = np.full((size, size), np.nan)
     if plain and k > 1:
         quick[:k, :k] = _polychorics(setting)
-    entries = quick[np.triu_indices(size, 1)]
-    influence = np.zeros((len(counts), len(places) * se), order="F")
+    entries, sensitivities = quick[np.triu_indices(size, 1)], {}
     for index, (i, j) in enumerate(places):
         if i >= k:
-            x, y = margin(i).low, margin(j).low
-            entries[index] = rho = np.clip(np.average(x * y, weights=counts), -1, 1)
-            if se:
-                influence[:, index] = (x * y - rho * (x**2 + y**2) / 2) / counts.sum()
+            entries[index] = np.clip(
+                np.average(margin(i).low * margin(j).low, weights=counts), -1, 1
+            )
     for serial in (False, True):
         wanted = np.flatnonzero(np.isnan(entries) | se).tolist()
-        own = [at for at in wanted if places[at][0] < k and (places[at][1] >= k) == serial]
+        alike = [at for at in wanted if places[at][0] < k and (places[at][1] >= k) == serial]
         step = max(1, _ROWS_AT_ONCE // len(counts))
-        for batch in (own[start : start + step] for start in range(0, len(own), step)):
-            pairs = [
-                pairwise.Pair.of(margin(places[b][0]), margin(places[b][1]), counts) for b in batch
-            ]
-            if left := {
-                b: pair for b, pair in zip(batch, pairs, strict=True) if np.isnan(entries[b])
-            }:
-                entries[list(left)] = pairwise.correlations(list(left.values()))
-            for index, pair in zip(batch, pairs, strict=True) if se else ():
-                inside = abs(entries[index]) < 1 - 1e-5
-                influence[:, index] = pair.influence(entries[index], counts) if inside else np.nan
-
+        for batch in (alike[start : start + step] for start in range(0, len(alike), step)):
+            pairs = {
+                at: pairwise.Pair.of(margin(places[at][0]), margin(places[at][1]), counts)
+                for at in batch
+            }
+            if left := [at for at in batch if np.isnan(entries[at])]:
+                entries[left] = pairwise.correlations([pairs[at] for at in left])
+            for at in batch if se else ():
+                if abs(entries[at]) < 1 - 1e-5:
+                    sensitivities[at] = pairs[at].sensitivity(entries[at], counts)
     slopes = setting.working.shape[1] - 1
     split = [np.split(s.estimate.values, [len(s.estimate.values) - slopes]) for s in alone]
-    means = np.column_stack([*(np.append(0, own) for _, own in split), coefficients])
-    found = Parameters(
+    parameters = Parameters(
         correlation_matrix(entries, size),
         [cuts for cuts, _ in split],
-        means,
+        np.column_stack([*(np.append(0, rest) for _, rest in split), coefficients]),
         np.append(np.ones(k), spreads),
     )
-    separated = separated_probits(setting, alone)
     converged = all(solution.converged for solution in alone)
+    result = LatentEstimate(parameters, None, None, converged, separated_probits(setting, alone))
     if not se:
-        return LatentEstimate(found, None, None, None, converged, separated)
-    by_margin = [
-        m.influence[:, :-1] * s if m.continuous else m.influence
-        for m, s in zip(map(margin, range(size)), found.spreads, strict=True)
-    ]
-    return LatentEstimate(
-        found,
-        gram(influence, counts),
-        [gram(part, counts) for part in by_margin],
-        None,
-        converged,
-        separated,
-    )
+        return result
+    blank = setting.on(setting.rows.take(slice(0)))
+    influence = _Influence(blank, first_stage, entries, sensitivities)
+    return replace(result, covariance=gram(influence(setting.rows), counts), scores=influence)
+
+
+@dataclass(frozen=True)
+class _Margins:
+    """The first stage: a probit for each discrete response, and a regression for each other."""
+
+    probits: Sequence[Estimate]
+    coefficients: Floats
+    spreads: Floats
+    n: float
+
+    def on(self, setting: Setting) -> Callable[[int], pairwise.Margin]:
+        """Return a function that gives each response's margin on the setting's rows."""
+        k, probits = setting.discrete, setting.probits(setting.working[:, :0])
+
+        @cache
+        def margin(index: int) -> pairwise.Margin:
+            if index < k:
+                return _probit_margin(probits[index], self.probits[index])
+            mean = setting.working @ self.coefficients[:, index - k]
+            z = (setting.rows.columns[setting.names[index]] - mean) / self.spreads[index - k]
+            return _normal_margin(z, setting.working, self.n)
+
+        return margin
+
+
+@dataclass(frozen=True)
+class _Influence:
+    """Each row's influence on the parameters, which is NaN for a correlation on its bound."""
+
+    setting: Setting
+    margins: _Margins
+    correlations: Floats
+    sensitivities: Mapping[int, pairwise.Sensitivity]
+
+    def __call__(self, rows: Table) -> Floats:
+        k, size = self.setting.discrete, len(self.setting.names)
+        margin = self.margins.on(self.setting.on(rows))
+        scales = np.append(np.ones(k), self.margins.spreads)
+        of_margins = np.hstack([margin(index).influence * scales[index] for index in range(size)])
+        count = len(self.correlations)
+        influence = np.full((len(rows), count + of_margins.shape[1]), np.nan, order="F")
+        influence[:, count:] = of_margins
+        for at, (i, j) in enumerate(combinations(range(size), 2)):
+            rho = self.correlations[at]
+            if i >= k:
+                x, y = margin(i).low, margin(j).low
+                influence[:, at] = (x * y - rho * (x**2 + y**2) / 2) / self.margins.n
+            elif at in self.sensitivities:
+                pair = pairwise.Pair.of(margin(i), margin(j), rows.weights)
+                influence[:, at] = pair.influence(rho, self.sensitivities[at])
+        return influence
 
 
 def _thresholds(probit: Ordinal) -> Solution:
@@ -140,8 +171,8 @@ def _probit_margin(probit: Ordinal, estimate: Estimate) -> pairwise.Margin:
     return pairwise.Margin(low, high, lower, upper, scores @ estimate.covariance, codes, False)
 
 
-def _normal_margin(z: Floats, setting: Setting) -> pairwise.Margin:
+def _normal_margin(z: Floats, working: Floats, n: float) -> pairwise.Margin:
     """The parameters are the standardised coefficients and the log of the spread."""
-    gradient = -np.column_stack([setting.working, z])
-    influence = np.column_stack([setting.working * z[:, None], (z**2 - 1) / 2]) / setting.rows.total
+    gradient = -np.column_stack([working, z])
+    influence = np.column_stack([working * z[:, None], (z**2 - 1) / 2]) / n
     return pairwise.Margin(z, z, gradient, gradient, influence, None, True)

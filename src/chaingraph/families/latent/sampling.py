@@ -1,12 +1,11 @@
 """Intervals and tests that allow for the standard errors being estimates themselves."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
-import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from chaingraph.families.effects import Limits, about, critical_value
-from chaingraph.numerics.arrays import Floats
+from chaingraph.families.parts import Estimands
 
 
 @dataclass(frozen=True)
@@ -17,18 +16,20 @@ class Sampling:
     columns: int  # of the covariates' design, the intercept included
     sandwich: bool
 
-    def coefficient_limits(self, values: Floats, errors: Floats, level: float) -> Limits:
-        spare = max(1, self.n - self.columns)
-        df = min(spare, self._sandwich_df(1)) if self.sandwich else spare
-        return about(values, critical_value(level, df) * np.sqrt(self.n / spare) * errors)
+    def of_coefficients(self, estimands: Estimands) -> Estimands:
+        residual_df = max(1, self.n - self.columns)
+        df = min(residual_df, self._sandwich_df(1)) if self.sandwich else residual_df
+        return replace(estimands, df=df, stretch=math.sqrt(self.n / residual_df))
 
-    def correlation_limits(self, values: Floats, errors: Floats, level: float) -> Limits:
-        """On Fisher's scale, which keeps them within ±1."""
-        quantile = critical_value(level, self._sandwich_df(1) if self.sandwich else None)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            inflation = np.sqrt(np.divide(self.n, max(0, self.n - self.columns - 2)))
-            low, high = about(np.arctanh(values), quantile * inflation * errors / (1 - values**2))
-            return np.tanh(low), np.tanh(high)
+    def of_correlations(self, estimands: Estimands) -> Estimands:
+        """Their intervals are on Fisher's scale, which keeps them within ±1."""
+        residual_df = self.n - self.columns - 2
+        return replace(
+            estimands,
+            df=self._sandwich_df(1) if self.sandwich else math.inf,
+            stretch=math.sqrt(self.n / residual_df) if residual_df > 0 else math.inf,
+            correlations=True,
+        )
 
     def tail(self, wald: float, df: int, variables: int) -> float:
         """Of partial correlations on Fisher's scale, whose variance grows with all they are given.

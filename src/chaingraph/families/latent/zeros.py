@@ -3,34 +3,31 @@
 Pearson's formula with n would treat the latent variables as seen, and find false edges.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 
-from chaingraph.display.figures import Axes
-from chaingraph.display.graph.diagram import Diagram, notebook_pictures
-from chaingraph.display.numbers import p_text, statistic
-from chaingraph.display.summary import Facts, Html, Notes, Result, Section, Summary
-from chaingraph.errors import listing
 from chaingraph.families.latent.sampling import Sampling
+from chaingraph.notes import Note, caution
 from chaingraph.numerics.arrays import Floats
+from chaingraph.results import Drawable, Noted, Result
 
 _PEOPLE_PER_ZERO = 10  # with fewer, the covariance of many estimates is too rough to invert
 
 
 @dataclass(frozen=True, repr=False)
-class LatentZeros(Result):
+class LatentZeros(Result, Noted, Drawable):
     """A Wald test that some partial correlations of the underlying variables are all 0."""
 
     names: Sequence[str]
     zeros: list[tuple[str, str]]
     statistic: float | None
     p_value: float | None
-    notes: Sequence[str]
+    remarks: Sequence[Note]
     given: frozenset[str] = frozenset()
     estimates: pd.DataFrame | None = None  # the partial correlations, with no zeros imposed
 
@@ -45,7 +42,7 @@ class LatentZeros(Result):
     ) -> "LatentZeros":
         df = len(zeros)
         if df > 1 and df * _PEOPLE_PER_ZERO > sampling.n:
-            note = f"A joint test of {df:,} zeros needs {df * _PEOPLE_PER_ZERO:,} people."
+            note = caution("too few for zeros", zeros=df, needed=df * _PEOPLE_PER_ZERO)
             return cls(names, zeros, None, None, [note])
         wald = float(values @ np.linalg.solve(covariance, values))
         return cls(names, zeros, wald, sampling.tail(wald, df, len(names)) if df else None, [])
@@ -60,50 +57,6 @@ class LatentZeros(Result):
         graph: nx.Graph[str] = nx.complete_graph(self.names)
         graph.remove_edges_from(self.zeros)
         return graph
-
-    def diagram(self) -> Diagram:
-        """The graph, with the sign and size of each partial correlation that is kept."""
-        graph = self.graph
-        nx.set_node_attributes(graph, {n: {"given": False, "continuous": True} for n in graph})
-        diagram = Diagram.of(graph)
-        if self.estimates is None:
-            return diagram
-        sizes = [float(self.estimates[edge.source][edge.target]) for edge in diagram.edges]
-        edges = [
-            edge._replace(strength=abs(size), sign=int(np.sign(size)))
-            for edge, size in zip(diagram.edges, sizes, strict=True)
-        ]
-        return replace(diagram, edges=edges, measure="the latent partial correlation")
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the graph."""
-        return self.diagram().plot(ax)
-
-    def _pictures(self) -> tuple[Html, ...]:
-        return notebook_pictures(self.plot, len(self.names))
-
-    def summary(self) -> Summary:
-        test = None
-        if self.p_value is not None:
-            test = f"{statistic(self.statistic)} on {self.df:,} df, {p_text(self.p_value)}"
-        facts = {
-            "Given": listing(self.given) or None,
-            "Edges": self._listed(self.graph.edges),
-            "Zeros": self._listed(self.zeros),
-            "Wald test": test,
-        }
-        meaning = (
-            "A zero is an independence of the underlying variables, not of their observed classes."
-        )
-        return Summary(
-            "Latent partial correlations", Section("", Facts(facts), Notes([*self.notes, meaning]))
-        )
-
-    def _listed(self, pairs: Iterable[tuple[str, str]]) -> str:
-        def size(u: str, v: str) -> str:
-            return "" if self.estimates is None else f" ({self.estimates[u][v]:.2f})"
-
-        return listing((f"{u} — {v}{size(u, v)}" for u, v in pairs), 60) or "none"
 
     def to_dict(self) -> dict[str, Any]:
         return self._plain("zeros", "given", "statistic", "df", "p_value", "graph", "notes")

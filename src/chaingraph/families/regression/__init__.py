@@ -1,1 +1,16 @@
-"""Regressions of one response."""
+"""Regressions of one response. These names are all that the rest of the library may use."""
+
+from chaingraph.families.regression.family import REGRESSION
+from chaingraph.families.regression.fit import RegressionFit
+from chaingraph.families.regression.fitted import FittedRegression
+from chaingraph.families.regression.score_draws import score_draws
+from chaingraph.families.regression.score_tests import Columns, ScoreTests
+
+__all__ = [
+    "REGRESSION",
+    "Columns",
+    "FittedRegression",
+    "RegressionFit",
+    "ScoreTests",
+    "score_draws",
+]

@@ -1,22 +1,18 @@
 """A solved regression as a function of its predictors, and as a factor of a distribution."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations, product
 
 import numpy as np
 
-from chaingraph.data.dataset import Data
 from chaingraph.families.design import Design, evaluate, invert
-from chaingraph.families.regression.problem import Problem
-from chaingraph.families.regression.responses import Linear, Response, response_of
+from chaingraph.families.regression.responses.base import Response
 from chaingraph.numerics.arrays import Column, Floats
 from chaingraph.numerics.basis import Basis
 from chaingraph.numerics.distributions.factors import Curves, Modelled
 from chaingraph.numerics.distributions.mixture import Law, Normal
 from chaingraph.numerics.distributions.propagation import AnyFactor
 from chaingraph.numerics.solvers.limits import Estimate
-from chaingraph.numerics.solvers.summed import Solution
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.regression import Regression
@@ -92,36 +88,3 @@ def _curves(model: Regression, continuous: frozenset[str]) -> Curves:
         for first, second in combinations(numeric, 2):
             found.update(map(frozenset, product(first.variables, second.variables)))
     return tuple(sorted(found, key=sorted))
-
-
-@dataclass(frozen=True)
-class Solved:
-    """A regression solved on some rows."""
-
-    problem: Problem
-    solution: Solution
-    equation: Equation
-    variance: float | None
-    factors: Sequence[AnyFactor]
-
-    @classmethod
-    def of(cls, model: Regression, data: Data) -> "Solved":
-        response, problem = response_of(model, data), Problem.of(model, data)
-        solution = response.solve(problem)
-        equation = Equation(response, problem.design, problem.basis, solution.estimate)
-        variance = response.moments(problem)[1] if isinstance(response, Linear) else None
-        factor = equation.factor(model, frozenset(data.continuous), variance)
-        return cls(problem, solution, equation, variance, [factor])
-
-    @property
-    def converged(self) -> bool:
-        return self.solution.converged
-
-    @property
-    def finite_factors(self) -> Sequence[AnyFactor]:
-        """Those of the last iterate, which are defined everywhere, unlike those of its limit."""
-        [factor], estimate = self.factors, self.equation.estimate
-        if not (isinstance(factor, Modelled) and estimate.null.size):
-            return self.factors
-        equation = replace(self.equation, estimate=estimate.finite)
-        return [replace(factor, probabilities=equation.probabilities)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import ModelError
@@ -72,6 +73,11 @@ class Problem:
     def working(self) -> Floats:
         """The design in the coordinates of the basis."""
         return self.basis.working(self.design.matrix(self.rows))
+
+    @cached_property
+    def blocks(self) -> list[Blockwise[Any]]:
+        """Where a response keeps its likelihood between passes. Clearing it frees the memory."""
+        return []
 
     def blockwise(self, make: Callable[["Problem"], Made]) -> Blockwise[Made]:
         model, design, basis, triangle = self.model, self.design, self.basis, self.triangle

@@ -3,40 +3,37 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import DataError, TooLargeError, listing
+from chaingraph.errors import DataError, TooLargeError
 from chaingraph.families.base import Fit, given_names
 from chaingraph.families.completing import EmRecord
+from chaingraph.families.covariance import Covariance
 from chaingraph.families.effects import locations
-from chaingraph.families.interaction.cluster import Cluster, united
-from chaingraph.families.interaction.coupled import CoupledDensity
-from chaingraph.families.interaction.estimates import Estimates
-from chaingraph.families.interaction.fit import InteractionFit, has_estimates, piece_remarks
-from chaingraph.families.regression.equation import Solved
-from chaingraph.families.regression.fit import RegressionFit, fit_regression
+from chaingraph.families.protocol import EmStep, FitSettings
+from chaingraph.families.registry import family_of
+from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.chains import chain_fit
-from chaingraph.fitting.complete import fit_resolved, variance_of
+from chaingraph.fitting.complete import DEFAULTS, fit_resolved, variance_of
 from chaingraph.fitting.incomplete.classes import Classes
-from chaingraph.fitting.incomplete.em import dimension
 from chaingraph.fitting.incomplete.goodness import COPIES, goodness_of_fit
 from chaingraph.fitting.incomplete.information import Information
 from chaingraph.fitting.incomplete.maximum import EmMaximum
 from chaingraph.fitting.incomplete.profiles import profiles
 from chaingraph.fitting.incomplete.remarks import ROUGH_QUADRATURE, em_remarks, not_identified
-from chaingraph.fitting.incomplete.sample import Sample, check_links, reaches, scored_steps
-from chaingraph.fitting.resolve import AnyModel
+from chaingraph.fitting.incomplete.sample import Sample, em_steps, reaches
+from chaingraph.fitting.incomplete.scores import IncompleteObservations, ObservedPart
+from chaingraph.fitting.scoring import dimension_of
+from chaingraph.notes import Note, caution
 from chaingraph.numerics.distributions.units import Scope
-from chaingraph.numerics.tables.condensing import stand_ins
 from chaingraph.numerics.tables.table import Location, Table
-from chaingraph.structure.chain import Chain
-from chaingraph.structure.model import Model
-from chaingraph.structure.regression import Regression
+from chaingraph.results import worded
+from chaingraph.structure.chain import AnyModel, Chain, steps_of
 
 _MOST_GENERIC_CELLS = 5000
 
@@ -44,30 +41,26 @@ _MOST_GENERIC_CELLS = 5000
 def fit_incomplete(
     model: AnyModel,
     data: Data,
-    variance: str | None = None,
+    settings: FitSettings = DEFAULTS,
     missing: str = "em",
     classes: Classes | None = None,
 ) -> Fit[AnyModel]:
     """Fit by EM. A step in which no value is hidden has its ordinary fit."""
     classes = classes or Classes()
-    check_links(scored_steps(model), data)
+    em_steps(model, data)
     classes.check(model)
     model, classes, notes = classes.without_idle(model)
     sample = Sample.of(data, model.responses, model.given, missing, classes)
-    steps = scored_steps(model)
+    steps = steps_of(model)
     if missing == "em" and (lacking := [n for n in sorted(model.given) if data.missing(n)]):
-        notes.append(
-            f"EM does not fill in {listing(lacking)}, which the model only conditions on. To keep "
-            "those people, model it in an earlier step of a chain."
-        )
+        notes.append(caution("given not filled in", lacking))
     if any(
         sample.hidden(s.variables, reach) for s, reach in zip(steps, reaches(steps), strict=True)
     ):
-        fit = Assembly(model, EmMaximum.of(sample, steps), variance_of(model, variance)).fit(
-            missing
-        )
+        settings = replace(settings, variance=variance_of(model, settings.variance))
+        fit = Assembly(model, EmMaximum.of(sample, steps), settings).fit(missing)
     else:
-        fit = fit_resolved(model, data, variance)
+        fit = fit_resolved(model, Workspace(data), settings)
     return replace(fit, remarks=[*notes, *fit.remarks])
 
 
@@ -75,11 +68,11 @@ def fit_incomplete(
 class Assembly:
     model: AnyModel
     maximum: EmMaximum
-    variance: str | None
+    settings: FitSettings
 
     def fit(self, missing: str) -> Fit[AnyModel]:
         model, maximum, sample = self.model, self.maximum, self.maximum.sample
-        information = None if isinstance(self.information, str) else self.information
+        information = self._identified
         latent = tuple(sample.classes.sizes)
         record = EmRecord(
             missing=missing,
@@ -92,22 +85,26 @@ class Assembly:
             else self._never_identified or None,
             unseen=tuple(sample.unseen(maximum.steps)),
             starts=max((tuple(climb.starts) for climb in maximum.climbs), key=len),
-            profiles=profiles(maximum, information) if latent else None,
+            profiles=profiles(maximum, information)
+            if latent and not self.settings.for_test
+            else None,
         )
         steps = [self._step(index, record) for index in range(len(maximum.steps))]
-        test, untested = goodness_of_fit(
-            model, maximum, record.unidentified, self.variance, self.places
-        )
+        test, untested = None, list[Note]()
+        if not self.settings.for_test:
+            lost, variance = record.unidentified, self.settings.variance
+            test, untested = goodness_of_fit(model, maximum, lost, variance, self.places)
         fit: Fit[Any] = steps[0]
         if isinstance(model, Chain):
-            fit = replace(chain_fit(model, steps, sample.data), n=sample.data.n, remarks=[])
+            fit = chain_fit(model, steps, sample.data)
+            fit = replace(fit, n=sample.data.n, remarks=[], errors=self._errors())
         settled = all(c.ascent.converged and c.error <= ROUGH_QUADRATURE for c in maximum.climbs)
         return replace(
             fit,
             loglik=maximum.loglik,
             converged=fit.converged and settled,
             test=test,
-            data_notes=sample.data.reading_notes,
+            data_remarks=sample.data.remarks,
             remarks=[
                 *sample.data.losses,
                 *em_remarks(maximum, record, self.information),
@@ -118,17 +115,30 @@ class Assembly:
         )
 
     @cached_property
-    def information(self) -> Information | str:
-        """Or the reason why there is none."""
+    def information(self) -> Information | Note:
+        """The observed information, or a note on why there is none."""
         try:
-            found = Information.of(self.maximum, self._hidden_steps, self.places)
+            information = Information.of(self.maximum, self._hidden_steps, self.places)
         except (TooLargeError, DataError) as error:
-            return f"There are no standard errors, and no check of identifiability. {error}"
-        return (
-            not_identified(self._never_identified, self.model.variables)
-            if self._never_identified > found.unidentified
-            else found
-        )
+            return caution("no information", reason=str(error))
+        if self._never_identified > information.unidentified:
+            return not_identified(self._never_identified, self.model.variables)
+        return information
+
+    @property
+    def _identified(self) -> Information | None:
+        return None if isinstance(self.information, Note) else self.information
+
+    @cached_property
+    def _observations(self) -> IncompleteObservations | None:
+        if (information := self._identified) is None:
+            return None
+        rows = self.maximum.sample.rows
+        return IncompleteObservations(rows, ObservedPart.of(self.maximum, information))
+
+    def _errors(self) -> Covariance:
+        """Without an information there are no errors of either kind."""
+        return Covariance(self.settings.vcov if self._observations else "model", self._observations)
 
     @cached_property
     def _never_identified(self) -> int:
@@ -170,16 +180,18 @@ class Assembly:
         step, tasks = maximum.steps[index], maximum.by_step[index]
         if index not in self._hidden_steps:
             rows = replace(sample.data.complete(step.variables), losses=())
-            return fit_resolved(step, rows, self.variance)
+            in_chain = isinstance(self.model, Chain)
+            return fit_resolved(step, Workspace(rows), replace(self.settings, in_chain=in_chain))
         shared: dict[str, Any] = {
             "model": step,
             "variables": {n: v for n, v in sample.data.variables.items() if n in step.variables},
             "n": (n := sample.people_in(step, tasks[0].reach)),
             "loglik": None,
-            "n_params": sum(dimension(task.part, sample.data) for task in tasks),
+            "n_params": dimension_of((task.component for task in tasks), sample.data),
             "test": None,
             "strata": (strata := self._strata(index)).weighted(strata.weights * n / strata.total),
-            "data_notes": [],
+            "errors": self._errors(),
+            "data_remarks": [],
             "em": replace(
                 record,
                 latent=tuple(n for n in record.latent if n in step.variables),
@@ -190,11 +202,21 @@ class Assembly:
                 starts=(),
             ),
         }
-        return (
-            self._interaction(index, step, shared)
-            if isinstance(step, Model)
-            else self._regression(index, step, shared)
+        information, observations = self.information, self._observations
+        blocks = [] if isinstance(information, Note) else information.blocks
+        completed = EmStep(
+            fitted=[(maximum.fits[task], maximum.tables[task]) for task in tasks],
+            parts=[block.part for block in blocks if block.step == index],
+            estimate=worded([information])[0]
+            if isinstance(information, Note)
+            else information.estimate,
+            places=self.places,
+            zeros=sample.data.zeros,
+            pooled=lambda: self._pooled,
+            shared=shared,
+            register=partial(observations.register, index) if observations else lambda _: None,
         )
+        return family_of(step).fit_incomplete(step, completed)
 
     def _strata(self, index: int) -> Table:
         maximum, sample = self.maximum, self.maximum.sample
@@ -213,75 +235,3 @@ class Assembly:
     @cached_property
     def _pooled(self) -> Data:
         return self.maximum.pooled(COPIES)
-
-    def _regression(self, index: int, step: Regression, shared: dict[str, Any]) -> RegressionFit:
-        [task] = self.maximum.by_step[index]
-        solved = self.maximum.fits[task]
-        assert isinstance(solved, Solved)
-        fit = fit_regression(solved.problem.model, self.maximum.tables[task], solved)
-        estimate, count = fit.equation.estimate, len(fit.equation.estimate.values)
-        if isinstance(self.information, str):
-            estimate = replace(estimate, covariance=estimate.covariance * np.nan)
-        else:
-            estimate = self.information.estimate(
-                [b for b in self.information.blocks if b.step == index]
-            )
-            # As without EM, a linear regression has the unbiased variance.
-            scale = (
-                1
-                if fit.variance is None
-                else shared["n"] / max(1, shared["n"] - fit.equation.basis.rank)
-            )
-            estimate = estimate.first(count, scale)
-        return replace(
-            fit,
-            **shared,
-            remarks=[*step.remarks, *fit.remarks],
-            equation=replace(fit.equation, estimate=estimate),
-            places={name: self.places[name] for name in fit.places},
-        )
-
-    def _interaction(self, index: int, step: Model, shared: dict[str, Any]) -> InteractionFit:
-        maximum, information = self.maximum, self.information
-        own = {
-            task: fit
-            for task in maximum.by_step[index]
-            if not isinstance(fit := maximum.fits[task], Solved)
-        }
-        fits = list(own.values())
-        if isinstance(information, str):
-            density = CoupledDensity([], information)
-        else:
-            blocks = [block for block in information.blocks if block.step == index]
-            parts = [
-                replace(
-                    b.cluster, strata=stand_ins(b.cluster.strata), known=information.estimate([b])
-                )
-                for b in blocks
-                if b.cluster
-            ]
-            density = CoupledDensity(parts, information.estimate(blocks))
-        if len(density.parts) == 1:
-            [whole] = density.parts
-        else:
-            whole = Cluster.of(
-                fits, united(fits), self._pooled.complete(step.variables), self.places
-            )
-            known = "Under EM this model is too large to list its moments. See `mean`."
-            whole = replace(whole, strata=stand_ins(whole.strata), known=known)
-        remarks = [
-            n
-            for task, fit in own.items()
-            for n in piece_remarks(step, [fit], maximum.tables[task])
-            if not (shared["em"].latent and n.startswith("Empty"))
-        ]
-        return InteractionFit(
-            **shared,
-            converged=all(map(has_estimates, fits)),
-            factors=[factor for fit in fits for factor in fit.factors],
-            remarks=list(dict.fromkeys(remarks)),
-            estimates=Estimates(
-                step, shared["variables"], density, self.places, maximum.sample.data.zeros
-            ),
-            whole=whole,
-        )

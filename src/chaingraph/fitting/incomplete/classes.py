@@ -10,11 +10,10 @@ from scipy.special import softmax
 from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
 from chaingraph.errors import ModelError, checked_seed, listing
-from chaingraph.fitting.resolve import AnyModel
+from chaingraph.notes import Note, caution
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.tables.table import Table, code_type, is_missing
-from chaingraph.structure.chain import Chain
-from chaingraph.structure.model import Model
+from chaingraph.structure.chain import AnyModel, joint_model
 
 _STARTS = 20
 _MOST_CLASSES = 100
@@ -71,22 +70,18 @@ class Classes:
         if model.responses <= self.sizes.keys():
             raise ModelError("The model has no observed response. Add some.")
 
-    def without_idle(self, model: AnyModel) -> tuple[AnyModel, "Classes", list[str]]:
+    def without_idle(self, model: AnyModel) -> tuple[AnyModel, "Classes", list[Note]]:
         """The model less each latent variable over which it collapses, and a note on each.
 
         Its likelihood is the same (Asmussen & Edwards 1983, section 2).
         """
         sizes, notes = dict(self.sizes), []
         for name in (name for name, count in self.sizes.items() if count > 1):
-            joint = model.as_loglinear() if isinstance(model, Chain) else model
-            if isinstance(joint, Model) and joint.is_collapsible(joint.variables - {name}):
+            joint = joint_model(model)
+            if joint and joint.is_collapsible(joint.variables - {name}):
                 model = joint.restrict(joint.variables - {name})
                 del sizes[name]
-                notes.append(
-                    f"The latent {name} adds nothing: the model collapses onto the other "
-                    "variables, so no data can tell its classes apart. This is the fit of "
-                    f"{model}, which has the same likelihood."
-                )
+                notes.append(caution("idle latent", [name], model=str(model)))
         return model, replace(self, sizes=sizes), notes
 
     def guesses(self, rows: Table) -> Iterator[dict[str, Floats]]:

@@ -7,26 +7,19 @@ from functools import cached_property
 
 import numpy as np
 
-from chaingraph.data.dataset import Data
-from chaingraph.display.progress import tracked
 from chaingraph.errors import DataError, TooLargeError
-from chaingraph.families.design import Design
-from chaingraph.families.interaction.dimension import nominal_dimension
-from chaingraph.families.interaction.loglinear import Explicit
-from chaingraph.families.interaction.solvers import PieceFit, fit_bounded
-from chaingraph.families.regression.equation import Solved
-from chaingraph.families.regression.responses import response_of
+from chaingraph.families.protocol import Fitted
+from chaingraph.families.registry import family_of
+from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.incomplete.sample import Sample, Task
-from chaingraph.fitting.scoring import Part
 from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.distributions.acceleration import Ascent, State, Tables, ascend
 from chaingraph.numerics.distributions.completion import Layout
 from chaingraph.numerics.distributions.elimination import Grid
 from chaingraph.numerics.distributions.units import Factors
 from chaingraph.numerics.tables.table import Table
-from chaingraph.structure.pieces import Piece
+from chaingraph.progress import tracked
 
-PartFit = PieceFit | Solved
 EXACT, ROUGH = 1e-9, 1e-4  # precisions: for estimates, and for a log likelihood alone
 _QUADRATURE_ERROR = 1e-4  # in the log likelihood
 _MOST_REFINEMENTS = 6
@@ -38,7 +31,7 @@ class Climb:
     """The maximum for some linked tasks."""
 
     tasks: Sequence[Task]
-    ascent: Ascent[list[PartFit]]
+    ascent: Ascent[list[Fitted]]
     refinements: int = 0
     error: float = 0.0  # of the log likelihood, from quadrature
     starts: Sequence[float] = ()  # where each random start ended, or NaN if it had no maximum
@@ -56,42 +49,44 @@ class Climber:
 
     def run(self) -> Climb:
         sample, tasks = self.sample, self.tasks
-        if not any(sample.hidden(task.part.variables, task.reach) for task in tasks):
+        if not any(sample.hidden(task.component.variables, task.reach) for task in tasks):
             state = self._step(self._start({}))
             return Climb(tasks, Ascent(state, [state.loglik], True))
-        latent = any(not task.part.variables.isdisjoint(sample.classes.sizes) for task in tasks)
+        latent = any(
+            not task.component.variables.isdisjoint(sample.classes.sizes) for task in tasks
+        )
         start, ends = self._best_start() if latent else (self._start({}), [])
         climb = self._refined(self._ascend(start, 0, self.precision))
         return replace(self._on_boundary(climb) if self.precision == EXACT else climb, starts=ends)
 
-    def _ascend(self, start: Tables, refinements: int, precision: float) -> Ascent[list[PartFit]]:
+    def _ascend(self, start: Tables, refinements: int, precision: float) -> Ascent[list[Fitted]]:
         return ascend(lambda tables: self._step(tables, refinements), start, precision)
 
-    def _step(self, tables: Tables, refinements: int = 0) -> State[list[PartFit]]:
+    def _step(self, tables: Tables, refinements: int = 0) -> State[list[Fitted]]:
         return self.expected(self.fits(tables), refinements)
 
-    def expected(self, fits: list[PartFit], refinements: int = 0) -> State[list[PartFit]]:
+    def expected(self, fits: list[Fitted], refinements: int = 0) -> State[list[Fitted]]:
         completion = self._layout.expected(factors_of_parts(fits), refinements)
         if not math.isfinite(completion.loglik):
             raise DataError("The likelihood has no maximum that EM can find. Use a smaller model.")
         return State(fits, completion.loglik, [completion.table(i) for i in range(len(fits))])
 
-    def fits(self, tables: Tables) -> list[PartFit]:
+    def fits(self, tables: Tables) -> list[Fitted]:
         pairs = zip(self.tasks, map(self.sample.as_data, tables), strict=True)
         return [
-            fit_bounded(part, data) if isinstance(part, Piece) else Solved.of(part, data)
-            for (part, _), data in pairs
+            family_of(component).maximise(component, Workspace(data))
+            for (component, _), data in pairs
         ]
 
     @cached_property
     def _layout(self) -> Layout:
         return self.sample.layout(self.tasks, [fit.factors for fit in self.fits(self._start({}))])
 
-    def _refined(self, ascent: Ascent[list[PartFit]]) -> Climb:
+    def _refined(self, ascent: Ascent[list[Fitted]]) -> Climb:
         """Take finer rules of quadrature until the log likelihood stays put."""
         climb = Climb(self.tasks, ascent)
         while not self._layout.is_exact and climb.refinements < _MOST_REFINEMENTS:
-            if any(map(_is_step, climb.ascent.state.fitted)):
+            if any(fit.is_step_function() for fit in climb.ascent.state.fitted):
                 break
             state, finer = climb.ascent.state, climb.refinements + 1
             try:
@@ -136,7 +131,7 @@ class Climber:
     def _best_start(self) -> tuple[Tables, list[float]]:
         """The best end of the random starts, with the largest class first."""
         classes, best, ends = self.sample.classes, None, []
-        names = frozenset().union(*(task.part.variables for task in self.tasks))
+        names = frozenset().union(*(task.component.variables for task in self.tasks))
         for guess in tracked(
             classes.guesses(self.sample.rows.select(names)), classes.starts, "Starts"
         ):
@@ -174,7 +169,7 @@ class Climber:
     def _filled(self) -> list[tuple[Table, Ints]]:
         """Each task's rows at every possible cell, and with other people's continuous values."""
         sample, sizes, rng = self.sample, self.sample.data.sizes, np.random.default_rng(0)
-        names = frozenset().union(*(task.part.variables for task in self.tasks))
+        names = frozenset().union(*(task.component.variables for task in self.tasks))
         rows = sample.rows.select(names)
         for name in sorted(names - sizes.keys()):
             values, seen = rows.columns[name], sample.seen[name]
@@ -195,20 +190,5 @@ class Climber:
         return found
 
 
-def factors_of_parts(fits: Iterable[PartFit]) -> Factors:
-    return [f.finite_factors if isinstance(f, Solved | Explicit) else f.factors for f in fits]
-
-
-def _is_step(fit: PartFit) -> bool:
-    """Whether separation has made a curve into a step, which no rule of quadrature can follow."""
-    if not isinstance(fit, Solved | Explicit):
-        return False
-    estimate = fit.solution.estimate if isinstance(fit, Solved) else fit.estimate
-    return len(estimate.cone) > len(estimate.values)
-
-
-def dimension(part: Part, data: Data) -> int:
-    """The nominal number of parameters. It needs no rows."""
-    if isinstance(part, Piece):
-        return nominal_dimension(part, data)
-    return response_of(part, data).dimension(len(Design.of(part, data.variables).names))
+def factors_of_parts(fits: Iterable[Fitted]) -> Factors:
+    return [fit.finite_factors() for fit in fits]

@@ -6,18 +6,20 @@ from math import prod
 
 from chaingraph.errors import DataError, TooLargeError
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest, pearson, possible_cells
+from chaingraph.families.protocol import FitSettings
+from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.complete import fit_resolved, variance_of
 from chaingraph.fitting.incomplete.classes import Classes
-from chaingraph.fitting.incomplete.em import dimension
 from chaingraph.fitting.incomplete.information import Information
 from chaingraph.fitting.incomplete.maximum import EmMaximum
 from chaingraph.fitting.incomplete.sample import Sample
-from chaingraph.fitting.resolve import AnyModel
-from chaingraph.fitting.scoring import Scored
+from chaingraph.fitting.scoring import dimension_of
+from chaingraph.notes import Note, inform
 from chaingraph.numerics.distributions.factors import margin
 from chaingraph.numerics.distributions.propagation import discrete_only
 from chaingraph.numerics.solvers.information import saturated_roughness
 from chaingraph.numerics.tables.table import Location
+from chaingraph.structure.chain import AnyModel, Step
 from chaingraph.structure.model import Model
 from chaingraph.structure.terms import generated
 
@@ -31,8 +33,8 @@ def goodness_of_fit(
     lost: int | None,
     variance: str | None,
     places: Mapping[str, Location],
-) -> tuple[FitTest | None, list[str]]:
-    """The test, or the reason why there is none. `lost` counts the unidentified parameters."""
+) -> tuple[FitTest | None, list[Note]]:
+    """Return the test, or a note on why there is none. `lost` counts the unidentified parameters."""
     try:
         if lost is None:
             raise TooLargeError("The model is too large to count its degrees of freedom.")
@@ -40,14 +42,14 @@ def goodness_of_fit(
             return _of_classes(model, maximum, lost, places), []
         return _of_observed(model, maximum, lost, variance_of(model, variance), places), []
     except TooLargeError as error:
-        return None, [f"There is no test of fit. {str(error).split('. ')[0].rstrip('.')}."]
+        return None, [inform("no test of fit", reason=error.finding)]
     except DataError:
-        return None, ["There is no test of fit, because the saturated model cannot be fitted."]
+        return None, [inform("no saturated fit", reason=None)]
 
 
 def saturated_steps(
-    sample: Sample, steps: Sequence[Scored], variance: str | None
-) -> tuple[Sample, list[Scored]]:
+    sample: Sample, steps: Sequence[Step], variance: str | None
+) -> tuple[Sample, list[Step]]:
     """The largest model of the observed variables, and the sample without latent ones."""
     continuous, given = frozenset(sample.data.continuous), steps[0].given
     blocks = [(step.variables, step.given) for step in steps]
@@ -71,16 +73,14 @@ def _of_observed(
 ) -> FitTest | None:
     """Completed data give the degrees of freedom, and the complete people judge chi-squared."""
     sample, steps = maximum.sample, maximum.steps
-    if any(
-        not isinstance(step, Model) and step.variables - sample.data.sizes.keys() for step in steps
-    ):
+    completed = Workspace(maximum.pooled(COPIES))
+    if (test := fit_resolved(model, completed, FitSettings(variance, "model")).test) is None:
         return None
     largest = saturated_steps(sample, steps, variance)[1]
     loglik, also_lost = (
-        (maximum.loglik, lost) if largest == steps else _largest(sample, largest, places)
+        (maximum.loglik, lost) if largest == list(steps) else _largest(sample, largest, places)
     )
-    if (test := fit_resolved(model, maximum.pooled(COPIES), variance).test) is None:
-        return None
+
     thinning = sample.data.n / max(1, sample.people_with(model.variables))
     return replace(
         test,
@@ -110,7 +110,7 @@ def _of_classes(
         loglik = observed.saturated_loglik(names) - observed.saturated_loglik(given)
     else:
         loglik, also_lost = _largest(seen, largest, places)
-    n_params = sum(dimension(task.part, data) for task in maximum.fits)
+    n_params = dimension_of((task.component for task in maximum.fits), data)
     cells, all_strata = possible_cells(data, names), possible_cells(data, given)
     return FitTest(
         deviance=max(0.0, 2 * (loglik - maximum.loglik)),
@@ -122,10 +122,12 @@ def _of_classes(
 
 
 def _largest(
-    sample: Sample, steps: Sequence[Scored], places: Mapping[str, Location]
+    sample: Sample, steps: Sequence[Step], places: Mapping[str, Location]
 ) -> tuple[float, int]:
     """The log likelihood of saturated steps, and how many of their parameters are unidentified."""
-    size = sum(dimension(task.part, sample.data) for own in sample.tasks(steps) for task in own)
+    size = dimension_of(
+        (task.component for own in sample.tasks(steps) for task in own), sample.data
+    )
     if size > _MOST_PARAMETERS:
         raise TooLargeError(f"The saturated model has over {_MOST_PARAMETERS} parameters.")
     maximum = EmMaximum.of(sample, steps)

@@ -1,32 +1,27 @@
 """Standard errors from the observed information: the complete less the missing (Louis 1982)."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
-from math import prod
 
 import numpy as np
 from scipy.linalg import block_diag
 
+from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, TooLargeError
-from chaingraph.families.design import evaluate
-from chaingraph.families.interaction.cluster import Cluster, clustered, united
-from chaingraph.families.interaction.solvers import PieceFit
-from chaingraph.families.regression.equation import Solved
-from chaingraph.families.regression.responses import Binary, Nominal, Ordinal
+from chaingraph.families.parts import Part
+from chaingraph.families.protocol import Group
+from chaingraph.families.registry import family_of
 from chaingraph.fitting.incomplete.maximum import EmMaximum
 from chaingraph.fitting.incomplete.sample import reaches
 from chaingraph.numerics.arrays import Bools, Floats, check_size
 from chaingraph.numerics.distributions.completion import Vectors
 from chaingraph.numerics.distributions.units import Scope
 from chaingraph.numerics.solvers.limits import Estimate
-from chaingraph.numerics.solvers.linear import with_covariance
 from chaingraph.numerics.tables.table import Location, Table
-from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 
 _MOST_PARAMETERS = 2500
-_MOST_WHOLE_CELLS = 256
 _ALL_MISSING = 1 - 1e-5  # the fraction of information, past which a direction is not identified
 
 
@@ -36,9 +31,11 @@ class Block:
 
     step: int
     names: Variables
-    estimate: Estimate
-    scores: Vectors
-    cluster: Cluster | None = None
+    part: Part
+
+    @property
+    def estimate(self) -> Estimate:
+        return self.part.estimate
 
     @cached_property
     def root(self) -> Floats:
@@ -49,7 +46,7 @@ class Block:
         return np.asarray(vectors[:, kept] * np.sqrt(values[kept].clip(0)))
 
     def standard_scores(self, rows: Table) -> Floats:
-        return self.scores(rows) @ self.root
+        return self.part.scores(rows) @ self.root
 
 
 @dataclass(frozen=True)
@@ -75,17 +72,17 @@ class Information:
         cls, maximum: EmMaximum, steps: Sequence[int], places: Mapping[str, Location], whole: bool
     ) -> "Information":
         sample, reach = maximum.sample, reaches(maximum.steps)
-        groups = [(step, own) for step in steps for own in _groups(maximum, step, whole)]
-        scopes = [Scope(_variables(own), sample.active(reach[step])) for step, own in groups]
+        groups = [
+            (step, group) for step in steps for group in _groups(maximum, step, places, whole)
+        ]
+        scopes = [Scope(group.variables, sample.active(reach[step])) for step, group in groups]
         completion, first, blocks = maximum.completion(scopes), len(maximum.fits), []
-        for index, (step, own) in enumerate(groups):
-            names = scopes[index].names
-            if isinstance(own, Solved):
-                blocks.append(Block(step, names, _complete_estimate(own), partial(_scores, own)))
-            else:
-                data = sample.as_data(completion.table(first + index))
-                cluster = Cluster.of(own, united(own), data, places)
-                blocks.append(Block(step, names, cluster.estimate, cluster.scores, cluster))
+
+        def completed(index: int) -> Data:
+            return sample.as_data(completion.table(first + index))
+
+        for index, (step, group) in enumerate(groups):
+            blocks.append(Block(step, group.variables, group.part(partial(completed, index))))
             count = sum(block.estimate.rank for block in blocks)
             check_size(
                 count**2, "The information matrix", "Use a smaller model.", _MOST_PARAMETERS**2
@@ -111,13 +108,16 @@ class Information:
             self.directions[:, ~self._lost] / np.sqrt(1 - self.fractions[~self._lost])
         )
 
-    def estimate(self, blocks: Sequence[Block]) -> Estimate:
-        """The parameters of these blocks, with their covariance on the data that were seen."""
+    def estimate(self, parts: Sequence[Part]) -> Estimate:
+        """Return the parameters of these parts, with their covariance on the data that were seen."""
+        blocks = [block for block in self.blocks if any(block.part is part for part in parts)]
         roots = block_diag(*(block.root for block in blocks))
         complete = Estimate.joined([block.estimate for block in blocks])
-        return complete.revised(
-            roots @ self.root[self._places(blocks)], roots @ self._lost_within(blocks)
-        )
+        return complete.revised(self.root_of(blocks), roots @ self._lost_within(blocks))
+
+    def root_of(self, blocks: Sequence[Block]) -> Floats:
+        """Return how the parameters of some blocks move with each uncorrelated unit of error."""
+        return np.asarray(block_diag(*(b.root for b in blocks)) @ self.root[self._places(blocks)])
 
     def spread_of(self, gradients: Floats) -> Floats:
         """The standard errors of functions with these gradients, or NaN if not identified."""
@@ -148,42 +148,8 @@ def score_functions(blocks: Sequence[Block], first: int) -> dict[int, tuple[slic
     }
 
 
-def _groups(maximum: EmMaximum, step: int, whole: bool) -> Sequence[Solved | list[PieceFit]]:
-    """A small step is taken whole, which gives errors for its moments too."""
-    model, data = maximum.steps[step], maximum.sample.data
-    fits = [maximum.fits[task] for task in maximum.by_step[step]]
-    if not isinstance(model, Model):
-        return [fit for fit in fits if isinstance(fit, Solved)]
-    pieces = [fit for fit in fits if not isinstance(fit, Solved)]
-    if whole and prod(data.sizes.get(name, 1) for name in model.responses) <= _MOST_WHOLE_CELLS:
-        return [pieces]
-    return list(clustered(model, pieces, data))
-
-
-def _variables(fits: Solved | list[PieceFit]) -> Variables:
-    return fits.problem.model.variables if isinstance(fits, Solved) else united(fits).variables
-
-
-def _complete_estimate(fit: Solved) -> Estimate:
-    """With the observed information of the completed rows. A variance comes last, as its log."""
-    estimate, response, n = fit.equation.estimate, fit.equation.response, fit.problem.rows.total
-    if isinstance(response, Binary | Nominal | Ordinal):
-        expansion = response.likelihood(fit.problem).expand(estimate.values)
-        assert expansion is not None
-        observed = Estimate.of(estimate.values, expansion.information, estimate.null)
-        return replace(estimate, covariance=observed.covariance)
-    slopes = replace(estimate, covariance=estimate.covariance * (n - estimate.rank) / n)
-    return Estimate.joined([slopes, with_covariance(np.zeros(1), np.full((1, 1), 2 / n), 1)])
-
-
-def _scores(fit: Solved, rows: Table) -> Floats:
-    equation, response = fit.equation, fit.equation.response
-    working = equation.basis.working(equation.design.matrix(rows))
-    if isinstance(response, Binary | Nominal | Ordinal):
-        problem = replace(fit.problem, rows=rows.weighted(np.ones(len(rows))))
-        return response.likelihood(problem).scores(equation.estimate.values)
-    assert fit.variance is not None
-    gaps = evaluate(fit.problem.model.response, rows) - working @ equation.estimate.values
-    return np.column_stack(
-        [working * gaps[:, None] / fit.variance, (gaps**2 / fit.variance - 1) / 2]
-    )
+def _groups(
+    maximum: EmMaximum, step: int, places: Mapping[str, Location], whole: bool
+) -> list[Group]:
+    model, fitted = maximum.steps[step], [maximum.fits[task] for task in maximum.by_step[step]]
+    return family_of(model).groups(model, fitted, maximum.sample.data, places, whole)

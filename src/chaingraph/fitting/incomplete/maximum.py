@@ -8,15 +8,16 @@ import numpy as np
 
 from chaingraph.data.dataset import Data
 from chaingraph.families.completing import imputed
-from chaingraph.fitting.incomplete.em import EXACT, Climb, Climber, PartFit, factors_of_parts
+from chaingraph.families.protocol import Fitted
+from chaingraph.fitting.incomplete.em import EXACT, Climb, Climber, factors_of_parts
 from chaingraph.fitting.incomplete.sample import Sample, Task, reaches
-from chaingraph.fitting.scoring import Scored
 from chaingraph.numerics.distributions.acceleration import Ascent
 from chaingraph.numerics.distributions.completion import Completion
 from chaingraph.numerics.distributions.factors import margin
 from chaingraph.numerics.distributions.propagation import discrete_only
 from chaingraph.numerics.distributions.units import Factors, Scope
 from chaingraph.numerics.tables.table import stacked
+from chaingraph.structure.chain import Step
 from chaingraph.structure.names import Variables
 
 _MOST_COPIES = 200_000
@@ -27,11 +28,11 @@ class EmMaximum:
     """The maximum for all the steps of a model."""
 
     sample: Sample
-    steps: Sequence[Scored]
+    steps: Sequence[Step]
     climbs: Sequence[Climb]
 
     @classmethod
-    def of(cls, sample: Sample, steps: Sequence[Scored], precision: float = EXACT) -> "EmMaximum":
+    def of(cls, sample: Sample, steps: Sequence[Step], precision: float = EXACT) -> "EmMaximum":
         sample.check_pairs(steps)
         linked = sample.linked([task for own in sample.tasks(steps) for task in own])
         return cls(sample, steps, [Climber(sample, tasks, precision).run() for tasks in linked])
@@ -49,7 +50,7 @@ class EmMaximum:
         return self.sample.tasks(self.steps)
 
     @cached_property
-    def fits(self) -> dict[Task, PartFit]:
+    def fits(self) -> dict[Task, Fitted]:
         """Parents first."""
         found = {
             t: f for c in self.climbs for t, f in zip(c.tasks, c.ascent.state.fitted, strict=True)
@@ -82,7 +83,7 @@ class EmMaximum:
         blurred = []
         for task in tasks:
             table = tables[task]
-            zeros = sample.data.zeros.within(task.part.variables, sample.data.sizes)
+            zeros = sample.data.zeros.within(task.component.variables, sample.data.sizes)
             noise = rng.uniform(0.1, 0.5, len(table)) * table.weights.mean() * ~zeros.matches(table)
             blurred.append(table.weighted(table.weights + noise))
         fits = Climber(sample, tasks).fits(blurred)
@@ -108,7 +109,9 @@ class EmMaximum:
         share = min(1, _MOST_COPIES / max(wanted.sum(), 1)) if copies > 1 else 1
         times = np.ceil(wanted * share).astype(np.intp)
         own = np.arange(len(rows)).repeat(times)
-        scopes = [Scope(task.part.variables, sample.active(task.reach)[own]) for task in self.fits]
+        scopes = [
+            Scope(task.component.variables, sample.active(task.reach)[own]) for task in self.fits
+        ]
         drawn = imputed(
             rows.take(own),
             sample.data.sizes,

@@ -71,7 +71,7 @@ def _prior(maximum: EmMaximum, wanted: list[Variables]) -> Completion:
         name: np.full(len(rows), -1 if name in sample.data.sizes else np.nan)
         for name in sample.data.variables.keys() - given
     }
-    names = [*(task.part.variables for task in maximum.fits), *wanted]
+    names = [*(task.component.variables for task in maximum.fits), *wanted]
     scopes = [Scope(own, np.ones(len(rows), dtype=bool)) for own in names]
     factors = [*maximum.factors, *([()] * len(wanted))]
     return layout_of(rows.with_columns(blanks), sample.data.sizes, scopes, factors).expected(

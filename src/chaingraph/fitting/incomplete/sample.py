@@ -9,32 +9,32 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import DataError, ModelError, listing
+from chaingraph.errors import DataError, listing
 from chaingraph.families.completing import Unseen, layout_of
+from chaingraph.families.protocol import Component
+from chaingraph.families.registry import family_of
 from chaingraph.fitting.incomplete.classes import Classes
-from chaingraph.fitting.resolve import AnyModel, steps_of
-from chaingraph.fitting.scoring import Part, Scored, parts_of
+from chaingraph.fitting.scoring import components_of
 from chaingraph.numerics.arrays import Bools
 from chaingraph.numerics.distributions.completion import Layout
 from chaingraph.numerics.distributions.units import Factors, Scope
 from chaingraph.numerics.groups import sums
 from chaingraph.numerics.tables.table import Table, is_missing
 from chaingraph.structure import graphs
-from chaingraph.structure.latent import LatentNormal
+from chaingraph.structure.chain import AnyModel, Step, steps_of
 from chaingraph.structure.names import Variables
-from chaingraph.structure.regression import Regression
 
 # Weights too small to matter, which would only hide from a solver that it has reached a limit.
 _LEAST_CELL, _LEAST_NODE = 1e-100, 1e-11
 
 
 class Task(NamedTuple):
-    """A part of a step. It uses the rows that have any variable of `reach`.
+    """A component of a step. It uses the rows that have any variable of `reach`.
 
     Those are the responses of its step and of later ones: the other rows say nothing about it.
     """
 
-    part: Part
+    component: Component
     reach: Variables
 
 
@@ -88,16 +88,16 @@ class Sample:
         active = self.active(reach)
         return frozenset(name for name in names if not self.seen[name][active].all())
 
-    def tasks(self, steps: Sequence[Scored]) -> list[list[Task]]:
+    def tasks(self, steps: Sequence[Step]) -> list[list[Task]]:
         """Those of each step."""
         return [
-            [Task(_bare(part), reach) for part in parts_of(step, self.data)]
+            [Task(component, reach) for component in components_of(step, self.data)]
             for step, reach in zip(steps, reaches(steps), strict=True)
         ]
 
     def linked(self, tasks: Sequence[Task]) -> list[tuple[Task, ...]]:
         """The sets of tasks that hidden values link. The likelihood splits only between them."""
-        hidden = [self.hidden(task.part.variables, task.reach) for task in tasks]
+        hidden = [self.hidden(task.component.variables, task.reach) for task in tasks]
         graph = graphs.adjacency(hidden)
         group_of = {n: own for own in graphs.components(graph, graph) for n in own}
         found: dict[object, list[Task]] = {}
@@ -109,7 +109,10 @@ class Sample:
         self, tasks: Sequence[Task], factors: Factors, wanted: Sequence[Scope] = ()
     ) -> Layout:
         """The scopes are the tasks', and then those wanted."""
-        scopes = [*(Scope(task.part.variables, self.active(task.reach)) for task in tasks), *wanted]
+        scopes = [
+            *(Scope(task.component.variables, self.active(task.reach)) for task in tasks),
+            *wanted,
+        ]
         return layout_of(self.rows, self.data.sizes, scopes, [*factors, *([()] * len(wanted))])
 
     def as_data(self, table: Table) -> Data:
@@ -120,7 +123,7 @@ class Sample:
         zeros = self.data.zeros.within(frozenset(variables), self.data.sizes)
         return Data(variables, table, pd.RangeIndex(len(table)), zeros=zeros)
 
-    def check_pairs(self, steps: Sequence[Scored]) -> None:
+    def check_pairs(self, steps: Sequence[Step]) -> None:
         for pair in _edges(steps):
             if not self.people_with(frozenset(pair)):
                 raise DataError(
@@ -128,7 +131,7 @@ class Sample:
                     "identified. Leave it out of the model."
                 )
 
-    def unseen(self, steps: Sequence[Scored]) -> Iterator[Unseen]:
+    def unseen(self, steps: Sequence[Step]) -> Iterator[Unseen]:
         """Each level at which a neighbour is never seen, or any variable tellingly so."""
         edges = set(_edges(steps))
         names = [n for n in self.data.variables if n not in self.classes.sizes]
@@ -136,7 +139,7 @@ class Sample:
             if (joined := (min(name, other), max(name, other)) in edges) or telling:
                 yield Unseen(name, other, code, joined)
 
-    def people_in(self, step: Scored, reach: Variables) -> int:
+    def people_in(self, step: Step, reach: Variables) -> int:
         """Those who have some response of the step. For a latent one, all who bear on it."""
         return self.people(
             step.responses if self.classes.sizes.keys().isdisjoint(step.responses) else reach
@@ -160,42 +163,17 @@ def never_seen(data: Data, names: Sequence[str]) -> Iterator[tuple[str, str, int
                 yield name, other, int(code), round(people[code] * telling[code])
 
 
-def scored_steps(model: AnyModel) -> list[Scored]:
-    """The steps, unless one is of a family that has no EM."""
-    found = []
+def em_steps(model: AnyModel, data: Data) -> tuple[Step, ...]:
+    """Return the steps, unless EM cannot fit one of them."""
     for step in steps_of(model):
-        if isinstance(step, LatentNormal):
-            raise ModelError(
-                "A latent normal model has no EM and no latent classes. Use missing='drop'."
-            )
-        found.append(step)
-    return found
+        family_of(step).check_incomplete(step, data)
+    return steps_of(model)
 
 
-def check_links(steps: Sequence[Scored], data: Data) -> None:
-    for step in steps:
-        if (
-            isinstance(step, Regression)
-            and step.link == "identity"
-            and step.responses <= data.sizes.keys()
-        ):
-            raise ModelError(
-                f"The identity link of {step} has no EM, because a value that is filled in may "
-                "give no probability. Use the logit or probit link, or missing='drop'."
-            )
-
-
-def reaches(steps: Sequence[Scored]) -> list[Variables]:
+def reaches(steps: Sequence[Step]) -> list[Variables]:
     return [steps[-1].variables - step.given for step in steps]
 
 
-def _edges(steps: Sequence[Scored]) -> list[tuple[str, str]]:
+def _edges(steps: Sequence[Step]) -> list[tuple[str, str]]:
     pairs = {(min(u, v), max(u, v)) for s in steps for u in s.responses for v in s.adjacency[u]}
     return sorted(pairs)
-
-
-def _bare(part: Part) -> Part:
-    """A regression without the earlier variables that it does not use."""
-    if isinstance(part, Regression):
-        return Regression.from_terms(part.response, part.terms, part.link, part.method)
-    return part

@@ -8,10 +8,11 @@ import pandas as pd
 
 from chaingraph.fitting.incomplete.em import ROUGH, Climber
 from chaingraph.fitting.incomplete.sample import Sample, Task
-from chaingraph.fitting.scoring import Scored, effort
+from chaingraph.fitting.scoring import effort
 from chaingraph.numerics.arrays import check_size
 from chaingraph.numerics.distributions.propagation import AnyFactor, draw
 from chaingraph.numerics.tables.table import is_missing
+from chaingraph.structure.chain import Step
 from chaingraph.structure.names import Variables
 
 IN_A_DRAW = 3e-3  # the precision of a statistic that is only set against another
@@ -27,18 +28,18 @@ class EmScorer:
     work: float = 0.0  # see `effort`
     _known: dict[frozenset[Task], float] = field(default_factory=dict)
 
-    def __call__(self, steps: Sequence[Scored]) -> float:
+    def __call__(self, steps: Sequence[Step]) -> float:
         return sum(map(self._loglik, self.linked(steps)))
 
-    def likelihood_ratio(self, smaller: Sequence[Scored], larger: Sequence[Scored]) -> float:
+    def likelihood_ratio(self, smaller: Sequence[Step], larger: Sequence[Step]) -> float:
         low, high = self.differing(smaller, larger)
         return max(0.0, 2 * (sum(map(self._loglik, high)) - sum(map(self._loglik, low))))
 
-    def linked(self, steps: Sequence[Scored]) -> list[tuple[Task, ...]]:
+    def linked(self, steps: Sequence[Step]) -> list[tuple[Task, ...]]:
         self.sample.check_pairs(steps)
         return self.sample.linked([task for own in self.sample.tasks(steps) for task in own])
 
-    def differing(self, *models: Sequence[Scored]) -> list[list[tuple[Task, ...]]]:
+    def differing(self, *models: Sequence[Step]) -> list[list[tuple[Task, ...]]]:
         """The linked sets of each model that the other lacks. Only whole sets cancel."""
         low, high = map(self.linked, models)
         shared = set(map(frozenset, low)) & set(map(frozenset, high))
@@ -50,7 +51,7 @@ class EmScorer:
             self.work += (
                 2
                 * len(climb.ascent.history)
-                * (1 + effort((t.part for t in tasks), self.sample.data))
+                * (1 + effort((t.component for t in tasks), self.sample.data))
             )
             self._known[key] = climb.loglik
         return self._known[key]

@@ -134,14 +134,18 @@ def log_density(factors: Sequence[AnyFactor], rows: Table) -> Floats:
     return np.where(np.isnan(total), -np.inf, total)
 
 
-def draw(factors: Sequence[AnyFactor], people: Table, rng: np.random.Generator) -> Table:
-    """Add responses to each row."""
+def draw(
+    factors: Sequence[AnyFactor],
+    people: Table,
+    rng: np.random.Generator,
+    errors: Mapping[tuple[str, ...], Floats] | None = None,
+) -> Table:
+    """Add responses to each row. Standardised `errors`, by their names, replace normal ones."""
     for factor in factors:
         if isinstance(factor, Normal):
             means, which, covariances = factor.law(people)
-            values = means + by_class(
-                factorised(covariances)[0], which, rng.normal(size=means.shape)
-            )
+            noise = errors[factor.names] if errors else rng.normal(size=means.shape)
+            values = means + by_class(factorised(covariances)[0], which, noise)
             _check_known(factor, values)
             values = factor.scale.back(values) if factor.scale else values
             people = people.with_columns(dict(zip(factor.names, values.T, strict=True)))

@@ -129,11 +129,3 @@ def saturated_roughness(table: Table, given: frozenset[str]) -> tuple[int, float
     with np.errstate(over="ignore"):
         lengths = 1 / table.weights - 1 / strata.weights[place]
         return len(table) - len(strata), float((table.weights * lengths) @ lengths)
-
-
-def chi_squared_holds(roughness: float, df: int, bias: float = 0.0) -> bool:
-    """Whether no cell is tiny, and the statistic's bias is small beside its spread.
-
-    `bias` is the part that comes from estimating variances.
-    """
-    return roughness <= 0.25 * df and roughness / 6 + bias <= min(0.1 * (2 * df) ** 0.5, 0.07 * df)

@@ -1,7 +1,7 @@
 """The rows that were read, with whatever has been worked out about them."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 from typing import Any, TypeVar
@@ -21,8 +21,30 @@ from chaingraph.numerics.tables.table import Location, Profile, Table, check_cel
 
 Known = TypeVar("Known")
 _BLOCK = 8192
+_MOST_REMEMBERED_BYTES = 50_000_000
 _THINNING, _FEWEST_THINNED = 8, 2000
 _MOST_LEVELS_AS_BITS = 8  # so that the bits take no more room than the codes
+
+
+@dataclass(frozen=True)
+class ColumnMemory:
+    """Derived columns of some rows and of their blocks, up to a limit on them all."""
+
+    columns: dict[Hashable, Column] = field(default_factory=dict)
+    place: tuple[Hashable, ...] = ()  # which of the rows these are
+    used: list[int] = field(default_factory=lambda: [0])  # bytes, in a list that the parts share
+
+    def of(self, part: Hashable) -> "ColumnMemory":
+        return ColumnMemory(self.columns, (*self.place, part), self.used)
+
+    def recall(self, key: Hashable, make: Callable[[], Column]) -> Column:
+        column = self.columns.get((self.place, key))
+        if column is None:
+            column = make()
+            if self.used[0] + column.nbytes <= _MOST_REMEMBERED_BYTES:
+                self.used[0] += column.nbytes
+                self.columns[self.place, key] = column
+        return column
 
 
 @dataclass(frozen=True)
@@ -30,18 +52,24 @@ class People(Table):
     """Any selection of its columns shares its memory of profiles, bits and moments."""
 
     known: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False)
+    memory: ColumnMemory | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, table: Table) -> Table:
         return cls(table.columns, table.weights) if type(table) is Table else table
 
-    def for_saving(self) -> Table:
-        return Table(self.columns, self.weights)
+    def remembering(self) -> "People":
+        return self if self.memory else replace(self, memory=ColumnMemory())
+
+    def forgetting(self) -> "People":
+        return replace(self, memory=None)
+
+    def derived(self, key: Hashable, make: Callable[[], Column]) -> Column:
+        return self.memory.recall(key, make) if self.memory else make()
 
     def select(self, names: Iterable[str]) -> "People":
-        return People(
-            {name: self.columns[name] for name in sorted(names)}, self.weights, self.known
-        )
+        columns = {name: self.columns[name] for name in sorted(names)}
+        return People(columns, self.weights, self.known, self.memory)
 
     @cached_property
     def total(self) -> float:
@@ -49,7 +77,10 @@ class People(Table):
 
     def blocks(self) -> Sequence[Table]:
         size = _BLOCK if len(self) > 4 * _BLOCK else max(1, len(self))
-        return [self.take(slice(start, start + size)) for start in range(0, len(self), size)]
+        blocks = [self.take(slice(start, start + size)) for start in range(0, len(self), size)]
+        if self.memory is None:
+            return blocks
+        return [People(b.columns, b.weights, {}, self.memory.of(i)) for i, b in enumerate(blocks)]
 
     def thinned(self) -> Table | None:
         if len(self) < _THINNING * _FEWEST_THINNED:
@@ -59,14 +90,15 @@ class People(Table):
             for name in self.columns
         }
         weights = self._once("thinned", lambda: self.weights[::_THINNING] * _THINNING)
-        return People(columns, weights, self._once("of the thinned", dict))
+        memory = self.memory.of("thinned") if self.memory else None
+        return People(columns, weights, self._once("of the thinned", dict), memory)
 
     def condensed(self, names: Collection[str]) -> Table:
-        def worthwhile() -> Table:
+        def points() -> list[Table]:
             pays = len(self) > 5000 and len(self) > 8 * most_stand_ins(self)
-            return stand_ins(self) if pays and keep_digits(self, self.columns) else self
+            return [stand_ins(self)] if pays and keep_digits(self, self.columns) else []
 
-        return self._once(frozenset(self.columns), worthwhile).select(names)
+        return next(iter(self._once(frozenset(self.columns), points)), self).select(names)
 
     def profile(self, name: str) -> Profile:
         return self._once(("profile", name), lambda: self._profile(name))

@@ -95,9 +95,6 @@ class Streamed(Table):
     def __repr__(self) -> str:
         return f"Streamed({list(self.columns)})"
 
-    def for_saving(self) -> Table:
-        raise not_in_memory(listing(self.columns))
-
     @property
     def weights(self) -> Floats:
         raise not_in_memory("the people")

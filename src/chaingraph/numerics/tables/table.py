@@ -1,6 +1,6 @@
 """A table kept as its occupied cells, so that its size never exceeds that of the data."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from math import prod
@@ -103,6 +103,18 @@ class Table:
 
     def prepare(self, margins: Iterable[Collection[str]]) -> None:
         """Hear which discrete margins will be asked for, in case it pays to count them together."""
+
+    def remembering(self) -> "Table":
+        """Return the same rows with a memory for `derived` columns, if they can have one."""
+        return self
+
+    def forgetting(self) -> "Table":
+        """Return the same rows without that memory, to be kept after the work is done."""
+        return self
+
+    def derived(self, key: Hashable, make: Callable[[], Column]) -> Column:
+        """Return a column that is worked out from the others. The caller must not change it."""
+        return make()
 
     def profile(self, name: str) -> Profile:
         column, holes = self.columns[name], is_missing(self.columns[name])

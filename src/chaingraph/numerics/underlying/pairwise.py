@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,13 @@ class Margin:
     continuous: bool
 
 
+class Sensitivity(NamedTuple):
+    """The derivatives of a pair's summed score."""
+
+    to_correlation: float
+    to_margins: Sequence[Floats]
+
+
 @dataclass(frozen=True)
 class Pair:
     """The distinct rows of two margins, of which only the second may be continuous."""
@@ -48,21 +56,30 @@ class Pair:
     def serial(self) -> bool:
         return self.margins[1].continuous
 
-    def influence(self, rho: float, people: Floats) -> Floats:
-        """Each person's share of the estimate's error, that through the margins included."""
+    def sensitivity(self, rho: float, people: Floats) -> Sensitivity:
+        """Return how the sum of these rows' scores changes with each parameter."""
         rhos = np.full(len(self.counts), rho)
         score = _terms(self.bounds, rhos, self.serial)[1]
         curvature = (
             self.counts @ (_terms(self.bounds, rhos + _STEP, self.serial)[1] - score) / _STEP
         )
-        total = score[self.place]
+        through_margins = []
         for index, margin in enumerate(self.margins):
+            total = np.zeros(margin.influence.shape[1])
             for end, gradient in enumerate([margin.low_gradient, margin.high_gradient]):
                 moved = self.bounds.copy()
                 moved[:, end, index] += _STEP
                 change = (_terms(moved, rhos, self.serial)[1] - score) / _STEP
-                total = total + margin.influence @ ((people * change[self.place]) @ gradient)
-        return np.asarray(-total / curvature)
+                total += (people * change[self.place]) @ gradient
+            through_margins.append(total)
+        return Sensitivity(float(curvature), through_margins)
+
+    def influence(self, rho: float, sensitivity: Sensitivity) -> Floats:
+        """Return each person's share of the estimate's error, that through the margins included."""
+        total = _terms(self.bounds, np.full(len(self.counts), rho), self.serial)[1][self.place]
+        for margin, slopes in zip(self.margins, sensitivity.to_margins, strict=True):
+            total = total + margin.influence @ slopes
+        return np.asarray(-total / sensitivity.to_correlation)
 
     def boundary_loglik(self, sign: int) -> float:
         """The log likelihood at a correlation of exactly 1 or -1."""

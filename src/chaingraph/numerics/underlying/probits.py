@@ -50,16 +50,12 @@ class JointProbits:
         probabilities = Rectangles.sharing(low, high, matrix).probabilities()
         if probabilities.min() < 1e-280:
             return None
-        tiny = probabilities < TINY
 
         def slopes(shift: Floats) -> Floats:
             """The gradient of each probability, relative to it, after a shift of its arguments."""
             moved = correlation_matrix(entries + shift[2 * size :], size)
             boxes = Rectangles.sharing(low + shift[:size], high + shift[size : 2 * size], moved)
-            found = boxes.gradient(quick)
-            if tiny.any():
-                found[tiny] = boxes.take(tiny).gradient(careful)
-            return found / probabilities[:, None]
+            return _log_slopes(boxes, probabilities)
 
         shifts = _STEP * np.eye(2 * size + len(entries))
         here = slopes(0 * shifts[0])
@@ -76,6 +72,15 @@ class JointProbits:
             float(loglik), counts @ scores, information if usable else scatter, noise=float(noise)
         )
 
+    def scores(self, values: Floats) -> Floats:
+        """Return the scores of one person in each row."""
+        *margins, entries = np.split(values, self.starts[1:])
+        bounds = np.array([m.bounds(v) for m, v in zip(self.margins, margins, strict=True)])
+        boxes = Rectangles.sharing(
+            bounds[:, 0].T, bounds[:, 1].T, correlation_matrix(entries, len(bounds))
+        )
+        return self._spread(_log_slopes(boxes, boxes.probabilities()))
+
     def _spread(self, slopes: Floats) -> Floats:
         """Derivatives in each row's bounds and correlations, as those in the parameters."""
         size = len(self.margins)
@@ -84,3 +89,10 @@ class JointProbits:
             for index, margin in enumerate(self.margins)
         ]
         return np.hstack([*own, slopes[:, 2 * size :]])
+
+
+def _log_slopes(boxes: Rectangles, probabilities: Floats) -> Floats:
+    slopes, tiny = boxes.gradient(quick), probabilities < TINY
+    if tiny.any():
+        slopes[tiny] = boxes.take(tiny).gradient(careful)
+    return slopes / probabilities[:, None]

@@ -1,1 +1,0 @@
-"""Models linear in probabilities, and their kin (Cox & Wermuth 1992, section 3 and appendices)."""

@@ -1,0 +1,210 @@
+"""Joint models for binary responses with any link: (3.1), (3.10) and (3.12) of Cox and Wermuth."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from chaingraph.data.dataset import Data, encoded
+from chaingraph.data.reading import Source, as_data, as_frame
+from chaingraph.data.variable import Variable
+from chaingraph.errors import DataError, ModelError, check_choice, listing
+from chaingraph.families.effects import locations
+from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
+from chaingraph.notes import Note, unsafe
+from chaingraph.numerics.arrays import Floats, check_size, gram
+from chaingraph.numerics.solvers.limits import null_space
+from chaingraph.numerics.solvers.newton import Expansion, maximise
+from chaingraph.numerics.tables.table import Table, is_missing
+from chaingraph.numerics.underlying.rectangles import density
+from chaingraph.progress import shown
+from chaingraph.results import Noted, Result, Savable, plain
+from chaingraph.structure.model import Model
+from chaingraph.structure.names import Names
+from chaingraph.structure.pieces import Piece
+from chaingraph.structure.terms import Term
+
+_LINKS = ("identity", "log", "probit")
+
+
+@dataclass(frozen=True)
+class SignedDesign:
+    """Products of −1/+1 codes and of centred continuous variables, by stratum and cell."""
+
+    terms: Sequence[Term]
+    cells: Table
+    scales: dict[str, tuple[float, float]]
+
+    def of(self, strata: Table) -> Floats:
+        check_size(
+            len(strata) * len(self.cells) * len(self.terms), "The design", "Use fewer variables."
+        )
+        rows = strata.crossed(self.cells)
+        coded = {
+            n: (c - self.scales[n][0]) / self.scales[n][1] if n in self.scales else 2.0 * c - 1
+            for n, c in rows.columns.items()
+        }
+        columns = [
+            np.prod([coded[n] for n in (*t.discrete, *t.continuous)], axis=0) for t in self.terms
+        ]
+        return np.column_stack(columns).reshape(len(strata), len(self.cells), -1)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class JointBinaryFit(Result, Noted, Savable):
+    """Cell probabilities H(μ + Σ ξ × codes), or (1 + Σ ξ × codes) / 2^k for the identity link."""
+
+    model: Model
+    link: str
+    variables: dict[str, Variable]
+    n: int
+    loglik: float
+    converged: bool
+    params: "pd.Series[float]"
+    se: "pd.Series[float]"
+    remarks: Sequence[Note]
+    _design: SignedDesign
+    _values: Floats
+
+    @property
+    def n_params(self) -> int:
+        return len(self.params)
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_params - 2 * self.loglik
+
+    @property
+    def bic(self) -> float:
+        return math.log(self.n) * self.n_params - 2 * self.loglik
+
+    def predict(self, frame: Source | None = None) -> pd.DataFrame:
+        """The probability of each cell, a row for each row of given variables."""
+        frame = pd.DataFrame(index=[0]) if frame is None else as_frame(frame)
+        strata = encoded(frame, [self.variables[n] for n in sorted(self.model.given)])
+        cells = self._design.cells
+        if any(is_missing(column).any() for column in strata.columns.values()):
+            raise DataError(f"Each row needs a value of {listing(self.model.given)}.")
+        values = _probabilities(self._design.of(strata) @ self._values, self.link)[0]
+        columns = pd.MultiIndex.from_product(
+            [self.variables[n].labels for n in cells.columns], names=list(cells.columns)
+        )
+        return pd.DataFrame(values, frame.index, columns)
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("link", "n", "loglik", "n_params", "aic", "bic", "converged", "params", "se")
+        return plain(model=str(self.model)) | self._plain(*names, "notes")
+
+
+@shown("Fitting")
+def joint_binary(
+    model: ModelLike, data: Source, *, given: Names = (), link: str = "identity"
+) -> JointBinaryFit:
+    """Fit the terms of an interaction model to binary responses, on the scale of a link.
+
+    `link` is "identity", "log" or "probit". Given variables are binary or continuous.
+    """
+    check_choice("link", link, _LINKS)
+    data = as_data(data)
+    [resolved] = resolve([model], data, FitOptions(given))
+    if not isinstance(resolved, Model):
+        raise ModelError('Give the terms as an interaction model, such as "[A B x]".')
+    return fit_joint_binary(resolved, data.complete(resolved.variables), link)
+
+
+def fit_joint_binary(model: Model, data: Data, link: str) -> JointBinaryFit:
+    for name in sorted(model.variables - (model.given & model.continuous)):
+        if data.sizes.get(name) != 2 or data.zeros:
+            raise ModelError(
+                f"{name} must have two levels, and no structural zeros, in a joint binary model."
+            )
+    terms = Piece(model.terms, model.given, conditional=True).all_terms
+    names = [name for name in data.variables if name in model.responses]
+    scales = {
+        name: (at.mean, at.spread or 1.0) for name, at in locations(data, model.given).items()
+    }
+    design = SignedDesign(terms, Table.full(names, data.sizes), scales)
+    strata = data.table.margin(model.given)
+    features = design.of(strata)
+    counts = (
+        data.table.margin(model.variables)
+        .weights_at(strata.crossed(design.cells))
+        .reshape(len(strata), -1)
+    )
+    flat = features.reshape(-1, len(terms))
+    if null_space(flat.T @ flat, len(flat)).size:
+        raise DataError(f"The data cannot tell the terms of {model} apart. Use fewer of them.")
+    values = np.zeros(len(terms))
+    # A vanishing fraction of a person in every cell keeps each probability above 0.
+    for barrier in 10.0 ** np.arange(-1, -13, -2):
+        maximum = maximise(
+            partial(_expand, features, counts + barrier, link, link == "identity"), values
+        )
+        values = maximum.values
+    fitted = _probabilities(features @ values, link)[0]
+    information = _expand(features, counts, link, False, values)
+    errors, notes = np.full(len(terms), np.nan), data.all_remarks
+    if information and fitted.min() > 1e-7:
+        errors = np.sqrt(np.linalg.inv(information.information).diagonal())
+    else:
+        notes.insert(
+            0, unsafe("cell on the boundary" if link == "identity" else "cell at infinity")
+        )
+    units = np.array([np.prod([scales[name][1] for name in term.continuous]) for term in terms])
+    index = [
+        ":".join([*(n for n in data.variables if n in t.discrete), *t.continuous]) for t in terms
+    ]
+    return JointBinaryFit(
+        model,
+        link,
+        dict(data.variables),
+        data.n,
+        float(counts.ravel() @ np.log(fitted.ravel())),
+        maximum.converged and (link == "identity" or bool(np.isfinite(errors).all())),
+        pd.Series(values / units, index),
+        pd.Series(errors / units, index),
+        notes,
+        design,
+        values,
+    )
+
+
+def _probabilities(predictor: Floats, link: str) -> tuple[Floats, Floats]:
+    """Each stratum's probabilities, made to add up to 1, and the slope of the link at them."""
+    if link == "identity":
+        return (1 + predictor) / predictor.shape[1], np.full(
+            predictor.shape, 1 / predictor.shape[1]
+        )
+    if link == "log":
+        shares = np.exp(predictor - np.logaddexp.reduce(predictor, axis=1, keepdims=True))
+        return shares, shares
+    even = ndtri(1 / predictor.shape[1])
+    low = even - predictor.max(axis=1, keepdims=True)
+    high = even - predictor.min(axis=1, keepdims=True)
+    for _ in range(60):
+        middle = (low + high) / 2
+        over = ndtr(middle + predictor).sum(axis=1, keepdims=True) > 1
+        low, high = np.where(over, low, middle), np.where(over, middle, high)
+    return ndtr(low + predictor), density(low + predictor)
+
+
+def _expand(
+    features: Floats, counts: Floats, link: str, observed: bool, values: Floats
+) -> Expansion | None:
+    """With expected information, or observed if asked: for the identity link that is exact."""
+    fitted, slopes = _probabilities(features @ values, link)
+    if fitted.min() <= 0:
+        return None
+    mean = np.einsum("sc,scj->sj", slopes / slopes.sum(axis=1, keepdims=True), features)
+    scores = ((slopes / fitted)[:, :, None] * (features - mean[:, None])).reshape(counts.size, -1)
+    weights = counts if observed else counts.sum(axis=1, keepdims=True) * fitted
+    return Expansion(
+        float((counts * np.log(fitted)).sum()),
+        counts.ravel() @ scores,
+        gram(scores, weights.ravel()),
+    )

@@ -1,0 +1,117 @@
+"""A regression with one predictor averaged out: (2.10), (3.7) and §3.2 of Cox and Wermuth."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.data.reading import Source, as_frame
+from chaingraph.errors import DataError, ModelError, listing
+from chaingraph.families.design import Design
+from chaingraph.families.predictions import predicted_rows
+from chaingraph.families.regression import RegressionFit
+from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.basis import Basis
+from chaingraph.numerics.solvers.linear import least_squares
+from chaingraph.numerics.tables.table import Table
+from chaingraph.results import Result, plain
+from chaingraph.structure.regression import Regression
+from chaingraph.theory import attenuation, average_probability
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MarginalRegression(Result):
+    """`effects` splits each total into a direct part and one through the variable averaged out.
+
+    `params` are the totals, divided by the `attenuation` that a probit or a logit brings.
+    """
+
+    fit: RegressionFit
+    model: Regression
+    over: str
+    effects: pd.DataFrame
+    sd: float  # of what the variable averaged out adds to the linear predictor
+
+    @property
+    def link(self) -> str:
+        return self.fit.equation.response.link
+
+    @property
+    def exact(self) -> bool:
+        """Whether `params` are exact. For the logit they are the approximation (2.10)."""
+        return self.link != "logit"
+
+    @property
+    def attenuation(self) -> float:
+        return attenuation(self.sd, self.link)
+
+    @property
+    def params(self) -> "pd.Series[float]":
+        return (self.effects["total"] / self.attenuation).rename("estimate")
+
+    def predict(self, frame: Source, *, approximate: bool = False) -> "pd.Series[float]":
+        """The marginal mean or probability. A logit takes quadrature, unless `approximate`."""
+        frame, design = as_frame(frame), Design.of(self.model, self.fit.variables)
+
+        def average(rows: Table) -> Floats:
+            predictor = design.matrix(rows) @ self.effects["total"].to_numpy()
+            values = average_probability(predictor, self.sd, self.link, approximate=approximate)
+            return values[:, None]
+
+        values = predicted_rows(
+            frame, [self.fit.variables[n] for n in sorted(self.model.predictors)], average, 1
+        )
+        return pd.Series(values[:, 0], frame.index, name=self.model.response.label)
+
+    def to_dict(self) -> dict[str, Any]:
+        found = plain(model=str(self.model), effects=self.effects.to_dict("index"))
+        return found | self._plain("over", "link", "exact", "attenuation", "params")
+
+
+def marginalise(fit: RegressionFit, data: Source, over: str) -> MarginalRegression:
+    """Average a predictor out of a linear, identity-link, probit or logit regression.
+
+    Its terms are regressed on the others in `data`. For a probit or a logit it must be continuous
+    and stand alone, and is taken as normal about that regression.
+    """
+    if not isinstance(fit, RegressionFit) or len(fit.equation.response.variable.labels) > 2:
+        raise ModelError("Give the fit of a regression with a continuous or a binary response.")
+    model, design = fit.model, fit.equation.design
+    if not isinstance(over, str) or over not in model.predictors or () not in model.terms:
+        raise ModelError(
+            f"{over!r} must be one of the predictors ({listing(model.predictors)}), in a "
+            "regression with an intercept."
+        )
+    own = [term for term in model.terms if any(over in factor.variables for factor in term)]
+    alone = [[factor.is_affine and factor.variables == {over} for factor in term] for term in own]
+    if fit.equation.response.link != "identity" and (
+        fit.variables[over].is_discrete or alone != [[True]]
+    ):
+        raise ModelError(
+            f"A probit or a logit averages only over a normal term, so {over} must be continuous "
+            "and stand once, untransformed. Make its term a column, or refit with link='identity'."
+        )
+    params = fit.params
+    if not np.isfinite(params).all():
+        raise DataError(
+            f"{listing(params.index[~np.isfinite(params)])} has no finite estimate. Leave it out "
+            "first."
+        )
+    rows, _ = fit.rows(data)
+    inside = np.array(
+        [any(over in factor.variables for factor, _ in keys) for keys in design.columns]
+    )
+    matrix = design.matrix(rows)
+    basis = Basis.of(matrix[:, ~inside], rows.weights)
+    through, noise = least_squares(
+        basis.working(matrix[:, ~inside]),
+        matrix[:, inside] @ params.to_numpy()[inside],
+        rows.weights,
+    )
+    effects = pd.DataFrame({"direct": params[~inside], "indirect": basis.transform @ through})
+    rest = Regression.from_terms(
+        model.response, [term for term in model.terms if term not in own], model.link, model.method
+    )
+    sd = float(np.sqrt(np.average(noise**2, weights=rows.weights)))
+    return MarginalRegression(fit, rest, over, effects.assign(total=effects.sum(axis=1)), sd)

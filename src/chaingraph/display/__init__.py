@@ -1,1 +1,0 @@
-"""Showing results. Knows no model and no fit."""

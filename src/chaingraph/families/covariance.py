@@ -1,0 +1,124 @@
+"""The covariance of whatever a fit reports: model-based, or a sandwich over its parts' scores."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from chaingraph.data.dataset import Data
+from chaingraph.errors import TooLargeError, check_choice
+from chaingraph.families.parts import EstimandKey, Estimands, Role, model_covariance
+from chaingraph.families.sandwich import Observations, Sandwich
+from chaingraph.numerics.arrays import Floats, ratio
+
+VCOVS = ("model", "robust")
+
+
+class Spread(NamedTuple):
+    """The sampling variance of each of some estimands, and the degrees of freedom of that."""
+
+    variances: Floats
+    df: Floats
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """How one fit finds its errors. A sandwich is found on first use, and then remembered.
+
+    Attributes:
+        vcov: "model", "robust", or None for robust where the response is a number.
+        observations: None in a loaded fit, which has only what is on record.
+        spreads: The robust figures so far, by the key of their estimands.
+        matrices: The same for whole covariance matrices that needed the rows.
+    """
+
+    vcov: str | None
+    observations: Observations | None = None
+    spreads: dict[EstimandKey, Spread] = field(default_factory=dict)
+    matrices: dict[EstimandKey, Floats] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, data: Data, vcov: str | None) -> "Covariance":
+        """Settle the kind of errors for a fit to these complete rows."""
+        vcov = settled_vcov(vcov, data)
+        if vcov == "model":
+            return cls(vcov)
+        rows = data.table if data.continuous else data.table.margin(data.variables)
+        return cls(vcov, Observations(rows.forgetting()))
+
+    def is_robust(self, role: Role) -> bool:
+        return is_robust(self.vcov, role)
+
+    def spread_of(self, listed: Sequence[Estimands]) -> list[Spread]:
+        """Return the spread of each. All that need the rows share their passes over them."""
+        pending = [e for e in listed if self._needs_rows(e) and e.key not in self.spreads]
+        if pending:
+            self._fold(pending)
+        return [self.spreads[e.key] if self._needs_rows(e) else _model_based(e) for e in listed]
+
+    def matrix(self, key: EstimandKey, listed: Sequence[Estimands]) -> Floats:
+        """Return the covariance of them all. Its diagonal is that of `spread_of`."""
+        if key in self.matrices:
+            return self.matrices[key]
+        robust = any(map(self._needs_rows, listed))
+        if robust:
+            covariance = Sandwich(listed, self._rows()).covariance()
+        else:
+            whole = Estimands.stacked(listed)
+            lifted = self.observations.lifted if self.observations else list
+            covariance = model_covariance(lifted(whole.gradients), len(whole))
+        variances = np.concatenate([spread.variances for spread in self.spread_of(listed)])
+        scales = np.sqrt(ratio(variances, covariance.diagonal().clip(0)) + 0 * variances)
+        covariance = covariance * np.outer(scales, scales)
+        if self.observations:
+            self.matrices[key] = covariance
+        return np.asarray(covariance)
+
+    def _needs_rows(self, estimands: Estimands) -> bool:
+        return self.is_robust(estimands.role) and bool(estimands.gradients)
+
+    def _rows(self) -> Observations:
+        if self.observations is None:
+            raise TooLargeError(
+                "These robust errors were too many to be saved with the fit.",
+                "Fit the model again to get them.",
+            )
+        return self.observations
+
+    def _fold(self, pending: Sequence[Estimands]) -> None:
+        by_response: dict[str | None, list[Estimands]] = defaultdict(list)
+        for estimands in pending:
+            by_response[estimands.response].append(estimands)
+        groups = list(map(Estimands.stacked, by_response.values()))
+        variances, df = Sandwich(groups, self._rows()).variances()
+        end = 0
+        for estimands in chain.from_iterable(by_response.values()):
+            places = slice(end, end := end + len(estimands))
+            textbook = _model_based(estimands)
+            robust = np.where(np.isnan(textbook.variances), np.nan, variances[places])
+            if estimands.role is Role.SPREAD and not estimands.correlations:
+                # A few people show too little of the tails for a sandwich to be believed if smaller.
+                robust = np.maximum(robust, textbook.variances)
+            own_df = np.where(np.isnan(df[places]), textbook.df, df[places])
+            self.spreads[estimands.key] = Spread(robust, own_df)
+
+
+def settled_vcov(vcov: str | None, data: Data) -> str | None:
+    """Check the option. A covariance matrix has no rows, so its errors are model-based."""
+    if vcov is not None:
+        check_choice("kind of standard errors", vcov, VCOVS)
+    if vcov == "robust":
+        data.check_has_people("Robust errors need")
+    return "model" if data.summarised else vcov
+
+
+def is_robust(vcov: str | None, role: Role) -> bool:
+    return vcov == "robust" or (vcov is None and role is not Role.ODDS)
+
+
+def _model_based(estimands: Estimands) -> Spread:
+    df = np.broadcast_to(np.asarray(estimands.df, np.float64), len(estimands))
+    return Spread(estimands.model_variances * estimands.inflation, df)

@@ -1,0 +1,1 @@
+"""The kinds of response, a file each, with their likelihoods and ways of reading coefficients."""

@@ -1,0 +1,39 @@
+"""A response with two levels, and a logit or probit link."""
+
+import numpy as np
+from scipy.special import expit
+
+from chaingraph.families.regression.problem import Problem
+from chaingraph.families.regression.responses.base import Iterated
+from chaingraph.numerics.arrays import Column, Floats
+from chaingraph.numerics.solvers import cumulative
+from chaingraph.numerics.solvers.limits import Estimate
+from chaingraph.numerics.solvers.newton import Maximum
+
+
+class Binary(Iterated):
+    @property
+    def kind(self) -> str:
+        return "logistic regression" if self.link == "logit" else "probit regression"
+
+    def working_weights(self, estimate: Estimate, working: Floats) -> Floats | None:
+        if self.link != "logit":
+            return None
+        chances = expit(working @ estimate.values)
+        return np.asarray(chances * (1 - chances))
+
+    def _expected_information(self, problem: Problem, maximum: Maximum) -> Floats | None:
+        if self.link == "logit":
+            return None
+        information: Floats = self._blocks(problem).fold(
+            lambda block: block.expected_information(maximum.values)
+        )
+        return information
+
+    def predict(self, estimate: Estimate, working: Floats) -> Floats:
+        z = estimate.at(working)
+        with np.errstate(invalid="ignore"):
+            return np.exp(cumulative.LINKS[self.link].log_cdf(np.array([-z, z]).T))
+
+    def likelihood(self, working: Floats, observed: Column, counts: Floats) -> cumulative.Binary:
+        return cumulative.Binary(working, observed, counts, cumulative.LINKS[self.link])

@@ -1,0 +1,58 @@
+"""A response with ordered levels, and proportional odds or probits."""
+
+import numpy as np
+
+from chaingraph.families.effects import Higher
+from chaingraph.families.regression.problem import Problem
+from chaingraph.families.regression.responses.base import Iterated
+from chaingraph.numerics.arrays import Column, Floats
+from chaingraph.numerics.solvers import cumulative
+from chaingraph.numerics.solvers.limits import Estimate
+
+
+class Ordinal(Iterated):
+    """The first working column is the intercept, whose place the thresholds take."""
+
+    @property
+    def kind(self) -> str:
+        return f"ordinal {'logistic' if self.link == 'logit' else 'probit'} regression"
+
+    @property
+    def outcomes(self) -> list[Higher]:
+        return [Higher()]
+
+    @property
+    def cuts(self) -> int:
+        return len(self.variable.labels) - 1
+
+    def dimension(self, columns: int) -> int:
+        return columns - 1 + self.cuts
+
+    def _start(self, problem: Problem) -> Floats:
+        people = problem.rows.profile(self.variable.name).counts
+        slopes = len(problem.design.names) - 1
+        return cumulative.ordinal_start(people, slopes, cumulative.LINKS[self.link])
+
+    def predict(self, estimate: Estimate, working: Floats) -> Floats:
+        inner = [estimate.at(self.threshold(working, cut)) for cut in range(self.cuts)]
+        ends = np.full(len(working), np.inf)
+        bounds = np.column_stack([-ends, *inner, ends])
+        return np.exp(
+            cumulative.log_between(cumulative.LINKS[self.link], bounds[:, :-1], bounds[:, 1:])
+        )
+
+    def lift(self, working: Floats, outcome: int) -> Floats:
+        return np.hstack([np.zeros((len(working), self.cuts)), working[:, 1:]])
+
+    def carried(self, values: Floats, change: Floats) -> Floats:
+        shift, *slopes = change[:, 1:] @ values[self.cuts :]
+        return np.append(values[: self.cuts] - shift, slopes)
+
+    def statistics(self, working: Floats, codes: Column) -> Floats:
+        return np.hstack(
+            [super().statistics(working[:, :1], codes), working[:, 1:] * codes[:, None]]
+        )
+
+    def likelihood(self, working: Floats, observed: Column, counts: Floats) -> cumulative.Ordinal:
+        link = cumulative.LINKS[self.link]
+        return cumulative.Ordinal(working[:, 1:], observed, counts, link, self.cuts)

@@ -1,0 +1,268 @@
+"""Score tests of terms that a regression lacks. One fit serves any number of them."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial, reduce
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from chaingraph.errors import TooLargeError
+from chaingraph.families.conditionals import Monomial
+from chaingraph.families.design import evaluate
+from chaingraph.families.regression.equation import Equation
+from chaingraph.families.regression.fitted import FittedRegression
+from chaingraph.families.regression.problem import Problem, is_straight
+from chaingraph.families.workspace import Workspace
+from chaingraph.numerics.arrays import Floats, check_size, ratio
+from chaingraph.numerics.basis import whitening
+from chaingraph.numerics.groups import group_means
+from chaingraph.numerics.solvers.ratios import f_test
+from chaingraph.numerics.solvers.summed import Blockwise
+from chaingraph.numerics.tables.condensing import keep_digits
+from chaingraph.numerics.tables.table import Table
+from chaingraph.structure.expressions import Expression
+from chaingraph.structure.names import Variables
+from chaingraph.structure.regression import Regression
+
+Columns = Callable[[Table], Floats]
+
+
+class Added(NamedTuple):
+    statistic: float
+    df: int
+
+
+class Linearised:
+    """Some rows of a fitted regression, as a least squares problem about its estimate.
+
+    A row has a standardised residual for each level of the response, or one if it is continuous.
+    """
+
+    def __init__(
+        self, equation: Equation, model: Regression, spread: float | Variables, rows: Table
+    ) -> None:
+        """A continuous response has one `spread`, or its own in each cell of some variables."""
+        self.rows, self.model, response = rows, model, equation.response
+        working = equation.working(rows)
+        self.design, counts = working[:, : equation.basis.rank], rows.weights
+        fitted = response.predict(equation.estimate, working)
+        if not response.variable.is_discrete:
+            gaps = evaluate(model.response, rows)[:, None] - fitted
+            spreads = (
+                np.full_like(gaps, spread)
+                if isinstance(spread, float)
+                else _spreads(gaps, rows, spread)
+            )
+            scales, slopes = ratio(np.ones_like(gaps), spreads), np.ones((len(gaps), 1, 1))
+            cuts = slopes
+        else:
+            fitted = np.clip(np.nan_to_num(fitted), 0, 1)
+            seen = rows.columns[response.variable.name] == np.arange(fitted.shape[1])[:, None]
+            gaps = seen.T - fitted
+            scales = (fitted > 1e-12) / np.sqrt(np.maximum(fitted, 1e-12))
+            slopes, cuts = response.level_derivatives(fitted)
+        self.fitted, self.residuals = fitted, gaps * scales
+        weights = np.sqrt(counts)[:, None] * scales
+        target = gaps * weights
+        self._slopes = slopes * weights[:, :, None]
+        self._cuts = cuts * weights[:, :, None]
+        if slopes.shape[1] > 1 and cuts.shape[2] == 1:  # one linear predictor needs only one row
+            length = np.sqrt(np.einsum("ijk,ijk->i", self._slopes, self._slopes))
+            target = ratio(np.einsum("ij,ij->i", target, self._slopes[:, :, 0]), length)
+            self._slopes = self._cuts = length[:, None, None]
+        own = [self.expanded(self.design)]
+        if cuts.shape != slopes.shape:
+            own.append(self.expanded(np.ones((len(gaps), 1)), by_cut=True))
+        self.known = np.vstack(
+            [*own, target.ravel()]
+        )  # the model's columns, and then the residuals
+
+    def expanded(self, columns: Floats, by_cut: bool = False) -> Floats:
+        """A row for each parameter that the columns bring."""
+        derivatives = (self._cuts if by_cut else self._slopes).transpose(2, 0, 1)
+        what = f"Checking the regression of {self.model.response}"
+        check_size(derivatives.size * columns.shape[1], what, "Merge some levels.", 10**8)
+        product = derivatives[:, None] * columns.T[:, :, None]
+        return product.reshape(-1, derivatives[0].size)
+
+
+class ScoreTests:
+    """The statistic is the part of the residuals' squared length that new columns explain."""
+
+    def __init__(
+        self, model: Regression, workspace: Workspace, groups: Variables = frozenset()
+    ) -> None:
+        """A continuous response has a variance for each cell of `groups`."""
+        fitted, data = FittedRegression.of(model, workspace), workspace.data
+        self.response, self._problem, self._solution = (
+            fitted.response,
+            fitted.problem,
+            fitted.solution,
+        )
+        self.model, self.workspace, self.data = model, workspace, data
+        table, equation, spread = data.table, fitted.equation, math.sqrt(fitted.variance or 1.0)
+        self._linearise = partial(Linearised, equation, self.model, groups or spread)
+        rows = Table(table.columns, table.weights) if groups else table
+        self._parts = self._for_straight = Blockwise(rows, self._linearise)
+        straight = all(
+            is_straight(term, data) for term in [*self.model.terms, [self.model.response]]
+        )
+        if self.is_linear and straight and not groups and keep_digits(table, table.columns):
+            few = table.condensed(table.columns)
+            if len(few) < len(table):
+                self._for_straight = Blockwise(few, self._linearise)
+        self._own: tuple[Floats, Floats] | None = None
+        self._known: dict[Columns, Added] = {}
+
+    @cached_property
+    def whole(self) -> Linearised:
+        kept = self._parts.kept
+        return kept[0] if kept and len(kept) == 1 else self._linearise(self.data.table)
+
+    @property
+    def loglik(self) -> float:
+        return self._solution.loglik
+
+    @cached_property
+    def is_linear(self) -> bool:
+        return not self.response.variable.is_discrete
+
+    @property
+    def has_score(self) -> bool:
+        """Whether no row is held at the end of the range, where there is none."""
+        estimate, whole = self._solution.estimate, self.whole
+        working = np.pad(
+            whole.design, ((0, 0), (0, len(self._problem.design.names) - whole.design.shape[1]))
+        )
+        return not self.response.on_boundary(estimate, working).any()
+
+    def columns(self, monomials: Iterable[Monomial]) -> "Monomials":
+        """The columns of these terms, which span them if the terms below are there too."""
+        listed, table = tuple(sorted(monomials)), self.data.table
+        codings: dict[str, int | tuple[float, float]] = {}
+        for name in {name for monomial in listed for name in monomial}:
+            if name in self.data.sizes:
+                codings[name] = self.data.sizes[name]
+            else:
+                codings[name] = table.location(name).mean, table.location(name).spread or 1.0
+        return Monomials(listed, codings)
+
+    def prepare(self, first: Columns, others: Callable[[], Iterable[Columns]]) -> None:
+        """Where a pass over the rows is slow, try in one pass all that may be asked for."""
+        if first not in self._known and self._rows_for([first]).kept is None:
+            new = [trial for trial in {first, *others()} if trial not in self._known]
+            with suppress(TooLargeError):
+                self._known.update(zip(new, self._tried(new), strict=True))
+
+    def added(self, columns: Columns, by_cut: bool = False) -> Added:
+        """The test of new columns. `by_cut` gives them a slope at each ordinal threshold."""
+        if by_cut or columns not in self._known:
+            [test] = self._tried([columns], by_cut)
+            return test if by_cut else self._known.setdefault(columns, test)
+        return self._known[columns]
+
+    def _rows_for(self, trials: Sequence[Columns]) -> Blockwise[Linearised]:
+        straight = all(isinstance(trial, Monomials) and trial.is_straight for trial in trials)
+        return self._for_straight if straight else self._parts
+
+    def _tried(self, trials: Sequence[Columns], by_cut: bool = False) -> Iterator[Added]:
+        first = self._own is None
+
+        def products(own: Linearised) -> list[tuple[Floats, Floats]]:
+            every = (own.expanded(trial(own.rows), by_cut) for trial in trials)
+            return [(new @ own.known.T, new @ new.T) for new in chain(every, [own.known] * first)]
+
+        found = list(self._rows_for(trials).fold(products))
+        if self._own is None:
+            scatter = found.pop()[0]
+            rotation = whitening(scatter[:-1, :-1], scatter.diagonal()[:-1])
+            self._own = rotation, scatter[-1, :-1] @ rotation
+        for across, gram in found:
+            shared = across[:, :-1] @ self._own[0]
+            rotation = whitening(gram - shared @ shared.T, gram.diagonal())
+            scores = (across[:, -1] - shared @ self._own[1]) @ rotation
+            yield Added(float(scores @ scores), len(scores))
+
+    def wald(self, factors: Sequence[Expression]) -> float:
+        """The statistic of a term with one coefficient, on the scale of the likelihood ratio."""
+        problem, estimate, n = self._problem, self._solution.estimate, self.data.n
+        own = [
+            j
+            for j, keys in enumerate(problem.design.columns)
+            if {f for f, _ in keys} == set(factors)
+        ]
+        if len(own) != 1 or estimate.null.size:
+            return 0.0
+        contrast = self.response.lift(problem.basis.transform[own], 0)
+        wald = float(estimate.at(contrast)[0] ** 2 / estimate.variance(contrast)[0])
+        return n * math.log1p(wald / n)
+
+    def as_ratio(self, test: Added) -> float:
+        """The statistic on the scale of the likelihood ratio, which it is for least squares."""
+        n = self.data.n
+        if not self.is_linear:
+            return test.statistic
+        return -n * float(np.log(max(1 - test.statistic / n, 1e-300)))
+
+    def p_value(self, test: Added) -> float:
+        if not self.is_linear:
+            return float(chdtrc(test.df, test.statistic))
+        spare = self.data.n - self._problem.basis.rank - test.df
+        _, tail = f_test(self.as_ratio(test), self.data.n, test.df, spare)
+        return tail if tail is not None and spare > 0 else 1.0
+
+    def likelihood_ratio(self, columns: Columns) -> float:
+        """The statistic from a fit with the new columns."""
+        rows, design = self.data.table, self._problem.design
+        new = {f"\0{index}": column for index, column in enumerate(columns(rows).T)}
+        for name in new:
+            design = design.beside(Expression.of(name))
+        larger = Problem.on(self.model, design, rows.with_columns(new), self.is_linear)
+        return max(0.0, 2 * (self.response.supremum(larger) - self._solution.loglik))
+
+
+@dataclass(frozen=True)
+class Monomials:
+    """Products of indicators and of standardised values."""
+
+    listed: tuple[Monomial, ...]
+    codings: Mapping[str, int | tuple[float, float]] = field(compare=False)
+
+    @property
+    def is_straight(self) -> bool:
+        return all(
+            sum(isinstance(self.codings[n], tuple) for n in names) < 2 for names in self.listed
+        )
+
+    def __call__(self, rows: Table) -> Floats:
+        def factor(name: str) -> Floats:
+            values, coding = rows.columns[name], self.codings[name]
+            if isinstance(coding, int):
+                levels = np.arange(1, coding, dtype=values.dtype)
+                return np.asarray(values == levels[:, None], np.float64).T
+            return np.asarray((values[:, None] - coding[0]) * (1 / coding[1]))
+
+        factors = {
+            name: rows.derived((name, coding), partial(factor, name))
+            for name, coding in self.codings.items()
+        }
+        parts = [
+            reduce(_crossed, map(factors.__getitem__, names)) if names else np.ones((len(rows), 1))
+            for names in self.listed
+        ]
+        return parts[0] if len(parts) == 1 else np.vstack([part.T for part in parts]).T
+
+
+def _spreads(gaps: Floats, rows: Table, groups: Variables) -> Floats:
+    cell = rows.grouped(groups)[1]
+    return np.sqrt(group_means(gaps**2, cell, rows.weights))[cell]
+
+
+def _crossed(left: Floats, right: Floats) -> Floats:
+    check_size(left.size * right.shape[1], "A product of variables", "Merge some levels.", 10**8)
+    return (left.T[:, None] * right.T).reshape(-1, len(left)).T

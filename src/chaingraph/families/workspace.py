@@ -1,0 +1,54 @@
+"""One set of rows, with the columns and the fits that have been worked out from them."""
+
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+from chaingraph.data.dataset import Data
+from chaingraph.numerics.tables.table import Table
+from chaingraph.structure.names import Variables
+
+Known = TypeVar("Known")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Search, tests, checks and the final fit share one, so that nothing is fitted twice.
+
+    Workspaces that come from one another share their memory wherever they have the same rows.
+    """
+
+    data: Data
+    _memory: dict[Hashable, Any] = field(default_factory=dict)
+    _thinned_by: Variables = frozenset()  # the variables whose missing values have removed rows
+
+    def on(self, names: Collection[str]) -> "Workspace":
+        """Return the workspace of these variables, on the rows that have them all."""
+        table = self.data.table.select(names)
+        if not (lacking := frozenset(n for n in names if table.profile(n).missing)):
+            data = replace(self.data, table=self._remembering).complete(names)
+        else:
+            data = self.data.complete(names)
+            data = replace(data, table=data.table.remembering())
+        return Workspace(data, self._memory, self._thinned_by | lacking)
+
+    def seeing(self, data: Data) -> "Workspace":
+        """Return the workspace of the same people, tabulated or with other orders of levels."""
+        return replace(self, data=data)
+
+    def once(self, key: Hashable, work: Callable[[], Known]) -> Known:
+        """Return what the work gives, which is done only the first time that a key is asked for."""
+        place = self._thinned_by, key
+        if place not in self._memory:
+            self._memory[place] = work()
+        known: Known = self._memory[place]
+        return known
+
+    def recall(self, key: Hashable) -> Any:
+        """Return what is known under a key, or None."""
+        return self._memory.get((self._thinned_by, key))
+
+    @cached_property
+    def _remembering(self) -> Table:
+        return self.data.table.remembering()

@@ -1,0 +1,100 @@
+"""An EM fit under the protocol of parts.
+
+The score of what was seen is the expected score of the complete row (Fisher 1925; Louis 1982).
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from chaingraph.families.completing import imputed, layout_of
+from chaingraph.families.parts import Gradient, Part
+from chaingraph.families.sandwich import Observations
+from chaingraph.fitting.incomplete.information import Information
+from chaingraph.fitting.incomplete.maximum import EmMaximum
+from chaingraph.fitting.incomplete.sample import Task, reaches
+from chaingraph.numerics.arrays import Bools, Floats
+from chaingraph.numerics.distributions.units import Factors, Scope
+from chaingraph.numerics.solvers.limits import Estimate
+from chaingraph.numerics.solvers.linear import with_covariance
+from chaingraph.numerics.tables.table import Table, is_missing
+from chaingraph.structure.names import Variables
+
+_IMPOSSIBLE = 1e-100
+
+
+@dataclass(frozen=True, eq=False)
+class ObservedPart(Part):
+    """All the parameters that hidden values link, in units that make their errors uncorrelated."""
+
+    information: Information
+    sizes: Mapping[str, int]
+    tasks: Sequence[Task]
+    factors: Factors
+    reaches: Sequence[Variables]  # of each step
+    refinements: int
+
+    @classmethod
+    def of(cls, maximum: EmMaximum, information: Information) -> "ObservedPart":
+        sizes, tasks = maximum.sample.data.sizes, list(maximum.fits)
+        reach = reaches(maximum.steps)
+        return cls(information, sizes, tasks, maximum.factors, reach, maximum.refinements)
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        count = self.information.root.shape[1]
+        return with_covariance(np.zeros(count), np.eye(count), count)
+
+    def scores(self, rows: Table) -> Floats:
+        blocks, people = self.information.blocks, rows.weighted(np.ones(len(rows)))
+        wanted = [Scope(block.names, _active(rows, self.reaches[block.step])) for block in blocks]
+        factors = [*self.factors, *([()] * len(blocks))]
+        layout = layout_of(people, self.sizes, [*self._scopes(rows), *wanted], factors)
+        completion, expected = layout.expected(factors, self.refinements), []
+        for index, block in enumerate(blocks, start=len(self.tasks)):
+            table, row = completion.by_row(index)
+            possible = np.flatnonzero(table.weights > _IMPOSSIBLE)
+            places = row[possible], np.arange(len(possible))
+            shares = sparse.csr_array((table.weights[possible], places), (len(rows), len(possible)))
+            expected.append(np.asarray(shares @ block.standard_scores(table.take(possible))))
+        return np.asarray(np.hstack(expected) @ self.information.root)
+
+    def likeliest(self, rows: Table) -> Table:
+        """Return the rows with what they lack filled in."""
+        return imputed(rows, self.sizes, self._scopes(rows), self.factors, None, self.refinements)
+
+    def _scopes(self, rows: Table) -> list[Scope]:
+        return [Scope(task.component.variables, _active(rows, task.reach)) for task in self.tasks]
+
+
+@dataclass(frozen=True)
+class IncompleteObservations(Observations):
+    """Rows with holes. `steps` has each step's part, with how it moves with `whole`."""
+
+    whole: ObservedPart
+    steps: list[tuple[Part, Floats]] = field(default_factory=list)
+
+    def register(self, step: int, part: Part) -> None:
+        information = self.whole.information
+        blocks = [block for block in information.blocks if block.step == step]
+        self.steps.append((part, information.root_of(blocks)))
+
+    def lifted(self, gradients: Sequence[Gradient]) -> Sequence[Gradient]:
+        if not gradients:
+            return gradients
+        roots = (next(root for part, root in self.steps if part is g.part) for g in gradients)
+        matrices = [np.nan_to_num(g.dense) @ root for g, root in zip(gradients, roots, strict=True)]
+        places = np.concatenate([gradient.places for gradient in gradients])
+        return [Gradient(self.whole, places, np.vstack(matrices))]
+
+    def in_regression(self, rows: Table, response: str) -> tuple[Table, Bools | slice]:
+        """Those whose response was seen enter it, at the likeliest values of what they lack."""
+        observed = ~is_missing(rows.columns[response])
+        return self.whole.likeliest(rows.take(observed)), observed
+
+
+def _active(rows: Table, reach: Variables) -> Bools:
+    return np.asarray(np.any([~is_missing(rows.columns[name]) for name in reach], axis=0))

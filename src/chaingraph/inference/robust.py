@@ -1,0 +1,100 @@
+"""The test of nested models that holds when the larger one has the variances or the shape wrong.
+
+A statistic that the model refers to chi-squared is then a weighted sum of squares, whose weights
+are the eigenvalues of the sandwich relative to the model's covariance. It is divided by their
+sum, and referred to the F distribution with the same first two moments (Box 1954; Rao & Scott
+1984). For one coefficient, that is the t test that agrees with its interval.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import orth
+from scipy.special import chdtrc, fdtrc
+
+from chaingraph.families.parts import Estimands, model_covariance
+from chaingraph.families.sandwich import Corrected, Observations, Sandwich, degrees_of_freedom
+from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.basis import whitening
+from chaingraph.numerics.solvers.limits import complement
+
+
+class Correction(NamedTuple):
+    """What the sandwich says of some constraints, of which `df` are free of one another."""
+
+    df: int
+    wald: float  # by the covariance of maximum likelihood
+    total: float  # of the eigenvalues
+    numerator_df: float
+    denominator_df: float
+
+    def f_statistic(self, statistic: float) -> float:
+        return statistic / self.total if self.total else math.inf if statistic else 0.0
+
+    def p_value(self, statistic: float) -> float:
+        value = self.f_statistic(statistic)
+        if math.isinf(self.denominator_df):
+            return float(chdtrc(self.numerator_df, value * self.numerator_df))
+        return float(fdtrc(self.numerator_df, self.denominator_df, value))
+
+
+def correction(constraints: Sequence[Estimands], observations: Observations) -> Correction:
+    """Return the correction of a test that these functions of a fit's parameters are all 0."""
+    sandwich, whole = Sandwich(constraints, observations), Estimands.stacked(constraints)
+    values, testable = _testable(whole)
+    covariance = testable.T @ model_covariance(sandwich.gradients, len(whole)) @ testable
+    rotation = testable @ whitening(covariance, covariance.diagonal().clip(0))
+    df = rotation.shape[1]
+    if not df:
+        return Correction(0, 0.0, 0.0, 0.0, math.inf)
+
+    def kernel(
+        counts: Floats, influence: Floats, blocks: Mapping[int, Corrected]
+    ) -> tuple[Floats, float, list[tuple[Floats, ...]]]:
+        sums = []
+        for index, block in blocks.items():
+            sensitivity = block.sensitivity @ rotation[sandwich.columns[index]]
+            squares = (sensitivity**2).sum(axis=1)
+            sums.append(block.df_sums(squares[:, None], (block.counts * squares) @ sensitivity))
+        lengths = ((influence @ rotation) ** 2).sum(axis=1)
+        return sandwich.scatter(counts, influence, blocks), float(counts @ lengths**2), sums
+
+    scatter, alone, sums = sandwich.fold(kernel)
+    relative = rotation.T @ scatter @ rotation
+    total = float(np.trace(relative))
+    # Each person's product with themselves is noise, which would make the eigenvalues look unequal.
+    squares = float((relative**2).sum()) - alone
+    numerator = (total**2 - alone) / squares if squares > 1e-9 * total**2 else df
+    noise = sum(
+        float(own[0][0] ** 2 / degrees_of_freedom(own, regression)[0])
+        for own, regression in zip(sums, sandwich.regressions.values(), strict=True)
+    )
+    regressed = sum(float(own[0][0]) for own in sums)
+    return Correction(
+        df=df,
+        wald=float(((values @ rotation) ** 2).sum()),
+        total=total,
+        numerator_df=min(max(numerator, 1), df),
+        denominator_df=regressed**2 / noise if noise else math.inf,
+    )
+
+
+def _testable(estimands: Estimands) -> tuple[Floats, Floats]:
+    """Return their values at the last iterate, and a basis of the combinations that the data fix."""
+    values, count = estimands.values.copy(), len(estimands)
+    if np.isfinite(values).all():
+        return values, np.eye(count)
+    open_values = ~np.isfinite(values)
+    values[open_values], loose = 0, []
+    for gradient in estimands.gradients:
+        estimate, matrix = gradient.part.estimate, gradient.dense
+        values[gradient.places] += open_values[gradient.places] * (matrix @ estimate.values)
+        moves = np.zeros((count, estimate.null.shape[1]))
+        moves[gradient.places] = matrix @ estimate.null
+        loose.append(moves)
+    lengths = np.linalg.norm(moves := np.hstack(loose), axis=1, keepdims=True)
+    unexplained = open_values & (lengths[:, 0] == 0)  # as where a saturated table has an empty cell
+    moves = np.hstack([moves * open_values[:, None], np.eye(count)[:, unexplained]])
+    return values, complement(orth(moves, 1e-7))

@@ -1,0 +1,59 @@
+"""The null distribution of a likelihood ratio, and whether chi-squared describes it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc, digamma, fdtrc, polygamma
+
+from chaingraph.numerics.solvers.information import Measure
+
+Regressions = Sequence[tuple[float, float]]  # people and predictors, of each response in turn
+
+
+def gain(smaller: Sequence[Measure], larger: Sequence[Measure], n: int) -> tuple[int, float]:
+    """The degrees of freedom and the roughness of a test, from the parts that differ."""
+    df = sum(part.rank for part in larger) - sum(part.rank for part in smaller)
+    roughness = sum(part.roughness for part in larger) - sum(part.roughness for part in smaller)
+    # With p parameters for n people, a logistic model inflates the statistic by about p/n.
+    return df, abs(roughness) + 4 * df * sum(part.crowding for part in larger) / n
+
+
+class Cumulants(NamedTuple):
+    """Of twice the gain in log likelihood over the truth, in normal regressions."""
+
+    mean: float
+    variance: float
+    bias: float  # the excess of the mean over the number of parameters
+
+    @classmethod
+    def of(cls, regressions: Regressions) -> "Cumulants":
+        """The residual sum of squares of each regression is an independent chi-squared."""
+        n, predictors = np.reshape(regressions, (-1, 2)).T
+        half = np.maximum(n - predictors, 1e-3) / 2
+        mean = float(n @ (np.log(n / 2) - digamma(half)))
+        return cls(mean, float(n**2 @ polygamma(1, half)), mean - float((predictors + 1).sum()))
+
+    @classmethod
+    def between(cls, smaller: Regressions, larger: Regressions) -> "Cumulants":
+        """Those of a likelihood ratio, from the regressions in which two models differ."""
+        low, high = cls.of(smaller), cls.of(larger)
+        return cls(*np.subtract(high, low).tolist())
+
+
+def chi_squared_holds(roughness: float, df: int, bias: float = 0.0) -> bool:
+    """Whether no cell is tiny, and the statistic's bias is small beside its spread.
+
+    `bias` is the part that comes from estimating variances.
+    """
+    return roughness <= 0.25 * df and roughness / 6 + bias <= min(0.1 * (2 * df) ** 0.5, 0.07 * df)
+
+
+def f_test(likelihood_ratio: float, n: int, df: int, spare: int) -> tuple[float, float | None]:
+    """The F statistic of linear regressions, and its tail."""
+    statistic = float(np.expm1(likelihood_ratio / n)) * spare / max(df, 1)
+    return statistic, float(fdtrc(df, spare, statistic)) if df else None
+
+
+def chi_squared_tail(statistic: float, df: int) -> float | None:
+    return float(chdtrc(df, statistic)) if df > 0 else None

@@ -1,7 +1,0 @@
-"""Pictures of fits. Each takes matplotlib axes as `ax`, or makes them, and returns them."""
-
-from chaingraph.plots.fitted import curves, residuals
-from chaingraph.plots.intervals import effects, stability
-from chaingraph.plots.tiles import correlations, mosaic
-
-__all__ = ["correlations", "curves", "effects", "mosaic", "residuals", "stability"]

@@ -1,0 +1,1 @@
+"""All wording and pictures. Results reach this folder only through `chaingraph.results`."""

@@ -1,0 +1,76 @@
+"""The blocks of which every summary is made, whatever it is then written as."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.report.numbers import number
+
+_CONTROLS = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Labelled values. Those that are None are left out."""
+
+    items: Mapping[str, object]
+
+    @property
+    def shown(self) -> list[tuple[str, object]]:
+        return [(label, value) for label, value in self.items.items() if value is not None]
+
+
+@dataclass(frozen=True)
+class Notes:
+    """Sentences, each set off from the next."""
+
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Html:
+    """Markup of our own, such as a picture. Only a web page shows it."""
+
+    markup: str
+
+
+Block = str | Facts | Notes | Html | pd.DataFrame
+
+
+class Section:
+    def __init__(self, title: str, *blocks: Block) -> None:
+        self.title, self.blocks = title, blocks
+
+
+def text_of(value: object) -> str:
+    """A value as people read it, with control characters spelt out."""
+    if isinstance(value, bool | np.bool_):
+        value = "yes" if value else "no"
+    elif isinstance(value, Integral):
+        value = f"{value:,}"
+    elif isinstance(value, float):
+        value = number(value)
+    return re.sub(
+        _CONTROLS, lambda found: ascii(found[0])[1:-1], "" if value is None else str(value)
+    )
+
+
+def holds_figures(frame: pd.DataFrame) -> list[bool]:
+    """Which columns are of numbers, and so are aligned on the right."""
+    return [
+        all(re.fullmatch(r"(< )?[-–∞\d,.e+%]*", text_of(value)) for value in column)
+        for column in frame.astype(object).to_numpy().T
+    ]
+
+
+def notes_section(lines: Sequence[str], title: str = "Notes") -> tuple[Section, ...]:
+    return (Section(title, Notes(lines)),) if lines else ()
+
+
+class Document:
+    def __init__(self, title: str, *sections: Section) -> None:
+        self.title, self.sections = title, sections

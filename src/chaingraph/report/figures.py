@@ -1,0 +1,108 @@
+"""What every picture shares: colours, axes, plain text, and writing to a file."""
+
+import base64
+import io
+import textwrap
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from chaingraph.errors import ModelError
+from chaingraph.report.document import Html, text_of
+from chaingraph.report.markup import escaped
+from chaingraph.results import Axes
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+BLUE, VERMILION, GREEN = "#0072B2", "#D55E00", "#009E73"
+PALETTE = (BLUE, VERMILION, GREEN, "#E69F00", "#56B4E9", "#CC79A7")
+INK, GREY, PALE = "#1f2328", "#6e7781", "#d0d7de"
+_ADJUSTABLE = "picture"  # marks axes whose figure may take the size that a plot asks for
+Size = tuple[float, float]  # in inches
+Draw = Callable[["Axes"], object]
+_WIDE_FONTS = (
+    "Noto Sans CJK JP",
+    "Arial Unicode MS",
+    "Microsoft YaHei",
+    "Malgun Gothic",
+    "Nirmala UI",
+)
+
+
+def axes(ax: "Axes | None", size: Size) -> "Axes":
+    """The user's axes, or those of a new figure. Ones marked by `rendered` take this size."""
+    import matplotlib.axes
+
+    if ax is None:
+        from matplotlib import pyplot
+
+        return pyplot.subplots(figsize=size, layout="constrained")[1]
+    if not isinstance(ax, matplotlib.axes.Axes):
+        raise ModelError(f"`ax` takes matplotlib axes, not a {type(ax).__name__}.")
+    if ax.get_gid() == _ADJUSTABLE and (figure := ax.get_figure(root=True)):
+        figure.set_size_inches(size)
+    return ax
+
+
+def finished(ax: "Axes") -> "Axes":
+    """The axes with all their text taken as it is written, never as mathematics."""
+    from matplotlib.text import Text
+
+    ax.spines[["top", "right"]].set_visible(False)
+    for text in ax.findobj(Text):
+        text.set(parse_math=False, usetex=False, fontfamily=fonts())
+    return ax
+
+
+def legend_above(ax: "Axes", **style: Any) -> None:
+    ax.legend(
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        fontsize=8,
+        borderaxespad=0,
+        **style,
+    )
+
+
+@cache
+def fonts() -> list[str]:
+    """Matplotlib's own font, and then any that is installed for the scripts that it lacks."""
+    from matplotlib.font_manager import fontManager
+
+    installed = {font.name for font in fontManager.ttflist}
+    return ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed), "sans-serif"]
+
+
+def wrapped(value: object, width: int) -> str:
+    """Lines break at spaces, hyphens and underscores where they can."""
+    breakable = text_of(value).replace("_", "_\u200b ")
+    return (
+        "\n".join(textwrap.wrap(breakable, width + 2 * breakable.count("\u200b")))
+        .replace("\u200b ", "")
+        .replace("\u200b", "")
+    )
+
+
+def rendered(draw: Draw, kind: str) -> bytes:
+    """A picture as "svg", "png" or "pdf", the same bytes every time. Text stays text."""
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "chaingraph", "pdf.fonttype": 42}
+    blank = {"svg": ["Creator", "Date", "Format", "Type"], "pdf": ["CreationDate"], "png": []}[kind]
+    with matplotlib.rc_context(settings), warnings.catch_warnings():
+        if kind == "svg":  # the viewer has the fonts
+            warnings.filterwarnings(
+                "ignore", "Glyph .* missing|Matplotlib currently does not support"
+            )
+        figure, file = Figure(layout="constrained"), io.BytesIO()
+        draw(figure.add_subplot(gid=_ADJUSTABLE))
+        dpi = min(200, 8000 / figure.get_size_inches().max())
+        figure.savefig(file, format=kind, dpi=dpi, facecolor="white", metadata=dict.fromkeys(blank))
+    return file.getvalue()
+
+
+def embedded(draw: Draw, description: str) -> Html:
+    source = base64.b64encode(rendered(draw, "svg")).decode()
+    return Html(f'<img alt="{escaped(description)}" src="data:image/svg+xml;base64,{source}">')

@@ -1,0 +1,116 @@
+"""A chain graph to look at or to export."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import networkx as nx
+
+from chaingraph.errors import ModelError, suggestion
+from chaingraph.files import Destination, writable, write
+from chaingraph.progress import shown
+from chaingraph.report.document import text_of
+from chaingraph.report.figures import rendered
+from chaingraph.report.graph.drawing import Drawing
+from chaingraph.report.graph.elements import COLOURS, Edge, Elements, Node
+from chaingraph.results import Axes
+
+FORMATS = (".svg", ".png", ".pdf", ".dot")
+_DOT = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"})
+
+
+@dataclass(frozen=True, repr=False)
+class Diagram(Elements):
+    """A box for each block, the explanatory first. `measure` says what an edge's width shows."""
+
+    @classmethod
+    def of(cls, graph: "nx.Graph[str]", events: Mapping[str, str] | None = None) -> "Diagram":
+        """From the graph of a model or a fit."""
+        conditional = any(about["given"] for about in graph.nodes.values())
+        nodes = [
+            Node(
+                name,
+                about.get("block", int(conditional and not about["given"])),
+                about.get("continuous", False),
+                about["given"],
+                (events or {}).get(name, ""),
+            )
+            for name, about in graph.nodes.items()
+        ]
+        rank = {node.name: (node.block, node.name) for node in nodes}
+        pairs = {tuple(sorted(pair, key=rank.__getitem__)) for pair in graph.edges}
+        return cls(nodes, [Edge(source, target) for source, target in sorted(pairs)])
+
+    def around(self, *names: str) -> "Diagram":
+        """Only these variables and their neighbours, which helps in a large graph."""
+        known = [node.name for node in self.nodes]
+        for name in (name for name in names if name not in known):
+            raise ModelError(
+                f"There is no variable {name!r} in the graph. {suggestion(name, known)}"
+            )
+        if not names:
+            raise ModelError("Name one or more variables.")
+        kept = set(names).union(*(edge[:2] for edge in self.edges if set(edge[:2]) & set(names)))
+        edges = [edge for edge in self.edges if kept.issuperset(edge[:2])]
+        return replace(self, nodes=[node for node in self.nodes if node.name in kept], edges=edges)
+
+    def plot(self, ax: "Axes | None" = None, *, leftward: bool = False) -> "Axes":
+        """Draw it. `leftward` puts the responses on the left, as Cox and Wermuth do."""
+        return Drawing(self, leftward).on(ax)
+
+    @shown("Drawing")
+    def save(self, path: Destination, *, leftward: bool = False) -> None:
+        """Write it as SVG, PNG, PDF or DOT, by the ending of the name."""
+        kind = writable(path, FORMATS).suffix.lower()[1:]
+        write(
+            path,
+            self.to_dot(leftward=leftward)
+            if kind == "dot"
+            else rendered(lambda ax: self.plot(ax, leftward=leftward), kind),
+        )
+
+    def to_networkx(self) -> "nx.DiGraph[str]":
+        """Both directions stand for a line. Edges have their `strength` and `sign`, if known."""
+        graph: nx.DiGraph[str] = nx.DiGraph()
+        graph.add_nodes_from(
+            (n.name, {"block": n.block, "continuous": n.continuous, "given": n.given})
+            for n in self.nodes
+        )
+        for source, target, strength, sign in self.edges:
+            about = {} if strength is None else {"strength": strength, "sign": sign}
+            graph.add_edge(source, target, **about)
+            if graph.nodes[source]["block"] == graph.nodes[target]["block"]:
+                graph.add_edge(target, source, **about)
+        return graph
+
+    def to_dot(self, *, leftward: bool = False) -> str:
+        """For Graphviz. Nodes are numbered, and their names are only labels."""
+        number = {node.name: index for index, node in enumerate(self.nodes)}
+        block_of = {node.name: node.block for node in self.nodes}
+        blocks = sorted(set(block_of.values()))
+        lines = [
+            f"rankdir={'RL' if leftward else 'LR'}; forcelabels=true; nodesep=0.5; ranksep=1;",
+            'node [shape=circle, width=0.14, label="", style=filled];',
+        ]
+        for block in blocks:
+            lines.append(f"subgraph cluster_{block} {{ margin=30;")
+            for node in (node for node in self.nodes if node.block == block):
+                label = text_of(node.name + f"\n({node.event})" * bool(node.event)).translate(_DOT)
+                fill = "white" if node.continuous else "black"
+                lines.append(f'  n{number[node.name]} [xlabel="{label}", fillcolor={fill}];')
+            lines.append("}")
+        for edge in self.edges:
+            style = f'penwidth={edge.width:.2f}, color="{COLOURS[edge.sign]}"'
+            if block_of[edge.source] == block_of[edge.target]:
+                style += ", dir=none" + ", constraint=false" * (len(blocks) > 1)
+            lines.append(f"n{number[edge.source]} -> n{number[edge.target]} [{style}];")
+        return "digraph chain {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+
+    def to_svg(self) -> str:
+        text = rendered(self.plot, "svg").decode()
+        return text[text.index("<svg") :]
+
+    def _repr_svg_(self) -> str:
+        return self.to_svg()
+
+    def __repr__(self) -> str:
+        return f"<Diagram of {len(self.nodes):,} variables: see `plot` and `save`>"

@@ -1,0 +1,111 @@
+"""Which side of its node each label takes, and how each edge bends to clear the labels."""
+
+import numpy as np
+
+from chaingraph.report.graph.placement import Indices, Placement, Points
+
+RADIUS = 5.0
+_GAP = RADIUS + 3
+_CELL = 3.0
+_MARGIN = 90.0
+_BENDS = np.array([0, 10, 20, 34, 52, 78, 110])
+_LABEL_COST, _OUTSIDE_COST, _OVERLAP_COST, _BEND_COST = 6.0, 3.0, 0.3, 0.035
+
+
+def label_boxes(placement: Placement, blocks: Indices, labels: Points, ends: Indices) -> Points:
+    """The centre of each label: above its node, or on another side that is clearer and has room."""
+    positions, sides = placement.positions, np.array([(0, 1), (0, -1), (1, 0), (-1, 0)])
+    options = positions[:, None] + sides * (labels / 2 + _GAP)[:, None]
+    centres, starts = options[:, 0].copy(), positions[ends[:, 0]]
+    along = positions[ends[:, 1]] - starts
+    for node in np.tile(np.argsort(positions[:, 1], kind="stable"), 2):
+        own = options[node, :, None]
+        half = labels[node] / 2
+        left, right = placement.bands[blocks[node]]
+        crowded = (np.abs(centres - own) < labels / 2 + half + 4).all(axis=2)
+        crowded |= (np.abs(positions - own) < half + 2.5 * RADIUS).all(axis=2)
+        crowded[:, node] = False
+        barred = (
+            crowded.any(axis=1)
+            | (own[:, 0, 0] - half[0] < left + 3)
+            | (own[:, 0, 0] + half[0] > right - 3)
+        )
+        # The share of each straight edge that would lie under the label.
+        limits = np.array(
+            [
+                (own + side * (half + 2) - starts) / np.where(along == 0, 1e-9, along)
+                for side in (-1, 1)
+            ]
+        )
+        inside = limits.max(axis=0).min(axis=2).clip(0, 1) - limits.min(axis=0).max(axis=2).clip(
+            0, 1
+        )
+        cover = (inside > 0) @ np.where((ends == node).any(axis=1), 1, 0.4) + (0, 0.05, 0.2, 0.25)
+        if not barred.all():
+            centres[node] = options[node, np.where(barred, np.inf, cover).argmin()]
+    return np.asarray(centres)
+
+
+def routes(
+    placement: Placement, blocks: Indices, labels: Points, centres: Points, ends: Indices
+) -> list[Points]:
+    """A cubic curve for each edge, as points from rim to rim. Short edges choose first."""
+    positions = placement.positions
+    origin = positions.min(axis=0) - _MARGIN
+    shape = ((np.ptp(positions, axis=0) + 2 * _MARGIN) / _CELL).astype(np.intp) + 1
+    solid, used = np.zeros(shape, dtype=bool), np.zeros(shape, dtype=bool)
+
+    def cells(points: Points) -> Indices:
+        return np.asarray(np.clip((points - origin) / _CELL, 0, shape - 1).astype(np.intp))
+
+    for middles, halves in (
+        (centres, labels / 2 + 1),
+        (positions, np.full(labels.shape, RADIUS + 5)),
+    ):
+        for (left, bottom), (right, top) in zip(
+            cells(middles - halves), cells(middles + halves), strict=True
+        ):
+            solid[left : right + 1, bottom : top + 1] = True
+    offsets = np.concatenate([_BENDS, -_BENDS[1:]])
+    bends = np.array(np.meshgrid(offsets, offsets)).reshape(2, -1).T
+    strain = np.abs(bends).sum(axis=1) + 1.5 * np.abs(bends[:, 0] - bends[:, 1])
+    low, high = positions[:, 1].min() - 34, positions[:, 1].max() + 34
+    found: dict[int, Points] = {}
+    for edge in np.argsort(
+        np.hypot(*(positions[ends[:, 0]] - positions[ends[:, 1]]).T), kind="stable"
+    ):
+        (start, stop), (first, second) = positions[ends[edge]], blocks[ends[edge]]
+        length = float(np.hypot(*(stop - start)))
+        t = np.linspace(0, 1, min(400, int(length / _CELL) + 8))
+        sway = bends @ np.array([3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t)])
+        curves = (
+            start
+            + t[:, None] * (stop - start)
+            + sway[..., None] * (stop - start)[::-1] * (1, -1) / length
+        )
+        clear = np.minimum(*(np.hypot(*(curves - end).transpose(2, 0, 1)) for end in (start, stop)))
+        x, y = cells(curves).transpose(2, 0, 1)
+        left, right = placement.bands[first] + (5, -5) if first == second else (-np.inf, np.inf)
+        outside = (
+            (curves[..., 0] < left)
+            | (curves[..., 0] > right)
+            | (curves[..., 1] < low)
+            | (curves[..., 1] > high)
+        )
+        costs = (
+            _LABEL_COST * (solid[x, y] & (clear > 3.4 * RADIUS))
+            + _OUTSIDE_COST * outside
+            + _OVERLAP_COST * used[x, y]
+        )
+        best = int((costs.sum(axis=1) + _BEND_COST * strain * (0.5 + 100 / length)).argmin())
+        for nudge in (-1, 0, 1):
+            used[x[best], np.clip(y[best] + nudge, 0, shape[1] - 1)] = True
+        found[edge] = trimmed(trimmed(curves[best], RADIUS + 1)[::-1], RADIUS + 1)[::-1]
+    return [found[edge] for edge in range(len(ends))]
+
+
+def trimmed(curve: Points, length: float) -> Points:
+    """The curve less this much of its end."""
+    run = np.concatenate([[0], np.hypot(*np.diff(curve, axis=0).T).cumsum()])
+    end = [np.interp(run[-1] - length, run, curve[:, axis]) for axis in (0, 1)]
+    return np.vstack([curve[run < run[-1] - length], end])

@@ -1,0 +1,139 @@
+"""The sign and the strength of each edge, from its effects."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import singledispatch
+from itertools import combinations
+from typing import Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from chaingraph.analysis.overview import Analysis
+from chaingraph.data.variable import Variable
+from chaingraph.families.base import Fit
+from chaingraph.families.effects import Effect, EffectMeasure, effect_table
+from chaingraph.families.latent import LatentZeros
+from chaingraph.fitting.chains import step_fits
+from chaingraph.report.graph.diagram import Diagram
+from chaingraph.structure.chain import Chain, Step
+from chaingraph.structure.expressions import FUNCTIONS, Expression
+from chaingraph.structure.model import Model
+from chaingraph.structure.names import Variables
+from chaingraph.structure.regression import Regression
+
+_BY_EFFECTS = "the partial correlation of its clearest effect"
+
+
+@singledispatch
+def diagram_of(model: Any) -> Diagram:
+    """Return the graph of a model, or of a result with the sign and the strength of each edge."""
+    return Diagram.of(model.graph)
+
+
+@diagram_of.register(Fit)
+def _of_fit(fit: Fit[Any]) -> Diagram:
+    """For a slope, z / √(z² + n) is the partial correlation."""
+    variables, effects = fit.variables, fit.effects_by_pair()
+    events = {name: str(v.labels[1]) for name, v in variables.items() if len(v.labels) == 2}
+    people = {name: step.n for step in step_fits(fit) for name in step.model.responses}
+    unsigned = never_signed(
+        fit.model, frozenset(n for n, v in variables.items() if not v.is_discrete)
+    )
+    diagram, edges, measure = Diagram.of(fit.graph, events), [], _BY_EFFECTS
+    for edge in diagram.edges:
+        strength, sign = math.nan, 0
+        if listed := effects.get(pair := frozenset(edge[:2])):
+            first = listed[0]
+            if first.key.measure is EffectMeasure.CORRELATION:
+                strength, measure = abs(first.value), "the marginal latent correlation"
+            elif finite := [abs(effect.z) for effect in listed if math.isfinite(effect.z)]:
+                strength = max(finite) / math.hypot(
+                    max(finite), math.sqrt(people[first.key.response])
+                )
+            sign = 0 if pair in unsigned else _sign(listed, [variables[name] for name in pair])
+        edges.append(edge._replace(strength=strength, sign=sign))
+    return replace(diagram, edges=edges, measure=measure)
+
+
+@diagram_of.register
+def _of_analysis(analysis: Analysis) -> Diagram:
+    """The width is √(1 − exp(−G²/n)), for the likelihood ratio G² of dropping the edge."""
+    diagram = _of_fit(analysis.fit)
+    if analysis.present is None:
+        return diagram
+    people = {name: step.n for step in analysis.steps for name in step.model.responses}
+    strengths = {
+        frozenset([u, v]): math.sqrt(-math.expm1(-value / people[u])) if df else math.nan
+        for u, v, value, df in analysis.present.iloc[:, :4].to_numpy()
+    }
+    edges = [edge._replace(strength=strengths[frozenset(edge[:2])]) for edge in diagram.edges]
+    return replace(diagram, edges=edges, measure="the partial correlation")
+
+
+@diagram_of.register
+def _of_latent_zeros(zeros: LatentZeros) -> Diagram:
+    """The graph, with the sign and size of each partial correlation that is kept."""
+    graph = zeros.graph
+    nx.set_node_attributes(graph, {n: {"given": False, "continuous": True} for n in graph})
+    diagram = Diagram.of(graph)
+    if zeros.estimates is None:
+        return diagram
+    sizes = [float(zeros.estimates[edge.source][edge.target]) for edge in diagram.edges]
+    edges = [
+        edge._replace(strength=abs(size), sign=int(np.sign(size)))
+        for edge, size in zip(diagram.edges, sizes, strict=True)
+    ]
+    return replace(diagram, edges=edges, measure="the latent partial correlation")
+
+
+def _sign(effects: Sequence[Effect], pair: list[Variable]) -> int:
+    """There is one if both ends have an order, and each step up either goes the same way."""
+    if any(len(variable.labels) > 2 and not variable.ordinal for variable in pair):
+        return 0
+    rows = effect_table(effects)
+    steps = pd.Series([effect.value for effect in effects])
+    for held in (["outcome", "where"], ["contrast", "where"]):
+        with np.errstate(invalid="ignore"):
+            steps -= steps.groupby([rows[name] for name in held]).shift(fill_value=0)
+    signs = set(np.sign(steps.dropna()))
+    return int(signs.pop()) if len(signs) == 1 else 0
+
+
+def unequal_variances(model: Step) -> set[Variables]:
+    """The pairs of which one changes the variance of the other."""
+    terms = model.terms if isinstance(model, Model) else ()
+    return {
+        frozenset([d, y])
+        for t in terms
+        if len(t.continuous) == 2
+        for d in t.discrete
+        for y in t.continuous
+    }
+
+
+def never_signed(model: Step | Chain, continuous: Variables) -> set[Variables]:
+    """The pairs whose effects may change sign beyond the settings at which they are shown."""
+    if isinstance(model, Chain):
+        return set().union(*(never_signed(step, continuous) for step in model.steps))
+    found = unequal_variances(model)
+    if isinstance(model, Model):
+        for term in (term for term in model.terms if len(term.continuous) == 2 and term.discrete):
+            found.update(frozenset([d, e]) for d, e in combinations(term.discrete, 2))
+        for term in (term for term in model.terms if len(term.continuous) == 1):
+            found.update(frozenset(pair) for pair in combinations(term.discrete, 2))
+    elif isinstance(model, Regression):
+        for factors in model.terms:
+            for factor in factors:
+                modified = any(other.variables & continuous for other in factors if other != factor)
+                bent = not _rises(factor) and not factor.is_affine
+                if modified or bent or not _rises(model.response):
+                    found.update(model.responses | {name} for name in factor.variables)
+    return found
+
+
+def _rises(expression: Expression) -> bool:
+    rising = ("name", "I", "C", *FUNCTIONS)
+    return expression.operator in rising and all(map(_rises, expression.operands))

@@ -1,0 +1,119 @@
+"""The effects of an analysis in sentences, which claim association and never cause."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from chaingraph.analysis.overview import Analysis
+from chaingraph.errors import listing
+from chaingraph.families.base import Fit
+from chaingraph.families.effects import Effect, EffectKey, Versus
+from chaingraph.fitting.chains import step_names
+from chaingraph.report.effects import per_step
+from chaingraph.report.graph.diagram import Diagram
+from chaingraph.report.graph.strengths import unequal_variances
+from chaingraph.report.numbers import interval, number
+
+_MOST_EDGES = 12
+
+
+def findings(analysis: Analysis, diagram: Diagram) -> Iterator[tuple[str, list[str]]]:
+    """Yield, for the last responses first, a lead and a sentence for each of the strongest edges."""
+    effects, left = analysis.fit.effects_by_pair(), _MOST_EDGES
+    strength = {
+        frozenset(edge[:2]): edge.strength
+        for edge in diagram.edges
+        if edge.strength and not math.isnan(edge.strength)
+    }
+    for step in reversed(analysis.steps):
+        pairs = [pair for pair in effects if effects[pair][0].key.response in step.model.responses]
+        pairs = sorted(pairs, key=lambda pair: (-strength.get(pair, 1), sorted(pair)))[:left]
+        left -= len(pairs)
+        for name in reversed(step_names(step)):
+            if edges := [effects[pair] for pair in pairs if effects[pair][0].key.response == name]:
+                neighbours = [
+                    other for other in step.variables if other in step.model.adjacency[name]
+                ]
+                lead = f"{name} is associated with {listing(neighbours, 8)}."
+                yield lead, [edge_sentence(step, edge) for edge in edges]
+    if (rest := len(analysis.selection.edges) - _MOST_EDGES + left) > 0:
+        yield f"The other {rest:,} associations are in the graph, and under each response.", []
+
+
+def edge_sentence(step: Fit[Any], effects: Sequence[Effect]) -> str:
+    """Describe one edge. Of several effects it gives the least and the greatest, or else one."""
+    key = effects[0].key
+    finite = [per_step(effect, step.locations) for effect in effects if math.isfinite(effect.value)]
+    if not finite:
+        return (
+            f"The association with {key.variable} has no finite estimate, for some cells are empty."
+        )
+    sentences = [_sizes(step, effects, finite)]
+    if key.pair in unequal_variances(step.model):
+        sentences.append("Its variance differs too.")
+    if unknown := len(effects) - len(finite):
+        sentences.append(f"Empty cells leave {unknown:,} more with no finite estimate.")
+    return " ".join(sentences)
+
+
+def _sizes(step: Fit[Any], effects: Sequence[Effect], finite: Sequence[Effect]) -> str:
+    if len(finite) == 1:
+        return f"{_clause(finite[0])}."
+    low, *_, high = sorted(finite, key=lambda effect: effect.value)
+    if len({(effect.key.contrast, effect.key.outcome) for effect in effects}) == 1:
+        first, last = (f"{number(end.figures[0])} at {_where(end.key)}" for end in (low, high))
+        span = f"{_comparison(low.key)}, the {_measure(low.key)} goes from {first} to {last}."
+        if any(setting.continuous for setting in low.key.where):
+            return f"{span} These are quartiles: further out it differs more."
+        return span
+    among = f"{len(finite):,} comparisons with the first level"
+    if all(step.variables[name].is_ordered for name in low.key.pair):
+        # The furthest levels add up every step between them, and so show the direction.
+        return f"{_clause(finite[-1])}. Of {among}, that spans the most levels."
+    largest = max(low, high, key=lambda effect: abs(effect.value))
+    return f"{_clause(largest)}. That is the largest of {among}."
+
+
+def _clause(effect: Effect) -> str:
+    key, (value, lower, upper) = effect.key, effect.figures
+    lead = f"{_comparison(key)}, and {_where(key)}" if key.where else _comparison(key)
+    if key.outcome:
+        estimate, limits = interval(value, lower, upper)
+        change = f"the odds of {_outcome(key)} are {estimate} times as high"
+    else:
+        estimate, limits = interval(abs(value), *sorted([abs(lower), abs(upper)]))
+        if lower < 0 < upper:
+            limits = f"{number(-lower)} lower to {number(upper)} higher"
+        change = f"the mean of {key.label} is {estimate} {'higher' if value >= 0 else 'lower'}"
+    if not math.isfinite(upper - lower):
+        return f"{lead}, {change}"
+    return f"{lead}, {change} (95% interval {limits})"
+
+
+def _comparison(key: EffectKey) -> str:
+    if isinstance(key.contrast, Versus):
+        return f"Where {key.variable} is {_against(key.contrast)}"
+    step = key.contrast.step if key.contrast else None
+    return f"For each step of {step or 1:,g} in {key.variable}"
+
+
+def _measure(key: EffectKey) -> str:
+    return (
+        f"odds ratio of {_outcome(key)}"
+        if key.outcome
+        else f"difference in the mean of {key.label}"
+    )
+
+
+def _outcome(key: EffectKey) -> str:
+    if isinstance(key.outcome, Versus):
+        return f"{key.response} being {_against(key.outcome)}"
+    return f"a higher level of {key.response}"
+
+
+def _against(contrast: Versus) -> str:
+    return f"{contrast.level} rather than {contrast.reference}"
+
+
+def _where(key: EffectKey) -> str:
+    return ", ".join(map(str, key.where))

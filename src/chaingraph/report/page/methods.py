@@ -1,0 +1,151 @@
+"""The methods paragraph, and the commands that repeat an analysis."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from importlib.metadata import version
+from typing import Any
+
+from chaingraph.analysis.overview import Analysis
+from chaingraph.errors import counted, listing
+from chaingraph.fitting.chains import step_name
+from chaingraph.report.document import Facts, Html, Section
+from chaingraph.report.markup import escaped
+from chaingraph.report.wording import sentence
+from chaingraph.structure.names import order_text
+from chaingraph.structure.tokens import quoted
+
+
+def methods(analysis: Analysis, report: str) -> Section:
+    selection, fit = analysis.selection, analysis.fit
+    rules, seed = selection.rules, analysis.options["seed"]
+    sentences = [
+        f"Data on {counted(fit.n, 'person', 'people')} were analysed with chaingraph "
+        f"{version('chaingraph')}.",
+        f"The variables were ordered as {order_text(rules.blocks)}, and each block was modelled "
+        "given those before it."
+        if len(rules.blocks) > 1
+        else "The responses were modelled jointly, in no order." * (len(rules.blocks[0]) > 1),
+        f"The analysis is conditional on {listing(rules.given, 40)}." * bool(rules.given),
+        f"Models were fitted by maximum likelihood and chosen {sentence(selection.description)}.",
+        _errors(analysis),
+        "Missing values were taken as missing at random, and every value seen was used, by the EM "
+        "algorithm."
+        if fit.em
+        else "Each step used the people with no missing value in it or before it."
+        * bool(analysis.missing),
+        f"The search was repeated on {counted(analysis.stability.resamples, 'resample')} of the "
+        "people."
+        if analysis.stability
+        else "",
+        "Intervals are at 95%, and neither they nor the p-values allow for the search.",
+        f"The seed was {seed}.",
+    ]
+    models = Facts({step_name(step): f"{step.model}  ({step.kind})" for step in analysis.steps})
+    codes = [
+        ("On the command line:", _command(analysis, report)),
+        ("In Python:", _python(analysis, report)),
+    ]
+    repeats = (
+        block
+        for lead, code in codes
+        if code
+        for block in (lead, Html(f"<pre><code>{escaped(code)}</code></pre>"))
+    )
+    return Section(
+        "Methods", " ".join(filter(None, sentences)), "The chosen model:", models, *repeats
+    )
+
+
+def _errors(analysis: Analysis) -> str:
+    if not (robust := analysis.fit.robust_responses):
+        return ""
+    return (
+        f"Standard errors and tests for {listing(robust, 40)} allow for unequal variances, by a "
+        "sandwich estimate with a small-sample correction (HC2)."
+    )
+
+
+def _search_options(analysis: Analysis) -> dict[str, Any]:
+    """Those that the user gave, in one spelling."""
+    rules, asked = analysis.selection.rules, analysis.options
+    pairs = {"keep": rules.kept, "forbid": rules.forbidden - analysis.selection.apart}
+    found = {
+        "order": order_text(rules.blocks) if rules.ordered else None,
+        "given": ", ".join(map(quoted, sorted(rules.given))),
+        **{
+            name: [", ".join(map(quoted, pair)) for pair in sorted(map(sorted, own))]
+            for name, own in pairs.items()
+        },
+    }
+    defaults = {"criterion": "bic", "strategy": "stepwise", "missing": "drop"}
+    rest = {
+        n: v for n, v in asked.items() if n not in found and v is not None and v != defaults.get(n)
+    }
+    return {name: value for name, value in found.items() if value} | rest
+
+
+def _python(analysis: Analysis, report: str) -> str:
+    source, options = analysis.data.origin
+
+    def call(name: str, first: str, options: Mapping[str, Any]) -> str:
+        arguments = [first, *(f"{key}={value!r}" for key, value in options.items())]
+        return f"cg.{name}({', '.join(arguments)})"
+
+    if source and source.startswith("example:"):
+        reading = call("example", repr(source.removeprefix("example:")), options)
+    else:
+        reading = call(
+            "read_covariance" if analysis.data.summarised else "read",
+            repr(source) if source else "frame",
+            options,
+        )
+    analysing = call("analyse", "data", _search_options(analysis))
+    return f"import chaingraph as cg\n\ndata = {reading}\n{analysing}.save({report!r})"
+
+
+def _command(analysis: Analysis, report: str) -> str | None:
+    """None if the data came from no file, or were read in a way that only Python can say."""
+    source, options = analysis.data.origin
+    flags = [flag for name, value in options.items() for flag in _reading_flags(name, value)]
+    if not source or None in flags:
+        return None
+    for name, value in _search_options(analysis).items():
+        flags += [(name, str(own)) for own in (value if isinstance(value, list) else [value])]
+    words = ["chaingraph", "analyse", source]
+    for flag, text in filter(None, [*flags, ("report", report)]):
+        option = f"--{flag.replace('_', '-')}"
+        if text is None or text.startswith("-"):
+            words.append(option if text is None else f"{option}={text}")
+        else:
+            words += [option, text]
+    return shlex.join(words)
+
+
+def _reading_flags(name: str, value: Any) -> Iterator[tuple[str, str | None] | None]:
+    def joined(flag: str, items: list[Any], lead: str = "") -> tuple[str, str] | None:
+        plain = "=" not in lead[:-1] and not any("," in str(item) for item in items)
+        return (flag, lead + ",".join(map(str, items))) if plain else None
+
+    if name == "count" and value is False:
+        yield "no-count", None
+    elif name == "lazy":
+        yield "lazy" if value else "no-lazy", None
+    elif name in ("levels", "ordinal"):
+        for column, levels in value.items():
+            yield joined(name, [column]) if levels is None else joined(name, levels, f"{column}=")
+    elif name == "structural_zeros":
+        yield from (
+            joined("structural-zero", [f"{k}={v}" for k, v in cell.items()]) for cell in value
+        )
+    elif name == "na" and isinstance(value, list):
+        yield from (("na", str(code)) for code in value or [""])
+    elif name == "skip":
+        yield from (("skip", str(row)) for row in value)
+    elif isinstance(value, Mapping) or name in ("names", "ddof"):
+        yield None
+    else:
+        yield (
+            joined(name, value)
+            if isinstance(value, list)
+            else ("matrix-n" if name == "n" else name, str(value))
+        )

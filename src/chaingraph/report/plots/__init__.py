@@ -1,0 +1,1 @@
+"""The pictures that users reach as `cg.plots`."""

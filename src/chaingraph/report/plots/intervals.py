@@ -1,0 +1,158 @@
+"""Plots with a row for each effect or edge."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from chaingraph.analysis.crude import Adjustment, adjustment_table
+from chaingraph.errors import ModelError
+from chaingraph.families.effects import FIGURES
+from chaingraph.report.effects import adjustment_per_step
+from chaingraph.report.figures import BLUE, GREY, INK, PALE, axes, finished, legend_above, wrapped
+from chaingraph.report.numbers import interval
+from chaingraph.report.plots.choosing import fit_of, step_of
+from chaingraph.results import Axes
+from chaingraph.search.resampling import Stability
+
+_MOST_ROWS = 60
+_RATIO_TICKS = ((1, 1.1, 1.25, 1.5, 2, 3, 5), (1, 1.5, 2, 3, 5), (1, 2, 5), (1,))
+
+
+def effects(
+    fit: Any, response: str | None = None, *, level: float = 0.95, ax: Axes | None = None
+) -> Axes:
+    """The effects on one response, by default the last that has any, with their intervals.
+
+    A continuous variable's is for a round step near its standard deviation. For an analysis, the
+    crude effects are shown too.
+    """
+    whole = fit_of(fit)
+    listed = list(whole.each_effect(level))
+    name = listed[-1].key.response if response is None and listed else step_of(whole, response)[1]
+    if not (listed := [effect for effect in listed if effect.key.response == name]):
+        raise ModelError(f"The fit lists no effect on {name}. Choose another `response`.")
+    alone = {row.adjusted.key: row.crude for row in getattr(fit, "adjustments", None) or ()}
+    paired = (Adjustment(effect, alone.get(effect.key)) for effect in listed)
+    table = adjustment_table([adjustment_per_step(row, whole.locations) for row in paired])
+    label, shown, many = listed[0].key.label, table.head(_MOST_ROWS), table["outcome"].nunique() > 1
+    rows = shown[["variable", "contrast", "outcome", "where"]].to_numpy()
+    labels = [
+        _label(name, contrast, outcome if many else "", where)
+        for name, contrast, outcome, where in rows
+    ]
+    ax = _rows(ax, labels)
+    measures = list(dict.fromkeys(shown["measure"]))
+    ratio, places = all(effect.key.measure.is_ratio for effect in listed), np.arange(len(shown))
+    values, lower, upper = shown[FIGURES].to_numpy(float).T
+    known = np.isfinite(values) & ((values > 0) | (not ratio))
+    bounded = known & np.isfinite(upper - lower) & ((lower > 0) | (not ratio))
+    ax.axvline(1 if ratio else 0, color=GREY, lw=0.8)
+    ax.hlines(places[bounded], lower[bounded], upper[bounded], color=BLUE, lw=1.8)
+    ax.plot(values[known], places[known], "s", color=BLUE, ms=5.5, label="adjusted", zorder=3)
+    if alone:
+        crude = shown["crude_estimate"].to_numpy(float)
+        seen = np.isfinite(crude) & ((crude > 0) | (not ratio)) & ~np.isclose(crude, values, 1e-6)
+        if seen.any():
+            ax.plot(
+                crude[seen],
+                places[seen] + 0.25,
+                "o",
+                mfc="white",
+                color=GREY,
+                ms=4.5,
+                label="crude",
+            )
+            legend_above(ax, ncols=2, handletextpad=0.1)
+    for place, figures in enumerate(zip(values, lower, upper, strict=True)):
+        estimate, limits = interval(*figures)
+        text = f"{estimate} ({limits})" if np.isfinite(figures[2] - figures[1]) else estimate
+        ax.annotate(
+            text,
+            (1, place),
+            (6, 0),
+            ("axes fraction", "data"),
+            "offset points",
+            va="center",
+            fontsize=8.5,
+            color=INK,
+        )
+    for place in np.flatnonzero(~known & ~np.isnan(values)).tolist():  # it runs off the axis
+        end = float(values[place] > 1)
+        ax.plot(
+            end,
+            place,
+            ">" if end else "<",
+            color=BLUE,
+            transform=ax.get_yaxis_transform(),
+            clip_on=False,
+        )
+    if ratio:
+        _ratio_axis(ax)
+    measure = (
+        "change in mean" if set(measures) <= {"slope", "mean difference"} else " or ".join(measures)
+    )
+    outcome = "" if many or not shown["outcome"].iloc[0] else f" ({shown['outcome'].iloc[0]})"
+    cut = f", the first {len(shown)} of {len(table):,}" * (len(table) > len(shown))
+    ax.set_xlabel(wrapped(f"{label}{outcome}: {measure}, with {level:.0%} interval{cut}", 62))
+    return finished(ax)
+
+
+def stability(result: Any, *, ax: Axes | None = None) -> Axes:
+    """The share of resamples in which the search found each edge, from `stability` or `analyse`."""
+    if not isinstance(found := getattr(result, "stability", result), Stability):
+        raise ModelError(
+            "This plot takes a result of `stability`, or an analysis with `resamples`."
+        )
+    if (edges := found.edges).empty:
+        raise ModelError("No resample had an edge, so there is nothing to plot.")
+    # The doubtful edges are those worth the room.
+    doubt = (edges["share"] - edges["chosen"]).abs()
+    shown = edges.loc[doubt.nlargest(_MOST_ROWS * 2 // 3).index].sort_index()
+    ax = _rows(ax, [wrapped(f"{x} – {y}", 44) for x, y in shown[["x", "y"]].to_numpy()], 0.22)
+    places, chosen = np.arange(len(shown)), shown["chosen"].to_numpy(bool)
+    for own, colour, label in ((chosen, BLUE, "in the model"), (~chosen, PALE, "not in it")):
+        if own.any():
+            ax.barh(places[own], 100 * shown["share"][own], 0.7, color=colour, label=label)
+    cut = f"\n(the {len(shown)} most doubtful of {len(edges):,} edges)" * (len(edges) > len(shown))
+    ax.set(xlim=(0, 100), xlabel=f"% of {found.resamples:,} resamples that found the edge{cut}")
+    legend_above(ax, ncols=2)
+    return finished(ax)
+
+
+def _label(variable: str, contrast: str, outcome: str, where: str) -> str:
+    parts = [f"{variable}{':' * (' vs ' in contrast)} {contrast}"]
+    parts += [f"{word} {text}" for word, text in (("for", outcome), ("where", where)) if text]
+    return wrapped(", ".join(parts), 44)
+
+
+def _rows(ax: Axes | None, labels: list[str], rise: float = 0.3) -> Axes:
+    lines = max(label.count("\n") + 1 for label in labels)
+    ax = axes(ax, (7.2, 1 + len(labels) * max(rise, 0.17 * lines + 0.05)))
+    ax.set_yticks(range(len(labels)), labels, fontsize=9)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    return ax
+
+
+def _ratio_axis(ax: Axes) -> None:
+    """A log scale with plain numbers, which lie alike on both sides of 1."""
+    ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    decades = range(math.ceil(math.log10(max(high, 1 / low))) + 1)
+    for steps in _RATIO_TICKS:
+        above = [step * 10.0**power for power in decades for step in steps]
+        ticks = sorted(
+            {
+                tick
+                for own in above
+                for tick in (own, float(f"{1 / own:.2g}"))
+                if low <= tick <= high
+            }
+        )
+        if len(ticks) <= 7:
+            break
+    ticks = ticks[:: math.ceil(len(ticks) / 7)]
+    ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+    ax.set_xticks([], minor=True)

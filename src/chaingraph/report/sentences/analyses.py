@@ -1,0 +1,67 @@
+"""Notes on an analysis."""
+
+from chaingraph.report.sentences.forms import Chosen, Figures, Sentence, looked_up
+
+_PARTS = {
+    "crude": ("Crude effects", "`fit.effects()` gives the adjusted ones."),
+    "absent": ("Tests of absent edges", "Use `test` or `compare` for those that matter."),
+    "checks": ("Checks", "`diagnose` runs them."),
+    "stability": ("Stability", "Give a number of `resamples` to run it."),
+}
+
+
+_SHARE = "{lost:,} of {n:,} people ({share:.0%})"
+
+
+def _reversal(figures: Figures) -> Chosen:
+    others = "{others:list}" if figures["others"] else "the rest of the model"
+    template = (
+        "The effect of {variable} on {variables:list} reverses on adjusting for "
+        + others
+        + " (Simpson's "
+        "paradox): the {measure} ({contrast}) goes from {crude:number} to {adjusted:number}"
+    )
+    return template + (" where {where}." if figures["where"] else "."), {
+        "where": ", ".join(figures["where"])
+    }
+
+
+OF_ANALYSES: dict[str, Sentence] = {
+    "many incomplete": (
+        _SHARE + " lack some value. EM uses what they have, which holds if whether a value is "
+        "missing depends only on what is seen."
+    ),
+    "many left out": "The model for {variables:list} leaves out "
+    + _SHARE
+    + ", for missing values.",
+    "difference": "{variables:list} ({measure}: {lost:number} against {kept:number})",
+    "incomplete differ": "They differ from the others in {contrasts:list 4}.",
+    "left out differ": (
+        "They differ from those kept in {contrasts:list 4}, so the results may not hold for "
+        "everyone.{remedy:then}"
+    ),
+    "try em": "missing='em' keeps them.",
+    "missing at a level": (
+        "{variables:list} is missing for all {people:,} people with {where}, so the data say "
+        "nothing about it there. Perhaps it cannot exist for them."
+    ),
+    "unbounded effects": (
+        "Empty cells leave {count:count comparison} for {variables:list} with no finite estimate."
+    ),
+    "reversal": _reversal,
+    "order not used": (
+        "{variables:list} are modelled together, so their order is not used, and each edge costs "
+        "many parameters. `LatentNormal` (the command `correlate`) has one for each."
+    ),
+    "pair and p": "{first} with {second} ({p:p})",
+    "close calls": (
+        "A test at 5% would keep {count:,} of {absent:count absent edge}: {pairs:list 5}. The "
+        "option `keep` holds an edge that the study is about."
+    ),
+    "skipped": looked_up("{part[0]}: skipped for size. {part[1]}", "part", _PARTS),
+    "part failed": looked_up("{part[0]}: {reason}", "part", _PARTS),
+    "rough tests": (
+        "Simulating the tests of {count:count absent edge}: skipped for size. Their p-values are "
+        "marked rough, and `compare` gives ones that hold."
+    ),
+}

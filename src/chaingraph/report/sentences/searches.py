@@ -1,0 +1,83 @@
+"""Notes on searches."""
+
+from chaingraph.report.sentences.forms import Chosen, Figures, Sentence
+
+CRITERION_NAMES = {"bic": "BIC", "aic": "AIC", "ebic": "extended BIC"}
+
+
+_WAYS = {
+    "both": "adding and dropping {unit}s",
+    "forward": "adding {unit}s",
+    "backward": "dropping {unit}s",
+    "exhaustive": "trying every one",
+    "edwards-havranek": "the Edwards–Havránek procedure",
+    "neighbourhoods": "a regression for each variable",
+}
+
+
+_PASSED_OVER = {"no maximum": "have no maximum", "too large": "were too large to fit"}
+
+
+def _space(figures: Figures) -> Chosen:
+    unit = "term" if figures["space"] == "hierarchical" else "edge"
+    whose = " for {variables:list 4}" if figures["variables"] else ""
+    ways = [_WAYS[way].format(unit=unit) for way in figures["ways"]]
+    return "{space} models" + whose + ", by {ways:or}", {"ways": ways}
+
+
+def _search(figures: Figures) -> Chosen:
+    criterion = CRITERION_NAMES.get(figures["criterion"], f"tests at {100 * figures['alpha']:g}%")
+    spaces = "; ".join(f"{{spaces[{place}]}}" for place in range(len(figures["spaces"])))
+    return "by {criterion}, among " + spaces, {"criterion": criterion}
+
+
+def _passed_over(figures: Figures) -> Chosen:
+    reasons = [_PASSED_OVER[reason] for reason in figures["reasons"]]
+    template = "Some models for {variables:list} {reasons:or}, and were passed over.{first:then}"
+    return template, {"reasons": reasons}
+
+
+OF_SEARCHES: dict[str, Sentence] = {
+    "chosen": "Chosen {how}.",
+    "search": _search,
+    "space": _space,
+    "not in the order": "Left out, because the order does not name them: {variables:list 40}.",
+    "regrouped": (
+        "{variables:list} depends on others through a curve or a product, so it has a regression "
+        "of its own after the rest of its block. Arrows to it from that block do not show a "
+        "direction."
+    ),
+    "never together": (
+        "Never seen together, or at only one level: {pairs:list 6}. No edge is identified, so "
+        "none was tried, and the other figures assume that there is none."
+    ),
+    "variances freed": (
+        "Values are missing, so for {variables:list} variances that differ between cells were "
+        "tried too, and fit better. variance='homogeneous' keeps them equal."
+    ),
+    "exact functions": "{variables:list} are exact functions of one another.",
+    "predicted perfectly": "{variables:list} can be predicted perfectly from {others:list}.",
+    "perfect fit": (
+        "{relation} Either one was made from the others, and should be left out, or the "
+        "dependence is too strong for these data to measure. A perfect fit is never selected, so "
+        "the model shown omits it and may credit other variables instead."
+    ),
+    "constant in a step": (
+        "{variables:list} is {level} in all the rows used for {block:list}, so they say nothing "
+        "about it."
+    ),
+    "cut from a number": (
+        "The levels of {variables:list} are intervals of {numeric}, so it may have been cut from "
+        "it. If so, leave one of them out."
+    ),
+    "passed over": _passed_over,
+    "so variances are equal": "So this step has equal variances. {reason}",
+    "too few to search": (
+        "With only {n:count person/people} for {variables:list 4}, an edge may well be chance, "
+        "and an absent one says little."
+    ),
+    "edges by chance": (
+        "Among so many pairs for {variables:list 4}, chance alone would give about "
+        "{expected:count edge} or more, and the search kept {kept:,}. Use criterion='ebic'."
+    ),
+}

@@ -1,0 +1,1 @@
+"""The summary of each kind of result."""

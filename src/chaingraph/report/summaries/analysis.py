@@ -1,0 +1,172 @@
+"""An analysis as people read it: what was found, then how far to trust it, then the models."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from chaingraph.analysis.overview import Analysis
+from chaingraph.errors import listing
+from chaingraph.fitting.chains import ChainFit, step_name
+from chaingraph.report.document import Block, Facts, Notes, Section, notes_section
+from chaingraph.report.effects import adjustment_tables
+from chaingraph.report.numbers import number, statistic
+from chaingraph.report.sentences.searches import CRITERION_NAMES
+from chaingraph.report.summaries.data import data_section
+from chaingraph.report.summaries.doubts import diagnosis_blocks, missing_section, stability_sentence
+from chaingraph.report.summaries.fits import chain_blocks, step_blocks
+from chaingraph.report.summaries.structure import independence_section, joint_form
+from chaingraph.report.summary import Summary
+from chaingraph.report.wording import sentence
+from chaingraph.results import worded
+from chaingraph.structure.chain import Chain
+from chaingraph.structure.names import order_text
+
+_CAVEAT = (
+    "An independence here means that the search did not keep the dependence, not that there is "
+    "none."
+)
+SEARCH_CAVEAT = (
+    "Intervals and p-values do not allow for the search, so they overstate the certainty."
+)
+_SHARES = "A percentage is the share of resamples in which the search found the edge."
+_MOST_RIVALS = 6
+
+
+def analysis_summary(analysis: Analysis) -> Summary:
+    fit, selection, missing = analysis.selection.fit, analysis.selection, analysis.missing
+    plan = {
+        "Order": order_text(selection.rules.blocks) if isinstance(fit, ChainFit) else None,
+        "Not modelled": (fit.model.given and f"{listing(fit.model.given, 40)} (conditioned on)")
+        or None,
+        "Left out": (analysis.left_out and f"{listing(analysis.left_out, 40)} (not in the order)")
+        or None,
+        "Missing values": "EM, taking them as missing at random" if fit.em else None,
+        "Search": sentence(selection.description),
+    }
+    found = [*_dependences(analysis)] or ["No dependence."]
+    key = _SHARES if analysis.stability is not None and selection.edges else ""
+    sections = [
+        Section("", Facts(plan)),
+        *notes_section(analysis.invalidating, "Read this first"),
+        Section(
+            "Dependences", Notes([*found, *analysis.reversals, *worded(selection.regrouped)]), key
+        ),
+        independences(analysis),
+        *notes_section(analysis.warnings, "Warnings"),
+        data_section(
+            analysis.data, [name for name in analysis.data.variables if name in fit.variables]
+        ),
+        *([missing_section(missing)] if missing else []),
+        *_steps(analysis),
+        *absent_edges(analysis),
+        *_trust(analysis),
+        *margins(analysis),
+        *notes_section(analysis.skipped, "Not done"),
+    ]
+    return Summary("Chain graph analysis", *sections)
+
+
+def _dependences(analysis: Analysis) -> Iterator[str]:
+    for doubts in (search.doubts for search in analysis.selection.searches):
+        yield from worded(doubts.exact_relations)
+        yield from (f"{listing(tie)} are tied by structural zeros." for tie in doubts.ties)
+
+    def with_shares(name: str, others: list[str]) -> str:
+        if (stability := analysis.stability) is not None:
+            others = [f"{v} ({stability.share(frozenset([name, v])):.0%})" for v in others]
+        return listing(others, 40)
+
+    for step in analysis.steps:
+        model, named = step.model, set[str]()
+        for name in filter(model.responses.__contains__, step.variables):
+            neighbours = [other for other in step.variables if other in model.adjacency[name]]
+            causes = [other for other in neighbours if other in model.given]
+            peers = [v for v in neighbours if v not in model.given and v not in named]
+            clauses = [f"depends on {with_shares(name, causes)}"] if causes else []
+            clauses += [f"is associated with {with_shares(name, peers)}"] if peers else []
+            named.add(name)
+            if clauses:
+                yield f"{name} {', and '.join(clauses)}."
+
+
+def independences(analysis: Analysis) -> Section:
+    section = independence_section(analysis.independences, _CAVEAT)
+    if not analysis.refuted:
+        return section
+    pairs = listing((" with ".join(sorted(pair)) for pair in analysis.refuted), 6)
+    doubt = f"The model has no edge for {pairs}, but the checks speak against that: see below."
+    return Section(section.title, *section.blocks, doubt)
+
+
+def _steps(analysis: Analysis) -> Iterator[Section]:
+    fit, edges = analysis.fit, analysis.adjustments
+    for count, step in enumerate(analysis.steps, start=1):
+        title = f"Step {count}: {step_name(step)}" if isinstance(fit, ChainFit) else "Model"
+        if edges is None:
+            yield Section(title, *step_blocks(step))
+        else:
+            own = [row for row in edges if row.adjusted.key.response in step.model.responses]
+            yield Section(title, *step_blocks(step, tuple(adjustment_tables(own))))
+    if isinstance(fit, ChainFit):
+        yield Section("All steps", *(chain_blocks(fit) if fit.em else chain_blocks(fit)[:2]))
+
+
+def absent_edges(analysis: Analysis) -> Iterator[Section]:
+    if (tests := analysis.selection.fit.marginal_tests) is not None and len(tests):
+        lead = "The search had to keep these edges. Each is tested in its own margin."
+        shown = tests.assign(given=tests["given"].map(listing))
+        yield Section("Marginal independences", lead, shown)
+    if analysis.absent is None or analysis.absent.empty:
+        return
+    lead = "Each is the test of adding that edge to the chosen model, with its likelihood ratio."
+    yield Section("Absent edges", lead, test_table(analysis, analysis.absent))
+
+
+def test_table(analysis: Analysis, tests: pd.DataFrame) -> pd.DataFrame:
+    table = tests[["response", "variable"]].assign(
+        statistic=tests["statistic"].map(lambda value: statistic(value) or "–"),
+        df=tests["df"],
+        p=tests["p_value"].map(lambda p: "< 0.0001" if p < 1e-4 else number(p, 2)),
+    )
+    table["from"] = tests["method"]
+    if (stability := analysis.stability) is not None:
+        pairs = map(frozenset, zip(tests["response"], tests["variable"], strict=True))
+        table["resamples with it"] = [f"{stability.share(pair):.0%}" for pair in pairs]
+    return table
+
+
+def _trust(analysis: Analysis) -> Iterator[Section]:
+    blocks: list[Block] = [SEARCH_CAVEAT]
+    if analysis.stability is not None:
+        blocks.append(stability_sentence(analysis.stability))
+    if analysis.diagnosis is not None:
+        blocks += [*diagnosis_blocks(analysis.diagnosis), Notes(analysis.diagnosis.notes)]
+    yield Section("How far to trust it", *blocks, *rival_blocks(analysis))
+
+
+def rival_blocks(analysis: Analysis) -> list[Block]:
+    rules, rivals = analysis.selection.rules, analysis.rivals
+    if rivals is None or rivals.empty:
+        return []
+    lead = f"The closest rivals, by their distance in {CRITERION_NAMES[rules.measure]}:"
+    if rules.search == "edwards-havranek":
+        lead = "The other simplest models that fit:"
+    else:
+        rivals = rivals.nsmallest(_MOST_RIVALS, "distance")
+    shown = rivals.drop(columns=["block", "model"])
+    return [lead, shown.assign(distance=rivals["distance"].map(statistic))]
+
+
+def margins(analysis: Analysis) -> Iterator[Section]:
+    model = analysis.fit.model
+    if (
+        isinstance(model, Chain)
+        and not model.continuous
+        and not analysis.fit.em
+        and not analysis.selection.warnings
+    ):
+        yield joint_form(model)
+    lead = "If the model holds, each of these sets may be analysed without the other variables."
+    lines = [listing(margin, 20) for margin in analysis.margins]
+    if lines:
+        yield Section("Margins", lead, Notes(lines))

@@ -1,0 +1,47 @@
+"""The summary of the data as they were read."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.data.dataset import Data
+from chaingraph.errors import counted
+from chaingraph.report.document import Notes, Section
+from chaingraph.report.numbers import number
+from chaingraph.report.summary import Summary
+from chaingraph.results import worded
+
+
+def data_section(data: Data, names: Collection[str] | None = None) -> Section:
+    """The data as read, for these variables."""
+    shown = list(data.variables if names is None else names)
+    rows = [[n, data.variables[n].kind, _values(data, n), data.missing(n) or None] for n in shown]
+    frame = pd.DataFrame(rows, columns=["variable", "type", "values", "missing"], dtype=object)
+    size = counted(data.n, "person", "people")
+    size += (
+        "."
+        if data.n == len(data.table) or data.summarised
+        else f" in {counted(len(data.table), 'row')}."
+    )
+    notes = worded(data.remarks_on(shown))
+    return Section("Data", size, frame.dropna(axis="columns", how="all"), Notes(notes))
+
+
+def data_summary(data: Data) -> Summary:
+    return Summary("Data as read", Section("", *data_section(data).blocks))
+
+
+def _values(data: Data, name: str) -> str:
+    variable = data.variables[name]
+    if variable.is_discrete:
+        counts = zip(variable.labels, data.people(name), strict=True)
+        words = [f"{level} ({count:,.0f})" for level, count in counts]
+        words[9:] = [f"… {len(words) - 9:,} more"] if len(words) > 10 else words[9:]
+        return (" < " if variable.ordinal else ", ").join(words)
+    (missing, _, low, high), place = data.table.profile(name), data.table.location(name)
+    n = data.n - missing
+    spread = number(place.spread * float(np.sqrt(n / max(n - 1, 1))))
+    if data.summarised:
+        return f"mean {number(round(place.mean, 12))}, sd {spread}"
+    return f"mean {number(place.mean)}, sd {spread}, from {low:,g} to {high:,g}"

@@ -1,0 +1,94 @@
+"""Which summary each kind of result gets."""
+
+from collections.abc import Callable
+from typing import Any
+
+from chaingraph.analysis.missingness import Missingness
+from chaingraph.analysis.overview import Analysis
+from chaingraph.cox_wermuth.efficiency import LinearProbability
+from chaingraph.cox_wermuth.joint import JointBinaryFit
+from chaingraph.cox_wermuth.marginal import MarginalRegression
+from chaingraph.cox_wermuth.side_by_side import FamilyComparison, FamilyTests, Standing
+from chaingraph.data.dataset import Data
+from chaingraph.diagnostics.diagnosis import Diagnosis
+from chaingraph.families.base import Fit
+from chaingraph.families.latent import LatentZeros
+from chaingraph.fitting.chains import ChainFit
+from chaingraph.inference.comparison import Comparison
+from chaingraph.inference.correlations import Correlation
+from chaingraph.inference.independence_result import IndependenceTest
+from chaingraph.report.document import Section
+from chaingraph.report.figures import embedded
+from chaingraph.report.markup import as_page
+from chaingraph.report.summaries.analysis import analysis_summary
+from chaingraph.report.summaries.cox_wermuth import (
+    efficiency_summary,
+    families_summary,
+    family_tests_summary,
+    joint_binary_summary,
+    marginal_summary,
+    standing_summary,
+)
+from chaingraph.report.summaries.data import data_summary
+from chaingraph.report.summaries.doubts import diagnosis_summary, missing_summary, stability_summary
+from chaingraph.report.summaries.fits import chain_summary, fit_summary
+from chaingraph.report.summaries.structure import collapsibility_summary, structure_summary
+from chaingraph.report.summaries.tests import (
+    comparison_summary,
+    correlation_summary,
+    independence_summary,
+    zeros_summary,
+)
+from chaingraph.report.summary import Summary
+from chaingraph.results import Drawable
+from chaingraph.search.resampling import Stability
+from chaingraph.structure.chain import Chain
+from chaingraph.structure.check import StructureCheck
+from chaingraph.structure.collapse import Collapsibility
+from chaingraph.structure.model import Model
+
+_SUMMARIES: dict[type, Callable[[Any], Summary]] = {
+    Analysis: analysis_summary,
+    Chain: lambda chain: structure_summary(StructureCheck(chain)),
+    ChainFit: chain_summary,
+    Collapsibility: collapsibility_summary,
+    Comparison: comparison_summary,
+    Correlation: correlation_summary,
+    Data: data_summary,
+    Diagnosis: diagnosis_summary,
+    FamilyComparison: families_summary,
+    FamilyTests: family_tests_summary,
+    Fit: fit_summary,
+    IndependenceTest: independence_summary,
+    JointBinaryFit: joint_binary_summary,
+    LatentZeros: zeros_summary,
+    LinearProbability: efficiency_summary,
+    MarginalRegression: marginal_summary,
+    Missingness: missing_summary,
+    Model: lambda model: structure_summary(StructureCheck(model)),
+    Stability: stability_summary,
+    Standing: standing_summary,
+    StructureCheck: structure_summary,
+}
+_MOST_IN_A_NOTEBOOK = 40  # variables, past which a result does not draw itself
+
+
+def summarise(result: object) -> Summary:
+    """Return the summary that belongs to the result's class, or to its nearest ancestor."""
+    return next(_SUMMARIES[kind] for kind in type(result).__mro__ if kind in _SUMMARIES)(result)
+
+
+def illustrated(result: object) -> Summary:
+    """Return the summary with the result's graph after its first section, if the graph is small."""
+    summary, pictures = summarise(result), []
+    drawn = result.fit if isinstance(result, Analysis) else result
+    small = isinstance(drawn, Fit | LatentZeros) and 1 < len(drawn.graph) <= _MOST_IN_A_NOTEBOOK
+    if small and isinstance(result, Drawable):
+        pictures.append(embedded(result.plot, "The graph of the model"))
+    first, *rest = summary.sections
+    return Summary(summary.title, first, Section("", *pictures), *rest)
+
+
+def web_page(result: object) -> str:
+    summary = illustrated(result)
+    return as_page(summary.title, summary._repr_html_())

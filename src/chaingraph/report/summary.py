@@ -1,0 +1,53 @@
+"""A result as people read it, and the forms in which it can be written."""
+
+from itertools import pairwise
+
+import pandas as pd
+
+from chaingraph.errors import check_choice
+from chaingraph.report.document import Document, Facts
+from chaingraph.report.markup import Latex, Markdown, as_html
+from chaingraph.report.terminal import as_text, show
+
+
+class Summary(Document):
+    """A result as people read it. Print it, or leave it as the last line of a notebook cell."""
+
+    def show(self) -> None:
+        """Print to the terminal, in its width and with emphasis where it can be shown."""
+        show(self)
+
+    def __repr__(self) -> str:
+        return as_text(self)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Each table as it is shown, under its caption or the title of its section."""
+        found: dict[str, pd.DataFrame] = {}
+        for section in self.sections:
+            for before, block in pairwise(("", *section.blocks)):
+                if isinstance(block, Facts) and block.shown:
+                    before = ""
+                    block = pd.DataFrame(block.shown, columns=["item", "value"], dtype=object)
+                if isinstance(block, pd.DataFrame) and len(block):
+                    captioned = isinstance(before, str) and before and not before.endswith(".")
+                    name = str(before).rstrip(":") if captioned else section.title or "Overview"
+                    names = (name + f" ({k})" * (k > 1) for k in range(1, len(found) + 2))
+                    found[next(own for own in names if own not in found)] = block.reset_index(
+                        drop=True
+                    )
+        return found
+
+    def to_markdown(self, table: str | None = None) -> str:
+        """All of it, or one of its `tables`."""
+        return Markdown().document(self) if table is None else Markdown().block(self._table(table))
+
+    def to_latex(self, table: str | None = None) -> str:
+        """All of it, or one of its `tables`. It needs booktabs, and fontenc with T1."""
+        return Latex().document(self) if table is None else Latex().block(self._table(table))
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
+
+    def _table(self, name: str) -> pd.DataFrame:
+        check_choice("table", name, tables := self.tables())
+        return tables[name]

@@ -1,0 +1,154 @@
+"""What results can do for people: be summarised, worded, drawn and saved.
+
+That work is done in `report/` and `storage/`, which lie above every result. This is the only module
+that reaches up to them, and it does so only when a method is called.
+"""
+
+import dataclasses
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from chaingraph.files import Destination
+from chaingraph.notes import Note
+from chaingraph.progress import shown
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes as Axes
+
+    from chaingraph.report.graph.diagram import Diagram
+    from chaingraph.report.summary import Summary
+else:
+    Axes = Any  # matplotlib loads only when something is drawn
+
+
+class Summarised:
+    def summary(self) -> "Summary":
+        """Return the result as people read it."""
+        from chaingraph.report.summaries.dispatch import summarise
+
+        return summarise(self)
+
+
+class Result(Summarised, ABC):
+    """What every result has: a form for people, and one for programs."""
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain values that JSON can hold, under the names of the result's attributes."""
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return each table of the summary as it is shown, under its caption."""
+        return self.summary().tables()
+
+    def to_markdown(self, table: str | None = None) -> str:
+        """Return the summary, or one of its `tables`, as Markdown."""
+        return self.summary().to_markdown(table)
+
+    def to_latex(self, table: str | None = None) -> str:
+        """Return the summary, or one of its `tables`. It needs booktabs, and fontenc with T1."""
+        return self.summary().to_latex(table)
+
+    def to_html(self) -> str:
+        """Return the summary as a web page that needs nothing else, with its graph if any."""
+        from chaingraph.report.summaries.dispatch import web_page
+
+        return web_page(self)
+
+    def _repr_html_(self) -> str:
+        from chaingraph.report.summaries.dispatch import illustrated
+
+        return illustrated(self)._repr_html_()
+
+    def _plain(self, *attributes: str) -> dict[str, Any]:
+        return plain(**{name: getattr(self, name) for name in attributes})
+
+
+class Noted:
+    """A result that keeps its notes as values, in `remarks`."""
+
+    remarks: Sequence[Note]
+
+    @property
+    def notes(self) -> list[str]:
+        """Everything that the reader should know, in sentences."""
+        return worded(self.remarks)
+
+
+class Drawable:
+    def diagram(self) -> "Diagram":
+        """Return the graph, with the sign and strength of each edge if those are estimated."""
+        from chaingraph.report.graph.strengths import diagram_of
+
+        return diagram_of(self)
+
+    @shown("Drawing")
+    def plot(self, ax: "Axes | None" = None, *, leftward: bool = False) -> "Axes":
+        """Draw the graph. See `diagram`, and `cg.plots` for other pictures."""
+        return self.diagram().plot(ax, leftward=leftward)
+
+
+class Savable:
+    def save(self, path: Destination) -> None:
+        """Write the fit as JSON, for `cg.load`. The file holds no one's row."""
+        from chaingraph.storage.saving import save
+
+        save(self, path)
+
+
+class Reported:
+    @shown("Writing the report")
+    def save(self, path: Destination) -> None:
+        """Write the report, as one HTML file."""
+        from chaingraph.report.page.page import save_report
+
+        save_report(self, path)
+
+
+def worded(notes: Iterable[Note]) -> list[str]:
+    """Return the sentence of each note."""
+    from chaingraph.report.wording import sentence
+
+    return list(map(sentence, notes))
+
+
+def plain(**values: object) -> dict[str, Any]:
+    """Values as strict JSON holds them: NaN is null, and an infinity is text."""
+    return {key: _plain(value) for key, value in values.items()}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Note):
+        return worded([value])[0]
+    if isinstance(value, Result):
+        return value.to_dict()
+    if isinstance(value, pd.DataFrame):
+        return _plain(value.to_dict("records"))
+    if isinstance(value, pd.Series) and value.index.nlevels > 1:
+        return {str(key): _plain(value[key]) for key in value.index.unique(0)}
+    if isinstance(value, nx.Graph):
+        nodes = [{"name": name, **about} for name, about in value.nodes.items()]
+        return plain(directed=value.is_directed(), nodes=nodes, edges=list(value.edges))
+    if dataclasses.is_dataclass(value):
+        return {f.name: _plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    if hasattr(value, "_asdict"):
+        return _plain(value._asdict())
+    if isinstance(value, Mapping | pd.Series):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return sorted(map(_plain, value))
+    return [_plain(item) for item in value] if isinstance(value, Iterable) else str(value)
