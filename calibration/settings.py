@@ -66,6 +66,44 @@ def regression(n: int, kind: str, intercept: float = 0.0) -> Design:
     return draw
 
 
+ERRORS = {
+    "normal": lambda rng, n: rng.normal(size=n),
+    "exponential": lambda rng, n: rng.exponential(size=n) - 1,
+    "lognormal": lambda rng, n: (rng.lognormal(0, 0.8, n) - np.exp(0.32)) / 1.304,
+    "ratings": lambda rng, n: rng.choice([-3, -2, -1, 0, 1], n, p=[0.04, 0.08, 0.16, 0.28, 0.44]),
+}
+
+
+def unequal(sizes: tuple[int, ...], spreads: tuple[float, ...], errors: str = "normal") -> Design:
+    """y depends on x with slope 0.8. Its mean does not depend on the group, but its spread may."""
+    g = np.arange(len(sizes)).repeat(sizes)
+
+    def draw(rng: Rng) -> pd.DataFrame:
+        x, noise = rng.normal(size=len(g)), np.take(spreads, g) * ERRORS[errors](rng, len(g))
+        y = 0.8 * x + noise
+        return pd.DataFrame({"g": g, "x": x, "y": y, "z": 0.5 * y + ERRORS[errors](rng, len(g))})
+
+    return draw
+
+
+def fanned(n: int, errors: str = "normal") -> Design:
+    """y depends on x with slope 0.8, and not on z. Its spread grows with both."""
+
+    def draw(rng: Rng) -> pd.DataFrame:
+        x, z = rng.exponential(size=n), rng.normal(size=n)
+        noise = (0.3 + 0.5 * x + 0.7 * np.abs(z)) * ERRORS[errors](rng, n)
+        return pd.DataFrame({"x": x, "z": z, "y": 0.8 * x + noise})
+
+    return draw
+
+
+def long_tailed(n: int, count: int) -> Design:
+    """The chain of `normal`, with each person's values scaled alike, as in a t with 7 df."""
+    return lambda rng: (
+        normal(n, count)(rng).drop(columns="g").mul(np.sqrt(7 / rng.chisquare(7, n)), axis=0)
+    )
+
+
 def risks(sizes: tuple[int, int], chances: tuple[float, float]) -> Design:
     """Two groups, each with its own risk of y."""
     g = np.repeat([0, 1], sizes)
@@ -176,6 +214,19 @@ TRIANGLE, PATH = ["ab", "ac", "bc"], "[x0 x1][x1 x2][x2 x3]"
 UNEQUAL, FIVE = (0.7, 0.2, 0.1), [-1.2, -0.4, 0.4, 1.2]
 Y_AND_Z, SLOPES = independent("y", "z", "x, g"), "y ~ x + g"
 SIZES = {"logit": (30, 60, 300), "ordinal": (30, 150), "nominal": (45, 300)}
+PAIR = cg.LatentNormal("x0, x1")
+GROUPS = {
+    "groups of 180 and 20, sd 1 and 3": unequal((180, 20), (1, 3)),
+    "groups of 180 and 20, sd 3 and 1": unequal((180, 20), (3, 1)),
+    "groups of 24 and 8, sd 1 and 3": unequal((24, 8), (1, 3)),
+    "exponential errors, groups of 180 and 20": unequal((180, 20), (1, 1), "exponential"),
+    "exponential errors, groups of 180 and 20, sd 1 and 3": unequal(
+        (180, 20), (1, 3), "exponential"
+    ),
+    "lognormal errors, groups of 160 and 40, sd 1 and 2": unequal((160, 40), (1, 2), "lognormal"),
+    "lognormal errors, two groups of 30": unequal((30, 30), (1, 1), "lognormal"),
+}
+
 TESTS = [
     Setting("`fit`: four-cycle, n = 1,000", table(1000, [2] * 4, CYCLE, 0.2), fitted(SQUARE)),
     Setting("`fit`: 2 × 3 table, n = 120", table(120, [2, 3], []), fitted("[a][b]")),
@@ -340,6 +391,63 @@ TESTS = [
         )
         for n in (80, 300)
     ),
+    *(
+        Setting(f"`test`: {name}", design, independent("y", "g", "x"))
+        for name, design in GROUPS.items()
+    ),
+    Setting(
+        "`test`: spread that grows with the predictors, n = 100",
+        fanned(100),
+        independent("y", "z", "x"),
+    ),
+    Setting(
+        "`compare`: 4 groups of 80, 60, 30 and 15, sd 1, 1, 2 and 3",
+        unequal((80, 60, 30, 15), (1, 1, 2, 3)),
+        compared("y ~ x", "y ~ x + g"),
+    ),
+    Setting(
+        "`compare`: joint responses, groups of 180 and 20, sd 1 and 3",
+        unequal((180, 20), (1, 3)),
+        compared("[g][x y][y z]", "[g y z][x y]"),
+    ),
+    Setting(
+        "`compare`: long-tailed path of 4, n = 200",
+        long_tailed(200, 4),
+        compared(PATH, "[x0 x1 x2 x3]"),
+    ),
+    Setting(
+        "`compare` by EM: groups of 240 and 40, sd 1 and 3",
+        with_holes(unequal((240, 40), (1, 3)), "x", "z"),
+        compared(["[g][x]", "y ~ x", "z ~ y"], ["[g][x]", "y ~ x + g", "z ~ y"], missing="em"),
+    ),
+    Setting(
+        "`compare`: latent covariate, n = 100",
+        lambda rng: items(100, 2, [-0.5, 0.5])(rng).assign(z=rng.integers(0, 2, 100)),
+        lambda frame: cg.compare(PAIR, cg.fit(PAIR, frame, given="z"), frame).p_value,
+    ),
+    Setting(
+        "`fit`: Gaussian chain of formulas, n = 200",
+        normal(200, 3),
+        fitted(["x0 ~ 1", "x1 ~ x0", "x2 ~ x1"]),
+    ),
+    Setting(
+        "`parallel_lines`: groups of 150 and 50, sd 1 and 3",
+        unequal((150, 50), (1, 3)),
+        lambda frame: cg.parallel_lines(SLOPES, frame).p_value,
+    ),
+    *(
+        Setting(
+            f"`equal_variances` of {model}: {errors} errors, groups of {sizes[0]} and {sizes[1]}",
+            unequal(sizes, (1, 1), errors),
+            lambda frame, model=model: cg.equal_variances(model, frame).p_value,
+        )
+        for model, errors, sizes in [
+            (SLOPES, "exponential", (80, 20)),
+            (SLOPES, "lognormal", (1500, 600)),
+            ("[g y z]", "ratings", (100, 50)),
+            ("[g y z]", "exponential", (1000, 600)),
+        ]
+    ),
 ]
 INTERVALS = [
     Setting(
@@ -450,5 +558,40 @@ INTERVALS = [
         "Odds ratio by EM, n = 150",
         with_holes(table(150, [2, 2], ["ab"], 0.3), "a", "b"),
         covers(np.exp(1.2), "[a b]", "a", missing="em"),
+    ),
+    *(
+        Setting(f"Mean difference, {name}", design, covers(0, SLOPES, "g"))
+        for name, design in GROUPS.items()
+    ),
+    Setting(
+        "Mean difference in a mixed model, groups of 180 and 20, sd 1 and 3",
+        unequal((180, 20), (1, 3)),
+        covers(0, "[g y][x y]", "g"),
+    ),
+    Setting(
+        "Mean difference by EM, groups of 240 and 40, sd 1 and 3",
+        with_holes(unequal((240, 40), (1, 3)), "x", "y"),
+        covers(0, ["[g][x]", SLOPES], "g", missing="em"),
+    ),
+    *(
+        Setting(
+            f"Slope, {errors} errors whose spread grows, n = {n}",
+            fanned(n, errors),
+            covers(0.8, "y ~ x + z", "x"),
+        )
+        for errors, n in (("normal", 60), ("exponential", 300))
+    ),
+    Setting(
+        "Slope in a long-tailed Gaussian model, n = 100",
+        long_tailed(100, 2),
+        covers(0.6, "[x0 x1]", "x0"),
+    ),
+    Setting(
+        "Pearson correlation with long tails, n = 200", long_tailed(200, 2), correlation_covers
+    ),
+    Setting(
+        "Logit with robust errors, n = 100",
+        regression(100, "logit"),
+        covers(np.exp(0.8), SLOPES, "x", vcov="robust"),
     ),
 ]

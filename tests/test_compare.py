@@ -8,6 +8,7 @@ from hypothesis import given
 from scipy import special, stats
 
 import chaingraph as cg
+from chaingraph.families.workspace import Workspace
 from chaingraph.inference import nulls, simulation
 from chaingraph.numerics.exact.shuffling import shuffled
 from chaingraph.numerics.tables.table import Table
@@ -126,7 +127,7 @@ def test_shuffled_tables_are_hypergeometric(scale):
 
 
 def test_linear_regressions_get_the_f_test(people):
-    test = cg.compare("w ~ 1", "w ~ g", people)
+    test = cg.compare("w ~ 1", "w ~ g", people, vcov="model")
     assert test.p_value == pytest.approx(
         stats.f_oneway(*(w for _, w in people.groupby("g")["w"])).pvalue
     )
@@ -186,7 +187,7 @@ def test_draws_with_fixed_margins_have_the_statistics_of_full_refits():
     data = cg.example("weck")
     names = " ".join(data.variables)
     smaller, larger = (cg.fit(text, data).model for text in (".^1", f"[{names}]"))
-    method, draws = nulls.null_draws(smaller, larger, data)
+    method, draws = nulls.null_draws(smaller, larger, Workspace(data))
     margins = [data.table.margin(piece.variables) for piece in pieces(smaller)]
     stream, rng = draws(np.random.default_rng(3)), np.random.default_rng(3)
     assert method == "exact"

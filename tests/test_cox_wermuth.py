@@ -147,7 +147,7 @@ def test_2_3_lack_of_fit_of_the_linear_model():
 def test_2_4_one_test_for_all_families():
     for link in ("logit", "probit", "identity"):
         close(cg.test(PAIN, "success", "stage", method="score", link=link).statistic, 7.201271)
-    close(cg.test(PAIN, "stage", "success").statistic ** 0.5, 2.817553)
+    close(cg.test(PAIN, "stage", "success", vcov="model").statistic ** 0.5, 2.817553)
     ratios = [
         cg.test(PAIN, "success", "stage", link=link).statistic for link in ("logit", "probit")
     ]

@@ -47,9 +47,9 @@ def test_each_fault_is_the_first_finding(y, check, about):
 
 def test_the_figures_of_a_linear_regression_are_the_textbook_ones():
     frame = people(n=80).eval("y = exp(0.3 * x + 0.8 * e)")
-    fit = cg.fit("y ~ x + g", frame)
+    fit = cg.fit("y ~ x + g", frame, vcov="model")
     found, residuals = cg.diagnose(fit, frame), frame.y - fit.predict(frame)
-    curve = cg.compare("y ~ x + g", "y ~ x + g + I(x**2)", frame)
+    curve = cg.compare("y ~ x + g", "y ~ x + g + I(x**2)", frame, vcov="model")
     assert row(found, "curvature", "x").p_value == pytest.approx(curve.p_value)
     assert row(found, "skewness").p_value == pytest.approx(stats.skewtest(residuals).pvalue)
     koenker = 80 * np.corrcoef(residuals**2, frame.x)[0, 1] ** 2
@@ -64,7 +64,7 @@ def test_the_box_cox_power_is_scipys():
     frame = people().eval("y = (6 + e) ** 2.5")
     power, (lower, upper) = stats.boxcox(frame.y, alpha=0.05)[1:]
     remedy = checked("y ~ 1", frame).failed[0].remedy
-    figures = [float(word.strip("():.")) for word in remedy.split() if word.startswith("0.")]
+    figures = [remedy.figures[name] for name in ("power", "lower", "upper")]
     assert figures == pytest.approx([power, lower, upper], abs=0.006)
 
 

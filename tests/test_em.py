@@ -12,7 +12,7 @@ from scipy import optimize, special, stats
 from scipy.special import stdtrit
 
 import chaingraph as cg
-from chaingraph.fitting.incomplete import information
+from chaingraph.families.interaction import family
 
 FIGURES = ["estimate", "lower", "upper"]
 
@@ -141,7 +141,11 @@ def test_a_discrete_response_to_missing_continuous_parents(kind):
 
     data = cg.read(frame, ordinal={"y": [0, 1, 2]} if kind == "ordinal" else None)
     fit = cg.fit(
-        ["[u v]", "y ~ u + v"], data, missing="em", link="probit" if kind == "probit" else None
+        ["[u v]", "y ~ u + v"],
+        data,
+        missing="em",
+        link="probit" if kind == "probit" else None,
+        vcov="model",
     )
     own = {"ordinal": [-1, 0, 0, 1], "nominal": [0] * 6}.get(kind, [0] * 3)
     values, top, errors = maximum(loglik, np.array([0.0] * 5 + own))
@@ -173,7 +177,7 @@ def test_a_curve_in_a_missing_variable_that_is_modelled_on_another_scale():
             + np.log(child(np.exp(grid), y[lacking, None]) @ prior).sum()
         )
 
-    fit = cg.fit(["log(x) ~ 1", "y ~ x + I(x**2)"], frame, missing="em")
+    fit = cg.fit(["log(x) ~ 1", "y ~ x + I(x**2)"], frame, missing="em", vcov="model")
     values, top, errors = maximum(loglik, np.array([0, -0.9, 0, 1, -0.5, -0.9]))
     assert fit.loglik == pytest.approx(top, abs=1e-3)
     np.testing.assert_allclose(fit.steps[1].params, values[2:5], atol=1e-3)
@@ -217,7 +221,7 @@ def test_errors_found_cluster_by_cluster_are_those_of_the_whole(model, monkeypat
     rng = np.random.default_rng(7)
     frame = holed(mixed(rng, 300), rng, 0.2)
     whole = cg.fit(model, frame, missing="em")
-    monkeypatch.setattr(information, "_MOST_WHOLE_CELLS", 0)
+    monkeypatch.setattr(family, "_MOST_WHOLE_CELLS", 0)
     parts = cg.fit(model, frame, missing="em")
     np.testing.assert_allclose(parts.effects()[FIGURES], whole.effects()[FIGURES], 1e-6)
     figures = [fit.canonical()[["estimate", "se"]] for fit in (parts, whole)]

@@ -105,7 +105,7 @@ def test_trend_and_rank_tests_are_the_classical_ones(nhefs, people):
 
 
 def test_f_and_score_for_a_continuous_response(people):
-    test = cg.test(people, "w", "g")
+    test = cg.test(people, "w", "g", vcov="model")
     assert (test.method, test.df, test.df_residual) == ("f", 2, 297)
     assert (test.statistic, test.p_value) == pytest.approx(
         stats.f_oneway(*(w for _, w in people.groupby("g")["w"]))

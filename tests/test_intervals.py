@@ -7,10 +7,11 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import chaingraph as cg
-from chaingraph.families.regression.problem import Problem
-from chaingraph.families.regression.score_draws import score_draws
+from chaingraph.families.regression import score_simulation
+from chaingraph.families.regression.fitted import FittedRegression
 from chaingraph.families.regression.score_tests import ScoreTests
-from chaingraph.inference.by_regression import design_columns, rival_regressions
+from chaingraph.families.workspace import Workspace
+from chaingraph.inference.by_regression import rival_regressions
 
 LIMITS = ["lower", "upper"]
 
@@ -63,11 +64,12 @@ def test_the_simulated_score_has_the_mean_of_chi_squared_and_holds_the_observed_
     rated = people.assign(rating=np.digitize(people["y"], [9, 11, 13]))
     data = cg.read(rated, ordinal=["rating"]).complete([response, "x", "h"])
     smaller, larger = rival_regressions(data, response, "h", ["x"], None)
-    tests, columns = ScoreTests.of(smaller, data), design_columns(Problem.of(larger, data))
-    scores, added = score_draws._efficient_scores(tests, columns), tests.added(columns)
+    tests = ScoreTests(smaller, Workspace(data))
+    columns = FittedRegression.of(larger, Workspace(data)).columns
+    scores, added = score_simulation._efficient_scores(tests, columns), tests.added(columns)
     total = scores[np.arange(data.n), data.table.columns[response]].sum(axis=0)
     assert total @ total == pytest.approx(added.statistic)
-    draws = score_draws.score_draws(tests, columns)(np.random.default_rng(0))
+    draws = score_simulation.score_draws(tests, columns)(np.random.default_rng(0))
     assert np.mean([next(draws)[0] for _ in range(4000)]) == pytest.approx(added.df, rel=0.08)
 
 

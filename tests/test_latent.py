@@ -59,7 +59,7 @@ def test_rectangles_against_a_one_factor_integral(rng):
 
 def test_the_full_likelihood_and_its_errors_against_the_definition():
     frame = sample(np.random.default_rng(0), 200, 0.4)
-    fit = cg.fit(cg.LatentNormal("b y"), frame, given="z")
+    fit = cg.fit(cg.LatentNormal("b y"), frame, given="z", vcov="model")
 
     def loglik(v):
         rho, first, second, slope, mean, its_slope, spread = v
@@ -71,7 +71,7 @@ def test_the_full_likelihood_and_its_errors_against_the_definition():
         )
         return np.log((high - low) * stats.norm.pdf(e) / spread).sum()
 
-    spread = cg.fit("y ~ z", frame).variance ** 0.5
+    spread = cg.fit("y ~ z", frame, vcov="model").variance ** 0.5
     values = np.r_[fit.correlation.iloc[0, 1], fit.thresholds["b"], fit.params, spread]
     errors = np.sqrt(np.diag(np.linalg.inv(-jacobian(lambda v: jacobian(loglik, v), values))))
     assert (fit.loglik, fit.n_params) == (pytest.approx(loglik(values)), 7)

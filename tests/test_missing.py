@@ -26,6 +26,9 @@ def test_a_selective_loss_comes_first_with_its_figures():
     assert missing.patterns.to_numpy().tolist() == [[[], (~old).sum()], [["wage"], old.sum()]]
     name, _, kept, out, p_value = missing.differences.iloc[0]
     assert (name, kept, out) == ("age", *map(pytest.approx, frame.age.groupby(old).mean()))
+    textbook = cg.analyse(frame, order=analysis.options["order"], resamples=0, vcov="model")
+    assert p_value < 1e-20
+    p_value = textbook.missing.differences["p_value"].iloc[0]
     expected = stats.ttest_ind(frame.age[old], frame.age[~old]).pvalue
     assert np.log(p_value) == pytest.approx(np.log(expected))
     assert text.index("differ from those kept in age") < text.index("Dependences")

@@ -41,7 +41,7 @@ def canonical_values(fit, direct):
 @given(rng=slow.seeds)
 def test_the_fit_is_the_direct_maximum(conditional, rng):
     model, frame = random_case(rng, conditional)
-    fit, direct = cg.fit(model, frame), Direct(model, frame)
+    fit, direct = cg.fit(model, frame, vcov="model"), Direct(model, frame)
     best = direct.maximum()
     values, errors = canonical_values(fit, direct)
     assert fit.converged
@@ -56,7 +56,11 @@ def test_the_fit_is_the_direct_maximum(conditional, rng):
 def test_moments_and_their_errors_by_the_delta_method(rng):
     model = slow_mixed.random_model(rng, "AB", "xy")
     frame = slow_mixed.random_people(rng, "AB", "xy")
-    fit, direct, one_row = cg.fit(model, frame), Direct(model, frame), Direct(model, frame.head(1))
+    fit, direct, one_row = (
+        cg.fit(model, frame, vcov="model"),
+        Direct(model, frame),
+        Direct(model, frame.head(1)),
+    )
     joined = model.graph.has_edge("x", "y")
 
     def last_cell(values):
@@ -239,15 +243,26 @@ def test_separation_in_a_mixed_response(people):
 def test_a_covariance_matrix_gives_what_its_data_give(people, csv):
     frame, text = people[["x", "w", "y"]].assign(v=people["y"] ** 2), "[x y][y v][v w][w x]"
     data = cg.read_covariance(frame.cov(), 300, means=frame.mean())
-    assert_allclose(cg.fit(text, data).covariance(), cg.fit(text, frame).covariance())
-    assert_allclose(cg.fit(text, data).effects()["upper"], cg.fit(text, frame).effects()["upper"])
-    assert_allclose(cg.fit("y ~ x + w", data).conf_int(), cg.fit("y ~ x + w", frame).conf_int())
+    assert_allclose(
+        cg.fit(text, data, vcov="model").covariance(),
+        cg.fit(text, frame, vcov="model").covariance(),
+    )
+    assert_allclose(
+        cg.fit(text, data, vcov="model").effects()["upper"],
+        cg.fit(text, frame, vcov="model").effects()["upper"],
+    )
+    assert_allclose(
+        cg.fit("y ~ x + w", data, vcov="model").conf_int(),
+        cg.fit("y ~ x + w", frame, vcov="model").conf_int(),
+    )
     lower = frame.corr().where(np.tri(4, dtype=bool))
     correlations = cg.read_covariance(csv(lower.to_csv()), 300)
-    assert cg.fit(text, correlations).deviance == pytest.approx(cg.fit(text, frame).deviance)
+    assert cg.fit(text, correlations, vcov="model").deviance == pytest.approx(
+        cg.fit(text, frame, vcov="model").deviance
+    )
     assert cg.select(correlations).model == cg.select(frame).model
     with pytest.raises(cg.DataError, match="only their covariance"):
-        cg.fit("y ~ x*w", data)
+        cg.fit("y ~ x*w", data, vcov="model")
 
 
 @pytest.mark.parametrize(
@@ -265,11 +280,11 @@ def test_a_matrix_that_no_data_have(matrix, message):
 
 def test_a_small_gaussian_test_matches_the_exact_t_test(people):
     rows = people.head(12)
-    test = cg.compare("[x y][y w]", "[x y w]", rows)
-    exact = cg.compare("w ~ y", "w ~ y + x", rows).p_value
+    test = cg.compare("[x y][y w]", "[x y w]", rows, vcov="model")
+    exact = cg.compare("w ~ y", "w ~ y + x", rows, vcov="model").p_value
     assert test.method == "scaled chi-squared"
     assert test.p_value == pytest.approx(exact, rel=0.01)
-    assert cg.compare("[x y][y w]", "[x y w]", people).method == "chi-squared"
+    assert cg.compare("[x y][y w]", "[x y w]", people, vcov="model").method == "chi-squared"
 
 
 def test_equal_covariances_in_cells_of_four_keep_their_level():
@@ -342,9 +357,9 @@ def test_cells_on_very_different_scales():
     rng, species = np.random.default_rng(0), np.arange(300) % 3
     frame = pd.DataFrame({"A": species, "B": np.arange(300) // 3 % 2})
     frame["x"] = np.array([0.02, 0.3, 600])[species] * (1 + 0.1 * rng.normal(size=300))
-    most = cg.fit("[A B x]", frame, variance="heterogeneous")
-    least = cg.fit("[A x][A B]", frame, variance="heterogeneous")
-    between = cg.fit("[A B] / [A x][B x] / [A x]", frame)
+    most = cg.fit("[A B x]", frame, variance="heterogeneous", vcov="model")
+    least = cg.fit("[A x][A B]", frame, variance="heterogeneous", vcov="model")
+    between = cg.fit("[A B] / [A x][B x] / [A x]", frame, vcov="model")
     assert between.converged
     assert least.loglik - 1e-3 < between.loglik < most.loglik
     means = least.moments().query("parameter == 'mean' and cell.str.endswith('B = 0')")

@@ -43,7 +43,7 @@ def test_columns_are_formulaics(people, right):
 
 
 def test_a_line_has_t_intervals(people):
-    line, fit = stats.linregress(people["x"], people["y"]), cg.fit("y ~ x", people)
+    line, fit = stats.linregress(people["x"], people["y"]), cg.fit("y ~ x", people, vcov="model")
     reach = stats.t.ppf(0.95, 298) * line.stderr
     assert_allclose(fit.conf_int(0.9).loc["x"], [line.slope - reach, line.slope + reach])
     assert_allclose(fit.effects(0.9)[["lower", "upper"]], [fit.conf_int(0.9).loc["x"]])

@@ -258,7 +258,7 @@ def test_a_level_of_one_person_does_not_hide_a_difference_of_means():
     frame = pd.DataFrame({"g": groups, "y": np.random.default_rng(0).normal(5 * (groups == "w"))})
     fit = cg.select(frame, order="g < y", variance="heterogeneous")
     assert edges(fit) == pairs("gy")
-    assert any("equal variances" in note and "g = u" in note for note in fit.data_notes)
+    assert any("equal variances" in note and "g = u" in note for note in fit.notes)
 
 
 def test_wide_noise_gives_few_edges_and_a_warning():

@@ -44,10 +44,9 @@ class Covariance:
     def of(cls, data: Data, vcov: str | None) -> "Covariance":
         """Settle the kind of errors for a fit to these complete rows."""
         vcov = settled_vcov(vcov, data)
-        if vcov == "model":
+        if vcov == "model" or (vcov is None and not data.continuous):
             return cls(vcov)
-        rows = data.table if data.continuous else data.table.margin(data.variables)
-        return cls(vcov, Observations(rows.forgetting()))
+        return cls(vcov, Observations(data.tabulated().table.forgetting()))
 
     def is_robust(self, role: Role) -> bool:
         return is_robust(self.vcov, role)

@@ -115,6 +115,7 @@ class Effect(NamedTuple):
     low: float
     high: float
     p_value: float
+    model_z: float = math.nan  # the estimate in model-based errors, which measures its strength
 
     @property
     def figures(self) -> tuple[float, float, float]:
@@ -132,7 +133,7 @@ class Effect(NamedTuple):
 
 
 def effects_of(keys: Sequence[EffectKey], wald: Wald, level: float) -> Iterator[Effect]:
-    figures = np.array([wald.values, wald.se, *wald.limits(level), wald.p_values]).T
+    figures = np.array([wald.values, wald.se, *wald.limits(level), wald.p_values, wald.model_z]).T
     return (Effect(key, *row) for key, row in zip(keys, figures.tolist(), strict=True))
 
 

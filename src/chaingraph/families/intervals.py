@@ -25,6 +25,7 @@ class Wald:
     stretch: float = 1.0
     correlations: bool = False
     pseudo: "Wald | None" = None
+    model_se: Floats | float = math.nan
 
     @classmethod
     def of(cls, estimands: Estimands, spread: Spread) -> "Wald":
@@ -36,6 +37,7 @@ class Wald:
             estimands.stretch,
             estimands.correlations,
             None if pseudo is None else cls(pseudo.values, np.sqrt(pseudo.model_variances)),
+            np.sqrt(estimands.model_variances * estimands.inflation),
         )
 
     def limits(self, level: float) -> Limits:
@@ -65,6 +67,11 @@ class Wald:
             agree = np.sign(self.pseudo.values) == np.sign(self.values)
         others = np.where(agree | np.isnan(self.pseudo.se), self.pseudo.p_values, 1)
         return np.asarray(np.fmax(p_values, others))
+
+    @property
+    def model_z(self) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray(self.values / self.model_se)
 
     def _on_scale(self) -> tuple[Floats, Floats]:
         with np.errstate(divide="ignore", invalid="ignore"):

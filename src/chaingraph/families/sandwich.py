@@ -1,30 +1,24 @@
 """The sandwich, from each row's influence on some estimands.
 
 Where they belong to a regression, a row's influence is divided by √(1 − h) for its leverage h. That
-is HC2 (MacKinnon & White 1985). The degrees of freedom are those of Bell and McCaffrey (2002),
-lowered where skewed errors would otherwise put the interval off centre.
+is HC2 (MacKinnon & White 1985). `leverages.py` has the degrees of freedom.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
+from chaingraph.families.leverages import Corrected, DfSums, Leverages, degrees_of_freedom
 from chaingraph.families.parts import Estimands, Gradient, Part
-from chaingraph.numerics.arrays import Bools, Floats, gram, ratio
+from chaingraph.numerics.arrays import Bools, Floats, gram
 from chaingraph.numerics.basis import whitening
 from chaingraph.numerics.tables.table import Table, added
 
 _NUMBERS_AT_ONCE = 2_000_000
-_ALONE = 1 - 1e-8  # a leverage past this leaves no residual to estimate a variance from
-_MOST_EXACT_WORK = 2e8  # people times coefficients cubed; past this a bound gives the df
-# The Edgeworth term of a two-sided t statistic in its squared skewness (Hall 1992, section 2.6),
-# as the rise in 1/df that would move the 95% point as far.
-_SKEWNESS_PRICE = 0.9
-_FEWEST_SKEWED_DF = 4.0  # the expansion overshoots beyond this
 
 
 @dataclass(frozen=True)
@@ -40,68 +34,6 @@ class Observations:
     def in_regression(self, rows: Table, response: str) -> tuple[Table, Bools | slice]:
         """Return those of the rows that enter the regression of a response, and where they are."""
         return rows, slice(None)
-
-
-@dataclass(frozen=True)
-class Leverages:
-    """What one pass over the rows says of a response's regression."""
-
-    part: Part
-    response: str
-    whitening: Floats  # makes the columns orthonormal
-    n: float
-    skewness: float  # squared, and less what chance gives under normality
-
-    @property
-    def rank(self) -> int:
-        return int(self.whitening.shape[1])
-
-    @property
-    def residual_df(self) -> float:
-        return max(self.n - self.rank, 1)
-
-
-class Corrected(NamedTuple):
-    """A block of rows as they bear on the estimands of one regression."""
-
-    counts: Floats
-    sensitivity: Floats  # of each estimand to one standard deviation of each row's error
-    leverage: Floats
-    orthonormal: Floats
-    regression: Leverages
-
-    @property
-    def alone(self) -> Bools:
-        return self.leverage > _ALONE
-
-    @property
-    def borrowed(self) -> Floats:
-        """The weights of rows that must borrow the common variance, for lack of a residual."""
-        return np.asarray(
-            self.counts * self.alone * self.regression.n / self.regression.residual_df
-        )
-
-    def df_sums(self, squares: Floats, cubes: Floats) -> tuple[Floats, ...]:
-        """Return the sums for `degrees_of_freedom`, with a column of `squares` for each figure."""
-        shrunk = np.where(self.alone, np.inf, 1 - self.leverage)
-        scaled, regression = squares / shrunk[:, None], self.regression
-        if regression.n * regression.rank**3 <= _MOST_EXACT_WORK:
-            diagonal = (self.counts * (1 - 2 * self.leverage)) @ scaled**2
-            pairs = np.array([gram(self.orthonormal, self.counts * column) for column in scaled.T])
-        else:
-            diagonal = (self.counts * (1 - self.leverage)) @ scaled**2
-            pairs = np.zeros((len(diagonal), 1, 1))
-        return self.counts @ squares, diagonal, pairs, (self.counts * self.alone) @ squares, cubes
-
-
-def degrees_of_freedom(sums: Sequence[Floats], regression: Leverages) -> Floats:
-    """Return Satterthwaite's df of each sandwich variance, were the errors normal and alike."""
-    total, diagonal, pairs, borrowed, cubes = sums
-    spread = diagonal + (pairs**2).sum(axis=(1, 2)) + borrowed**2 / regression.residual_df
-    inverse = np.clip(ratio(spread, total**2), 1 / regression.residual_df, 1)
-    imbalance = ratio((cubes.reshape(len(total), -1) ** 2).sum(axis=1), total**3)
-    skewed = inverse + _SKEWNESS_PRICE * regression.skewness * imbalance
-    return np.asarray(1 / np.maximum(inverse, np.minimum(skewed, 1 / _FEWEST_SKEWED_DF)))
 
 
 Total = TypeVar("Total")
@@ -145,18 +77,19 @@ class Sandwich:
 
         def kernel(
             counts: Floats, influence: Floats, blocks: Mapping[int, Corrected]
-        ) -> tuple[Floats, list[tuple[Floats, ...]]]:
+        ) -> tuple[Floats, list[DfSums]]:
             total, sums = counts @ influence**2, []
             for index, block in blocks.items():
                 squares = block.sensitivity**2
                 total[self.columns[index]] += block.borrowed @ squares
-                sums.append(block.df_sums(squares, block.counts @ (squares * block.sensitivity)))
+                cubes = block.counts @ (squares * block.sensitivity)
+                sums.append(block.df_sums(squares, cubes[:, None]))
             return total, sums
 
         variances, sums = self.fold(kernel)
         df = np.full(len(variances), np.nan)
         for (index, regression), own in zip(self.regressions.items(), sums, strict=True):
-            df[self.columns[index]] = degrees_of_freedom(own, regression)
+            df[self.columns[index]] = degrees_of_freedom(DfSums(*own), regression)
         return variances, df
 
     def _influences(self, rows: Table) -> tuple[Floats, dict[int, Corrected]]:
@@ -165,12 +98,12 @@ class Sandwich:
             influence[:, places] += part.scores(rows) @ bread
         for index, regression in self.regressions.items():
             used, where = self.observations.in_regression(rows, regression.response)
-            columns = regression.part.regressors(used, regression.response).columns
+            columns, residuals = regression.part.regressors(used, regression.response)
             orthonormal = columns @ regression.whitening
             leverage = np.einsum("ij,ij->i", orthonormal, orthonormal)
             sensitivity = columns @ self._loadings[index]
             blocks[index] = block = Corrected(
-                used.weights, sensitivity, leverage, orthonormal, regression
+                used.weights, sensitivity, leverage, orthonormal, residuals, regression
             )
             shrunk = np.sqrt(np.where(block.alone, 1, 1 - leverage))
             influence[where, self.columns[index]] /= shrunk[:, None]

@@ -14,8 +14,9 @@ import numpy as np
 from scipy.linalg import orth
 from scipy.special import chdtrc, fdtrc
 
+from chaingraph.families.leverages import Corrected, DfSums, degrees_of_freedom
 from chaingraph.families.parts import Estimands, model_covariance
-from chaingraph.families.sandwich import Corrected, Observations, Sandwich, degrees_of_freedom
+from chaingraph.families.sandwich import Observations, Sandwich
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.basis import whitening
 from chaingraph.numerics.solvers.limits import complement
@@ -52,12 +53,13 @@ def correction(constraints: Sequence[Estimands], observations: Observations) -> 
 
     def kernel(
         counts: Floats, influence: Floats, blocks: Mapping[int, Corrected]
-    ) -> tuple[Floats, float, list[tuple[Floats, ...]]]:
+    ) -> tuple[Floats, float, list[DfSums]]:
         sums = []
         for index, block in blocks.items():
             sensitivity = block.sensitivity @ rotation[sandwich.columns[index]]
             squares = (sensitivity**2).sum(axis=1)
-            sums.append(block.df_sums(squares[:, None], (block.counts * squares) @ sensitivity))
+            cubes = (block.counts * squares) @ sensitivity
+            sums.append(block.df_sums(squares[:, None], cubes[None]))
         lengths = ((influence @ rotation) ** 2).sum(axis=1)
         return sandwich.scatter(counts, influence, blocks), float(counts @ lengths**2), sums
 
@@ -67,17 +69,19 @@ def correction(constraints: Sequence[Estimands], observations: Observations) -> 
     # Each person's product with themselves is noise, which would make the eigenvalues look unequal.
     squares = float((relative**2).sum()) - alone
     numerator = (total**2 - alone) / squares if squares > 1e-9 * total**2 else df
+    shares = [float(DfSums(*of_response).powers[1, 0]) for of_response in sums]
     noise = sum(
-        float(own[0][0] ** 2 / degrees_of_freedom(own, regression)[0])
-        for own, regression in zip(sums, sandwich.regressions.values(), strict=True)
+        share**2 / float(degrees_of_freedom(DfSums(*of_response), regression)[0])
+        for share, of_response, regression in zip(
+            shares, sums, sandwich.regressions.values(), strict=True
+        )
     )
-    regressed = sum(float(own[0][0]) for own in sums)
     return Correction(
         df=df,
         wald=float(((values @ rotation) ** 2).sum()),
         total=total,
         numerator_df=min(max(numerator, 1), df),
-        denominator_df=regressed**2 / noise if noise else math.inf,
+        denominator_df=sum(shares) ** 2 / noise if noise else math.inf,
     )
 
 

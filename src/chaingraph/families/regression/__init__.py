@@ -3,7 +3,7 @@
 from chaingraph.families.regression.family import REGRESSION
 from chaingraph.families.regression.fit import RegressionFit
 from chaingraph.families.regression.fitted import FittedRegression
-from chaingraph.families.regression.score_draws import score_draws
+from chaingraph.families.regression.score_simulation import score_draws
 from chaingraph.families.regression.score_tests import Columns, ScoreTests
 
 __all__ = [

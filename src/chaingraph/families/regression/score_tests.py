@@ -135,11 +135,7 @@ class ScoreTests:
     @property
     def has_score(self) -> bool:
         """Whether no row is held at the end of the range, where there is none."""
-        estimate, whole = self._solution.estimate, self.whole
-        working = np.pad(
-            whole.design, ((0, 0), (0, len(self._problem.design.names) - whole.design.shape[1]))
-        )
-        return not self.response.on_boundary(estimate, working).any()
+        return not (self.response.link == "identity" and self.whole.fitted.min() == 0)
 
     def columns(self, monomials: Iterable[Monomial]) -> "Monomials":
         """The columns of these terms, which span them if the terms below are there too."""

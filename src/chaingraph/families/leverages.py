@@ -1,0 +1,126 @@
+"""What a regression's leverages say of a sandwich: which rows lack a residual, and its df.
+
+A figure's sandwich variance is a weighted sum of squared residuals, and rests on few of them if a
+few rows have most of the weight. Its degrees of freedom are found in three steps:
+
+1. Satterthwaite's, were the errors normal and alike (Bell & McCaffrey 2002).
+2. They are lowered if the rows with most weight also have the larger errors, as Welch's are.
+3. They are lowered if skewed errors meet unbalanced weights, which puts the interval off centre.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from chaingraph.families.parts import Part
+from chaingraph.numerics.arrays import Bools, Floats, gram, ratio
+
+_ALONE = 1 - 1e-8  # a leverage past this leaves no residual to estimate a variance from
+_MOST_EXACT_WORK = 2e8  # people times coefficients cubed; past this a bound gives the df
+# The Edgeworth term of a two-sided t statistic in its squared skewness (Hall 1992, section 2.6),
+# as the rise in 1/df that would move the 95% point as far.
+_SKEWNESS_PRICE = 0.9
+_FEWEST_LOWERED_DF = 4.0  # the last two steps are approximations, which overshoot beyond this
+
+
+class DfSums(NamedTuple):
+    """Sums over rows, with an entry for each figure. A row's *weight* is its squared sensitivity."""
+
+    powers: Floats  # of the weights, from the 0th to the 4th
+    errors: Floats  # the squared residuals, alone and times the weights
+    diagonal: Floats  # with `pairs`, half the variance of the sandwich under step 1
+    pairs: Floats
+    borrowed: Floats  # the weights of rows that have no residual
+    cubes: Floats  # of the sensitivities
+
+
+@dataclass(frozen=True)
+class Leverages:
+    """What one pass over the rows says of a response's regression."""
+
+    part: Part
+    response: str
+    whitening: Floats  # makes the columns orthonormal
+    n: float
+    skewness: float  # squared, and less what chance gives under normality
+
+    @property
+    def rank(self) -> int:
+        return int(self.whitening.shape[1])
+
+    @property
+    def residual_df(self) -> float:
+        return max(self.n - self.rank, 1)
+
+
+class Corrected(NamedTuple):
+    """A block of rows as they bear on the estimands of one regression."""
+
+    counts: Floats
+    sensitivity: Floats  # of each estimand to one standard deviation of each row's error
+    leverage: Floats
+    orthonormal: Floats
+    residuals: Floats | None
+    regression: Leverages
+
+    @property
+    def alone(self) -> Bools:
+        return self.leverage > _ALONE
+
+    @property
+    def borrowed(self) -> Floats:
+        """The weights of rows that must borrow the common variance, for lack of a residual."""
+        return np.asarray(
+            self.counts * self.alone * self.regression.n / self.regression.residual_df
+        )
+
+    def df_sums(self, squares: Floats, cubes: Floats) -> DfSums:
+        """Return the sums for `degrees_of_freedom`, for some figures.
+
+        Each has a column of squared sensitivities, and a row of the sums of their cubes.
+        """
+        shrunk = np.where(self.alone, np.inf, 1 - self.leverage)
+        scaled, regression = squares / shrunk[:, None], self.regression
+        if regression.n * regression.rank**3 <= _MOST_EXACT_WORK:
+            diagonal = (self.counts * (1 - 2 * self.leverage)) @ scaled**2
+            grams = [gram(self.orthonormal, self.counts * column) for column in scaled.T]
+            pairs = np.reshape(grams, (len(grams), regression.rank, regression.rank))
+        else:
+            diagonal = (self.counts * (1 - self.leverage)) @ scaled**2
+            pairs = np.zeros((len(diagonal), 1, 1))
+        powers = np.array([self.counts @ squares**power for power in range(5)])
+        # A row without a residual, or of a discrete response, counts as having the common variance.
+        errors = (
+            1.0 if self.residuals is None else np.where(self.alone, 1, self.residuals**2 / shrunk)
+        )
+        squared = self.counts * errors
+        by_error = np.array([np.full(len(diagonal), squared.sum()), squared @ squares])
+        return DfSums(
+            powers, by_error, diagonal, pairs, (self.counts * self.alone) @ squares, cubes
+        )
+
+
+def degrees_of_freedom(sums: DfSums, regression: Leverages) -> Floats:
+    """Return those of each figure's sandwich variance."""
+    total, residual_df = sums.powers[1], regression.residual_df
+    spread = sums.diagonal + (sums.pairs**2).sum(axis=(1, 2)) + sums.borrowed**2 / residual_df
+    inverse = np.clip(ratio(spread, total**2), 1 / residual_df, 1)
+    imbalance = ratio((sums.cubes**2).sum(axis=1), total**3)
+    lowered = inverse / _evenness(sums) + _SKEWNESS_PRICE * regression.skewness * imbalance
+    return np.asarray(1 / np.maximum(inverse, np.minimum(lowered, 1 / _FEWEST_LOWERED_DF)))
+
+
+def _evenness(sums: DfSums) -> Floats:
+    """Return the share of the df that is left if variances are a rising line in the weights."""
+    n, first, second, third, fourth = sums.powers
+    squares, weighted = sums.errors
+    scatter = second - first**2 / n
+    scatter[scatter < 1e-9 * second] = 0  # all rows weigh the same
+    slope = ratio(weighted - squares * first / n, scatter).clip(0)
+    level = ((squares - slope * first) / n).clip(0)
+    uneven = ratio(
+        (level * first + slope * second) ** 2,
+        level**2 * second + 2 * level * slope * third + slope**2 * fourth,
+    )
+    return np.where(slope > 0, np.minimum(ratio(uneven * second, first**2), 1), 1)
