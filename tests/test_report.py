@@ -2,6 +2,11 @@ import html
 import re
 import shlex
 import shutil
+import subprocess
+import sys
+from collections import Counter
+from html.parser import HTMLParser
+from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -9,6 +14,9 @@ from test_pictures import HOSTILE, hostile_frame
 
 import chaingraph as cg
 from chaingraph.cli import main
+from chaingraph.report.document import Aside, Code, Graph, Lead, Panel, Picture, Section
+from chaingraph.report.summary import Summary
+from chaingraph.report.web import as_fragment
 
 QUIET = [
     "--disable-background-networking",
@@ -132,3 +140,77 @@ def test_the_finding_on_two_ratings_shows_their_direction(tmp_path):
     page = (tmp_path / "out.html").read_text("utf-8")
     assert "a is 3 rather than 1, the odds of b being 3 rather than 1 are 0.0741 times" in page
     assert "their order is not used" in page
+
+
+class Markup(HTMLParser):
+    """The tags, attributes and words of some HTML, as a browser would read them."""
+
+    def __init__(self, page):
+        super().__init__()
+        self.tags, self.attributes, self.words = Counter(), set(), []
+        self.feed(page)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags[tag] += 1
+        self.attributes.update(name for name, _ in attrs)
+
+    def handle_data(self, data):
+        self.words.append(data)
+
+
+def test_hostile_names_and_levels_stay_text_in_every_kind_of_html(tmp_path):
+    x, y = "</title><blink>&lt;{{ 7 * 7 }}", "\"' onblur='f()' onfocus=\"f()"
+    levels = ["</svg><script>f()</script>", "<!--\x1b\u202e"]
+    frame = hostile_frame().iloc[:, [0, 2]].set_axis([x, y], axis="columns")
+    frame[x] = frame[x].map(dict(zip(HOSTILE, levels, strict=False)))
+    analysis = cg.analyse(frame, order=[[x], [y]], resamples=0)
+    analysis.save(tmp_path / "out.html")
+    pages = [((tmp_path / "out.html").read_text("utf-8"), 1)]
+    for result in (analysis, analysis.fit):
+        pages += [(result.to_html(), 0), (result._repr_html_(), 0)]
+
+    for page, scripts in pages:
+        markup = Markup(page)
+        assert (markup.tags["script"], markup.tags["blink"]) == (scripts, 0)
+        assert not markup.attributes & {"onblur", "onfocus"}
+        for text in (x, y, levels[0], r"<!--\x1b\u202e"):
+            assert text in "".join(markup.words)
+        assert not re.search("[\x1b\u202e]", page)
+
+
+def test_the_style_and_the_script_are_included_as_they_are_written(report):
+    page = report[1].read_text("utf-8")
+    for name in ("style.css", "graph.js"):
+        assert (files("chaingraph.report") / "templates" / name).read_text("utf-8") in page
+
+
+def test_the_script_can_read_the_numbers_of_a_large_graph():
+    panels = [Panel((1000, 1001), Section("an edge"))] * 1001
+    page = as_fragment(Summary("Title", Section("", Graph("", panels))))
+    assert '<option value="1000" data-ends="1000 1001">' in page
+    assert 'id="panel-1000"' in page
+
+
+def test_other_writers_keep_the_words_of_a_report_and_skip_its_pictures():
+    pictures = Picture(b"<svg/>", "hidden"), Graph("hidden", [Panel((0, 1), Section("hidden"))])
+    inner = Section("inner", Lead("lead"), Aside("aside"), Code("code"), *pictures)
+    summary = Summary("title", Section("outer", inner))
+    for text in (repr(summary), summary.to_markdown(), summary.to_latex()):
+        words = re.findall(r"(?<![\\\w])\w+", text)
+        assert words == ["title", "outer", "inner", "lead", "aside", "code"]
+
+
+def test_jinja2_is_loaded_only_for_html():
+    program = """
+import sys
+import chaingraph as cg
+import chaingraph.cli
+
+data = cg.example("weck")
+repr(data), data.to_markdown(), data.to_latex()
+print("jinja2" in sys.modules)
+data.to_html()
+print("jinja2" in sys.modules)
+"""
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert run.stdout.split() == ["False", "True"], run.stderr

@@ -32,18 +32,72 @@ class Notes:
 
 
 @dataclass(frozen=True)
-class Html:
-    """Markup of our own, such as a picture. Only a web page shows it."""
+class Caption:
+    """The name of the table that follows, under which `Summary.tables` lists it."""
 
-    markup: str
+    name: str
+    punctuation: str = ""  # shown after the name, but no part of it
+
+    @property
+    def text(self) -> str:
+        return self.name + self.punctuation
 
 
-Block = str | Facts | Notes | Html | pd.DataFrame
+@dataclass(frozen=True)
+class Lead:
+    """A sentence that is stressed, because it introduces what follows."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Aside:
+    """A remark that is shown more faintly than the text around it."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Code:
+    """A command or a program for the reader to copy."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An SVG image, with words for those who cannot see it. Only a web page shows it."""
+
+    svg: bytes
+    description: str
+    scrolls: bool = False  # on a narrow screen it scrolls sideways, and does not shrink
+
+
+@dataclass(frozen=True)
+class Panel:
+    """What the reader is shown on choosing one edge of a `Graph`."""
+
+    ends: tuple[int, int]  # the numbers of the edge's nodes in the drawing
+    section: "Section"
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A drawing of the graph, with a panel for each edge in order. Only a web page shows it."""
+
+    svg: str  # goes into the page unescaped, so it must come from `Diagram.to_svg`
+    panels: Sequence[Panel]
 
 
 class Section:
-    def __init__(self, title: str, *blocks: Block) -> None:
+    """Blocks under a title, which may be empty. A section may itself be a block of another."""
+
+    def __init__(self, title: str, *blocks: "Block") -> None:
         self.title, self.blocks = title, blocks
+
+
+Paragraph = Caption | Lead | Aside | Code  # outside a web page, each is shown as its plain text
+Block = str | Paragraph | Facts | Notes | pd.DataFrame | Picture | Graph | Section
 
 
 def text_of(value: object) -> str:

@@ -1,6 +1,5 @@
 """What every picture shares: colours, axes, plain text, and writing to a file."""
 
-import base64
 import io
 import textwrap
 import warnings
@@ -9,8 +8,7 @@ from functools import cache
 from typing import Any
 
 from chaingraph.errors import ModelError
-from chaingraph.report.document import Html, text_of
-from chaingraph.report.markup import escaped
+from chaingraph.report.document import text_of
 from chaingraph.results import Axes
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -101,8 +99,3 @@ def rendered(draw: Draw, kind: str) -> bytes:
         dpi = min(200, 8000 / figure.get_size_inches().max())
         figure.savefig(file, format=kind, dpi=dpi, facecolor="white", metadata=dict.fromkeys(blank))
     return file.getvalue()
-
-
-def embedded(draw: Draw, description: str) -> Html:
-    source = base64.b64encode(rendered(draw, "svg")).decode()
-    return Html(f'<img alt="{escaped(description)}" src="data:image/svg+xml;base64,{source}">')

@@ -1,8 +1,6 @@
-"""A summary as HTML, Markdown or LaTeX. Users' words stay words in each."""
+"""A summary as Markdown or LaTeX. Users' words stay words in each."""
 
-import html
 import re
-from collections.abc import Iterator
 from typing import ClassVar
 
 import pandas as pd
@@ -11,94 +9,32 @@ from chaingraph.report.document import (
     Block,
     Document,
     Facts,
-    Html,
     Notes,
+    Paragraph,
     Section,
     holds_figures,
     text_of,
 )
 
-NOTEBOOK_STYLE = (
-    "<style>.chaingraph :is(td,th){text-align:left}.chaingraph .number{text-align:right}"
-    ".chaingraph table{margin-left:0}.chaingraph img{max-width:100%}</style>"
-)
-_PAGE_STYLE = (
-    "<style>body{font:16px/1.5 system-ui,sans-serif;max-width:58rem;margin:auto;padding:1rem}"
-    "h3{font-size:1.5rem}table{border-collapse:collapse;margin:.75rem 0}.scrolls{overflow-x:auto}"
-    "td,th{padding:.15rem .75rem .15rem 0;vertical-align:top}thead{border-bottom:1px solid}</style>"
-)
 _GREEK = {"α": "alpha", "β": "beta", "γ": "gamma", "δ": "delta", "ε": "epsilon", "η": "eta"}
 _GREEK |= {"θ": "theta", "λ": "lambda", "μ": "mu", "ξ": "xi", "ρ": "rho", "σ": "sigma", "χ": "chi"}
 
 
-def as_html(summary: Document) -> str:
-    """A fragment for a notebook, which is told not to look for mathematics in it."""
-    sections = "".join(section_html(section, 4) for section in summary.sections)
-    return (
-        f'{NOTEBOOK_STYLE}<div class="chaingraph tex2jax_ignore mathjax_ignore">'
-        f"<h3>{escaped(summary.title)}</h3>{sections}</div>"
-    )
-
-
-def as_page(title: str, fragment: str) -> str:
-    return (
-        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{escaped(title)}</title>{_PAGE_STYLE}</head><body>{fragment}</body></html>\n"
-    )
-
-
-def escaped(value: object) -> str:
-    return html.escape(text_of(value))
-
-
-def section_html(section: Section, depth: int, anchor: str = "") -> str:
-    title = f"<h{depth}>{escaped(section.title)}</h{depth}>" if section.title else ""
-    name = f' id="{anchor}"' if anchor else ""
-    return f"<section{name}>{title}{''.join(map(block_html, section.blocks))}</section>\n"
-
-
-def block_html(block: Block) -> str:
-    if isinstance(block, Html):
-        return block.markup
-    if isinstance(block, Facts):
-        rows = "".join(
-            f'<tr><th scope="row">{escaped(k)}</th><td>{escaped(v)}</td></tr>'
-            for k, v in block.shown
-        )
-        return f'<table class="facts">{rows}</table>' if rows else ""
-    if isinstance(block, Notes):
-        return (
-            f"<ul>{''.join(f'<li>{escaped(line)}</li>' for line in block.lines)}</ul>"
-            if block.lines
-            else ""
-        )
-    if isinstance(block, str):
-        return f"<p>{escaped(block)}</p>" if block else ""
-    kinds = [' class="number"' * figures for figures in holds_figures(block)]
-
-    def row(tag: str, values: Iterator[object]) -> str:
-        cells = (
-            f"<{tag}{kind}>{escaped(v)}</{tag}>" for kind, v in zip(kinds, values, strict=True)
-        )
-        return f"<tr>{''.join(cells)}</tr>"
-
-    body = "".join(row("td", iter(values)) for values in block.astype(object).to_numpy())
-    table = f"<table><thead>{row('th', iter(block.columns))}</thead><tbody>{body}</tbody></table>"
-    return f'<div class="scrolls">{table}</div>' if len(block) else ""
-
-
 class Markdown:
     def document(self, summary: Document) -> str:
-        parts = [self.heading(summary.title, 1)]
-        for section in summary.sections:
-            parts += [
-                self.heading(section.title, 2) if section.title else "",
-                *map(self.block, section.blocks),
-            ]
-        return "\n\n".join(filter(None, parts)) + "\n"
+        return self.section(Section(summary.title, *summary.sections), 1) + "\n"
 
-    def block(self, block: Block) -> str:
+    def section(self, section: Section, depth: int) -> str:
+        parts = [self.heading(section.title, depth)] if section.title else []
+        parts += [self.block(block, depth) for block in section.blocks]
+        return "\n\n".join(filter(None, parts))
+
+    def block(self, block: Block, depth: int = 1) -> str:
+        """Return the markup of a block in a section of this depth. Pictures are left out."""
+        if isinstance(block, Section):
+            return self.section(block, depth + 1)
+        if isinstance(block, Paragraph):
+            return self.text(block.text)
         if isinstance(block, Facts):
             return self.items(
                 [f"{self.text(label)}: {self.text(value)}" for label, value in block.shown]

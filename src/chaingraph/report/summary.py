@@ -6,8 +6,9 @@ import pandas as pd
 
 from chaingraph.errors import check_choice
 from chaingraph.report.document import Document, Facts
-from chaingraph.report.markup import Latex, Markdown, as_html
+from chaingraph.report.markup import Latex, Markdown
 from chaingraph.report.terminal import as_text, show
+from chaingraph.report.web import as_fragment
 
 
 class Summary(Document):
@@ -46,7 +47,7 @@ class Summary(Document):
         return Latex().document(self) if table is None else Latex().block(self._table(table))
 
     def _repr_html_(self) -> str:
-        return as_html(self)
+        return as_fragment(self)
 
     def _table(self, name: str) -> pd.DataFrame:
         check_choice("table", name, tables := self.tables())

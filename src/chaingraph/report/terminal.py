@@ -10,7 +10,16 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from chaingraph.report.document import Block, Document, Facts, Notes, holds_figures, text_of
+from chaingraph.report.document import (
+    Block,
+    Document,
+    Facts,
+    Notes,
+    Paragraph,
+    Section,
+    holds_figures,
+    text_of,
+)
 
 WIDTH = 100
 MOST_LINES = 60
@@ -44,7 +53,15 @@ def _print(summary: Document, console: Console) -> None:
 
 
 def _render(block: Block) -> Iterator[RenderableType]:
-    if isinstance(block, Facts):
+    """Yield the parts that show a block. A picture has none."""
+    if isinstance(block, Section):
+        if block.title:
+            yield _text(block.title, "bold")
+        for inner in block.blocks:
+            yield from _render(inner)
+    elif isinstance(block, Paragraph):
+        yield _text(block.text)
+    elif isinstance(block, Facts):
         facts = block.shown
         if facts:
             yield _grid([(_text(label, "dim"), _text(value)) for label, value in facts], gap=2)

@@ -9,16 +9,42 @@ from chaingraph.errors import listing
 from chaingraph.families.base import Fit
 from chaingraph.families.effects import Effect, EffectKey, Versus
 from chaingraph.fitting.chains import step_names
+from chaingraph.report.document import Aside, Block, Lead, Notes, Section
 from chaingraph.report.effects import per_step
 from chaingraph.report.graph.diagram import Diagram
 from chaingraph.report.graph.strengths import unequal_variances
 from chaingraph.report.numbers import interval, number
+from chaingraph.results import worded
 
 _MOST_EDGES = 12
+_ADJUSTED = "Each figure is adjusted for the other variables in its heading. "
+_ASSOCIATION = (
+    "These are associations. The order of the variables was given, not found, and an arrow does "
+    "not show a cause."
+)
 
 
-def findings(analysis: Analysis, diagram: Diagram) -> Iterator[tuple[str, list[str]]]:
-    """Yield, for the last responses first, a lead and a sentence for each of the strongest edges."""
+def findings_section(analysis: Analysis, diagram: Diagram) -> Section:
+    """Return the strongest associations in sentences, with a caveat on what they mean."""
+    blocks: list[Block] = []
+    for lead, lines in _findings(analysis, diagram):
+        blocks += [Lead(lead), Notes(lines)] if lines else [lead]
+    others = [*analysis.reversals, *worded(analysis.selection.regrouped), *analysis.close_calls]
+    others += analysis.unordered
+    if others:
+        blocks += ["Also:", Notes(others)]
+    if not blocks:
+        blocks.append("The search kept no association. That does not show that there is none.")
+    caveat = "These are associations, and do not show causes."
+    if len(analysis.selection.rules.reached) > 2 or analysis.fit.model.given:
+        caveat = _ASSOCIATION
+    if analysis.selection.edges:
+        caveat = _ADJUSTED + caveat
+    return Section("Findings", *blocks, Aside(caveat))
+
+
+def _findings(analysis: Analysis, diagram: Diagram) -> Iterator[tuple[str, list[str]]]:
+    """Yield a lead for each response, the last first, with sentences on its strongest edges."""
     effects, left = analysis.fit.effects_by_pair(), _MOST_EDGES
     strength = {
         frozenset(edge[:2]): edge.strength

@@ -8,8 +8,7 @@ from typing import Any
 from chaingraph.analysis.overview import Analysis
 from chaingraph.errors import counted, listing
 from chaingraph.fitting.chains import step_name
-from chaingraph.report.document import Facts, Html, Section
-from chaingraph.report.markup import escaped
+from chaingraph.report.document import Code, Facts, Section
 from chaingraph.report.wording import sentence
 from chaingraph.structure.names import order_text
 from chaingraph.structure.tokens import quoted
@@ -45,12 +44,7 @@ def methods(analysis: Analysis, report: str) -> Section:
         ("On the command line:", _command(analysis, report)),
         ("In Python:", _python(analysis, report)),
     ]
-    repeats = (
-        block
-        for lead, code in codes
-        if code
-        for block in (lead, Html(f"<pre><code>{escaped(code)}</code></pre>"))
-    )
+    repeats = (block for lead, code in codes if code for block in (lead, Code(code)))
     return Section(
         "Methods", " ".join(filter(None, sentences)), "The chosen model:", models, *repeats
     )

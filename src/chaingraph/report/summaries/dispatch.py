@@ -17,9 +17,8 @@ from chaingraph.fitting.chains import ChainFit
 from chaingraph.inference.comparison import Comparison
 from chaingraph.inference.correlations import Correlation
 from chaingraph.inference.independence_result import IndependenceTest
-from chaingraph.report.document import Section
-from chaingraph.report.figures import embedded
-from chaingraph.report.markup import as_page
+from chaingraph.report.document import Picture, Section
+from chaingraph.report.figures import rendered
 from chaingraph.report.summaries.analysis import analysis_summary
 from chaingraph.report.summaries.cox_wermuth import (
     efficiency_summary,
@@ -40,6 +39,7 @@ from chaingraph.report.summaries.tests import (
     zeros_summary,
 )
 from chaingraph.report.summary import Summary
+from chaingraph.report.web import as_page
 from chaingraph.results import Drawable
 from chaingraph.search.resampling import Stability
 from chaingraph.structure.chain import Chain
@@ -84,11 +84,11 @@ def illustrated(result: object) -> Summary:
     drawn = result.fit if isinstance(result, Analysis) else result
     small = isinstance(drawn, Fit | LatentZeros) and 1 < len(drawn.graph) <= _MOST_IN_A_NOTEBOOK
     if small and isinstance(result, Drawable):
-        pictures.append(embedded(result.plot, "The graph of the model"))
+        pictures.append(Picture(rendered(result.plot, "svg"), "The graph of the model"))
     first, *rest = summary.sections
     return Summary(summary.title, first, Section("", *pictures), *rest)
 
 
 def web_page(result: object) -> str:
-    summary = illustrated(result)
-    return as_page(summary.title, summary._repr_html_())
+    """Return the illustrated summary as a web page that needs no other file."""
+    return as_page(illustrated(result))

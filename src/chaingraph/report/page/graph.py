@@ -1,0 +1,83 @@
+"""The report's graph, and the panel that each of its edges opens."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from chaingraph.analysis.crude import Adjustment
+from chaingraph.analysis.overview import Analysis
+from chaingraph.errors import Error
+from chaingraph.report.document import (
+    Block,
+    Graph,
+    Panel,
+    Section,
+)
+from chaingraph.report.effects import (
+    adjustment_per_step,
+    adjustment_tables,
+    effect_tables,
+    per_step,
+)
+from chaingraph.report.graph.diagram import Diagram
+from chaingraph.report.numbers import p_text, statistic
+from chaingraph.report.page.findings import edge_sentence
+from chaingraph.structure.names import Variables
+
+_KEY = (
+    "Each box is a block, modelled given those before it. Two variables with no edge are taken "
+    "as independent, given the rest of the same and earlier boxes. A level in brackets is the "
+    "one that counts as higher."
+)
+
+
+def graph_section(analysis: Analysis, diagram: Diagram) -> Section:
+    """Return the graph with its key, or the reason why it cannot be drawn."""
+    try:
+        svg = diagram.to_svg()
+    except Error as error:
+        return Section("The graph", str(error))
+    return Section("The graph", Graph(svg, list(_edge_panels(analysis, diagram))), _KEY)
+
+
+def _edge_panels(analysis: Analysis, diagram: Diagram) -> Iterator[Panel]:
+    """Yield the effects, the test and the stability of each edge, in the order of the drawing."""
+    effects, places = analysis.fit.effects_by_pair(), analysis.fit.locations
+    paired: dict[Variables, list[Adjustment]] = defaultdict(list)
+    for row in analysis.adjustments or ():
+        paired[row.adjusted.key.pair].append(adjustment_per_step(row, places))
+    block = {node.name: node.block for node in diagram.nodes}
+    number = {node.name: index for index, node in enumerate(diagram.nodes)}
+    step_of = {name: step for step in analysis.steps for name in step.model.responses}
+    tests = {
+        frozenset([row["response"], row["variable"]]): row
+        for row in ([] if analysis.present is None else analysis.present.to_dict("records"))
+    }
+    for edge in diagram.edges:
+        pair, blocks = frozenset(edge[:2]), list[Block]()
+        if pair in effects:
+            blocks.append(edge_sentence(step_of[edge.target], effects[pair]))
+            if pair in paired:
+                blocks += adjustment_tables(paired[pair])
+            else:
+                blocks += effect_tables([per_step(effect, places) for effect in effects[pair]])
+        blocks.append(_test_text(tests.get(pair)))
+        if analysis.stability:
+            blocks.append(
+                f"The search found it in {analysis.stability.share(pair):.0%} of resamples."
+            )
+        link = "–" if block[edge.source] == block[edge.target] else "→"
+        section = Section(f"{edge.source} {link} {edge.target}", *blocks)
+        yield Panel((number[edge.source], number[edge.target]), section)
+
+
+def _test_text(test: dict[Any, Any] | None) -> str:
+    if test is None:
+        return "Its test was skipped for size: `compare` gives it."
+    if math.isnan(test["p_value"]):
+        return "This edge cannot be tested alone."
+    return (
+        f"Test of leaving this edge out: likelihood ratio {statistic(test['statistic'])} on "
+        f"{test['df']:,} df, {p_text(test['p_value'])} ({test['method']})."
+    )

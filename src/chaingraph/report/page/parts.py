@@ -1,0 +1,39 @@
+"""The pictures and subsections that several sections of the report are made of."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from chaingraph.errors import Error
+from chaingraph.report.document import (
+    Block,
+    Picture,
+    Section,
+)
+from chaingraph.report.figures import rendered
+from chaingraph.results import Axes
+
+MOST_PLOTTED = 12  # responses, counting from the last
+_MOST_ROWS = 400  # of one table
+
+
+def picture(plot: Callable[..., Axes], description: str) -> Picture | str:
+    """Draw a plot, or return a sentence that says why it cannot be drawn."""
+    try:
+        return Picture(rendered(lambda ax: plot(ax=ax), "svg"), description, scrolls=True)
+    except Error as error:
+        return f"{description}: not drawn. {error}"
+
+
+def subsection(section: Section) -> Section:
+    """Return the section with its long tables cut short, ready to go inside another."""
+    return Section(section.title, *(part for block in section.blocks for part in _cut(block)))
+
+
+def _cut(block: Block) -> list[Block]:
+    if isinstance(block, pd.DataFrame) and len(block) > _MOST_ROWS:
+        return [
+            block.head(_MOST_ROWS),
+            f"… and {len(block) - _MOST_ROWS:,} more rows, which --json gives.",
+        ]
+    return [block]

@@ -1,0 +1,77 @@
+"""The report's section on each response: its model, its effects and their plots."""
+
+from functools import partial
+from typing import Any
+
+from chaingraph import plots
+from chaingraph.analysis.overview import Analysis
+from chaingraph.families.base import Fit
+from chaingraph.fitting.chains import ChainFit, step_name
+from chaingraph.report.document import Block, Section
+from chaingraph.report.effects import (
+    adjustment_per_step,
+    adjustment_tables,
+)
+from chaingraph.report.page.parts import MOST_PLOTTED, picture, subsection
+from chaingraph.report.summaries.analysis import (
+    test_table,
+)
+from chaingraph.report.summaries.fits import chain_blocks, step_blocks
+from chaingraph.structure.regression import Regression
+
+
+def responses_section(analysis: Analysis) -> Section:
+    """Return a subsection for each step, the last first, and then the tests of the edges."""
+    blocks, edges, left = list[Block](), analysis.adjustments, MOST_PLOTTED
+    for step in reversed(analysis.steps):
+        adjustments = [
+            adjustment_per_step(row, analysis.fit.locations)
+            for row in edges or ()
+            if row.adjusted.key.response in step.model.responses
+        ]
+        shown = None if edges is None else tuple(adjustment_tables(adjustments)) or ("",)
+        facts, *tables, notes = step_blocks(step, shown)
+        plotted = list(dict.fromkeys(row.adjusted.key.response for row in adjustments))[::-1][:left]
+        left -= len(plotted)
+        pictures = [
+            picture(partial(plots.effects, analysis, name), f"The effects on {name}")
+            for name in plotted
+        ]
+        if plotted and (x := _curve_along(step)):
+            pictures.append(
+                picture(
+                    partial(plots.curves, step, analysis.data, x),
+                    f"{step_name(step)} against {x}, under each link",
+                )
+            )
+        blocks.append(subsection(Section(step_name(step), facts, *pictures, *tables, notes)))
+    if isinstance(fit := analysis.fit, ChainFit) and len(fit.steps) > 1:
+        blocks.append(subsection(Section("All steps", *chain_blocks(fit))))
+    if analysis.present is not None and len(analysis.present):
+        lead = (
+            "Each is the test of leaving that edge out of the chosen model, with its likelihood "
+            "ratio."
+        )
+        blocks.append(
+            subsection(
+                Section("The test of each edge", lead, test_table(analysis, analysis.present))
+            )
+        )
+    return Section("Each response", *blocks)
+
+
+def _curve_along(step: Fit[Any]) -> str | None:
+    """Return the first continuous predictor of a binary response, to plot its curve against.
+
+    Return None under EM, where a plot of only the complete rows would mislead.
+    """
+    model = step.model
+    if (
+        step.em
+        or not isinstance(model, Regression)
+        or len(step.variables[min(model.responses)].labels) != 2
+    ):
+        return None
+    return next(
+        (n for n, v in step.variables.items() if n in model.predictors and not v.is_discrete), None
+    )
