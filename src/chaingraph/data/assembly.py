@@ -17,16 +17,17 @@ from chaingraph.data.counts import (
     possible_counts,
     why_not_a_table,
 )
-from chaingraph.data.dataset import Data, reading_note
+from chaingraph.data.dataset import Data
 from chaingraph.data.files.raw import FileOptions, Raw
 from chaingraph.data.numbers import with_plain_numbers
 from chaingraph.data.stored.coding import read_stored
 from chaingraph.data.stored.stores import Store
 from chaingraph.data.totals import check_no_margins, without_totals
 from chaingraph.errors import DataError, listing
-from chaingraph.notes import Note
+from chaingraph.notes import Note, inform
 from chaingraph.numerics.tables.people import People
 from chaingraph.numerics.tables.table import Table
+from chaingraph.results import worded
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,7 @@ class Plan:
         if suspects:
             if doubt := why_not_a_table(columns, len(frame)):
                 raise count_question(suspects[0], doubt)
-            remarks.append(
-                reading_note(f"The column {count} was taken as the number of people in each row.")
-            )
+            remarks.append(inform("column of counts", column=count))
         elif count is None and self.count is None and whole:
             remarks += possible_counts(columns, len(frame))
         columns = {name: columns[name] for name in self.needed if name != count}
@@ -105,10 +104,7 @@ class Plan:
             raw.frame, texts, self.options.decimal, raw.doubtful_points
         )
         frame, totals = without_totals(frame, saved=not raw.typed)
-        remarks = [
-            *map(reading_note, [*raw.notes, *totals]),
-            *(reading_note(t, n) for n, t in spelt.items()),
-        ]
+        remarks = [*raw.notes, *totals, *spelt]
         return frame if raw.typed else frame.reset_index(drop=True), remarks
 
     def _assembled(
@@ -121,18 +117,19 @@ class Plan:
     ) -> Data:
         if not columns:
             raise DataError("The table has no variable. It needs a column besides the counts.")
-        usable = {name: found for name, found in columns.items() if not found.objection}
-        set_aside = {name: found.objection for name, found in columns.items() if found.objection}
-        remarks += [
-            reading_note(note, name) for name, found in usable.items() for note in found.notes
-        ]
-        remarks += map(reading_note, set_aside.values())
+        usable = {name: column for name, column in columns.items() if not column.objection}
+        objections = {
+            name: column.objection for name, column in columns.items() if column.objection
+        }
+        remarks += [note for column in usable.values() for note in column.notes]
+        remarks += objections.values()
+        set_aside = dict(zip(objections, worded(objections.values()), strict=True))
         if count is not None:
             set_aside[count] = (
                 f"{count} holds the counts, and is not a variable. For a log-linear model write "
                 "only the terms, as in '~ a*b + c'."
             )
-        variables = {name: found.variable for name, found in usable.items()}
+        variables = {name: column.variable for name, column in usable.items()}
         for name in variables:
             table.profile(name)
         data = Data(variables, table, index, tuple(remarks), set_aside=set_aside)

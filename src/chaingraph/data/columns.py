@@ -13,7 +13,8 @@ from chaingraph.data.numbers import MISSING_NUMBERS
 from chaingraph.data.spellings import alike, are_slips
 from chaingraph.data.suspects import DATE, MOST_LEVELS, objection
 from chaingraph.data.variable import Level, Variable, as_level, level_key
-from chaingraph.errors import DataError, TooLargeError, counted, listing, suggestion
+from chaingraph.errors import DataError, TooLargeError, listing, suggestion
+from chaingraph.notes import Note, caution, inform
 from chaingraph.numerics.arrays import Bools, Column, Floats
 from chaingraph.numerics.groups import sums
 from chaingraph.numerics.tables.table import code_type
@@ -42,8 +43,8 @@ class Declaration:
 class Typed:
     variable: Variable
     column: Column
-    notes: list[str] = field(default_factory=list)
-    objection: str | None = None  # why the column must not be modelled as it stands
+    notes: list[Note] = field(default_factory=list)
+    objection: Note | None = None  # why the column must not be modelled as it stands
 
 
 def typed(name: str, values: "pd.Series[Any]", counts: Floats, declared: Declaration) -> Typed:
@@ -57,7 +58,7 @@ class _Reader:
     def __init__(
         self, name: str, values: "pd.Series[Any]", counts: Floats, declared: Declaration
     ) -> None:
-        self.name, self.declared, self.notes = name, declared, list[str]()
+        self.name, self.declared, self.notes = name, declared, list[Note]()
         self.categories: pd.CategoricalDtype | None = None
         if isinstance(values.dtype, pd.SparseDtype):
             values = pd.Series(np.asarray(values))
@@ -95,7 +96,7 @@ class _Reader:
         discrete = self.declared.discrete
         seen = self.present & (self.people > 0)
         if not seen.any():
-            reason = f"{self.name} has no values, so it cannot be modelled. Leave it out."
+            reason = inform("no values", column=self.name)
             return Typed(Variable(self.name), np.full(len(self.place), np.nan), [], reason)
         if discrete is None and 2 * len(self.declared.labels) < seen.sum():
             numbers = self.numbers[seen] if numeric else None
@@ -145,9 +146,9 @@ class _Reader:
     def _drop(self, found: Bools) -> None:
         found = found & self.present
         if self.people[found].any():
-            spellings = listing((repr(as_level(v)) for v in self.values[found]), last="or")
-            people = counted(self.people[found].sum(), "value")
-            self.notes.append(f"In {self.name}, {spellings} was read as missing ({people}).")
+            codes = map(as_level, self.values[found])
+            people = round(self.people[found].sum())
+            self.notes.append(inform("read as missing", [self.name], codes=codes, people=people))
         self.present &= ~found
 
     def _settle_numbers(self) -> bool:
@@ -201,7 +202,7 @@ class _Reader:
                 "`na` if it means missing, or declare the column discrete."
             )
         if is_number.any():
-            self.notes.append(f"{self.name} mixes numbers with {shown}, so all are read as labels.")
+            self.notes.append(caution("numbers among words", [self.name], words=dressed or words))
 
     def _seen_numbers(self) -> Floats:
         return np.unique(self.numbers[self.present & (self.people > 0)])
@@ -214,10 +215,7 @@ class _Reader:
         seen = self._seen_numbers()
         for end, rest in ((seen[-1], seen[:-1]), (seen[0], seen[1:])) if len(seen) > 2 else ():
             if end in _LIKELY_CODES and np.abs(rest - end).min() > max(1, np.ptp(rest) / 2):
-                self.notes.append(
-                    f"In {self.name}, {end:.0f} lies far from the other values. "
-                    "If it is a code for missing, list it in `na`."
-                )
+                self.notes.append(caution("likely code", [self.name], value=int(end)))
 
     def _measurements(self) -> tuple[Variable, Column]:
         return Variable(self.name), np.append(np.where(self.present, self.numbers, np.nan), np.nan)
@@ -233,8 +231,8 @@ class _Reader:
             if same := next((group for group in spellings.values() if len(group) > 1), None):
                 # In codes such as 1.1 and 1.10 the spelling is the meaning.
                 own_labels = bool(self.declared.discrete and self.declared.levels is None)
-                fate = "are kept apart, as codes" if own_labels else "were read as one number"
-                self.notes.append(f"In {self.name}, spellings such as {listing(same)} {fate}.")
+                code = "spellings kept apart" if own_labels else "spellings merged"
+                self.notes.append(inform(code, [self.name], spellings=same))
         labels = [as_level(v) for v in (self.values if own_labels else self.numbers)[self.present]]
         rank: dict[Level, Any] = {label: _sort_key(label) for label in labels}
         if self.declared.labels:
@@ -285,7 +283,7 @@ class _Reader:
             if len(listed) == 1 or (not listed and are_slips(group)):
                 new |= dict.fromkeys(group, (listed or group)[0])
                 self.notes.append(
-                    f"In {self.name}, {shown} were read as one level, {new[group[0]]!r}."
+                    inform("levels merged", [self.name], levels=group, kept=new[group[0]])
                 )
             elif not self.declared.discrete:
                 raise DataError(
@@ -313,18 +311,13 @@ class _Reader:
     def _note_levels(self, levels: list[Level], people: Floats) -> None:
         name, labels = self.name, np.array(levels, dtype=object)
         if unseen := labels[people == 0].tolist():
-            self.notes.append(
-                f"Nobody has {name} = {listing(unseen, last='or')}, so that adds no parameter."
-            )
+            self.notes.append(inform("empty levels", [name], levels=unseen))
         if (people > 0).sum() == 1:
-            self.notes.append(
-                f"{name} is {labels[people > 0][0]} for everyone, so it explains nothing."
-            )
+            self.notes.append(caution("one level", [name], level=labels[people > 0][0]))
         elif once := labels[people == 1].tolist():
-            self.notes.append(f"Only one person has {name} = {listing(once, 5, last='or')}.")
+            self.notes.append(caution("levels seen once", [name], levels=once))
         self.notes += [
-            f"{name} has the levels {listing(map(repr, group))}, which differ only in case or "
-            "spacing. They are kept apart: if they are one level, spell them alike."
+            caution("levels alike", [name], levels=group)
             for group in alike(dict(zip(levels, people, strict=True)))
             if self.declared.levels is None
         ]

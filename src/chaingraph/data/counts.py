@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.columns import Declaration, Typed
-from chaingraph.data.dataset import reading_note
 from chaingraph.data.declaring import named_columns
 from chaingraph.errors import DataError, listing
-from chaingraph.notes import Note
+from chaingraph.notes import Note, caution
 from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.tables.table import Table
 
@@ -74,9 +73,7 @@ def possible_counts(columns: Mapping[str, Typed], rows: int) -> list[Note]:
         if others and name == list(columns)[-1] and not why_not_a_table(others, rows):
             raise count_question(name, "The other columns list each cell once.")
     return [
-        reading_note(
-            f"{name} was read as a variable. If it is the number of people, pass count={name!r}."
-        )
+        caution("possible counts", column=name)
         for name in columns
         if re.search(_COUNT_LIKE, name, re.IGNORECASE)
         and not why_not_a_table({n: c for n, c in columns.items() if n != name}, rows)

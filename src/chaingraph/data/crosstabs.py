@@ -8,6 +8,7 @@ import pandas as pd
 from chaingraph.data.declaring import Levels
 from chaingraph.data.files.raw import Raw
 from chaingraph.errors import DataError, listing
+from chaingraph.notes import Note, inform
 
 _MOST_CROSSTAB_ROWS, _MOST_SAVED_ROWS = 100, 8
 
@@ -44,7 +45,7 @@ def from_crosstab(frame: pd.DataFrame) -> Raw:
             and str(frame.index.get_level_values(0)[-1]) == "All"
             and np.allclose(frame.iloc[:-1].sum(), frame.iloc[-1])
         ):
-            frame, notes = frame.iloc[:-1], ["Skipped the margins of the cross table, named All."]
+            frame, notes = frame.iloc[:-1], [inform("margins skipped")]
         frame = frame.T
     sides = [side.to_frame(index=False) for side in (frame.index, frame.columns)]
     row, column = np.indices(frame.shape).reshape(2, -1)
@@ -91,11 +92,8 @@ def from_array(array: Any, nominal: Levels, ordinal: Levels) -> Raw:
     return _counted(cells.to_frame(index=False), np.asarray(array).ravel(), [])
 
 
-def _counted(cells: pd.DataFrame, counts: Any, notes: list[str]) -> Raw:
+def _counted(cells: pd.DataFrame, counts: Any, notes: list[Note]) -> Raw:
     name = "the table"
     cells.insert(cells.shape[1], name, counts, allow_duplicates=True)
-    return Raw(
-        cells,
-        [f"The data are a table of counts by {listing(cells.columns[:-1])}.", *notes],
-        count=name,
-    )
+    note = inform("table of counts", names=map(str, cells.columns[:-1]))
+    return Raw(cells, [note, *notes], count=name)

@@ -1,9 +1,9 @@
 """Typed variables with a count for each row."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import combinations
+from itertools import chain, combinations
 from math import prod
 from os import PathLike
 from typing import Any, NamedTuple
@@ -22,11 +22,6 @@ from chaingraph.numerics.tables.table import Table, code_type, is_missing
 from chaingraph.results import Result, plain, worded
 
 _MOST_TABULATED = 100_000  # cells
-
-
-def reading_note(text: str, column: str | None = None) -> Note:
-    """Make a note on how the data were read, about one column or about them all."""
-    return inform("as written", [] if column is None else [column], text=text)
 
 
 class Origin(NamedTuple):
@@ -104,20 +99,25 @@ class Data(Result):
         """
         table, index, losses = self.table.select({*names, *partly}), self.index, list(self.losses)
         remarks = self.remarks_on(table.columns)
-        lacking = {n: count for n in sorted(names) if (count := table.profile(n).missing)}
-        needs = [[name] for name in lacking]
+        # A row needs one variable of each group. This counts the people who have none.
+        lacking: dict[tuple[str, ...], float] = {
+            (name,): count for name in sorted(names) if (count := table.profile(name).missing)
+        }
         if partly and (count := table.weights[_lacks(table, partly)].sum()):
-            lacking["all of " * (len(partly) > 1) + listing(frozenset(partly), 4)] = count
-            needs.append(list(partly))
+            lacking[tuple(sorted(set(partly)))] = count
         if lacking:
-            causes = [f"{name} ({count:,.0f})" for name, count in lacking.items()]
-            table, index = _with_values(table, index, needs)
+            causes = [
+                inform(
+                    "lacking all" if len(group) > 1 else "lacking one", group, people=float(count)
+                )
+                for group, count in lacking.items()
+            ]
+            table, index = _with_values(table, index, list(lacking))
             if not len(table):
                 raise DataError(
-                    f"No row is complete: {self._why_none(lacking, needs, listing(causes))}. Use fewer "
-                    "variables."
+                    f"No row is complete: {self._why_none(causes)}. Use fewer variables."
                 )
-            lost = self.n - table.total
+            lost = float(self.n - table.total)
             losses.append(inform("rows left out", lost=lost, n=self.n, causes=causes))
         variables = {
             n: self.variables[n] for n in sorted(table.columns, key=self._places.__getitem__)
@@ -150,13 +150,16 @@ class Data(Result):
         cells = People.of(self.table.margin(self.variables))
         return replace(self, table=cells, index=pd.RangeIndex(len(cells)))
 
-    def _why_none(self, lacking: Collection[str], needs: list[list[str]], causes: str) -> str:
-        for (u, first), (v, second) in combinations(zip(lacking, needs, strict=True), 2):
-            if not len(
-                _with_values(self.table.select([*first, *second]), self.index, [first, second])[0]
-            ):
-                return f"{u} and {v} are never seen together, so no edge is identified"
-        return f"values are missing in {causes}"
+    def _why_none(self, causes: Sequence[Note]) -> str:
+        """Say why no row is complete, from a note on each group of variables that rows lack."""
+        for pair in combinations((cause.variables for cause in causes), 2):
+            rows, _ = _with_values(self.table.select([*chain(*pair)]), self.index, pair)
+            if not len(rows):
+                first, second = (
+                    f"all of {listing(group, 4)}" if len(group) > 1 else group[0] for group in pair
+                )
+                return f"{first} and {second} are never seen together, so no edge is identified"
+        return f"values are missing in {listing(worded(causes))}"
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -215,7 +218,7 @@ def _lacks(table: Table, names: Collection[str]) -> Column:
 
 
 def _with_values(
-    table: Table, index: "pd.Index[Any]", needs: list[list[str]]
+    table: Table, index: "pd.Index[Any]", needs: Sequence[Collection[str]]
 ) -> "tuple[Table, pd.Index[Any]]":
     """The rows that have one variable or more of each list."""
 

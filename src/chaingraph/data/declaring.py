@@ -8,11 +8,12 @@ from functools import partial
 from typing import Any
 
 from chaingraph.data.columns import Declaration
-from chaingraph.data.dataset import Data, reading_note
+from chaingraph.data.dataset import Data
 from chaingraph.data.files.raw import Raw
 from chaingraph.data.variable import Variable
 from chaingraph.data.zeros import Zeros
 from chaingraph.errors import DataError, counted, suggestion
+from chaingraph.notes import inform
 from chaingraph.numerics.tables.table import Table
 
 Columns = str | Iterable[str]
@@ -134,7 +135,7 @@ def with_zeros(data: Data, declared: Iterable[Mapping[str, Any]]) -> Data:
         patterns.add(pattern)
     if not patterns:
         return data
-    remark = reading_note(f"The data have {counted(len(patterns), 'declared structural zero')}.")
+    remark = inform("structural zeros", count=len(patterns))
     return replace(data, zeros=Zeros(frozenset(patterns)), remarks=(*data.remarks, remark))
 
 

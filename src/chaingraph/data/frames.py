@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from chaingraph.errors import DataError, counted, listing
+from chaingraph.errors import DataError, listing
+from chaingraph.notes import Note, inform
 
 
 def as_pandas(source: object) -> pd.DataFrame:
@@ -37,7 +38,7 @@ def as_pandas(source: object) -> pd.DataFrame:
     return found
 
 
-def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
     """The frame without empty rows and row names, or an error if its layout is unclear."""
     if frame.columns.nlevels > 1:
         raise DataError("The columns have several levels of names. Give each column one name.")
@@ -46,7 +47,7 @@ def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     notes = []
     if levels := [n for n in frame.index.names if n is not None and n not in frame.columns]:
         frame = frame.reset_index(levels).set_axis(frame.index)
-        notes.append(f"The index {listing(levels)} was read like a column.")
+        notes.append(inform("index as a column", names=map(str, levels)))
     names = checked_names(frame.columns)
     frame = frame.set_axis(names, axis="columns")
     for position, kind in enumerate(frame.dtypes):
@@ -56,7 +57,7 @@ def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
             )
     if len(names) > 1 and len(blank := _blank_rows(frame)):
         frame = frame.iloc[np.setdiff1d(np.arange(len(frame)), blank)]
-        notes.append(f"Skipped {counted(len(blank), 'empty row')}.")
+        notes.append(inform("empty rows", rows=len(blank)))
     if frame.empty:
         raise DataError("The table has no rows of data.")
     unnamed = [j for j, name in enumerate(names) if not name and frame.iloc[:, j].notna().any()]
@@ -69,7 +70,7 @@ def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
             or frame.iloc[:-1, position].isna().any()
         ):
             raise DataError(f"Column {position + 1} has values but no name. Name it, or remove it.")
-        notes.append("The first column has no name, and was taken for row names.")
+        notes.append(inform("row names"))
     if "" in names:
         frame = frame.loc[:, [bool(name) or j in unnamed for j, name in enumerate(names)]]
     return frame, notes

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.counts import MOST_PEOPLE
-from chaingraph.data.dataset import Data, Origin, reading_note
+from chaingraph.data.dataset import Data, Origin
 from chaingraph.data.files.opening import is_file, read_file
 from chaingraph.data.files.raw import FileOptions
 from chaingraph.data.numbers import with_plain_numbers
 from chaingraph.data.reading import Source
 from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, is_among, listing
+from chaingraph.notes import inform
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.tables.table import Table
 
@@ -62,13 +63,13 @@ def read_covariance(
     counts, standard = _stand_ins(int(n), int(kept.sum()))
     columns = dict(zip(labels, (centre + standard @ root.T).T, strict=True))
     kind = "correlation" if np.allclose(scales, 1) else "covariance"
-    remark = f"The data are a {kind} matrix" + ", with means taken as 0" * (means is None) + "."
+    remark = inform("matrix without means" if means is None else "matrix", kind=kind)
     variables = {name: Variable(name) for name in labels}
     return Data(
         variables,
         Table(columns, counts),
         pd.RangeIndex(len(counts)),
-        (reading_note(remark),),
+        (remark,),
         summarised=True,
         origin=Origin.of(matrix, n=n, names=names, means=means, ddof=None if ddof == 1 else ddof),
     )

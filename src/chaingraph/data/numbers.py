@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from chaingraph.errors import DataError
+from chaingraph.notes import Note, inform
 
 MISSING_NUMBERS = frozenset(
     {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", ".", "-", "–", "—", "?"}
@@ -40,7 +41,7 @@ def are_plain_measurements(sample: list[str]) -> bool:
 
 def with_plain_numbers(
     frame: pd.DataFrame, names: Collection[str], decimal: str | None, doubtful_points: bool
-) -> tuple[pd.DataFrame, dict[str, str]]:
+) -> tuple[pd.DataFrame, list[Note]]:
     """The frame with the numbers of these columns written plainly, and a note for each changed.
 
     A column that could be read in two ways follows the others, if they agree on a decimal mark.
@@ -52,7 +53,7 @@ def with_plain_numbers(
         kind.kind == "f" and (frame[n] % 1).any() for n, kind in frame.dtypes.items()
     ):
         settled.add(".")
-    changed, notes = {}, {}
+    changed, notes = {}, []
     for name, own in texts.items():
         if not (possible := [mark for mark in marks[name] if decimal in (None, mark)]):
             if decimal and marks[name]:
@@ -73,8 +74,9 @@ def with_plain_numbers(
         plain = {text: re.sub(_GAPS[mark], "", _normal(text)).replace(mark, ".") for text in own}
         if odd := {text: new for text, new in plain.items() if new != text.strip()}:
             changed[name] = _replaced(frame[name], odd)
-            notes[name] = (
-                f"In {name}, numbers such as {min(odd).strip()} were read as {odd[min(odd)]}."
+            written = min(odd)
+            notes.append(
+                inform("numbers respelt", [name], written=written.strip(), plain=odd[written])
             )
     if changed:
         frame = frame.copy(deep=False)

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 
+from chaingraph.notes import Note, inform
 from chaingraph.numerics.arrays import Column, Floats
 
 MOST_LEVELS = 10_000
@@ -22,29 +23,21 @@ _NUMBERING = (
 )
 
 
-def objection(name: str, values: Column, numbers: Floats | None, people: float) -> str | None:
+def objection(name: str, values: Column, numbers: Floats | None, people: float) -> Note | None:
     """Why a column with these distinct values is set aside. `numbers` is None if they are words."""
-    declare = "To model it, declare it discrete or continuous."
     if _are_dates(values, numbers):
-        return (
-            f"{name} holds dates, so it is set aside. To model it, turn it into a number, such as "
-            "days since the start, or declare it discrete."
-        )
+        return inform("dates", column=name)
     whole = numbers is not None and not (numbers % 1).any()
     unique = len(values) >= 10 and len(values) > 0.9 * people
     numbering = re.fullmatch(_NUMBERING, name) and (
         len(name) > 2 or (whole and numbers is not None and np.ptp(numbers) + 1 == people)
     )
     if unique and (numbers is None or re.search(_ID, name) or (whole and numbering)):
-        return (
-            f"{name} differs for nearly everyone, like an identifier, so it is set aside. {declare}"
-        )
+        return inform("identifier", column=name)
     if len(values) >= 10 and re.search(_ID, name) and (whole or numbers is None):
-        return f"{name} is named like an identifier, so it is set aside. {declare}"
+        return inform("named like an identifier", column=name)
     if numbers is None and len(values) > MOST_LEVELS:
-        return (
-            f"{name} has over {MOST_LEVELS:,} levels, so it is set aside. To model it, merge them."
-        )
+        return inform("too many levels", column=name, most=MOST_LEVELS)
     return None
 
 

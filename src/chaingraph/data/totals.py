@@ -10,12 +10,13 @@ import pandas as pd
 from chaingraph.data.dataset import Data
 from chaingraph.data.numbers import MISSING_NUMBERS
 from chaingraph.errors import DataError
+from chaingraph.notes import Note, inform
 
 _TOTAL = r"(?i)\s*(grand |sub-?)?(totals?|sum|gesamt|summe|totale|totaal)\s*(\(.*\))?\s*:?\s*"
 _PERHAPS = r"(?i)\s*(all|overall|mean|average)\s*:?\s*"  # which may also be a level
 
 
-def without_totals(frame: pd.DataFrame, saved: bool) -> tuple[pd.DataFrame, list[str]]:
+def without_totals(frame: pd.DataFrame, saved: bool) -> tuple[pd.DataFrame, list[Note]]:
     """The frame less a first or last row that sums up the others, and less its row names.
 
     Only in a table that was `saved` to a file may such a row lack a label.
@@ -24,7 +25,7 @@ def without_totals(frame: pd.DataFrame, saved: bool) -> tuple[pd.DataFrame, list
     for end, word in ((-1, "last"), (0, "first")):
         if len(frame) > 2 and _sums_up(frame, end, saved and word == "last"):
             frame = frame.iloc[:-1] if end else frame.iloc[1:]
-            notes.append(f"Skipped the {word} row, which holds totals.")
+            notes.append(inform("row of totals", end=word))
     return frame.drop(columns="") if "" in frame else frame, notes
 
 

@@ -11,7 +11,8 @@ import pandas as pd
 
 from chaingraph.data.files.raw import FileOptions
 from chaingraph.data.numbers import MISSING_NUMBERS, is_number
-from chaingraph.errors import DataError, counted, listing
+from chaingraph.errors import DataError, listing
+from chaingraph.notes import Note, inform
 
 SAMPLE = 300  # rows, from which the layout is judged
 Row = list[str]
@@ -24,7 +25,7 @@ class Head:
     number: int  # of the row that names the columns, from 0
     names: Row
     body: list[Row]  # the first rows below it, all as wide as the names
-    notes: list[str]
+    notes: list[Note]
 
     @classmethod
     def of(cls, rows: Iterable[Row], options: FileOptions) -> "Head":
@@ -89,8 +90,9 @@ class Head:
             for _, row in filled[:place]
             if not re.fullmatch("sep=.?|```.*", "".join(row))
         ]
-        rows = counted(len(above), "row")
-        notes = [f"Skipped {rows} above the names, from {first[:60]!r}." for first in above[:1]]
+        notes = (
+            [inform("rows above the names", rows=len(above), first=above[0][:60])] if above else []
+        )
         return cls(number, names, [row + [""] * (len(names) - len(row)) for row in body], notes)
 
 
@@ -147,7 +149,7 @@ def _stands_apart(
     return sum(odd) > 1 and sum(odd) > len(odd) / 2
 
 
-def without_footer(frame: pd.DataFrame, options: FileOptions) -> tuple[pd.DataFrame, list[str]]:
+def without_footer(frame: pd.DataFrame, options: FileOptions) -> tuple[pd.DataFrame, list[Note]]:
     """The rows less those skipped from the end, and less any lines of text below the table."""
     tail = frame.tail(SAMPLE).to_numpy(object)
     filled = ~pd.isna(tail)
@@ -169,7 +171,8 @@ def without_footer(frame: pd.DataFrame, options: FileOptions) -> tuple[pd.DataFr
             and not filled[rows[:-1], : filled[rows[-1]].argmax()].any()
         ):
             break
-        notes += [f"Skipped a line below the table: {text[:60]!r}."] * (text != "```")
+        if text != "```":
+            notes.append(inform("line below the table", text=text[:60]))
         rows.pop()
     kept = np.arange(len(frame)) < len(frame) - len(tail)
     kept[len(frame) - len(tail) :][: rows[-1] + 1 if rows else 0] = True

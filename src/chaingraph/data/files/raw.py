@@ -7,12 +7,13 @@ from numbers import Integral
 import pandas as pd
 
 from chaingraph.errors import DataError, is_among
+from chaingraph.notes import Note
 
 
 @dataclass(frozen=True)
 class Raw:
     frame: pd.DataFrame
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
     typed: bool = True  # its categories are levels, and not only a way to hold text
     count: str | None = None  # the column that the source itself gives as the counts
     labels: Mapping[str, Mapping[object, str]] = field(default_factory=dict)  # of codes, in order

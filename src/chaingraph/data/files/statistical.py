@@ -8,7 +8,8 @@ import pandas as pd
 
 from chaingraph.data.files.raw import Raw
 from chaingraph.data.variable import as_level
-from chaingraph.errors import DataError, counted, listing
+from chaingraph.errors import DataError
+from chaingraph.notes import inform
 
 READERS = {
     ".sav": "read_sav",
@@ -39,7 +40,7 @@ def read_statistical(
                 for column, own in about.variable_to_label.items()
                 if own in formats
             }
-            notes.append(f"Value labels come from {catalog.name}.")
+            notes.append(inform("catalog of labels", file=catalog.name))
     except (
         pyreadstat.ReadstatError,
         pyreadstat.PyreadstatError,
@@ -64,14 +65,9 @@ def read_statistical(
             for value in (values.dropna().unique() if ranges or letters else ())
             if is_declared(value)
         ]:
-            named = listing(
-                (f"{as_level(v)}" + f" ({codes.get(v)})" * (v in codes) for v in sorted(found)),
-                last="or",
-            )
-            notes.append(
-                f"In {column}, the file declares {named} as missing "
-                f"({counted(values.isin(found).sum(), 'value')})."
-            )
+            named = [(as_level(v), str(codes[v]) if v in codes else None) for v in sorted(found)]
+            rows = int(values.isin(found).sum())
+            notes.append(inform("declared missing", column=column, codes=named, rows=rows))
             frame[column] = values.mask(values.isin(found)).infer_objects()
         numeric = pd.api.types.is_numeric_dtype(frame[column])
         usable = [

@@ -85,7 +85,7 @@ def read_stored(
         words = [name] * (not declared.discrete and name not in store.kinds)
         frame, spelt = with_plain_numbers(frame, words, decimal, False)
         columns[name] = own = typed(name, frame[name], tally.people, declared)
-        own.notes[:0] = spelt.values()
+        own.notes[:0] = spelt
         if not own.objection:
             coders[name] = _coder(name, tally.values, own.column)
     sizes = {n: len(columns[n].variable.labels) for n in coders if columns[n].variable.is_discrete}

@@ -1,11 +1,90 @@
-"""Notes on how the data were read."""
+"""Notes on how the data were read.
 
-from chaingraph.report.sentences.forms import Sentence
+A note that must be shown whichever variables are in use has no `variables`. If it speaks of a
+column, it names that in the figure `column`.
+"""
+
+from chaingraph.report.sentences.forms import Chosen, Figures, Sentence
+
+_DECLARE = "To model it, declare it discrete or continuous."
+
+
+def _read_as_missing(figures: Figures) -> Chosen:
+    template = "In {variables:list}, {codes:or} was read as missing ({people:count value})."
+    return template, {"codes": list(map(repr, figures["codes"]))}
+
+
+def _declared_missing(figures: Figures) -> Chosen:
+    template = "In {column}, the file declares {codes:or} as missing ({rows:count value})."
+    codes = [code if label is None else f"{code} ({label})" for code, label in figures["codes"]]
+    return template, {"codes": codes}
+
 
 OF_DATA: dict[str, Sentence] = {
     "as written": "{text}",
+    # The layout of the source
+    "rows above the names": "Skipped {rows:count row} above the names, from {first!r}.",
+    "line below the table": "Skipped a line below the table: {text!r}.",
+    "empty rows": "Skipped {rows:count empty row}.",
+    "row of totals": "Skipped the {end} row, which holds totals.",
+    "row names": "The first column has no name, and was taken for row names.",
+    "index as a column": "The index {names:list} was read like a column.",
+    "catalog of labels": "Value labels come from {file}.",
+    "matrix": "The data are a {kind} matrix.",
+    "matrix without means": "The data are a {kind} matrix, with means taken as 0.",
+    # Counts
+    "table of counts": "The data are a table of counts by {names:list}.",
+    "margins skipped": "Skipped the margins of the cross table, named All.",
+    "column of counts": "The column {column} was taken as the number of people in each row.",
+    "possible counts": (
+        "{column} was read as a variable. If it is the number of people, pass count={column!r}."
+    ),
+    "structural zeros": "The data have {count:count declared structural zero}.",
+    # Columns that are set aside. Each is also the error for a model that names the column.
+    "no values": "{column} has no values, so it cannot be modelled. Leave it out.",
+    "dates": (
+        "{column} holds dates, so it is set aside. To model it, turn it into a number, such as "
+        "days since the start, or declare it discrete."
+    ),
+    "identifier": (
+        "{column} differs for nearly everyone, like an identifier, so it is set aside. " + _DECLARE
+    ),
+    "named like an identifier": (
+        "{column} is named like an identifier, so it is set aside. " + _DECLARE
+    ),
+    "too many levels": (
+        "{column} has over {most:,} levels, so it is set aside. To model it, merge them."
+    ),
+    # The values of one variable
+    "numbers respelt": "In {variables:list}, numbers such as {written} were read as {plain}.",
+    "read as missing": _read_as_missing,
+    "declared missing": _declared_missing,
+    "likely code": (
+        "In {variables:list}, {value:.0f} lies far from the other values. If it is a code for "
+        "missing, list it in `na`."
+    ),
+    "numbers among words": (
+        "{variables:list} mixes numbers with {words:quoted 3}, so all are read as labels."
+    ),
+    "spellings kept apart": (
+        "In {variables:list}, spellings such as {spellings:list} are kept apart, as codes."
+    ),
+    "spellings merged": (
+        "In {variables:list}, spellings such as {spellings:list} were read as one number."
+    ),
+    "levels merged": "In {variables:list}, {levels:quoted} were read as one level, {kept!r}.",
+    "levels alike": (
+        "{variables:list} has the levels {levels:quoted}, which differ only in case or spacing. "
+        "They are kept apart: if they are one level, spell them alike."
+    ),
+    "empty levels": "Nobody has {variables:list} = {levels:or}, so that adds no parameter.",
+    "one level": "{variables:list} is {level} for everyone, so it explains nothing.",
+    "levels seen once": "Only one person has {variables:list} = {levels:or 5}.",
+    # Incomplete rows
     "rows left out": (
         "Left out {lost:,.0f} of {n:count person/people}, for missing values in {causes:list}."
     ),
+    "lacking one": "{variables:list} ({people:,.0f})",
+    "lacking all": "all of {variables:list 4} ({people:,.0f})",
     "levels left out": "No complete row has {variables:list} = {levels:or}.",
 }
