@@ -157,6 +157,11 @@ def test_markdown_and_html_show_the_words_that_the_tables_hold(hostile):
     assert 'src="data:image/svg+xml' in hostile.fit._repr_html_()
 
 
+def test_a_table_keeps_its_caption_when_a_name_ends_in_a_full_stop():
+    frame = hostile_frame().iloc[:, 2:4].set_axis(["x", "wt."], axis="columns")
+    assert "Effects on wt." in cg.fit("`wt.` ~ x", frame).tables()
+
+
 def test_latex_spells_out_every_special_sign(hostile):
     first = [line.partition(" & ")[0] for line in hostile.to_latex("Data").splitlines()[4:-2]]
     assert first == [

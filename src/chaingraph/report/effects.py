@@ -10,7 +10,7 @@ import pandas as pd
 from chaingraph.analysis.crude import Adjustment
 from chaingraph.families.effects import COLUMNS, Effect, PerStep
 from chaingraph.numerics.tables.table import Location
-from chaingraph.report.document import Block
+from chaingraph.report.document import Block, Caption
 from chaingraph.report.numbers import interval, number
 
 
@@ -55,7 +55,7 @@ def effect_tables(
             del table["where"]
         if crude:
             table["crude"] = [number(alone[place]) for place in rows]
-        yield from (caption, table)
+        yield from (Caption(caption), table)
     if any(
         map(math.isnan, [*alone, *(x for effect in effects for x in (effect.value, effect.low))])
     ):

@@ -1,11 +1,12 @@
 """A result as people read it, and the forms in which it can be written."""
 
+from collections.abc import Container
 from itertools import pairwise
 
 import pandas as pd
 
 from chaingraph.errors import check_choice
-from chaingraph.report.document import Document, Facts
+from chaingraph.report.document import Caption, Document, Facts
 from chaingraph.report.markup import Latex, Markdown
 from chaingraph.report.terminal import as_text, show
 from chaingraph.report.web import as_fragment
@@ -22,21 +23,18 @@ class Summary(Document):
         return as_text(self)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Each table as it is shown, under its caption or the title of its section."""
-        found: dict[str, pd.DataFrame] = {}
+        """Return each table as it is shown, under its caption or the title of its section."""
+        tables: dict[str, pd.DataFrame] = {}
         for section in self.sections:
+            title = section.title or "Overview"
             for before, block in pairwise(("", *section.blocks)):
                 if isinstance(block, Facts) and block.shown:
-                    before = ""
-                    block = pd.DataFrame(block.shown, columns=["item", "value"], dtype=object)
-                if isinstance(block, pd.DataFrame) and len(block):
-                    captioned = isinstance(before, str) and before and not before.endswith(".")
-                    name = str(before).rstrip(":") if captioned else section.title or "Overview"
-                    names = (name + f" ({k})" * (k > 1) for k in range(1, len(found) + 2))
-                    found[next(own for own in names if own not in found)] = block.reset_index(
-                        drop=True
-                    )
-        return found
+                    facts = pd.DataFrame(block.shown, columns=["item", "value"], dtype=object)
+                    tables[_unused(title, tables)] = facts
+                elif isinstance(block, pd.DataFrame) and len(block):
+                    name = before.name if isinstance(before, Caption) else title
+                    tables[_unused(name, tables)] = block.reset_index(drop=True)
+        return tables
 
     def to_markdown(self, table: str | None = None) -> str:
         """All of it, or one of its `tables`."""
@@ -52,3 +50,12 @@ class Summary(Document):
     def _table(self, name: str) -> pd.DataFrame:
         check_choice("table", name, tables := self.tables())
         return tables[name]
+
+
+def _unused(name: str, taken: Container[str]) -> str:
+    """Return the name, with a number after it if it is taken."""
+    candidate, number = name, 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name} ({number})"
+    return candidate

@@ -60,7 +60,7 @@ def _render(block: Block) -> Iterator[RenderableType]:
         for inner in block.blocks:
             yield from _render(inner)
     elif isinstance(block, Paragraph):
-        yield _text(block.text)
+        yield from _render(block.text)
     elif isinstance(block, Facts):
         facts = block.shown
         if facts:

@@ -7,7 +7,7 @@ import numpy as np
 
 from chaingraph.analysis.crude import Adjustment, adjustment_table
 from chaingraph.errors import ModelError
-from chaingraph.families.effects import FIGURES
+from chaingraph.families.effects import FIGURES, EffectKey, EffectMeasure, Versus
 from chaingraph.report.effects import adjustment_per_step
 from chaingraph.report.figures import BLUE, GREY, INK, PALE, axes, finished, legend_above, wrapped
 from chaingraph.report.numbers import interval
@@ -16,6 +16,7 @@ from chaingraph.results import Axes
 from chaingraph.search.resampling import Stability
 
 _MOST_ROWS = 60
+_ON_THE_MEAN = {EffectMeasure.SLOPE, EffectMeasure.MEAN_DIFFERENCE}
 _RATIO_TICKS = ((1, 1.1, 1.25, 1.5, 2, 3, 5), (1, 1.5, 2, 3, 5), (1, 2, 5), (1,))
 
 
@@ -34,15 +35,12 @@ def effects(
         raise ModelError(f"The fit lists no effect on {name}. Choose another `response`.")
     alone = {row.adjusted.key: row.crude for row in getattr(fit, "adjustments", None) or ()}
     paired = (Adjustment(effect, alone.get(effect.key)) for effect in listed)
-    table = adjustment_table([adjustment_per_step(row, whole.locations) for row in paired])
+    stepped = [adjustment_per_step(row, whole.locations) for row in paired]
+    table = adjustment_table(stepped)
     label, shown, many = listed[0].key.label, table.head(_MOST_ROWS), table["outcome"].nunique() > 1
-    rows = shown[["variable", "contrast", "outcome", "where"]].to_numpy()
-    labels = [
-        _label(name, contrast, outcome if many else "", where)
-        for name, contrast, outcome, where in rows
-    ]
-    ax = _rows(ax, labels)
-    measures = list(dict.fromkeys(shown["measure"]))
+    keys = [row.adjusted.key for row in stepped[:_MOST_ROWS]]
+    ax = _rows(ax, [_label(key, with_outcome=many) for key in keys])
+    measures = list(dict.fromkeys(key.measure for key in keys))
     ratio, places = all(effect.key.measure.is_ratio for effect in listed), np.arange(len(shown))
     values, lower, upper = shown[FIGURES].to_numpy(float).T
     known = np.isfinite(values) & ((values > 0) | (not ratio))
@@ -89,9 +87,7 @@ def effects(
         )
     if ratio:
         _ratio_axis(ax)
-    measure = (
-        "change in mean" if set(measures) <= {"slope", "mean difference"} else " or ".join(measures)
-    )
+    measure = "change in mean" if set(measures) <= _ON_THE_MEAN else " or ".join(measures)
     outcome = "" if many or not shown["outcome"].iloc[0] else f" ({shown['outcome'].iloc[0]})"
     cut = f", the first {len(shown)} of {len(table):,}" * (len(table) > len(shown))
     ax.set_xlabel(wrapped(f"{label}{outcome}: {measure}, with {level:.0%} interval{cut}", 62))
@@ -120,9 +116,15 @@ def stability(result: Any, *, ax: Axes | None = None) -> Axes:
     return finished(ax)
 
 
-def _label(variable: str, contrast: str, outcome: str, where: str) -> str:
-    parts = [f"{variable}{':' * (' vs ' in contrast)} {contrast}"]
-    parts += [f"{word} {text}" for word, text in (("for", outcome), ("where", where)) if text]
+def _label(key: EffectKey, with_outcome: bool) -> str:
+    _, outcome, variable, contrast, where, _ = key.texts
+    parts = [
+        f"{variable}: {contrast}" if isinstance(key.contrast, Versus) else f"{variable} {contrast}"
+    ]
+    if with_outcome and outcome:
+        parts.append(f"for {outcome}")
+    if where:
+        parts.append(f"where {where}")
     return wrapped(", ".join(parts), 44)
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from chaingraph.analysis.overview import Analysis
 from chaingraph.errors import listing
 from chaingraph.fitting.chains import ChainFit, step_name
-from chaingraph.report.document import Block, Facts, Notes, Section, notes_section
+from chaingraph.report.document import Block, Caption, Facts, Notes, Section, notes_section
 from chaingraph.report.effects import adjustment_tables
 from chaingraph.report.numbers import number, statistic
 from chaingraph.report.sentences.searches import CRITERION_NAMES
@@ -148,13 +148,13 @@ def rival_blocks(analysis: Analysis) -> list[Block]:
     rules, rivals = analysis.selection.rules, analysis.rivals
     if rivals is None or rivals.empty:
         return []
-    lead = f"The closest rivals, by their distance in {CRITERION_NAMES[rules.measure]}:"
+    lead = f"The closest rivals, by their distance in {CRITERION_NAMES[rules.measure]}"
     if rules.search == "edwards-havranek":
-        lead = "The other simplest models that fit:"
+        lead = "The other simplest models that fit"
     else:
         rivals = rivals.nsmallest(_MOST_RIVALS, "distance")
     shown = rivals.drop(columns=["block", "model"])
-    return [lead, shown.assign(distance=rivals["distance"].map(statistic))]
+    return [Caption(lead, ":"), shown.assign(distance=rivals["distance"].map(statistic))]
 
 
 def margins(analysis: Analysis) -> Iterator[Section]:

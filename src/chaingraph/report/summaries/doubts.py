@@ -5,7 +5,7 @@ import pandas as pd
 from chaingraph.analysis.missingness import Missingness
 from chaingraph.diagnostics.diagnosis import Diagnosis
 from chaingraph.errors import counted, listing
-from chaingraph.report.document import Block, Notes, Section, notes_section
+from chaingraph.report.document import Block, Caption, Notes, Section, notes_section
 from chaingraph.report.numbers import number, p_text, statistic
 from chaingraph.report.summary import Summary
 from chaingraph.search.resampling import Stability
@@ -77,7 +77,8 @@ def missing_summary(missing: Missingness) -> Summary:
     return Summary("What is missing", missing_section(missing))
 
 
-def _caption(text: str, table: pd.DataFrame) -> str:
-    return (text + f" ({_MOST_SHOWN} of {len(table):,})" * (len(table) > _MOST_SHOWN)) * bool(
-        len(table)
-    )
+def _caption(name: str, table: pd.DataFrame) -> Caption:
+    """Caption the first rows of a table. An empty table is not shown, so its caption is empty."""
+    if len(table) > _MOST_SHOWN:
+        return Caption(f"{name} ({_MOST_SHOWN} of {len(table):,})")
+    return Caption(name if len(table) else "")

@@ -9,12 +9,12 @@ import pandas as pd
 
 from chaingraph.errors import Error, listing
 from chaingraph.families.base import Fit
-from chaingraph.families.effects import Effect, EffectMeasure
+from chaingraph.families.effects import Effect, EffectMeasure, effect_table
 from chaingraph.families.interaction import InteractionFit
 from chaingraph.families.latent import LatentFit
 from chaingraph.families.regression import RegressionFit
 from chaingraph.fitting.chains import ChainFit, step_name
-from chaingraph.report.document import Block, Facts, Notes, Section, notes_section
+from chaingraph.report.document import Block, Caption, Facts, Notes, Section, notes_section
 from chaingraph.report.effects import effect_tables
 from chaingraph.report.numbers import number, p_text, statistic
 from chaingraph.report.summaries.structure import joint_form
@@ -141,7 +141,7 @@ def by_step(fit: ChainFit) -> pd.DataFrame:
     return pd.DataFrame(rows, dtype=object).dropna(axis="columns", how="all")
 
 
-def profile_blocks(profiles: pd.DataFrame) -> Iterator[str | pd.DataFrame]:
+def profile_blocks(profiles: pd.DataFrame) -> Iterator[Block]:
     """For each latent variable, a caption and a table with a column for each class."""
     for latent, own in profiles.groupby("latent", sort=False):
         rows: dict[tuple[str, str], dict[str, str]] = {}
@@ -157,7 +157,7 @@ def profile_blocks(profiles: pd.DataFrame) -> Iterator[str | pd.DataFrame]:
             rows.setdefault(label, {})[f"class {row['class']}"] = (
                 f"{shown(row['estimate'])} ({shown(row['se'])})"
             )
-        yield f"The classes of {latent}: shares and means, with standard errors"
+        yield Caption(f"The classes of {latent}: shares and means, with standard errors")
         yield pd.DataFrame(
             [{"variable": name, "level": level, **cells} for (name, level), cells in rows.items()]
         )
@@ -176,10 +176,8 @@ def _latent_blocks(fit: LatentFit) -> tuple[Block, ...]:
             captions, (fit.correlation, fit.partial_correlation), errors, strict=True
         ):
             if values is not None and (not blocks or len(values) > 2):
-                blocks += [
-                    caption + " (standard errors)" * (se is not None),
-                    _triangle(values, se),
-                ]
+                name = caption if se is None else f"{caption} (standard errors)"
+                blocks += [Caption(name), _triangle(values, se)]
         if wide and fit.correlation_se is not None:
             largest = np.nanmax(fit.correlation_se.to_numpy())
             blocks.append(f"The correlations have standard errors of up to {largest:.2f}.")
@@ -203,7 +201,9 @@ def _latent_blocks(fit: LatentFit) -> tuple[Block, ...]:
 
 
 def _strongest(fit: LatentFit) -> pd.DataFrame:
-    effects = fit.effects().query("measure == 'correlation'")
+    effects = effect_table(
+        e for e in fit.each_effect() if e.key.measure is EffectMeasure.CORRELATION
+    )
     top = effects.loc[effects["estimate"].abs().nlargest(20).index]
     return top[["variable", "response", "estimate", "lower", "upper"]].set_axis(
         ["first", "second", "correlation", "lower 95%", "upper 95%"], axis="columns"

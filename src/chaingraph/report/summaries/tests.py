@@ -10,7 +10,7 @@ from chaingraph.inference.comparison import Comparison
 from chaingraph.inference.correlations import Correlation
 from chaingraph.inference.independence_result import IndependenceTest
 from chaingraph.inference.simulation import EFFORT
-from chaingraph.report.document import Block, Facts, Notes, Section, notes_section
+from chaingraph.report.document import Block, Caption, Facts, Notes, Section, notes_section
 from chaingraph.report.numbers import interval, number, p_text, statistic
 from chaingraph.report.summaries.variables import variable_facts
 from chaingraph.report.summary import Summary
@@ -106,7 +106,10 @@ def independence_summary(test: IndependenceTest) -> Summary:
     if (strata := test.strata) is not None:
         results = ["" if np.isnan(p) else p_text(p) for p in strata["p_value"]]
         shown = strata.assign(statistic=strata["statistic"].map(statistic), result=results)
-        blocks += ["The same test in each stratum", shown.drop(columns="p_value").fillna("")]
+        blocks += [
+            Caption("The same test in each stratum"),
+            shown.drop(columns="p_value").fillna(""),
+        ]
     given = frozenset(test.given)
     sections = (
         Section("", *blocks),
@@ -138,7 +141,7 @@ def correlation_summary(pair: Correlation) -> Summary:
     blocks: list[Block] = [Facts(facts)]
     if pair.groups is not None:
         blocks += [
-            "Each group as seen, beside what the underlying normal implies",
+            Caption("Each group as seen, beside what the underlying normal implies"),
             pair.groups.reset_index(),
         ]
     title = f"{pair.kind.capitalize()} correlation of {pair.names[0]} and {pair.names[1]}"
