@@ -1,4 +1,4 @@
-"""From a source's columns, with what is declared of them, to `Data`."""
+"""How the columns of a source, and what is declared of them, become `Data`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class Plan:
     options: FileOptions
 
     def in_memory(self, raw: Raw, whole: bool) -> Data:
-        """`whole` says that the user did not choose among the columns."""
+        """Type the columns of rows in memory. `whole` says that the user asked for them all."""
         names, suspects = list(self.declarations), [] if raw.count else self._suspects
         count = raw.count or count_column(self.count, suspects, names, self.declarations)
         typed_names = [name for name in (names if suspects else self.needed) if name != count]
@@ -56,7 +56,8 @@ class Plan:
             remarks += possible_counts(columns, len(frame))
         columns = {name: columns[name] for name in self.needed if name != count}
         table = Table(
-            {name: own.column for name, own in columns.items() if not own.objection}, counts
+            {name: column.column for name, column in columns.items() if not column.objection},
+            counts,
         )
         index = frame.index
         if not counts.all():
@@ -73,8 +74,10 @@ class Plan:
         return data
 
     def stored(self, store: Store) -> Data:
-        for name in self._suspects:
-            raise count_question(name, "But the rows are not in memory, where that can be checked.")
+        if suspects := self._suspects:
+            raise count_question(
+                suspects[0], "But the rows are not in memory, where that can be checked."
+            )
         count = count_column(self.count, [], list(self.declarations), self.declarations)
         declarations = {name: self.declarations[name] for name in self.needed if name != count}
         columns, table = read_stored(store, declarations, count, self.options.decimal)

@@ -53,7 +53,7 @@ def typed(name: str, values: "pd.Series[Any]", counts: Floats, declared: Declara
 
 
 class _Reader:
-    """Works on the distinct values of a column, which are usually few."""
+    """Types one column. It works on the distinct values, which are usually few."""
 
     def __init__(
         self, name: str, values: "pd.Series[Any]", counts: Floats, declared: Declaration
@@ -120,7 +120,10 @@ class _Reader:
         return Typed(variable, coding.take(self.place), self.notes)
 
     def _is_labelled(self) -> bool:
-        """Whether many numbers are codes. A label on only a few may well mean a missing value."""
+        """Say whether the numbers are codes, because the source labels most of them.
+
+        A label on only a few may well mean a missing value, so that is an error.
+        """
         seen, labels = self._seen_numbers(), self.declared.labels
         named = [number for number in seen.tolist() if number in labels]
         ends = len(seen) <= 11 and not (seen % 1).any() and np.diff(seen).max() == 1
@@ -135,24 +138,24 @@ class _Reader:
     def _drop_declared_codes(self) -> None:
         codes = [level_key(code) for code in self.declared.missing_codes]
         codes += [level_key(code) for code, label in self.declared.labels.items() if label in codes]
-        found = np.isin(self.numbers, [code for code in codes if not isinstance(code, str)])
+        missing = np.isin(self.numbers, [code for code in codes if not isinstance(code, str)])
         if self.is_text:
             self.present &= self.values != ""
             if self.declared.na_is_missing and "NA" not in (self.declared.levels or ()):
                 codes.append("NA")
-            found |= np.array([str(value) in codes for value in self.values], dtype=bool)
-        self._drop(found)
+            missing |= np.array([str(value) in codes for value in self.values], dtype=bool)
+        self._drop(missing)
 
-    def _drop(self, found: Bools) -> None:
-        found = found & self.present
-        if self.people[found].any():
-            codes = map(as_level, self.values[found])
-            people = round(self.people[found].sum())
+    def _drop(self, missing: Bools) -> None:
+        missing = missing & self.present
+        if self.people[missing].any():
+            codes = map(as_level, self.values[missing])
+            people = round(self.people[missing].sum())
             self.notes.append(inform("read as missing", [self.name], codes=codes, people=people))
-        self.present &= ~found
+        self.present &= ~missing
 
     def _settle_numbers(self) -> bool:
-        """Whether the column holds numbers. It is an error if it nearly does."""
+        """Say whether the column holds numbers, and raise if it holds a few words among them."""
         if (
             np.isinf(self.numbers[self.present]).any()
             and np.isfinite(self.numbers).any()
@@ -221,8 +224,8 @@ class _Reader:
         return Variable(self.name), np.append(np.where(self.present, self.numbers, np.nan), np.nan)
 
     def _levels(self, numeric: bool) -> tuple[Variable, Column]:
-        own_labels = self.categories is not None or not (numeric and self.is_text)
-        if not own_labels:
+        as_spelt = self.categories is not None or not (numeric and self.is_text)
+        if not as_spelt:
             spellings = defaultdict(set)
             for number, value in zip(
                 self.numbers[self.present], self.values[self.present], strict=True
@@ -230,10 +233,10 @@ class _Reader:
                 spellings[number].add(str(value))
             if same := next((group for group in spellings.values() if len(group) > 1), None):
                 # In codes such as 1.1 and 1.10 the spelling is the meaning.
-                own_labels = bool(self.declared.discrete and self.declared.levels is None)
-                code = "spellings kept apart" if own_labels else "spellings merged"
+                as_spelt = bool(self.declared.discrete and self.declared.levels is None)
+                code = "spellings kept apart" if as_spelt else "spellings merged"
                 self.notes.append(inform(code, [self.name], spellings=same))
-        labels = [as_level(v) for v in (self.values if own_labels else self.numbers)[self.present]]
+        labels = [as_level(v) for v in (self.values if as_spelt else self.numbers)[self.present]]
         rank: dict[Level, Any] = {label: _sort_key(label) for label in labels}
         if self.declared.labels:
             names = self._value_labels(labels)
@@ -262,7 +265,7 @@ class _Reader:
         return variable, coding
 
     def _value_labels(self, codes: list[Level]) -> dict[Level, Level]:
-        """The source's label of each code, unless the user has listed the codes themselves."""
+        """Return the source's label of each code, unless the user listed the codes as levels."""
         if {level_key(code) for code in codes} <= set(map(level_key, self.declared.levels or ())):
             return {code: code for code in codes}
         names = {code: as_level(self.declared.labels.get(code) or code) for code in codes}
@@ -272,7 +275,7 @@ class _Reader:
         }
 
     def _respelt(self, labels: list[Level]) -> list[Level]:
-        """Each label in one spelling: the one declared, or else the commonest."""
+        """Return each label in one spelling: the one declared, or else the commonest."""
         people: dict[Level, float] = defaultdict(float)
         for label, count in zip(labels, self.people[self.present], strict=True):
             people[label] += count
@@ -293,15 +296,15 @@ class _Reader:
                 )
         return [new.get(label, label) for label in labels]
 
-    def _declared_levels(self, found: list[Level], declared: Sequence[object]) -> list[Level]:
-        label_of = {level_key(label): label for label in found}
+    def _declared_levels(self, observed: list[Level], declared: Sequence[object]) -> list[Level]:
+        label_of = {level_key(label): label for label in observed}
         keys = [level_key(level) for level in declared]
         if len(set(keys)) < len(keys):
             raise DataError(f"The levels given for {self.name} repeat. List each once.")
         levels = [
             label_of.get(key, as_level(level)) for key, level in zip(keys, declared, strict=True)
         ]
-        if stray := [label for label in found if label not in levels]:
+        if stray := [label for label in observed if label not in levels]:
             raise DataError(
                 f"{self.name} holds {listing(map(repr, stray), 5)}, which is not among the levels "
                 f"given. Add it to them, or list it in `na`. {suggestion(stray[0], declared)}"
@@ -324,12 +327,12 @@ class _Reader:
 
 
 def _as_numbers(values: Column) -> Floats:
-    """NaN for whatever is not a number. Booleans are labels."""
+    """Return the values as floats, with NaN for words and for booleans, which are labels."""
     spelt = np.array([str(v) if isinstance(v, bool) else v for v in values], dtype=object)
     return np.array(pd.to_numeric(spelt, errors="coerce"), np.float64)
 
 
 def _sort_key(level: Level) -> tuple[bool, float, str, str]:
-    """Numbers by value, then words. Case is ignored, so that "Yes" comes after "no"."""
+    """Sort numbers by value, then words. Case is ignored, so that "Yes" comes after "no"."""
     key = level_key(level)
     return isinstance(key, str), 0 if isinstance(key, str) else key, str(key).casefold(), str(level)

@@ -33,17 +33,18 @@ def count_column(
 
 
 def not_counts(values: Floats) -> Ints:
-    """The rows that hold anything but a whole number, 0 or more."""
+    """Return the positions of the values that are not whole numbers, 0 or more."""
     return np.flatnonzero(~(np.isfinite(values) & (values >= 0) & (values == np.floor(values))))
 
 
 def checked_counts(column: "pd.Series[Any]") -> Floats:
     values = column.astype(object)
     counts = pd.to_numeric(values, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    for row in not_counts(counts):
-        found = "is empty" if pd.isna(values.iloc[row]) else f"holds {values.iloc[row]}"
+    if len(wrong := not_counts(counts)):
+        row = wrong[0]
+        fault = "is empty" if pd.isna(values.iloc[row]) else f"holds {values.iloc[row]}"
         raise DataError(
-            f"Row {row + 1} of {column.name} {found}, but counts are whole numbers of people, "
+            f"Row {row + 1} of {column.name} {fault}, but counts are whole numbers of people, "
             "0 or more. Correct it. Sampling weights are not counts, and cannot be used."
         )
     check_total(str(column.name), counts.sum())

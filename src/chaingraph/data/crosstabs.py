@@ -14,13 +14,13 @@ _MOST_CROSSTAB_ROWS, _MOST_SAVED_ROWS = 100, 8
 
 
 def is_crosstab(frame: pd.DataFrame) -> bool:
-    """As `pandas.crosstab` makes: both sides have a name, and all cells are numbers."""
+    """Say whether both axes are named and all cells are numbers, as from `pandas.crosstab`."""
     named = None not in (*frame.index.names, *frame.columns.names)
     return named and all(kind.kind in "iuf" for kind in frame.dtypes)
 
 
 def check_no_cross_table(frame: pd.DataFrame) -> None:
-    """A few rows of whole numbers with words for row names are a cross table, as it is saved."""
+    """Refuse what looks like a saved cross table: a few named rows of whole numbers."""
     if "" in frame and len(frame) <= _MOST_SAVED_ROWS:
         numbers = frame.astype(object).apply(pd.to_numeric, errors="coerce")
         cells = numbers.drop(columns="")
@@ -51,8 +51,8 @@ def from_crosstab(frame: pd.DataFrame) -> Raw:
     row, column = np.indices(frame.shape).reshape(2, -1)
     cells = pd.concat(
         [
-            side.iloc[own].reset_index(drop=True)
-            for side, own in zip(sides, (row, column), strict=True)
+            side.iloc[positions].reset_index(drop=True)
+            for side, positions in zip(sides, (row, column), strict=True)
         ],
         axis="columns",
     )
@@ -60,7 +60,7 @@ def from_crosstab(frame: pd.DataFrame) -> Raw:
 
 
 def from_series(series: "pd.Series[Any]") -> Raw:
-    """Counts indexed by their cells, or else one column."""
+    """Read a series as counts indexed by their cells, or else as one column."""
     if series.index.nlevels == 1 and (series.index.name is None or series.dtype.kind not in "iu"):
         if series.name is None:
             raise DataError("The series has no name. Name it or, if it holds counts, its index.")
@@ -75,20 +75,22 @@ def from_series(series: "pd.Series[Any]") -> Raw:
 
 
 def from_array(array: Any, nominal: Levels, ordinal: Levels) -> Raw:
-    """Counts, with an axis for each variable in the order of `levels`."""
+    """Read an array of counts, which has an axis for each variable in the order of `levels`."""
     if array.dtype.names:
         return Raw(pd.DataFrame(array.ravel()))
-    levels = {**nominal, **{name: own for name, own in ordinal.items() if own is not None}}
+    levels = {**nominal, **{name: labels for name, labels in ordinal.items() if labels is not None}}
     if nominal and ordinal.keys() - nominal.keys() and len(set(array.shape)) < array.ndim:
         raise DataError("Name all the array's axes in `levels`, the ordinal ones too, in order.")
     if (shape := tuple(map(len, levels.values()))) != array.shape or not shape:
         raise DataError(
             f"An array is a table of counts, and this one has the shape {array.shape}. Name its "
-            "axes "
-            "and their levels in order, as in levels={'sex': ['f', 'm'], 'vote': ['no', 'yes']}. "
+            "axes and their levels in order, as in "
+            "levels={'sex': ['f', 'm'], 'vote': ['no', 'yes']}. "
             "If its rows are people, make it a dataframe."
         )
-    cells = pd.MultiIndex.from_product([list(own) for own in levels.values()], names=list(levels))
+    cells = pd.MultiIndex.from_product(
+        [list(labels) for labels in levels.values()], names=list(levels)
+    )
     return _counted(cells.to_frame(index=False), np.asarray(array).ravel(), [])
 
 

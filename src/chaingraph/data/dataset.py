@@ -52,7 +52,7 @@ class Data(Result):
 
     @cached_property
     def n(self) -> int:
-        """The number of people, not of rows."""
+        """The number of people, which exceeds that of rows if the rows have counts."""
         return round(self.table.total)
 
     @property
@@ -62,12 +62,12 @@ class Data(Result):
 
     @property
     def continuous(self) -> list[str]:
-        """The names of the others."""
+        """The names of the continuous variables."""
         return [name for name in self.variables if name not in self.sizes]
 
     @property
     def ordinal(self) -> list[str]:
-        """The discrete variables whose levels have an order."""
+        """The names of the discrete variables whose levels have an order."""
         return [name for name, variable in self.variables.items() if variable.ordinal]
 
     @property
@@ -77,7 +77,7 @@ class Data(Result):
 
     @property
     def notes(self) -> list[str]:
-        """What was inferred, skipped or set aside in reading."""
+        """Sentences on what was inferred, skipped or set aside in reading."""
         return worded(self.all_remarks)
 
     @property
@@ -93,7 +93,7 @@ class Data(Result):
         return {n: len(v.labels) for n, v in self.variables.items() if v.is_discrete}
 
     def complete(self, names: Collection[str], partly: Collection[str] = ()) -> "Data":
-        """These variables on the rows that have them all, without the levels that nobody has.
+        """Return these variables on the rows that have them all, less the levels nobody has.
 
         Of the variables in `partly`, a row needs only one.
         """
@@ -138,13 +138,13 @@ class Data(Result):
         if zeros:
             sizes = self.sizes | {name: len(v.labels) for name, v in variables.items()}
             zeros = zeros.recoded(new_codes).within(frozenset(variables), sizes)
-        found = Data(
+        completed = Data(
             variables, People.of(table), index, remarks, zeros, {}, tuple(losses), self.summarised
         )
-        return found.tabulated() if not (table.in_memory or partly) else found
+        return completed.tabulated() if not (table.in_memory or partly) else completed
 
     def tabulated(self) -> "Data":
-        """Complete data with a row for each occupied cell, if their table is small."""
+        """Return complete data with a row for each occupied cell, if their table is small."""
         if self.continuous or prod(self.sizes.values()) > _MOST_TABULATED:
             return self
         cells = People.of(self.table.margin(self.variables))
@@ -170,7 +170,11 @@ class Data(Result):
             raise DataError(f"{what_needs} the data themselves, not only their covariance matrix.")
 
     def in_memory(self, names: Collection[str]) -> "Data":
-        """Data whose rows are at hand, as those of a small table can be once it is counted."""
+        """Return data whose rows are in memory.
+
+        Stored rows are counted into a table of the variables in `names`, which must be discrete and
+        have few cells.
+        """
         if self.table.in_memory:
             return self
         if (
@@ -179,20 +183,20 @@ class Data(Result):
         ):
             raise not_in_memory(listing(sorted(names)))
         cells = People.of(self.table.select(names).merged())
-        variables = {name: own for name, own in self.variables.items() if name in names}
+        variables = {name: variable for name, variable in self.variables.items() if name in names}
         zeros = self.zeros.within(frozenset(names), self.sizes)
         return replace(
             self, variables=variables, table=cells, index=pd.RangeIndex(len(cells)), zeros=zeros
         )
 
     def with_rows(self, table: Table) -> "Data":
-        """Other rows of the same variables, such as simulated ones."""
+        """Return data with the same variables and other rows, such as simulated ones."""
         table = table if table.weights.all() else table.take(table.weights > 0)
         other = Data(self.variables, table, pd.RangeIndex(len(table)), zeros=self.zeros)
         return other.complete(table.columns)
 
     def to_frame(self) -> pd.DataFrame:
-        """The data as read, with a column `count` if some row stands for several people."""
+        """Return the data as read, with a column `count` if a row stands for several people."""
         self.check_has_people("A frame needs")
         frame = labelled(self.table, self.variables).set_axis(self.index)
         if (self.table.weights != 1).any():
@@ -204,11 +208,11 @@ class Data(Result):
         return types | plain(missing={n: self.missing(n) for n in self.variables}, notes=self.notes)
 
     def missing(self, name: str) -> int:
-        """The people who lack a variable."""
+        """Return the number of people who have no value of a variable."""
         return round(self.table.profile(name).missing)
 
     def people(self, name: str) -> Column:
-        """Those at each level of a discrete variable."""
+        """Return the number of people at each level of a discrete variable."""
         counts = self.table.profile(name).counts
         return np.pad(counts, (0, self.sizes[name] - len(counts)))
 
@@ -220,16 +224,16 @@ def _lacks(table: Table, names: Collection[str]) -> Column:
 def _with_values(
     table: Table, index: "pd.Index[Any]", needs: Sequence[Collection[str]]
 ) -> "tuple[Table, pd.Index[Any]]":
-    """The rows that have one variable or more of each list."""
+    """Return the rows that have at least one variable of each group, and their index."""
 
     def kept(rows: Table) -> Column:
         return np.asarray(~np.any([_lacks(rows, names) for names in needs], axis=0))
 
     if table.in_memory:
-        own = kept(table)
-        return People.of(table.take(own)), index[own]
-    found = table.mapped(lambda rows: rows.take(kept(rows)), set().union(*needs))
-    return found, pd.RangeIndex(len(found))
+        usable = kept(table)
+        return People.of(table.take(usable)), index[usable]
+    filtered = table.mapped(lambda rows: rows.take(kept(rows)), set().union(*needs))
+    return filtered, pd.RangeIndex(len(filtered))
 
 
 def _recoded(new_codes: Mapping[str, Column], rows: Table) -> Table:
@@ -244,7 +248,7 @@ def _recoded(new_codes: Mapping[str, Column], rows: Table) -> Table:
 
 
 def labelled(table: Table, variables: Mapping[str, Variable]) -> pd.DataFrame:
-    """A table's columns in the user's level names, in the order of `variables`."""
+    """Return a table's columns with the user's names of levels, in the order of `variables`."""
     columns: dict[str, Any] = {}
     for name, variable in variables.items():
         if name in table.columns:
@@ -256,7 +260,7 @@ def labelled(table: Table, variables: Mapping[str, Variable]) -> pd.DataFrame:
 
 
 def encoded(frame: pd.DataFrame, variables: Collection[Variable]) -> Table:
-    """The rows of a frame in the codes of these variables."""
+    """Return the rows of a frame as a table, in the codes of these variables."""
     if absent := [variable.name for variable in variables if variable.name not in frame]:
         raise DataError(f"The rows need a column for {listing(absent)} too.")
     return Table({v.name: v.encode(frame[v.name]) for v in variables}, np.ones(len(frame)))

@@ -26,7 +26,7 @@ def checked_orders(levels: Levels | None, ordinal: Ordinal | None) -> dict[str, 
         ordinal = [name.strip() for name in ordinal.split(",") if name.strip()]
     if isinstance(ordinal, list | tuple | set) and all(isinstance(name, str) for name in ordinal):
         ordinal = dict.fromkeys(ordinal)
-    found = {}
+    checked = {}
     for option, orders in {"levels": levels, "ordinal": ordinal}.items():
         orders = {} if orders is None else orders
         if not isinstance(orders, Mapping) or any(
@@ -38,12 +38,12 @@ def checked_orders(levels: Levels | None, ordinal: Ordinal | None) -> dict[str, 
                 f"`{option}` gives each column its levels in order, as in "
                 "{'pain': ['none', 'mild', 'severe']}."
             )
-        found[option] = dict(orders)
-    return found
+        checked[option] = dict(orders)
+    return checked
 
 
 def named_columns(given: Columns, names: list[str], option: str) -> list[str]:
-    """Resolve names, or text that lists them."""
+    """Return the columns that an option names, in a list or a text, or raise if one is unknown."""
     if isinstance(given, str):
         words = [part.strip(" `") for part in given.split(",") if part.strip()]
         words = [w for word in words for w in ([word] if word in names else word.split())]
@@ -52,12 +52,13 @@ def named_columns(given: Columns, names: list[str], option: str) -> list[str]:
         given = [given] if given in names else words
     if not isinstance(given, Iterable):
         raise DataError(f"`{option}` takes names of columns, not {given!r}.")
-    found = list(dict.fromkeys(unicodedata.normalize("NFC", str(name).strip()) for name in given))
-    for name in sorted(set(found).difference(names)):
+    columns = list(dict.fromkeys(unicodedata.normalize("NFC", str(name).strip()) for name in given))
+    if unknown := set(columns).difference(names):
+        name = min(unknown)
         raise DataError(
             f"There is no column {name!r}, named in `{option}`. {suggestion(name, names)}"
         )
-    return found
+    return columns
 
 
 def declarations_of(
@@ -68,7 +69,7 @@ def declarations_of(
     na: Any,
     raw: Raw,
 ) -> dict[str, Declaration]:
-    found = {
+    declarations = {
         name: Declaration(
             categories_are_levels=raw.typed,
             labels=raw.labels.get(name, {}),
@@ -79,24 +80,26 @@ def declarations_of(
     codes = na if isinstance(na, Mapping) else dict.fromkeys(() if na is None else names, na)
     for name, listed in zip(named_columns(list(codes), names, "na"), codes.values(), strict=True):
         listed = as_list(listed)
-        found[name] = replace(found[name], missing_codes=listed, na_is_missing=bool(listed))
+        declarations[name] = replace(
+            declarations[name], missing_codes=listed, na_is_missing=bool(listed)
+        )
     for name in named_columns(discrete, names, "discrete"):
-        found[name] = replace(found[name], discrete=True)
+        declarations[name] = replace(declarations[name], discrete=True)
     for option, orders in all_orders.items():
         for name, order in zip(
             named_columns(list(orders), names, option), orders.values(), strict=True
         ):
-            listed = found[name].levels if order is None else as_list(order)
-            if found[name].levels not in (None, listed):
+            listed = declarations[name].levels if order is None else as_list(order)
+            if declarations[name].levels not in (None, listed):
                 raise DataError(f"`levels` and `ordinal` disagree about {name}. Give only one.")
-            found[name] = replace(
-                found[name], discrete=True, levels=listed, ordinal=option == "ordinal"
+            declarations[name] = replace(
+                declarations[name], discrete=True, levels=listed, ordinal=option == "ordinal"
             )
     for name in named_columns(continuous, names, "continuous"):
-        if found[name].discrete:
+        if declarations[name].discrete:
             raise DataError(f"{name} is declared both discrete and continuous. Choose one.")
-        found[name] = replace(found[name], discrete=False)
-    return found
+        declarations[name] = replace(declarations[name], discrete=False)
+    return declarations
 
 
 def mentions(declared: Columns, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Any dataframe as a pandas frame with one usable name for each column, and a row for each case."""
+"""How any dataframe becomes a pandas frame with usable names and a row for each case."""
 
 import unicodedata
 from collections import Counter
@@ -29,17 +29,19 @@ def as_pandas(source: object) -> pd.DataFrame:
     frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
     if not isinstance(frame, nw.DataFrame):
         raise DataError(f"Data are a path or a dataframe, not a {type(source).__name__}.")
-    found = frame.to_pandas()
+    converted = frame.to_pandas()
     for name, kind in frame.schema.items():
         if kind == nw.Enum:
-            found[name] = found[name].cat.as_ordered()
+            converted[name] = converted[name].cat.as_ordered()
         elif kind == nw.Categorical and frame.implementation.is_polars():
-            found[name] = pd.Categorical(found[name].astype(object))  # Polars keeps no order
-    return found
+            converted[name] = pd.Categorical(
+                converted[name].astype(object)
+            )  # Polars keeps no order
+    return converted
 
 
 def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
-    """The frame without empty rows and row names, or an error if its layout is unclear."""
+    """Return the frame without empty rows, and notes on that. Raise if its layout is unclear."""
     if frame.columns.nlevels > 1:
         raise DataError("The columns have several levels of names. Give each column one name.")
     if len(frame) > 1 and frame.index.equals(frame.columns) and frame.index.dtype.kind != "i":

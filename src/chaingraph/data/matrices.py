@@ -27,7 +27,7 @@ def read_covariance(
     means: Mapping[str, float] | None = None,
     ddof: int = 1,
 ) -> Data:
-    """Data for Gaussian models and linear regressions, from a covariance or correlation matrix.
+    """Read a covariance or correlation matrix, for Gaussian models and linear regressions.
 
     Args:
         matrix: A CSV file, a dataframe or an array. One triangle may be empty.
@@ -57,8 +57,8 @@ def read_covariance(
         raise DataError("`means` gives each variable its mean, as in {'height': 170}.")
     given = pd.Series(dict.fromkeys(labels, 0.0) if means is None else dict(means), dtype=object)
     centre = pd.to_numeric(given.reindex(labels), errors="coerce").to_numpy(np.float64)
-    for index in np.flatnonzero(~np.isfinite(centre)):
-        raise DataError(f"`means` needs a number for {labels[index]}.")
+    if len(lacking := np.flatnonzero(~np.isfinite(centre))):
+        raise DataError(f"`means` needs a number for {labels[lacking[0]]}.")
     root = scales[:, None] * vectors[:, kept] * np.sqrt(values[kept] * (n - ddof) / n)
     counts, standard = _stand_ins(int(n), int(kept.sum()))
     columns = dict(zip(labels, (centre + standard @ root.T).T, strict=True))
@@ -76,7 +76,7 @@ def read_covariance(
 
 
 def _stand_ins(n: int, dimension: int) -> tuple[Floats, Floats]:
-    """Counts that add up to n, and points that with them have mean 0 and unit covariance."""
+    """Return counts that add up to n, and points that so weighted have mean 0 and covariance I."""
     counts = (n // (dimension + 1) + (np.arange(dimension + 1) < n % (dimension + 1))).astype(
         np.float64
     )
@@ -111,7 +111,8 @@ def _square(matrix: Source, names: Sequence[str] | None) -> tuple[list[str], Flo
     values = np.where(np.isnan(values), values.T, values)
     scales = np.sqrt(np.abs(values.diagonal()))
     wrong = ~np.isfinite(values) | (np.abs(values - values.T) > 1e-8 * np.outer(scales, scales))
-    for row, column in np.argwhere(wrong | np.diag(values.diagonal() <= 0)):
+    if len(faults := np.argwhere(wrong | np.diag(values.diagonal() <= 0))):
+        row, column = faults[0]
         raise DataError(
             f"The entry for {labels[row]} and {labels[column]} is {values[row, column]:g}. The "
             "matrix must be complete and symmetric, with positive variances."

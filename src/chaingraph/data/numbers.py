@@ -30,7 +30,7 @@ def is_number(text: str) -> bool:
 
 
 def are_plain_measurements(sample: list[str]) -> bool:
-    """Whether these are many numbers that can be read in only one way, with a point."""
+    """Say whether these are many numbers that can be read only with a decimal point."""
     texts = set(sample) - {""}
     if len(texts) <= 50 or not all(
         re.fullmatch(r"-?(0|[1-9]\d*)(\.\d*)?([eE][-+]?\d+)?", t) for t in texts
@@ -42,36 +42,38 @@ def are_plain_measurements(sample: list[str]) -> bool:
 def with_plain_numbers(
     frame: pd.DataFrame, names: Collection[str], decimal: str | None, doubtful_points: bool
 ) -> tuple[pd.DataFrame, list[Note]]:
-    """The frame with the numbers of these columns written plainly, and a note for each changed.
+    """Rewrite the numbers of these columns plainly, with a note for each column that changes.
 
     A column that could be read in two ways follows the others, if they agree on a decimal mark.
     """
-    texts = {name: own for name in names if (own := _numeric_texts(frame[name]))}
-    marks = {name: _marks(own) for name, own in texts.items()}
-    settled = {own[0] for own in marks.values() if len(own) == 1}
+    texts = {name: numbers for name in names if (numbers := _numeric_texts(frame[name]))}
+    marks = {name: _marks(numbers) for name, numbers in texts.items()}
+    settled = {fitting[0] for fitting in marks.values() if len(fitting) == 1}
     if doubtful_points and any(
         kind.kind == "f" and (frame[n] % 1).any() for n, kind in frame.dtypes.items()
     ):
         settled.add(".")
     changed, notes = {}, []
-    for name, own in texts.items():
+    for name, numbers in texts.items():
         if not (possible := [mark for mark in marks[name] if decimal in (None, mark)]):
             if decimal and marks[name]:
                 raise DataError(
-                    f"{name} holds {_example(own)}, which does not suit decimal={decimal!r}. Leave "
-                    "the option out."
+                    f"{name} holds {_example(numbers)}, which does not suit decimal={decimal!r}. "
+                    "Leave the option out."
                 )
             continue
         mark = possible[0]
-        if len(possible) > 1 and any(re.search("[.,]", text) for text in own):
+        if len(possible) > 1 and any(re.search("[.,]", text) for text in numbers):
             if len(settled) == 1:
                 [mark] = settled
-            elif doubtful_points or settled or "," in _example(own) or _is_grouped(own):
+            elif doubtful_points or settled or "," in _example(numbers) or _is_grouped(numbers):
                 raise DataError(
-                    f"In {name}, the mark in {_example(own)} could separate decimals or "
+                    f"In {name}, the mark in {_example(numbers)} could separate decimals or "
                     "thousands. Give the decimal mark: decimal='.' or decimal=',' (--decimal)."
                 )
-        plain = {text: re.sub(_GAPS[mark], "", _normal(text)).replace(mark, ".") for text in own}
+        plain = {
+            text: re.sub(_GAPS[mark], "", _normal(text)).replace(mark, ".") for text in numbers
+        }
         if odd := {text: new for text, new in plain.items() if new != text.strip()}:
             changed[name] = _replaced(frame[name], odd)
             written = min(odd)
@@ -91,7 +93,7 @@ def _normal(text: str) -> str:
 
 
 def _numeric_texts(column: "pd.Series[Any]") -> list[str]:
-    """The distinct texts that are numbers, if they are most of the column's."""
+    """Return the distinct texts that are numbers, or none if most are not."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         values = column.dtype.categories.tolist()
     else:
@@ -103,13 +105,16 @@ def _numeric_texts(column: "pd.Series[Any]") -> list[str]:
 
 
 def _marks(texts: Iterable[str]) -> list[str]:
-    """The decimal marks under which all of them are numbers."""
+    """Return the decimal marks under which every text is a number."""
     normal = list(map(_normal, texts))
     return [mark for mark, pattern in _PATTERNS.items() if all(map(pattern.fullmatch, normal))]
 
 
 def _is_grouped(texts: list[str]) -> bool:
-    """A program that writes 1.200 with its zeros would not write 350 without them."""
+    """Say whether the points seem to separate thousands.
+
+    A program that wrote the decimal 1.200 with its zeros would not write 350 without them.
+    """
     padded = any(re.search(r"\.\d\d0\s*$", text) for text in texts)
     return padded and any("." not in text and text.strip() != "0" for text in texts)
 

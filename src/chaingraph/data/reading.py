@@ -78,7 +78,8 @@ def read(
         raise DataError("These data are already read. To read them anew, pass `data.to_frame()`.")
     check_choice("value of `lazy`", lazy, (None, True, False))
     discrete, continuous = (
-        own if isinstance(own, str) else as_list(own) for own in (discrete, continuous)
+        declared if isinstance(declared, str) else as_list(declared)
+        for declared in (discrete, continuous)
     )
     orders = checked_orders(levels, ordinal)
     labelled = [discrete, *orders.values()]
@@ -89,16 +90,16 @@ def read(
         sheet,
         header,
         tuple(as_list(skip)),
-        lambda name: any(mentions(own, name) for own in labelled),
+        lambda name: any(mentions(declared, name) for declared in labelled),
     )
     zeros = (
         [structural_zeros] if isinstance(structural_zeros, Mapping) else as_list(structural_zeros)
     )
-    found = opened(source, options, count, orders, lazy)
+    rows = opened(source, options, count, orders, lazy)
     raw = (
-        Raw(pd.DataFrame(columns=list(found.names)))
-        if isinstance(found, Store)
-        else _tidy(found, count)
+        Raw(pd.DataFrame(columns=list(rows.names)))
+        if isinstance(rows, Store)
+        else _tidy(rows, count)
     )
     names = [name for name in checked_names(raw.frame.columns) if name]
     wanted = names if columns is None else named_columns(columns, names, "columns")
@@ -109,8 +110,8 @@ def read(
         count,
         options,
     )
-    if isinstance(found, Store):
-        data = plan.stored(replace(found, names=checked_names(found.names)))
+    if isinstance(rows, Store):
+        data = plan.stored(replace(rows, names=checked_names(rows.names)))
     else:
         data = plan.in_memory(raw, whole=columns is None)
     origin = Origin.of(
@@ -144,7 +145,7 @@ def _tidy(raw: Raw, count: object) -> Raw:
 
 
 def _only(data: Data, wanted: list[str]) -> Data:
-    """The data without the columns that were read only for their structural zeros."""
+    """Return the data without the columns that were read only for their structural zeros."""
     variables = {name: data.variables[name] for name in wanted if name in data.variables}
     zeros = data.zeros.within(frozenset(variables), data.sizes)
     return replace(data, variables=variables, table=data.table.select(variables), zeros=zeros)
@@ -155,7 +156,7 @@ def as_data(source: Source) -> Data:
 
 
 def as_frame(source: Source) -> pd.DataFrame:
-    """Rows to predict for, whose types a fit already knows."""
+    """Return rows to predict for, as a frame. The fit already knows their types."""
     if is_file(source):
         source = read(source, count=False, lazy=False)
     return source.to_frame() if isinstance(source, Data) else as_pandas(source)

@@ -1,4 +1,4 @@
-"""From anything that `read` takes to its rows, in memory or where they are stored."""
+"""How anything that `read` takes is opened, to give rows in memory or where they are stored."""
 
 import os
 from collections.abc import Mapping
@@ -46,7 +46,10 @@ def opened(
 
 
 def _store(source: Any, lazy: bool | None) -> Store | None:
-    """One Parquet file that is to be held in memory needs no engine."""
+    """Return the engine that passes over a stored source, or None if it needs none.
+
+    A single Parquet file needs none if it is to be held in memory.
+    """
     if type(source).__module__.startswith("pyspark.sql"):
         return SparkStore.of(source)
     if isinstance(source, str | PathLike) and str(source):

@@ -8,7 +8,7 @@ from chaingraph.data.variable import Level, folded
 
 
 def alike(people: Mapping[Level, float]) -> Iterator[list[Level]]:
-    """Each set of such levels, the commonest first."""
+    """Yield each group of levels that differ only in case or spacing, the commonest first."""
     groups = defaultdict(list)
     for level in people:
         groups[folded(level)].append(level)
@@ -18,7 +18,10 @@ def alike(people: Mapping[Level, float]) -> Iterator[list[Level]]:
 
 
 def are_slips(group: list[Level]) -> bool:
-    """Whether they are plainly one word. In genotypes and one-letter codes, case may be meant."""
+    """Say whether these spellings are plainly of one word.
+
+    In genotypes such as Aa, and in codes of one letter, a difference of case may be meant.
+    """
     spellings = {"".join(str(level).split()).rstrip(".") for level in group}
     letters = folded(group[0])
     return len(spellings) == 1 or not (

@@ -24,7 +24,10 @@ _NUMBERING = (
 
 
 def objection(name: str, values: Column, numbers: Floats | None, people: float) -> Note | None:
-    """Why a column with these distinct values is set aside. `numbers` is None if they are words."""
+    """Return a note on why a column must be set aside, or None if it can be modelled.
+
+    `values` are its distinct values, and `numbers` are the same as numbers, or None for words.
+    """
     if _are_dates(values, numbers):
         return inform("dates", column=name)
     whole = numbers is not None and not (numbers % 1).any()

@@ -17,7 +17,7 @@ _PERHAPS = r"(?i)\s*(all|overall|mean|average)\s*:?\s*"  # which may also be a l
 
 
 def without_totals(frame: pd.DataFrame, saved: bool) -> tuple[pd.DataFrame, list[Note]]:
-    """The frame less a first or last row that sums up the others, and less its row names.
+    """Drop a first or last row that sums up the others, with a note, and drop any row names.
 
     Only in a table that was `saved` to a file may such a row lack a label.
     """
@@ -71,10 +71,10 @@ def _numbers(column: "pd.Series[Any]") -> "pd.Series[float]":
 
 def _is_summary(column: "pd.Series[Any]", end: int, fewest: int, or_mean: bool = False) -> bool:
     values = _numbers(column)
-    rest, own = values.iloc[:-1] if end else values.iloc[1:], values.iloc[end]
+    rest, candidate = values.iloc[:-1] if end else values.iloc[1:], values.iloc[end]
     return bool((rest.abs() > 0).sum() >= fewest) and (
-        math.isclose(rest.sum(), own, rel_tol=1e-4)
-        or (or_mean and math.isclose(rest.mean(), own, rel_tol=1e-3))
+        math.isclose(rest.sum(), candidate, rel_tol=1e-4)
+        or (or_mean and math.isclose(rest.mean(), candidate, rel_tol=1e-3))
     )
 
 

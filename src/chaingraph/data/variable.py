@@ -43,11 +43,11 @@ class Variable:
         return "ordinal" if self.ordinal else "discrete" if self.is_discrete else "continuous"
 
     def code(self, value: object) -> int:
-        """The position of a level, however it is spelt: 1, 1.0 and "1" are one level."""
+        """Return the position of a level, however it is spelt: 1, 1.0 and "1" are one level."""
         if isinstance(value, str) and value in self.labels:
             return self.labels.index(value)
         if (key := level_key(value)) not in self._codes:
-            near = [k for k, own in enumerate(self.labels) if folded(own) == folded(value)]
+            near = [k for k, label in enumerate(self.labels) if folded(label) == folded(value)]
             if len(near) == 1:
                 return near[0]
             raise DataError(
@@ -56,7 +56,7 @@ class Variable:
         return self._codes[key]
 
     def encode(self, values: "pd.Series[Any]") -> Column:
-        """New values as this variable holds them: codes with -1 for missing, or floats."""
+        """Return new values as this variable holds them: codes with -1 for missing, or floats."""
         if self.is_discrete:
             place, distinct = pd.factorize(values)
             return np.array([*map(self.code, distinct.tolist()), -1])[place]
@@ -75,7 +75,7 @@ class Variable:
 
 
 def as_level(value: object) -> Level:
-    """A value as a plain label. Whole numbers are integers, and text is trimmed and composed."""
+    """Return a value as a plain label: whole numbers as integers, text trimmed and in NFC."""
     if isinstance(value, bool | np.bool_):
         return bool(value)
     if isinstance(value, int | np.integer):
@@ -86,13 +86,13 @@ def as_level(value: object) -> Level:
 
 
 def folded(level: object) -> str:
-    """What is left of a word without its case, its spaces and any full stop after it."""
+    """Return a word without its case, its spaces and any full stop after it."""
     text = "".join(unicodedata.normalize("NFKC", str(level)).casefold().split())
     return text.rstrip(".") or text
 
 
 def level_key(value: object) -> Level:
-    """What two spellings of one level have in common."""
+    """Return a key that is equal for all spellings of one level, such as 1, 1.0 and "1"."""
     level = as_level(value)
     if isinstance(level, bool):
         return str(level)

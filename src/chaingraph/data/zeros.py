@@ -25,15 +25,15 @@ class Zeros:
         return tuple(sorted({frozenset(dict(pattern)) for pattern in self.patterns}, key=sorted))
 
     def matches(self, table: Table) -> Bools:
-        """Which rows match a pattern that lies wholly within the table's columns."""
-        found = np.zeros(len(table), dtype=bool)
+        """Say of each row whether it matches a pattern whose variables are all in the table."""
+        matching = np.zeros(len(table), dtype=bool)
         for pattern in self.patterns:
             if all(name in table.columns for name, _ in pattern):
-                found |= np.all([table.columns[name] == code for name, code in pattern], axis=0)
-        return found
+                matching |= np.all([table.columns[name] == code for name, code in pattern], axis=0)
+        return matching
 
     def within(self, names: frozenset[str], sizes: Mapping[str, int]) -> "Zeros":
-        """The zeros of a margin: its cells that cannot be completed to a possible one."""
+        """Return the zeros of a margin: its cells that cannot be completed to a possible one."""
         patterns = self.patterns
         for name in sorted(frozenset().union(*self.scopes) - names):
             combined = {Pattern()}
@@ -45,7 +45,7 @@ class Zeros:
         return Zeros(patterns)
 
     def recoded(self, new_codes: Mapping[str, Column]) -> "Zeros":
-        """The zeros after levels are renumbered. A pattern goes if a level of it has gone."""
+        """Return the zeros after levels are renumbered, less those whose level has gone."""
         moved = (
             frozenset((n, int(new_codes[n][c]) if n in new_codes else c) for n, c in pattern)
             for pattern in self.patterns

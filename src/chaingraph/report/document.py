@@ -15,7 +15,7 @@ _CONTROLS = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udff
 
 @dataclass(frozen=True)
 class Facts:
-    """Labelled values. Those that are None are left out."""
+    """A list of values, each with its label. A value that is None is left out."""
 
     items: Mapping[str, object]
 
@@ -26,7 +26,7 @@ class Facts:
 
 @dataclass(frozen=True)
 class Notes:
-    """Sentences, each set off from the next."""
+    """A list of sentences, each set off from the next."""
 
     lines: Sequence[str]
 
@@ -101,7 +101,7 @@ Block = str | Paragraph | Facts | Notes | pd.DataFrame | Picture | Graph | Secti
 
 
 def text_of(value: object) -> str:
-    """A value as people read it, with control characters spelt out."""
+    """Return a value as people read it, with control characters spelt out."""
     if isinstance(value, bool | np.bool_):
         value = "yes" if value else "no"
     elif isinstance(value, Integral):
@@ -109,12 +109,12 @@ def text_of(value: object) -> str:
     elif isinstance(value, float):
         value = number(value)
     return re.sub(
-        _CONTROLS, lambda found: ascii(found[0])[1:-1], "" if value is None else str(value)
+        _CONTROLS, lambda match: ascii(match[0])[1:-1], "" if value is None else str(value)
     )
 
 
 def holds_figures(frame: pd.DataFrame) -> list[bool]:
-    """Which columns are of numbers, and so are aligned on the right."""
+    """Say of each column whether it shows only numbers, and so is aligned on the right."""
     return [
         all(re.fullmatch(r"(< )?[-–∞\d,.e+%]*", text_of(value)) for value in column)
         for column in frame.astype(object).to_numpy().T

@@ -28,7 +28,10 @@ _WIDE_FONTS = (
 
 
 def axes(ax: "Axes | None", size: Size) -> "Axes":
-    """The user's axes, or those of a new figure. Ones marked by `rendered` take this size."""
+    """Return the user's axes, or those of a new figure of this size.
+
+    Axes that `rendered` made take the size too, but the user's are never resized.
+    """
     import matplotlib.axes
 
     if ax is None:
@@ -43,7 +46,7 @@ def axes(ax: "Axes | None", size: Size) -> "Axes":
 
 
 def finished(ax: "Axes") -> "Axes":
-    """The axes with all their text taken as it is written, never as mathematics."""
+    """Return the axes, with all their text taken literally and never as mathematics."""
     from matplotlib.text import Text
 
     ax.spines[["top", "right"]].set_visible(False)
@@ -65,7 +68,7 @@ def legend_above(ax: "Axes", **style: Any) -> None:
 
 @cache
 def fonts() -> list[str]:
-    """Matplotlib's own font, and then any that is installed for the scripts that it lacks."""
+    """List Matplotlib's default font, then those installed that have the scripts it lacks."""
     from matplotlib.font_manager import fontManager
 
     installed = {font.name for font in fontManager.ttflist}
@@ -73,7 +76,7 @@ def fonts() -> list[str]:
 
 
 def wrapped(value: object, width: int) -> str:
-    """Lines break at spaces, hyphens and underscores where they can."""
+    """Break a label into lines of about this width, at spaces, hyphens and underscores."""
     breakable = text_of(value).replace("_", "_\u200b ")
     return (
         "\n".join(textwrap.wrap(breakable, width + 2 * breakable.count("\u200b")))
@@ -83,7 +86,7 @@ def wrapped(value: object, width: int) -> str:
 
 
 def rendered(draw: Draw, kind: str) -> bytes:
-    """A picture as "svg", "png" or "pdf", the same bytes every time. Text stays text."""
+    """Draw a picture as "svg", "png" or "pdf". The bytes repeat, and text stays text."""
     import matplotlib
     from matplotlib.figure import Figure
 

@@ -56,7 +56,7 @@ class Markdown:
         return "\n".join(f"- {line}" for line in lines)
 
     def table(self, rows: list[list[str]], figures: list[bool]) -> str:
-        rule = ["--:" if own else "---" for own in figures]
+        rule = ["--:" if numeric else "---" for numeric in figures]
         return "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], rule, *rows[1:]))
 
     def text(self, value: object) -> str:
@@ -67,7 +67,7 @@ class Markdown:
 
 
 class Latex(Markdown):
-    """It needs the packages booktabs and, for quotation marks, fontenc with T1."""
+    """Writes LaTeX that needs the packages booktabs and, for quotation marks, fontenc with T1."""
 
     _SPELT: ClassVar[dict[int, str]] = str.maketrans(
         {
@@ -103,7 +103,7 @@ class Latex(Markdown):
 
     def table(self, rows: list[list[str]], figures: list[bool]) -> str:
         head, *body = (" & ".join(row) + r" \\" for row in rows)
-        start = rf"\begin{{tabular}}{{{''.join('r' if own else 'l' for own in figures)}}}"
+        start = rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in figures)}}}"
         return "\n".join(
             [start, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
         )

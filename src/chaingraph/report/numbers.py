@@ -4,7 +4,7 @@ import math
 
 
 def number(value: float, digits: int = 3) -> str:
-    """A number to about this many significant digits, never rounding its whole part."""
+    """Write a number to about this many significant digits, never rounding its whole part."""
     if math.isnan(value):
         return "–"
     if math.isinf(value):
@@ -18,7 +18,7 @@ def number(value: float, digits: int = 3) -> str:
 
 
 def statistic(value: float | None) -> str | None:
-    """A likelihood or a test statistic, whose differences matter to two decimals."""
+    """Write a log likelihood or a test statistic to two decimals, or return None if unknown."""
     if value is None or math.isnan(value):
         return None
     return f"{round(value, 2) + 0.0:,.2f}"
@@ -29,7 +29,7 @@ def p_text(p: float) -> str:
 
 
 def interval(estimate: float, lower: float, upper: float) -> tuple[str, str]:
-    """An estimate and its interval, with enough digits to tell the ends apart."""
+    """Write an estimate and its interval, with enough digits to tell the ends apart."""
     if not math.isfinite(upper - lower):
         return number(estimate), "–"
     width, size = upper - lower, max(abs(lower), abs(upper))

@@ -37,11 +37,11 @@ class Summary(Document):
         return tables
 
     def to_markdown(self, table: str | None = None) -> str:
-        """All of it, or one of its `tables`."""
+        """Return the summary, or one of its `tables`, as Markdown."""
         return Markdown().document(self) if table is None else Markdown().block(self._table(table))
 
     def to_latex(self, table: str | None = None) -> str:
-        """All of it, or one of its `tables`. It needs booktabs, and fontenc with T1."""
+        """Return the summary, or one of its `tables`. It needs booktabs, and fontenc with T1."""
         return Latex().document(self) if table is None else Latex().block(self._table(table))
 
     def _repr_html_(self) -> str:

@@ -24,7 +24,7 @@ EXAMPLES: dict[str, dict[str, Any]] = {
 
 
 def example(name: str, **options: Any) -> Data:
-    """A bundled data set: "admissions", "nhefs", "pain", "titanic" or "weck".
+    """Read a bundled data set: "admissions", "nhefs", "pain", "titanic" or "weck".
 
     Each option of `read` replaces the one that the data set comes with.
     """

@@ -1,4 +1,4 @@
-"""Delimited text."""
+"""Reading delimited text, such as CSV."""
 
 import csv
 import io
@@ -25,7 +25,7 @@ _SMALL = 2_000_000  # bytes, up to which every column is read as text
 
 
 def read_delimited(content: bytes, name: str, options: FileOptions) -> Raw:
-    """Columns of measurements come back as numbers, and all others as categories of text."""
+    """Read delimited text. Measurements may come back as numbers, and the rest as categories."""
     try:
         return _parsed(content, options.encoding or _encoding(content, name), options)
     except (LookupError, UnicodeError) as error:
@@ -43,7 +43,9 @@ def _encoding(content: bytes, name: str) -> str:
 
     fitting = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
     # Bytes are seldom valid UTF-8 by chance.
-    best = next((own for own in fitting if "utf_8" in own.could_be_from_charset), fitting.best())
+    best = next(
+        (match for match in fitting if "utf_8" in match.could_be_from_charset), fitting.best()
+    )
     if best is None:
         raise DataError(
             f"{name} is not text in UTF-8, UTF-16 or cp1252. Give its `encoding`. If it is a "
@@ -82,7 +84,7 @@ def _parsed(content: bytes, encoding: str, options: FileOptions) -> Raw:
     columns: list[Any] | None = None
     if len(content) > _SMALL and len(labels) == len(head.names) and _has_plain_head(stream(), head):
         columns = read_short_labels(
-            (own for k, own in enumerate(stream()) if k not in skipped), delimiter, head
+            (line for k, line in enumerate(stream()) if k not in skipped), delimiter, head
         )
     if columns is None:
         rows_at_once = max(1, _CELLS_AT_ONCE // len(head.names))
@@ -97,12 +99,12 @@ def _parsed(content: bytes, encoding: str, options: FileOptions) -> Raw:
 
 
 def _has_plain_head(text: io.TextIOWrapper, head: Head) -> bool:
-    """Whether each row down to the names takes one line."""
+    """Say whether each row down to the names takes only one line."""
     return not any(line.count('"') % 2 for line in islice(text, head.number + 1))
 
 
 def _delimiter(lines: list[str]) -> str:
-    """The one that splits most lines alike."""
+    """Return the delimiter that splits the most lines into the same number of cells."""
     if lines and (declared := re.fullmatch(r'"?sep=(.)"?\n', lines[0])):
         return declared[1]
 
@@ -172,8 +174,8 @@ def _joined(parts: list[Any]) -> Any:
     place, labels = pd.factorize(np.concatenate([distinct for _, distinct in parts]))
     starts, kind = np.cumsum([0, *(len(distinct) for _, distinct in parts)]), code_type(len(labels))
     codes = [
-        np.append(place[start:end], -1).astype(kind).take(own)
-        for (own, _), start, end in zip(parts, starts, starts[1:], strict=False)
+        np.append(place[start:end], -1).astype(kind).take(part_codes)
+        for (part_codes, _), start, end in zip(parts, starts, starts[1:], strict=False)
     ]
     return pd.Categorical.from_codes(
         np.concatenate(codes), pd.Index(labels, dtype=object), validate=False

@@ -29,7 +29,7 @@ class Head:
 
     @classmethod
     def of(cls, rows: Iterable[Row], options: FileOptions) -> "Head":
-        """The first row that names every column in use. What stands above it is a title."""
+        """Find the first row that names every column in use. What stands above it is a title."""
         cleaned = (
             (k, [cell.strip() for cell in row])
             for k, row in enumerate(rows)
@@ -74,7 +74,10 @@ class Head:
 
     @classmethod
     def _at(cls, filled: Sequence[tuple[int, Row]], place: int, full: bool, width: int) -> "Head":
-        """The rows have `width` cells, and are `full` if the last of those is in use."""
+        """Make the head whose names are at this place.
+
+        Most rows have `width` cells, and `full` says that the last of those is in use.
+        """
         (number, names), body = filled[place], [row for _, row in filled[place + 1 :]]
         if len(names) == width - 1 > 1 and full:
             firsts = [row[0] for row in body]
@@ -104,7 +107,11 @@ def _place_of(header: int, filled: Sequence[tuple[int, Row]]) -> int:
 
 
 def _first_with_names(filled: Sequence[tuple[int, Row]], place: int, width: int) -> int:
-    """A full row that looks like data is not the header: then some column has no name, or all."""
+    """Return the nearest row at or above `place` that holds names, or raise if there is none.
+
+    A full row that looks like data is not the header. It was picked only because the true header
+    leaves some column unnamed, or because there is no header.
+    """
     for index in range(place, -1, -1):
         row = filled[index][1]
         below = [
@@ -112,8 +119,8 @@ def _first_with_names(filled: Sequence[tuple[int, Row]], place: int, width: int)
             for j in range(len(row))
         ]
         cells = [
-            (cell, cell in own, is_number(cell))
-            for cell, own in zip(row, below, strict=True)
+            (cell, cell in column, is_number(cell))
+            for cell, column in zip(row, below, strict=True)
             if cell
         ]
         # Years or item numbers may be names, if they rise and do not recur below.
@@ -135,7 +142,7 @@ def _first_with_names(filled: Sequence[tuple[int, Row]], place: int, width: int)
 def _stands_apart(
     filled: Sequence[tuple[int, Row]], index: int, header: int, options: FileOptions
 ) -> bool:
-    """Whether each cell of a row is unlike the rest of its column."""
+    """Say whether most cells of a row are unlike the rest of their columns."""
     row, names, odd = filled[index][1], filled[header][1], []
     for j, cell in (
         (j, cell) for j, cell in enumerate(row) if cell and cell.casefold() not in MISSING_NUMBERS
@@ -150,7 +157,7 @@ def _stands_apart(
 
 
 def without_footer(frame: pd.DataFrame, options: FileOptions) -> tuple[pd.DataFrame, list[Note]]:
-    """The rows less those skipped from the end, and less any lines of text below the table."""
+    """Drop the rows skipped from the end, and with a note any lines of text below the table."""
     tail = frame.tail(SAMPLE).to_numpy(object)
     filled = ~pd.isna(tail)
     filled[filled] = [not (isinstance(cell, str) and not cell.strip()) for cell in tail[filled]]

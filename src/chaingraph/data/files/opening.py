@@ -1,4 +1,4 @@
-"""From a path, standard input or an open file to the reader of its format."""
+"""How a path, standard input or an open file reaches the reader of its format."""
 
 import bz2
 import gzip
@@ -53,7 +53,7 @@ def read_file(source: Any, options: FileOptions) -> Raw:
 
 
 def parquet_values(path: str) -> int:
-    """Rows times columns, from the file's footer."""
+    """Return the number of rows times the number of columns, from the file's footer."""
     with _reading_parquet(PurePath(path).name):
         footer = pyarrow.parquet.read_metadata(path)
     return int(footer.num_rows * footer.num_columns)
@@ -69,7 +69,7 @@ def _reading_parquet(name: str) -> Iterator[None]:
 
 
 def _content(source: Any) -> tuple[PurePath, bytes]:
-    """The bytes without their compression, and the name that says what they are."""
+    """Return the name that tells the format, and the bytes after any decompression."""
     if source == "-":
         source = sys.stdin.buffer
     name = PurePath(
@@ -111,9 +111,9 @@ def _content(source: Any) -> tuple[PurePath, bytes]:
 
 def _only_member(archive: zipfile.ZipFile, name: str) -> tuple[PurePath, bytes]:
     members = [
-        own
-        for own in archive.namelist()
-        if not own.endswith("/") and not PurePath(own).name.startswith(".")
+        member
+        for member in archive.namelist()
+        if not member.endswith("/") and not PurePath(member).name.startswith(".")
     ]
     if len(members) != 1:
         raise DataError(

@@ -20,7 +20,7 @@ _MOST_LABELS = 1000
 def read_short_labels(
     lines: Iterable[str], delimiter: str, head: Head
 ) -> list[pd.Categorical] | None:
-    """The columns, or None if some row is ragged or some cell is not such a label."""
+    """Return the columns, or None if some row is ragged or some cell is not a short label."""
     longest, count = max(len(cell) for row in head.body for cell in row), len(head.names)
     width = next((width for width in (2, 4, 8) if longest < width), None)
     if width is None or delimiter == " ":
@@ -33,7 +33,7 @@ def read_short_labels(
         except ValueError:
             return None
         place, distinct = pd.factorize(cells.view(f"u{width}").ravel())
-        labels = [own.decode("latin-1") for own in distinct.view(f"S{width}").tolist()]
+        labels = [cell.decode("latin-1") for cell in distinct.view(f"S{width}").tolist()]
         codes = [known.setdefault(label.lstrip(" "), len(known)) for label in labels]
         cut = any(len(label) == width or '"' in label or "\n" in label for label in labels)
         if cut or len(known) > _MOST_LABELS or cells.shape != (len(batch), count):
@@ -44,11 +44,13 @@ def read_short_labels(
     names, columns = np.array(list(known), dtype=object), []
     for column in np.hstack(blocks):
         used = np.flatnonzero(np.bincount(column)[1:]) + 1
-        own = np.full(len(known), -1, column.dtype)
-        own[used] = np.arange(len(used))
-        own_codes = column - 1 if np.array_equal(used - 1, own[used]) else own.take(column)
+        renumbered = np.full(len(known), -1, column.dtype)
+        renumbered[used] = np.arange(len(used))
+        column_codes = (
+            column - 1 if np.array_equal(used - 1, renumbered[used]) else renumbered.take(column)
+        )
         levels = pd.Index(names[used], dtype=object)
-        columns.append(pd.Categorical.from_codes(own_codes, levels, validate=False))
+        columns.append(pd.Categorical.from_codes(column_codes, levels, validate=False))
     return columns
 
 

@@ -36,9 +36,9 @@ def read_statistical(
         if ending in (".sas7bdat", ".xpt") and (catalog := _catalog(name, folder)):
             formats = pyreadstat.read_sas7bcat(catalog, encoding=encoding)[1].value_labels
             labels = {
-                column: formats[own]
-                for column, own in about.variable_to_label.items()
-                if own in formats
+                column: formats[format_name]
+                for column, format_name in about.variable_to_label.items()
+                if format_name in formats
             }
             notes.append(inform("catalog of labels", file=catalog.name))
     except (
@@ -58,17 +58,17 @@ def read_statistical(
         letters = about.missing_user_values.get(column, [])
 
         def is_declared(value: Any, ranges: Any = ranges, letters: Any = letters) -> bool:
-            return value in letters or any(own["lo"] <= value <= own["hi"] for own in ranges)
+            return value in letters or any(span["lo"] <= value <= span["hi"] for span in ranges)
 
-        if found := [
+        if declared := [
             value
             for value in (values.dropna().unique() if ranges or letters else ())
             if is_declared(value)
         ]:
-            named = [(as_level(v), str(codes[v]) if v in codes else None) for v in sorted(found)]
-            rows = int(values.isin(found).sum())
+            named = [(as_level(v), str(codes[v]) if v in codes else None) for v in sorted(declared)]
+            rows = int(values.isin(declared).sum())
             notes.append(inform("declared missing", column=column, codes=named, rows=rows))
-            frame[column] = values.mask(values.isin(found)).infer_objects()
+            frame[column] = values.mask(values.isin(declared)).infer_objects()
         numeric = pd.api.types.is_numeric_dtype(frame[column])
         usable = [
             code for code in codes if isinstance(code, str) != numeric and not is_declared(code)
@@ -81,6 +81,6 @@ def read_statistical(
 
 
 def _catalog(name: PurePath, folder: Path | None) -> Path | None:
-    """SAS keeps value labels in a file of their own."""
+    """Return the file beside a SAS data set that holds its value labels, if there is one."""
     paths = [folder / f"{stem}.sas7bcat" for stem in (name.stem, "formats")] if folder else []
     return next((path for path in paths if path.is_file()), None)

@@ -28,7 +28,10 @@ Coder = Callable[[Any], Column]
 
 
 class _Tally(NamedTuple):
-    """Distinct values with their people. Of very many, only the ends and the `codes` are kept."""
+    """The distinct values of a column, with the number of people who have each.
+
+    If there are very many, only the lowest, the highest and the missing `codes` are kept.
+    """
 
     values: Column
     people: Floats
@@ -46,8 +49,10 @@ class _Tally(NamedTuple):
             return cls(values, people.astype(np.float64), codes).trimmed()
         coded = array.dictionary_encode()
         people = np.bincount(coded.indices.to_numpy(), None if weights is None else weights[seen])
-        own = cls(coded.dictionary.to_numpy(zero_copy_only=False), people.astype(np.float64), codes)
-        return own.joined(own._replace(values=own.values[:0], people=own.people[:0]))
+        tally = cls(
+            coded.dictionary.to_numpy(zero_copy_only=False), people.astype(np.float64), codes
+        )
+        return tally.joined(tally._replace(values=tally.values[:0], people=tally.people[:0]))
 
     def joined(self, other: "_Tally") -> "_Tally":
         values, place = np.unique(np.concatenate([self.values, other.values]), return_inverse=True)
@@ -63,31 +68,33 @@ class _Tally(NamedTuple):
 def read_stored(
     store: Store, declarations: Mapping[str, Declaration], count: str | None, decimal: str | None
 ) -> tuple[dict[str, Typed], Table]:
-    """The declared columns as they would be typed in memory, and the table of the usable ones."""
+    """Type the columns as they would be in memory, and return a table of the usable ones too."""
     codes = {
         name: [
-            float(key) for code in own.missing_codes if not isinstance(key := level_key(code), str)
+            float(key)
+            for code in declared.missing_codes
+            if not isinstance(key := level_key(code), str)
         ]
-        for name, own in declarations.items()
+        for name, declared in declarations.items()
     }
 
     def tallies(batch: Batch, rows: int) -> list[_Tally]:
         weights = None if count is None else _counts(count, batch[count])
-        return [_Tally.of(name, batch[name], weights, own) for name, own in codes.items()]
+        return [_Tally.of(name, batch[name], weights, codes[name]) for name in codes]
 
     names = [*codes, *([] if count is None else [count])]
-    found = store.fold(names, tallies, lambda a, b: list(map(_Tally.joined, a, b)))
-    if found is None:
+    totals = store.fold(names, tallies, lambda a, b: list(map(_Tally.joined, a, b)))
+    if totals is None:
         raise DataError("The table has no rows of data.")
     columns, coders = {}, {}
-    for (name, declared), tally in zip(declarations.items(), found, strict=True):
+    for (name, declared), tally in zip(declarations.items(), totals, strict=True):
         frame = store.typed(name, pd.Series(tally.values)).to_frame(name)
-        words = [name] * (not declared.discrete and name not in store.kinds)
+        words = [] if declared.discrete or name in store.kinds else [name]
         frame, spelt = with_plain_numbers(frame, words, decimal, False)
-        columns[name] = own = typed(name, frame[name], tally.people, declared)
-        own.notes[:0] = spelt
-        if not own.objection:
-            coders[name] = _coder(name, tally.values, own.column)
+        columns[name] = column = typed(name, frame[name], tally.people, declared)
+        column.notes[:0] = spelt
+        if not column.objection:
+            coders[name] = _coder(name, tally.values, column.column)
     sizes = {n: len(columns[n].variable.labels) for n in coders if columns[n].variable.is_discrete}
     return columns, Streamed(Feed(_Coded(store, coders, count), sizes, frozenset(coders)), coders)
 
@@ -176,7 +183,8 @@ def _counts(name: str, array: Any) -> Floats:
         if _is_numeric(_plain(array))
         else np.full(len(array), np.nan)
     )
-    for row in not_counts(counts):
+    if len(wrong := not_counts(counts)):
+        row = wrong[0]
         raise DataError(
             f"{name} holds {array[row].as_py()!r}, but counts are whole numbers of people, 0 or "
             "more. Correct it. Sampling weights are not counts, and cannot be used."

@@ -31,15 +31,18 @@ class Store(ABC):
     def fold(
         self, names: Iterable[str], kernel: Kernel[Part], combine: Callable[[Part, Part], Part]
     ) -> Part | None:
-        """One pass. The kernel is also told the length of its batch, and may give None."""
+        """Pass over the rows once, and combine the results of the kernel on each batch.
+
+        The kernel is also told the length of its batch, and may return None.
+        """
         listed = list(names)
         nothing: tuple[int, Part | None] = 0, None
 
         def summed(batches: Iterable[Any]) -> tuple[int, Part | None]:
             results = (
-                (len(own), kernel(dict(zip(listed, own.columns, strict=False)), len(own)))
-                for own in batches
-                if len(own)
+                (len(batch), kernel(dict(zip(listed, batch.columns, strict=False)), len(batch)))
+                for batch in batches
+                if len(batch)
             )
             return reduce(both, results, nothing)
 
@@ -51,21 +54,21 @@ class Store(ABC):
                 return rows + more, other if one is None else one
             return rows + more, combine(one, other)
 
-        rows, found = reduce(both, self._summed(self._numbered(listed), summed), nothing)
+        rows, total = reduce(both, self._summed(self._numbered(listed), summed), nothing)
         if rows != self.rows:
             raise DataError(
                 f"There were {self.rows:,} rows when the data were read, and now there are "
                 f"{rows:,}. Read them again, from a source that does not change."
             )
-        return found
+        return total
 
     def frame(self) -> pd.DataFrame:
-        """All the rows, in memory."""
+        """Load all the rows into memory."""
         frame: pd.DataFrame = self._whole().rename_columns(list(self.names)).to_pandas()
         return frame.assign(**{name: self.typed(name, frame[name]) for name in self.kinds})
 
     def typed(self, name: str, values: "pd.Series[Any]") -> "pd.Series[Any]":
-        """Values of the kind that their column was saved as, which the engine forgets."""
+        """Restore the type that a column was saved with, which the engine forgets."""
         if (kind := self.kinds.get(name)) is None:
             return values
         if not isinstance(kind, pd.CategoricalDtype):
@@ -75,13 +78,13 @@ class Store(ABC):
 
     @abstractmethod
     def sample(self, names: Sequence[str], share: float) -> "Store":
-        """A random share of the rows, which the engine keeps at hand."""
+        """Return a random share of the rows, which the engine keeps at hand."""
 
     @abstractmethod
     def _summed(
         self, columns: list[str], summed: Callable[[Iterable[Any]], Part]
     ) -> Iterable[Part]:
-        """`summed` of each partition's batches."""
+        """Apply `summed` to the batches of each partition, and return the results."""
 
     @abstractmethod
     def _whole(self) -> Any: ...
@@ -103,8 +106,8 @@ class ParquetStore(Store):
         files = _parquet_files(path)
         keys = {
             part.partition("=")[0]
-            for own in files
-            for part in own.relative_to(path).parts[:-1]
+            for file in files
+            for part in file.relative_to(path).parts[:-1]
             if "=" in part
         }
         options = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
@@ -117,7 +120,7 @@ class ParquetStore(Store):
                 stated = first.schema_arrow.names
                 head = next(first.iter_batches(1), first.schema_arrow.empty_table())
             relation = connection.read_parquet(
-                [glob.escape(str(own)) for own in files],
+                [glob.escape(str(file)) for file in files],
                 hive_partitioning=bool(keys),
                 union_by_name=len(files) > 1,
             )
@@ -145,7 +148,7 @@ class ParquetStore(Store):
 
     def sample(self, names: Sequence[str], share: float) -> "ParquetStore":
         view = f"{self.view}_sample"
-        columns = ", ".join(f"{own} AS c{k}" for k, own in enumerate(self._numbered(names)))
+        columns = ", ".join(f"{column} AS c{k}" for k, column in enumerate(self._numbered(names)))
         [(rows,)] = self.connection.execute(
             f"CREATE TABLE {view} AS SELECT {columns} FROM {self.view} "
             f"USING SAMPLE {100 * share:.12f} PERCENT (bernoulli, 0)"
@@ -172,7 +175,7 @@ class ParquetStore(Store):
 
 @dataclass(frozen=True)
 class SparkStore(Store):
-    """Kernels run on the workers, which therefore need this package too."""
+    """The rows of a Spark frame. Kernels run on the workers, which need this package too."""
 
     numbered: Any
 
@@ -189,34 +192,36 @@ class SparkStore(Store):
         self, columns: list[str], summed: Callable[[Iterable[Any]], Part]
     ) -> Iterable[Part]:
         def partition(batches: Iterable[Any]) -> Iterator[Any]:
-            found: Part | Error
+            outcome: Part | Error
             try:
-                found = summed(batches)
+                outcome = summed(batches)
             except Error as error:
-                found = DataError(str(error)) if isinstance(error, DataError) else error
-            yield pa.record_batch({"found": [pickle.dumps(found)]})
+                outcome = DataError(str(error)) if isinstance(error, DataError) else error
+            yield pa.record_batch({"outcome": [pickle.dumps(outcome)]})
 
         for [packed] in (
-            self.numbered.select(*columns or ["c0"]).mapInArrow(partition, "found binary").collect()
+            self.numbered.select(*columns or ["c0"])
+            .mapInArrow(partition, "outcome binary")
+            .collect()
         ):
-            if isinstance(found := pickle.loads(packed), Error):
-                raise found
-            yield found
+            if isinstance(outcome := pickle.loads(packed), Error):
+                raise outcome
+            yield outcome
 
     def _whole(self) -> Any:
         return self.numbered.toArrow()
 
 
 def _parquet_files(path: Path) -> list[Path]:
-    """Names that start with a dot or an underscore are what writers leave beside the data."""
-    found = [
-        own
-        for own in (sorted(path.rglob("*")) if path.is_dir() else [path])
-        if own.is_file() and not any(part[0] in "._" for part in own.relative_to(path).parts)
+    """List the data files, less those that writers hide with a leading dot or underscore."""
+    files = [
+        file
+        for file in (sorted(path.rglob("*")) if path.is_dir() else [path])
+        if file.is_file() and not any(part[0] in "._" for part in file.relative_to(path).parts)
     ]
-    if not found:
+    if not files:
         raise DataError(f"{path.name} is a folder with no Parquet file. Name a file.")
-    return found
+    return files
 
 
 def _unreadable(name: str, error: Exception) -> DataError:

@@ -20,11 +20,14 @@ _DOT = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"})
 
 @dataclass(frozen=True, repr=False)
 class Diagram(Elements):
-    """A box for each block, the explanatory first. `measure` says what an edge's width shows."""
+    """A chain graph that is drawn with a box for each block, the explanatory ones first.
+
+    `measure` says what the width of an edge shows.
+    """
 
     @classmethod
     def of(cls, graph: "nx.Graph[str]", events: Mapping[str, str] | None = None) -> "Diagram":
-        """From the graph of a model or a fit."""
+        """Make the diagram of the graph of a model or a fit."""
         conditional = any(about["given"] for about in graph.nodes.values())
         nodes = [
             Node(
@@ -41,9 +44,10 @@ class Diagram(Elements):
         return cls(nodes, [Edge(source, target) for source, target in sorted(pairs)])
 
     def around(self, *names: str) -> "Diagram":
-        """Only these variables and their neighbours, which helps in a large graph."""
+        """Keep only these variables and their neighbours, which helps in a large graph."""
         known = [node.name for node in self.nodes]
-        for name in (name for name in names if name not in known):
+        if unknown := [name for name in names if name not in known]:
+            name = unknown[0]
             raise ModelError(
                 f"There is no variable {name!r} in the graph. {suggestion(name, known)}"
             )
@@ -69,7 +73,10 @@ class Diagram(Elements):
         )
 
     def to_networkx(self) -> "nx.DiGraph[str]":
-        """Both directions stand for a line. Edges have their `strength` and `sign`, if known."""
+        """Return a directed graph, in which a line is a pair of opposite arrows.
+
+        Edges have the attributes `strength` and `sign`, if those are known.
+        """
         graph: nx.DiGraph[str] = nx.DiGraph()
         graph.add_nodes_from(
             (n.name, {"block": n.block, "continuous": n.continuous, "given": n.given})
@@ -83,7 +90,7 @@ class Diagram(Elements):
         return graph
 
     def to_dot(self, *, leftward: bool = False) -> str:
-        """For Graphviz. Nodes are numbered, and their names are only labels."""
+        """Return the graph for Graphviz. Nodes are numbered, and their names are only labels."""
         number = {node.name: index for index, node in enumerate(self.nodes)}
         block_of = {node.name: node.block for node in self.nodes}
         blocks = sorted(set(block_of.values()))
@@ -94,14 +101,15 @@ class Diagram(Elements):
         for block in blocks:
             lines.append(f"subgraph cluster_{block} {{ margin=30;")
             for node in (node for node in self.nodes if node.block == block):
-                label = text_of(node.name + f"\n({node.event})" * bool(node.event)).translate(_DOT)
+                text = f"{node.name}\n({node.event})" if node.event else node.name
+                label = text_of(text).translate(_DOT)
                 fill = "white" if node.continuous else "black"
                 lines.append(f'  n{number[node.name]} [xlabel="{label}", fillcolor={fill}];')
             lines.append("}")
         for edge in self.edges:
             style = f'penwidth={edge.width:.2f}, color="{COLOURS[edge.sign]}"'
             if block_of[edge.source] == block_of[edge.target]:
-                style += ", dir=none" + ", constraint=false" * (len(blocks) > 1)
+                style += ", dir=none, constraint=false" if len(blocks) > 1 else ", dir=none"
             lines.append(f"n{number[edge.source]} -> n{number[edge.target]} [{style}];")
         return "digraph chain {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
 

@@ -41,7 +41,7 @@ class Drawing:
         signed = {name for edge in diagram.edges if edge.sign for name in edge[:2]}
         self.names = [wrapped(node.name, 16) for node in nodes]
         self.events = [
-            wrapped(f"({node.event})", 20) * bool(node.event and node.name in signed)
+            wrapped(f"({node.event})", 20) if node.event and node.name in signed else ""
             for node in nodes
         ]
         sizes = [
@@ -164,7 +164,7 @@ class Drawing:
         )
 
     def _signs(self) -> None:
-        """Each goes where its edge is furthest from everything else."""
+        """Mark the sign of each edge at the point that is furthest from everything else."""
         taken = [*self.placement.positions, *self.centres]
         for index, (edge, curve) in enumerate(zip(self.diagram.edges, self.curves, strict=True)):
             if edge.sign:
@@ -177,7 +177,7 @@ class Drawing:
                 self._sign(taken[-1], edge.sign, f"edge-{index}-sign")
 
     def _sign(self, spot: Points, sign: int, name: str | None = None) -> None:
-        """A small square, which cannot be taken for a node."""
+        """Draw a plus or a minus on a small square, which cannot be taken for a node."""
         self.ax.add_patch(
             FancyBboxPatch(
                 tuple(spot - 2.5), 5, 5, "round,pad=1.2", fc=COLOURS[sign], lw=0, zorder=3, gid=name
@@ -256,7 +256,7 @@ class Drawing:
         )
 
     def _keys(self) -> Iterator[tuple[str, Callable[[Points], object]]]:
-        """The legend, of only what the drawing has."""
+        """Yield the words and the symbol of each entry of the legend that the drawing needs."""
         nodes, edges = self.diagram.nodes, self.diagram.edges
 
         def sample(edge: Edge, arrow: bool, spot: Points) -> None:
@@ -275,7 +275,7 @@ class Drawing:
 
         for continuous in sorted({node.continuous for node in nodes}):
             yield "continuous" if continuous else "discrete", partial(dot, continuous)
-        for arrow in sorted({bool(np.ptp(own)) for own in self.blocks[self.ends]}, reverse=True):
+        for arrow in sorted({bool(np.ptp(pair)) for pair in self.blocks[self.ends]}, reverse=True):
             yield (
                 "to a response" if arrow else "within a block",
                 partial(sample, Edge("", ""), arrow),
@@ -291,7 +291,11 @@ class Drawing:
 
 
 def _extent(text: str, size: float) -> tuple[float, float]:
-    """Wide scripts may be drawn in a font that is not here, so each sign gets a full square."""
+    """Return the width and the height of a text, in points.
+
+    The viewer may draw wide scripts in a font that is not installed here, so each of their
+    characters is allowed a full square.
+    """
     font, lines = FontProperties(family=fonts(), size=size), text.splitlines()
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         widths = [

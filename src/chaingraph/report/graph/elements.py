@@ -19,7 +19,7 @@ class Node(NamedTuple):
 
 
 class Edge(NamedTuple):
-    """An arrow if its ends are in different blocks, and otherwise a line."""
+    """An edge is drawn as an arrow if its ends are in different blocks, and otherwise as a line."""
 
     source: str
     target: str

@@ -22,7 +22,7 @@ class Placement:
 
     @classmethod
     def of(cls, blocks: Indices, labels: Points, ends: Indices) -> "Placement":
-        """`labels` has each node's width and height, and `ends` the two nodes of each edge."""
+        """Place the nodes, from the width and height of each label and the ends of each edge."""
         slots, bands = _slots(blocks, labels, ends)
         wishes = _by_stress(len(blocks), ends, blocks)
         search = _Search(slots, blocks, labels, ends)
@@ -30,19 +30,19 @@ class Placement:
         search.improve()
         positions, lean, shift = search.positions, np.zeros_like(bands), 0.0
         for block, (left, right) in enumerate(bands):  # close up the columns that stayed empty
-            own = blocks == block
-            low = (positions[own, 0] - labels[own, 0] / 2).min() - 16
-            high = (positions[own, 0] + labels[own, 0] / 2).max() + 16
+            members = blocks == block
+            low = (positions[members, 0] - labels[members, 0] / 2).min() - 16
+            high = (positions[members, 0] + labels[members, 0] / 2).max() + 16
             low, high = min(low, (low + high) / 2 - 28), max(high, (low + high) / 2 + 28)
             shift += left - low
-            positions[own, 0] += shift
+            positions[members, 0] += shift
             lean[block] = low + shift, high + shift
             shift -= right - high
         return cls(positions, lean)
 
 
 def _slots(blocks: Indices, labels: Points, ends: Indices) -> tuple[list[Points], Points]:
-    """For each block, slots in columns that are offset like bricks."""
+    """Return each block's slots for nodes, offset like bricks, and its left and right ends."""
     counts, (first, second) = np.bincount(blocks), blocks[ends].T
     rise, shapes = labels[:, 1].max() + 34, []
     for block, count in enumerate(counts):
@@ -87,7 +87,7 @@ def _slots(blocks: Indices, labels: Points, ends: Indices) -> tuple[list[Points]
 
 
 def _by_stress(count: int, ends: Indices, blocks: Indices) -> Points:
-    """Points whose distances follow those in the graph (Gansner, Koren & North 2004)."""
+    """Return points whose distances follow those in the graph (Gansner, Koren & North 2004)."""
     from scipy.sparse.csgraph import shortest_path
 
     joined = sparse.csr_array((np.ones(len(ends)), (ends[:, 0], ends[:, 1])), (count, count))
@@ -122,12 +122,14 @@ class _Search:
         from scipy.optimize import linear_sum_assignment
 
         for block, slots in enumerate(self.slots):
-            own = np.flatnonzero(self.blocks == block)
-            spread = np.ptp(wishes[own], axis=0)
-            scaled = (wishes[own] - wishes[own].min(axis=0) + 1e-9) / (spread + 2e-9)
+            members = np.flatnonzero(self.blocks == block)
+            spread = np.ptp(wishes[members], axis=0)
+            scaled = (wishes[members] - wishes[members].min(axis=0) + 1e-9) / (spread + 2e-9)
             wanted = slots.min(axis=0) + scaled * np.ptp(slots, axis=0)
-            self.slot[own] = linear_sum_assignment(((wanted[:, None] - slots) ** 2).sum(axis=2))[1]
-            self.positions[own] = slots[self.slot[own]]
+            self.slot[members] = linear_sum_assignment(
+                ((wanted[:, None] - slots) ** 2).sum(axis=2)
+            )[1]
+            self.positions[members] = slots[self.slot[members]]
 
     def improve(self) -> None:
         count, trials = len(self.blocks), _MOST_TRIALS // max(1, len(self.ends) // 300)
@@ -146,12 +148,12 @@ class _Search:
                 return
 
     def _try(self, node: int, slot: int) -> bool:
-        """Move to a slot, or swap with its holder, if that is better."""
+        """Move a node to a slot, swapping with any holder, if that is better. Say if it moved."""
         block, old = self.blocks[node], self.slot[node]
         nodes = np.array(
             [node, *np.flatnonzero((self.blocks == block) & (self.slot == slot) & (slot != old))]
         )
-        own = np.unique(np.concatenate([self.incident[each] for each in nodes]))
+        edges = np.unique(np.concatenate([self.incident[each] for each in nodes]))
 
         def put(*slots: int) -> None:
             self.slot[nodes] = slots[: len(nodes)]
@@ -161,14 +163,16 @@ class _Search:
         for each in nodes:
             if each not in self.clashes:
                 self.clashes[each] = self._clashes(np.array([each]), self.incident[each])
-        length = self._length(own)
+        length = self._length(edges)
         put(slot, old)
-        if (extra := self._length(own) - length) < sum(self.clashes[each] for each in nodes) - 1e-9:
-            after = self._clashes(nodes, own)
+        if (extra := self._length(edges) - length) < sum(
+            self.clashes[each] for each in nodes
+        ) - 1e-9:
+            after = self._clashes(nodes, edges)
             put(old, slot)
             if (
                 extra + after
-                < (self._clashes(nodes, own) if len(nodes) > 1 else self.clashes[node]) - 1e-9
+                < (self._clashes(nodes, edges) if len(nodes) > 1 else self.clashes[node]) - 1e-9
             ):
                 put(slot, old)
                 self.clashes.clear()
@@ -180,8 +184,8 @@ class _Search:
         along = self.positions[self.ends[edges, 0]] - self.positions[self.ends[edges, 1]]
         return float(((np.hypot(*along.T) / 100) ** 1.5).sum())
 
-    def _clashes(self, nodes: Indices, own: Indices) -> float:
-        """The cost of the crossings and near misses of these nodes and of their `own` edges."""
+    def _clashes(self, nodes: Indices, edges: Indices) -> float:
+        """Return the cost of the crossings and near misses of these nodes and their edges."""
         starts, stops = self.positions[self.ends[:, 0]], self.positions[self.ends[:, 1]]
         along = stops - starts
         lengths = np.hypot(*along.T)
@@ -193,13 +197,15 @@ class _Search:
             )
 
         everything = slice(None)
-        astride = side(own, starts) * side(own, stops) < -1e-6
-        straddled = side(everything, starts[own]) * side(everything, stops[own]) < -1e-6
+        astride = side(edges, starts) * side(edges, stops) < -1e-6
+        straddled = side(everything, starts[edges]) * side(everything, stops[edges]) < -1e-6
         crossings = astride & straddled.T
-        shared = (self.ends[own, None, :, None] == self.ends[:, None]).any(axis=(2, 3))
-        parallel = shared & (np.abs(along[own] @ along.T) > 0.985 * np.outer(lengths[own], lengths))
-        others = np.setdiff1d(np.arange(len(self.ends)), own, assume_unique=True)
-        blocked = self._obstructions(own, np.arange(len(self.blocks))) + self._obstructions(
+        shared = (self.ends[edges, None, :, None] == self.ends[:, None]).any(axis=(2, 3))
+        parallel = shared & (
+            np.abs(along[edges] @ along.T) > 0.985 * np.outer(lengths[edges], lengths)
+        )
+        others = np.setdiff1d(np.arange(len(self.ends)), edges, assume_unique=True)
+        blocked = self._obstructions(edges, np.arange(len(self.blocks))) + self._obstructions(
             others, nodes
         )
         return float(

@@ -13,27 +13,27 @@ _LABEL_COST, _OUTSIDE_COST, _OVERLAP_COST, _BEND_COST = 6.0, 3.0, 0.3, 0.035
 
 
 def label_boxes(placement: Placement, blocks: Indices, labels: Points, ends: Indices) -> Points:
-    """The centre of each label: above its node, or on another side that is clearer and has room."""
+    """Return the centre of each label: above its node, unless another side is clearer."""
     positions, sides = placement.positions, np.array([(0, 1), (0, -1), (1, 0), (-1, 0)])
     options = positions[:, None] + sides * (labels / 2 + _GAP)[:, None]
     centres, starts = options[:, 0].copy(), positions[ends[:, 0]]
     along = positions[ends[:, 1]] - starts
     for node in np.tile(np.argsort(positions[:, 1], kind="stable"), 2):
-        own = options[node, :, None]
+        candidates = options[node, :, None]
         half = labels[node] / 2
         left, right = placement.bands[blocks[node]]
-        crowded = (np.abs(centres - own) < labels / 2 + half + 4).all(axis=2)
-        crowded |= (np.abs(positions - own) < half + 2.5 * RADIUS).all(axis=2)
+        crowded = (np.abs(centres - candidates) < labels / 2 + half + 4).all(axis=2)
+        crowded |= (np.abs(positions - candidates) < half + 2.5 * RADIUS).all(axis=2)
         crowded[:, node] = False
         barred = (
             crowded.any(axis=1)
-            | (own[:, 0, 0] - half[0] < left + 3)
-            | (own[:, 0, 0] + half[0] > right - 3)
+            | (candidates[:, 0, 0] - half[0] < left + 3)
+            | (candidates[:, 0, 0] + half[0] > right - 3)
         )
         # The share of each straight edge that would lie under the label.
         limits = np.array(
             [
-                (own + side * (half + 2) - starts) / np.where(along == 0, 1e-9, along)
+                (candidates + side * (half + 2) - starts) / np.where(along == 0, 1e-9, along)
                 for side in (-1, 1)
             ]
         )
@@ -49,7 +49,7 @@ def label_boxes(placement: Placement, blocks: Indices, labels: Points, ends: Ind
 def routes(
     placement: Placement, blocks: Indices, labels: Points, centres: Points, ends: Indices
 ) -> list[Points]:
-    """A cubic curve for each edge, as points from rim to rim. Short edges choose first."""
+    """Return a cubic curve for each edge, as points from rim to rim. Short edges choose first."""
     positions = placement.positions
     origin = positions.min(axis=0) - _MARGIN
     shape = ((np.ptp(positions, axis=0) + 2 * _MARGIN) / _CELL).astype(np.intp) + 1
@@ -70,7 +70,7 @@ def routes(
     bends = np.array(np.meshgrid(offsets, offsets)).reshape(2, -1).T
     strain = np.abs(bends).sum(axis=1) + 1.5 * np.abs(bends[:, 0] - bends[:, 1])
     low, high = positions[:, 1].min() - 34, positions[:, 1].max() + 34
-    found: dict[int, Points] = {}
+    routed: dict[int, Points] = {}
     for edge in np.argsort(
         np.hypot(*(positions[ends[:, 0]] - positions[ends[:, 1]]).T), kind="stable"
     ):
@@ -100,12 +100,12 @@ def routes(
         best = int((costs.sum(axis=1) + _BEND_COST * strain * (0.5 + 100 / length)).argmin())
         for nudge in (-1, 0, 1):
             used[x[best], np.clip(y[best] + nudge, 0, shape[1] - 1)] = True
-        found[edge] = trimmed(trimmed(curves[best], RADIUS + 1)[::-1], RADIUS + 1)[::-1]
-    return [found[edge] for edge in range(len(ends))]
+        routed[edge] = trimmed(trimmed(curves[best], RADIUS + 1)[::-1], RADIUS + 1)[::-1]
+    return [routed[edge] for edge in range(len(ends))]
 
 
 def trimmed(curve: Points, length: float) -> Points:
-    """The curve less this much of its end."""
+    """Return the curve with this length cut off its end."""
     run = np.concatenate([[0], np.hypot(*np.diff(curve, axis=0).T).cumsum()])
     end = [np.interp(run[-1] - length, run, curve[:, axis]) for axis in (0, 1)]
     return np.vstack([curve[run < run[-1] - length], end])

@@ -35,7 +35,7 @@ def diagram_of(model: Any) -> Diagram:
 
 @diagram_of.register(Fit)
 def _of_fit(fit: Fit[Any]) -> Diagram:
-    """For a slope, z / √(z² + n) is the partial correlation."""
+    """Take an edge's strength as z / √(z² + n), which for a slope is the partial correlation."""
     variables, effects = fit.variables, fit.effects_by_pair()
     events = {name: str(v.labels[1]) for name, v in variables.items() if len(v.labels) == 2}
     people = {name: step.n for step in step_fits(fit) for name in step.model.responses}
@@ -60,7 +60,7 @@ def _of_fit(fit: Fit[Any]) -> Diagram:
 
 @diagram_of.register
 def _of_analysis(analysis: Analysis) -> Diagram:
-    """The width is √(1 − exp(−G²/n)), for the likelihood ratio G² of dropping the edge."""
+    """Take an edge's strength as √(1 − exp(−G²/n)), where G² is the test of dropping it."""
     diagram = _of_fit(analysis.fit)
     if analysis.present is None:
         return diagram
@@ -75,7 +75,7 @@ def _of_analysis(analysis: Analysis) -> Diagram:
 
 @diagram_of.register
 def _of_latent_zeros(zeros: LatentZeros) -> Diagram:
-    """The graph, with the sign and size of each partial correlation that is kept."""
+    """Return the graph, with the sign and size of each partial correlation that is kept."""
     graph = zeros.graph
     nx.set_node_attributes(graph, {n: {"given": False, "continuous": True} for n in graph})
     diagram = Diagram.of(graph)
@@ -90,7 +90,11 @@ def _of_latent_zeros(zeros: LatentZeros) -> Diagram:
 
 
 def _sign(effects: Sequence[Effect], pair: list[Variable]) -> int:
-    """There is one if both ends have an order, and each step up either goes the same way."""
+    """Return the sign of an edge, or 0 if it has none.
+
+    It has one if both variables are ordered, and every step up either of them has an effect in the
+    same direction.
+    """
     if any(len(variable.labels) > 2 and not variable.ordinal for variable in pair):
         return 0
     rows = effect_table(effects)
@@ -103,7 +107,7 @@ def _sign(effects: Sequence[Effect], pair: list[Variable]) -> int:
 
 
 def unequal_variances(model: Step) -> set[Variables]:
-    """The pairs of which one changes the variance of the other."""
+    """Return the pairs of variables in which one changes the variance of the other."""
     terms = model.terms if isinstance(model, Model) else ()
     return {
         frozenset([d, y])
@@ -115,23 +119,23 @@ def unequal_variances(model: Step) -> set[Variables]:
 
 
 def never_signed(model: Step | Chain, continuous: Variables) -> set[Variables]:
-    """The pairs whose effects may change sign beyond the settings at which they are shown."""
+    """Return the pairs whose effects may change sign beyond the settings that are shown."""
     if isinstance(model, Chain):
         return set().union(*(never_signed(step, continuous) for step in model.steps))
-    found = unequal_variances(model)
+    pairs = unequal_variances(model)
     if isinstance(model, Model):
         for term in (term for term in model.terms if len(term.continuous) == 2 and term.discrete):
-            found.update(frozenset([d, e]) for d, e in combinations(term.discrete, 2))
+            pairs.update(frozenset([d, e]) for d, e in combinations(term.discrete, 2))
         for term in (term for term in model.terms if len(term.continuous) == 1):
-            found.update(frozenset(pair) for pair in combinations(term.discrete, 2))
+            pairs.update(frozenset(pair) for pair in combinations(term.discrete, 2))
     elif isinstance(model, Regression):
         for factors in model.terms:
             for factor in factors:
                 modified = any(other.variables & continuous for other in factors if other != factor)
                 bent = not _rises(factor) and not factor.is_affine
                 if modified or bent or not _rises(model.response):
-                    found.update(model.responses | {name} for name in factor.variables)
-    return found
+                    pairs.update(model.responses | {name} for name in factor.variables)
+    return pairs
 
 
 def _rises(expression: Expression) -> bool:

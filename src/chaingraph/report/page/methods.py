@@ -15,67 +15,69 @@ from chaingraph.structure.tokens import quoted
 
 
 def methods(analysis: Analysis, report: str) -> Section:
-    selection, fit = analysis.selection, analysis.fit
-    rules, seed = selection.rules, analysis.options["seed"]
-    sentences = [
-        f"Data on {counted(fit.n, 'person', 'people')} were analysed with chaingraph "
-        f"{version('chaingraph')}.",
-        f"The variables were ordered as {order_text(rules.blocks)}, and each block was modelled "
-        "given those before it."
-        if len(rules.blocks) > 1
-        else "The responses were modelled jointly, in no order." * (len(rules.blocks[0]) > 1),
-        f"The analysis is conditional on {listing(rules.given, 40)}." * bool(rules.given),
-        f"Models were fitted by maximum likelihood and chosen {sentence(selection.description)}.",
-        _errors(analysis),
-        "Missing values were taken as missing at random, and every value seen was used, by the EM "
-        "algorithm."
-        if fit.em
-        else "Each step used the people with no missing value in it or before it."
-        * bool(analysis.missing),
-        f"The search was repeated on {counted(analysis.stability.resamples, 'resample')} of the "
-        "people."
-        if analysis.stability
-        else "",
-        "Intervals are at 95%, and neither they nor the p-values allow for the search.",
-        f"The seed was {seed}.",
-    ]
+    """Return the methods paragraph, the chosen model, and the code that repeats the `report`."""
     models = Facts({step_name(step): f"{step.model}  ({step.kind})" for step in analysis.steps})
     codes = [
         ("On the command line:", _command(analysis, report)),
         ("In Python:", _python(analysis, report)),
     ]
     repeats = (block for lead, code in codes if code for block in (lead, Code(code)))
-    return Section(
-        "Methods", " ".join(filter(None, sentences)), "The chosen model:", models, *repeats
-    )
+    return Section("Methods", " ".join(_sentences(analysis)), "The chosen model:", models, *repeats)
 
 
-def _errors(analysis: Analysis) -> str:
-    if not (robust := analysis.fit.robust_responses):
-        return ""
-    return (
-        f"Standard errors and tests for {listing(robust, 40)} allow for unequal variances, by a "
-        "sandwich estimate with a small-sample correction (HC2)."
-    )
+def _sentences(analysis: Analysis) -> Iterator[str]:
+    fit, rules = analysis.fit, analysis.selection.rules
+    people = counted(fit.n, "person", "people")
+    yield f"Data on {people} were analysed with chaingraph {version('chaingraph')}."
+    if len(rules.blocks) > 1:
+        yield (
+            f"The variables were ordered as {order_text(rules.blocks)}, and each block was "
+            "modelled given those before it."
+        )
+    elif len(rules.blocks[0]) > 1:
+        yield "The responses were modelled jointly, in no order."
+    if rules.given:
+        yield f"The analysis is conditional on {listing(rules.given, 40)}."
+    search = sentence(analysis.selection.description)
+    yield f"Models were fitted by maximum likelihood and chosen {search}."
+    if robust := fit.robust_responses:
+        yield (
+            f"Standard errors and tests for {listing(robust, 40)} allow for unequal variances, by "
+            "a sandwich estimate with a small-sample correction (HC2)."
+        )
+    if fit.em:
+        yield (
+            "Missing values were taken as missing at random, and every value seen was used, by the "
+            "EM algorithm."
+        )
+    elif analysis.missing:
+        yield "Each step used the people with no missing value in it or before it."
+    if analysis.stability:
+        resamples = counted(analysis.stability.resamples, "resample")
+        yield f"The search was repeated on {resamples} of the people."
+    yield "Intervals are at 95%, and neither they nor the p-values allow for the search."
+    yield f"The seed was {analysis.options['seed']}."
 
 
 def _search_options(analysis: Analysis) -> dict[str, Any]:
-    """Those that the user gave, in one spelling."""
+    """Return the options of the search that the user set, each in a standard spelling."""
     rules, asked = analysis.selection.rules, analysis.options
     pairs = {"keep": rules.kept, "forbid": rules.forbidden - analysis.selection.apart}
-    found = {
+    structural = {
         "order": order_text(rules.blocks) if rules.ordered else None,
         "given": ", ".join(map(quoted, sorted(rules.given))),
         **{
-            name: [", ".join(map(quoted, pair)) for pair in sorted(map(sorted, own))]
-            for name, own in pairs.items()
+            name: [", ".join(map(quoted, pair)) for pair in sorted(map(sorted, edges))]
+            for name, edges in pairs.items()
         },
     }
     defaults = {"criterion": "bic", "strategy": "stepwise", "missing": "drop"}
     rest = {
-        n: v for n, v in asked.items() if n not in found and v is not None and v != defaults.get(n)
+        n: v
+        for n, v in asked.items()
+        if n not in structural and v is not None and v != defaults.get(n)
     }
-    return {name: value for name, value in found.items() if value} | rest
+    return {name: value for name, value in structural.items() if value} | rest
 
 
 def _python(analysis: Analysis, report: str) -> str:
@@ -98,13 +100,16 @@ def _python(analysis: Analysis, report: str) -> str:
 
 
 def _command(analysis: Analysis, report: str) -> str | None:
-    """None if the data came from no file, or were read in a way that only Python can say."""
+    """Return the shell command that repeats the analysis.
+
+    Return None if the data came from no file, or were read with an option that only Python has.
+    """
     source, options = analysis.data.origin
     flags = [flag for name, value in options.items() for flag in _reading_flags(name, value)]
     if not source or None in flags:
         return None
     for name, value in _search_options(analysis).items():
-        flags += [(name, str(own)) for own in (value if isinstance(value, list) else [value])]
+        flags += [(name, str(item)) for item in (value if isinstance(value, list) else [value])]
     words = ["chaingraph", "analyse", source]
     for flag, text in filter(None, [*flags, ("report", report)]):
         option = f"--{flag.replace('_', '-')}"

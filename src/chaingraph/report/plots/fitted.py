@@ -49,7 +49,7 @@ def curves(
     links: Iterable[str] = LINKS,
     ax: Axes | None = None,
 ) -> Axes:
-    """Observed proportions of a binary response against `x`, under the fit of each link.
+    """Plot the observed proportions of a binary response against `x`, with each link's fit.
 
     `model` is a regression, its text or its fit. If it has other predictors, there is no one
     curve, and marks show the mean fitted probabilities of the same groups of people.
@@ -74,8 +74,8 @@ def curves(
     ax, z = axes(ax, (6.4, 4)), critical_value(0.95)
     # Wilson's interval, which keeps its width at 0 and 1.
     middle = (people * shares + z**2 / 2) / (people + z**2)
-    reach = z * np.sqrt(people * shares * (1 - shares) + z**2 / 4) / (people + z**2)
-    ax.vlines(centres, middle - reach, middle + reach, color=GREY, lw=1)
+    half_width = z * np.sqrt(people * shares * (1 - shares) + z**2 / 4) / (people + z**2)
+    ax.vlines(centres, middle - half_width, middle + half_width, color=GREY, lw=1)
     ax.plot(
         centres,
         shares,
@@ -122,9 +122,11 @@ def curves(
 def residuals(
     fit: Any, data: Source | None = None, response: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Pearson residuals against fitted values: by cell, or for one response, by default the last.
+    """Plot Pearson residuals against fitted values.
 
-    Those of a discrete response are pooled in groups of people, so that most should lie within ±2.
+    They are by cell if all variables are discrete, and otherwise of one response, by default the
+    last. Those of a discrete response are pooled in groups of people, so that most should lie
+    within ±2.
     """
     step, name = step_of(fit, response)
     source = data_for(fit, data)
@@ -150,11 +152,11 @@ def residuals(
             xlabel=wrapped(f"fitted probability of each level of {name}", 60),
             ylabel="pooled residual",
         )
-        for code, (seen, own, people) in enumerate(chances):
+        for code, (seen, probabilities, people) in enumerate(chances):
             _pooled(
                 ax,
                 seen,
-                own,
+                probabilities,
                 people,
                 marker="os^vD<>"[code % 7],
                 color=PALETTE[code % len(PALETTE)],
@@ -239,7 +241,7 @@ def _by_cell(step: Any, data: Data, ax: Axes) -> None:
 
 
 def _chances(step: Any, data: Data, name: str) -> list[tuple[Floats, Floats, Floats]]:
-    """For each level: who has it, its fitted probability, and the counts."""
+    """Return, for each level, which rows have it, its fitted probabilities, and the counts."""
     rows = data.complete(step.observed)
     predicted = step.predict(rows, name)
     known, seen = predicted.notna().all(axis="columns").to_numpy(), rows.to_frame()[name]
@@ -256,7 +258,7 @@ def _chances(step: Any, data: Data, name: str) -> list[tuple[Floats, Floats, Flo
 def _pooled(ax: Axes, events: Floats, chances: Floats, counts: Floats, **style: Any) -> None:
     group = _groups(chances, counts, int(np.clip(np.sqrt(counts.sum()) / 2, 3, 30)))
     gaps, variances = (
-        sums(group, counts * own, 0) for own in (events - chances, chances * (1 - chances))
+        sums(group, counts * term, 0) for term in (events - chances, chances * (1 - chances))
     )
     ax.plot(
         group_means(chances, group, counts),
@@ -268,7 +270,7 @@ def _pooled(ax: Axes, events: Floats, chances: Floats, counts: Floats, **style: 
 
 
 def _groups(values: Floats, counts: Floats, most: int) -> Ints:
-    """Groups of about equal size, in order. Equal values stay together."""
+    """Number the rows by ordered groups of about equal size. Equal values stay together."""
     distinct, place = np.unique(values, return_inverse=True)
     if len(distinct) <= 2 * most and counts.sum() >= 5 * len(distinct):
         return place

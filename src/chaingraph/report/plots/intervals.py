@@ -23,7 +23,7 @@ _RATIO_TICKS = ((1, 1.1, 1.25, 1.5, 2, 3, 5), (1, 1.5, 2, 3, 5), (1, 2, 5), (1,)
 def effects(
     fit: Any, response: str | None = None, *, level: float = 0.95, ax: Axes | None = None
 ) -> Axes:
-    """The effects on one response, by default the last that has any, with their intervals.
+    """Plot the effects on one response, by default the last that has any, with intervals.
 
     A continuous variable's is for a round step near its standard deviation. For an analysis, the
     crude effects are shown too.
@@ -89,29 +89,31 @@ def effects(
         _ratio_axis(ax)
     measure = "change in mean" if set(measures) <= _ON_THE_MEAN else " or ".join(measures)
     outcome = "" if many or not shown["outcome"].iloc[0] else f" ({shown['outcome'].iloc[0]})"
-    cut = f", the first {len(shown)} of {len(table):,}" * (len(table) > len(shown))
+    cut = f", the first {len(shown)} of {len(table):,}" if len(table) > len(shown) else ""
     ax.set_xlabel(wrapped(f"{label}{outcome}: {measure}, with {level:.0%} interval{cut}", 62))
     return finished(ax)
 
 
 def stability(result: Any, *, ax: Axes | None = None) -> Axes:
-    """The share of resamples in which the search found each edge, from `stability` or `analyse`."""
-    if not isinstance(found := getattr(result, "stability", result), Stability):
+    """Plot the share of resamples that gave each edge, from `stability` or `analyse`."""
+    if not isinstance(resampled := getattr(result, "stability", result), Stability):
         raise ModelError(
             "This plot takes a result of `stability`, or an analysis with `resamples`."
         )
-    if (edges := found.edges).empty:
+    if (edges := resampled.edges).empty:
         raise ModelError("No resample had an edge, so there is nothing to plot.")
     # The doubtful edges are those worth the room.
     doubt = (edges["share"] - edges["chosen"]).abs()
     shown = edges.loc[doubt.nlargest(_MOST_ROWS * 2 // 3).index].sort_index()
     ax = _rows(ax, [wrapped(f"{x} – {y}", 44) for x, y in shown[["x", "y"]].to_numpy()], 0.22)
     places, chosen = np.arange(len(shown)), shown["chosen"].to_numpy(bool)
-    for own, colour, label in ((chosen, BLUE, "in the model"), (~chosen, PALE, "not in it")):
-        if own.any():
-            ax.barh(places[own], 100 * shown["share"][own], 0.7, color=colour, label=label)
-    cut = f"\n(the {len(shown)} most doubtful of {len(edges):,} edges)" * (len(edges) > len(shown))
-    ax.set(xlim=(0, 100), xlabel=f"% of {found.resamples:,} resamples that found the edge{cut}")
+    for bars, colour, label in ((chosen, BLUE, "in the model"), (~chosen, PALE, "not in it")):
+        if bars.any():
+            ax.barh(places[bars], 100 * shown["share"][bars], 0.7, color=colour, label=label)
+    cut = ""
+    if len(edges) > len(shown):
+        cut = f"\n(the {len(shown)} most doubtful of {len(edges):,} edges)"
+    ax.set(xlim=(0, 100), xlabel=f"% of {resampled.resamples:,} resamples that found the edge{cut}")
     legend_above(ax, ncols=2)
     return finished(ax)
 
@@ -139,7 +141,7 @@ def _rows(ax: Axes | None, labels: list[str], rise: float = 0.3) -> Axes:
 
 
 def _ratio_axis(ax: Axes) -> None:
-    """A log scale with plain numbers, which lie alike on both sides of 1."""
+    """Give the x axis a log scale, with plain numbers that lie alike on both sides of 1."""
     ax.set_xscale("log")
     low, high = ax.get_xlim()
     decades = range(math.ceil(math.log10(max(high, 1 / low))) + 1)
@@ -148,8 +150,8 @@ def _ratio_axis(ax: Axes) -> None:
         ticks = sorted(
             {
                 tick
-                for own in above
-                for tick in (own, float(f"{1 / own:.2g}"))
+                for ratio in above
+                for tick in (ratio, float(f"{1 / ratio:.2g}"))
                 if low <= tick <= high
             }
         )

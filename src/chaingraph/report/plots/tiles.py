@@ -34,7 +34,7 @@ Tile = tuple[tuple[int, ...], Floats, Floats]  # levels so far, and the corner a
 def mosaic(
     fit: Any, data: Source | None = None, variables: Names | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Observed counts as areas, shaded by Pearson residual, for up to four discrete variables."""
+    """Plot the counts of up to four discrete variables as areas, shaded by Pearson residual."""
     from matplotlib.patches import Patch, Rectangle
 
     whole = fit_of(fit)
@@ -48,8 +48,8 @@ def mosaic(
         )
     levels = [whole.variables[name].labels for name in names]
     counts, residuals = (
-        cells[own].to_numpy(float).reshape(list(map(len, levels)))
-        for own in ("observed", "pearson")
+        cells[column].to_numpy(float).reshape(list(map(len, levels)))
+        for column in ("observed", "pearson")
     )
     ax, tiles = axes(ax, (7.2, 5.2)), list(_tiles(counts, (), np.zeros(2), np.ones(2)))
     for codes, corner, size in (tile for tile in tiles if len(tile[0]) == len(names)):
@@ -62,19 +62,21 @@ def mosaic(
     turned = 0
     for depth, name in enumerate(names):
         # The inner variables are named along the far sides, beside the last strip.
-        own = [
+        strip = [
             t
             for t in tiles
             if len(t[0]) == depth + 1
             and t[0][1 - depth % 2 :: 2][: (depth + 1) // 2] == _strip(depth, counts)
         ]
-        turned += (depth == 2) * _name_side(
+        length = _name_side(
             ax,
             depth,
             name,
-            [levels[depth][t[0][-1]] for t in own],
-            [(t[1] + t[2] / 2)[depth % 2] for t in own],
+            [levels[depth][t[0][-1]] for t in strip],
+            [(t[1] + t[2] / 2)[depth % 2] for t in strip],
         )
+        if depth == 2:  # the legend lies below these labels
+            turned = length
     ax.spines[:].set_visible(False)
     handles = [Patch(fc=colour, ec=GREY, lw=0.6) for colour in _SHADES.values()]
     ax.legend(
@@ -93,7 +95,7 @@ def mosaic(
 
 
 def _tiles(counts: Floats, codes: tuple[int, ...], corner: Floats, size: Floats) -> Iterator[Tile]:
-    """Each variable splits the tiles of the one before, across and down in turn."""
+    """Yield the tiles. Each variable splits those of the one before, across and down in turn."""
     axis, totals = len(codes) % 2, counts.reshape(len(counts), -1).sum(axis=1)
     gap = min(0.03 / 1.8 ** len(codes), size[axis] / (4 * len(counts)))
     lengths = (size[axis] - gap * (len(counts) - 1)) * (
@@ -102,18 +104,21 @@ def _tiles(counts: Floats, codes: tuple[int, ...], corner: Floats, size: Floats)
     for code, (start, length) in enumerate(
         zip(np.cumsum(lengths + gap) - lengths - gap, lengths, strict=True)
     ):
-        own = (
+        tile = (
             (*codes, code),
             corner + start * (np.arange(2) == axis),
             np.where(np.arange(2) == axis, length, size),
         )
-        yield own
+        yield tile
         if counts.ndim > 1:
-            yield from _tiles(counts[code], *own)
+            yield from _tiles(counts[code], *tile)
 
 
 def _strip(depth: int, counts: Floats) -> tuple[int, ...]:
-    """The levels, of the variables that split the other way, beside which one is named."""
+    """Return the strip of tiles beside which the variable at this depth is named.
+
+    The strip is given by the levels of the earlier variables that split the other way.
+    """
     if depth == 3:
         return tuple(np.argwhere(counts.sum(axis=(1, 3)))[-1].tolist())
     return (counts.shape[1] - 1,) if depth == 2 else (0,) * depth
@@ -122,7 +127,11 @@ def _strip(depth: int, counts: Floats) -> tuple[int, ...]:
 def _name_side(
     ax: Axes, depth: int, name: str, levels: Sequence[object], places: Sequence[float]
 ) -> int:
-    """Labels are pushed apart, and turned if too many to lie flat. Returns their length if so."""
+    """Label one side of a mosaic with a variable and its levels.
+
+    Labels are pushed apart, and turned upright if they are too many to lie flat. Return the length
+    of the longest if they are turned, and otherwise 0.
+    """
     across, texts = depth % 2 == 0, [wrapped(level, 18) for level in levels]
     longest = max(len(line) for text in texts for line in text.split("\n"))
     sign = 0.08 / (ax.bbox.width / ax.figure.dpi)  # the width of one, as a share of the side
@@ -142,15 +151,17 @@ def _name_side(
         if across
         else ax.secondary_yaxis("left" if depth == 1 else "right")
     )
-    side.set_ticks(spread, texts, fontsize=8.5 if len(texts) < 28 else 6, rotation=90 * turned)
+    side.set_ticks(
+        spread, texts, fontsize=8.5 if len(texts) < 28 else 6, rotation=90 if turned else 0
+    )
     side.tick_params(length=0)
     side.spines[:].set_visible(False)
     (side.set_xlabel if across else side.set_ylabel)(wrapped(name, 50), weight="bold")
-    return longest * turned
+    return longest if turned else 0
 
 
 def correlations(source: Any, *, partial: bool = False, ax: Axes | None = None) -> Axes:
-    """A map of a fit's correlations, latent or observed, or of those in a square frame."""
+    """Plot a heat map of a fit's correlations, latent or observed, or of a square frame."""
     from matplotlib.colors import LinearSegmentedColormap
 
     matrix, kind = _matrix(source, partial)
@@ -178,7 +189,7 @@ def correlations(source: Any, *, partial: bool = False, ax: Axes | None = None) 
     )
     ax.set_yticks(range(0, count - 1, every), labels[1::every], fontsize=size)
     ax.tick_params(length=0)
-    for column, row in combinations(range(count * (count <= _MOST_NUMBERED)), 2):
+    for column, row in combinations(range(count if count <= _MOST_NUMBERED else 0), 2):
         value = values[row, column]
         ax.text(
             column,
@@ -197,7 +208,8 @@ def correlations(source: Any, *, partial: bool = False, ax: Axes | None = None) 
 
 
 def _matrix(source: Any, partial: bool) -> tuple[pd.DataFrame, str]:
-    kind, matrix = "partial " * partial + "correlation", None
+    kind = "partial correlation" if partial else "correlation"
+    matrix = None
     if isinstance(source, pd.DataFrame):
         if list(source.index) != list(source.columns) or partial:
             raise ModelError(

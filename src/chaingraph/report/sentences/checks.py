@@ -12,7 +12,10 @@ def _box_cox(figures: Figures) -> Chosen:
     near = [
         words for power, words in _POWERS.items() if figures["lower"] <= power <= figures["upper"]
     ]
-    template = "The Box–Cox power of {variables:list} is {power:.2f} (95% interval {lower:.2f} to {upper:.2f})"
+    template = (
+        "The Box–Cox power of {variables:list} is {power:.2f} "
+        "(95% interval {lower:.2f} to {upper:.2f})"
+    )
     return template + (": try {near:or}." if near else "."), {"near": near}
 
 

@@ -43,13 +43,15 @@ def analysis_summary(analysis: Analysis) -> Summary:
         "Missing values": "EM, taking them as missing at random" if fit.em else None,
         "Search": sentence(selection.description),
     }
-    found = [*_dependences(analysis)] or ["No dependence."]
+    dependences = [*_dependences(analysis)] or ["No dependence."]
     key = _SHARES if analysis.stability is not None and selection.edges else ""
     sections = [
         Section("", Facts(plan)),
         *notes_section(analysis.invalidating, "Read this first"),
         Section(
-            "Dependences", Notes([*found, *analysis.reversals, *worded(selection.regrouped)]), key
+            "Dependences",
+            Notes([*dependences, *analysis.reversals, *worded(selection.regrouped)]),
+            key,
         ),
         independences(analysis),
         *notes_section(analysis.warnings, "Warnings"),
@@ -105,8 +107,10 @@ def _steps(analysis: Analysis) -> Iterator[Section]:
         if edges is None:
             yield Section(title, *step_blocks(step))
         else:
-            own = [row for row in edges if row.adjusted.key.response in step.model.responses]
-            yield Section(title, *step_blocks(step, tuple(adjustment_tables(own))))
+            adjustments = [
+                row for row in edges if row.adjusted.key.response in step.model.responses
+            ]
+            yield Section(title, *step_blocks(step, tuple(adjustment_tables(adjustments))))
     if isinstance(fit, ChainFit):
         yield Section("All steps", *(chain_blocks(fit) if fit.em else chain_blocks(fit)[:2]))
 

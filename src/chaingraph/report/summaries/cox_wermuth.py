@@ -32,13 +32,12 @@ def marginal_summary(marginal: MarginalRegression) -> Summary:
     table = marginal.effects.assign(marginal=marginal.params).rename_axis("term").reset_index()
     notes = [f"The indirect part goes through {marginal.over}, taken as linear in the other terms."]
     if marginal.link != "identity":
+        end = (
+            "." if marginal.exact else ", approximately: the marginal curve is not quite logistic."
+        )
         notes.append(
-            f"With {marginal.over} normal, the totals shrink by a factor of {marginal.attenuation:.3f}"
-            + (
-                "."
-                if marginal.exact
-                else ", approximately: the marginal curve is not quite logistic."
-            )
+            f"With {marginal.over} normal, the totals shrink by a factor of "
+            f"{marginal.attenuation:.3f}{end}"
         )
     return Summary(
         f"{marginal.fit.model}, averaged over {marginal.over}", Section("", table, Notes(notes))
@@ -56,10 +55,10 @@ def efficiency_summary(both: LinearProbability) -> Summary:
         "Lack of fit": f"Pearson {statistic(both.pearson)} on {both.df:,} df",
     }
     table = both.table[["ls", "ml", "variance ratio"]].rename_axis("term").reset_index()
-    caution = "The lack of fit is a test only if each value of the predictors has several people."
+    caveat = "The lack of fit is a test only if each value of the predictors has several people."
     return Summary(
         f"Least squares and maximum likelihood for {fit.model}",
-        Section("", Facts(facts), table, Notes([caution, *fit.notes])),
+        Section("", Facts(facts), table, Notes([caveat, *fit.notes])),
     )
 
 

@@ -14,7 +14,7 @@ from chaingraph.results import worded
 
 
 def data_section(data: Data, names: Collection[str] | None = None) -> Section:
-    """The data as read, for these variables."""
+    """Describe these variables as they were read, or by default all of them."""
     shown = list(data.variables if names is None else names)
     rows = [[n, data.variables[n].kind, _values(data, n), data.missing(n) or None] for n in shown]
     frame = pd.DataFrame(rows, columns=["variable", "type", "values", "missing"], dtype=object)

@@ -142,10 +142,10 @@ def by_step(fit: ChainFit) -> pd.DataFrame:
 
 
 def profile_blocks(profiles: pd.DataFrame) -> Iterator[Block]:
-    """For each latent variable, a caption and a table with a column for each class."""
-    for latent, own in profiles.groupby("latent", sort=False):
+    """Yield a caption for each latent variable, and a table with a column for each class."""
+    for latent, profile in profiles.groupby("latent", sort=False):
         rows: dict[tuple[str, str], dict[str, str]] = {}
-        for row in own.to_dict("records"):
+        for row in profile.to_dict("records"):
             label = (
                 ("size", "")
                 if row["variable"] == latent

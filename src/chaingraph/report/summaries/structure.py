@@ -65,7 +65,7 @@ def independence_section(statements: Sequence[Independence], caveat: str = "") -
 
 
 def joint_form(chain: Chain) -> Section:
-    """Whether a chain is one log-linear or mixed interaction model."""
+    """Say whether a chain is the same as one log-linear or mixed interaction model."""
     kind = "interaction" if chain.continuous else "log-linear"
     if joint := chain.as_loglinear():
         sentence = f"The chain is the same as the {kind} model {joint}."

@@ -9,7 +9,7 @@ from chaingraph.structure.names import Variables
 
 
 def variable_facts(variables: Mapping[str, Variable], given: Variables) -> Facts:
-    """Each variable under its type, with the levels of a discrete one."""
+    """List each variable under its type, with the levels of a discrete one."""
     groups: dict[str, list[str]] = {"discrete": [], "ordinal": [], "continuous": []}
     for name, variable in variables.items():
         levels = [str(level) for level in variable.labels]
