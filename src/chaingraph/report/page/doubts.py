@@ -6,7 +6,6 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from chaingraph import plots
 from chaingraph.analysis.overview import Analysis
 from chaingraph.diagnostics.findings import worst_findings
 from chaingraph.errors import listing
@@ -18,6 +17,7 @@ from chaingraph.report.document import (
     notes_section,
 )
 from chaingraph.report.page.parts import MOST_PLOTTED, picture, subsection
+from chaingraph.report.plots import fitted, intervals, tiles
 from chaingraph.report.plots.tiles import MOST_MOSAIC_CELLS, MOST_MOSAIC_VARIABLES
 from chaingraph.report.summaries.analysis import (
     SEARCH_CAVEAT,
@@ -68,7 +68,7 @@ def _against_the_fit(analysis: Analysis) -> Iterator[Section]:
     small = 1 < len(fit.variables) <= MOST_MOSAIC_VARIABLES and cells <= MOST_MOSAIC_CELLS
     if small and all(variable.is_discrete for variable in fit.variables.values()):
         names = [*sorted(fit.model.given), *chain(*analysis.selection.rules.blocks)]
-        mosaic = picture(partial(plots.mosaic, analysis, None, names), "A mosaic of the counts")
+        mosaic = picture(partial(tiles.mosaic, analysis, None, names), "A mosaic of the counts")
         yield Section("Counts against the fit", mosaic)
         return
     names = [
@@ -80,7 +80,7 @@ def _against_the_fit(analysis: Analysis) -> Iterator[Section]:
         and _has_residuals(step, name)
     ]
     pictures = [
-        picture(partial(plots.residuals, analysis, None, name), f"The residuals of {name}")
+        picture(partial(fitted.residuals, analysis, None, name), f"The residuals of {name}")
         for name in names[::-1][: MOST_PLOTTED // 2]
     ]
     if pictures:
@@ -108,6 +108,6 @@ def rivals_section(analysis: Analysis) -> Section:
     if (stability := analysis.stability) and len(stability.edges):
         blocks += [
             stability_sentence(stability),
-            picture(partial(plots.stability, stability), "How often each edge was found"),
+            picture(partial(intervals.stability, stability), "How often each edge was found"),
         ]
     return Section("Rivals and stability", *blocks)

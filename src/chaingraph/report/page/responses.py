@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-from chaingraph import plots
 from chaingraph.analysis.overview import Analysis
 from chaingraph.families.base import Fit
 from chaingraph.fitting.chains import ChainFit, step_name
@@ -13,6 +12,8 @@ from chaingraph.report.effects import (
     adjustment_tables,
 )
 from chaingraph.report.page.parts import MOST_PLOTTED, picture, subsection
+from chaingraph.report.plots.fitted import curves
+from chaingraph.report.plots.intervals import effects
 from chaingraph.report.summaries.analysis import (
     test_table,
 )
@@ -34,13 +35,12 @@ def responses_section(analysis: Analysis) -> Section:
         plotted = list(dict.fromkeys(row.adjusted.key.response for row in adjustments))[::-1][:left]
         left -= len(plotted)
         pictures = [
-            picture(partial(plots.effects, analysis, name), f"The effects on {name}")
-            for name in plotted
+            picture(partial(effects, analysis, name), f"The effects on {name}") for name in plotted
         ]
         if plotted and (x := _curve_along(step)):
             pictures.append(
                 picture(
-                    partial(plots.curves, step, analysis.data, x),
+                    partial(curves, step, analysis.data, x),
                     f"{step_name(step)} against {x}, under each link",
                 )
             )
