@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.columns import Declaration, Typed
-from chaingraph.data.dataset import reading_note
 from chaingraph.data.declaring import named_columns
 from chaingraph.errors import DataError, listing
-from chaingraph.notes import Note
+from chaingraph.notes import Note, caution
 from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.tables.table import Table
 
@@ -34,17 +33,18 @@ def count_column(
 
 
 def not_counts(values: Floats) -> Ints:
-    """The rows that hold anything but a whole number, 0 or more."""
+    """Return the positions of the values that are not whole numbers, 0 or more."""
     return np.flatnonzero(~(np.isfinite(values) & (values >= 0) & (values == np.floor(values))))
 
 
 def checked_counts(column: "pd.Series[Any]") -> Floats:
     values = column.astype(object)
     counts = pd.to_numeric(values, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    for row in not_counts(counts):
-        found = "is empty" if pd.isna(values.iloc[row]) else f"holds {values.iloc[row]}"
+    if len(wrong := not_counts(counts)):
+        row = wrong[0]
+        fault = "is empty" if pd.isna(values.iloc[row]) else f"holds {values.iloc[row]}"
         raise DataError(
-            f"Row {row + 1} of {column.name} {found}, but counts are whole numbers of people, "
+            f"Row {row + 1} of {column.name} {fault}, but counts are whole numbers of people, "
             "0 or more. Correct it. Sampling weights are not counts, and cannot be used."
         )
     check_total(str(column.name), counts.sum())
@@ -74,9 +74,7 @@ def possible_counts(columns: Mapping[str, Typed], rows: int) -> list[Note]:
         if others and name == list(columns)[-1] and not why_not_a_table(others, rows):
             raise count_question(name, "The other columns list each cell once.")
     return [
-        reading_note(
-            f"{name} was read as a variable. If it is the number of people, pass count={name!r}."
-        )
+        caution("possible counts", column=name)
         for name in columns
         if re.search(_COUNT_LIKE, name, re.IGNORECASE)
         and not why_not_a_table({n: c for n, c in columns.items() if n != name}, rows)

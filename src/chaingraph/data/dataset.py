@@ -1,9 +1,9 @@
 """Typed variables with a count for each row."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import combinations
+from itertools import chain, combinations
 from math import prod
 from os import PathLike
 from typing import Any, NamedTuple
@@ -22,11 +22,6 @@ from chaingraph.numerics.tables.table import Table, code_type, is_missing
 from chaingraph.results import Result, plain, worded
 
 _MOST_TABULATED = 100_000  # cells
-
-
-def reading_note(text: str, column: str | None = None) -> Note:
-    """Make a note on how the data were read, about one column or about them all."""
-    return inform("as written", [] if column is None else [column], text=text)
 
 
 class Origin(NamedTuple):
@@ -57,7 +52,7 @@ class Data(Result):
 
     @cached_property
     def n(self) -> int:
-        """The number of people, not of rows."""
+        """The number of people, which exceeds that of rows if the rows have counts."""
         return round(self.table.total)
 
     @property
@@ -67,12 +62,12 @@ class Data(Result):
 
     @property
     def continuous(self) -> list[str]:
-        """The names of the others."""
+        """The names of the continuous variables."""
         return [name for name in self.variables if name not in self.sizes]
 
     @property
     def ordinal(self) -> list[str]:
-        """The discrete variables whose levels have an order."""
+        """The names of the discrete variables whose levels have an order."""
         return [name for name, variable in self.variables.items() if variable.ordinal]
 
     @property
@@ -82,7 +77,7 @@ class Data(Result):
 
     @property
     def notes(self) -> list[str]:
-        """What was inferred, skipped or set aside in reading."""
+        """Sentences on what was inferred, skipped or set aside in reading."""
         return worded(self.all_remarks)
 
     @property
@@ -98,26 +93,31 @@ class Data(Result):
         return {n: len(v.labels) for n, v in self.variables.items() if v.is_discrete}
 
     def complete(self, names: Collection[str], partly: Collection[str] = ()) -> "Data":
-        """These variables on the rows that have them all, without the levels that nobody has.
+        """Return these variables on the rows that have them all, less the levels nobody has.
 
         Of the variables in `partly`, a row needs only one.
         """
         table, index, losses = self.table.select({*names, *partly}), self.index, list(self.losses)
         remarks = self.remarks_on(table.columns)
-        lacking = {n: count for n in sorted(names) if (count := table.profile(n).missing)}
-        needs = [[name] for name in lacking]
+        # A row needs one variable of each group. This counts the people who have none.
+        lacking: dict[tuple[str, ...], float] = {
+            (name,): count for name in sorted(names) if (count := table.profile(name).missing)
+        }
         if partly and (count := table.weights[_lacks(table, partly)].sum()):
-            lacking["all of " * (len(partly) > 1) + listing(frozenset(partly), 4)] = count
-            needs.append(list(partly))
+            lacking[tuple(sorted(set(partly)))] = count
         if lacking:
-            causes = [f"{name} ({count:,.0f})" for name, count in lacking.items()]
-            table, index = _with_values(table, index, needs)
+            causes = [
+                inform(
+                    "lacking all" if len(group) > 1 else "lacking one", group, people=float(count)
+                )
+                for group, count in lacking.items()
+            ]
+            table, index = _with_values(table, index, list(lacking))
             if not len(table):
                 raise DataError(
-                    f"No row is complete: {self._why_none(lacking, needs, listing(causes))}. Use fewer "
-                    "variables."
+                    f"No row is complete: {self._why_none(causes)}. Use fewer variables."
                 )
-            lost = self.n - table.total
+            lost = float(self.n - table.total)
             losses.append(inform("rows left out", lost=lost, n=self.n, causes=causes))
         variables = {
             n: self.variables[n] for n in sorted(table.columns, key=self._places.__getitem__)
@@ -138,25 +138,28 @@ class Data(Result):
         if zeros:
             sizes = self.sizes | {name: len(v.labels) for name, v in variables.items()}
             zeros = zeros.recoded(new_codes).within(frozenset(variables), sizes)
-        found = Data(
+        completed = Data(
             variables, People.of(table), index, remarks, zeros, {}, tuple(losses), self.summarised
         )
-        return found.tabulated() if not (table.in_memory or partly) else found
+        return completed.tabulated() if not (table.in_memory or partly) else completed
 
     def tabulated(self) -> "Data":
-        """Complete data with a row for each occupied cell, if their table is small."""
+        """Return complete data with a row for each occupied cell, if their table is small."""
         if self.continuous or prod(self.sizes.values()) > _MOST_TABULATED:
             return self
         cells = People.of(self.table.margin(self.variables))
         return replace(self, table=cells, index=pd.RangeIndex(len(cells)))
 
-    def _why_none(self, lacking: Collection[str], needs: list[list[str]], causes: str) -> str:
-        for (u, first), (v, second) in combinations(zip(lacking, needs, strict=True), 2):
-            if not len(
-                _with_values(self.table.select([*first, *second]), self.index, [first, second])[0]
-            ):
-                return f"{u} and {v} are never seen together, so no edge is identified"
-        return f"values are missing in {causes}"
+    def _why_none(self, causes: Sequence[Note]) -> str:
+        """Say why no row is complete, from a note on each group of variables that rows lack."""
+        for pair in combinations((cause.variables for cause in causes), 2):
+            rows, _ = _with_values(self.table.select([*chain(*pair)]), self.index, pair)
+            if not len(rows):
+                first, second = (
+                    f"all of {listing(group, 4)}" if len(group) > 1 else group[0] for group in pair
+                )
+                return f"{first} and {second} are never seen together, so no edge is identified"
+        return f"values are missing in {listing(worded(causes))}"
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -167,7 +170,11 @@ class Data(Result):
             raise DataError(f"{what_needs} the data themselves, not only their covariance matrix.")
 
     def in_memory(self, names: Collection[str]) -> "Data":
-        """Data whose rows are at hand, as those of a small table can be once it is counted."""
+        """Return data whose rows are in memory.
+
+        Stored rows are counted into a table of the variables in `names`, which must be discrete and
+        have few cells.
+        """
         if self.table.in_memory:
             return self
         if (
@@ -176,20 +183,20 @@ class Data(Result):
         ):
             raise not_in_memory(listing(sorted(names)))
         cells = People.of(self.table.select(names).merged())
-        variables = {name: own for name, own in self.variables.items() if name in names}
+        variables = {name: variable for name, variable in self.variables.items() if name in names}
         zeros = self.zeros.within(frozenset(names), self.sizes)
         return replace(
             self, variables=variables, table=cells, index=pd.RangeIndex(len(cells)), zeros=zeros
         )
 
     def with_rows(self, table: Table) -> "Data":
-        """Other rows of the same variables, such as simulated ones."""
+        """Return data with the same variables and other rows, such as simulated ones."""
         table = table if table.weights.all() else table.take(table.weights > 0)
         other = Data(self.variables, table, pd.RangeIndex(len(table)), zeros=self.zeros)
         return other.complete(table.columns)
 
     def to_frame(self) -> pd.DataFrame:
-        """The data as read, with a column `count` if some row stands for several people."""
+        """Return the data as read, with a column `count` if a row stands for several people."""
         self.check_has_people("A frame needs")
         frame = labelled(self.table, self.variables).set_axis(self.index)
         if (self.table.weights != 1).any():
@@ -201,11 +208,11 @@ class Data(Result):
         return types | plain(missing={n: self.missing(n) for n in self.variables}, notes=self.notes)
 
     def missing(self, name: str) -> int:
-        """The people who lack a variable."""
+        """Return the number of people who have no value of a variable."""
         return round(self.table.profile(name).missing)
 
     def people(self, name: str) -> Column:
-        """Those at each level of a discrete variable."""
+        """Return the number of people at each level of a discrete variable."""
         counts = self.table.profile(name).counts
         return np.pad(counts, (0, self.sizes[name] - len(counts)))
 
@@ -215,18 +222,18 @@ def _lacks(table: Table, names: Collection[str]) -> Column:
 
 
 def _with_values(
-    table: Table, index: "pd.Index[Any]", needs: list[list[str]]
+    table: Table, index: "pd.Index[Any]", needs: Sequence[Collection[str]]
 ) -> "tuple[Table, pd.Index[Any]]":
-    """The rows that have one variable or more of each list."""
+    """Return the rows that have at least one variable of each group, and their index."""
 
     def kept(rows: Table) -> Column:
         return np.asarray(~np.any([_lacks(rows, names) for names in needs], axis=0))
 
     if table.in_memory:
-        own = kept(table)
-        return People.of(table.take(own)), index[own]
-    found = table.mapped(lambda rows: rows.take(kept(rows)), set().union(*needs))
-    return found, pd.RangeIndex(len(found))
+        usable = kept(table)
+        return People.of(table.take(usable)), index[usable]
+    filtered = table.mapped(lambda rows: rows.take(kept(rows)), set().union(*needs))
+    return filtered, pd.RangeIndex(len(filtered))
 
 
 def _recoded(new_codes: Mapping[str, Column], rows: Table) -> Table:
@@ -241,7 +248,7 @@ def _recoded(new_codes: Mapping[str, Column], rows: Table) -> Table:
 
 
 def labelled(table: Table, variables: Mapping[str, Variable]) -> pd.DataFrame:
-    """A table's columns in the user's level names, in the order of `variables`."""
+    """Return a table's columns with the user's names of levels, in the order of `variables`."""
     columns: dict[str, Any] = {}
     for name, variable in variables.items():
         if name in table.columns:
@@ -253,7 +260,7 @@ def labelled(table: Table, variables: Mapping[str, Variable]) -> pd.DataFrame:
 
 
 def encoded(frame: pd.DataFrame, variables: Collection[Variable]) -> Table:
-    """The rows of a frame in the codes of these variables."""
+    """Return the rows of a frame as a table, in the codes of these variables."""
     if absent := [variable.name for variable in variables if variable.name not in frame]:
         raise DataError(f"The rows need a column for {listing(absent)} too.")
     return Table({v.name: v.encode(frame[v.name]) for v in variables}, np.ones(len(frame)))

@@ -1,4 +1,4 @@
-"""Any dataframe as a pandas frame with one usable name for each column, and a row for each case."""
+"""How any dataframe becomes a pandas frame with usable names and a row for each case."""
 
 import unicodedata
 from collections import Counter
@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from chaingraph.errors import DataError, counted, listing
+from chaingraph.errors import DataError, listing
+from chaingraph.notes import Note, inform
 
 
 def as_pandas(source: object) -> pd.DataFrame:
@@ -28,17 +29,19 @@ def as_pandas(source: object) -> pd.DataFrame:
     frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
     if not isinstance(frame, nw.DataFrame):
         raise DataError(f"Data are a path or a dataframe, not a {type(source).__name__}.")
-    found = frame.to_pandas()
+    converted = frame.to_pandas()
     for name, kind in frame.schema.items():
         if kind == nw.Enum:
-            found[name] = found[name].cat.as_ordered()
+            converted[name] = converted[name].cat.as_ordered()
         elif kind == nw.Categorical and frame.implementation.is_polars():
-            found[name] = pd.Categorical(found[name].astype(object))  # Polars keeps no order
-    return found
+            converted[name] = pd.Categorical(
+                converted[name].astype(object)
+            )  # Polars keeps no order
+    return converted
 
 
-def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """The frame without empty rows and row names, or an error if its layout is unclear."""
+def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
+    """Return the frame without empty rows, and notes on that. Raise if its layout is unclear."""
     if frame.columns.nlevels > 1:
         raise DataError("The columns have several levels of names. Give each column one name.")
     if len(frame) > 1 and frame.index.equals(frame.columns) and frame.index.dtype.kind != "i":
@@ -46,7 +49,7 @@ def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     notes = []
     if levels := [n for n in frame.index.names if n is not None and n not in frame.columns]:
         frame = frame.reset_index(levels).set_axis(frame.index)
-        notes.append(f"The index {listing(levels)} was read like a column.")
+        notes.append(inform("index as a column", names=map(str, levels)))
     names = checked_names(frame.columns)
     frame = frame.set_axis(names, axis="columns")
     for position, kind in enumerate(frame.dtypes):
@@ -56,7 +59,7 @@ def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
             )
     if len(names) > 1 and len(blank := _blank_rows(frame)):
         frame = frame.iloc[np.setdiff1d(np.arange(len(frame)), blank)]
-        notes.append(f"Skipped {counted(len(blank), 'empty row')}.")
+        notes.append(inform("empty rows", rows=len(blank)))
     if frame.empty:
         raise DataError("The table has no rows of data.")
     unnamed = [j for j, name in enumerate(names) if not name and frame.iloc[:, j].notna().any()]
@@ -69,7 +72,7 @@ def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
             or frame.iloc[:-1, position].isna().any()
         ):
             raise DataError(f"Column {position + 1} has values but no name. Name it, or remove it.")
-        notes.append("The first column has no name, and was taken for row names.")
+        notes.append(inform("row names"))
     if "" in names:
         frame = frame.loc[:, [bool(name) or j in unnamed for j, name in enumerate(names)]]
     return frame, notes

@@ -10,13 +10,14 @@ import pandas as pd
 from chaingraph.data.dataset import Data
 from chaingraph.data.numbers import MISSING_NUMBERS
 from chaingraph.errors import DataError
+from chaingraph.notes import Note, inform
 
 _TOTAL = r"(?i)\s*(grand |sub-?)?(totals?|sum|gesamt|summe|totale|totaal)\s*(\(.*\))?\s*:?\s*"
 _PERHAPS = r"(?i)\s*(all|overall|mean|average)\s*:?\s*"  # which may also be a level
 
 
-def without_totals(frame: pd.DataFrame, saved: bool) -> tuple[pd.DataFrame, list[str]]:
-    """The frame less a first or last row that sums up the others, and less its row names.
+def without_totals(frame: pd.DataFrame, saved: bool) -> tuple[pd.DataFrame, list[Note]]:
+    """Drop a first or last row that sums up the others, with a note, and drop any row names.
 
     Only in a table that was `saved` to a file may such a row lack a label.
     """
@@ -24,7 +25,7 @@ def without_totals(frame: pd.DataFrame, saved: bool) -> tuple[pd.DataFrame, list
     for end, word in ((-1, "last"), (0, "first")):
         if len(frame) > 2 and _sums_up(frame, end, saved and word == "last"):
             frame = frame.iloc[:-1] if end else frame.iloc[1:]
-            notes.append(f"Skipped the {word} row, which holds totals.")
+            notes.append(inform("row of totals", end=word))
     return frame.drop(columns="") if "" in frame else frame, notes
 
 
@@ -70,10 +71,10 @@ def _numbers(column: "pd.Series[Any]") -> "pd.Series[float]":
 
 def _is_summary(column: "pd.Series[Any]", end: int, fewest: int, or_mean: bool = False) -> bool:
     values = _numbers(column)
-    rest, own = values.iloc[:-1] if end else values.iloc[1:], values.iloc[end]
+    rest, candidate = values.iloc[:-1] if end else values.iloc[1:], values.iloc[end]
     return bool((rest.abs() > 0).sum() >= fewest) and (
-        math.isclose(rest.sum(), own, rel_tol=1e-4)
-        or (or_mean and math.isclose(rest.mean(), own, rel_tol=1e-3))
+        math.isclose(rest.sum(), candidate, rel_tol=1e-4)
+        or (or_mean and math.isclose(rest.mean(), candidate, rel_tol=1e-3))
     )
 
 

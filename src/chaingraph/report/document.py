@@ -15,7 +15,7 @@ _CONTROLS = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udff
 
 @dataclass(frozen=True)
 class Facts:
-    """Labelled values. Those that are None are left out."""
+    """A list of values, each with its label. A value that is None is left out."""
 
     items: Mapping[str, object]
 
@@ -26,28 +26,82 @@ class Facts:
 
 @dataclass(frozen=True)
 class Notes:
-    """Sentences, each set off from the next."""
+    """A list of sentences, each set off from the next."""
 
     lines: Sequence[str]
 
 
 @dataclass(frozen=True)
-class Html:
-    """Markup of our own, such as a picture. Only a web page shows it."""
+class Caption:
+    """The name of the table that follows, under which `Summary.tables` lists it."""
 
-    markup: str
+    name: str
+    punctuation: str = ""  # shown after the name, but no part of it
+
+    @property
+    def text(self) -> str:
+        return self.name + self.punctuation
 
 
-Block = str | Facts | Notes | Html | pd.DataFrame
+@dataclass(frozen=True)
+class Lead:
+    """A sentence that is stressed, because it introduces what follows."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Aside:
+    """A remark that is shown more faintly than the text around it."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Code:
+    """A command or a program for the reader to copy."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An SVG image, with words for those who cannot see it. Only a web page shows it."""
+
+    svg: bytes
+    description: str
+    scrolls: bool = False  # on a narrow screen it scrolls sideways, and does not shrink
+
+
+@dataclass(frozen=True)
+class Panel:
+    """What the reader is shown on choosing one edge of a `Graph`."""
+
+    ends: tuple[int, int]  # the numbers of the edge's nodes in the drawing
+    section: "Section"
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A drawing of the graph, with a panel for each edge in order. Only a web page shows it."""
+
+    svg: str  # goes into the page unescaped, so it must come from `Diagram.to_svg`
+    panels: Sequence[Panel]
 
 
 class Section:
-    def __init__(self, title: str, *blocks: Block) -> None:
+    """Blocks under a title, which may be empty. A section may itself be a block of another."""
+
+    def __init__(self, title: str, *blocks: "Block") -> None:
         self.title, self.blocks = title, blocks
 
 
+Paragraph = Caption | Lead | Aside | Code  # outside a web page, each is shown as its plain text
+Block = str | Paragraph | Facts | Notes | pd.DataFrame | Picture | Graph | Section
+
+
 def text_of(value: object) -> str:
-    """A value as people read it, with control characters spelt out."""
+    """Return a value as people read it, with control characters spelt out."""
     if isinstance(value, bool | np.bool_):
         value = "yes" if value else "no"
     elif isinstance(value, Integral):
@@ -55,12 +109,12 @@ def text_of(value: object) -> str:
     elif isinstance(value, float):
         value = number(value)
     return re.sub(
-        _CONTROLS, lambda found: ascii(found[0])[1:-1], "" if value is None else str(value)
+        _CONTROLS, lambda match: ascii(match[0])[1:-1], "" if value is None else str(value)
     )
 
 
 def holds_figures(frame: pd.DataFrame) -> list[bool]:
-    """Which columns are of numbers, and so are aligned on the right."""
+    """Say of each column whether it shows only numbers, and so is aligned on the right."""
     return [
         all(re.fullmatch(r"(< )?[-–∞\d,.e+%]*", text_of(value)) for value in column)
         for column in frame.astype(object).to_numpy().T

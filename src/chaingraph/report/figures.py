@@ -1,6 +1,5 @@
 """What every picture shares: colours, axes, plain text, and writing to a file."""
 
-import base64
 import io
 import textwrap
 import warnings
@@ -9,8 +8,7 @@ from functools import cache
 from typing import Any
 
 from chaingraph.errors import ModelError
-from chaingraph.report.document import Html, text_of
-from chaingraph.report.markup import escaped
+from chaingraph.report.document import text_of
 from chaingraph.results import Axes
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -30,7 +28,10 @@ _WIDE_FONTS = (
 
 
 def axes(ax: "Axes | None", size: Size) -> "Axes":
-    """The user's axes, or those of a new figure. Ones marked by `rendered` take this size."""
+    """Return the user's axes, or those of a new figure of this size.
+
+    Axes that `rendered` made take the size too, but the user's are never resized.
+    """
     import matplotlib.axes
 
     if ax is None:
@@ -45,7 +46,7 @@ def axes(ax: "Axes | None", size: Size) -> "Axes":
 
 
 def finished(ax: "Axes") -> "Axes":
-    """The axes with all their text taken as it is written, never as mathematics."""
+    """Return the axes, with all their text taken literally and never as mathematics."""
     from matplotlib.text import Text
 
     ax.spines[["top", "right"]].set_visible(False)
@@ -67,7 +68,7 @@ def legend_above(ax: "Axes", **style: Any) -> None:
 
 @cache
 def fonts() -> list[str]:
-    """Matplotlib's own font, and then any that is installed for the scripts that it lacks."""
+    """List Matplotlib's default font, then those installed that have the scripts it lacks."""
     from matplotlib.font_manager import fontManager
 
     installed = {font.name for font in fontManager.ttflist}
@@ -75,7 +76,7 @@ def fonts() -> list[str]:
 
 
 def wrapped(value: object, width: int) -> str:
-    """Lines break at spaces, hyphens and underscores where they can."""
+    """Break a label into lines of about this width, at spaces, hyphens and underscores."""
     breakable = text_of(value).replace("_", "_\u200b ")
     return (
         "\n".join(textwrap.wrap(breakable, width + 2 * breakable.count("\u200b")))
@@ -85,7 +86,7 @@ def wrapped(value: object, width: int) -> str:
 
 
 def rendered(draw: Draw, kind: str) -> bytes:
-    """A picture as "svg", "png" or "pdf", the same bytes every time. Text stays text."""
+    """Draw a picture as "svg", "png" or "pdf". The bytes repeat, and text stays text."""
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -101,8 +102,3 @@ def rendered(draw: Draw, kind: str) -> bytes:
         dpi = min(200, 8000 / figure.get_size_inches().max())
         figure.savefig(file, format=kind, dpi=dpi, facecolor="white", metadata=dict.fromkeys(blank))
     return file.getvalue()
-
-
-def embedded(draw: Draw, description: str) -> Html:
-    source = base64.b64encode(rendered(draw, "svg")).decode()
-    return Html(f'<img alt="{escaped(description)}" src="data:image/svg+xml;base64,{source}">')

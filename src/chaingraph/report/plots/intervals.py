@@ -7,7 +7,7 @@ import numpy as np
 
 from chaingraph.analysis.crude import Adjustment, adjustment_table
 from chaingraph.errors import ModelError
-from chaingraph.families.effects import FIGURES
+from chaingraph.families.effects import FIGURES, EffectKey, EffectMeasure, Versus
 from chaingraph.report.effects import adjustment_per_step
 from chaingraph.report.figures import BLUE, GREY, INK, PALE, axes, finished, legend_above, wrapped
 from chaingraph.report.numbers import interval
@@ -16,13 +16,14 @@ from chaingraph.results import Axes
 from chaingraph.search.resampling import Stability
 
 _MOST_ROWS = 60
+_ON_THE_MEAN = {EffectMeasure.SLOPE, EffectMeasure.MEAN_DIFFERENCE}
 _RATIO_TICKS = ((1, 1.1, 1.25, 1.5, 2, 3, 5), (1, 1.5, 2, 3, 5), (1, 2, 5), (1,))
 
 
 def effects(
     fit: Any, response: str | None = None, *, level: float = 0.95, ax: Axes | None = None
 ) -> Axes:
-    """The effects on one response, by default the last that has any, with their intervals.
+    """Plot the effects on one response, by default the last that has any, with intervals.
 
     A continuous variable's is for a round step near its standard deviation. For an analysis, the
     crude effects are shown too.
@@ -34,15 +35,12 @@ def effects(
         raise ModelError(f"The fit lists no effect on {name}. Choose another `response`.")
     alone = {row.adjusted.key: row.crude for row in getattr(fit, "adjustments", None) or ()}
     paired = (Adjustment(effect, alone.get(effect.key)) for effect in listed)
-    table = adjustment_table([adjustment_per_step(row, whole.locations) for row in paired])
+    stepped = [adjustment_per_step(row, whole.locations) for row in paired]
+    table = adjustment_table(stepped)
     label, shown, many = listed[0].key.label, table.head(_MOST_ROWS), table["outcome"].nunique() > 1
-    rows = shown[["variable", "contrast", "outcome", "where"]].to_numpy()
-    labels = [
-        _label(name, contrast, outcome if many else "", where)
-        for name, contrast, outcome, where in rows
-    ]
-    ax = _rows(ax, labels)
-    measures = list(dict.fromkeys(shown["measure"]))
+    keys = [row.adjusted.key for row in stepped[:_MOST_ROWS]]
+    ax = _rows(ax, [_label(key, with_outcome=many) for key in keys])
+    measures = list(dict.fromkeys(key.measure for key in keys))
     ratio, places = all(effect.key.measure.is_ratio for effect in listed), np.arange(len(shown))
     values, lower, upper = shown[FIGURES].to_numpy(float).T
     known = np.isfinite(values) & ((values > 0) | (not ratio))
@@ -89,40 +87,46 @@ def effects(
         )
     if ratio:
         _ratio_axis(ax)
-    measure = (
-        "change in mean" if set(measures) <= {"slope", "mean difference"} else " or ".join(measures)
-    )
+    measure = "change in mean" if set(measures) <= _ON_THE_MEAN else " or ".join(measures)
     outcome = "" if many or not shown["outcome"].iloc[0] else f" ({shown['outcome'].iloc[0]})"
-    cut = f", the first {len(shown)} of {len(table):,}" * (len(table) > len(shown))
+    cut = f", the first {len(shown)} of {len(table):,}" if len(table) > len(shown) else ""
     ax.set_xlabel(wrapped(f"{label}{outcome}: {measure}, with {level:.0%} interval{cut}", 62))
     return finished(ax)
 
 
 def stability(result: Any, *, ax: Axes | None = None) -> Axes:
-    """The share of resamples in which the search found each edge, from `stability` or `analyse`."""
-    if not isinstance(found := getattr(result, "stability", result), Stability):
+    """Plot the share of resamples that gave each edge, from `stability` or `analyse`."""
+    if not isinstance(resampled := getattr(result, "stability", result), Stability):
         raise ModelError(
             "This plot takes a result of `stability`, or an analysis with `resamples`."
         )
-    if (edges := found.edges).empty:
+    if (edges := resampled.edges).empty:
         raise ModelError("No resample had an edge, so there is nothing to plot.")
     # The doubtful edges are those worth the room.
     doubt = (edges["share"] - edges["chosen"]).abs()
     shown = edges.loc[doubt.nlargest(_MOST_ROWS * 2 // 3).index].sort_index()
     ax = _rows(ax, [wrapped(f"{x} – {y}", 44) for x, y in shown[["x", "y"]].to_numpy()], 0.22)
     places, chosen = np.arange(len(shown)), shown["chosen"].to_numpy(bool)
-    for own, colour, label in ((chosen, BLUE, "in the model"), (~chosen, PALE, "not in it")):
-        if own.any():
-            ax.barh(places[own], 100 * shown["share"][own], 0.7, color=colour, label=label)
-    cut = f"\n(the {len(shown)} most doubtful of {len(edges):,} edges)" * (len(edges) > len(shown))
-    ax.set(xlim=(0, 100), xlabel=f"% of {found.resamples:,} resamples that found the edge{cut}")
+    for bars, colour, label in ((chosen, BLUE, "in the model"), (~chosen, PALE, "not in it")):
+        if bars.any():
+            ax.barh(places[bars], 100 * shown["share"][bars], 0.7, color=colour, label=label)
+    cut = ""
+    if len(edges) > len(shown):
+        cut = f"\n(the {len(shown)} most doubtful of {len(edges):,} edges)"
+    ax.set(xlim=(0, 100), xlabel=f"% of {resampled.resamples:,} resamples that found the edge{cut}")
     legend_above(ax, ncols=2)
     return finished(ax)
 
 
-def _label(variable: str, contrast: str, outcome: str, where: str) -> str:
-    parts = [f"{variable}{':' * (' vs ' in contrast)} {contrast}"]
-    parts += [f"{word} {text}" for word, text in (("for", outcome), ("where", where)) if text]
+def _label(key: EffectKey, with_outcome: bool) -> str:
+    _, outcome, variable, contrast, where, _ = key.texts
+    parts = [
+        f"{variable}: {contrast}" if isinstance(key.contrast, Versus) else f"{variable} {contrast}"
+    ]
+    if with_outcome and outcome:
+        parts.append(f"for {outcome}")
+    if where:
+        parts.append(f"where {where}")
     return wrapped(", ".join(parts), 44)
 
 
@@ -137,7 +141,7 @@ def _rows(ax: Axes | None, labels: list[str], rise: float = 0.3) -> Axes:
 
 
 def _ratio_axis(ax: Axes) -> None:
-    """A log scale with plain numbers, which lie alike on both sides of 1."""
+    """Give the x axis a log scale, with plain numbers that lie alike on both sides of 1."""
     ax.set_xscale("log")
     low, high = ax.get_xlim()
     decades = range(math.ceil(math.log10(max(high, 1 / low))) + 1)
@@ -146,8 +150,8 @@ def _ratio_axis(ax: Axes) -> None:
         ticks = sorted(
             {
                 tick
-                for own in above
-                for tick in (own, float(f"{1 / own:.2g}"))
+                for ratio in above
+                for tick in (ratio, float(f"{1 / ratio:.2g}"))
                 if low <= tick <= high
             }
         )

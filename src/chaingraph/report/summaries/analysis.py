@@ -7,7 +7,7 @@ import pandas as pd
 from chaingraph.analysis.overview import Analysis
 from chaingraph.errors import listing
 from chaingraph.fitting.chains import ChainFit, step_name
-from chaingraph.report.document import Block, Facts, Notes, Section, notes_section
+from chaingraph.report.document import Block, Caption, Facts, Notes, Section, notes_section
 from chaingraph.report.effects import adjustment_tables
 from chaingraph.report.numbers import number, statistic
 from chaingraph.report.sentences.searches import CRITERION_NAMES
@@ -43,13 +43,15 @@ def analysis_summary(analysis: Analysis) -> Summary:
         "Missing values": "EM, taking them as missing at random" if fit.em else None,
         "Search": sentence(selection.description),
     }
-    found = [*_dependences(analysis)] or ["No dependence."]
+    dependences = [*_dependences(analysis)] or ["No dependence."]
     key = _SHARES if analysis.stability is not None and selection.edges else ""
     sections = [
         Section("", Facts(plan)),
         *notes_section(analysis.invalidating, "Read this first"),
         Section(
-            "Dependences", Notes([*found, *analysis.reversals, *worded(selection.regrouped)]), key
+            "Dependences",
+            Notes([*dependences, *analysis.reversals, *worded(selection.regrouped)]),
+            key,
         ),
         independences(analysis),
         *notes_section(analysis.warnings, "Warnings"),
@@ -105,8 +107,10 @@ def _steps(analysis: Analysis) -> Iterator[Section]:
         if edges is None:
             yield Section(title, *step_blocks(step))
         else:
-            own = [row for row in edges if row.adjusted.key.response in step.model.responses]
-            yield Section(title, *step_blocks(step, tuple(adjustment_tables(own))))
+            adjustments = [
+                row for row in edges if row.adjusted.key.response in step.model.responses
+            ]
+            yield Section(title, *step_blocks(step, tuple(adjustment_tables(adjustments))))
     if isinstance(fit, ChainFit):
         yield Section("All steps", *(chain_blocks(fit) if fit.em else chain_blocks(fit)[:2]))
 
@@ -148,13 +152,13 @@ def rival_blocks(analysis: Analysis) -> list[Block]:
     rules, rivals = analysis.selection.rules, analysis.rivals
     if rivals is None or rivals.empty:
         return []
-    lead = f"The closest rivals, by their distance in {CRITERION_NAMES[rules.measure]}:"
+    lead = f"The closest rivals, by their distance in {CRITERION_NAMES[rules.measure]}"
     if rules.search == "edwards-havranek":
-        lead = "The other simplest models that fit:"
+        lead = "The other simplest models that fit"
     else:
         rivals = rivals.nsmallest(_MOST_RIVALS, "distance")
     shown = rivals.drop(columns=["block", "model"])
-    return [lead, shown.assign(distance=rivals["distance"].map(statistic))]
+    return [Caption(lead, ":"), shown.assign(distance=rivals["distance"].map(statistic))]
 
 
 def margins(analysis: Analysis) -> Iterator[Section]:
