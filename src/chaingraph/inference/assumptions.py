@@ -19,7 +19,7 @@ from chaingraph.inference.comparison import Comparison, compare, concluded
 from chaingraph.inference.simulation import Rng
 from chaingraph.inference.step_tests import StepTest, permutes
 from chaingraph.numerics.arrays import Floats, Ints, check_size
-from chaingraph.numerics.groups import group_means, members, sums
+from chaingraph.numerics.groups import about_medians, group_means, members, sums
 from chaingraph.numerics.solvers.linear import least_squares
 from chaingraph.numerics.solvers.ratios import Cumulants, chi_squared_holds
 from chaingraph.progress import shown
@@ -130,10 +130,9 @@ def _regression_variances(model: Regression, data: Data, vcov: str | None, seed:
         """The statistic depends on no parameter, so under normality these draws are exact."""
         check_size(rows.n * design.shape[1], "Simulating the test", "Merge the smallest levels.")
         people = problem.rows.person_rows()
+        centred = about_medians(residuals[people], place[people])  # see `permutation_draws`
         while True:
-            errors = (
-                rng.normal(size=rows.n) if vcov == "model" else rng.permutation(residuals[people])
-            )
+            errors = rng.normal(size=rows.n) if vcov == "model" else rng.permutation(centred)
             value = _variance_ratio(design[people], errors, np.ones(rows.n), place[people])
             yield value, value
 

@@ -19,10 +19,12 @@ from chaingraph.numerics.distributions.mixture import Normal
 from chaingraph.numerics.distributions.propagation import AnyFactor, discrete_only, draw, whitened
 from chaingraph.numerics.exact.shuffling import shuffled
 from chaingraph.numerics.exact.walk import tables_like
+from chaingraph.numerics.groups import about_medians
 from chaingraph.numerics.tables.streamed import not_in_memory
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.chain import Step
 from chaingraph.structure.model import Model
+from chaingraph.structure.names import Variables
 from chaingraph.structure.terms import Term
 
 _MOST_WALKED_CELLS = 5000
@@ -76,15 +78,19 @@ def null_draws(smaller: Step, larger: Step, workspace: Workspace) -> tuple[str, 
     return "bootstrap", partial(redrawn, pair)
 
 
-def permutation_draws(smaller: Step, larger: Step, workspace: Workspace) -> Draws:
+def permutation_draws(
+    smaller: Step, larger: Step, groups: Variables, workspace: Workspace
+) -> Draws:
     """Return draws of the statistic in which people exchange their standardised residuals.
 
     Under equal variances those have one distribution, whatever its shape (Boos & Brownie 1989).
+    They are centred at the median of each cell of `groups`, because an outlier moves its cell's mean.
     """
     data, null_fit = workspace.data, factors_of(smaller, workspace)
     check_size(data.n, "Simulating the test", "Merge the levels that few people have.")
     people = data.table.one_by_one()
-    residuals = {f.names: whitened(f, people)[0] for f in null_fit if isinstance(f, Normal)}
+    normals, cell = (f for f in null_fit if isinstance(f, Normal)), people.grouped(groups)[1]
+    residuals = {f.names: about_medians(whitened(f, people)[0], cell) for f in normals}
 
     def pair(rng: Rng) -> tuple[float, float]:
         order = rng.permutation(len(people))

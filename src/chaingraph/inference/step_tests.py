@@ -199,7 +199,7 @@ class _Test:
         smaller, larger, _ = self.models
         groups = family_of(larger).freed_variances(smaller, larger)
         if groups and permutes(self._data.table.margin(groups).weights.min(), self._data):
-            draws = permutation_draws(smaller, larger, self.workspace)
+            draws = permutation_draws(smaller, larger, groups, self.workspace)
             return replace(test, method="permutation", simulated=draws, p_value=None)
         return robust_test(test, self._larger_fit(self.vcov), smaller, trusted)
 

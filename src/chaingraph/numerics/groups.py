@@ -39,3 +39,9 @@ def by_class(matrices: Floats, which: Ints, vectors: Floats) -> Floats:
     for matrix, rows in zip(matrices, members(which), strict=False):
         result[rows] = vectors[rows] @ matrix.T
     return result
+
+
+def about_medians(values: Floats, place: Ints) -> Floats:
+    """Return each row less the median of its group."""
+    medians = np.array([np.median(values[rows], axis=0) for rows in members(place)])
+    return np.asarray(values - medians[place])

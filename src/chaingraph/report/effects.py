@@ -26,7 +26,7 @@ def per_step(effect: Effect, places: Mapping[str, Location]) -> Effect:
     power = 10.0 ** floor(log10(place.spread))
     step = min((1, 2, 5, 10), key=lambda k: abs(log10(k * power / place.spread))) * power
     value, se, low, high = (step * figure for figure in effect[1:5])
-    return Effect(key._replace(contrast=PerStep(step)), value, se, low, high, effect.p_value)
+    return Effect(key._replace(contrast=PerStep(step)), value, se, low, high, *effect[5:])
 
 
 def adjustment_per_step(row: Adjustment, places: Mapping[str, Location]) -> Adjustment:

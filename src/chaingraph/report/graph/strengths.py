@@ -35,7 +35,10 @@ def diagram_of(model: Any) -> Diagram:
 
 @diagram_of.register(Fit)
 def _of_fit(fit: Fit[Any]) -> Diagram:
-    """Take an edge's strength as z / √(z² + n), which for a slope is the partial correlation."""
+    """Take an edge's strength as z / √(z² + n), for its model-based z.
+
+    For a slope that is the partial correlation.
+    """
     variables, effects = fit.variables, fit.effects_by_pair()
     events = {name: str(v.labels[1]) for name, v in variables.items() if len(v.labels) == 2}
     people = {name: step.n for step in step_fits(fit) for name in step.model.responses}
@@ -49,7 +52,9 @@ def _of_fit(fit: Fit[Any]) -> Diagram:
             first = listed[0]
             if first.key.measure is EffectMeasure.CORRELATION:
                 strength, measure = abs(first.value), "the marginal latent correlation"
-            elif finite := [abs(effect.z) for effect in listed if math.isfinite(effect.z)]:
+            elif finite := [
+                abs(effect.model_z) for effect in listed if math.isfinite(effect.model_z)
+            ]:
                 strength = max(finite) / math.hypot(
                     max(finite), math.sqrt(people[first.key.response])
                 )
