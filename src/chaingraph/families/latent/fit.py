@@ -177,8 +177,8 @@ class LatentFit(JointFit[LatentNormal]):
         return True
 
     def _sampling(self, role: Role) -> Sampling:
-        sandwich = self.method == "pairwise" or self.errors.is_robust(role)
-        return Sampling(self.n, len(self.underlying.design.names), sandwich)
+        columns = len(self.underlying.design.names)
+        return Sampling(self.n, columns, self.method == "pairwise", self.errors.is_robust(role))
 
     @property
     def _role_of_correlations(self) -> Role:

@@ -14,7 +14,12 @@ class Sampling:
 
     n: int
     columns: int  # of the covariates' design, the intercept included
-    sandwich: bool
+    pairwise: bool
+    robust: bool
+
+    @property
+    def sandwich(self) -> bool:
+        return self.pairwise or self.robust
 
     def of_coefficients(self, estimands: Estimands) -> Estimands:
         residual_df = max(1, self.n - self.columns)
@@ -36,11 +41,15 @@ class Sampling:
 
         With a sandwich covariance, the statistic is also taken as Hotelling's.
         """
-        fisher = float(chdtrc(df, wald * max(0, self.n - self.columns - variables) / self.n))
+        fisher = wald * max(0, self.n - self.columns - variables) / self.n
+        tail = float(chdtrc(df, fisher))
         if not self.sandwich:
-            return fisher
+            return tail
+        # Normal residuals shrink with all that they are given, and their sandwich with them.
+        statistic = wald if self.pairwise else fisher
         total = self._sandwich_df(df)
-        return max(fisher, float(fdtrc(df, total - df + 1, wald * (total - df + 1) / (df * total))))
+        hotelling = statistic * (total - df + 1) / (df * total)
+        return max(tail, float(fdtrc(df, total - df + 1, hotelling)))
 
     def _sandwich_df(self, count: int) -> float:
         """Those of a Wishart matrix as variable as the sandwich covariance of so many estimates.
