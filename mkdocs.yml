@@ -23,8 +23,8 @@ validation:
 nav:
   - index.md
   - Tutorials: [tutorials/table.md, tutorials/cohort.md, tutorials/items.md]
-  - Basics: [data.md, model-text.md, families.md, command-line.md, reports.md]
-  - Models: [fitting.md, mixed-models.md, latent.md, incomplete.md]
+  - Basics: [data.md, model-text.md, families.md, command-line.md, reports.md, saved-fits.md]
+  - Models: [fitting.md, standard-errors.md, mixed-models.md, latent.md, incomplete.md]
   - Choosing and testing: [selecting.md, checking.md, comparing.md, independence.md]
   - The papers: [structure.md, cox-wermuth.md]
   - How far it goes: [limits.md, calibration.md, performance.md, large-data.md]

@@ -50,7 +50,7 @@ class Correlation(Result, Noted):
     def conf_int(self, level: float = 0.95) -> tuple[float, float]:
         """An interval on Fisher's scale."""
         estimands = Estimands((), np.array([self.estimate]), [])
-        estimands = Sampling(self.n, 1, self.sandwich).of_correlations(estimands)
+        estimands = Sampling(self.n, 1, pairwise=False, robust=self.sandwich).of_correlations(estimands)
         variance = np.array([np.nan if self.se is None else self.se**2])
         lower, upper = Wald.of(estimands, Spread(variance, np.asarray(estimands.df))).limits(level)
         return float(lower[0]), float(upper[0])
