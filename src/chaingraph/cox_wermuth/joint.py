@@ -68,8 +68,8 @@ class JointBinaryFit(Result, Noted, Savable):
     params: "pd.Series[float]"
     se: "pd.Series[float]"
     remarks: Sequence[Note]
-    _design: SignedDesign
-    _values: Floats
+    coding: SignedDesign
+    standardised: Floats  # the parameters, per standard deviation of each continuous variable
 
     @property
     def n_params(self) -> int:
@@ -87,10 +87,10 @@ class JointBinaryFit(Result, Noted, Savable):
         """The probability of each cell, a row for each row of given variables."""
         frame = pd.DataFrame(index=[0]) if frame is None else as_frame(frame)
         strata = encoded(frame, [self.variables[n] for n in sorted(self.model.given)])
-        cells = self._design.cells
+        cells = self.coding.cells
         if any(is_missing(column).any() for column in strata.columns.values()):
             raise DataError(f"Each row needs a value of {listing(self.model.given)}.")
-        values = _probabilities(self._design.of(strata) @ self._values, self.link)[0]
+        values = _probabilities(self.coding.of(strata) @ self.standardised, self.link)[0]
         columns = pd.MultiIndex.from_product(
             [self.variables[n].labels for n in cells.columns], names=list(cells.columns)
         )

@@ -252,8 +252,15 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
     def constraints(self, smaller: Any) -> list[Estimands]:
         """Return functions of the parameters that are all 0 exactly under a smaller model."""
 
+    @property
+    def errors_need_rows(self) -> bool:
+        """Whether some errors cannot be found from the estimates alone."""
+        return bool(self.robust_responses)
+
     def fold_errors(self) -> None:
         """Find every error that needs the rows, so that the fit can be saved without them."""
+        if not self.errors_need_rows:
+            return
         if_available(self.effects)
         with suppress(Error):
             if len(self.se) <= _MOST_SAVED_COEFFICIENTS:
@@ -287,13 +294,24 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
 
         A cell is NaN if it depends on a stratum about which the data say nothing.
         """
-        if self.strata is None:
+        names = self._discrete_names(variables)
+        if (given := self._strata_with(names)) is None:
             raise DataError(
-                f"The saved fit has no table of {listing(self.model.given)}, because that would show "
-                "single people.",
+                f"The fit keeps no table of {listing(self._discrete_given)}, because that would "
+                "be too large or, in a saved fit, show single people.",
                 "Use `predict`, or `residuals` with the data.",
             )
-        return self._expected(self._discrete_names(variables), self.strata)
+        return self._expected(names, given)
+
+    @property
+    def _discrete_given(self) -> list[str]:
+        return [n for n, v in self.variables.items() if n in self.model.given and v.is_discrete]
+
+    def _strata_with(self, names: Sequence[str]) -> Table | None:
+        """Return the table of the given variables, if it is kept and has those that are named."""
+        if self.strata is None or self.model.given.intersection(names) - self.strata.columns.keys():
+            return None
+        return self.strata
 
     def _expected(self, names: list[str], given: Table) -> "pd.Series[float]":
         cells_asked = prod(self.sizes[name] for name in names)
@@ -325,10 +343,10 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
         The cells are those of a margin of discrete variables, by default of them all.
         """
         names = self._discrete_names(list(self.observed) if variables is None else variables)
-        rows, given = self._counted(data, names), self.strata
+        rows, given = self._counted(data, names), self._strata_with(names)
         if given is None:
             people = self.rows(data, partly=bool(self.em))[0]
-            given = people.margin([n for n in self.model.given if self.variables[n].is_discrete])
+            given = people.margin(self._discrete_given)
             given = given.weighted(given.weights * self.n / given.total)
         fitted = self._expected(names, given)
         observed = rows.dense(names, self.sizes).ravel()

@@ -20,6 +20,7 @@ from chaingraph.numerics.solvers.information import Measure
 from chaingraph.numerics.solvers.limits import Estimate
 from chaingraph.numerics.solvers.ratios import Regressions
 from chaingraph.numerics.tables.table import Location, Table
+from chaingraph.schema import FitRecord
 from chaingraph.structure.chain import Step, conditioned_step
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.model import Model
@@ -197,6 +198,16 @@ class Family(ABC, Generic[StepType, ComponentType]):
     @abstractmethod
     def alone(self, model: StepType, pair: Variables) -> Step:
         """Return the model of two variables by themselves, which gives their crude effect."""
+
+    # Saving
+
+    @abstractmethod
+    def record(self, fit: Any) -> FitRecord:
+        """Return a fit of this family as plain data that hold no one's row."""
+
+    @abstractmethod
+    def restore(self, model: StepType, record: FitRecord) -> Fit[StepType]:
+        """Return the fit of this model that a record describes."""
 
     # EM
 

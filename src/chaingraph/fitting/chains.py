@@ -78,7 +78,7 @@ class ChainFit(JointFit[Chain]):
     def coefficient_covariance(self) -> Floats:
         """Steps are estimated apart, and so are uncorrelated, unless EM links them."""
         covariance = block_diag(*(step.coefficient_covariance() for step in self.steps))
-        if sum(bool(step.em) for step in self.steps) > 1:
+        if self.errors_need_rows:
             sizes = [len(step.params) for step in self.steps]
             linked = np.flatnonzero(np.repeat([bool(step.em) for step in self.steps], sizes))
             listed = [
@@ -96,11 +96,15 @@ class ChainFit(JointFit[Chain]):
         pairs = zip(self.steps, smaller.steps, strict=True)
         return [own for step, low in pairs if low != step.model for own in step.constraints(low)]
 
+    @property
+    def errors_need_rows(self) -> bool:
+        """Its steps keep their own errors, but the covariance between them under EM is its own."""
+        return sum(bool(step.em) for step in self.steps) > 1
+
     def fold_errors(self) -> None:
         for step in self.steps:
             step.fold_errors()
-        if self.em:
-            super().fold_errors()
+        super().fold_errors()
 
     @property
     def _indexed_by_response(self) -> bool:
@@ -138,7 +142,7 @@ def chain_fit(model: Chain, steps: Sequence[Fit[AnyModel]], data: Data) -> Chain
     # A later step may have lost levels with its rows, so each variable is as first modelled.
     first_seen = {name: v for step in reversed(steps) for name, v in step.variables.items()}
     variables = {name: first_seen[name] for name in data.variables if name in first_seen}
-    factors = [_recoded(factor, step, variables) for step in steps for factor in step.factors]
+    factors = chain_factors(steps, variables)
     first_rows = data if any(step.em for step in steps) else data.complete(steps[0].model.variables)
     tests = [step.test for step in steps if step.test]
     test = None
@@ -172,6 +176,13 @@ def chain_fit(model: Chain, steps: Sequence[Fit[AnyModel]], data: Data) -> Chain
         remarks=remarks,
         steps=steps,
     )
+
+
+def chain_factors(
+    steps: Sequence[Fit[AnyModel]], variables: Mapping[str, Variable]
+) -> list[AnyFactor]:
+    """Return the factors of all the steps, in the codes of the chain's variables."""
+    return [_recoded(factor, step, variables) for step in steps for factor in step.factors]
 
 
 def _total(figures: Sequence[float | None]) -> float | None:

@@ -10,7 +10,7 @@ from math import prod
 import numpy as np
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import DataError, TooLargeError
+from chaingraph.errors import DataError, TooLargeError, listing
 from chaingraph.families.interaction.coding import Coding, Corners
 from chaingraph.families.interaction.mixed import check_canonical_size
 from chaingraph.families.interaction.solvers import PieceFit
@@ -48,10 +48,13 @@ class Cluster(Part):
 
     piece: Piece
     fits: Sequence[PieceFit]
-    strata: Table  # the people's values of the parents, or stand-ins where those suffice
+    # The people's values of the parents, or stand-ins where those suffice. A loaded fit may have
+    # only their discrete cells, or nothing, and then has `known` and `variance_cells`.
+    strata: Table | None
     sizes: Mapping[str, int]
     places: Mapping[str, Location]
     known: Estimate | str | None = None  # the estimate if it is fixed, or why there is none
+    variance_cells: Sequence[Table] | None = None  # the margins that `people` is asked for
 
     @classmethod
     def of(
@@ -64,6 +67,17 @@ class Cluster(Part):
         else:
             strata = data.table.margin(piece.parents)
         return cls(piece, fits, strata, data.sizes, places)
+
+    @property
+    def parent_rows(self) -> Table:
+        """The `strata`, for whatever cannot do without them."""
+        if self.strata is None:
+            names = listing(self.piece.parents - self.piece.continuous)
+            raise DataError(
+                f"The saved fit has no table of {names}, because that would show single people.",
+                "Name a cell in `mean`, `covariance` or `partial_correlation`.",
+            )
+        return self.strata
 
     @cached_property
     def coding(self) -> Coding:
@@ -78,7 +92,7 @@ class Cluster(Part):
             return self.known
         if any(fit.loglik == np.inf for fit in self.fits):
             raise DataError("The likelihood has no maximum, so there are no effects or errors.")
-        return self.strata.fold(self._regressed).estimate
+        return self.parent_rows.fold(self._regressed).estimate
 
     def _regressed(self, strata: Table) -> Regressed:
         rows, cells = self.cells(strata)
@@ -112,14 +126,16 @@ class Cluster(Part):
 
     def people(self, names: Variables) -> Table:
         """The fitted margin of some discrete variables."""
+        if self.variance_cells is not None:
+            return next(cells for cells in self.variance_cells if cells.columns.keys() == names)
         if names <= self.piece.parents:
-            return self.strata.margin(names)
+            return self.parent_rows.margin(names)
         rows, cells = self._condensed_cells
         return rows.weighted(cells.weights).margin(names)
 
     @cached_property
     def _condensed_cells(self) -> tuple[Table, Cells]:
-        return self.cells(stand_ins(self.strata))
+        return self.cells(stand_ins(self.parent_rows))
 
     def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
         gradient = self.coding.contrast(corners)

@@ -17,6 +17,7 @@ from chaingraph.families.interaction.dimension import measure, nominal_dimension
 from chaingraph.families.interaction.estimates import Estimates
 from chaingraph.families.interaction.fit import InteractionFit
 from chaingraph.families.interaction.loglinear import Explicit, Saturated
+from chaingraph.families.interaction.records import record_interaction, restore_interaction
 from chaingraph.families.interaction.remarks import has_estimates, piece_remarks
 from chaingraph.families.interaction.saturated import against_saturated
 from chaingraph.families.interaction.solvers import (
@@ -42,6 +43,7 @@ from chaingraph.notes import inform
 from chaingraph.numerics.solvers.information import Measure
 from chaingraph.numerics.tables.condensing import stand_ins
 from chaingraph.numerics.tables.table import Location, Table
+from chaingraph.schema import FitRecord
 from chaingraph.structure import collapse
 from chaingraph.structure.chain import Step
 from chaingraph.structure.model import Model
@@ -159,6 +161,12 @@ class InteractionFamily(Family[Model, Piece]):
         terms = generated([pair], model.continuous, heterogeneous=False)
         return Model.from_terms(terms, model.given & pair, model.continuous)
 
+    def record(self, fit: InteractionFit) -> FitRecord:
+        return record_interaction(fit)
+
+    def restore(self, model: Model, record: FitRecord) -> InteractionFit:
+        return restore_interaction(model, record)
+
     def check_incomplete(self, model: Model, data: Data) -> None:
         return
 
@@ -193,7 +201,7 @@ class InteractionFamily(Family[Model, Piece]):
             density = CoupledDensity([], estimate)
         else:
             clusters = [
-                replace(cluster, strata=stand_ins(cluster.strata), known=estimate([cluster]))
+                replace(cluster, strata=stand_ins(cluster.parent_rows), known=estimate([cluster]))
                 for cluster in cast("Sequence[Cluster]", step.parts)
             ]
             step.register(density := CoupledDensity(clusters, estimate(step.parts)))
@@ -204,7 +212,7 @@ class InteractionFamily(Family[Model, Piece]):
                 fits, united(fits), step.pooled().complete(model.variables), step.places
             )
             known = "Under EM this model is too large to list its moments. See `mean`."
-            whole = replace(whole, strata=stand_ins(whole.strata), known=known)
+            whole = replace(whole, strata=stand_ins(whole.parent_rows), known=known)
         remarks = (note for fit, rows in fitted for note in piece_remarks(model, [fit], rows))
         if step.shared["em"].latent:  # a class's empty margins are told as probabilities of 0
             remarks = (note for note in remarks if note.code != "empty margins")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,19 @@ from chaingraph.families.effects import EffectKey
 from chaingraph.families.interaction.cluster import Cluster
 from chaingraph.families.interaction.estimates import Estimates
 from chaingraph.families.interaction.tables import canonical_table, logistic_table, moment_table
+from chaingraph.families.interaction.withholding import parent_cells
 from chaingraph.families.joint import JointFit
 from chaingraph.families.parts import Estimands, Role
 from chaingraph.numerics.arrays import ratio
+from chaingraph.numerics.distributions.mixture import Mixture
 from chaingraph.numerics.tables.condensing import stand_ins
-from chaingraph.numerics.tables.table import Location
+from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.numerics.underlying.partial import partial_correlations
 from chaingraph.results import plain
 from chaingraph.structure.model import Model
 from chaingraph.structure.terms import variance_groups
+
+_STRATA_TRIED = (1, 100, 10_000)  # in turn
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -73,9 +78,14 @@ class InteractionFit(JointFit[Model]):
         return self.estimates.constraints(smaller)
 
     def fold_errors(self) -> None:
+        if not self.errors_need_rows:
+            return
         super().fold_errors()
         if_available(self.canonical)
-        if_available(self.moments)
+        if parent_cells(self.whole, self.model) is not None:
+            if_available(self.moments)
+        for name in sorted(self.robust_responses - self.model.continuous):
+            if_available(partial(self.logistic, name))
 
     def canonical(self) -> pd.DataFrame:
         """The parameters of log f = g(cell) + h(cell)'y − ½ y'K(cell)y, with standard errors.
@@ -111,25 +121,43 @@ class InteractionFit(JointFit[Model]):
             raise ModelError(f"The covariances depend on {listing(absent)}. Give a level of each.")
         if stray := cell.keys() & set(names):
             raise ModelError(f"{listing(stray)} is to be correlated, so give it no value.")
-        # The covariances depend on nothing else, so any occupied stratum that agrees will do.
-        named, strata = self._evidence(cell, []), stand_ins(self.whole.strata)
-        for name in split & model.given:
-            strata = strata.take(strata.columns[name] == named.columns[name][0])
-        evidence = strata.take(np.arange(len(strata))[:1]).crossed(
-            named.select(split - model.given)
-        )
-        mixture = self._posterior(evidence, names)
-        if not len(mixture.table) or np.isnan(mixture.means[0]).any():
-            raise DataError("Nobody is in this cell, so it has no partial correlations.")
+        mixture = self._in_an_occupied_stratum(self._evidence(cell, []).select(split), names)
         order = [mixture.names.index(name) for name in names]
         covariance = mixture.covariances[mixture.which[0]][order][:, order]
         scales = np.sqrt(covariance.diagonal())
         correlation = ratio(covariance, np.outer(scales, scales))
         if np.linalg.eigvalsh(correlation)[0] < 1e-14:
             raise DataError("The covariance is singular, so there are no partial correlations.")
-        partial = partial_correlations(correlation)
+        partials = partial_correlations(correlation)
         joined = [[v in model.adjacency[u] for v in names] for u in names]
-        return pd.DataFrame(np.where(joined, partial, np.eye(len(names))), names, names)
+        return pd.DataFrame(np.where(joined, partials, np.eye(len(names))), names, names)
+
+    def _in_an_occupied_stratum(self, cell: Table, names: list[str]) -> Mixture:
+        """The covariances depend only on the cell, so any stratum that agrees with it will do."""
+        given = self.model.given.intersection(cell.columns)
+        for strata in self._strata_to_try(cell.select(given)):
+            evidence = strata.crossed(cell.select(cell.columns.keys() - given))
+            mixture = self._posterior(evidence, names)
+            if (determined := ~np.isnan(mixture.means).any(axis=1)).any():
+                return mixture.take(determined)
+        raise DataError("Nobody is in this cell, so it has no partial correlations.")
+
+    def _strata_to_try(self, cell: Table) -> Iterator[Table]:
+        """Yield an occupied stratum or, if a loaded fit does not know them, many that may be."""
+        whole = self.whole
+        if whole.strata is not None:
+            strata = stand_ins(whole.strata)
+            yield strata.take(np.flatnonzero(cell.find(strata) >= 0)[:1])
+            return
+        rng = np.random.default_rng(0)
+        for count in _STRATA_TRIED:
+            columns = {
+                name: np.full(count, whole.places[name].mean)
+                if name in whole.places
+                else rng.integers(whole.sizes[name], size=count)
+                for name in sorted(whole.piece.parents - cell.columns.keys())
+            }
+            yield Table(columns, np.ones(count)).crossed(cell)
 
     def to_dict(self) -> dict[str, Any]:
         moments = (

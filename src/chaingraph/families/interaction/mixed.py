@@ -81,7 +81,7 @@ def fit_mixed(piece: Piece, data: Data) -> NormalFit:
     whole = people if by_row else Table(people.columns, people.weights)
     solution, narrowest, fitted = gaussian.solve(Blockwise(whole, likelihood), start)
     density = Density(names, split, coding, solution.estimate, cells, margins, data.zeros)
-    factors: list[AnyFactor] = [Normal(piece.parents.union(discrete), names, density.law)]
+    factors: list[AnyFactor] = [Normal(piece.parents.union(discrete), names, density)]
     if discrete and piece.parents:
         factors.insert(0, Modelled(cells, piece.parents, density.probabilities))
     elif discrete:
@@ -118,7 +118,7 @@ class Density:
     margins: tuple[Table, ...]
     zeros: Zeros
 
-    def law(self, rows: Table) -> Law:
+    def __call__(self, rows: Table) -> Law:
         rows = rows.select(rows.columns.keys() - set(self.names))
         design, pairs, which = self._laid_out(rows)
         _, means, covariances = gaussian.integrate(self.estimate.values, design, pairs, which)

@@ -50,7 +50,7 @@ def logistic_table(estimates: Estimates, target: str, walds: Walds) -> pd.DataFr
 
     # These are odds of a discrete response, whatever else their terms hold.
     def of_odds(listed: Sequence[Estimands]) -> list[Wald]:
-        return walds([replace(estimands, role=Role.ODDS) for estimands in listed])
+        return walds([replace(e, key=("logistic", *e.key[1:]), role=Role.ODDS) for e in listed])
 
     terms = [term for term in estimates.terms() if target in term.discrete]
     for term, points, wald in _coefficients(estimates, terms, of_odds):
@@ -71,7 +71,7 @@ def moment_table(whole: Cluster, estimates: Estimates, walds: Walds) -> pd.DataF
     """Each cell's moments with standard errors. Continuous given variables are at their means."""
     names, numeric = whole.piece.normals, whole.piece.parents & whole.piece.continuous
     variables = estimates.variables
-    strata = whole.strata.margin(whole.piece.parents - numeric)
+    strata = whole.parent_rows.margin(whole.piece.parents - numeric)
     strata = strata.with_columns({n: np.full(len(strata), whole.places[n].mean) for n in numeric})
     rows, cells = whole.cells(strata)
     check_size(

@@ -19,6 +19,7 @@ from chaingraph.families.latent.fit import LatentFit
 from chaingraph.families.latent.joint_likelihood import full_likelihood
 from chaingraph.families.latent.pairs import pair_by_pair
 from chaingraph.families.latent.part import LatentPart
+from chaingraph.families.latent.records import record_latent, restore_latent
 from chaingraph.families.latent.remarks import explained
 from chaingraph.families.protocol import (
     Conditional,
@@ -34,6 +35,7 @@ from chaingraph.notes import Note
 from chaingraph.numerics.distributions.propagation import AnyFactor, discrete_only
 from chaingraph.numerics.solvers.information import Measure, saturated_roughness
 from chaingraph.numerics.solvers.ratios import Regressions
+from chaingraph.schema import FitRecord
 from chaingraph.structure.chain import Step
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.names import Variables
@@ -181,6 +183,12 @@ class LatentFamily(Family[LatentNormal, LatentNormal]):
     def alone(self, model: LatentNormal, pair: Variables) -> LatentNormal:
         names = [name for name in model.names if name in pair]
         return LatentNormal(names, method=model.method).conditioned(model.given & pair)
+
+    def record(self, fit: LatentFit) -> FitRecord:
+        return record_latent(fit)
+
+    def restore(self, model: LatentNormal, record: FitRecord) -> LatentFit:
+        return restore_latent(model, record)
 
     def check_incomplete(self, model: LatentNormal, data: Data) -> None:
         raise ModelError(

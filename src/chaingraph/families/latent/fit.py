@@ -169,8 +169,18 @@ class LatentFit(JointFit[LatentNormal]):
         return [self._slopes((), name, columns) for name in self.model.names] if columns else []
 
     def fold_errors(self) -> None:
-        super().fold_errors()
-        _ = self.thresholds_se, self.correlation_se
+        if self.errors_need_rows:
+            super().fold_errors()
+            _ = self.thresholds_se, self.correlation_se
+
+    def coefficient_covariance(self) -> Floats:
+        """A fit from a version 1 file knows no covariance between responses, so that is NaN."""
+        covariance, known = super().coefficient_covariance(), self.result.covariance
+        if known is None or not np.isnan(known).any() or not len(covariance):
+            return covariance
+        [gradient] = Estimands.stacked([block.estimands for block in self.coefficients]).gradients
+        used = np.abs(gradient.dense)
+        return np.where(used @ np.isnan(known) @ used.T > 0, np.nan, covariance)
 
     @property
     def _indexed_by_response(self) -> bool:

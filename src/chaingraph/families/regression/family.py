@@ -25,6 +25,7 @@ from chaingraph.families.protocol import (
 from chaingraph.families.regression.fit import RegressionFit
 from chaingraph.families.regression.fitted import FittedRegression
 from chaingraph.families.regression.goodness import measure_on, test_of_fit
+from chaingraph.families.regression.records import record_regression, restore_regression
 from chaingraph.families.regression.remarks import regression_remarks
 from chaingraph.families.regression.responses.choice import response_of
 from chaingraph.families.workspace import Workspace
@@ -32,6 +33,7 @@ from chaingraph.notes import caution
 from chaingraph.numerics.basis import Basis
 from chaingraph.numerics.solvers.information import Measure
 from chaingraph.numerics.tables.table import Location, Table
+from chaingraph.schema import FitRecord
 from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import Regression
 
@@ -106,6 +108,12 @@ class RegressionFamily(Family[Regression, Regression]):
     def alone(self, model: Regression, pair: Variables) -> Regression:
         terms = [term for term in model.terms if all(f.variables <= pair for f in term)]
         return Regression.from_terms(model.response, terms, model.link)
+
+    def record(self, fit: RegressionFit) -> FitRecord:
+        return record_regression(fit)
+
+    def restore(self, model: Regression, record: FitRecord) -> RegressionFit:
+        return restore_regression(model, record)
 
     def check_incomplete(self, model: Regression, data: Data) -> None:
         if model.link == "identity" and model.responses <= data.sizes.keys():

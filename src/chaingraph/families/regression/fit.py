@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import Any
@@ -72,6 +73,11 @@ class RegressionFit(Fit[Regression]):
 
     def signed_params(self) -> pd.DataFrame:
         """The coefficients with binary predictors coded −1 and +1, and their standard errors."""
+        names, estimands = self._signed()
+        [wald] = self.walds([estimands])
+        return pd.DataFrame({"estimate": wald.values, "se": wald.se}, names)
+
+    def _signed(self) -> tuple[list[str], Estimands]:
         design, response = self.equation.design, self.equation.response
         keys = [frozenset(column) for column in design.columns]
         binary = {
@@ -95,12 +101,11 @@ class RegressionFit(Fit[Regression]):
                 for new in keys
             ]
         )
-        [wald] = self.walds([self._estimands(("signed",), shares @ self.equation.basis.transform)])
         names = list(design.names)
         for factor, _ in binary:
             level = self.variables[min(factor.variables)].labels[1]
             names = [name.replace(f"{factor.label}[T.{level}]", factor.label) for name in names]
-        return pd.DataFrame({"estimate": wald.values, "se": wald.se}, names)
+        return names, self._estimands(("signed",), shares @ self.equation.basis.transform)
 
     def predict(
         self, frame: Source, target: str | None = None
@@ -177,9 +182,19 @@ class RegressionFit(Fit[Regression]):
         return [self.part.estimands(("constraints",), contrasts)]
 
     def fold_errors(self) -> None:
-        super().fold_errors()
-        if_available(self.signed_params)
-        _ = self.thresholds_se
+        if self.errors_need_rows:
+            super().fold_errors()
+            if_available(self.signed_params)
+            _ = self.thresholds_se
+
+    def reported_estimands(self) -> Iterator[Estimands]:
+        """Yield all that is reported, with the effects last because they may be too many."""
+        yield from (block.estimands for block in self.coefficients)
+        if self.equation.response.cuts:
+            yield self._threshold_estimands()
+        with suppress(ModelError):
+            yield self._signed()[1]
+        yield from (estimands for _, estimands in self.effect_estimands())
 
     def _estimands(self, key: EstimandKey, contrasts: Floats) -> Estimands:
         estimands = self.part.estimands(key, contrasts)
@@ -216,7 +231,11 @@ class RegressionFit(Fit[Regression]):
         response = self.equation.response
         if not response.cuts:
             return None
-        origin, labels = self.equation.basis.transform[:1], response.variable.labels
-        contrasts = np.vstack([response.threshold(origin, cut) for cut in range(response.cuts)])
+        labels = response.variable.labels
         index = [f"{labels[cut]}|{labels[cut + 1]}" for cut in range(response.cuts)]
-        return pd.Series(figures(self._estimands(("thresholds",), contrasts)), index, name=name)
+        return pd.Series(figures(self._threshold_estimands()), index, name=name)
+
+    def _threshold_estimands(self) -> Estimands:
+        response, origin = self.equation.response, self.equation.basis.transform[:1]
+        contrasts = np.vstack([response.threshold(origin, cut) for cut in range(response.cuts)])
+        return self._estimands(("thresholds",), contrasts)

@@ -1,0 +1,107 @@
+"""Models, their terms and their columns as records. No model text is parsed again."""
+
+from collections.abc import Iterable, Sequence
+
+from chaingraph import schema
+from chaingraph.families.design import Design
+from chaingraph.structure.chain import Step
+from chaingraph.structure.expressions import Expression
+from chaingraph.structure.latent import LatentNormal
+from chaingraph.structure.model import Model
+from chaingraph.structure.regression import Regression
+from chaingraph.structure.terms import Term
+
+
+def record_terms(terms: Iterable[Term]) -> list[schema.TermRecord]:
+    """Return the terms in their order, or the simplest first if they are a set."""
+    if isinstance(terms, frozenset):
+        terms = sorted(terms, key=lambda term: term.key)
+    return [{"discrete": sorted(t.discrete), "continuous": list(t.continuous)} for t in terms]
+
+
+def restore_terms(records: Iterable[schema.TermRecord]) -> list[Term]:
+    return [Term(frozenset(term["discrete"]), tuple(term["continuous"])) for term in records]
+
+
+def record_expression(expression: Expression) -> schema.ExpressionRecord:
+    record: schema.ExpressionRecord = {"operator": expression.operator}
+    if expression.operands:
+        record["operands"] = list(map(record_expression, expression.operands))
+    if expression.text:
+        record["text"] = expression.text
+    return record
+
+
+def restore_expression(record: schema.ExpressionRecord) -> Expression:
+    operands = tuple(map(restore_expression, record.get("operands", ())))
+    return Expression(record["operator"], operands, record.get("text", ""))
+
+
+def record_regressors(design: Design) -> list[schema.RegressorRecord]:
+    return [
+        {"name": name, "term": term, "factors": [(record_expression(f), code) for f, code in keys]}
+        for keys, name, term in zip(design.columns, design.names, design.terms, strict=True)
+    ]
+
+
+def restore_regressors(records: Sequence[schema.RegressorRecord]) -> Design:
+    return Design(
+        [tuple((restore_expression(f), code) for f, code in r["factors"]) for r in records],
+        [record["name"] for record in records],
+        [record["term"] for record in records],
+    )
+
+
+def record_interaction_model(model: Model) -> schema.InteractionModelRecord:
+    return {
+        "kind": "interaction",
+        "terms": record_terms(model.terms),
+        "given": sorted(model.given),
+        "continuous": sorted(model.continuous),
+    }
+
+
+def restore_interaction_model(record: schema.InteractionModelRecord) -> Model:
+    given, continuous = frozenset(record["given"]), frozenset(record["continuous"])
+    return Model.from_terms(restore_terms(record["terms"]), given, continuous)
+
+
+def record_regression_model(model: Regression) -> schema.RegressionModelRecord:
+    return {
+        "kind": "regression",
+        "response": record_expression(model.response),
+        "terms": [list(map(record_expression, term)) for term in model.terms],
+        "given": sorted(model.given),
+        "link": model.link,
+        "method": model.method,
+        "warnings": list(model.remarks),
+    }
+
+
+def record_latent_model(model: LatentNormal) -> schema.LatentModelRecord:
+    return {
+        "kind": "latent normal",
+        "responses": list(model.names),
+        "given": sorted(model.given),
+        "method": model.method,
+        "standard_errors": model.se,
+    }
+
+
+def restore_step(record: schema.StepModelRecord) -> Step:
+    if record["kind"] == "interaction":
+        return restore_interaction_model(record)
+    if record["kind"] == "regression":
+        return Regression.from_terms(
+            restore_expression(record["response"]),
+            [tuple(map(restore_expression, term)) for term in record["terms"]],
+            record["link"],
+            record["method"],
+            frozenset(record["given"]),
+            record["warnings"],
+        )
+    if record["kind"] == "latent normal":
+        method, se = record["method"], record["standard_errors"]
+        model = LatentNormal(record["responses"], method=method, se=se)
+        return model.conditioned(frozenset(record["given"]))
+    raise KeyError(record["kind"])

@@ -1,0 +1,103 @@
+"""A fitted regression as a record."""
+
+from typing import cast
+
+import numpy as np
+
+from chaingraph import schema
+from chaingraph.families.records.arrays import (
+    record_array,
+    record_estimate,
+    record_locations,
+    record_optional,
+    restore_array,
+    restore_estimate,
+    restore_locations,
+    restore_optional,
+)
+from chaingraph.families.records.fits import record_fit, restore_common
+from chaingraph.families.records.models import (
+    record_regression_model,
+    record_regressors,
+    restore_regressors,
+)
+from chaingraph.families.records.privacy import contrasts_of, hides_people, screened
+from chaingraph.families.regression.equation import Equation
+from chaingraph.families.regression.fit import RegressionFit
+from chaingraph.families.regression.part import RegressionPart
+from chaingraph.families.regression.responses.base import Response
+from chaingraph.families.regression.responses.binary import Binary
+from chaingraph.families.regression.responses.identity import Identity
+from chaingraph.families.regression.responses.linear import Linear
+from chaingraph.families.regression.responses.nominal import Nominal
+from chaingraph.families.regression.responses.ordinal import Ordinal
+from chaingraph.numerics.basis import Basis
+from chaingraph.numerics.solvers.limits import Estimate
+from chaingraph.structure.regression import Regression
+
+_RESPONSES: dict[str, type[Response]] = {
+    "continuous": Linear,
+    "binary": Binary,
+    "linear probability": Identity,
+    "nominal": Nominal,
+    "ordinal": Ordinal,
+}
+
+
+def record_regression(fit: RegressionFit) -> schema.FitRecord:
+    equation, pseudo = fit.equation, fit.pseudo
+    [response_type] = (name for name, kind in _RESPONSES.items() if type(equation.response) is kind)
+    estimates: schema.RegressionEstimates = {
+        "response_type": response_type,
+        "link": equation.response.link,
+        "regressors": record_regressors(equation.design),
+        "to_coefficients": record_array(equation.basis.transform),
+        "rank": int(equation.basis.rank),
+        "estimate": record_estimate(_screened(fit, equation.estimate)),
+        "pseudo_estimate": None if pseudo is None else record_estimate(_screened(fit, pseudo)),
+        "residual_variance": fit.variance,
+        "r_squared": record_optional(fit.r_squared),
+        "locations": record_locations(fit.places),
+    }
+    return record_fit(fit, record_regression_model(fit.model), estimates)
+
+
+def restore_regression(model: Regression, record: schema.FitRecord) -> RegressionFit:
+    common, saved = restore_common(record), cast("schema.RegressionEstimates", record["estimates"])
+    [name], pseudo, variance = model.responses, saved["pseudo_estimate"], saved["residual_variance"]
+    transform = restore_array(saved["to_coefficients"])
+    equation = Equation(
+        _RESPONSES[saved["response_type"]](common.variables[name], saved["link"]),
+        restore_regressors(saved["regressors"]),
+        # The scales of the columns only name dependencies, which the notes have done.
+        Basis(transform, saved["rank"], np.ones(len(transform))),
+        restore_estimate(saved["estimate"]),
+    )
+    continuous = frozenset(n for n, v in common.variables.items() if not v.is_discrete)
+    return RegressionFit(
+        **vars(common),
+        model=model,
+        factors=[equation.factor(model, continuous, variance)],
+        part=RegressionPart(equation, model.response, variance, common.n),
+        places=restore_locations(saved["locations"]),
+        r_squared=restore_optional(saved["r_squared"]),
+        pseudo=None if pseudo is None else restore_estimate(pseudo),
+    )
+
+
+def _screened(fit: RegressionFit, estimate: Estimate) -> Estimate:
+    if not len(estimate.cone):
+        return estimate
+    response, design, transform = (
+        fit.equation.response,
+        fit.equation.design,
+        fit.equation.basis.transform,
+    )
+    numeric = transform[[any(code is None for _, code in keys) for keys in design.columns]]
+    discrete = fit.model.predictors.difference(fit.places)
+    return screened(
+        estimate,
+        lambda: contrasts_of(fit.part, fit.reported_estimands(), len(estimate.values)),
+        np.vstack([response.lift(numeric, k) for k in range(len(response.outcomes))]),
+        fit.strata is not None and hides_people(fit.strata.margin(discrete)),
+    )
