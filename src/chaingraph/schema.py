@@ -69,6 +69,7 @@ class EstimateRecord(TypedDict):
     tolerance: float
     rays: ArrayRecord
     rays_screened: bool
+    recession: NotRequired[ArrayRecord]
 
 
 class Unavailable(TypedDict):

@@ -138,7 +138,7 @@ class InteractionFit(JointFit[Model]):
         for strata in self._strata_to_try(cell.select(given)):
             evidence = strata.crossed(cell.select(cell.columns.keys() - given))
             mixture = self._posterior(evidence, names)
-            if (determined := ~np.isnan(mixture.means).any(axis=1)).any():
+            if len(determined := np.flatnonzero(~np.isnan(mixture.means).any(axis=1))):
                 return mixture.take(determined)
         raise DataError("Nobody is in this cell, so it has no partial correlations.")
 

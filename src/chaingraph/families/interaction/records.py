@@ -41,12 +41,8 @@ from chaingraph.families.records.arrays import (
 )
 from chaingraph.families.records.fits import level_counts, record_fit, restore_common
 from chaingraph.families.records.models import record_interaction_model
-from chaingraph.families.records.privacy import (
-    FEWEST_PEOPLE,
-    contrasts_of,
-    hides_people,
-    screened,
-)
+from chaingraph.families.records.privacy import FEWEST_PEOPLE, hides_people
+from chaingraph.families.records.separation import contrasts_of, screened
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.solvers.limits import Estimate
 from chaingraph.numerics.tables.table import Location, Table, stacked

@@ -7,6 +7,7 @@ from itertools import combinations, combinations_with_replacement
 import numpy as np
 import pandas as pd
 
+from chaingraph.errors import TooLargeError
 from chaingraph.families.effects import MOST_EFFECTS, cell_names
 from chaingraph.families.interaction.cluster import Cluster
 from chaingraph.families.interaction.estimates import Estimates
@@ -72,6 +73,8 @@ def moment_table(whole: Cluster, estimates: Estimates, walds: Walds) -> pd.DataF
     names, numeric = whole.piece.normals, whole.piece.parents & whole.piece.continuous
     variables = estimates.variables
     strata = whole.parent_rows.margin(whole.piece.parents - numeric)
+    if isinstance(whole.known, str):
+        raise TooLargeError(whole.known)
     strata = strata.with_columns({n: np.full(len(strata), whole.places[n].mean) for n in numeric})
     rows, cells = whole.cells(strata)
     check_size(

@@ -16,7 +16,7 @@ from chaingraph.structure.names import Variables
 
 
 def is_in_a_term(names: Variables, model: Model) -> bool:
-    """Say whether a term has a parameter for each of their cells, and so shows their table anyway."""
+    """Say whether a term has a parameter for each of their cells, and so shows their table."""
     return any(names <= term.discrete for term in model.terms)
 
 
@@ -46,10 +46,8 @@ def sufficient_points(cluster: Cluster, cells: Table) -> Table | None:
         return None
     if not names:
         return cells
-    if (
-        piece.responses - piece.continuous
-        or cells.weights.min() < FEWEST_PEOPLE + len(names) - 1e-6
-    ):
+    fewest = FEWEST_PEOPLE + len(names)
+    if piece.responses - piece.continuous or round(cells.weights.min(), 6) < fewest:
         return None
     return stacked(list(_matched_points(strata, names)))
 

@@ -2,21 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from chaingraph import schema
+from chaingraph.families.records.separation import ScreenedEstimate
 from chaingraph.numerics.arrays import Column, Floats
 from chaingraph.numerics.solvers.limits import Estimate
 from chaingraph.numerics.tables.table import Location, Table, code_type
 
 _ROUNDING = 1e-9  # the most asymmetry of a covariance, as a correlation
-
-
-@dataclass(frozen=True)
-class ScreenedEstimate(Estimate):
-    """An estimate whose rays are known to be nobody's rows, so that they can be saved as they are."""
 
 
 def record_number(number: float) -> schema.Number:
@@ -114,6 +109,8 @@ def record_estimate(estimate: Estimate, covariance: bool = True) -> schema.Estim
         "rays": record_array(estimate.cone),
         "rays_screened": True,
     }
+    if isinstance(estimate, ScreenedEstimate) and estimate.recession is not None:
+        record["recession"] = record_array(estimate.recession)
     if not covariance:
         return record
     if (root := estimate.root) is not None:
@@ -133,8 +130,10 @@ def restore_estimate(record: schema.EstimateRecord) -> Estimate:
     else:
         covariance = np.broadcast_to(np.nan, (len(values), len(values)))
     null, rays = restore_array(record["unidentified"]), restore_array(record["rays"])
-    kind = ScreenedEstimate if record["rays_screened"] else Estimate
-    return kind(values, covariance, null, rays, root, record["tolerance"])
+    if not record["rays_screened"]:
+        return Estimate(values, covariance, null, rays, root, record["tolerance"])
+    recession = restore_array(record["recession"]) if "recession" in record else None
+    return ScreenedEstimate(values, covariance, null, rays, root, record["tolerance"], recession)
 
 
 def record_locations(places: Mapping[str, Location]) -> dict[str, schema.LocationRecord]:

@@ -21,7 +21,8 @@ from chaingraph.families.records.models import (
     record_regressors,
     restore_regressors,
 )
-from chaingraph.families.records.privacy import contrasts_of, hides_people, screened
+from chaingraph.families.records.privacy import hides_people
+from chaingraph.families.records.separation import contrasts_of, screened
 from chaingraph.families.regression.equation import Equation
 from chaingraph.families.regression.fit import RegressionFit
 from chaingraph.families.regression.part import RegressionPart
@@ -88,12 +89,9 @@ def restore_regression(model: Regression, record: schema.FitRecord) -> Regressio
 def _screened(fit: RegressionFit, estimate: Estimate) -> Estimate:
     if not len(estimate.cone):
         return estimate
-    response, design, transform = (
-        fit.equation.response,
-        fit.equation.design,
-        fit.equation.basis.transform,
-    )
-    numeric = transform[[any(code is None for _, code in keys) for keys in design.columns]]
+    response, columns = fit.equation.response, fit.equation.design.columns
+    of_numbers = [any(code is None for _, code in keys) for keys in columns]
+    numeric = fit.equation.basis.transform[of_numbers]
     discrete = fit.model.predictors.difference(fit.places)
     return screened(
         estimate,

@@ -42,7 +42,7 @@ def _fit(old: Old) -> New:
         "InteractionFit": interaction_estimates,
         "RegressionFit": _regression_estimates,
         "LatentFit": _latent_estimates,
-        "ChainFit": lambda chain: {"steps": list(map(_fit, chain["steps"]))},
+        "ChainFit": _chain_estimates,
     }[old["class"]]
     return {
         "kind": "fit",
@@ -61,6 +61,10 @@ def _fit(old: Old) -> New:
         "estimates": estimates(old),
         "errors": {"kind": "model", "variances": [], "covariances": []},
     }
+
+
+def _chain_estimates(old: Old) -> New:
+    return {"steps": list(map(_fit, old["steps"]))}
 
 
 def _model(old: Old) -> New:

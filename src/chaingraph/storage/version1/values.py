@@ -56,12 +56,11 @@ def array(old: Any) -> New:
 
 def table(old: Old) -> New:
     columns = old["columns"].items()
+    codes = {name: column.tolist() for name, column in columns if column.dtype.kind != "f"}
     return {
         "size": len(old["weights"]),
-        "codes": {name: column.tolist() for name, column in columns if column.dtype.kind != "f"},
-        "points": {
-            n: array(column)["entries"] for n, column in columns if column.dtype.kind == "f"
-        },
+        "codes": codes,
+        "points": {name: array(points)["entries"] for name, points in columns if name not in codes},
         "counts": array(old["weights"])["entries"],
     }
 
