@@ -38,8 +38,8 @@ def record_joint_binary(fit: JointBinaryFit) -> schema.JointBinaryRecord:
         "standardised": {n: {"mean": mean, "sd": sd} for n, (mean, sd) in coding.scales.items()},
         "parameters": record_array(fit.standardised),
         "names": list(fit.params.index),
-        "coefficients": record_array(fit.params.to_numpy(np.float64)),
-        "standard_errors": record_array(fit.se.to_numpy(np.float64)),
+        "coefficients": record_array(np.asarray(fit.params, np.float64)),
+        "standard_errors": record_array(np.asarray(fit.se, np.float64)),
     }
 
 

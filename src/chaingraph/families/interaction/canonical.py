@@ -57,7 +57,11 @@ class LogDensity:
         """Return a difference in each of the changed variables, and its gradients."""
         values, gradients = np.zeros(len(corners[0][1])), []
         for part in self.holders(changed):
-            value, gradient = part.contrast(corners)
+            value, gradient = (
+                part.contrast(corners, changed)
+                if isinstance(part, Cluster)
+                else part.contrast(corners)
+            )
             gradients.append(Gradient.of(part, gradient))
             if changed <= part.piece.parents:
                 separator = self._separator_of[part]

@@ -137,9 +137,21 @@ class Cluster(Part):
     def _condensed_cells(self) -> tuple[Table, Cells]:
         return self.cells(stand_ins(self.parent_rows))
 
-    def contrast(self, corners: Corners) -> tuple[Floats, Floats]:
-        gradient = self.coding.contrast(corners)
+    def contrast(self, corners: Corners, changed: Variables) -> tuple[Floats, Floats]:
+        """Return a difference in each of the changed variables, in which other columns cancel."""
+        columns = sorted(set.intersection(*(self._columns_of[name] for name in changed)))
+        gradient = np.zeros((len(corners[0][1]), len(self.coding.columns)))
+        kept = Coding([self.coding.columns[j] for j in columns], self.places)
+        gradient[:, columns] = kept.contrast(corners)
         return self.estimate.at(gradient), gradient
+
+    @cached_property
+    def _columns_of(self) -> Mapping[str, set[int]]:
+        columns = defaultdict(set)
+        for j, keys in enumerate(self.coding.columns):
+            for name, _ in keys:
+                columns[name].add(j)
+        return columns
 
     def scores(self, rows: Table) -> Floats:
         statistics = self.coding.matrix(rows, 0)
@@ -154,7 +166,7 @@ class Cluster(Part):
 
     def columns_with(self, response: str) -> list[int]:
         """Return the parameters of a continuous response's distribution given all else."""
-        return [j for j, keys in enumerate(self.coding.columns) if (response, None) in keys]
+        return sorted(self._columns_of[response])
 
     def regressors(self, rows: Table, response: str) -> Regressors:
         """They are the derivatives of the statistics by the response, at its conditional mean."""

@@ -3,7 +3,7 @@
 A contrast is infinite if it rises along every *direction of recession*, in which the likelihood
 never falls (Geyer 2009). The extreme directions pass through people, so a few inner ones are saved
 instead. All that was infinite stays so, and what was undetermined stays so if it is reported. But a
-prediction just inside the gap between the groups takes the value of the nearer one.
+prediction that was undetermined, in the gap between the groups, may take the value of one.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -87,7 +87,7 @@ def _recession(rays: Floats, undetermined: Floats) -> Floats:
             edge = nnls(rays.T, contrast, maxiter=100 + 30 * len(rays))[0] @ rays - contrast
             inner = edge + centre * min(1, (edge @ edge) / max(2 * contrast @ centre, _LEVEL))
             inner = _rounded(inner, np.vstack([rays, -contrast]))
-            directions = np.vstack([directions, _units(inner[None])])
+            directions = np.vstack([directions, _units(inner)])
     return directions @ span.T
 
 
@@ -97,7 +97,7 @@ def _centre(rays: Floats) -> Floats:
 
     target = np.append(np.zeros(rays.shape[1]), 1)
     shares = nnls(np.vstack([rays.T, np.ones(len(rays))]), target, maxiter=100 + 30 * len(rays))[0]
-    return _units((shares @ rays)[None])[0]
+    return _units(shares @ rays)
 
 
 def _steps(centre: Floats, rays: Floats) -> Iterator[Floats]:
@@ -111,7 +111,7 @@ def _steps(centre: Floats, rays: Floats) -> Iterator[Floats]:
 
 def _rounded(direction: Floats, rising: Floats) -> Floats:
     """Round a direction to as few binary digits as leave it half of its least slope."""
-    direction = _units(direction[None])[0]
+    direction = _units(direction)
     least = (rising @ direction).min()
     for digits in range(1, 50):
         coarse = np.round(direction * 2.0**digits) / 2.0**digits
@@ -127,4 +127,4 @@ def _outside(rows: Floats) -> Floats:
 
 
 def _units(rows: Floats) -> Floats:
-    return ratio(rows, np.linalg.norm(rows, axis=1, keepdims=True))
+    return ratio(rows, np.linalg.norm(rows, axis=-1, keepdims=True))
