@@ -7,6 +7,7 @@ from itertools import combinations, combinations_with_replacement
 import numpy as np
 import pandas as pd
 
+from chaingraph.errors import TooLargeError
 from chaingraph.families.effects import MOST_EFFECTS, cell_names
 from chaingraph.families.interaction.cluster import Cluster
 from chaingraph.families.interaction.estimates import Estimates
@@ -50,7 +51,7 @@ def logistic_table(estimates: Estimates, target: str, walds: Walds) -> pd.DataFr
 
     # These are odds of a discrete response, whatever else their terms hold.
     def of_odds(listed: Sequence[Estimands]) -> list[Wald]:
-        return walds([replace(estimands, role=Role.ODDS) for estimands in listed])
+        return walds([replace(e, key=("logistic", *e.key[1:]), role=Role.ODDS) for e in listed])
 
     terms = [term for term in estimates.terms() if target in term.discrete]
     for term, points, wald in _coefficients(estimates, terms, of_odds):
@@ -71,7 +72,9 @@ def moment_table(whole: Cluster, estimates: Estimates, walds: Walds) -> pd.DataF
     """Each cell's moments with standard errors. Continuous given variables are at their means."""
     names, numeric = whole.piece.normals, whole.piece.parents & whole.piece.continuous
     variables = estimates.variables
-    strata = whole.strata.margin(whole.piece.parents - numeric)
+    strata = whole.parent_rows.margin(whole.piece.parents - numeric)
+    if isinstance(whole.known, str):
+        raise TooLargeError(whole.known)
     strata = strata.with_columns({n: np.full(len(strata), whole.places[n].mean) for n in numeric})
     rows, cells = whole.cells(strata)
     check_size(
