@@ -11,19 +11,19 @@ from scipy.special import expit, logit, ndtr, softmax
 import chaingraph as cg
 
 Rng = np.random.Generator
-Design = Callable[[Rng], pd.DataFrame]
+ModelMatrix = Callable[[Rng], pd.DataFrame]
 
 
 class Setting(NamedTuple):
     """`outcome` is a p-value, whether an interval covers the truth, or None if there is neither."""
 
     name: str
-    design: Design
+    design: ModelMatrix
     outcome: Callable[[pd.DataFrame], Any]
     discrete_exact: bool = False  # such a test may reject less often than its level
 
 
-def table(n: int, sizes: list[int], edges: list[str], strength: float = 0.5) -> Design:
+def table(n: int, sizes: list[int], edges: list[str], strength: float = 0.5) -> ModelMatrix:
     """A log-linear model on a, b, …, with a linear-by-linear term for each edge."""
     names = list("abcdefgh"[: len(sizes)])
     cells = pd.DataFrame(product(*map(range, sizes)), columns=names)
@@ -32,7 +32,7 @@ def table(n: int, sizes: list[int], edges: list[str], strength: float = 0.5) -> 
     return lambda rng: cells.iloc[rng.choice(len(cells), n, p=softmax(energy))]
 
 
-def normal(n: int, count: int, groups: tuple[float, ...] = (1.0,)) -> Design:
+def normal(n: int, count: int, groups: tuple[float, ...] = (1.0,)) -> ModelMatrix:
     """A Markov chain x0, x1, …, with correlation 0.6 between neighbours. g shifts x0 by 1."""
 
     def draw(rng: Rng) -> pd.DataFrame:
@@ -45,7 +45,7 @@ def normal(n: int, count: int, groups: tuple[float, ...] = (1.0,)) -> Design:
     return draw
 
 
-def regression(n: int, kind: str, intercept: float = 0.0) -> Design:
+def regression(n: int, kind: str, intercept: float = 0.0) -> ModelMatrix:
     """y depends on x with slope 0.8 and on g with 0.5, and not on z."""
 
     def draw(rng: Rng) -> pd.DataFrame:
@@ -74,7 +74,9 @@ ERRORS = {
 }
 
 
-def unequal(sizes: tuple[int, ...], spreads: tuple[float, ...], errors: str = "normal") -> Design:
+def unequal(
+    sizes: tuple[int, ...], spreads: tuple[float, ...], errors: str = "normal"
+) -> ModelMatrix:
     """y depends on x with slope 0.8. Its mean does not depend on the group, but its spread may."""
     g = np.arange(len(sizes)).repeat(sizes)
 
@@ -86,7 +88,7 @@ def unequal(sizes: tuple[int, ...], spreads: tuple[float, ...], errors: str = "n
     return draw
 
 
-def fanned(n: int, errors: str = "normal") -> Design:
+def fanned(n: int, errors: str = "normal") -> ModelMatrix:
     """y depends on x with slope 0.8, and not on z. Its spread grows with both."""
 
     def draw(rng: Rng) -> pd.DataFrame:
@@ -97,20 +99,20 @@ def fanned(n: int, errors: str = "normal") -> Design:
     return draw
 
 
-def long_tailed(n: int, count: int) -> Design:
+def long_tailed(n: int, count: int) -> ModelMatrix:
     """The chain of `normal`, with each person's values scaled alike, as in a t with 7 df."""
     return lambda rng: (
         normal(n, count)(rng).drop(columns="g").mul(np.sqrt(7 / rng.chisquare(7, n)), axis=0)
     )
 
 
-def risks(sizes: tuple[int, int], chances: tuple[float, float]) -> Design:
+def risks(sizes: tuple[int, int], chances: tuple[float, float]) -> ModelMatrix:
     """Two groups, each with its own risk of y."""
     g = np.repeat([0, 1], sizes)
     return lambda rng: pd.DataFrame({"g": g, "y": rng.random(len(g)) < np.take(chances, g)})
 
 
-def groups(sizes: tuple[int, ...], risk: float) -> Design:
+def groups(sizes: tuple[int, ...], risk: float) -> ModelMatrix:
     """y depends a little on x, and not on the group."""
     g = np.arange(len(sizes)).repeat(sizes)
 
@@ -121,7 +123,7 @@ def groups(sizes: tuple[int, ...], risk: float) -> Design:
     return draw
 
 
-def crowded(n: int, predictors: int, cuts: list[float]) -> Design:
+def crowded(n: int, predictors: int, cuts: list[float]) -> ModelMatrix:
     """y is a logistic variable cut into levels. Only x0 bears on it, with slope 1.5."""
 
     def draw(rng: Rng) -> pd.DataFrame:
@@ -132,7 +134,7 @@ def crowded(n: int, predictors: int, cuts: list[float]) -> Design:
     return draw
 
 
-def classes(n: int) -> Design:
+def classes(n: int) -> ModelMatrix:
     """Four items, which are independent within each of two hidden classes."""
 
     def draw(rng: Rng) -> pd.DataFrame:
@@ -142,7 +144,7 @@ def classes(n: int) -> Design:
     return draw
 
 
-def items(n: int, count: int, cuts: list[float], seen: int = 0) -> Design:
+def items(n: int, count: int, cuts: list[float], seen: int = 0) -> ModelMatrix:
     """The chain of `normal`, with all but the last `seen` variables cut into levels."""
 
     def draw(rng: Rng) -> pd.DataFrame:
@@ -154,7 +156,7 @@ def items(n: int, count: int, cuts: list[float], seen: int = 0) -> Design:
     return draw
 
 
-def with_holes(design: Design, name: str, cause: str) -> Design:
+def with_holes(design: ModelMatrix, name: str, cause: str) -> ModelMatrix:
     """About a third lack one variable, more often where another is high."""
 
     def draw(rng: Rng) -> pd.DataFrame:

@@ -68,7 +68,7 @@ class Direct:
         filled = [
             frame.assign(**dict(zip(self.discrete, cell, strict=True)), **ones) for cell in cells
         ]
-        self.design = np.array(
+        self.model_matrix = np.array(
             [[f[list(d + c)].to_numpy().prod(axis=1) for d, c in self.terms] for f in filled]
         )
         size = len(self.normals) + 1
@@ -82,7 +82,7 @@ class Direct:
 
     def moments(self, values):
         """By cell and row: the log mass, the means and the covariance."""
-        form = np.tensordot(self.design.transpose(0, 2, 1) * values, self.places, 1)
+        form = np.tensordot(self.model_matrix.transpose(0, 2, 1) * values, self.places, 1)
         linear, precision = form[..., 0, 1:], -(form + form.swapaxes(2, 3))[..., 1:, 1:]
         np.linalg.cholesky(precision)
         covariance = np.linalg.inv(precision)

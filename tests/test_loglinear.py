@@ -81,7 +81,7 @@ def test_odds_ratios_match_a_poisson_regression(solver, rng):
     with solver():
         effects = cg.fit(slow.text(generators), slow.as_data(counts), given=fixed).effects()
     fitted = slow.scale_full_table([*generators, fixed], counts).ravel()
-    x = slow.design([*generators, fixed], counts.shape)
+    x = slow.model_matrix([*generators, fixed], counts.shape)
     covariance = x @ np.linalg.pinv(x.T @ (x * fitted[:, None]), 1e-10) @ x.T
     for row in effects.itertuples():
         cell = {part[0]: int(part[-1]) for part in row.where.split(", ") if part}

@@ -206,7 +206,7 @@ def test_a_file_holds_neither_values_of_people_nor_a_table_of_them(name, tmp_pat
         if {*table.get("grid", ()), *table.get("codes", ())} >= set(SETTINGS):
             cells = restore_table(table).margin(SETTINGS)
             # It lists only large cells, or gives probabilities in every cell alike.
-            assert cells.weights.min() >= 5 or np.allclose(cells.weights, np.ones(4**3))
+            assert cells.frequencies.min() >= 5 or np.allclose(cells.frequencies, np.ones(4**3))
 
 
 def test_only_intervals_in_small_cells_with_their_own_variance_change(tmp_path):

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 import chaingraph as cg
 from chaingraph.families.completing import layout_of, scopes_of
 from chaingraph.families.interaction import loglinear
-from chaingraph.families.interaction.cluster import Cluster
+from chaingraph.families.interaction.linked import LinkedPieces
 from chaingraph.families.interaction.mixed import Density
 from chaingraph.families.latent.estimation import Parameters
 from chaingraph.families.latent.part import LatentPart
@@ -38,12 +38,12 @@ CASES = {
     "conditional log-linear": ("[a b][a x][b k]", {"given": "x, k"}, loglinear.Explicit),
     "scaled": (RING, {}, loglinear.Scaled),
     "conditional and scaled": (RING, {"given": "a, c"}, loglinear.Scaled),
-    "gaussian": ("[x y][y z][z w][w x]", {}, Cluster),
-    "mixed": ("[a x y][k y]", {"variance": "heterogeneous"}, Cluster),
-    "conditional mixed": ("[a y][a x][x y]", {"given": "x"}, Cluster),
+    "gaussian": ("[x y][y z][z w][w x]", {}, LinkedPieces),
+    "mixed": ("[a x y][k y]", {"variance": "heterogeneous"}, LinkedPieces),
+    "conditional mixed": ("[a y][a x][x y]", {"given": "x"}, LinkedPieces),
     "latent normal": (cg.LatentNormal("a, r, y, z"), {"given": "x"}, LatentPart),
     "regressions by EM": (["x ~ 1", "u ~ x", "a ~ u"], {"missing": "em"}, RegressionPart),
-    "blocks by EM": (["[a m][m u][u x]"], {"missing": "em"}, Cluster),
+    "blocks by EM": (["[a m][m u][u x]"], {"missing": "em"}, LinkedPieces),
 }
 
 
@@ -149,7 +149,7 @@ def test_pairwise_influences_are_the_derivatives_of_the_estimates_by_each_person
 
     def estimates(extra):
         weights = 1 + np.pad(extra, (0, len(data.table) - len(extra)))
-        fit = cg.fit(model, replace(data, table=data.table.weighted(weights)), given="x")
+        fit = cg.fit(model, replace(data, table=data.table.with_frequencies(weights)), given="x")
         return np.r_[fit.correlation.to_numpy().ravel(), fit.params]
 
     fit = cg.fit(model, data, given="x")

@@ -36,7 +36,7 @@ def test_people_are_counted_as_numpy_counts_them(rng):
     np.add.at(wanted, tuple(columns.values()), 1)
     table = people.People.of(Table(columns, np.ones(n)))
     assert_array_equal(table.dense(list(sizes), sizes), wanted)
-    assert_array_equal(table.margin(sizes).weights, wanted[wanted > 0])
+    assert_array_equal(table.margin(sizes).frequencies, wanted[wanted > 0])
 
 
 @settings(max_examples=15)
@@ -144,5 +144,5 @@ def test_a_table_is_tested_alike_on_all_its_cells_and_on_the_occupied(rng):
     n, sizes = int(rng.choice([15, 80, 900])), {"a": 2, "b": 3, "c": 4}
     table = Table({name: rng.integers(0, size, n) for name, size in sizes.items()}, np.ones(n))
     found = stratified.figures_of(table, "a", "b", ["c"], sizes)
-    wanted = stratified.Strata.of(table, "a", "b", ["c"])
+    wanted = stratified.StratifiedTable.of(table, "a", "b", ["c"])
     assert list(found) == pytest.approx([getattr(wanted, name) for name in found._fields])

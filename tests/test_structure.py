@@ -96,7 +96,7 @@ def test_separation_is_independence_and_lost_ones_are_lost(rng):
 @given(seeds)
 def test_theorem_4_1_dimensions_add_exactly_when_the_margin_is_s_sufficient(rng):
     model, names = random_model(rng, 4)
-    x = slow.design(model.generators, (2,) * len(names))
+    x = slow.model_matrix(model.generators, (2,) * len(names))
     p = slow.random_member(rng, model.generators, len(names))
     scores = x - p.ravel() @ x
     assert model.dimension(2) == np.linalg.matrix_rank(scores, 1e-9)

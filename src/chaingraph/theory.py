@@ -91,8 +91,8 @@ class DichotomisedNormal:
         weights = _WEIGHTS * np.exp(
             2 * probit.log_density(z) - probit.log_cdf(z) - probit.log_cdf(-z)
         )
-        design = np.column_stack([np.ones_like(_GRID), _GRID])
-        slope_variance = np.linalg.inv((design.T * weights) @ design)[1, 1]
+        model_matrix = np.column_stack([np.ones_like(_GRID), _GRID])
+        slope_variance = np.linalg.inv((model_matrix.T * weights) @ model_matrix)[1, 1]
         # The correlation depends on the slope times the sd of Y, which is estimated too.
         return float(
             (1 - self.rho**2) ** 3 * (slope_variance + slope**2 / 2) / self.biserial_variance

@@ -92,7 +92,9 @@ def _as_observed(
     if any(gap.name in pair for gap in step.em.unseen):
         return both
     share = min(1, both.data.n / completed.data.n)
-    return Workspace(replace(completed.data, table=table.weighted(table.weights * share)))
+    return Workspace(
+        replace(completed.data, table=table.with_frequencies(table.frequencies * share))
+    )
 
 
 def _crude_effects(

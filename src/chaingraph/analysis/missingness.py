@@ -12,7 +12,7 @@ from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError
 from chaingraph.families.base import Fit
 from chaingraph.fitting.chains import step_fits, step_name, step_names
-from chaingraph.fitting.incomplete.sample import never_seen
+from chaingraph.fitting.incomplete.data import never_seen
 from chaingraph.inference.independence import test
 from chaingraph.notes import Note, inform, unsafe
 from chaingraph.numerics.arrays import Bools
@@ -40,17 +40,17 @@ class Missingness(Result):
     def of(cls, fit: Fit[Any], data: Data) -> "Missingness | None":
         """The account, or None if nobody lacks a value."""
         steps, names = step_fits(fit), [name for name in data.variables if name in fit.variables]
-        holes = {name: is_missing(data.table.columns[name]) for name in names}
-        holes = {name: hole for name, hole in holes.items() if hole.any()}
-        if not holes:
+        missing = {name: is_missing(data.table.columns[name]) for name in names}
+        missing = {name: is_absent for name, is_absent in missing.items() if is_absent.any()}
+        if not missing:
             return None
-        flags = {name: hole.astype(np.int8) for name, hole in holes.items()}
-        kinds = Table(flags, data.table.weights).margin(holes)
+        flags = {name: is_absent.astype(np.int8) for name, is_absent in missing.items()}
+        kinds = Table(flags, data.table.frequencies).margin(missing)
         patterns = [
-            ([name for name in holes if kinds.columns[name][row]], int(kinds.weights[row]))
-            for row in np.argsort(-kinds.weights, kind="stable")
+            ([name for name in missing if kinds.columns[name][row]], int(kinds.frequencies[row]))
+            for row in np.argsort(-kinds.frequencies, kind="stable")
         ]
-        dropped = np.any(list(holes.values()), axis=0)
+        dropped = np.any(list(missing.values()), axis=0)
         differences = pd.DataFrame(
             [
                 row
@@ -120,7 +120,7 @@ def _difference(
     flag, variable = f"{name} left out", data.variables[name]
     columns = {name: data.table.columns[name], flag: dropped.astype(np.int8)}
     variables = {name: variable, flag: Variable(flag, (False, True))}
-    rows = Data(variables, Table(columns, data.table.weights), data.index).complete(columns)
+    rows = Data(variables, Table(columns, data.table.frequencies), data.index).complete(columns)
     vcov = "model" if textbook else None
     try:
         p_value = test(rows, name, flag, vcov=vcov).p_value if rows.sizes[flag] == 2 else None
@@ -130,7 +130,7 @@ def _difference(
         return
     table = rows.table
     if not variable.is_discrete:
-        kept, out = group_means(table.columns[name], table.columns[flag], table.weights)
+        kept, out = group_means(table.columns[name], table.columns[flag], table.frequencies)
         yield name, "mean", kept, out, p_value
         return
     counts = table.dense([flag, name], rows.sizes)

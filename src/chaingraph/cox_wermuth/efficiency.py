@@ -56,7 +56,7 @@ def linear_probability(model: ModelLike, data: Source) -> LinearProbability:
         for m in ("ls", "ml")
     )
     problem, n = FittedRegression.of(by_ls.model, workspace).problem, rows.n
-    counts = problem.rows.weights
+    counts = problem.rows.frequencies
     events = problem.rows.columns[min(resolved.responses)]
     rank = problem.basis.rank
     p = by_ls.equation.predict(problem.rows)[:, 1]
@@ -100,6 +100,6 @@ def linear_probability(model: ModelLike, data: Source) -> LinearProbability:
         float(counts @ (events - p) ** 2 / (n - rank)),
         float(mean * (1 - np.trace(first) / (n - rank))),
         float(share * (1 - share)),
-        float(groups.weights @ ((seen - fitted) ** 2 / (fitted * (1 - fitted)))),
+        float(groups.frequencies @ ((seen - fitted) ** 2 / (fitted * (1 - fitted)))),
         len(groups) - rank,
     )

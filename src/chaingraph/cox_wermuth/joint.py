@@ -33,18 +33,20 @@ _LINKS = ("identity", "log", "probit")
 
 
 @dataclass(frozen=True)
-class SignedDesign:
+class SignedCoding:
     """Products of −1/+1 codes and of centred continuous variables, by stratum and cell."""
 
     terms: Sequence[Term]
     cells: Table
     scales: dict[str, tuple[float, float]]
 
-    def of(self, strata: Table) -> Floats:
+    def of(self, given_cells: Table) -> Floats:
         check_size(
-            len(strata) * len(self.cells) * len(self.terms), "The design", "Use fewer variables."
+            len(given_cells) * len(self.cells) * len(self.terms),
+            "The design",
+            "Use fewer variables.",
         )
-        rows = strata.crossed(self.cells)
+        rows = given_cells.crossed(self.cells)
         coded = {
             n: (c - self.scales[n][0]) / self.scales[n][1] if n in self.scales else 2.0 * c - 1
             for n, c in rows.columns.items()
@@ -52,7 +54,7 @@ class SignedDesign:
         columns = [
             np.prod([coded[n] for n in (*t.discrete, *t.continuous)], axis=0) for t in self.terms
         ]
-        return np.column_stack(columns).reshape(len(strata), len(self.cells), -1)
+        return np.column_stack(columns).reshape(len(given_cells), len(self.cells), -1)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -68,7 +70,7 @@ class JointBinaryFit(Result, Noted, Savable):
     params: "pd.Series[float]"
     se: "pd.Series[float]"
     remarks: Sequence[Note]
-    coding: SignedDesign
+    coding: SignedCoding
     standardised: Floats  # the parameters, per standard deviation of each continuous variable
 
     @property
@@ -86,11 +88,11 @@ class JointBinaryFit(Result, Noted, Savable):
     def predict(self, frame: Source | None = None) -> pd.DataFrame:
         """The probability of each cell, a row for each row of given variables."""
         frame = pd.DataFrame(index=[0]) if frame is None else as_frame(frame)
-        strata = encoded(frame, [self.variables[n] for n in sorted(self.model.given)])
+        given_cells = encoded(frame, [self.variables[n] for n in sorted(self.model.given)])
         cells = self.coding.cells
-        if any(is_missing(column).any() for column in strata.columns.values()):
+        if any(is_missing(column).any() for column in given_cells.columns.values()):
             raise DataError(f"Each row needs a value of {listing(self.model.given)}.")
-        values = _probabilities(self.coding.of(strata) @ self.standardised, self.link)[0]
+        values = _probabilities(self.coding.of(given_cells) @ self.standardised, self.link)[0]
         columns = pd.MultiIndex.from_product(
             [self.variables[n].labels for n in cells.columns], names=list(cells.columns)
         )
@@ -128,13 +130,13 @@ def fit_joint_binary(model: Model, data: Data, link: str) -> JointBinaryFit:
     scales = {
         name: (at.mean, at.spread or 1.0) for name, at in locations(data, model.given).items()
     }
-    design = SignedDesign(terms, Table.full(names, data.sizes), scales)
-    strata = data.table.margin(model.given)
-    features = design.of(strata)
+    model_matrix = SignedCoding(terms, Table.full(names, data.sizes), scales)
+    given_cells = data.table.margin(model.given)
+    features = model_matrix.of(given_cells)
     counts = (
         data.table.margin(model.variables)
-        .weights_at(strata.crossed(design.cells))
-        .reshape(len(strata), -1)
+        .frequencies_at(given_cells.crossed(model_matrix.cells))
+        .reshape(len(given_cells), -1)
     )
     flat = features.reshape(-1, len(terms))
     if null_space(flat.T @ flat, len(flat)).size:
@@ -169,7 +171,7 @@ def fit_joint_binary(model: Model, data: Data, link: str) -> JointBinaryFit:
         pd.Series(values / units, index),
         pd.Series(errors / units, index),
         notes,
-        design,
+        model_matrix,
         values,
     )
 

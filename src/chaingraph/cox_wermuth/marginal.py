@@ -8,7 +8,7 @@ import pandas as pd
 
 from chaingraph.data.reading import Source, as_frame
 from chaingraph.errors import DataError, ModelError, listing
-from chaingraph.families.design import Design
+from chaingraph.families.model_matrix import ModelMatrix
 from chaingraph.families.predictions import predicted_rows
 from chaingraph.families.regression import RegressionFit
 from chaingraph.numerics.arrays import Floats
@@ -52,10 +52,10 @@ class MarginalRegression(Result):
 
     def predict(self, frame: Source, *, approximate: bool = False) -> "pd.Series[float]":
         """The marginal mean or probability. A logit takes quadrature, unless `approximate`."""
-        frame, design = as_frame(frame), Design.of(self.model, self.fit.variables)
+        frame, model_matrix = as_frame(frame), ModelMatrix.of(self.model, self.fit.variables)
 
         def average(rows: Table) -> Floats:
-            predictor = design.matrix(rows) @ self.effects["total"].to_numpy()
+            predictor = model_matrix.matrix(rows) @ self.effects["total"].to_numpy()
             values = average_probability(predictor, self.sd, self.link, approximate=approximate)
             return values[:, None]
 
@@ -77,7 +77,7 @@ def marginalise(fit: RegressionFit, data: Source, over: str) -> MarginalRegressi
     """
     if not isinstance(fit, RegressionFit) or len(fit.equation.response.variable.labels) > 2:
         raise ModelError("Give the fit of a regression with a continuous or a binary response.")
-    model, design = fit.model, fit.equation.design
+    model, model_matrix = fit.model, fit.equation.model_matrix
     if not isinstance(over, str) or over not in model.predictors or () not in model.terms:
         raise ModelError(
             f"{over!r} must be one of the predictors ({listing(model.predictors)}), in a "
@@ -100,18 +100,18 @@ def marginalise(fit: RegressionFit, data: Source, over: str) -> MarginalRegressi
         )
     rows, _ = fit.rows(data)
     inside = np.array(
-        [any(over in factor.variables for factor, _ in keys) for keys in design.columns]
+        [any(over in factor.variables for factor, _ in keys) for keys in model_matrix.columns]
     )
-    matrix = design.matrix(rows)
-    basis = Basis.of(matrix[:, ~inside], rows.weights)
+    matrix = model_matrix.matrix(rows)
+    basis = Basis.of(matrix[:, ~inside], rows.frequencies)
     through, noise = least_squares(
         basis.working(matrix[:, ~inside]),
         matrix[:, inside] @ params.to_numpy()[inside],
-        rows.weights,
+        rows.frequencies,
     )
     effects = pd.DataFrame({"direct": params[~inside], "indirect": basis.transform @ through})
     rest = Regression.from_terms(
         model.response, [term for term in model.terms if term not in own], model.link, model.method
     )
-    sd = float(np.sqrt(np.average(noise**2, weights=rows.weights)))
+    sd = float(np.sqrt(np.average(noise**2, weights=rows.frequencies)))
     return MarginalRegression(fit, rest, over, effects.assign(total=effects.sum(axis=1)), sd)

@@ -20,12 +20,12 @@ def profile_likelihood(data: Data, mixings: Iterable[float]) -> "pd.Series[float
     from scipy.optimize import minimize
 
     [binary], [name], table = data.discrete, data.continuous, data.table.margin(data.variables)
-    place = Location.of(table.columns[name], table.weights)
-    shares = table.weights / data.n
+    place = Location.of(table.columns[name], table.frequencies)
+    shares = table.frequencies / data.n
     events = table.columns[binary]
     y = (table.columns[name] - place.mean) / place.spread
     logistic = (
-        Binary(np.column_stack([np.ones_like(y), y]), events, table.weights, LINKS["logit"])
+        Binary(np.column_stack([np.ones_like(y), y]), events, table.frequencies, LINKS["logit"])
         .alone.solve()
         .estimate
     )

@@ -103,7 +103,7 @@ class Data(Result):
         lacking: dict[tuple[str, ...], float] = {
             (name,): count for name in sorted(names) if (count := table.profile(name).missing)
         }
-        if partly and (count := table.weights[_lacks(table, partly)].sum()):
+        if partly and (count := table.frequencies[_lacks(table, partly)].sum()):
             lacking[tuple(sorted(set(partly)))] = count
         if lacking:
             causes = [
@@ -191,7 +191,7 @@ class Data(Result):
 
     def with_rows(self, table: Table) -> "Data":
         """Return data with the same variables and other rows, such as simulated ones."""
-        table = table if table.weights.all() else table.take(table.weights > 0)
+        table = table if table.frequencies.all() else table.take(table.frequencies > 0)
         other = Data(self.variables, table, pd.RangeIndex(len(table)), zeros=self.zeros)
         return other.complete(table.columns)
 
@@ -199,8 +199,10 @@ class Data(Result):
         """Return the data as read, with a column `count` if a row stands for several people."""
         self.check_has_people("A frame needs")
         frame = labelled(self.table, self.variables).set_axis(self.index)
-        if (self.table.weights != 1).any():
-            frame.insert(len(self.variables), "count", self.table.weights.astype(np.int64), True)
+        if (self.table.frequencies != 1).any():
+            frame.insert(
+                len(self.variables), "count", self.table.frequencies.astype(np.int64), True
+            )
         return frame
 
     def to_dict(self) -> dict[str, Any]:

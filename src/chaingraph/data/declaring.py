@@ -143,7 +143,7 @@ def with_zeros(data: Data, declared: Iterable[Mapping[str, Any]]) -> Data:
 
 
 def _people_in(zeros: Zeros, rows: Table) -> float:
-    return float(rows.weights[zeros.matches(rows)].sum())
+    return float(rows.frequencies[zeros.matches(rows)].sum())
 
 
 def _coded(variable: Variable, level: object) -> tuple[str, int]:

@@ -60,7 +60,7 @@ def read_covariance(
     if len(lacking := np.flatnonzero(~np.isfinite(centre))):
         raise DataError(f"`means` needs a number for {labels[lacking[0]]}.")
     root = scales[:, None] * vectors[:, kept] * np.sqrt(values[kept] * (n - ddof) / n)
-    counts, standard = _stand_ins(int(n), int(kept.sum()))
+    counts, standard = _moment_points(int(n), int(kept.sum()))
     columns = dict(zip(labels, (centre + standard @ root.T).T, strict=True))
     kind = "correlation" if np.allclose(scales, 1) else "covariance"
     remark = inform("matrix without means" if means is None else "matrix", kind=kind)
@@ -75,7 +75,7 @@ def read_covariance(
     )
 
 
-def _stand_ins(n: int, dimension: int) -> tuple[Floats, Floats]:
+def _moment_points(n: int, dimension: int) -> tuple[Floats, Floats]:
     """Return counts that add up to n, and points that so weighted have mean 0 and covariance I."""
     counts = (n // (dimension + 1) + (np.arange(dimension + 1) < n % (dimension + 1))).astype(
         np.float64

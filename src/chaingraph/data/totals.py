@@ -87,7 +87,12 @@ def check_no_margins(data: Data, names: Iterable[str]) -> None:
                 continue
             cells = data.table.select(data.sizes).merged()
             signs = 1 - 2 * (cells.columns[name] == code)
-            gaps = cells.select(others).weighted(cells.weights * signs).merged().weights
+            gaps = (
+                cells.select(others)
+                .with_frequencies(cells.frequencies * signs)
+                .merged()
+                .frequencies
+            )
             named = re.fullmatch(_PERHAPS, str(level))
             # Small counts add up by chance.
             telling = named or (len(gaps) > 1 and data.n >= 50 and isinstance(level, str))

@@ -114,12 +114,12 @@ def diagnosed(
     made: list[Check] = []
     cells, notes, steps = [], [], step_fits(fit)
     if fit.em:
-        sample = sample_of(fit, workspace.data)
+        incomplete = sample_of(fit, workspace.data)
         try:
-            made += em_overall(fit, sample, seed, simulated=budget is None)
+            made += em_overall(fit, incomplete, seed, simulated=budget is None)
         except Error as error:
             notes.append(caution("fit not tested", reason=str(error)))
-        workspace = Workspace(completed_once(fit, sample, seed))
+        workspace = Workspace(completed_once(fit, incomplete, seed))
         steps = [fit_resolved(step.model, workspace) if step.em else step for step in steps]
         notes.append(caution("checked on one completion", seed=seed))
     for step, original in zip(steps, step_fits(fit), strict=True):

@@ -14,8 +14,8 @@ from chaingraph.families.base import Fit
 from chaingraph.families.completing import imputed, layout_of, scopes_of
 from chaingraph.fitting.complete import variance_of
 from chaingraph.fitting.incomplete.classes import Classes
+from chaingraph.fitting.incomplete.data import IncompleteData, onward_variables
 from chaingraph.fitting.incomplete.goodness import saturated_steps
-from chaingraph.fitting.incomplete.sample import Sample, reaches
 from chaingraph.fitting.incomplete.scoring import IN_A_DRAW, EmScorer
 from chaingraph.inference.incomplete import em_draws
 from chaingraph.inference.simulation import simulate
@@ -24,34 +24,36 @@ from chaingraph.numerics.tables.table import is_missing
 from chaingraph.structure.chain import steps_of
 
 
-def sample_of(fit: Fit[Any], data: Data) -> Sample:
+def sample_of(fit: Fit[Any], data: Data) -> IncompleteData:
     """The rows that the fit used, unless these are other data."""
     assert fit.em
     fit.rows(data, partly=True)
     classes = Classes({name: len(fit.variables[name].labels) for name in fit.em.latent})
-    sample = Sample.of(data, fit.model.responses, fit.model.given, fit.em.missing, classes)
+    incomplete = IncompleteData.of(
+        data, fit.model.responses, fit.model.given, fit.em.missing, classes
+    )
     if fit.loglik is None:
         raise DataError("Under EM a step cannot be checked alone. Pass the fit of the whole chain.")
-    if sample.data.variables == dict(fit.variables):
-        factors, scopes = [[f] for f in fit.factors], scopes_of(fit.factors, len(sample.rows))
-        found = layout_of(sample.rows, sample.data.sizes, scopes, factors).expected(
+    if incomplete.data.variables == dict(fit.variables):
+        factors, scopes = [[f] for f in fit.factors], scopes_of(fit.factors, len(incomplete.rows))
+        found = layout_of(incomplete.rows, incomplete.data.sizes, scopes, factors).expected(
             factors, fit.em.refinements
         )
         if math.isclose(found.loglik, fit.loglik, rel_tol=1e-6, abs_tol=0.1):
-            return sample
+            return incomplete
     raise DataError("These are not the data of the fit. Pass the same, read in the same way.")
 
 
-def completed_once(fit: Fit[Any], sample: Sample, seed: int) -> Data:
+def completed_once(fit: Fit[Any], incomplete: IncompleteData, seed: int) -> Data:
     """Each person with a draw for what they lack, in the steps that they reach."""
     assert fit.em
-    rows, steps = sample.rows, steps_of(fit.model)
-    check_size(sample.data.n, "Filling in each person", "Check a fit to fewer people.")
+    rows, steps = incomplete.rows, steps_of(fit.model)
+    check_size(incomplete.data.n, "Filling in each person", "Check a fit to fewer people.")
     own, people, factors = rows.person_rows(), rows.one_by_one(), [[f] for f in fit.factors]
     rng = np.random.default_rng(seed)
     drawn = imputed(
         people,
-        sample.data.sizes,
+        incomplete.data.sizes,
         scopes_of(fit.factors, len(own)),
         factors,
         rng,
@@ -59,27 +61,31 @@ def completed_once(fit: Fit[Any], sample: Sample, seed: int) -> Data:
     )
     columns = {
         name: np.where(
-            sample.active(reach)[own] & is_missing(people.columns[name]),
+            incomplete.active(onward)[own] & is_missing(people.columns[name]),
             drawn.columns[name],
             people.columns[name],
         )
-        for step, reach in zip(steps, reaches(steps), strict=True)
+        for step, onward in zip(steps, onward_variables(steps), strict=True)
         for name in step.responses
     }
-    return sample.as_data(people.with_columns(columns))
+    return incomplete.as_data(people.with_columns(columns))
 
 
-def em_overall(fit: Fit[Any], sample: Sample, seed: int, simulated: bool) -> Iterator[Check]:
+def em_overall(
+    fit: Fit[Any], incomplete: IncompleteData, seed: int, simulated: bool
+) -> Iterator[Check]:
     if not fit.df or fit.deviance is None:
         return
     if fit.p_value is None and simulated:
-        draws = partial(em_draws, sample, fit.factors, fit.model.given, partial(_deviance, fit))
+        draws = partial(em_draws, incomplete, fit.factors, fit.model.given, partial(_deviance, fit))
         yield fit_check(fit, simulate(fit.deviance, [draws], "em bootstrap", seed), "bootstrap")
     else:
         yield fit_check(fit)
 
 
-def _deviance(fit: Fit[Any], sample: Sample) -> float:
+def _deviance(fit: Fit[Any], incomplete: IncompleteData) -> float:
     steps = steps_of(fit.model)
-    seen, largest = saturated_steps(sample, steps, variance_of(fit.model, None))
-    return max(0.0, 2 * (EmScorer(seen, IN_A_DRAW)(largest) - EmScorer(sample, IN_A_DRAW)(steps)))
+    seen, largest = saturated_steps(incomplete, steps, variance_of(fit.model, None))
+    return max(
+        0.0, 2 * (EmScorer(seen, IN_A_DRAW)(largest) - EmScorer(incomplete, IN_A_DRAW)(steps))
+    )

@@ -125,7 +125,7 @@ class ResponseChecks:
 
     def _variances(self) -> Iterator[Check]:
         """Koenker's (1981) test, which does not mistake long tails for unequal variances."""
-        counts, squares = self.tests.data.table.weights, self.tests.whole.residuals[:, 0] ** 2
+        counts, squares = self.tests.data.table.frequencies, self.tests.whole.residuals[:, 0] ** 2
         squares = squares - np.average(squares, weights=counts)
         for other in (
             name for name in [*self._predictors, *self.omitted] if name not in self.groups
@@ -150,8 +150,10 @@ class ResponseChecks:
     def _skewness(self) -> Iterator[Check]:
         """D'Agostino's (1970) test. SciPy's takes no counts."""
         n, residuals = self.tests.data.table.total, self.tests.whole.residuals[:, 0]
-        residuals = residuals - np.average(residuals, weights=self.tests.data.table.weights)
-        second, third = (self.tests.data.table.weights @ residuals**power / n for power in (2, 3))
+        residuals = residuals - np.average(residuals, weights=self.tests.data.table.frequencies)
+        second, third = (
+            self.tests.data.table.frequencies @ residuals**power / n for power in (2, 3)
+        )
         skewness = float(third / second**1.5)
         scaled = skewness * np.sqrt((n + 1) * (n + 3) / (6 * (n - 2)))
         excess = 36 * (n - 7) * (n * n + 2 * n - 5) / ((n - 2) * (n + 5) * (n + 7) * (n + 9))
@@ -172,7 +174,7 @@ class ResponseChecks:
         if values.min() <= 0:
             return inform("not positive", [self._name])
         power, lower, upper = box_cox(
-            values, self.tests.whole.design, self.tests.data.table.weights
+            values, self.tests.whole.model_matrix, self.tests.data.table.frequencies
         )
         if abs(power) == _POWERS[-1]:
             return inform("no power suits", lowest=_POWERS[0], highest=_POWERS[-1])
@@ -197,14 +199,14 @@ def _tested(tests: ScoreTests, columns: Columns) -> tuple[float, int, float] | N
     return tests.as_ratio(test), test.df, tests.p_value(test)
 
 
-def box_cox(values: Floats, design: Floats, counts: Floats) -> tuple[float, float, float]:
+def box_cox(values: Floats, model_matrix: Floats, counts: Floats) -> tuple[float, float, float]:
     """The best power, and the ends of its 95% profile likelihood interval."""
     from scipy.interpolate import CubicSpline
 
     logs = np.log(values) - np.average(np.log(values), weights=counts)
 
     def deviance(power: float) -> float:
-        residuals = least_squares(design, logs * exprel(power * logs), counts)[1]
+        residuals = least_squares(model_matrix, logs * exprel(power * logs), counts)[1]
         return float(counts.sum() * np.log(counts @ residuals**2 + 1e-300))
 
     fine = np.linspace(_POWERS[0], _POWERS[-1], 6001).round(3) + 0.0

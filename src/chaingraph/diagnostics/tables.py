@@ -50,19 +50,22 @@ def worst_cells(fit: Fit[Any], data: Data) -> tuple[pd.DataFrame, int]:
     """The cells that are furthest from the fit, by binomial tails, and the number looked at."""
     if data.continuous or not fit.df or len(discrete_only(fit.factors)) < len(fit.factors):
         return pd.DataFrame(columns=CELL_COLUMNS), 0
-    names, strata = list(fit.variables), data.table.margin(fit.model.given)
-    cells = margin(strata, discrete_only(fit.factors), names)
-    observed, people = data.table.margin(names).weights_at(cells), strata.weights_at(cells)
-    chance, trials = np.clip(cells.weights / people, 0, 1), people.astype(np.int64)
+    names, given_cells = list(fit.variables), data.table.margin(fit.model.given)
+    cells = margin(given_cells, discrete_only(fit.factors), names)
+    observed, people = (
+        data.table.margin(names).frequencies_at(cells),
+        given_cells.frequencies_at(cells),
+    )
+    chance, trials = np.clip(cells.frequencies / people, 0, 1), people.astype(np.int64)
     tails = np.minimum(bdtr(observed, trials, chance), bdtrc(observed - 1, trials, chance))
-    residuals = ratio(observed - cells.weights, np.sqrt(cells.weights * (1 - chance)))
+    residuals = ratio(observed - cells.frequencies, np.sqrt(cells.frequencies * (1 - chance)))
     # Of two cells that mirror each other, the one with too many people is shown first.
     worst = np.lexsort((-residuals, np.round(np.log(tails + 1e-300), 6)))[:WORST_CELLS]
     columns = (
         step_name(fit),
         cell_names(cells.take(worst), names, fit.variables),
         observed[worst].astype(np.int64),
-        cells.weights[worst],
+        cells.frequencies[worst],
         residuals[worst],
         np.minimum(1, 2 * tails[worst]),
     )

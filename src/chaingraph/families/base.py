@@ -89,7 +89,9 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
     n_params: int
     converged: bool
     test: FitTest | None
-    strata: Table | None  # the margin of the discrete given variables, unless it could not be saved
+    given_cells: (
+        Table | None
+    )  # the margin of the discrete given variables, unless it could not be saved
     errors: Covariance
     factors: Sequence[AnyFactor]
     data_remarks: Sequence[Note]  # on how the data were read, and the model chosen
@@ -295,7 +297,7 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
         A cell is NaN if it depends on a stratum about which the data say nothing.
         """
         names = self._discrete_names(variables)
-        if (given := self._strata_with(names)) is None:
+        if (given := self._given_cells_with(names)) is None:
             raise DataError(
                 f"The fit keeps no table of {listing(self._discrete_given)}, because that would "
                 "be too large or, in a saved fit, show single people.",
@@ -307,11 +309,14 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
     def _discrete_given(self) -> list[str]:
         return [n for n, v in self.variables.items() if n in self.model.given and v.is_discrete]
 
-    def _strata_with(self, names: Sequence[str]) -> Table | None:
+    def _given_cells_with(self, names: Sequence[str]) -> Table | None:
         """Return the table of the given variables, if it is kept and has those that are named."""
-        if self.strata is None or self.model.given.intersection(names) - self.strata.columns.keys():
+        if (
+            self.given_cells is None
+            or self.model.given.intersection(names) - self.given_cells.columns.keys()
+        ):
             return None
-        return self.strata
+        return self.given_cells
 
     def _expected(self, names: list[str], given: Table) -> "pd.Series[float]":
         cells_asked = prod(self.sizes[name] for name in names)
@@ -326,9 +331,9 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
             cells = margin(given, discrete_only(factors), names)
         else:
             mixture = posterior(factors, given, names, self.sizes)
-            strata = given.take(mixture.table.columns[ROW])
-            cells = strata.with_columns(mixture.table.columns).weighted(
-                strata.weights * mixture.shares()
+            given_cells = given.take(mixture.table.columns[ROW])
+            cells = given_cells.with_columns(mixture.table.columns).with_frequencies(
+                given_cells.frequencies * mixture.shares()
             )
         counts = cells.dense(names, self.sizes)
         if self.em and self.em.unseen:
@@ -343,11 +348,11 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
         The cells are those of a margin of discrete variables, by default of them all.
         """
         names = self._discrete_names(list(self.observed) if variables is None else variables)
-        rows, given = self._counted(data, names), self._strata_with(names)
+        rows, given = self._counted(data, names), self._given_cells_with(names)
         if given is None:
             people = self.rows(data, partly=bool(self.em))[0]
             given = people.margin(self._discrete_given)
-            given = given.weighted(given.weights * self.n / given.total)
+            given = given.with_frequencies(given.frequencies * self.n / given.total)
         fitted = self._expected(names, given)
         observed = rows.dense(names, self.sizes).ravel()
         expected = fitted.to_numpy() * rows.total / self.n
@@ -390,8 +395,8 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
             check_size(n.n * len(self.variables), "The sample", "Draw it in parts.", 10**9)
             frame = frame.iloc[n.table.person_rows()]
         people = encoded(frame, given)
-        if holes := [name for name, column in people.columns.items() if is_missing(column).any()]:
-            raise DataError(f"Some rows have no value for {listing(holes)}. Fill or drop them.")
+        if missing := [name for name, column in people.columns.items() if is_missing(column).any()]:
+            raise DataError(f"Some rows have no value for {listing(missing)}. Fill or drop them.")
         rng = np.random.default_rng(None if seed is None else checked_seed(seed))
         drawn = draw(self.factors, people, rng)
         drawn = self.em.blanked(drawn) if self.em else drawn
@@ -418,7 +423,7 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
         )
         frame = labelled(complete.table, complete.variables)
         columns = {name: variable.encode(frame[name]) for name, variable in self.observed.items()}
-        return Table(columns, complete.table.weights), complete.index
+        return Table(columns, complete.table.frequencies), complete.index
 
     @property
     @abstractmethod

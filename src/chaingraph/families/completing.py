@@ -48,7 +48,7 @@ class EmRecord:
         for name, other, code, _ in self.unseen:
             blank = np.nan if columns[name].dtype.kind == "f" else -1
             columns[name] = np.where(rows.columns[other] == code, blank, columns[name])
-        return Table(columns, rows.weights)
+        return Table(columns, rows.frequencies)
 
     def undetermined(self, rows: Table, targets: Collection[str]) -> Bools:
         """The rows for which an answer would rest on a level where some variable is never seen."""
@@ -108,7 +108,7 @@ def imputed(
     if not len(rows):
         return rows
     try:
-        layout = layout_of(rows.weighted(np.ones(len(rows))), sizes, scopes, factors)
+        layout = layout_of(rows.with_frequencies(np.ones(len(rows))), sizes, scopes, factors)
         found = (
             layout.drawn(factors, rng, refinements)
             if rng
@@ -121,12 +121,12 @@ def imputed(
     columns, possible = dict(rows.columns), found.posterior.loglik > -np.inf
     for index, (names, active) in enumerate(scopes):
         table, row = found.by_row(index)
-        kept = table.weights > 0
+        kept = table.frequencies > 0
         table, row = table.take(kept), row[kept]
         for name in names:
-            totals = sums(row, table.weights * table.columns[name], len(rows))
-            means = ratio(totals, sums(row, table.weights, len(rows)))
+            totals = sums(row, table.frequencies * table.columns[name], len(rows))
+            means = ratio(totals, sums(row, table.frequencies, len(rows)))
             known = columns[name]
             means = means if known.dtype.kind == "f" else means.round().astype(known.dtype)
             columns[name] = np.where(is_missing(known) & active & possible, means, known)
-    return Table(columns, rows.weights)
+    return Table(columns, rows.frequencies)

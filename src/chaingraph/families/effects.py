@@ -180,7 +180,7 @@ class Settings:
         check_size(prod(sizes.values()), what, "Fit fewer interactions.", MOST_EFFECTS)
         grid = Table.full(list(values), sizes)
         columns = {name: np.array(values[name])[codes] for name, codes in grid.columns.items()}
-        return cls(variables, Table(columns, grid.weights), shown)
+        return cls(variables, Table(columns, grid.frequencies), shown)
 
     def contrasts(self, name: str) -> list[Versus]:
         """Return the levels of a discrete variable that each row compares."""

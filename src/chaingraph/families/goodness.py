@@ -6,7 +6,7 @@ from math import prod
 
 from chaingraph.data.dataset import Data
 from chaingraph.numerics.distributions import factors
-from chaingraph.numerics.solvers.information import saturated_roughness
+from chaingraph.numerics.solvers.information import saturated_williams_term
 from chaingraph.numerics.solvers.ratios import chi_squared_holds, chi_squared_tail
 from chaingraph.numerics.tables.table import Table
 
@@ -20,7 +20,7 @@ class FitTest:
     df: int
     df_nominal: int
     pearson: float | None
-    roughness: float  # see `chi_squared_holds`
+    williams_term: float  # see `chi_squared_holds`
     bias: float = 0.0
 
     @property
@@ -29,7 +29,7 @@ class FitTest:
 
     @property
     def p_value(self) -> float | None:
-        return self.p_chi2 if chi_squared_holds(self.roughness, self.df, self.bias) else None
+        return self.p_chi2 if chi_squared_holds(self.williams_term, self.df, self.bias) else None
 
 
 def is_small_table(data: Data) -> bool:
@@ -52,26 +52,28 @@ def table_test(
     parts: Sequence[factors.Factor],
     loglik: float,
     dimensions: tuple[int, int],
-    own_roughness: Callable[[Table], float],
+    own_williams_term: Callable[[Table], float],
 ) -> FitTest:
     """The test of fit on the facial set. `dimensions` are the model's rank there, and nominal."""
     names = frozenset(data.variables)
     observed = data.table.margin(names)
-    strata = observed.margin(given)
-    fitted = factors.margin(strata, parts, names)
-    free, roughness = saturated_roughness(fitted, given)
+    given_cells = observed.margin(given)
+    fitted = factors.margin(given_cells, parts, names)
+    free, williams_term = saturated_williams_term(fitted, given)
     rank, n_params = dimensions
-    if not chi_squared_holds(roughness, free - rank) and len(fitted) <= _MOST_DISCOUNTED_CELLS:
-        roughness -= own_roughness(fitted)
+    if not chi_squared_holds(williams_term, free - rank) and len(fitted) <= _MOST_DISCOUNTED_CELLS:
+        williams_term -= own_williams_term(fitted)
     saturated = observed.saturated_loglik(names) - observed.saturated_loglik(given)
     return FitTest(
         deviance=max(0.0, 2 * (saturated - loglik)),
         df=free - rank,
         df_nominal=_possible(data, names) - _possible(data, given) - n_params,
         pearson=pearson(observed, fitted),
-        roughness=roughness,
+        williams_term=williams_term,
     )
 
 
 def pearson(observed: Table, fitted: Table) -> float:
-    return float(((observed.weights_at(fitted) - fitted.weights) ** 2 / fitted.weights).sum())
+    return float(
+        ((observed.frequencies_at(fitted) - fitted.frequencies) ** 2 / fitted.frequencies).sum()
+    )

@@ -46,8 +46,8 @@ def filled_in(
     fit: Fit[Any], frame: pd.DataFrame, at_random: bool, seed: int | None
 ) -> pd.DataFrame:
     rows, responses = _with_blanks(fit, frame), fit.model.responses
-    holes = np.any([is_missing(rows.columns[name]) for name in responses], axis=0)
-    own = np.flatnonzero(holes & _has_given(fit, rows))
+    missing = np.any([is_missing(rows.columns[name]) for name in responses], axis=0)
+    own = np.flatnonzero(missing & _has_given(fit, rows))
     rng = np.random.default_rng(checked_seed(seed)) if at_random else None
     scopes, factors = scopes_of(fit.factors, len(own)), [[factor] for factor in fit.factors]
     refinements = 1 + (fit.em.refinements if fit.em else 0)
@@ -57,7 +57,7 @@ def filled_in(
     for name, column in columns.items():
         column[own] = np.where(is_missing(column[own]), filled.columns[name], column[own])
     found = frame.copy()
-    for name, values in labelled(Table(columns, rows.weights), fit.variables).items():
+    for name, values in labelled(Table(columns, rows.frequencies), fit.variables).items():
         found[name] = values.array
     return found
 
@@ -66,7 +66,7 @@ def class_probabilities(fit: Fit[Any], frame: pd.DataFrame, name: str) -> pd.Dat
     rows, count = _with_blanks(fit, frame), fit.sizes[name]
     own = np.flatnonzero(_has_given(fit, rows))
     table, row, possible = shared_out(fit, rows.take(own), [name])
-    found = sums(row * count + table.columns[name], table.weights, len(own) * count)
+    found = sums(row * count + table.columns[name], table.frequencies, len(own) * count)
     shares = np.full((len(rows), count), np.nan)
     shares[own[possible]] = found.reshape(-1, count)[possible]
     return pd.DataFrame(shares, frame.index, pd.Index(fit.variables[name].labels, name=name))
@@ -89,4 +89,4 @@ def _with_blanks(fit: Fit[Any], frame: pd.DataFrame) -> Table:
 
 def _has_given(fit: Fit[Any], rows: Table) -> Bools:
     present = (~is_missing(rows.columns[name]) for name in lacking(fit.factors, ()))
-    return np.asarray(np.all([rows.weights > 0, *present], axis=0))
+    return np.asarray(np.all([rows.frequencies > 0, *present], axis=0))

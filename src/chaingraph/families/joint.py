@@ -163,11 +163,11 @@ class JointFit(Fit[ModelType]):
 
     def _posteriors(self, rows: Table, name: str) -> Iterator[tuple[Ints, Mixture]]:
         """Rows that know the same variables go together, as many at a time as memory allows."""
-        holes = {
+        missing = {
             other: is_missing(column).astype(np.int8) for other, column in rows.columns.items()
         }
-        for alike in filter(len, members(Table(holes, rows.weights).grouped(holes)[1])):
-            known = [other for other in holes if not holes[other][alike[0]]]
+        for alike in filter(len, members(Table(missing, rows.frequencies).grouped(missing)[1])):
+            known = [other for other in missing if not missing[other][alike[0]]]
             if lacking(relevant(self.factors, known, [name]), known):
                 continue
             evidence, start, size = rows.select(known), 0, 1
@@ -184,5 +184,7 @@ class JointFit(Fit[ModelType]):
         for name in filter(self.model.responses.__contains__, self.observed):
             values, variances, _ = self._predicted(rows.select(rows.columns.keys() - {name}), name)
             spread = None if self.variables[name].is_discrete else variances
-            frames[name] = row_residuals(rows.columns[name], values, spread, rows.weights, index)
+            frames[name] = row_residuals(
+                rows.columns[name], values, spread, rows.frequencies, index
+            )
         return pd.concat(frames, names=["response", "row"])

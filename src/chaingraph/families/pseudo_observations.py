@@ -15,11 +15,11 @@ PEOPLE_PER_COEFFICIENT = 10  # at the rarest level, below which large-sample res
 _ADDED = 0.5  # people for each parameter. Their whole person makes the span needlessly wide
 
 
-def is_crowded(people: float, coefficients: float) -> bool:
+def has_few_events(people: float, coefficients: float) -> bool:
     return coefficients >= 3 and people < PEOPLE_PER_COEFFICIENT * coefficients
 
 
-def padded_rows(rows: Table, parameters: Mapping[str, int]) -> Table | None:
+def with_pseudo_observations(rows: Table, parameters: Mapping[str, int]) -> Table | None:
     """With people added for each response's parameters, unless memory would not hold the refit."""
     added = {}
     for name, count in parameters.items():

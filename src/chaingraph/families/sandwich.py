@@ -58,7 +58,7 @@ class Sandwich:
 
     def fold(self, kernel: Callable[[Floats, Floats, Mapping[int, Corrected]], Total]) -> Total:
         """Add up a kernel of the counts, the corrected influences, and each group's regression."""
-        return self._over_rows(lambda rows: kernel(rows.weights, *self._influences(rows)))
+        return self._over_rows(lambda rows: kernel(rows.frequencies, *self._influences(rows)))
 
     def covariance(self) -> Floats:
         return self.fold(self.scatter)
@@ -103,7 +103,7 @@ class Sandwich:
             leverage = np.einsum("ij,ij->i", orthonormal, orthonormal)
             sensitivity = columns @ self._loadings[index]
             blocks[index] = block = Corrected(
-                used.weights, sensitivity, leverage, orthonormal, residuals, regression
+                used.frequencies, sensitivity, leverage, orthonormal, residuals, regression
             )
             shrunk = np.sqrt(np.where(block.alone, 1, 1 - leverage))
             influence[where, self.columns[index]] /= shrunk[:, None]
@@ -116,8 +116,12 @@ class Sandwich:
                 used = self.observations.in_regression(rows, response)[0]
                 columns, residuals = part.regressors(used, response)
                 errors = np.zeros(len(used)) if residuals is None else residuals
-                powers = [used.total, used.weights @ errors**2, used.weights @ (errors**2 * errors)]
-                listed.append((gram(columns, used.weights), np.array(powers)))
+                powers = [
+                    used.total,
+                    used.frequencies @ errors**2,
+                    used.frequencies @ (errors**2 * errors),
+                ]
+                listed.append((gram(columns, used.frequencies), np.array(powers)))
             return listed
 
         regressions = {}

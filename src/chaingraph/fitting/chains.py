@@ -153,7 +153,7 @@ def chain_fit(model: Chain, steps: Sequence[Fit[AnyModel]], data: Data) -> Chain
             df=sum(test.df for test in tests),
             df_nominal=sum(test.df_nominal for test in tests),
             pearson=_pearson(model, discrete_only(factors), data) if same_rows else None,
-            roughness=sum(test.roughness for test in tests if test.df),
+            williams_term=sum(test.williams_term for test in tests if test.df),
             bias=sum(test.bias for test in tests),
         )
     remarks = []
@@ -169,7 +169,7 @@ def chain_fit(model: Chain, steps: Sequence[Fit[AnyModel]], data: Data) -> Chain
         n_params=sum(step.n_params for step in steps),
         converged=all(step.converged for step in steps),
         test=test,
-        strata=given_margin(first_rows, model.given, factors),
+        given_cells=given_margin(first_rows, model.given, factors),
         errors=Covariance(steps[0].errors.vcov),
         factors=factors,
         data_remarks=steps[-1].data_remarks,
@@ -209,6 +209,8 @@ def _recoded(
 def _pearson(model: Chain, factors: Sequence[Factor], data: Data) -> float:
     """An empty cell adds its fitted count, so only the total of those is needed."""
     observed = data.complete(model.variables).table.margin(model.variables)
-    fitted = observed.margin(model.given).weights_at(observed) * probabilities(factors, observed)
+    fitted = observed.margin(model.given).frequencies_at(observed) * probabilities(
+        factors, observed
+    )
     in_empty_cells = max(0.0, observed.total - fitted.sum())
-    return float(((observed.weights - fitted) ** 2 / fitted).sum() + in_empty_cells)
+    return float(((observed.frequencies - fitted) ** 2 / fitted).sum() + in_empty_cells)

@@ -10,8 +10,8 @@ from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.errors import DataError, ModelError, checked_seed
 from chaingraph.families.covariance import settled_vcov
-from chaingraph.families.design import evaluate
 from chaingraph.families.effects import cell_names
+from chaingraph.families.model_matrix import evaluate
 from chaingraph.families.regression import FittedRegression
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
@@ -106,40 +106,45 @@ def _regression_variances(model: Regression, data: Data, vcov: str | None, seed:
     problem, _ = fitted.problem, fitted.variance  # which refuses a perfect fit
     if vcov != "model":  # the rows themselves are needed, where their moments might have served
         problem = replace(problem, rows=rows.table)
-    design, counts = problem.working[:, : problem.basis.rank], problem.rows.weights
-    _, residuals = least_squares(design, evaluate(model.response, problem.rows), counts)
+    model_matrix, counts = problem.working[:, : problem.basis.rank], problem.rows.frequencies
+    _, residuals = least_squares(model_matrix, evaluate(model.response, problem.rows), counts)
     cells, place = problem.rows.grouped(groups)
     for index, own in enumerate(members(place)):
-        alone = np.linalg.lstsq(design[own], residuals[own], rcond=1e-9)[0]
-        if np.abs(residuals[own] - design[own] @ alone).max() < 1e-9 * np.abs(residuals).max():
+        alone = np.linalg.lstsq(model_matrix[own], residuals[own], rcond=1e-9)[0]
+        if (
+            np.abs(residuals[own] - model_matrix[own] @ alone).max()
+            < 1e-9 * np.abs(residuals).max()
+        ):
             [cell] = cell_names(cells.take(np.array([index])), groups, rows.variables)
             raise DataError(
                 f"Too few people differ where {cell} to have their own variance. Merge levels."
             )
 
     test = StepTest.chi_squared(
-        _variance_ratio(design, residuals, counts, place), len(cells) - 1, model.variables
+        _variance_ratio(model_matrix, residuals, counts, place), len(cells) - 1, model.variables
     )
-    leverage = sums(place, counts * (design**2).sum(axis=1) / rows.n, len(cells))
+    leverage = sums(place, counts * (model_matrix**2).sum(axis=1) / rows.n, len(cells))
     apart, pooled = (
         Cumulants.of(r)
-        for r in (list(zip(cells.weights, leverage, strict=True)), [(rows.n, leverage.sum())])
+        for r in (list(zip(cells.frequencies, leverage, strict=True)), [(rows.n, leverage.sum())])
     )
 
     def draws(rng: Rng) -> Iterator[tuple[float, float]]:
         """The statistic depends on no parameter, so under normality these draws are exact."""
-        check_size(rows.n * design.shape[1], "Simulating the test", "Merge the smallest levels.")
+        check_size(
+            rows.n * model_matrix.shape[1], "Simulating the test", "Merge the smallest levels."
+        )
         people = problem.rows.person_rows()
         centred = about_medians(residuals[people], place[people])  # see `permutation_draws`
         while True:
             errors = rng.normal(size=rows.n) if vcov == "model" else rng.permutation(centred)
-            value = _variance_ratio(design[people], errors, np.ones(rows.n), place[people])
+            value = _variance_ratio(model_matrix[people], errors, np.ones(rows.n), place[people])
             yield value, value
 
     if vcov == "model":
         if not chi_squared_holds(0, test.df, abs(apart.bias - pooled.bias)):
             test = replace(test, method="bootstrap", simulated=draws)
-    elif permutes(cells.weights.min(), rows):
+    elif permutes(cells.frequencies.min(), rows):
         test = replace(test, method="permutation", simulated=draws)
     else:
         # Box (1953): the statistic grows with the variance of the squared errors, which is 2 if normal.
@@ -149,10 +154,10 @@ def _regression_variances(model: Regression, data: Data, vcov: str | None, seed:
     return replace(concluded(model, model, [test], [rows], data, seed), variance_cells=groups)
 
 
-def _variance_ratio(design: Floats, response: Floats, counts: Floats, group: Ints) -> float:
+def _variance_ratio(model_matrix: Floats, response: Floats, counts: Floats, group: Ints) -> float:
     """Twice the gain in log likelihood from a variance for each group, fitted by reweighting."""
     sizes = sums(group, counts, 0)
-    residuals = least_squares(design, response, counts)[1]
+    residuals = least_squares(model_matrix, response, counts)[1]
     pooled = counts.sum() * np.log(np.average(residuals**2, weights=counts))
     best = -np.inf
     while True:
@@ -162,5 +167,6 @@ def _variance_ratio(design: Floats, response: Floats, counts: Floats, group: Int
             return max(0.0, statistic)
         best, root = statistic, np.sqrt(counts / variances[group])
         residuals = (
-            residuals - design @ np.linalg.lstsq(design * root[:, None], residuals * root)[0]
+            residuals
+            - model_matrix @ np.linalg.lstsq(model_matrix * root[:, None], residuals * root)[0]
         )

@@ -57,7 +57,7 @@ def _has_large_cells(data: Data, names: Variables) -> bool:
     seen = table.take(~np.any([is_missing(c) for c in table.columns.values()], axis=0))
     cells = seen.margin(names - numeric)
     return len(cells) == math.prod(data.sizes[n] for n in cells.columns) and bool(
-        cells.weights.min() >= 5 * (len(numeric) + 1)
+        cells.frequencies.min() >= 5 * (len(numeric) + 1)
     )
 
 

@@ -13,8 +13,8 @@ from chaingraph.errors import ModelError, listing
 from chaingraph.families.covariance import settled_vcov
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.incomplete.classes import Classes
+from chaingraph.fitting.incomplete.data import IncompleteData, em_steps
 from chaingraph.fitting.incomplete.em import EXACT
-from chaingraph.fitting.incomplete.sample import Sample, em_steps
 from chaingraph.fitting.incomplete.scoring import EmScorer
 from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
 from chaingraph.inference.incomplete import EmTest
@@ -124,13 +124,13 @@ def compare_by_em(
             "chi-squared distribution. Fit both, and compare their BIC."
         )
     smaller, larger = zip(*paired_steps(low, high, data), strict=True)
-    sample = Sample.of(data, low.responses, larger[0].given, missing, classes)
-    tests = EmTest(EmScorer(sample, EXACT), smaller, larger).tests(vcov)
+    incomplete = IncompleteData.of(data, low.responses, larger[0].given, missing, classes)
+    tests = EmTest(EmScorer(incomplete, EXACT), smaller, larger).tests(vcov)
     if plain_tail:
         tests = [StepTest.chi_squared(test.statistic, test.df, test.margin) for test in tests]
-    found = concluded(low, high, tests, [sample.data], sample.data, classes.seed)
-    if incomplete := sample.data.n - sample.people_with(larger[-1].variables):
-        return replace(found, remarks=[inform("em keeps", people=incomplete), *found.remarks])
+    found = concluded(low, high, tests, [incomplete.data], incomplete.data, classes.seed)
+    if people := incomplete.data.n - incomplete.people_with(larger[-1].variables):
+        return replace(found, remarks=[inform("em keeps", people=people), *found.remarks])
     return found
 
 

@@ -50,7 +50,9 @@ class Correlation(Result, Noted):
     def conf_int(self, level: float = 0.95) -> tuple[float, float]:
         """An interval on Fisher's scale."""
         estimands = Estimands((), np.array([self.estimate]), [])
-        estimands = Sampling(self.n, 1, pairwise=False, robust=self.sandwich).of_correlations(estimands)
+        estimands = Sampling(self.n, 1, pairwise=False, robust=self.sandwich).of_correlations(
+            estimands
+        )
         variance = np.array([np.nan if self.se is None else self.se**2])
         lower, upper = Wald.of(estimands, Spread(variance, np.asarray(estimands.df))).limits(level)
         return float(lower[0]), float(upper[0])
@@ -109,7 +111,7 @@ def correlation(
         estimate, se, thresholds = _biserial(rows, method == "median-split")
         if (
             method == "median-split"
-            and (least := rows.table.margin(rows.discrete).weights.min() / rows.n) < 0.3
+            and (least := rows.table.margin(rows.discrete).frequencies.min() / rows.n) < 0.3
         ):
             notes.append(caution("uneven split", share=least))
         if abs(estimate) > 1:
@@ -144,11 +146,13 @@ def correlation(
 
 def _biserial(data: Data, median_split: bool) -> tuple[float, float, dict[str, list[float]]]:
     [group], [name], table = data.discrete, data.continuous, data.table
-    place = Location.of(table.columns[name], table.weights)
+    place = Location.of(table.columns[name], table.frequencies)
     if not place.spread:
         raise DataError(f"{name} is constant, so it has no correlations.")
-    low, high = group_means(table.columns[name] - place.mean, table.columns[group], table.weights)
-    share = float(np.average(table.columns[group], weights=table.weights))
+    low, high = group_means(
+        table.columns[name] - place.mean, table.columns[group], table.frequencies
+    )
+    share = float(np.average(table.columns[group], weights=table.frequencies))
     alpha, gap = -float(ndtri(share)), (high - low) / place.spread
     factor = share * (1 - share) / float(density(np.asarray(alpha)))
     shortcut = np.sqrt(np.pi / 8) / factor if median_split else 1
@@ -160,18 +164,21 @@ def _corrected(data: Data, correction: float, notes: list[Note]) -> Data:
     if data.continuous:
         return data
     cells = Table.full(data.discrete, data.sizes)
-    counts = data.table.margin(data.discrete).weights_at(cells)
+    counts = data.table.margin(data.discrete).frequencies_at(cells)
     if empty := int((counts == 0).sum()):
         notes.append(inform("empty cells filled", correction=correction, cells=empty))
-    return data.with_rows(cells.weighted(np.where(counts > 0, counts, correction)))
+    return data.with_rows(cells.with_frequencies(np.where(counts > 0, counts, correction)))
 
 
 def _groups(data: Data, rho: float, cuts: Sequence[float]) -> pd.DataFrame:
     [group], [name], table = data.discrete, data.continuous, data.table
     codes, values = table.columns[group], table.columns[name]
-    place, means = Location.of(values, table.weights), group_means(values, codes, table.weights)
+    place, means = (
+        Location.of(values, table.frequencies),
+        group_means(values, codes, table.frequencies),
+    )
     second, third = (
-        group_means((values - means[codes]) ** power, codes, table.weights) for power in (2, 3)
+        group_means((values - means[codes]) ** power, codes, table.frequencies) for power in (2, 3)
     )
     with np.errstate(divide="ignore", invalid="ignore"):
         seen = {"mean": means, "variance": second, "skewness": third / second**1.5}

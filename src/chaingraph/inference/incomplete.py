@@ -14,11 +14,11 @@ from chaingraph.families.protocol import FitSettings
 from chaingraph.families.registry import family_of
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.incomplete.assembly import Assembly
+from chaingraph.fitting.incomplete.data import IncompleteData, onward_variables
 from chaingraph.fitting.incomplete.em import ROUGH
 from chaingraph.fitting.incomplete.goodness import COPIES
 from chaingraph.fitting.incomplete.information import Information
 from chaingraph.fitting.incomplete.maximum import EmMaximum
-from chaingraph.fitting.incomplete.sample import Sample, reaches
 from chaingraph.fitting.incomplete.scoring import IN_A_DRAW, EmScorer, resample
 from chaingraph.inference.simulation import Draws, Rng, redrawn
 from chaingraph.inference.step_tests import StepTest, robust_test, step_tests
@@ -42,14 +42,14 @@ class EmTest:
 
     def tests(self, vcov: str | None = "model") -> list[StepTest]:
         """A step keeps its ordinary test if nobody lacks a value in the margin that it needs."""
-        sample, tests, larger = self.scorer.sample, [], list(self.larger)
-        for index, reach in enumerate(reaches(self.smaller)):
+        incomplete, tests, larger = self.scorer.incomplete, [], list(self.larger)
+        for index, onward in enumerate(onward_variables(self.smaller)):
             low, high = self.smaller[index], larger[index]
             if low == high:
                 continue
-            margin = family_of(high).margin_of_test(low, high, sample.data)
-            if not sample.hidden(margin, reach):
-                tests += step_tests(low, high, Workspace(sample.data).on(margin), vcov)
+            margin = family_of(high).margin_of_test(low, high, incomplete.data)
+            if not incomplete.hidden(margin, onward):
+                tests += step_tests(low, high, Workspace(incomplete.data).on(margin), vcov)
                 larger[index] = low
         if larger == list(self.smaller):
             return tests
@@ -57,12 +57,15 @@ class EmTest:
         return [*tests, rest._robust(rest._joint(), vcov)]
 
     def _robust(self, test: StepTest, vcov: str | None) -> StepTest:
-        sample = self.scorer.sample
+        incomplete = self.scorer.incomplete
         changed = (high for low, high in zip(self.smaller, self.larger, strict=True) if low != high)
-        numeric = any(step.responses - sample.data.sizes.keys() for step in changed)
+        numeric = any(step.responses - incomplete.data.sizes.keys() for step in changed)
         if not (test.df and is_robust(vcov, Role.MEAN if numeric else Role.ODDS)):
             return test
-        continuous, ordinal = frozenset(sample.data.continuous), frozenset(sample.data.ordinal)
+        continuous, ordinal = (
+            frozenset(incomplete.data.continuous),
+            frozenset(incomplete.data.ordinal),
+        )
         low, high = (
             Chain.from_steps(steps, continuous, ordinal) for steps in (self.smaller, self.larger)
         )
@@ -74,7 +77,7 @@ class EmTest:
 
     @cached_property
     def _larger_fit(self) -> EmMaximum:
-        return EmMaximum.of(self.scorer.sample, self.larger, self.scorer.precision)
+        return EmMaximum.of(self.scorer.incomplete, self.larger, self.scorer.precision)
 
     def _joint(self) -> StepTest:
         """Completed data give the df, and as few of them as were really seen judge chi-squared."""
@@ -83,10 +86,13 @@ class EmTest:
         for low, high in pairs:
             rows = self._completed.complete(high.variables)
             share = (
-                self.scorer.sample.people_with(family_of(high).added_variables(low, high)) / rows.n
+                self.scorer.incomplete.people_with(family_of(high).added_variables(low, high))
+                / rows.n
             )
             try:
-                thinned = rows.table.weighted(rows.table.weights * max(share, 1 / rows.n))
+                thinned = rows.table.with_frequencies(
+                    rows.table.frequencies * max(share, 1 / rows.n)
+                )
                 guides += step_tests(low, high, Workspace(replace(rows, table=thinned)))
             except DataError:  # too few for the larger model
                 guides, trusted = [*guides, *step_tests(low, high, Workspace(rows))], False
@@ -107,7 +113,7 @@ class EmTest:
 
     @cached_property
     def _null_fit(self) -> EmMaximum:
-        return EmMaximum.of(self.scorer.sample, self.smaller, self.scorer.precision)
+        return EmMaximum.of(self.scorer.incomplete, self.smaller, self.scorer.precision)
 
     @cached_property
     def _completed(self) -> Data:
@@ -116,14 +122,17 @@ class EmTest:
     @property
     def _unidentified(self) -> int:
         """How many more parameters the larger model leaves open. A quick test does not ask."""
-        sample = self.scorer.sample
+        incomplete = self.scorer.incomplete
         if self.scorer.precision == ROUGH:
             return 0
         with suppress(TooLargeError):
-            places, steps = locations(sample.data, sample.data.variables), range(len(self.smaller))
+            places, steps = (
+                locations(incomplete.data, incomplete.data.variables),
+                range(len(self.smaller)),
+            )
             fits = self._null_fit, self._larger_fit
             low, high = (Information.of(fit, steps, places).unidentified for fit in fits)
-            if low and sample.classes.sizes:
+            if low and incomplete.classes.sizes:
                 raise DataError(
                     "The smaller model is not identified, so the likelihood ratio has no "
                     "chi-squared distribution. Fit both, and compare their BIC."
@@ -132,27 +141,27 @@ class EmTest:
         return 0
 
     def _draws(self) -> Draws:
-        def statistic(sample: Sample) -> float:
-            return EmScorer(sample, IN_A_DRAW).likelihood_ratio(self.smaller, self.larger)
+        def statistic(incomplete: IncompleteData) -> float:
+            return EmScorer(incomplete, IN_A_DRAW).likelihood_ratio(self.smaller, self.larger)
 
         def draws(rng: Rng) -> Iterator[tuple[float, float]]:
             factors = [factor for own in self._null_fit.factors for factor in own]
-            return em_draws(self.scorer.sample, factors, self.smaller[0].given, statistic, rng)
+            return em_draws(self.scorer.incomplete, factors, self.smaller[0].given, statistic, rng)
 
         return draws
 
 
 def em_draws(
-    sample: Sample,
+    incomplete: IncompleteData,
     factors: Sequence[AnyFactor],
     given: Variables,
-    statistic: Callable[[Sample], float],
+    statistic: Callable[[IncompleteData], float],
     rng: Rng,
 ) -> Iterator[tuple[float, float]]:
     """A statistic on people drawn from a fit."""
 
     def pair(rng: Rng) -> tuple[float, float]:
-        value = statistic(resample(sample, factors, given, rng))
+        value = statistic(resample(incomplete, factors, given, rng))
         return value, value
 
     return redrawn(pair, rng)

@@ -41,8 +41,8 @@ def likelihood_ratio(smaller: Step, larger: Step, workspace: Workspace) -> float
 def null_draws(smaller: Step, larger: Step, workspace: Workspace) -> tuple[str, Draws]:
     """The method's name, and draws of the statistic with the given variables held fixed."""
     data, family = workspace.data, family_of(smaller)
-    strata = data.table.margin(larger.given)
-    if not strata.in_memory:
+    given_cells = data.table.margin(larger.given)
+    if not given_cells.in_memory:
         raise not_in_memory("the data, to simulate a p-value where chi-squared fails,")
 
     def statistics(tables: Callable[[Rng], Iterator[Table]]) -> Draws:
@@ -59,20 +59,22 @@ def null_draws(smaller: Step, larger: Step, workspace: Workspace) -> tuple[str, 
         return draws
 
     if margins := family.sufficient_margins(smaller, workspace):
-        return "exact", statistics(lambda rng: iter(lambda: shuffled(strata, margins, rng), None))
+        return "exact", statistics(
+            lambda rng: iter(lambda: shuffled(given_cells, margins, rng), None)
+        )
     null_fit = factors_of(smaller, workspace)
     walkable = not data.continuous and prod(data.sizes.values()) <= _MOST_WALKED_CELLS
     if walkable and (loglinear := family.fixed_margins(smaller)):
-        fitted = factors.margin(strata, discrete_only(null_fit), smaller.variables)
+        fitted = factors.margin(given_cells, discrete_only(null_fit), smaller.variables)
         return "markov chain", statistics(lambda rng: _walked(loglinear, data, fitted, rng))
 
     def pair(rng: Rng) -> tuple[float, float]:
-        first = Workspace(data.with_rows(_resampled(strata, null_fit, rng)))
+        first = Workspace(data.with_rows(_resampled(given_cells, null_fit, rng)))
         value = likelihood_ratio(smaller, larger, first)
         # With only normal responses the statistic hardly depends on the parameters.
         if not discrete_only(null_fit) or _is_constant(smaller, first.data):
             return value, value
-        second = first.data.with_rows(_resampled(strata, factors_of(smaller, first), rng))
+        second = first.data.with_rows(_resampled(given_cells, factors_of(smaller, first), rng))
         return value, likelihood_ratio(smaller, larger, Workspace(second))
 
     return "bootstrap", partial(redrawn, pair)
@@ -102,11 +104,13 @@ def permutation_draws(
     return partial(redrawn, pair)
 
 
-def _resampled(strata: Table, fitted: Sequence[AnyFactor], rng: Rng) -> Table:
+def _resampled(given_cells: Table, fitted: Sequence[AnyFactor], rng: Rng) -> Table:
     if len(discrete_only(fitted)) == len(fitted):
-        return factors.sample(strata, discrete_only(fitted), rng)
-    check_size(int(strata.total), "Simulating the test", "Merge the levels that few people have.")
-    return draw(fitted, strata.one_by_one(), rng)
+        return factors.sample(given_cells, discrete_only(fitted), rng)
+    check_size(
+        int(given_cells.total), "Simulating the test", "Merge the levels that few people have."
+    )
+    return draw(fitted, given_cells.one_by_one(), rng)
 
 
 def _is_constant(step: Step, data: Data) -> bool:
@@ -129,4 +133,4 @@ def _walked(model: Model, data: Data, fitted: Table, rng: Rng) -> Iterator[Table
     cells = Table.full(names, data.sizes)
     observed, expected = (table.dense(names, data.sizes) for table in (data.table, fitted))
     for counts in map(np.ravel, tables_like(observed, expected, lacking, rng)):
-        yield cells.weighted(counts).take(counts > 0)
+        yield cells.with_frequencies(counts).take(counts > 0)

@@ -61,17 +61,17 @@ def least_exact(methods: Collection[str]) -> str:
 class Budget:
     """The work left for the simulations of one analysis, in the units of `effort`."""
 
-    spare: float
+    remaining: float
 
     def simulate(
         self, statistic: float, draws: Sequence[Draws], method: str, seed: int, effort: float
     ) -> Simulated | None:
         """A quick simulation, of models that take this effort, if there is room for one."""
         cost = (1 + effort) * (3 if method == "bootstrap" else 1)
-        if (most := min(QUICK_DRAWS, int(self.spare / cost))) < _FEWEST_DRAWS:
+        if (most := min(QUICK_DRAWS, int(self.remaining / cost))) < _FEWEST_DRAWS:
             return None
         found = simulate(statistic, draws, method, seed, most)
-        self.spare -= cost * found.draws
+        self.remaining -= cost * found.draws
         return found
 
 

@@ -92,8 +92,8 @@ def step_tests(
 
 def suits_chi_squared(smaller: Step, larger: Step, workspace: Workspace) -> bool:
     """Say whether it describes the test of two models for discrete responses."""
-    df, roughness = _Test(Nested(smaller, larger, smaller), workspace, "model").gain
-    return not df or chi_squared_holds(roughness, df)
+    df, williams_term = _Test(Nested(smaller, larger, smaller), workspace, "model").gain
+    return not df or chi_squared_holds(williams_term, df)
 
 
 def robust_test(test: StepTest, fit: Fit[Any], smaller: AnyModel, trusted: bool) -> StepTest | None:
@@ -175,16 +175,16 @@ class _Test:
 
     def _under_model(self, test: StepTest) -> tuple[StepTest, bool]:
         """Return the test with its null distribution under normality, and whether that will do."""
-        (df, roughness), family = self.gain, family_of(self.models.larger)
+        (df, williams_term), family = self.gain, family_of(self.models.larger)
         alike = family is family_of(self.models.smaller)
         if not (alike and (self._numeric or family.has_underlying_normals)):
-            return test, chi_squared_holds(roughness, df)
+            return test, chi_squared_holds(williams_term, df)
         low, high = (
             [size for fit in fits for size in fit.normal_regressions()] for fits in self._fits
         )
         cumulants = Cumulants.between(low, high)
         if not all(fit.has_closed_form() for fits in self._fits for fit in fits):
-            return test, chi_squared_holds(roughness, df, abs(cumulants.bias) + self._unseen_df)
+            return test, chi_squared_holds(williams_term, df, abs(cumulants.bias) + self._unseen_df)
         if cumulants.mean < 1e-3:  # the terms that differ lie wholly in empty cells
             return StepTest.chi_squared(0.0, 0, test.margin), True
         scaled = replace(test, mean=cumulants.mean, variance=cumulants.variance)
@@ -198,7 +198,7 @@ class _Test:
     def _robust(self, test: StepTest, trusted: bool) -> StepTest | None:
         smaller, larger, _ = self.models
         groups = family_of(larger).freed_variances(smaller, larger)
-        if groups and permutes(self._data.table.margin(groups).weights.min(), self._data):
+        if groups and permutes(self._data.table.margin(groups).frequencies.min(), self._data):
             draws = permutation_draws(smaller, larger, groups, self.workspace)
             return replace(test, method="permutation", simulated=draws, p_value=None)
         return robust_test(test, self._larger_fit(self.vcov), smaller, trusted)

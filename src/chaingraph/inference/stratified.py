@@ -35,9 +35,9 @@ class Figures(NamedTuple):
 def figures_of(
     table: Table, x: str, y: str, given: Sequence[str], sizes: Mapping[str, int]
 ) -> Figures:
-    """Those of `Strata`, which for a small table are quicker to find on all its cells."""
+    """Those of `StratifiedTable`, which for a small table are quicker to find on all its cells."""
     if prod(sizes[name] for name in (x, y, *given)) > _MOST_DENSE:
-        strata = Strata.of(table, x, y, given)
+        strata = StratifiedTable.of(table, x, y, given)
         return Figures(strata.df, strata.likelihood_ratio, strata.pearson, strata.suits_chi_squared)
     counts = table.dense([x, y, *given], sizes).reshape(sizes[x], sizes[y], -1)
     rows, columns = counts.sum(axis=1), counts.sum(axis=0)
@@ -57,7 +57,7 @@ def figures_of(
 
 
 @dataclass(frozen=True)
-class Strata:
+class StratifiedTable:
     """The occupied cells of x by y by stratum, with the margins that each lies in."""
 
     cells: Table
@@ -67,15 +67,15 @@ class Strata:
     margins: Sequence[tuple[Column, Floats, Ints]]
 
     @classmethod
-    def of(cls, table: Table, x: str, y: str, given: Sequence[str]) -> "Strata":
+    def of(cls, table: Table, x: str, y: str, given: Sequence[str]) -> "StratifiedTable":
         cells = table.margin([x, y, *given])
         strata, stratum = cells.grouped(given)
         margins = []
         for name in (x, y):
-            keyed = Table({"1": stratum, "2": cells.columns[name]}, cells.weights)
+            keyed = Table({"1": stratum, "2": cells.columns[name]}, cells.frequencies)
             margin, place = keyed.grouped("12")
-            margins.append((margin.columns["2"], margin.weights, place))
-        return cls(cells, stratum, strata.weights, margins)
+            margins.append((margin.columns["2"], margin.frequencies, place))
+        return cls(cells, stratum, strata.frequencies, margins)
 
     @property
     def df(self) -> int:
@@ -85,12 +85,12 @@ class Strata:
 
     @property
     def likelihood_ratio(self) -> float:
-        counts = self.cells.weights
+        counts = self.cells.frequencies
         return max(0.0, 2 * float(counts @ np.log(counts / self._expected)))
 
     @property
     def pearson(self) -> float:
-        counts = self.cells.weights
+        counts = self.cells.frequencies
         return max(0.0, float(counts @ (counts / self._expected - 1)))
 
     @property
@@ -110,7 +110,7 @@ class Strata:
             Stratum(self._counts(0, a), self._counts(1, b), contribution)
             for _, a, b in self._informative
         ]
-        counts = [self.cells.weights[cells] for cells, _, _ in self._informative]
+        counts = [self.cells.frequencies[cells] for cells, _, _ in self._informative]
         observed = sum(2 * float(own @ np.log(own)) for own in counts)
         values, probabilities = null_distribution(strata, rng)
         return _tail(values[:, 0] >= observed - 1e-7 - 1e-13 * observed, probabilities)
@@ -137,7 +137,7 @@ class Strata:
             covariance += np.kron(*scatters) / (counts[0].sum() - 1)
             strata.append(Stratum(counts[0], counts[1], partial(_products, centred)))
             i, j = (self.margins[side][2][cells] - own[0] for side, own in enumerate(places))
-            total += _products(centred, i, j, self.cells.weights[cells]).sum(axis=0)
+            total += _products(centred, i, j, self.cells.frequencies[cells]).sum(axis=0)
         roots, vectors = np.linalg.eigh(covariance)
         kept = roots > 1e-10 * roots.max(initial=0)
         whiten = vectors[:, kept] / np.sqrt(roots[kept])
@@ -151,7 +151,7 @@ class Strata:
     def common_odds_ratio(self) -> tuple[float, float, float]:
         """Mantel and Haenszel's estimate, with 95% limits after Robins et al. (1986)."""
         x, y = (values[place] for values, _, place in self.margins)
-        table = sums(4 * self.stratum + 2 * x + y, self.cells.weights, 4 * len(self.sizes))
+        table = sums(4 * self.stratum + 2 * x + y, self.cells.frequencies, 4 * len(self.sizes))
         a, b, c, d = table.reshape(-1, 4).T
         r, s, p = a * d / self.sizes, b * c / self.sizes, (a + d) / self.sizes
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -24,7 +24,7 @@ from chaingraph.inference.nulls import likelihood_ratio
 from chaingraph.inference.robust import correction
 from chaingraph.inference.simulation import simulate
 from chaingraph.inference.step_tests import suits_chi_squared
-from chaingraph.inference.stratified import Scoring, Strata, figures_of
+from chaingraph.inference.stratified import Scoring, StratifiedTable, figures_of
 from chaingraph.notes import caution, inform
 from chaingraph.numerics.arrays import Floats, check_size
 from chaingraph.numerics.groups import group_means, members
@@ -119,7 +119,7 @@ class Tester:
         value = strata.pearson if method in ("pearson", "score") else strata.likelihood_ratio
         p_value, notes = chi_squared_tail(value, strata.df), []
         if method == "exact" and strata.df:
-            whole = Strata.of(data.table, self.x, self.y, self.given)
+            whole = StratifiedTable.of(data.table, self.x, self.y, self.given)
             p_value, note = whole.exact_likelihood_ratio(self.rng)
             notes = [note] if self.method else [inform("exact by need"), note]
         elif not holds:
@@ -139,7 +139,7 @@ class Tester:
             raise ModelError(
                 f"A trend needs an order. Give that of {listing(nominal, last='or')} in `ordinal`."
             )
-        strata = Strata.of(data.table, self.x, self.y, self.given)
+        strata = StratifiedTable.of(data.table, self.x, self.y, self.given)
         scorings = [self._scoring(variable, data) for variable in pair]
         value, df, exact = strata.association(
             scorings, self.rng if self.method == "exact" else None
@@ -151,7 +151,7 @@ class Tester:
             result = replace(result, remarks=[*result.remarks, caution("few for scores")])
         if self.method == "exact" and not self.given and list(data.sizes.values()) == [2]:
             [group], [name], table = data.discrete, data.continuous, data.table
-            means = group_means(table.columns[name], table.columns[group], table.weights)
+            means = group_means(table.columns[name], table.columns[group], table.frequencies)
             return replace(result, statistic=float(abs(means[1] - means[0])), is_difference=True)
         if df and [len(variable.labels) for variable in pair] == [2, 2]:
             return replace(result, odds_ratio=strata.common_odds_ratio())
@@ -233,7 +233,7 @@ class Tester:
         doubtful = df and (few or not (self.method or suits_chi_squared(*models, workspace)))
         if doubtful and not self.method and tests.has_score:
             # Fitting shortens the residuals, which inflates the score as it does R².
-            shrinkage = 1 - tests.whole.design.shape[1] / data.n
+            shrinkage = 1 - tests.whole.model_matrix.shape[1] / data.n
             value = shrinkage * score_statistic(tests, larger.columns)
             found = simulate(value, [score_draws(tests, larger.columns)], "score", self.seed)
             note = inform("simulated score", shrinkage=shrinkage, draws=found.draws, seed=self.seed)
@@ -264,7 +264,7 @@ class Tester:
 
     def _ranked(self, name: str, data: Data) -> Floats:
         """The score of each distinct value, from its midrank."""
-        counts = data.table.margin([name]).weights
+        counts = data.table.margin([name]).frequencies
         ranks = np.cumsum(counts) - (counts - 1) / 2
         return np.asarray(ndtri(ranks / (data.n + 1)) if self.scores == "normal" else ranks)
 

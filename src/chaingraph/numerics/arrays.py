@@ -34,22 +34,22 @@ def products(
     """A design matrix, each column the product of its factors."""
     check_size(rows * len(columns), "The design matrix", "Use fewer terms or levels.", MOST_ENTRIES)
     remembered: Callable[[Key], Column | float] = cache(factor)
-    design = np.empty((rows, len(columns)), order="F")
-    for column, keys in zip(design.T, columns, strict=True):
+    model_matrix = np.empty((rows, len(columns)), order="F")
+    for column, keys in zip(model_matrix.T, columns, strict=True):
         factors = map(remembered, keys)
         column[:] = next(factors, 1)
         for values in factors:
             column *= values
-    return design
+    return model_matrix
 
 
-def gram(design: Floats, weights: Floats) -> Floats:
+def gram(model_matrix: Floats, weights: Floats) -> Floats:
     """X'WX, a block of rows at a time so that no copy of X is made."""
-    total = np.zeros((design.shape[1], design.shape[1]))
+    total = np.zeros((model_matrix.shape[1], model_matrix.shape[1]))
     symmetric = len(total) > 16 and weights.min(initial=0) >= 0  # which saves work
     factors, step = np.sqrt(weights) if symmetric else weights, 8192
-    for start in range(0, len(design), step):
-        block = design[start : start + step]
+    for start in range(0, len(model_matrix), step):
+        block = model_matrix[start : start + step]
         scaled = block.T * factors[start : start + step]
         total += scaled @ (scaled.T if symmetric else block)
     return total

@@ -23,8 +23,8 @@ class Basis:
     scales: Floats
 
     @classmethod
-    def of(cls, design: Floats, weights: Floats) -> "Basis":
-        return cls.of_triangle(triangular(design, weights / weights.sum()))
+    def of(cls, model_matrix: Floats, weights: Floats) -> "Basis":
+        return cls.of_triangle(triangular(model_matrix, weights / weights.sum()))
 
     @classmethod
     def of_triangle(cls, triangle: Floats) -> "Basis":
@@ -51,9 +51,9 @@ class Basis:
         transform[dropped, rank:] = np.eye(len(dropped))
         return cls(transform / scales[:, None], rank, scales)
 
-    def working(self, design: Floats) -> Floats:
+    def working(self, model_matrix: Floats) -> Floats:
         """The design that the basis was made from, in working coordinates."""
-        columns = (self.transform.T @ design.T).T  # so that each column is contiguous
+        columns = (self.transform.T @ model_matrix.T).T  # so that each column is contiguous
         columns[:, self.rank :] = 0
         return columns
 
@@ -64,13 +64,16 @@ class Basis:
         return [np.flatnonzero(share > 1e-7 * share.max()).tolist() for share in shares]
 
 
-def triangular(design: Floats, weights: Floats) -> Floats:
+def triangular(model_matrix: Floats, weights: Floats) -> Floats:
     """R with R'R = X'WX, which is formed only if the columns are far from dependent."""
-    if len(design) > 500 and (root := clear_root(gram(design, weights), 1e-3)) is not None:
+    if (
+        len(model_matrix) > 500
+        and (root := clear_root(gram(model_matrix, weights), 1e-3)) is not None
+    ):
         return root
-    triangle: Floats = np.zeros((design.shape[1], design.shape[1]))
-    for start in range(0, len(design), 8192):
-        block = design[start : start + 8192] * np.sqrt(weights[start : start + 8192, None])
+    triangle: Floats = np.zeros((model_matrix.shape[1], model_matrix.shape[1]))
+    for start in range(0, len(model_matrix), 8192):
+        block = model_matrix[start : start + 8192] * np.sqrt(weights[start : start + 8192, None])
         triangle = _upper(np.vstack([triangle, block]))
     return triangle
 

@@ -104,7 +104,7 @@ class BlockSearch:
         rivals = pd.DataFrame(rows, columns=["block", "adds", "drops", "distance", "model"])
         return rivals.astype({"distance": float})
 
-    def uncurled(self) -> list["BlockSearch"]:
+    def split_off_non_linear_responses(self) -> list["BlockSearch"]:
         """The block, less any responses that do better in regressions of their own after it.
 
         An interaction model has no curves, so it would miss a U-shaped dependence altogether.
@@ -117,7 +117,9 @@ class BlockSearch:
         if gain <= 0:
             return [self]
         rest, before = own.block - {name}, (own.block | own.earlier) - {name}
-        parts = BlockSearch.run(rest, own.earlier, own.workspace.on(before), own.rules).uncurled()
+        parts = BlockSearch.run(
+            rest, own.earlier, own.workspace.on(before), own.rules
+        ).split_off_non_linear_responses()
         parts.append(BlockSearch.run(frozenset([name]), before, own.workspace, own.rules))
         return parts if sum(part.value for part in parts) < self.value else [self]
 
@@ -160,7 +162,7 @@ def block_searches(workspace: Workspace, rules: Rules) -> list[BlockSearch]:
     searches = []
     for earlier, upto in tracked(pairwise(rules.reached), len(rules.blocks), "Blocks"):
         search = BlockSearch.run(upto - earlier, earlier, workspace.on(upto), rules)
-        searches += search.uncurled() if rules.ordered else [search]
+        searches += search.split_off_non_linear_responses() if rules.ordered else [search]
     return searches
 
 

@@ -131,8 +131,8 @@ class Candidates:
         else:
             if not self.cautious:
                 return self.penalty * dimension - 2 * loglik
-            if (spare := 1 - (dimension + 1) / self.data.n) > 0:
-                return self.penalty * dimension / spare - 2 * loglik
+            if (residual_share := 1 - (dimension + 1) / self.data.n) > 0:
+                return self.penalty * dimension / residual_share - 2 * loglik
         return math.inf
 
     def change(self, before: Terms, after: Terms) -> float:
@@ -155,7 +155,7 @@ class Candidates:
             self._tests[smaller, larger] = 1.0 if found is None else found
         return self._tests[smaller, larger]
 
-    def promise(self, terms: Terms, term: Variables) -> float:
+    def screening_score(self, terms: Terms, term: Variables) -> float:
         """Roughly, the gain from adding a term as a multiple of its price, without fitting it.
 
         It is infinite where a score test would be no guide, or no saving.
@@ -186,8 +186,8 @@ class Candidates:
     def is_surely_needed(self, terms: Terms, term: Variables) -> bool:
         """Whether dropping a term is plainly worse, where that is cheaper to see than to fit."""
         name = min(self.block)
-        crowded = len(terms) > self.data.n / 20
-        if crowded or not (self._screened and self.is_regression and self._is_single(term)):
+        has_few_people = len(terms) > self.data.n / 20
+        if has_few_people or not (self._screened and self.is_regression and self._is_single(term)):
             return False
         tests = self.screen(name, terms)
         factors = regression_on(name, [monomial(term - {name})], frozenset(), self.data).terms[0]

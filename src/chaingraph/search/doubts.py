@@ -78,10 +78,10 @@ class Doubts:
             yield caution("too few to search", own.block, n=data.n)
         level = own.rules.alpha if own.rules.tests else float(chdtrc(1, own.penalty))
         by_chance, edges = level * own.lattice.count(2), sum(len(t) == 2 for t in self.chosen)
-        crowded = len(data.variables) > data.n / 3 and edges > 2
+        has_few_people = len(data.variables) > data.n / 3 and edges > 2
         # A decomposable graph has few pairs open to it at a time.
-        exposed = own.rules.criterion != "ebic" and (crowded or own.space != "decomposable")
-        if exposed and by_chance > 1.5 and (crowded or 2 < edges < 4 * by_chance):
+        exposed = own.rules.criterion != "ebic" and (has_few_people or own.space != "decomposable")
+        if exposed and by_chance > 1.5 and (has_few_people or 2 < edges < 4 * by_chance):
             yield caution("edges by chance", own.block, expected=by_chance, kept=edges)
 
     @property

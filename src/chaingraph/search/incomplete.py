@@ -15,10 +15,10 @@ from itertools import combinations, pairwise
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, TooLargeError
 from chaingraph.families.workspace import Workspace
+from chaingraph.fitting.incomplete.data import IncompleteData, never_seen, onward_variables
 from chaingraph.fitting.incomplete.em import ROUGH
 from chaingraph.fitting.incomplete.goodness import COPIES
 from chaingraph.fitting.incomplete.maximum import EmMaximum
-from chaingraph.fitting.incomplete.sample import Sample, never_seen, reaches
 from chaingraph.fitting.incomplete.scoring import EmScorer
 from chaingraph.fitting.scoring import Score, components_of, dimension_of
 from chaingraph.inference.incomplete import EmTest
@@ -54,14 +54,14 @@ class EmCandidates(Candidates):
     def is_surely_needed(self, terms: Terms, term: Variables) -> bool:
         return self._gain(terms - {term}, terms) * self._share(term) ** 2 > _SURELY_NEEDED
 
-    def promise(self, terms: Terms, term: Variables) -> float:
-        if (gain := self._guide.promise(terms, term)) == math.inf:
+    def screening_score(self, terms: Terms, term: Variables) -> float:
+        if (gain := self._guide.screening_score(terms, term)) == math.inf:
             gain = self._gain(terms, self.lattice.moved(terms, term))
         return gain / max(self._share(term), 1e-3)
 
     @cached_property
     def penalty(self) -> float:
-        return self.rules.penalty(self.em.sample.people(self.block), len(self.data.variables))
+        return self.rules.penalty(self.em.incomplete.people(self.block), len(self.data.variables))
 
     @cached_property
     def _guide(self) -> Candidates:
@@ -79,13 +79,13 @@ class EmCandidates(Candidates):
         return max(0.0, 1 - change / price)
 
     def _share(self, term: Variables) -> float:
-        return self.em.sample.people_with(variables_of(term)) / self.data.n
+        return self.em.incomplete.people_with(variables_of(term)) / self.data.n
 
     def _among(self, terms: Terms) -> list[Step]:
         return [self.model(terms) if i == self.index else step for i, step in enumerate(self.steps)]
 
     def _dimension(self, step: Step) -> int:
-        data = self.em.sample.data
+        data = self.em.incomplete.data
         return dimension_of(components_of(step, data), data)
 
     def _value(self, terms: Terms) -> float:
@@ -99,25 +99,33 @@ class EmCandidates(Candidates):
     @cached_property
     def _price_of_others(self) -> float:
         return sum(
-            self.rules.penalty(self.em.sample.people_in(step, reach), len(step.variables))
+            self.rules.penalty(self.em.incomplete.people_in(step, onward), len(step.variables))
             * self._dimension(step)
-            for index, (step, reach) in enumerate(zip(self.steps, reaches(self.steps), strict=True))
+            for index, (step, onward) in enumerate(
+                zip(self.steps, onward_variables(self.steps), strict=True)
+            )
             if index != self.index
         )
 
 
-def never_together(sample: Sample, given: Variables) -> Terms:
+def never_together(incomplete: IncompleteData, given: Variables) -> Terms:
     """The pairs of which one is seen at no level of the other, or at only one."""
-    holed = [name for name, seen in sample.seen.items() if not seen.all() and name not in given]
-    pairs = {p for p in map(frozenset, combinations(holed, 2)) if not sample.people_with(p)}
-    gaps = Counter(own[:2] for own in never_seen(sample.data, list(sample.data.variables)))
-    pairs.update(frozenset(p) for p, count in gaps.items() if count == sample.data.sizes[p[1]] - 1)
+    partly_missing = [
+        name for name, seen in incomplete.seen.items() if not seen.all() and name not in given
+    ]
+    pairs = {
+        p for p in map(frozenset, combinations(partly_missing, 2)) if not incomplete.people_with(p)
+    }
+    gaps = Counter(own[:2] for own in never_seen(incomplete.data, list(incomplete.data.variables)))
+    pairs.update(
+        frozenset(p) for p, count in gaps.items() if count == incomplete.data.sizes[p[1]] - 1
+    )
     return frozenset(pairs)
 
 
-def em_searches(sample: Sample, rules: Rules) -> tuple[list[BlockSearch], Data, float]:
+def em_searches(incomplete: IncompleteData, rules: Rules) -> tuple[list[BlockSearch], Data, float]:
     """The search of each block, the data as the chosen model completes them, and the work."""
-    scorer, data = EmScorer(sample), sample.data
+    scorer, data = EmScorer(incomplete), incomplete.data
     steps: list[Step] = [
         Model.from_terms(
             generated([frozenset([n]) for n in upto - earlier], frozenset(data.continuous), False),
@@ -127,21 +135,22 @@ def em_searches(sample: Sample, rules: Rules) -> tuple[list[BlockSearch], Data, 
         for earlier, upto in pairwise(rules.reached)
     ]
     if not any(
-        sample.hidden(s.variables, reach) for s, reach in zip(steps, reaches(steps), strict=True)
+        incomplete.hidden(s.variables, onward)
+        for s, onward in zip(steps, onward_variables(steps), strict=True)
     ):
         return block_searches(Workspace(data), rules), data, 0.0
     guiding, work = replace(rules, search=None, criterion=rules.measure), 0.0
     for _ in range(_MOST_ROUNDS):
-        pooled = EmMaximum.of(sample, steps, ROUGH).pooled(_GUIDING_COPIES)
+        pooled = EmMaximum.of(incomplete, steps, ROUGH).pooled(_GUIDING_COPIES)
         searches = [
-            _best_variances(own, sample) for own in block_searches(Workspace(pooled), guiding)
+            _best_variances(own, incomplete) for own in block_searches(Workspace(pooled), guiding)
         ]
         before = steps
         steps, work = [s.model for s in searches], work + sum(s.candidates.work for s in searches)
         if steps == before:
             break
     for _ in range(_MOST_ROUNDS):
-        pooled, before = EmMaximum.of(sample, steps, ROUGH).pooled(COPIES), list(steps)
+        pooled, before = EmMaximum.of(incomplete, steps, ROUGH).pooled(COPIES), list(steps)
         for index, search in enumerate(searches):
             searches[index] = _judged(search, rules, scorer, list(steps), index, pooled)
             steps[index] = searches[index].model
@@ -150,11 +159,18 @@ def em_searches(sample: Sample, rules: Rules) -> tuple[list[BlockSearch], Data, 
     return searches, pooled, work + scorer.work
 
 
-def _best_variances(search: BlockSearch, sample: Sample) -> BlockSearch:
+def _best_variances(search: BlockSearch, incomplete: IncompleteData) -> BlockSearch:
     """Values that are filled in with the wrong spread make false edges to later variables."""
     own = search.candidates
-    holed = [n for n in own.data.continuous if n in own.block and not sample.seen[n].all()]
-    if own.rules.variance or not holed or not own.data.sizes or own.space != "hierarchical":
+    partly_missing = [
+        n for n in own.data.continuous if n in own.block and not incomplete.seen[n].all()
+    ]
+    if (
+        own.rules.variance
+        or not partly_missing
+        or not own.data.sizes
+        or own.space != "hierarchical"
+    ):
         return search
     with suppress(DataError, TooLargeError):
         unequal = BlockSearch.run(
@@ -174,10 +190,12 @@ def _judged(
     pooled: Data,
 ) -> BlockSearch:
     """The search of one block by the likelihood of what was seen, with the others held."""
-    found, sample = search.candidates, scorer.sample
+    found, incomplete = search.candidates, scorer.incomplete
     names, rules = found.block | found.earlier, replace(rules, variance=found.rules.variance)
-    if not sample.hidden(names, reaches(steps)[index]):
-        return BlockSearch.run(found.block, found.earlier, Workspace(sample.data).on(names), rules)
+    if not incomplete.hidden(names, onward_variables(steps)[index]):
+        return BlockSearch.run(
+            found.block, found.earlier, Workspace(incomplete.data).on(names), rules
+        )
     space = rules.space or ("graphical" if rules.search == "edwards-havranek" else found.space)
     candidates = EmCandidates(
         found.block,

@@ -115,8 +115,8 @@ def resampled(selection: Selection, resamples: int, seed: int, jobs: int | None)
 
 def _graph(data: Data, rules: Rules, stream: np.random.SeedSequence) -> Terms | None:
     table = data.table
-    counts = np.random.default_rng(stream).multinomial(data.n, table.weights / table.total)
-    drawn = table.weighted(counts.astype(np.float64)).take(counts > 0)
+    counts = np.random.default_rng(stream).multinomial(data.n, table.frequencies / table.total)
+    drawn = table.with_frequencies(counts.astype(np.float64)).take(counts > 0)
     try:
         return Selection.run(replace(data, table=drawn, index=data.index[counts > 0]), rules).edges
     except (DataError, TooLargeError):

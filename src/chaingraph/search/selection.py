@@ -15,7 +15,7 @@ from chaingraph.families.protocol import FitSettings
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.complete import fit_resolved
 from chaingraph.fitting.incomplete.assembly import fit_incomplete
-from chaingraph.fitting.incomplete.sample import Sample
+from chaingraph.fitting.incomplete.data import IncompleteData
 from chaingraph.fitting.resolve import columns_of
 from chaingraph.notes import Note, caution, inform
 from chaingraph.progress import shown
@@ -48,14 +48,14 @@ class Selection:
             return cls(workspace, rules, [search])
         if rules.missing == "drop":
             return cls(workspace, rules, block_searches(workspace, rules))
-        sample = Sample.of(data, responses, rules.given)
-        apart = never_together(sample, rules.given)
+        incomplete = IncompleteData.of(data, responses, rules.given)
+        apart = never_together(incomplete, rules.given)
         if impossible := sorted(map(sorted, apart & rules.kept)):
             raise DataError(
                 f"{listing(impossible[0])} have no edge that the data identify, so it cannot be kept."
             )
         rules = replace(rules, forbidden=rules.forbidden | apart)
-        searches, pooled, work = em_searches(sample, rules)
+        searches, pooled, work = em_searches(incomplete, rules)
         return cls(workspace, rules, searches, pooled, apart, work)
 
     @property

@@ -123,15 +123,15 @@ class Stepwise:
             after = self._after(terms, term)
             if state == _STALE and after not in candidates.values:
                 if term in terms:
-                    promise = 0 if candidates.is_surely_needed(terms, term) else math.inf
+                    screening_score = 0 if candidates.is_surely_needed(terms, term) else math.inf
                 else:
-                    promise = candidates.promise(terms, term)
-                if promise < _WORTH_FITTING:
+                    screening_score = candidates.screening_score(terms, term)
+                if screening_score < _WORTH_FITTING:
                     changes[term] = math.inf
                     continue
                 # The promise is for each parameter, so it is no guide to a move with several.
-                if promise < math.inf and candidates.adds_one_parameter(terms, term):
-                    changes[term] = min(candidates.penalty * (1 - promise), -2 * TIE)
+                if screening_score < math.inf and candidates.adds_one_parameter(terms, term):
+                    changes[term] = min(candidates.penalty * (1 - screening_score), -2 * TIE)
                     heapq.heappush(heap, (changes[term], _SCREENED, names))
                     continue
             changes[term] = round(candidates.change(terms, after), 7)
@@ -161,7 +161,9 @@ class Stepwise:
         unfitted = [
             t for t in self.lattice.additions(terms) if terms | {t} not in self.candidates.values
         ]
-        unfitted.sort(key=lambda term: (-self.candidates.promise(terms, term), sorted(term)))
+        unfitted.sort(
+            key=lambda term: (-self.candidates.screening_score(terms, term), sorted(term))
+        )
         for term in self.lattice.removals(terms):
             if not self.candidates.is_surely_needed(terms, term):
                 value(terms - {term})

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from chaingraph import schema
-from chaingraph.cox_wermuth.joint import JointBinaryFit, SignedDesign
+from chaingraph.cox_wermuth.joint import JointBinaryFit, SignedCoding
 from chaingraph.families.records.arrays import record_array, record_number, restore_array
 from chaingraph.families.records.fits import level_counts
 from chaingraph.families.records.models import (
@@ -45,7 +45,7 @@ def record_joint_binary(fit: JointBinaryFit) -> schema.JointBinaryRecord:
 
 def restore_joint_binary(record: schema.JointBinaryRecord) -> JointBinaryFit:
     variables = restore_variables(record["variables"])
-    coding = SignedDesign(
+    coding = SignedCoding(
         restore_terms(record["terms"]),
         Table.full(record["responses"], level_counts(variables)),
         {name: (at["mean"], at["sd"]) for name, at in record["standardised"].items()},

@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from chaingraph.data.dataset import Data
-from chaingraph.families.interaction.cluster import Cluster, clustered, united
 from chaingraph.families.interaction.coding import Corners
+from chaingraph.families.interaction.linked import LinkedPieces, link_pieces, merge_pieces
 from chaingraph.families.interaction.loglinear import Saturated, TableFit
 from chaingraph.families.interaction.normal import NormalFit
 from chaingraph.families.interaction.solvers import PieceFit
@@ -28,7 +28,7 @@ from chaingraph.structure.terms import Term
 
 @dataclass(frozen=True)
 class LogDensity:
-    parts: Sequence[TableFit | Cluster]
+    parts: Sequence[TableFit | LinkedPieces]
     separators: Mapping[Variables, Table]  # the observed margins that joint parts share
 
     @classmethod
@@ -38,11 +38,11 @@ class LogDensity:
         parts = [
             own[0]
             if len(own) == 1 and not isinstance(own[0], NormalFit)
-            else Cluster.of(own, united(own, model.given), data, places)
-            for own in clustered(model, fits, data)
+            else LinkedPieces.of(own, merge_pieces(own, model.given), data, places)
+            for own in link_pieces(model, fits, data)
         ]
         shared = {
-            part.piece.parents: part.strata
+            part.piece.parents: part.given_cells
             if isinstance(part, Saturated)
             else data.table.margin(part.piece.parents)
             for part in parts
@@ -50,7 +50,7 @@ class LogDensity:
         }
         return cls(parts, shared)
 
-    def holders(self, names: Variables) -> list[TableFit | Cluster]:
+    def holders(self, names: Variables) -> list[TableFit | LinkedPieces]:
         return [part for part in self._parts_of[min(names)] if names <= part.piece.variables]
 
     def contrast(self, corners: Corners, changed: Variables) -> tuple[Floats, list[Gradient]]:
@@ -59,7 +59,7 @@ class LogDensity:
         for part in self.holders(changed):
             value, gradient = (
                 part.contrast(corners, changed)
-                if isinstance(part, Cluster)
+                if isinstance(part, LinkedPieces)
                 else part.contrast(corners)
             )
             gradients.append(Gradient.of(part, gradient))
@@ -74,12 +74,12 @@ class LogDensity:
                 values = values + value
         return values, gradients
 
-    def gradient(self, cluster: Cluster, matrix: Floats) -> Gradient:
+    def gradient(self, linked: LinkedPieces, matrix: Floats) -> Gradient:
         """Return derivatives by one cluster's parameters as those by the density's."""
-        return Gradient.of(cluster, matrix)
+        return Gradient.of(linked, matrix)
 
     @cached_property
-    def _separator_of(self) -> Mapping[TableFit | Cluster, Saturated]:
+    def _separator_of(self) -> Mapping[TableFit | LinkedPieces, Saturated]:
         """Each joint part has its own, though two may be the same table."""
         return {
             part: Saturated(
@@ -92,7 +92,7 @@ class LogDensity:
         }
 
     @cached_property
-    def _parts_of(self) -> Mapping[str, list[TableFit | Cluster]]:
+    def _parts_of(self) -> Mapping[str, list[TableFit | LinkedPieces]]:
         holders = defaultdict(list)
         for part in self.parts:
             for name in part.piece.variables:

@@ -8,8 +8,8 @@ from itertools import accumulate
 import numpy as np
 
 from chaingraph.errors import TooLargeError
-from chaingraph.families.interaction.cluster import Cluster
 from chaingraph.families.interaction.coding import Corners
+from chaingraph.families.interaction.linked import LinkedPieces
 from chaingraph.families.parts import Gradient, Part, Regressors
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.solvers.limits import Estimate
@@ -21,7 +21,7 @@ from chaingraph.structure.names import Variables
 class CoupledDensity(Part):
     """Each cluster is conditional on its parents. `known` is of them all, or why there is none."""
 
-    parts: Sequence[Cluster]
+    parts: Sequence[LinkedPieces]
     known: Estimate | str
 
     @cached_property
@@ -31,21 +31,21 @@ class CoupledDensity(Part):
         return self.known
 
     def scores(self, rows: Table) -> Floats:
-        return np.hstack([cluster.scores(rows) for cluster in self.parts])
+        return np.hstack([linked.scores(rows) for linked in self.parts])
 
     def loadings(self, response: str) -> Floats | None:
-        for cluster, start in zip(self.parts, self._starts, strict=False):
-            if response in cluster.piece.normals:
-                return self.estimate.covariance[:, start + np.array(cluster.columns_with(response))]
+        for linked, start in zip(self.parts, self._starts, strict=False):
+            if response in linked.piece.normals:
+                return self.estimate.covariance[:, start + np.array(linked.columns_with(response))]
         return None
 
     def regressors(self, rows: Table, response: str) -> Regressors:
-        [cluster] = (cluster for cluster in self.parts if response in cluster.piece.normals)
-        return cluster.regressors(rows, response)
+        [linked] = (linked for linked in self.parts if response in linked.piece.normals)
+        return linked.regressors(rows, response)
 
-    def gradient(self, cluster: Cluster, matrix: Floats) -> Gradient:
+    def gradient(self, linked: LinkedPieces, matrix: Floats) -> Gradient:
         """Return derivatives by one cluster's parameters as those by the density's."""
-        place = self.parts.index(cluster)
+        place = self.parts.index(linked)
         margins = self._starts[place], self._starts[-1] - self._starts[place + 1]
         return Gradient.of(self, np.pad(matrix, ((0, 0), margins)))
 
@@ -53,7 +53,7 @@ class CoupledDensity(Part):
     def _starts(self) -> list[int]:
         return list(accumulate((len(part.coding.columns) for part in self.parts), initial=0))
 
-    def holders(self, names: Variables) -> list[Cluster]:
+    def holders(self, names: Variables) -> list[LinkedPieces]:
         if isinstance(self.known, str):
             raise TooLargeError(self.known)
         return [part for part in self.parts if names <= part.piece.variables]
@@ -75,13 +75,13 @@ class CoupledDensity(Part):
         return self.estimate.at(rows) + offsets, [Gradient.of(self, rows)]
 
 
-def _normalised(part: Cluster, corners: Corners, contrast: Floats) -> tuple[Floats, Floats]:
+def _normalised(part: LinkedPieces, corners: Corners, contrast: Floats) -> tuple[Floats, Floats]:
     """A log density is the parameters times the score, plus its own expectation."""
     offsets = np.zeros(len(contrast))
     for weight, points in corners:
         references = {name: np.zeros(len(points), np.intp) for name in part.piece.parents}
         statistics, expected = part.expectations(
-            Table(references, points.weights).with_columns(points.columns)
+            Table(references, points.frequencies).with_columns(points.columns)
         )
         contrast, offsets = contrast - weight * statistics, offsets + weight * expected
     # Where the parents are impossible, an earlier part has already said so.

@@ -17,7 +17,7 @@ from chaingraph.numerics.solvers.information import (
     by_leverages,
     rank_within,
     sample_first,
-    saturated_roughness,
+    saturated_williams_term,
     unidentified,
 )
 from chaingraph.numerics.tables.table import Table
@@ -32,7 +32,7 @@ def measure(piece: Piece, data: Data, margins: Margins, given: Variables = froze
     The model's continuous `given` variables count only with the values that they took.
     """
     if piece.is_saturated:
-        return Measure(*saturated_roughness(margins(piece.variables), piece.parents), 0)
+        return Measure(*saturated_williams_term(margins(piece.variables), piece.parents), 0)
     if piece.normals:
         cells = margins(piece.variables - (piece.continuous - given))
         return sample_first(
@@ -41,19 +41,19 @@ def measure(piece: Piece, data: Data, margins: Margins, given: Variables = froze
     tree = scaling_tree(piece, data) or Tree.whole(piece)
     codings = tree.codings(data.sizes, locations(data, piece.variables))
     if tree == Tree.whole(piece):
-        design = partial(codings[0].matrix, absent=0)
+        model_matrix = partial(codings[0].matrix, absent=0)
         return by_leverages(
-            margins(piece.variables), piece.parents, design, piece.dimension(data.sizes)
+            margins(piece.variables), piece.parents, model_matrix, piece.dimension(data.sizes)
         )
     patches = tree.patches(codings, margins, piece.parents)
     # Too large for leverages, so judged by the margins that are sufficient for it.
     placed = zip(patches, tree.placed(piece.terms), strict=True)
     tables = [patch.table.margin(term.variables) for patch, terms in placed for term in terms]
-    roughness = sum(saturated_roughness(table, frozenset())[1] for table in tables)
+    williams_term = sum(saturated_williams_term(table, frozenset())[1] for table in tables)
     if sum(len(patch.table) for patch in patches) == tree.cells(data.sizes):
-        return Measure(piece.dimension(data.sizes), roughness, 0)
+        return Measure(piece.dimension(data.sizes), williams_term, 0)
     null = unidentified(patches)
-    return Measure(null.shape[0] - null.shape[1], roughness, 0)
+    return Measure(null.shape[0] - null.shape[1], williams_term, 0)
 
 
 def nominal_dimension(piece: Piece, data: Data) -> int:
@@ -86,8 +86,8 @@ def _measure_mixed(piece: Piece, data: Data, cells: Table) -> Measure:
             given = piece.parents.intersection(cells.columns) if among_parents else frozenset()
             rank += count * (_span(terms, cells, given, data) + (not among_parents))
     own = [s for s in piece.multipliers[()] if not s <= piece.parents]
-    roughness = sum(saturated_roughness(cells.margin(s), s & piece.parents)[1] for s in own)
-    return Measure(rank, roughness, rank if own else 0)
+    williams_term = sum(saturated_williams_term(cells.margin(s), s & piece.parents)[1] for s in own)
+    return Measure(rank, williams_term, rank if own else 0)
 
 
 def _span(terms: Sequence[Term], cells: Table, given: Variables, data: Data) -> int:

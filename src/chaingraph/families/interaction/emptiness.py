@@ -10,6 +10,7 @@ from chaingraph.data.dataset import Data
 from chaingraph.families.effects import cell_names
 from chaingraph.families.interaction.loglinear import Explicit, Saturated, Scaled
 from chaingraph.families.interaction.solvers import PieceFit
+from chaingraph.families.records.privacy import FEWEST_PEOPLE
 from chaingraph.notes import Note, caution
 from chaingraph.numerics.distributions.factors import Tabulated, margin
 from chaingraph.numerics.tables.table import Table
@@ -77,9 +78,13 @@ def _hidden_zeros(fit: PieceFit, data: Data) -> Note | None:
         return None
     for factor in fit.factors:
         names = factor.parents | factor.responses
-        strata = data.table.margin(factor.parents & piece.given)
-        cells = strata.crossed(Table.full(sorted(names.difference(strata.columns)), data.sizes))
-        fitted = factor.table if isinstance(factor, Tabulated) else margin(strata, [factor], names)
+        given_cells = data.table.margin(factor.parents & piece.given)
+        cells = given_cells.crossed(
+            Table.full(sorted(names.difference(given_cells.columns)), data.sizes)
+        )
+        fitted = (
+            factor.table if isinstance(factor, Tabulated) else margin(given_cells, [factor], names)
+        )
         lost = cells.take(
             (fitted.find(cells) < 0) & ~data.zeros.within(names, data.sizes).matches(cells)
         )
@@ -88,6 +93,11 @@ def _hidden_zeros(fit: PieceFit, data: Data) -> Note | None:
                 break
             lost = lost.take(data.table.margin(term.discrete & names).find(lost) >= 0)
         if len(lost):
-            [first] = cell_names(lost.take(np.array([0])), sorted(names), data.variables)
+            # Notes are saved, and a cell of the given variables that has few people is their row.
+            people = given_cells.frequencies_at(lost)
+            nameable = np.flatnonzero((people >= FEWEST_PEOPLE) | (len(given_cells.columns) <= 1))
+            if not len(nameable):
+                return caution("hidden zeros of few people", cells=len(lost))
+            [first] = cell_names(lost.take(nameable[:1]), sorted(names), data.variables)
             return caution("hidden zeros", cells=len(lost), example=first)
     return None

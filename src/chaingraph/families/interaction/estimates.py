@@ -13,9 +13,9 @@ from chaingraph.families.base import Coefficients
 from chaingraph.families.conditionals import conditional_terms
 from chaingraph.families.effects import MOST_EFFECTS, EffectKey, EffectMeasure, Settings
 from chaingraph.families.interaction.canonical import LogDensity
-from chaingraph.families.interaction.cluster import Cluster
 from chaingraph.families.interaction.coding import Coding, Corners
 from chaingraph.families.interaction.coupled import CoupledDensity
+from chaingraph.families.interaction.linked import LinkedPieces
 from chaingraph.families.interaction.solvers import PieceFit
 from chaingraph.families.parts import Estimands, Role
 from chaingraph.numerics.arrays import Floats, check_size
@@ -179,11 +179,11 @@ class Estimates:
 
     def _on_mean(self, response: str, corners: Corners, n: int) -> Estimands:
         """Return a contrast of a continuous response's means, given all other variables."""
-        [cluster] = self.density.holders(frozenset([response]))
-        assert isinstance(cluster, Cluster)
-        estimate, place, count = cluster.estimate, self.places[response], len(corners[0][1])
-        columns = cluster.columns_with(response)
-        coding = Coding([cluster.coding.columns[j] for j in columns], cluster.places)
+        [linked] = self.density.holders(frozenset([response]))
+        assert isinstance(linked, LinkedPieces)
+        estimate, place, count = linked.estimate, self.places[response], len(corners[0][1])
+        columns = linked.columns_with(response)
+        coding = Coding([linked.coding.columns[j] for j in columns], linked.places)
         values, gradients = np.zeros(count), np.zeros((count, len(estimate.values)))
         for weight, points in corners:
             at_centre = points.with_columns({response: np.full(count, place.mean)})
@@ -198,27 +198,29 @@ class Estimates:
             gradients[:, columns] += weight * (slope + shift[:, None] * bend) / precision[:, None]
         gradients = np.nan_to_num(gradients)
         values[np.isnan(estimate.variance(gradients))] = np.nan
-        people, df = self._residual_df(cluster, response, corners, n)
-        gradient = self.density.gradient(cluster, gradients)
+        people, df = self._residual_df(linked, response, corners, n)
+        gradient = self.density.gradient(linked, gradients)
         inflation = np.maximum(people, 1) / df
         return Estimands((), values, [gradient], Role.MEAN, response, df=df, inflation=inflation)
 
     def _residual_df(
-        self, cluster: Cluster, response: str, corners: Corners, n: int
+        self, linked: LinkedPieces, response: str, corners: Corners, n: int
     ) -> tuple[Floats, Floats]:
         """Return the people and the df behind a variance, as in the regression on all else.
 
         Where cells have variances of their own, the smallest that is compared gives them.
         """
-        classes = cluster.people(variance_groups(cluster.piece.terms, [response]))
-        classes = classes.weighted(classes.weights * n / classes.total)  # under EM, those seen
-        people = np.min([classes.weights_at(points) for _, points in corners], axis=0)
+        classes = linked.people(variance_groups(linked.piece.terms, [response]))
+        classes = classes.with_frequencies(
+            classes.frequencies * n / classes.total
+        )  # under EM, those seen
+        people = np.min([classes.frequencies_at(points) for _, points in corners], axis=0)
         columns = [
-            j for j, keys in enumerate(cluster.coding.columns) if keys.count((response, None)) == 1
+            j for j, keys in enumerate(linked.coding.columns) if keys.count((response, None)) == 1
         ]
         count = len(columns)
-        if self._lone_response and len(classes) == 1 and cluster.estimate.null.size:
-            count -= int(np.linalg.matrix_rank(cluster.estimate.null[columns], 1e-6))
+        if self._lone_response and len(classes) == 1 and linked.estimate.null.size:
+            count -= int(np.linalg.matrix_rank(linked.estimate.null[columns], 1e-6))
         return people, np.maximum(people - count / len(classes), 1)
 
     def _log_odds(self, corners: Corners, changed: Variables, response: str | None) -> Estimands:
@@ -245,7 +247,7 @@ class Estimates:
             else np.zeros(count, np.intp)
             for name in others
         }
-        corners: Corners = [(1.0, Table(origin, points.weights).with_columns(points.columns))]
+        corners: Corners = [(1.0, Table(origin, points.frequencies).with_columns(points.columns))]
         for name in changed:
             step = None
             if name in self.places and not centred:

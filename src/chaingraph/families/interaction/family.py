@@ -11,11 +11,11 @@ from chaingraph.families.base import given_margin
 from chaingraph.families.conditionals import conditional_terms, regression_on, unordered
 from chaingraph.families.covariance import Covariance
 from chaingraph.families.effects import locations
-from chaingraph.families.interaction.cluster import Cluster, clustered, united
 from chaingraph.families.interaction.coupled import CoupledDensity
 from chaingraph.families.interaction.dimension import measure, nominal_dimension
 from chaingraph.families.interaction.estimates import Estimates
 from chaingraph.families.interaction.fit import InteractionFit
+from chaingraph.families.interaction.linked import LinkedPieces, link_pieces, merge_pieces
 from chaingraph.families.interaction.loglinear import Explicit, Saturated
 from chaingraph.families.interaction.records import record_interaction, restore_interaction
 from chaingraph.families.interaction.remarks import has_estimates, piece_remarks
@@ -37,11 +37,11 @@ from chaingraph.families.protocol import (
     Nested,
     not_nested,
 )
-from chaingraph.families.pseudo_observations import is_crowded, padded_rows
+from chaingraph.families.pseudo_observations import has_few_events, with_pseudo_observations
 from chaingraph.families.workspace import Workspace
 from chaingraph.notes import inform
 from chaingraph.numerics.solvers.information import Measure
-from chaingraph.numerics.tables.condensing import stand_ins
+from chaingraph.numerics.tables.condensing import moment_points
 from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.schema import FitRecord
 from chaingraph.structure import collapse
@@ -69,13 +69,13 @@ class InteractionFamily(Family[Model, Piece]):
             n_params=sum(nominal_dimension(piece, data) for piece in pieces),
             converged=all(map(has_estimates, fits)),
             test=None,
-            strata=given_margin(data, model.given, factors),
+            given_cells=given_margin(data, model.given, factors),
             errors=Covariance.of(data, settings.vcov),
             factors=factors,
             data_remarks=data.remarks,
             remarks=(),
             estimates=Estimates.of(model, fits, data, places),
-            whole=Cluster.of(fits, united(fits, model.given), data, places),
+            whole=LinkedPieces.of(fits, merge_pieces(fits, model.given), data, places),
         )
         if settings.for_test:
             return fit
@@ -187,12 +187,12 @@ class InteractionFamily(Family[Model, Piece]):
         """A small model is taken whole, which gives errors for its moments too."""
 
         def group(fits: Sequence[PieceFit]) -> Group:
-            piece = united(fits)
-            return Group(piece.variables, lambda rows: Cluster.of(fits, piece, rows(), places))
+            piece = merge_pieces(fits)
+            return Group(piece.variables, lambda rows: LinkedPieces.of(fits, piece, rows(), places))
 
         if whole and prod(data.sizes.get(name, 1) for name in model.responses) <= _MOST_WHOLE_CELLS:
             return [group(fitted)]
-        return list(map(group, clustered(model, fitted, data)))
+        return list(map(group, link_pieces(model, fitted, data)))
 
     def fit_incomplete(self, model: Model, step: EmStep) -> InteractionFit:
         fitted = cast("Sequence[tuple[PieceFit, Data]]", step.fitted)
@@ -200,19 +200,21 @@ class InteractionFamily(Family[Model, Piece]):
         if isinstance(estimate, str):
             density = CoupledDensity([], estimate)
         else:
-            clusters = [
-                replace(cluster, strata=stand_ins(cluster.parent_rows), known=estimate([cluster]))
-                for cluster in cast("Sequence[Cluster]", step.parts)
+            linked_sets = [
+                replace(
+                    linked, given_cells=moment_points(linked.parent_rows), known=estimate([linked])
+                )
+                for linked in cast("Sequence[LinkedPieces]", step.parts)
             ]
-            step.register(density := CoupledDensity(clusters, estimate(step.parts)))
+            step.register(density := CoupledDensity(linked_sets, estimate(step.parts)))
         if len(density.parts) == 1:
             [whole] = density.parts
         else:
-            whole = Cluster.of(
-                fits, united(fits), step.pooled().complete(model.variables), step.places
+            whole = LinkedPieces.of(
+                fits, merge_pieces(fits), step.pooled().complete(model.variables), step.places
             )
             known = "Under EM this model is too large to list its moments. See `mean`."
-            whole = replace(whole, strata=stand_ins(whole.parent_rows), known=known)
+            whole = replace(whole, given_cells=moment_points(whole.parent_rows), known=known)
         remarks = (note for fit, rows in fitted for note in piece_remarks(model, [fit], rows))
         if step.shared["em"].latent:  # a class's empty margins are told as probabilities of 0
             remarks = (note for note in remarks if note.code != "empty margins")
@@ -234,7 +236,7 @@ def _with_pseudo_observations(
     iterated = bool(few)
     if not few and len(fit.model.responses) == 1:
         few = dict(_saturated_with_few_events(fits[0], data))
-    if not few or (rows := padded_rows(data.table, few)) is None:
+    if not few or (rows := with_pseudo_observations(data.table, few)) is None:
         return fit
     possible = rows.mapped(lambda block: block.take(~data.zeros.matches(block)), rows.columns)
     more = Workspace(replace(data, table=possible))
@@ -253,16 +255,16 @@ def _with_few_events(fits: Sequence[PieceFit], data: Data) -> Iterator[tuple[str
         if isinstance(fit, Explicit) and not len(fit.estimate.cone):
             uses = Counter(name for column in fit.coding.columns for name, _ in column)
             for name in sorted(fit.piece.responses & uses.keys()):
-                if is_crowded(data.people(name).min(), uses[name] / (data.sizes[name] - 1)):
+                if has_few_events(data.people(name).min(), uses[name] / (data.sizes[name] - 1)):
                     yield name, uses[name]
 
 
 def _saturated_with_few_events(fit: PieceFit, data: Data) -> Iterator[tuple[str, int]]:
     """Do the same for a saturated logit, whose coefficients get the intervals of its formula."""
     if isinstance(fit, Saturated):
-        [name], cells = fit.piece.responses, len(fit.strata)
+        [name], cells = fit.piece.responses, len(fit.given_cells)
         complete = len(fit.table) == cells * data.sizes[name] > cells
-        if complete and is_crowded(data.people(name).min(), cells):
+        if complete and has_few_events(data.people(name).min(), cells):
             yield name, fit.rank
 
 

@@ -12,15 +12,15 @@ from chaingraph.data.variable import Level
 from chaingraph.errors import DataError, ModelError, listing
 from chaingraph.families.base import Coefficients, if_available
 from chaingraph.families.effects import EffectKey
-from chaingraph.families.interaction.cluster import Cluster
 from chaingraph.families.interaction.estimates import Estimates
+from chaingraph.families.interaction.linked import LinkedPieces
 from chaingraph.families.interaction.tables import canonical_table, logistic_table, moment_table
 from chaingraph.families.interaction.withholding import parent_cells
 from chaingraph.families.joint import JointFit
 from chaingraph.families.parts import Estimands, Role
 from chaingraph.numerics.arrays import ratio
 from chaingraph.numerics.distributions.mixture import Mixture
-from chaingraph.numerics.tables.condensing import stand_ins
+from chaingraph.numerics.tables.condensing import moment_points
 from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.numerics.underlying.partial import partial_correlations
 from chaingraph.results import plain
@@ -35,7 +35,7 @@ class InteractionFit(JointFit[Model]):
     """A fitted log-linear, Gaussian or conditional Gaussian model."""
 
     estimates: Estimates
-    whole: Cluster
+    whole: LinkedPieces
     pseudo: Estimates | None = None  # from pseudo-observations, if people are few
     pseudo_effects: bool = True  # whether they widen the intervals of effects too
 
@@ -135,19 +135,19 @@ class InteractionFit(JointFit[Model]):
     def _in_an_occupied_stratum(self, cell: Table, names: list[str]) -> Mixture:
         """The covariances depend only on the cell, so any stratum that agrees with it will do."""
         given = self.model.given.intersection(cell.columns)
-        for strata in self._strata_to_try(cell.select(given)):
-            evidence = strata.crossed(cell.select(cell.columns.keys() - given))
+        for given_cells in self._given_cells_to_try(cell.select(given)):
+            evidence = given_cells.crossed(cell.select(cell.columns.keys() - given))
             mixture = self._posterior(evidence, names)
             if len(determined := np.flatnonzero(~np.isnan(mixture.means).any(axis=1))):
                 return mixture.take(determined)
         raise DataError("Nobody is in this cell, so it has no partial correlations.")
 
-    def _strata_to_try(self, cell: Table) -> Iterator[Table]:
+    def _given_cells_to_try(self, cell: Table) -> Iterator[Table]:
         """Yield an occupied stratum or, if a loaded fit does not know them, many that may be."""
         whole = self.whole
-        if whole.strata is not None:
-            strata = stand_ins(whole.strata)
-            yield strata.take(np.flatnonzero(cell.find(strata) >= 0)[:1])
+        if whole.given_cells is not None:
+            given_cells = moment_points(whole.given_cells)
+            yield given_cells.take(np.flatnonzero(cell.find(given_cells) >= 0)[:1])
             return
         rng = np.random.default_rng(0)
         for count in _STRATA_TRIED:

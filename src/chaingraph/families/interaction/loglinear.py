@@ -111,8 +111,8 @@ def scaling_tree(piece: Piece, data: Data) -> Tree | None:
     """The tree to scale on, unless Newton's method on the piece's cells is the better way."""
     if not piece.variables <= data.sizes.keys():
         return None
-    strata = min(len(data.table), prod(data.sizes[name] for name in piece.given))
-    cells = strata * prod(data.sizes[name] for name in piece.variables - piece.given)
+    given_cells = min(len(data.table), prod(data.sizes[name] for name in piece.given))
+    cells = given_cells * prod(data.sizes[name] for name in piece.variables - piece.given)
     dimension = piece.dimension(data.sizes)
     manageable = dimension <= 800 and cells * dimension <= 60_000_000
     if manageable and cells <= 2048:
@@ -132,18 +132,20 @@ class Saturated(TableFit):
     converged: bool = True
 
     @cached_property
-    def strata(self) -> Table:
+    def given_cells(self) -> Table:
         return self.table.margin(self.piece.parents)
 
     @cached_property
     def loglik(self) -> float:
-        cells, strata = (table.weights[table.weights > 0] for table in (self.table, self.strata))
+        cells, given_cells = (
+            table.frequencies[table.frequencies > 0] for table in (self.table, self.given_cells)
+        )
         n = cells.sum()
-        return float(cells @ np.log(cells / n) - strata @ np.log(strata / n))
+        return float(cells @ np.log(cells / n) - given_cells @ np.log(given_cells / n))
 
     @cached_property
     def rank(self) -> int:
-        return len(self.table) - len(self.strata)
+        return len(self.table) - len(self.given_cells)
 
     @cached_property
     def factors(self) -> Sequence[Factor]:
@@ -152,7 +154,7 @@ class Saturated(TableFit):
     @cached_property
     def estimate(self) -> Estimate:
         counts, what = (
-            self.table.weights,
+            self.table.frequencies,
             f"The covariance of the table of {listing(self.piece.variables)}",
         )
         check_size(len(counts) ** 2, what, "Use fewer variables or levels.", MOST_ENTRIES // 4)
@@ -162,7 +164,7 @@ class Saturated(TableFit):
         signs = np.array([sign for sign, _ in corners])
         cells = np.array([self.table.find(points) for _, points in corners])
         with np.errstate(divide="ignore", invalid="ignore"):
-            values = (signs[:, None] * np.log(np.append(self.table.weights, 0.0)[cells])).sum(
+            values = (signs[:, None] * np.log(np.append(self.table.frequencies, 0.0)[cells])).sum(
                 axis=0
             )
         corner, row = np.nonzero(cells >= 0)
@@ -170,11 +172,11 @@ class Saturated(TableFit):
         return values, sparse.csr_array((signs[corner], (row, cells[corner, row])), shape)
 
     def variances(self, gradients: Matrix) -> Floats:
-        return np.asarray(gradients**2 @ (1 / self.table.weights))
+        return np.asarray(gradients**2 @ (1 / self.table.frequencies))
 
     def scores(self, rows: Table) -> Floats:
         indicators = self.table.find(rows)[:, None] == np.arange(len(self.table))
-        return np.asarray(indicators - self.table.weights / self.table.total)
+        return np.asarray(indicators - self.table.frequencies / self.table.total)
 
 
 @dataclass(frozen=True)
@@ -200,16 +202,16 @@ class _Problem:
 
         def likelihood(rows: Table) -> multinomial.Logits:
             if piece.continuous:
-                strata, place = rows.select(piece.given), np.arange(len(rows))
+                given_cells, place = rows.select(piece.given), np.arange(len(rows))
             else:
-                strata, place = rows.grouped(piece.given)
-            check_size(len(strata) * width, what, _REMEDY)
+                given_cells, place = rows.grouped(piece.given)
+            check_size(len(given_cells) * width, what, _REMEDY)
             position = place * width + rows.position(names, sizes)
-            counts = sums(position, rows.weights, len(strata) * width).reshape(-1, width)
-            allowed = _allowed(zeros, strata, cells)
+            counts = sums(position, rows.frequencies, len(given_cells) * width).reshape(-1, width)
+            allowed = _allowed(zeros, given_cells, cells)
             if piece.conditional or len(names) > _MOST_AXES:
-                design = coding.matrix(strata, 1), coding.matrix(cells, 1)
-                return multinomial.Multinomial(*design, counts, allowed)
+                model_matrix = coding.matrix(given_cells, 1), coding.matrix(cells, 1)
+                return multinomial.Multinomial(*model_matrix, counts, allowed)
             levels = [[own.get(name) or 0 for name in names] for own in map(dict, coding.columns)]
             shape = tuple(sizes[name] for name in names)
             return FullTable(
@@ -253,7 +255,7 @@ class Explicit(TableFit):
             factor = Modelled(cells, piece.parents, rule, len(cells) - 1, squares)
             rank = estimate.rank
         else:
-            table = cells.weighted(fitted[0])
+            table = cells.with_frequencies(fitted[0])
             factor = Tabulated(
                 table if fitted.all() else table.take(fitted[0] > 0), piece.parents, data.sizes
             )
@@ -375,13 +377,15 @@ class Scaled(TableFit):
 
     def scores(self, rows: Table) -> Floats:
         given, expected = self.piece.given, []
-        strata, place = rows.weighted(np.ones(len(rows))).grouped(given)
+        given_cells, place = rows.with_frequencies(np.ones(len(rows))).grouped(given)
         for clique, coding in zip(
             self.tree.cliques, self.tree.codings(self.sizes, {}), strict=True
         ):
             if given:
-                cells = margin(strata, self.factors, given | clique.variables)
-                means = group_means(coding.matrix(cells, 0), strata.find(cells), cells.weights)
+                cells = margin(given_cells, self.factors, given | clique.variables)
+                means = group_means(
+                    coding.matrix(cells, 0), given_cells.find(cells), cells.frequencies
+                )
             else:
                 means = _mean_of(coding, self.tables[clique.variables])[None]
             expected.append(means)
@@ -415,7 +419,7 @@ def _parents_loglik(piece: Piece, table: Table) -> float:
 def _mean_of(coding: Coding, cells: Table) -> Floats:
     """Return the mean of each statistic over a table, without making all its design at once."""
     blocks = (cells.take(slice(start, start + 8192)) for start in range(0, len(cells), 8192))
-    totals = np.sum([block.weights @ coding.matrix(block, 0) for block in blocks], axis=0)
+    totals = np.sum([block.frequencies @ coding.matrix(block, 0) for block in blocks], axis=0)
     return np.asarray(totals / cells.total)
 
 
@@ -423,10 +427,10 @@ def _axes_outside(variables: Variables, kept: Variables) -> tuple[int, ...]:
     return tuple(axis for axis, name in enumerate(sorted(variables)) if name not in kept)
 
 
-def _allowed(zeros: Zeros, strata: Table, cells: Table) -> Bools:
+def _allowed(zeros: Zeros, given_cells: Table, cells: Table) -> Bools:
     if not zeros:
-        return np.ones((len(strata), len(cells)), dtype=bool)
-    return ~zeros.matches(strata.crossed(cells)).reshape(len(strata), len(cells))
+        return np.ones((len(given_cells), len(cells)), dtype=bool)
+    return ~zeros.matches(given_cells.crossed(cells)).reshape(len(given_cells), len(cells))
 
 
 @dataclass(frozen=True)
@@ -438,7 +442,7 @@ class LogOdds:
     cells: Table
     zeros: Zeros
 
-    def __call__(self, strata: Table) -> Floats:
-        design = self.coding.matrix(strata, 1), self.coding.matrix(self.cells, 1)
-        allowed = _allowed(self.zeros, strata, self.cells)
-        return multinomial.probabilities(self.estimate, *design, allowed)
+    def __call__(self, given_cells: Table) -> Floats:
+        model_matrix = self.coding.matrix(given_cells, 1), self.coding.matrix(self.cells, 1)
+        allowed = _allowed(self.zeros, given_cells, self.cells)
+        return multinomial.probabilities(self.estimate, *model_matrix, allowed)

@@ -20,7 +20,7 @@ from chaingraph.numerics.groups import sums
 from chaingraph.numerics.solvers import gaussian
 from chaingraph.numerics.solvers.limits import Estimate, matter
 from chaingraph.numerics.solvers.summed import Blockwise
-from chaingraph.numerics.tables.condensing import stand_ins
+from chaingraph.numerics.tables.condensing import moment_points
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
@@ -56,29 +56,34 @@ def fit_mixed(piece: Piece, data: Data) -> NormalFit:
     def possible_rows(block: Table) -> tuple[Table, Ints]:
         """Each stratum with each cell that it can have, weighted by its count."""
         if by_row:
-            strata, stratum = block.select(piece.parents), np.arange(len(block))
+            given_cells, given_cell = block.select(piece.parents), np.arange(len(block))
         elif discrete:
-            strata, stratum = block.grouped(piece.parents)
+            given_cells, given_cell = block.grouped(piece.parents)
         else:
-            strata = stand_ins(block.select(piece.parents))
-        check_canonical_size(piece, len(strata) * len(cells), dimension, remedy)
-        rows = strata.crossed(cells)
+            given_cells = moment_points(block.select(piece.parents))
+        check_canonical_size(piece, len(given_cells) * len(cells), dimension, remedy)
+        rows = given_cells.crossed(cells)
         if discrete:
-            place = stratum * len(cells) + block.position(discrete, sizes)
-            rows = rows.weighted(sums(place, block.weights, len(rows)))
+            place = given_cell * len(cells) + block.position(discrete, sizes)
+            rows = rows.with_frequencies(sums(place, block.frequencies, len(rows)))
         live = _possible(rows, margins, zeros)
-        return rows.take(live), np.arange(len(strata)).repeat(len(cells))[live]
+        return rows.take(live), np.arange(len(given_cells)).repeat(len(cells))[live]
 
     def likelihood(block: Table) -> gaussian.Canonical:
-        rows, stratum = possible_rows(block)
+        rows, given_cell = possible_rows(block)
         chunks = (block.take(slice(start, start + 5000)) for start in range(0, len(block), 5000))
-        observed = np.sum([chunk.weights @ coding.matrix(chunk, 0) for chunk in chunks], axis=0)
+        observed = np.sum([chunk.frequencies @ coding.matrix(chunk, 0) for chunk in chunks], axis=0)
         return gaussian.Canonical(
-            coding.matrix(rows, 1), pairs, stratum, *rows.grouped(split), rows.weights, observed
+            coding.matrix(rows, 1),
+            pairs,
+            given_cell,
+            *rows.grouped(split),
+            rows.frequencies,
+            observed,
         )
 
     start = np.array([-0.5 * (keys == (keys[0], keys[0])) for keys in coding.columns])
-    whole = people if by_row else Table(people.columns, people.weights)
+    whole = people if by_row else Table(people.columns, people.frequencies)
     solution, narrowest, fitted = gaussian.solve(Blockwise(whole, likelihood), start)
     density = Density(names, split, coding, solution.estimate, cells, margins, data.zeros)
     factors: list[AnyFactor] = [Normal(piece.parents.union(discrete), names, density)]
@@ -86,7 +91,7 @@ def fit_mixed(piece: Piece, data: Data) -> NormalFit:
         factors.insert(0, Modelled(cells, piece.parents, density.probabilities))
     elif discrete:
         assert fitted is not None
-        positive = possible_rows(whole)[0].weighted(fitted).take(fitted > 0)
+        positive = possible_rows(whole)[0].with_frequencies(fitted).take(fitted > 0)
         factors.insert(0, Tabulated(positive, piece.parents, data.sizes))
     singular = []
     if solution.loglik == np.inf and _has_a_bound(piece, split, data):
@@ -96,7 +101,7 @@ def fit_mixed(piece: Piece, data: Data) -> NormalFit:
             "Take logarithms, or use a decomposable model.",
         )
     if solution.loglik == np.inf:
-        collapsed = narrowest.take(narrowest.weights < 100 * narrowest.weights.min())
+        collapsed = narrowest.take(narrowest.frequencies < 100 * narrowest.frequencies.min())
         singular = cell_names(collapsed.margin(split), sorted(split), data.variables)
     loglik = solution.loglik - data.n * sum(log(coding.spread(name)) for name in names)
     separated = bool(len(solution.estimate.cone) and piece.parents & piece.continuous)
@@ -120,23 +125,23 @@ class Density:
 
     def __call__(self, rows: Table) -> Law:
         rows = rows.select(rows.columns.keys() - set(self.names))
-        design, pairs, which = self._laid_out(rows)
-        _, means, covariances = gaussian.integrate(self.estimate.values, design, pairs, which)
+        model_matrix, pairs, which = self._laid_out(rows)
+        _, means, covariances = gaussian.integrate(self.estimate.values, model_matrix, pairs, which)
         for index in range(1, len(self.names) + 1) if self.estimate.null.size else ():
-            means[matter(design * (pairs[1] == index), self.estimate.null)] = np.nan
+            means[matter(model_matrix * (pairs[1] == index), self.estimate.null)] = np.nan
         centres, spreads = self.coding.scales(self.names)
         return centres + spreads * means, which, covariances * np.outer(spreads, spreads)
 
-    def probabilities(self, strata: Table) -> Floats:
-        rows, shape = strata.crossed(self.cells), (len(strata), len(self.cells))
-        design, pairs, which = self._laid_out(rows)
-        log_mass = gaussian.integrate(self.estimate.values, design, pairs, which)[0]
+    def probabilities(self, given_cells: Table) -> Floats:
+        rows, shape = given_cells.crossed(self.cells), (len(given_cells), len(self.cells))
+        model_matrix, pairs, which = self._laid_out(rows)
+        log_mass = gaussian.integrate(self.estimate.values, model_matrix, pairs, which)[0]
         live = _possible(rows, self.margins, self.zeros)
         log_mass = np.where(live, log_mass, -np.inf).reshape(shape)
         if self.estimate.null.size:
             # The constant part alone decides whether odds are finite, infinite or left open.
-            constant = (design * (pairs[1] == 0)).reshape(*shape, -1)
-            best = constant[np.arange(len(strata)), log_mass.argmax(axis=1), None]
+            constant = (model_matrix * (pairs[1] == 0)).reshape(*shape, -1)
+            best = constant[np.arange(len(given_cells)), log_mass.argmax(axis=1), None]
             behind = self.estimate.at((best - constant).reshape(len(rows), -1)).reshape(shape)
             log_mass[behind == np.inf] = -np.inf
             log_mass[live.reshape(shape) & ~(behind > -np.inf)] = np.nan
@@ -171,4 +176,4 @@ def _as_regressions(piece: Piece, coding: Coding, table: Table) -> Iterator[tupl
     for index, name in enumerate(piece.normals, start=1):
         classes = table.margin(frozenset().union(*piece.multipliers[name, name]))
         predictors = ((second == index) & (first < index)).sum() / len(classes)
-        yield from ((people, predictors) for people in classes.weights)
+        yield from ((people, predictors) for people in classes.frequencies)

@@ -113,12 +113,12 @@ def fit_lines(piece: Piece, layout: LinesLayout, data: Data) -> NormalFit:
     floor = np.maximum(1e-13 * np.abs(values).max(axis=0), 1e-9 * values.std(axis=0))
     centres = np.zeros((len(cells), values.shape[1]))
     for _ in range(2):  # the second pass removes the rounding of a large mean
-        shift = group_means(values, place, table.weights)
+        shift = group_means(values, place, table.frequencies)
         centres, values = centres + shift, values - shift[place]
     classes, class_of_cell = cells.grouped(layout.split)
     loglik, slopes, aliases, covariances, regressions, singular = 0.0, [], [], [], [], []
     for index, rows in enumerate(members(class_of_cell[place])):
-        counts, own = table.weights[rows], values if len(classes) == 1 else values[rows]
+        counts, own = table.frequencies[rows], values if len(classes) == 1 else values[rows]
         own[:, np.abs(own).max(axis=0) <= floor] = 0
         basis = Basis.of(own[:, :width], counts)
         working, residuals = least_squares(basis.working(own[:, :width]), own[:, width:], counts)

@@ -11,11 +11,11 @@ from chaingraph import schema
 from chaingraph.errors import Error
 from chaingraph.families.base import if_available
 from chaingraph.families.interaction.canonical import LogDensity
-from chaingraph.families.interaction.cluster import Cluster, united
 from chaingraph.families.interaction.coding import Coding
 from chaingraph.families.interaction.coupled import CoupledDensity
 from chaingraph.families.interaction.estimates import Estimates
 from chaingraph.families.interaction.fit import InteractionFit
+from chaingraph.families.interaction.linked import LinkedPieces, merge_pieces
 from chaingraph.families.interaction.loglinear import Saturated, TableFit
 from chaingraph.families.interaction.piece_records import (
     record_known,
@@ -58,7 +58,9 @@ def record_interaction(fit: InteractionFit) -> schema.FitRecord:
     writer = _Writer(fit, fit.estimates, whole.fits)
     if fit.pseudo is not None:
         parts = fit.pseudo.density.parts
-        refits = [f for part in parts for f in (part.fits if isinstance(part, Cluster) else [part])]
+        refits = [
+            f for part in parts for f in (part.fits if isinstance(part, LinkedPieces) else [part])
+        ]
         pseudo_density = _Writer(fit, fit.pseudo, refits).density()
     estimates: schema.InteractionEstimates = {
         "density": writer.density(),
@@ -79,7 +81,7 @@ def restore_interaction(model: Model, record: schema.FitRecord) -> InteractionFi
     zeros, pseudo = restore_zeros(saved["zeros"]), None
     fits, density = _restore_density(saved["density"], model, sizes, places)
     if isinstance(block := saved["all_pieces"], int):
-        whole = cast("Cluster", density.parts[block])
+        whole = cast("LinkedPieces", density.parts[block])
     else:
         whole = _restore_block(block, fits, model, sizes, places)
     if saved["pseudo_density"] is not None:
@@ -116,7 +118,7 @@ class _Writer:
         return {
             "pieces": [record_piece(fit, zeros, partial(self._screen, fit)) for fit in self.fits],
             "parts": [
-                self._block(part, numbers) if isinstance(part, Cluster) else numbers[part]
+                self._block(part, numbers) if isinstance(part, LinkedPieces) else numbers[part]
                 for part in density.parts
             ],
             "by_em": isinstance(density, CoupledDensity),
@@ -127,51 +129,51 @@ class _Writer:
     def whole(self) -> int | schema.BlockRecord:
         """Return the block of all the pieces, or the number of the part that is the same."""
         whole, parts = self.fit.whole, self.estimates.density.parts
-        if len(parts) == 1 and isinstance(parts[0], Cluster) and parts[0].piece == whole.piece:
+        if len(parts) == 1 and isinstance(parts[0], LinkedPieces) and parts[0].piece == whole.piece:
             return 0
         return self._block(whole, {fit: n for n, fit in enumerate(self.fits)}, for_moments=True)
 
     def _block(
-        self, cluster: Cluster, numbers: Mapping[PieceFit, int], for_moments: bool = False
+        self, linked: LinkedPieces, numbers: Mapping[PieceFit, int], for_moments: bool = False
     ) -> schema.BlockRecord:
         """Save points that give the estimate again if they show nobody, and else the estimate."""
-        cells = parent_cells(cluster, self.fit.model)
+        cells = parent_cells(linked, self.fit.model)
         record: schema.BlockRecord = {
-            "pieces": [numbers[fit] for fit in cluster.fits],
-            "conditional": cluster.piece.conditional,
+            "pieces": [numbers[fit] for fit in linked.fits],
+            "conditional": linked.piece.conditional,
             "parent_table": None,
             "estimate": None,
             "variance_cells": None,
         }
         if cells is not None:
-            if (points := sufficient_points(cluster, cells)) is not None:
+            if (points := sufficient_points(linked, cells)) is not None:
                 return {**record, "parent_table": record_table(points)}
-            numeric = cluster.piece.parents & cluster.piece.continuous
-            means = {name: np.full(len(cells), cluster.places[name].mean) for name in numeric}
+            numeric = linked.piece.parents & linked.piece.continuous
+            means = {name: np.full(len(cells), linked.places[name].mean) for name in numeric}
             record["parent_table"] = record_table(cells.with_columns(means))
         record["variance_cells"] = []
         if for_moments and (cells is None or if_available(self.fit.moments) is None):
-            reason = cluster.known if isinstance(cluster.known, str) else _NO_MOMENTS
+            reason = linked.known if isinstance(linked.known, str) else _NO_MOMENTS
             return {**record, "estimate": record_known(reason)}
         try:
-            estimate = self._screen(cluster, cluster.estimate, cluster.coding)
-            record["variance_cells"] = [] if for_moments else list(self._variance_cells(cluster))
+            estimate = self._screen(linked, linked.estimate, linked.coding)
+            record["variance_cells"] = [] if for_moments else list(self._variance_cells(linked))
         except Error as error:
             return {**record, "estimate": record_known(str(error))}
         return {**record, "estimate": record_known(estimate)}
 
-    def _variance_cells(self, cluster: Cluster) -> Iterator[schema.VarianceCells]:
+    def _variance_cells(self, linked: LinkedPieces) -> Iterator[schema.VarianceCells]:
         """Yield the people behind each variance, who give the df. Small cells may be pooled."""
-        piece = cluster.piece
+        piece = linked.piece
         for names in sorted({variance_groups(piece.terms, [y]) for y in piece.normals}, key=sorted):
-            cells = cluster.people(names)
+            cells = linked.people(names)
             listed = np.ones(len(cells), dtype=bool)
             if not may_save(cells, self.fit.model):
-                listed = cells.weights > FEWEST_PEOPLE - 1e-6
+                listed = cells.frequencies > FEWEST_PEOPLE - 1e-6
             yield {
                 "listed": record_table(cells.take(listed)),
                 "other_cells": int((~listed).sum()),
-                "other_people": float(cells.weights[~listed].sum()),
+                "other_people": float(cells.frequencies[~listed].sum()),
             }
 
     def _joint_estimate(
@@ -186,7 +188,9 @@ class _Writer:
         parents = frozenset().union(*(part.piece.parents for part in density.parts))
         return record_known(self._screened(density, density.known, coding, parents))
 
-    def _screen(self, part: PieceFit | Cluster, estimate: Estimate, coding: Coding) -> Estimate:
+    def _screen(
+        self, part: PieceFit | LinkedPieces, estimate: Estimate, coding: Coding
+    ) -> Estimate:
         density = self.estimates.density
         lone = isinstance(density, CoupledDensity) and list(density.parts) == [part]
         owner = density if lone else part
@@ -197,7 +201,7 @@ class _Writer:
     ) -> Estimate:
         if not len(estimate.cone):
             return estimate
-        model, table, axes = self.fit.model, self.fit.strata, np.eye(len(estimate.values))
+        model, table, axes = self.fit.model, self.fit.given_cells, np.eye(len(estimate.values))
         numeric, discrete = given & model.continuous, given - model.continuous
         hidden = len(discrete) <= 1 or is_in_a_term(discrete, model)
         if not hidden and table is not None and discrete <= table.columns.keys():
@@ -239,10 +243,10 @@ def _restore_density(
         for part in record["parts"]
     ]
     if record["by_em"]:
-        clusters, joint = cast("list[Cluster]", parts), record["joint_estimate"]
-        known = clusters[0].estimate if joint is None else restore_known(joint)
-        return fits, CoupledDensity(clusters, known)
-    tables = [part.strata for part in parts if isinstance(part, Saturated)]
+        linked_sets, joint = cast("list[LinkedPieces]", parts), record["joint_estimate"]
+        known = linked_sets[0].estimate if joint is None else restore_known(joint)
+        return fits, CoupledDensity(linked_sets, known)
+    tables = [part.given_cells for part in parts if isinstance(part, Saturated)]
     tables += map(restore_table, record["shared_margins"])
     return fits, LogDensity(parts, {frozenset(table.columns): table for table in tables})
 
@@ -253,13 +257,13 @@ def _restore_block(
     model: Model,
     sizes: Mapping[str, int],
     places: Mapping[str, Location],
-) -> Cluster:
+) -> LinkedPieces:
     members = [fits[number] for number in record["pieces"]]
     table, estimate, cells = record["parent_table"], record["estimate"], record["variance_cells"]
-    return Cluster(
-        piece=united(members, None if record["conditional"] else model.given),
+    return LinkedPieces(
+        piece=merge_pieces(members, None if record["conditional"] else model.given),
         fits=members,
-        strata=None if table is None else restore_table(table),
+        given_cells=None if table is None else restore_table(table),
         sizes=sizes,
         places=places,
         known=None if estimate is None else restore_known(estimate),

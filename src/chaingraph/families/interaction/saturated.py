@@ -11,7 +11,12 @@ from chaingraph.errors import DataError, TooLargeError
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest, table_test
 from chaingraph.families.interaction.dimension import measure, nominal_dimension
 from chaingraph.families.interaction.normal import LinesLayout, NormalFit, fit_lines
-from chaingraph.families.interaction.solvers import PieceFit, bounded, explained, fit_piece
+from chaingraph.families.interaction.solvers import (
+    PieceFit,
+    bounded,
+    check_not_collinear,
+    fit_piece,
+)
 from chaingraph.families.workspace import Workspace
 from chaingraph.notes import Note, inform
 from chaingraph.numerics.arrays import Floats
@@ -55,7 +60,7 @@ def _discrete_test(model: Model, fits: Sequence[PieceFit], data: Data) -> FitTes
         discrete_only([factor for fit in fits for factor in fit.factors]),
         sum(fit.loglik for fit in fits),
         (rank, sum(nominal_dimension(fit.piece, data) for fit in fits)),
-        lambda fitted: sum(measure(fit.piece, data, fitted.margin).roughness for fit in fits),
+        lambda fitted: sum(measure(fit.piece, data, fitted.margin).williams_term for fit in fits),
     )
 
 
@@ -89,16 +94,16 @@ def _mixed_test(
         layout, each, count = LinesLayout.of(one), figures(one), len(normals)
         assert layout
         whole = Piece(one.terms | {Term(frozenset(), (y, y)) for y in normals}, earlier, True)
-        high.append(bounded(explained(fit_lines(whole, layout, data), data)))
+        high.append(bounded(check_not_collinear(fit_lines(whole, layout, data), data)))
         above += count * each + (comb(count, 2) * (figures(two) - 2 * each) if count > 1 else 0)
     smaller, larger = (Measure(round(own[0]), own[1], round(own[2])) for own in (below, above))
-    df, roughness = gain([smaller], [larger], data.n)
+    df, williams_term = gain([smaller], [larger], data.n)
     deviance = 2 * (sum(fit.loglik for fit in high) - sum(fit.loglik for fit in low))
     sizes = ([size for fit in side for size in fit.normal_regressions()] for side in (low, high))
     bias = abs(Cumulants.between(*sizes).bias)
     nominal = round(above[-1] - below[-1])
     return FitTest(
-        max(0.0, deviance) if nominal else 0.0, df, nominal, None, float(roughness), bias
+        max(0.0, deviance) if nominal else 0.0, df, nominal, None, float(williams_term), bias
     )
 
 

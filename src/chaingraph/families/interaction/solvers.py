@@ -35,11 +35,11 @@ def _solved(piece: Piece, data: Data) -> PieceFit:
         return fit_table(piece, data)
     layout = LinesLayout.of(piece)
     if layout:
-        return explained(fit_lines(piece, layout, data), data)
-    return fit_sparse(piece, data) or explained(fit_mixed(piece, data), data)
+        return check_not_collinear(fit_lines(piece, layout, data), data)
+    return fit_sparse(piece, data) or check_not_collinear(fit_mixed(piece, data), data)
 
 
-def explained(fit: NormalFit, data: Data) -> NormalFit:
+def check_not_collinear(fit: NormalFit, data: Data) -> NormalFit:
     """The fit, unless it has no maximum because some columns determine others."""
     if fit.singular:
         _check_columns(fit.piece, data)
@@ -90,7 +90,7 @@ def dependent_columns(names: Sequence[str], data: Data) -> Iterator[frozenset[st
     """Sets of continuous columns that are exactly dependent, unless for mere lack of people."""
     table = data.table.condensed(names)
     values = table.matrix(names)
-    basis = Basis.of(np.column_stack([np.ones(len(values)), values - values[0]]), table.weights)
+    basis = Basis.of(np.column_stack([np.ones(len(values)), values - values[0]]), table.frequencies)
     for columns in basis.dependencies if basis.rank < data.n else ():
         yield frozenset(names[column - 1] for column in columns if column)
 
@@ -101,7 +101,7 @@ def _check_cells(piece: Piece, data: Data) -> None:
         names = [name for name in piece.normals if name in term.continuous]
         if names and term.discrete and len(term.continuous) == 2:
             cells = data.table.margin(term.discrete)
-            if (few := cells.weights <= len(names)).any():
+            if (few := cells.frequencies <= len(names)).any():
                 tiny = cell_names(cells.take(few), sorted(term.discrete), data.variables)
                 raise no_maximum(names, tiny)
 

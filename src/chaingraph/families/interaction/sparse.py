@@ -50,7 +50,7 @@ def fit_sparse(piece: Piece, data: Data) -> NormalFit | None:
             neighbours[vertex[name]].append(column)
 
     values = np.hstack([coding.matrix(table, 0), table.matrix(names)])
-    shares = table.weights / data.n
+    shares = table.frequencies / data.n
     means = shares @ values
     covariance = gram(values - means, shares)
     spreads = np.sqrt(covariance.diagonal())

@@ -9,8 +9,8 @@ import pandas as pd
 
 from chaingraph.errors import TooLargeError
 from chaingraph.families.effects import MOST_EFFECTS, cell_names
-from chaingraph.families.interaction.cluster import Cluster
 from chaingraph.families.interaction.estimates import Estimates
+from chaingraph.families.interaction.linked import LinkedPieces
 from chaingraph.families.intervals import Wald
 from chaingraph.families.parts import Estimands, Role
 from chaingraph.numerics.arrays import Floats, check_size
@@ -68,22 +68,26 @@ def logistic_table(estimates: Estimates, target: str, walds: Walds) -> pd.DataFr
     return table.loc[list(labels[target][1:])] if len(labels[target]) > 2 else table.droplevel(0)
 
 
-def moment_table(whole: Cluster, estimates: Estimates, walds: Walds) -> pd.DataFrame:
+def moment_table(whole: LinkedPieces, estimates: Estimates, walds: Walds) -> pd.DataFrame:
     """Each cell's moments with standard errors. Continuous given variables are at their means."""
     names, numeric = whole.piece.normals, whole.piece.parents & whole.piece.continuous
     variables = estimates.variables
-    strata = whole.parent_rows.margin(whole.piece.parents - numeric)
+    given_cells = whole.parent_rows.margin(whole.piece.parents - numeric)
     if isinstance(whole.known, str):
         raise TooLargeError(whole.known)
-    strata = strata.with_columns({n: np.full(len(strata), whole.places[n].mean) for n in numeric})
-    rows, cells = whole.cells(strata)
+    given_cells = given_cells.with_columns(
+        {n: np.full(len(given_cells), whole.places[n].mean) for n in numeric}
+    )
+    rows, cells = whole.cells(given_cells)
     check_size(
         len(rows) * (len(names) + 1) ** 2, "Listing the moments", "Fit a margin.", MOST_EFFECTS
     )
     where = cell_names(rows, [name for name in variables if name in rows.columns], variables)
     moments: list[tuple[str, tuple[str, ...], Floats, Floats]] = []
     if whole.piece.responses.difference(names):
-        shares = cells.weights / np.bincount(cells.stratum, cells.weights)[cells.stratum]
+        shares = (
+            cells.frequencies / np.bincount(cells.given_cell, cells.frequencies)[cells.given_cell]
+        )
         moments.append(("probability", (), shares, shares[:, None] * cells.scores))
     moments += _normal_moments(cells, names, *whole.coding.scales(names))
     listed = [
@@ -115,16 +119,16 @@ def _normal_moments(
     cells: Cells, names: Sequence[str], centres: Floats, spreads: Floats
 ) -> Iterator[tuple[str, tuple[str, ...], Floats, Floats]]:
     """Each moment with its gradient, which is its covariance with each parameter's statistic."""
-    (a, b), (means, padded) = cells.pairs, cells.padded
-    sigma, precision = padded[cells.which], np.linalg.inv(cells.covariances)[cells.which]
+    (a, b), (means, bordered) = cells.pairs, cells.bordered
+    sigma, precision = bordered[cells.which], np.linalg.inv(cells.covariances)[cells.which]
     for i, name in enumerate(names):
-        gradient = cells.design * (
+        gradient = cells.model_matrix * (
             sigma[:, i + 1, a] * means[:, b] + sigma[:, i + 1, b] * means[:, a]
         )
         yield "mean", (name,), centres[i] + spreads[i] * cells.means[:, i], spreads[i] * gradient
     for i, j in combinations_with_replacement(range(len(names)), 2):
         first, second, scale = sigma[:, i + 1], sigma[:, j + 1], spreads[i] * spreads[j]
-        gradient = cells.design * (first[:, a] * second[:, b] + first[:, b] * second[:, a])
+        gradient = cells.model_matrix * (first[:, a] * second[:, b] + first[:, b] * second[:, a])
         about = (names[i],) if i == j else (names[i], names[j])
         yield (
             "variance" if i == j else "covariance",
@@ -139,5 +143,5 @@ def _normal_moments(
             diagonal = sum(
                 np.outer(partial / precision[:, k, k], (a == k + 1) & (b == k + 1)) for k in (i, j)
             )
-            gradient = cells.design * (np.outer(1 / root, own) + diagonal)
+            gradient = cells.model_matrix * (np.outer(1 / root, own) + diagonal)
             yield "partial correlation", (names[i], names[j]), partial, gradient

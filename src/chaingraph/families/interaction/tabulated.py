@@ -98,13 +98,13 @@ def _determined(fit: Scaled, cells: Table) -> Bools:
     for term in piece.all_terms:
         multipliers[term.discrete - piece.parents].append(Term(term.discrete & piece.parents))
     occupied = fit.tables[fit.tree.cliques[0].variables].margin(piece.parents)
-    strata, place = cells.grouped(piece.parents)
-    determined = np.ones(len(strata), dtype=bool)
+    given_cells, place = cells.grouped(piece.parents)
+    determined = np.ones(len(given_cells), dtype=bool)
     for terms in set(map(frozenset, multipliers.values())):
         coding = Coding.of(sorted(terms, key=lambda term: term.key), fit.sizes, {})
         null = null_space(gram(coding.matrix(occupied, 0), np.ones(len(occupied))), len(occupied))
         if null.size:
-            determined &= ~matter(coding.matrix(strata, 0), null)
+            determined &= ~matter(coding.matrix(given_cells, 0), null)
     return determined[place]
 
 
@@ -112,8 +112,8 @@ def _check_same(fit: Scaled, factors: Sequence[Tabulated]) -> None:
     """Zeros that no empty margin explains belong to occupied cells, and the factors miss them."""
     for clique, factor in zip(fit.tree.cliques, factors, strict=True):
         fitted = fit.tables[clique.variables]
-        shares = fitted.weights / fitted.margin(factor.parents).weights_at(fitted)
-        if np.abs(factor.table.weights_at(fitted) - shares).max() > 1e-7:
+        shares = fitted.frequencies / fitted.margin(factor.parents).frequencies_at(fitted)
+        if np.abs(factor.table.frequencies_at(fitted) - shares).max() > 1e-7:
             raise DataError(
                 f"The fit of {listing(fit.piece.responses)} cannot be saved without showing single "
                 f"people's {listing(fit.piece.parents)}, because it has no finite estimate.",

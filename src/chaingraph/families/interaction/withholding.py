@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from chaingraph.families.interaction.cluster import Cluster
+from chaingraph.families.interaction.linked import LinkedPieces
 from chaingraph.families.interaction.normal import Lines
 from chaingraph.families.records.privacy import FEWEST_PEOPLE, hides_people
 from chaingraph.numerics.basis import triangular
@@ -26,44 +26,44 @@ def may_save(table: Table, model: Model) -> bool:
     )
 
 
-def parent_cells(cluster: Cluster, model: Model) -> Table | None:
+def parent_cells(linked: LinkedPieces, model: Model) -> Table | None:
     """Return the table of the discrete parents, if it may be saved."""
-    if cluster.strata is None:
+    if linked.given_cells is None:
         return None
-    cells = cluster.strata.margin(cluster.piece.parents - cluster.piece.continuous)
+    cells = linked.given_cells.margin(linked.piece.parents - linked.piece.continuous)
     return cells if may_save(cells, model) else None
 
 
-def sufficient_points(cluster: Cluster, cells: Table) -> Table | None:
+def sufficient_points(linked: LinkedPieces, cells: Table) -> Table | None:
     """Return points from which the estimate can be found again, if they would show nobody.
 
     They have the count, means and covariances of each of the `cells`. The moments of fewer people
     than variables would give away the plane in which those people lie.
     """
-    piece, strata = cluster.piece, cluster.strata
+    piece, given_cells = linked.piece, linked.given_cells
     names = sorted(piece.parents & piece.continuous)
-    if cluster.known is not None or strata is None:
+    if linked.known is not None or given_cells is None:
         return None
     if not names:
         return cells
     fewest = FEWEST_PEOPLE + len(names)
-    if piece.responses - piece.continuous or round(cells.weights.min(), 6) < fewest:
+    if piece.responses - piece.continuous or round(cells.frequencies.min(), 6) < fewest:
         return None
-    return stacked(list(_matched_points(strata, names)))
+    return stacked(list(_matched_points(given_cells, names)))
 
 
-def _matched_points(strata: Table, names: list[str]) -> Iterator[Table]:
-    """Unlike `stand_ins`, this makes up new points even for a cell that has few rows."""
+def _matched_points(given_cells: Table, names: list[str]) -> Iterator[Table]:
+    """Unlike `moment_points`, this makes up new points even for a cell that has few rows."""
     count = 2 * len(names)
-    for rows in members(strata.grouped(strata.columns.keys() - names)[1]):
-        cell = strata.take(rows)
-        values, shares = cell.matrix(names), cell.weights / cell.total
+    for rows in members(given_cells.grouped(given_cells.columns.keys() - names)[1]):
+        cell = given_cells.take(rows)
+        values, shares = cell.matrix(names), cell.frequencies / cell.total
         mean = shares @ values
         mean += shares @ (values - mean)  # removes the rounding of a large mean
         spokes = np.sqrt(len(names)) * triangular(values - mean, shares)
         points = dict(zip(names, (mean + np.vstack([spokes, -spokes])).T, strict=True))
         repeated = cell.take(np.zeros(count, np.intp)).with_columns(points)
-        yield repeated.weighted(np.full(count, cell.total / count))
+        yield repeated.with_frequencies(np.full(count, cell.total / count))
 
 
 def recentred(lines: Lines) -> Lines:

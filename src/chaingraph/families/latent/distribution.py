@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from chaingraph.errors import DataError, TooLargeError, listing
-from chaingraph.families.design import Design
 from chaingraph.families.latent.estimation import MOST_JOINT, Parameters
+from chaingraph.families.model_matrix import ModelMatrix
 from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.distributions.factors import Modelled
 from chaingraph.numerics.distributions.mixture import Law, Normal
@@ -24,7 +24,7 @@ class Underlying:
     names: list[str]
     covariates: frozenset[str]
     sizes: Mapping[str, int]
-    design: Design
+    model_matrix: ModelMatrix
     transform: Floats
     parameters: Parameters
 
@@ -41,7 +41,7 @@ class Underlying:
     def parents(self) -> frozenset[str]:
         return self.covariates.union(self.names[self._k :])
 
-    def given(self, strata: Table) -> tuple[Ints, Table]:
+    def given(self, given_cells: Table) -> tuple[Ints, Table]:
         if self._k > MOST_JOINT:
             raise TooLargeError(
                 f"Cell probabilities need an integral in {self._k} dimensions, and the limit is "
@@ -49,7 +49,7 @@ class Underlying:
             )
         cells = Table.full(self.names[: self._k], self.sizes)
         return Modelled(cells, self.parents, lambda rows: self._probabilities(rows, cells)).given(
-            strata
+            given_cells
         )
 
     def sample(self, people: Table, rng: np.random.Generator) -> Table:
@@ -84,7 +84,7 @@ class Underlying:
         return np.asarray(slopes, np.float64), covariance[:k, :k] - covariance[:k, k:] @ slopes
 
     def _means(self, rows: Table) -> Floats:
-        return self.design.matrix(rows) @ self.transform @ self.parameters.means
+        return self.model_matrix.matrix(rows) @ self.transform @ self.parameters.means
 
     def law(self, rows: Table) -> Law:
         k = self._k
@@ -100,8 +100,8 @@ class Underlying:
             means[:, :k] + (rows.matrix(self.names[k:]) - means[:, k:]) @ self._conditional[0]
         )
 
-    def _probabilities(self, strata: Table, cells: Table) -> Floats:
-        covariance, centres = self._conditional[1], self._centres(strata)
+    def _probabilities(self, given_cells: Table, cells: Table) -> Floats:
+        covariance, centres = self._conditional[1], self._centres(given_cells)
         spreads = np.sqrt(covariance.diagonal())
         cuts = [
             np.concatenate([[-np.inf], inner, [np.inf]]) for inner in self.parameters.thresholds
@@ -116,5 +116,5 @@ class Underlying:
         return (
             Rectangles.sharing(low, high, covariance / np.outer(spreads, spreads))
             .probabilities()
-            .reshape(len(strata), -1)
+            .reshape(len(given_cells), -1)
         )

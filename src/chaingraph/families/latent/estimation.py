@@ -9,7 +9,7 @@ import numpy as np
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, ModelError, PerfectFitError, listing
-from chaingraph.families.design import Design
+from chaingraph.families.model_matrix import ModelMatrix
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.basis import Basis
 from chaingraph.numerics.solvers.cumulative import LINKS, Ordinal
@@ -66,7 +66,7 @@ class Setting:
 
     names: list[str]  # the discrete responses, then the continuous
     discrete: int
-    design: Design
+    model_matrix: ModelMatrix
     basis: Basis
     rows: Table
     working: Floats
@@ -77,21 +77,21 @@ class Setting:
         for name in model.names:
             _check_ordered(name, data)
         names = sorted(model.names, key=lambda name: name not in data.sizes)
-        design = covariate_design(model, data)
+        model_matrix = covariate_matrix(model, data)
         few = prod(data.sizes.get(name, len(data.table)) for name in model.variables) < 10**9
         rows = data.table.margin(model.variables) if few else data.table.select(model.variables)
-        matrix = design.matrix(rows)
-        basis = Basis.of(matrix, rows.weights)
+        matrix = model_matrix.matrix(rows)
+        basis = Basis.of(matrix, rows.frequencies)
         if basis.dependencies:
             columns = basis.dependencies[0]
             raise DataError(
-                f"{listing(design.names[column] for column in columns)} are linearly dependent. "
+                f"{listing(model_matrix.names[column] for column in columns)} are linearly dependent. "
                 "Leave one of them out."
             )
         return cls(
             names,
             len(model.responses & data.sizes.keys()),
-            design,
+            model_matrix,
             basis,
             rows,
             basis.working(matrix),
@@ -100,13 +100,13 @@ class Setting:
 
     def on(self, rows: Table) -> "Setting":
         """Return the same coordinates for other rows."""
-        return replace(self, rows=rows, working=self.basis.working(self.design.matrix(rows)))
+        return replace(self, rows=rows, working=self.basis.working(self.model_matrix.matrix(rows)))
 
     @cached_property
     def regressions(self) -> tuple[Floats, Floats]:
         """The coefficients and residuals of the continuous responses."""
         values = self.rows.matrix(self.names[self.discrete :])
-        coefficients, residuals = least_squares(self.working, values, self.rows.weights)
+        coefficients, residuals = least_squares(self.working, values, self.rows.frequencies)
         floor = np.maximum(1e-13 * np.abs(values).max(axis=0), 1e-9 * values.std(axis=0))
         for column in np.flatnonzero(np.abs(residuals).max(axis=0) <= floor):
             raise PerfectFitError(
@@ -126,17 +126,19 @@ class Setting:
                 )
 
     def probits(self, extra: Floats) -> list[Ordinal]:
-        design, rows = np.hstack([self.working[:, 1:], extra]), self.rows
+        model_matrix, rows = np.hstack([self.working[:, 1:], extra]), self.rows
         return [
-            Ordinal(design, rows.columns[n], rows.weights, LINKS["probit"], self.sizes[n] - 1)
+            Ordinal(
+                model_matrix, rows.columns[n], rows.frequencies, LINKS["probit"], self.sizes[n] - 1
+            )
             for n in self.names[: self.discrete]
         ]
 
 
-def covariate_design(model: LatentNormal, data: Data) -> Design:
+def covariate_matrix(model: LatentNormal, data: Data) -> ModelMatrix:
     covariates = [(Expression.of(name),) for name in data.variables if name in model.given]
     regression = Regression.from_terms(Expression.of(model.names[0]), [(), *covariates])
-    return Design.of(regression, data.variables)
+    return ModelMatrix.of(regression, data.variables)
 
 
 def separated_probits(setting: Setting, alone: Sequence[Solution]) -> dict[str, Estimate]:

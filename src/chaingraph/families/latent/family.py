@@ -14,13 +14,13 @@ from chaingraph.families.conditionals import regression_on, unordered
 from chaingraph.families.covariance import Covariance
 from chaingraph.families.goodness import is_small_table, table_test
 from chaingraph.families.latent.distribution import Underlying
-from chaingraph.families.latent.estimation import Setting, covariate_design
+from chaingraph.families.latent.estimation import Setting, covariate_matrix
 from chaingraph.families.latent.fit import LatentFit
 from chaingraph.families.latent.joint_likelihood import full_likelihood
 from chaingraph.families.latent.pairs import pair_by_pair
 from chaingraph.families.latent.part import LatentPart
 from chaingraph.families.latent.records import record_latent, restore_latent
-from chaingraph.families.latent.remarks import explained
+from chaingraph.families.latent.remarks import with_remarks
 from chaingraph.families.protocol import (
     Conditional,
     Family,
@@ -33,7 +33,7 @@ from chaingraph.families.protocol import (
 from chaingraph.families.workspace import Workspace
 from chaingraph.notes import Note
 from chaingraph.numerics.distributions.propagation import AnyFactor, discrete_only
-from chaingraph.numerics.solvers.information import Measure, saturated_roughness
+from chaingraph.numerics.solvers.information import Measure, saturated_williams_term
 from chaingraph.numerics.solvers.ratios import Regressions
 from chaingraph.schema import FitRecord
 from chaingraph.structure.chain import Step
@@ -58,10 +58,15 @@ class FittedLatent(Fitted):
         result = (full_likelihood if method == "ml" else pair_by_pair)(setting, model.se)
         if result.separated and model.given:
             setting.check_not_determined()
-        result, remarks = explained(result, setting.names, method)
+        result, remarks = with_remarks(result, setting.names, method)
         transform = setting.basis.transform
         underlying = Underlying(
-            setting.names, model.given, data.sizes, setting.design, transform, result.parameters
+            setting.names,
+            model.given,
+            data.sizes,
+            setting.model_matrix,
+            transform,
+            result.parameters,
         )
         return cls(method, LatentPart(underlying, result, setting.rows.total), remarks)
 
@@ -109,7 +114,7 @@ class LatentFamily(Family[LatentNormal, LatentNormal]):
             n_params=n_params,
             converged=fitted.converged,
             test=test,
-            strata=given_margin(data, model.given, fitted.factors),
+            given_cells=given_margin(data, model.given, fitted.factors),
             errors=Covariance.of(data, settings.vcov),
             factors=fitted.factors,
             data_remarks=data.remarks,
@@ -122,7 +127,7 @@ class LatentFamily(Family[LatentNormal, LatentNormal]):
         return (model,)
 
     def dimension(self, component: LatentNormal, data: Data) -> int:
-        size, columns = len(component.names), len(covariate_design(component, data).names)
+        size, columns = len(component.names), len(covariate_matrix(component, data).names)
         # A discrete response has thresholds for its intercept, and a continuous one a variance.
         more = sum(data.sizes.get(name, 3) - 2 for name in component.names)
         return size * (size - 1) // 2 + size * columns + more
@@ -171,8 +176,8 @@ class LatentFamily(Family[LatentNormal, LatentNormal]):
     ) -> Measure:
         data, dimension = workspace.data, self.dimension(component, workspace.data)
         tables = (data.table.margin([name]) for name in component.responses & data.sizes.keys())
-        roughness = sum(saturated_roughness(table, frozenset())[1] for table in tables)
-        return Measure(dimension, roughness * len(component.names), 0)
+        williams_term = sum(saturated_williams_term(table, frozenset())[1] for table in tables)
+        return Measure(dimension, williams_term * len(component.names), 0)
 
     def conditional(self, model: LatentNormal, name: str, data: Data) -> Conditional:
         link = "probit" if name in data.sizes else None

@@ -139,14 +139,14 @@ class LatentFit(JointFit[LatentNormal]):
 
     def coefficient_estimands(self) -> Iterator[Coefficients]:
         """They are those of the covariates. A discrete response has no intercept."""
-        terms = self.underlying.design.names
+        terms = self.underlying.model_matrix.names
         for name in self.model.names:
             columns = range(self.variables[name].is_discrete, len(terms))
             estimands = self._slopes(("coefficients", name), name, columns)
             yield Coefficients(name, [terms[j] for j in columns], estimands)
 
     def effect_estimands(self) -> Iterator[tuple[list[EffectKey], Estimands]]:
-        columns = self.underlying.design.columns
+        columns = self.underlying.model_matrix.columns
         for index, name in enumerate(self.model.names):
             if len(columns) > 1:
                 keys = [
@@ -160,10 +160,10 @@ class LatentFit(JointFit[LatentNormal]):
 
     def constraints(self, smaller: LatentNormal) -> list[Estimands]:
         """They are the slopes of the covariates that the smaller model lacks."""
-        design = self.underlying.design
+        model_matrix = self.underlying.model_matrix
         columns = [
             j
-            for j, keys in enumerate(design.columns)
+            for j, keys in enumerate(model_matrix.columns)
             if keys and keys[0][0].text not in smaller.given
         ]
         return [self._slopes((), name, columns) for name in self.model.names] if columns else []
@@ -187,7 +187,7 @@ class LatentFit(JointFit[LatentNormal]):
         return True
 
     def _sampling(self, role: Role) -> Sampling:
-        columns = len(self.underlying.design.names)
+        columns = len(self.underlying.model_matrix.names)
         return Sampling(self.n, columns, self.method == "pairwise", self.errors.is_robust(role))
 
     @property

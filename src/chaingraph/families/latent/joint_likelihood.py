@@ -117,7 +117,7 @@ def _jacobian(function: Callable[[Floats], Floats], point: Floats) -> Floats:
 
 
 def _residual_root(setting: Setting, residuals: Floats) -> Floats:
-    counts, names = setting.rows.weights, setting.names[setting.discrete :]
+    counts, names = setting.rows.frequencies, setting.names[setting.discrete :]
     for columns in Basis.of(residuals, counts).dependencies:
         raise PerfectFitError(
             f"{listing(names[column] for column in columns)} are exact functions of one another, "

@@ -32,7 +32,7 @@ _ROWS_AT_ONCE = 500_000
 
 def pair_by_pair(setting: Setting, se: bool) -> LatentEstimate:
     """Estimate each margin alone and then each correlation, with a sandwich for both stages."""
-    k, counts, size = setting.discrete, setting.rows.weights, len(setting.names)
+    k, counts, size = setting.discrete, setting.rows.frequencies, len(setting.names)
     coefficients, residuals = setting.regressions
     spreads = np.sqrt(np.average(residuals**2, axis=0, weights=counts))
     probits = setting.probits(residuals[:, :0])
@@ -131,7 +131,7 @@ class _Influence:
                 x, y = margin(i).low, margin(j).low
                 influence[:, at] = (x * y - rho * (x**2 + y**2) / 2) / self.margins.n
             elif at in self.sensitivities:
-                pair = pairwise.Pair.of(margin(i), margin(j), rows.weights)
+                pair = pairwise.Pair.of(margin(i), margin(j), rows.frequencies)
                 influence[:, at] = pair.influence(rho, self.sensitivities[at])
         return influence
 
@@ -167,7 +167,7 @@ def _probit_margin(probit: Ordinal, estimate: Estimate) -> pairwise.Margin:
     (low, high), (upper, lower) = probit.bounds(estimate.values), probit.rows
     slopes = upper * density(high)[:, None] - lower * density(low)[:, None]
     scores = slopes / interval(low, high)[:, None]
-    codes = None if probit.design.shape[1] else probit.codes
+    codes = None if probit.model_matrix.shape[1] else probit.codes
     return pairwise.Margin(low, high, lower, upper, scores @ estimate.covariance, codes, False)
 
 

@@ -56,7 +56,7 @@ class LatentPart(Part):
 
     def regressors(self, rows: Table, response: str) -> Regressors:
         index, parameters = self.underlying.names.index(response), self.result.parameters
-        working = self.underlying.design.matrix(rows) @ self.underlying.transform
+        working = self.underlying.model_matrix.matrix(rows) @ self.underlying.transform
         residuals = rows.columns[response] - working @ parameters.means[:, index]
         return Regressors(working, residuals / parameters.spreads[index])
 

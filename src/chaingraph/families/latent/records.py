@@ -28,7 +28,7 @@ def record_latent(fit: LatentFit) -> schema.FitRecord:
     estimates: schema.LatentEstimates = {
         "method": fit.method,
         "order": list(underlying.names),
-        "regressors": record_regressors(underlying.design),
+        "regressors": record_regressors(underlying.model_matrix),
         "to_coefficients": record_array(underlying.transform),
         "correlations": record_array(parameters.correlation),
         "thresholds": list(map(record_array, parameters.thresholds)),
@@ -58,7 +58,7 @@ def restore_latent(model: LatentNormal, record: schema.FitRecord) -> LatentFit:
         names=saved["order"],
         covariates=model.given,
         sizes=level_counts(common.variables),
-        design=restore_regressors(saved["regressors"]),
+        model_matrix=restore_regressors(saved["regressors"]),
         transform=restore_array(saved["to_coefficients"]),
         parameters=parameters,
     )

@@ -8,7 +8,7 @@ from chaingraph.families.latent.estimation import LatentEstimate
 from chaingraph.notes import Note, caution, inform, unsafe
 
 
-def explained(
+def with_remarks(
     result: LatentEstimate, names: list[str], method: str
 ) -> tuple[LatentEstimate, list[Note]]:
     """The result, with a lone correlation that runs to its bound put on it, and remarks."""

@@ -82,7 +82,7 @@ def record_table(table: Table, counts: bool = True) -> schema.TableRecord:
     if table.continuous:
         record["points"] = {n: record_numbers(table.columns[n]) for n in sorted(table.continuous)}
     if counts:
-        record["counts"] = record_numbers(table.weights)
+        record["counts"] = record_numbers(table.frequencies)
     return record
 
 

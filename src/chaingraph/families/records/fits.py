@@ -50,7 +50,7 @@ class CommonFields:
     n_params: int
     converged: bool
     test: FitTest | None
-    strata: Table | None
+    given_cells: Table | None
     errors: Covariance
     data_remarks: Sequence[Note]
     remarks: Sequence[Note]
@@ -100,7 +100,7 @@ def restore_common(record: schema.FitRecord) -> CommonFields:
         n_params=record["dimension"],
         converged=record["converged"],
         test=None if test is None else _restore_test(test),
-        strata=None if table is None else restore_table(table),
+        given_cells=None if table is None else restore_table(table),
         errors=_restore_errors(record["errors"]),
         data_remarks=list(map(restore_note, record["data_notes"])),
         remarks=list(map(restore_note, record["notes"])),
@@ -122,7 +122,7 @@ def _record_test(test: FitTest) -> schema.GoodnessRecord:
         "df": int(test.df),
         "nominal_df": int(test.df_nominal),
         "pearson": record_optional(test.pearson),
-        "williams_term": record_number(test.roughness),
+        "williams_term": record_number(test.williams_term),
         "bias": record_number(test.bias),
     }
 
@@ -133,7 +133,7 @@ def _restore_test(record: schema.GoodnessRecord) -> FitTest:
         df=record["df"],
         df_nominal=record["nominal_df"],
         pearson=restore_optional(record["pearson"]),
-        roughness=float(record["williams_term"]),
+        williams_term=float(record["williams_term"]),
         bias=float(record["bias"]),
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from chaingraph import schema
-from chaingraph.families.design import Design
+from chaingraph.families.model_matrix import ModelMatrix
 from chaingraph.structure.chain import Step
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.latent import LatentNormal
@@ -37,15 +37,17 @@ def restore_expression(record: schema.ExpressionRecord) -> Expression:
     return Expression(record["operator"], operands, record.get("text", ""))
 
 
-def record_regressors(design: Design) -> list[schema.RegressorRecord]:
+def record_regressors(model_matrix: ModelMatrix) -> list[schema.RegressorRecord]:
     return [
         {"name": name, "term": term, "factors": [(record_expression(f), code) for f, code in keys]}
-        for keys, name, term in zip(design.columns, design.names, design.terms, strict=True)
+        for keys, name, term in zip(
+            model_matrix.columns, model_matrix.names, model_matrix.terms, strict=True
+        )
     ]
 
 
-def restore_regressors(records: Sequence[schema.RegressorRecord]) -> Design:
-    return Design(
+def restore_regressors(records: Sequence[schema.RegressorRecord]) -> ModelMatrix:
+    return ModelMatrix(
         [tuple((restore_expression(f), code) for f, code in r["factors"]) for r in records],
         [record["name"] for record in records],
         [record["term"] for record in records],

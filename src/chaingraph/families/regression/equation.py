@@ -5,7 +5,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from chaingraph.families.design import Design, evaluate, invert
+from chaingraph.families.model_matrix import ModelMatrix, evaluate, invert
 from chaingraph.families.regression.responses.base import Response
 from chaingraph.numerics.arrays import Column, Floats
 from chaingraph.numerics.basis import Basis
@@ -23,12 +23,12 @@ class Equation:
     """All that is needed to evaluate a fitted regression anywhere."""
 
     response: Response
-    design: Design
+    model_matrix: ModelMatrix
     basis: Basis
     estimate: Estimate
 
     def working(self, rows: Table) -> Floats:
-        return (self.basis.transform.T @ self.design.matrix(rows).T).T
+        return (self.basis.transform.T @ self.model_matrix.matrix(rows).T).T
 
     def predict(self, rows: Table) -> Floats:
         return self.response.predict(self.estimate, self.working(rows))

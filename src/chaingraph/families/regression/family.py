@@ -10,8 +10,8 @@ from chaingraph.data.dataset import Data
 from chaingraph.errors import ModelError
 from chaingraph.families.base import given_margin
 from chaingraph.families.covariance import Covariance
-from chaingraph.families.design import Design
 from chaingraph.families.effects import locations
+from chaingraph.families.model_matrix import ModelMatrix
 from chaingraph.families.protocol import (
     Conditional,
     EmStep,
@@ -61,7 +61,7 @@ class RegressionFamily(Family[Regression, Regression]):
         return (Regression.from_terms(model.response, model.terms, model.link, model.method),)
 
     def dimension(self, component: Regression, data: Data) -> int:
-        columns = len(Design.of(component, data.variables).names)
+        columns = len(ModelMatrix.of(component, data.variables).names)
         return response_of(component, data).dimension(columns)
 
     def maximise(self, component: Regression, workspace: Workspace) -> FittedRegression:
@@ -167,17 +167,17 @@ def _assembled(
         variables=data.variables,
         n=data.n,
         loglik=None if math.isnan(solution.loglik) else solution.loglik,
-        n_params=response.dimension(len(problem.design.names)),
+        n_params=response.dimension(len(problem.model_matrix.names)),
         converged=solution.converged and not len(solution.estimate.cone),
         test=None,
-        strata=given_margin(data, model.given & data.variables.keys(), fitted.factors),
+        given_cells=given_margin(data, model.given & data.variables.keys(), fitted.factors),
         errors=errors,
         factors=fitted.factors,
         data_remarks=data.remarks,
         remarks=[*data.losses, *warned, *regression_remarks(response, problem, solution)],
         part=fitted.part(solution.estimate),
         places=locations(data, model.predictors),
-        r_squared=response.explained(problem, fitted.variance),
+        r_squared=response.r_squared(problem, fitted.variance),
         pseudo=None,
     )
 
@@ -192,12 +192,12 @@ def _check_nested(smaller: Regression, larger: Regression, data: Data) -> None:
         )
     if default == "logit" and "ls" in (smaller.method, larger.method):
         raise ModelError("A likelihood ratio test needs maximum likelihood. Use method='ml'.")
-    designs = [Design.of(model, data.variables) for model in (larger, smaller)]
-    both = Design([*designs[0].columns, *designs[1].columns], [], [])
+    model_matrices = [ModelMatrix.of(model, data.variables) for model in (larger, smaller)]
+    both = ModelMatrix([*model_matrices[0].columns, *model_matrices[1].columns], [], [])
     basis = Basis.of_triangle(both.triangle(data.table))
-    own = len(designs[0].names)
+    own = len(model_matrices[0].names)
     if extra := np.flatnonzero(basis.transform[own:, : basis.rank].any(axis=1)).tolist():
-        raise not_nested(smaller, larger, designs[1].terms[extra[0]])
+        raise not_nested(smaller, larger, model_matrices[1].terms[extra[0]])
 
 
 REGRESSION = RegressionFamily()

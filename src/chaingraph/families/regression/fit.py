@@ -13,8 +13,8 @@ import pandas as pd
 from chaingraph.data.reading import Source, as_frame
 from chaingraph.errors import ModelError
 from chaingraph.families.base import Coefficients, Fit, if_available
-from chaingraph.families.design import Design, evaluate
 from chaingraph.families.effects import EffectKey, Settings
+from chaingraph.families.model_matrix import ModelMatrix, evaluate
 from chaingraph.families.parts import EstimandKey, Estimands
 from chaingraph.families.predictions import predicted_rows, prediction_table, row_residuals
 from chaingraph.families.regression.equation import Equation
@@ -78,8 +78,8 @@ class RegressionFit(Fit[Regression]):
         return pd.DataFrame({"estimate": wald.values, "se": wald.se}, names)
 
     def _signed(self) -> tuple[list[str], Estimands]:
-        design, response = self.equation.design, self.equation.response
-        keys = [frozenset(column) for column in design.columns]
+        model_matrix, response = self.equation.model_matrix, self.equation.response
+        keys = [frozenset(column) for column in model_matrix.columns]
         binary = {
             key
             for column in keys
@@ -101,7 +101,7 @@ class RegressionFit(Fit[Regression]):
                 for new in keys
             ]
         )
-        names = list(design.names)
+        names = list(model_matrix.names)
         for factor, _ in binary:
             level = self.variables[min(factor.variables)].labels[1]
             names = [name.replace(f"{factor.label}[T.{level}]", factor.label) for name in names]
@@ -134,13 +134,16 @@ class RegressionFit(Fit[Regression]):
         if self.variance is not None:
             observed = evaluate(self.model.response, rows)
         return row_residuals(
-            observed, self.equation.predict(rows), self.variance, rows.weights, index
+            observed, self.equation.predict(rows), self.variance, rows.frequencies, index
         )
 
     def coefficient_estimands(self) -> Iterator[Coefficients]:
         response, outcomes = self.equation.response, len(self.equation.response.outcomes)
         first = int(response.cuts > 0)
-        names, rows = self.equation.design.names[first:], self.equation.basis.transform[first:]
+        names, rows = (
+            self.equation.model_matrix.names[first:],
+            self.equation.basis.transform[first:],
+        )
         contrasts = np.vstack([response.lift(rows, outcome) for outcome in range(outcomes)])
         levels = [k for k in response.variable.labels[1:] for _ in names] if outcomes > 1 else []
         estimands = self._estimands(("coefficients", response.variable.name), contrasts)
@@ -165,12 +168,12 @@ class RegressionFit(Fit[Regression]):
             self.equation.basis,
         )
         assert observations is not None
-        name, narrow = response.variable.name, Design.of(smaller, self.variables)
+        name, narrow = response.variable.name, ModelMatrix.of(smaller, self.variables)
 
         def products(rows: Table) -> Floats:
             used = observations.in_regression(rows, name)[0]
             both = np.hstack([narrow.matrix(used), self.equation.working(used)[:, : basis.rank]])
-            return triangular(both, used.weights)
+            return triangular(both, used.frequencies)
 
         triangle, width = observations.rows.fold(products, triangular_of_both), len(narrow.names)
         within = Basis.of_triangle(triangle[:width, :width])
@@ -209,7 +212,7 @@ class RegressionFit(Fit[Regression]):
 
     def _change(self, name: str) -> tuple[str, Settings, Floats]:
         """How the design changes with one predictor, at each setting of those it interacts with."""
-        design = self.equation.design
+        model_matrix = self.equation.model_matrix
         terms = [term for term in self.model.terms if any(name in f.variables for f in term)]
         modifiers = frozenset().union(*(f.variables for term in terms for f in term))
         if all([f.is_affine for f in term if name in f.variables] == [True] for term in terms):
@@ -219,11 +222,11 @@ class RegressionFit(Fit[Regression]):
             n: self.places[n].quartiles[0] if n in self.places else 0 for n in self.model.predictors
         }
         columns = {n: np.full(len(settings.points), value) for n, value in others.items()}
-        points = Table(columns | dict(settings.points.columns), settings.points.weights)
+        points = Table(columns | dict(settings.points.columns), settings.points.frequencies)
         if name in self.places:
-            return name, settings, design.slope(points, name)
-        reference = Table({**points.columns, name: columns[name]}, points.weights)
-        return name, settings, design.matrix(points) - design.matrix(reference)
+            return name, settings, model_matrix.slope(points, name)
+        reference = Table({**points.columns, name: columns[name]}, points.frequencies)
+        return name, settings, model_matrix.matrix(points) - model_matrix.matrix(reference)
 
     def _at_thresholds(
         self, figures: Callable[[Estimands], Floats], name: str

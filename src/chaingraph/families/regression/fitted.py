@@ -43,7 +43,7 @@ class FittedRegression(Fitted):
 
         def fitted() -> FittedRegression:
             response, problem = response_of(model, data), Problem.of(model, data)
-            maximum = response.climb(problem, _warm_start(problem, earlier))
+            maximum = response.maximise(problem, _warm_start(problem, earlier))
             fit = cls(response, problem, frozenset(data.continuous), maximum)
             earlier.append(fit)
             # Only the newest fit keeps its blocks of the design, for its `solution`.
@@ -77,7 +77,7 @@ class FittedRegression(Fitted):
     @cached_property
     def equation(self) -> Equation:
         problem = self.problem
-        return Equation(self.response, problem.design, problem.basis, self.solution.estimate)
+        return Equation(self.response, problem.model_matrix, problem.basis, self.solution.estimate)
 
     @cached_property
     def variance(self) -> float | None:
@@ -106,7 +106,7 @@ class FittedRegression(Fitted):
 
     def columns(self, rows: Table) -> Floats:
         """Return the design of any rows, in coordinates that are orthonormal on the fitted ones."""
-        return self.problem.basis.working(self.problem.design.matrix(rows))
+        return self.problem.basis.working(self.problem.model_matrix.matrix(rows))
 
     def part(self, estimate: Estimate) -> RegressionPart:
         """Return the regression as a part, with this estimate of its coefficients."""
@@ -121,7 +121,7 @@ class FittedRegression(Fitted):
 
 def _warm_start(problem: Problem, earlier: Sequence[FittedRegression]) -> Floats | None:
     """Return the latest of the fits that the design holds, in its own coordinates."""
-    places = {column: place for place, column in enumerate(problem.design.columns)}
+    places = {column: place for place, column in enumerate(problem.model_matrix.columns)}
     if problem.basis.rank < len(places):
         return None
     usable = (
@@ -129,14 +129,16 @@ def _warm_start(problem: Problem, earlier: Sequence[FittedRegression]) -> Floats
         for fit in reversed(earlier)
         if fit.maximum
         and fit.maximum.converged
-        and fit.rank == len(fit.problem.design.columns) <= len(places)
-        and all(column in places for column in fit.problem.design.columns)
+        and fit.rank == len(fit.problem.model_matrix.columns) <= len(places)
+        and all(column in places for column in fit.problem.model_matrix.columns)
         and np.abs(fit.maximum.values).max(initial=0) < _FAR_OUT
     )
     if (latest := next(usable, None)) is None:
         return None
     maximum, fit = latest
     coefficients = np.zeros((len(places), fit.rank))
-    coefficients[[places[c] for c in fit.problem.design.columns]] = fit.problem.basis.transform
+    coefficients[[places[c] for c in fit.problem.model_matrix.columns]] = (
+        fit.problem.basis.transform
+    )
     change = solve_triangular(problem.basis.transform, coefficients)
     return fit.response.carried(maximum.values, change)

@@ -33,17 +33,17 @@ def test_of_fit(fit: RegressionFit, workspace: Workspace, in_chain: bool) -> Fit
         discrete_only(fit.factors),
         fit.loglik,
         (rank, fit.n_params),
-        lambda cells: measure_on(fitted, cells).roughness,
+        lambda cells: measure_on(fitted, cells).williams_term,
     )
 
 
 def measure_on(fitted: FittedRegression, cells: Table) -> Measure:
     """Measure a regression of a discrete response on some fitted cells."""
     model, response = fitted.problem.model, fitted.response
-    design, basis = fitted.problem.design, fitted.problem.basis
+    model_matrix, basis = fitted.problem.model_matrix, fitted.problem.basis
 
     def statistics(rows: Table) -> Floats:
-        working = basis.working(design.matrix(rows))
+        working = basis.working(model_matrix.matrix(rows))
         return response.statistics(working, rows.columns[response.variable.name])
 
     cells = cells.margin(model.responses | model.predictors)
@@ -69,7 +69,7 @@ def _linear_test(
         deviance = max(0.0, 2 * (largest.loglik - fitted.loglik))
     except (DataError, TooLargeError):  # the earlier variables are too many, or determine it
         return None
-    nominal = len(largest.problem.design.names) - len(fitted.problem.design.names)
+    nominal = len(largest.problem.model_matrix.names) - len(fitted.problem.model_matrix.names)
     bias = Cumulants.between(fitted.normal_regressions(), largest.normal_regressions()).bias
     df = largest.rank - fitted.rank
     return FitTest(deviance if df else 0.0, df, nominal, None, 0.0, abs(bias))

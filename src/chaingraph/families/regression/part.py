@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from chaingraph.families.design import evaluate
+from chaingraph.families.model_matrix import evaluate
 from chaingraph.families.parts import EstimandKey, Estimands, Gradient, Part, Regressors, Role
 from chaingraph.families.regression.equation import Equation
 from chaingraph.numerics.arrays import Column, Floats
@@ -37,7 +37,7 @@ class RegressionPart(Part):
 
     def loadings(self, response: str) -> Floats | None:
         estimate = self.equation.estimate
-        width = len(self.equation.design.columns)
+        width = len(self.equation.model_matrix.columns)
         if self.equation.response.working_weights(estimate, np.empty((0, width))) is None:
             return None
         return self.estimate.covariance[:, :width]
@@ -69,7 +69,7 @@ class RegressionPart(Part):
         return replace(plain, undefined=plain.model_variances < least)
 
     def _working(self, rows: Table) -> Floats:
-        return self.equation.basis.working(self.equation.design.matrix(rows))
+        return self.equation.basis.working(self.equation.model_matrix.matrix(rows))
 
     def _observed(self, rows: Table) -> Column:
         if self.variance is None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import ModelError
-from chaingraph.families.design import Design, check_coefficients, levels_of
+from chaingraph.families.model_matrix import ModelMatrix, check_coefficients, levels_of
 from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, check_size
 from chaingraph.numerics.basis import Basis
 from chaingraph.numerics.solvers.summed import Blockwise, Made
@@ -28,7 +28,7 @@ class Problem:
     """A regression's rows, and the basis in which its design is orthonormal, or nearly so."""
 
     model: Regression
-    design: Design
+    model_matrix: ModelMatrix
     basis: Basis
     rows: Table
     triangle: Floats  # of the design, and then of a continuous response
@@ -45,21 +45,25 @@ class Problem:
         else:
             by_moments = straight and not discrete and keep_digits(table, names)
             rows = table.condensed(names) if by_moments else table.select(names)
-        design = Design.of(model, data.variables)
-        if not design.names:
+        model_matrix = ModelMatrix.of(model, data.variables)
+        if not model_matrix.names:
             raise ModelError(f"{model} has no coefficient to estimate. Add the intercept.")
         if not data.variables[name].ordinal:
-            check_coefficients(model, len(design.names) * (data.sizes.get(name, 0) - 1))
-        return cls.on(model, design, rows, continuous=not levels_of(model.response, data.variables))
+            check_coefficients(model, len(model_matrix.names) * (data.sizes.get(name, 0) - 1))
+        return cls.on(
+            model, model_matrix, rows, continuous=not levels_of(model.response, data.variables)
+        )
 
     @classmethod
-    def on(cls, model: Regression, design: Design, rows: Table, continuous: bool) -> "Problem":
-        width = len(design.names)
+    def on(
+        cls, model: Regression, model_matrix: ModelMatrix, rows: Table, continuous: bool
+    ) -> "Problem":
+        width = len(model_matrix.names)
         if rows.in_memory:
             check_size(
                 len(rows) * width, "The design matrix", "Use fewer terms or levels.", MOST_ENTRIES
             )
-        both = design.beside(model.response) if continuous else design
+        both = model_matrix.beside(model.response) if continuous else model_matrix
         # Only least squares needs a basis that is orthonormal on all the rows.
         sample = None if continuous or model.link == "identity" else rows.thinned()
         for table in filter(None, [sample, rows]):
@@ -67,12 +71,12 @@ class Problem:
             basis = Basis.of_triangle(triangle[:width, :width])
             if basis.rank == width:
                 break
-        return cls(model, design, basis, rows, triangle)
+        return cls(model, model_matrix, basis, rows, triangle)
 
     @cached_property
     def working(self) -> Floats:
         """The design in the coordinates of the basis."""
-        return self.basis.working(self.design.matrix(self.rows))
+        return self.basis.working(self.model_matrix.matrix(self.rows))
 
     @cached_property
     def blocks(self) -> list[Blockwise[Any]]:
@@ -80,7 +84,12 @@ class Problem:
         return []
 
     def blockwise(self, make: Callable[["Problem"], Made]) -> Blockwise[Made]:
-        model, design, basis, triangle = self.model, self.design, self.basis, self.triangle
+        model, model_matrix, basis, triangle = (
+            self.model,
+            self.model_matrix,
+            self.basis,
+            self.triangle,
+        )
         return Blockwise(
-            self.rows, lambda rows: make(Problem(model, design, basis, rows, triangle))
+            self.rows, lambda rows: make(Problem(model, model_matrix, basis, rows, triangle))
         )

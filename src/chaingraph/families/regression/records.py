@@ -51,7 +51,7 @@ def record_regression(fit: RegressionFit) -> schema.FitRecord:
     estimates: schema.RegressionEstimates = {
         "response_type": response_type,
         "link": equation.response.link,
-        "regressors": record_regressors(equation.design),
+        "regressors": record_regressors(equation.model_matrix),
         "to_coefficients": record_array(equation.basis.transform),
         "rank": int(equation.basis.rank),
         "estimate": record_estimate(_screened(fit, equation.estimate)),
@@ -89,7 +89,7 @@ def restore_regression(model: Regression, record: schema.FitRecord) -> Regressio
 def _screened(fit: RegressionFit, estimate: Estimate) -> Estimate:
     if not len(estimate.cone):
         return estimate
-    response, columns = fit.equation.response, fit.equation.design.columns
+    response, columns = fit.equation.response, fit.equation.model_matrix.columns
     of_numbers = [any(code is None for _, code in keys) for keys in columns]
     numeric = fit.equation.basis.transform[of_numbers]
     discrete = fit.model.predictors.difference(fit.places)
@@ -97,5 +97,5 @@ def _screened(fit: RegressionFit, estimate: Estimate) -> Estimate:
         estimate,
         lambda: contrasts_of(fit.part, fit.reported_estimands(), len(estimate.values)),
         np.vstack([response.lift(numeric, k) for k in range(len(response.outcomes))]),
-        fit.strata is not None and hides_people(fit.strata.margin(discrete)),
+        fit.given_cells is not None and hides_people(fit.given_cells.margin(discrete)),
     )

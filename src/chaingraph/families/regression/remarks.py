@@ -11,7 +11,7 @@ from chaingraph.numerics.solvers.summed import Solution
 
 
 def regression_remarks(response: Response, problem: Problem, solution: Solution) -> Iterator[Note]:
-    names, about = problem.design.names, [response.variable.name]
+    names, about = problem.model_matrix.names, [response.variable.name]
     dependencies = problem.basis.dependencies
     if empty := [names[columns[0]] for columns in dependencies if len(columns) == 1]:
         yield caution("empty columns", about, terms=empty)
@@ -26,13 +26,15 @@ def regression_remarks(response: Response, problem: Problem, solution: Solution)
 
 
 def _separation(response: Response, problem: Problem, solution: Solution) -> Note:
-    design, basis = problem.design, problem.basis
+    model_matrix, basis = problem.model_matrix, problem.basis
     # Dependent columns are reported apart, so only the identified coordinates count here.
-    rows = basis.transform * (np.arange(len(design.names)) < basis.rank)
+    rows = basis.transform * (np.arange(len(model_matrix.names)) < basis.rank)
     variances = [
         solution.estimate.variance(response.lift(rows, k)) for k in range(len(response.outcomes))
     ]
     unbounded = np.flatnonzero(np.isnan(variances).any(axis=0))
-    names = [design.names[j] for j in unbounded if design.columns[j] or not response.cuts]
+    names = [
+        model_matrix.names[j] for j in unbounded if model_matrix.columns[j] or not response.cuts
+    ]
     whom = "everyone" if solution.loglik > -1e-6 else "some people"
     return unsafe("separation", [response.variable.name], terms=names, whom=whom)

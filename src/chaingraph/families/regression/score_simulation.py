@@ -19,7 +19,7 @@ _DRAWS_AT_ONCE = 250
 def score_draws(
     tests: ScoreTests, columns: Columns
 ) -> Callable[[np.random.Generator], Iterator[tuple[float, float]]]:
-    counts, chances = tests.whole.rows.weights, tests.whole.fitted
+    counts, chances = tests.whole.rows.frequencies, tests.whole.fitted
     scores = _efficient_scores(tests, columns)
     unevenness = counts * np.einsum("il,il->i", chances, (scores**2).sum(axis=2) ** 2)
     drawn, rest = np.split(np.argsort(-unevenness, kind="stable"), [_MOST_DRAWN])
@@ -44,17 +44,17 @@ def _efficient_scores(tests: ScoreTests, columns: Columns) -> Floats:
     slopes, cuts = tests.response.level_derivatives(chances)
     inverse = (chances > 1e-12) / np.maximum(chances, 1e-12)
 
-    def scores(design: Floats, derivatives: Floats) -> Floats:
+    def scores(model_matrix: Floats, derivatives: Floats) -> Floats:
         what = f"Simulating the test of {tests.model.response}"
-        check_size(derivatives.size * design.shape[1], what, "Use method='score'.", 2 * 10**8)
-        products = np.einsum("ilk,il,ij->ilkj", derivatives, inverse, design)
+        check_size(derivatives.size * model_matrix.shape[1], what, "Use method='score'.", 2 * 10**8)
+        products = np.einsum("ilk,il,ij->ilkj", derivatives, inverse, model_matrix)
         return np.asarray(products.reshape(chances.size, -1))
 
     def white(values: Floats, squares: Floats) -> Floats:
         return values @ whitening(gram(values, weights), squares)
 
-    weights = (own.rows.weights[:, None] * chances).ravel()
-    known = scores(own.design, slopes)
+    weights = (own.rows.frequencies[:, None] * chances).ravel()
+    known = scores(own.model_matrix, slopes)
     if cuts.shape != slopes.shape:
         known = np.hstack([known, scores(np.ones((len(chances), 1)), cuts)])
     known, new = white(known, weights @ known**2), scores(columns(own.rows), slopes)

@@ -13,7 +13,7 @@ from scipy.special import chdtrc
 
 from chaingraph.errors import TooLargeError
 from chaingraph.families.conditionals import Monomial
-from chaingraph.families.design import evaluate
+from chaingraph.families.model_matrix import evaluate
 from chaingraph.families.regression.equation import Equation
 from chaingraph.families.regression.fitted import FittedRegression
 from chaingraph.families.regression.problem import Problem, is_straight
@@ -49,7 +49,7 @@ class Linearised:
         """A continuous response has one `spread`, or its own in each cell of some variables."""
         self.rows, self.model, response = rows, model, equation.response
         working = equation.working(rows)
-        self.design, counts = working[:, : equation.basis.rank], rows.weights
+        self.model_matrix, counts = working[:, : equation.basis.rank], rows.frequencies
         fitted = response.predict(equation.estimate, working)
         if not response.variable.is_discrete:
             gaps = evaluate(model.response, rows)[:, None] - fitted
@@ -75,7 +75,7 @@ class Linearised:
             length = np.sqrt(np.einsum("ijk,ijk->i", self._slopes, self._slopes))
             target = ratio(np.einsum("ij,ij->i", target, self._slopes[:, :, 0]), length)
             self._slopes = self._cuts = length[:, None, None]
-        own = [self.expanded(self.design)]
+        own = [self.expanded(self.model_matrix)]
         if cuts.shape != slopes.shape:
             own.append(self.expanded(np.ones((len(gaps), 1)), by_cut=True))
         self.known = np.vstack(
@@ -107,7 +107,7 @@ class ScoreTests:
         self.model, self.workspace, self.data = model, workspace, data
         table, equation, spread = data.table, fitted.equation, math.sqrt(fitted.variance or 1.0)
         self._linearise = partial(Linearised, equation, self.model, groups or spread)
-        rows = Table(table.columns, table.weights) if groups else table
+        rows = Table(table.columns, table.frequencies) if groups else table
         self._parts = self._for_straight = Blockwise(rows, self._linearise)
         straight = all(
             is_straight(term, data) for term in [*self.model.terms, [self.model.response]]
@@ -189,7 +189,7 @@ class ScoreTests:
         problem, estimate, n = self._problem, self._solution.estimate, self.data.n
         own = [
             j
-            for j, keys in enumerate(problem.design.columns)
+            for j, keys in enumerate(problem.model_matrix.columns)
             if {f for f, _ in keys} == set(factors)
         ]
         if len(own) != 1 or estimate.null.size:
@@ -208,17 +208,17 @@ class ScoreTests:
     def p_value(self, test: Added) -> float:
         if not self.is_linear:
             return float(chdtrc(test.df, test.statistic))
-        spare = self.data.n - self._problem.basis.rank - test.df
-        _, tail = f_test(self.as_ratio(test), self.data.n, test.df, spare)
-        return tail if tail is not None and spare > 0 else 1.0
+        residual_df = self.data.n - self._problem.basis.rank - test.df
+        _, tail = f_test(self.as_ratio(test), self.data.n, test.df, residual_df)
+        return tail if tail is not None and residual_df > 0 else 1.0
 
     def likelihood_ratio(self, columns: Columns) -> float:
         """The statistic from a fit with the new columns."""
-        rows, design = self.data.table, self._problem.design
+        rows, model_matrix = self.data.table, self._problem.model_matrix
         new = {f"\0{index}": column for index, column in enumerate(columns(rows).T)}
         for name in new:
-            design = design.beside(Expression.of(name))
-        larger = Problem.on(self.model, design, rows.with_columns(new), self.is_linear)
+            model_matrix = model_matrix.beside(Expression.of(name))
+        larger = Problem.on(self.model, model_matrix, rows.with_columns(new), self.is_linear)
         return max(0.0, 2 * (self.response.supremum(larger) - self._solution.loglik))
 
 
@@ -256,7 +256,7 @@ class Monomials:
 
 def _spreads(gaps: Floats, rows: Table, groups: Variables) -> Floats:
     cell = rows.grouped(groups)[1]
-    return np.sqrt(group_means(gaps**2, cell, rows.weights))[cell]
+    return np.sqrt(group_means(gaps**2, cell, rows.frequencies))[cell]
 
 
 def _crossed(left: Floats, right: Floats) -> Floats:

@@ -21,12 +21,12 @@ from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.chains import chain_fit
 from chaingraph.fitting.complete import DEFAULTS, fit_resolved, variance_of
 from chaingraph.fitting.incomplete.classes import Classes
+from chaingraph.fitting.incomplete.data import IncompleteData, em_steps, onward_variables
 from chaingraph.fitting.incomplete.goodness import COPIES, goodness_of_fit
 from chaingraph.fitting.incomplete.information import Information
 from chaingraph.fitting.incomplete.maximum import EmMaximum
 from chaingraph.fitting.incomplete.profiles import profiles
 from chaingraph.fitting.incomplete.remarks import ROUGH_QUADRATURE, em_remarks, not_identified
-from chaingraph.fitting.incomplete.sample import Sample, em_steps, reaches
 from chaingraph.fitting.incomplete.scores import IncompleteObservations, ObservedPart
 from chaingraph.fitting.scoring import dimension_of
 from chaingraph.notes import Note, caution
@@ -50,15 +50,16 @@ def fit_incomplete(
     em_steps(model, data)
     classes.check(model)
     model, classes, notes = classes.without_idle(model)
-    sample = Sample.of(data, model.responses, model.given, missing, classes)
+    incomplete = IncompleteData.of(data, model.responses, model.given, missing, classes)
     steps = steps_of(model)
     if missing == "em" and (lacking := [n for n in sorted(model.given) if data.missing(n)]):
         notes.append(caution("given not filled in", lacking))
     if any(
-        sample.hidden(s.variables, reach) for s, reach in zip(steps, reaches(steps), strict=True)
+        incomplete.hidden(s.variables, onward)
+        for s, onward in zip(steps, onward_variables(steps), strict=True)
     ):
         settings = replace(settings, variance=variance_of(model, settings.variance))
-        fit = Assembly(model, EmMaximum.of(sample, steps), settings).fit(missing)
+        fit = Assembly(model, EmMaximum.of(incomplete, steps), settings).fit(missing)
     else:
         fit = fit_resolved(model, Workspace(data), settings)
     return replace(fit, remarks=[*notes, *fit.remarks])
@@ -71,20 +72,20 @@ class Assembly:
     settings: FitSettings
 
     def fit(self, missing: str) -> Fit[AnyModel]:
-        model, maximum, sample = self.model, self.maximum, self.maximum.sample
+        model, maximum, incomplete = self.model, self.maximum, self.maximum.incomplete
         information = self._identified
-        latent = tuple(sample.classes.sizes)
+        latent = tuple(incomplete.classes.sizes)
         record = EmRecord(
             missing=missing,
             latent=latent,
-            incomplete=sample.data.n - sample.people_with(model.variables),
+            incomplete=incomplete.data.n - incomplete.people_with(model.variables),
             history=self._history,
             refinements=maximum.refinements,
             unidentified=information.unidentified
             if information
             else self._never_identified or None,
-            unseen=tuple(sample.unseen(maximum.steps)),
-            starts=max((tuple(climb.starts) for climb in maximum.climbs), key=len),
+            unseen=tuple(incomplete.unseen(maximum.steps)),
+            starts=max((tuple(result.starts) for result in maximum.results), key=len),
             profiles=profiles(maximum, information)
             if latent and not self.settings.for_test
             else None,
@@ -96,17 +97,17 @@ class Assembly:
             test, untested = goodness_of_fit(model, maximum, lost, variance, self.places)
         fit: Fit[Any] = steps[0]
         if isinstance(model, Chain):
-            fit = chain_fit(model, steps, sample.data)
-            fit = replace(fit, n=sample.data.n, remarks=[], errors=self._errors())
-        settled = all(c.ascent.converged and c.error <= ROUGH_QUADRATURE for c in maximum.climbs)
+            fit = chain_fit(model, steps, incomplete.data)
+            fit = replace(fit, n=incomplete.data.n, remarks=[], errors=self._errors())
+        settled = all(c.ascent.converged and c.error <= ROUGH_QUADRATURE for c in maximum.results)
         return replace(
             fit,
             loglik=maximum.loglik,
             converged=fit.converged and settled,
             test=test,
-            data_remarks=sample.data.remarks,
+            data_remarks=incomplete.data.remarks,
             remarks=[
-                *sample.data.losses,
+                *incomplete.data.losses,
                 *em_remarks(maximum, record, self.information),
                 *fit.remarks,
                 *untested,
@@ -133,7 +134,7 @@ class Assembly:
     def _observations(self) -> IncompleteObservations | None:
         if (information := self._identified) is None:
             return None
-        rows = self.maximum.sample.rows
+        rows = self.maximum.incomplete.rows
         return IncompleteObservations(rows, ObservedPart.of(self.maximum, information))
 
     def _errors(self) -> Covariance:
@@ -143,12 +144,12 @@ class Assembly:
     @cached_property
     def _never_identified(self) -> int:
         """What no table could identify (Goodman 1974). An estimate on a boundary may hide it."""
-        sample = self.maximum.sample
-        names = self.model.variables.difference(sample.classes.sizes)
+        incomplete = self.maximum.incomplete
+        names = self.model.variables.difference(incomplete.classes.sizes)
         if (
-            not sample.classes.sizes
-            or sample.data.continuous
-            or prod(sample.data.sizes[n] for n in names) > _MOST_GENERIC_CELLS
+            not incomplete.classes.sizes
+            or incomplete.data.continuous
+            or prod(incomplete.data.sizes[n] for n in names) > _MOST_GENERIC_CELLS
         ):
             return 0
         with suppress(TooLargeError, DataError):
@@ -157,39 +158,45 @@ class Assembly:
 
     @cached_property
     def places(self) -> Mapping[str, Location]:
-        return locations(self.maximum.sample.data, self.model.variables)
+        return locations(self.maximum.incomplete.data, self.model.variables)
 
     @cached_property
     def _hidden_steps(self) -> list[int]:
-        steps, sample = self.maximum.steps, self.maximum.sample
+        steps, incomplete = self.maximum.steps, self.maximum.incomplete
         return [
-            i for i, reach in enumerate(reaches(steps)) if sample.hidden(steps[i].variables, reach)
+            i
+            for i, onward in enumerate(onward_variables(steps))
+            if incomplete.hidden(steps[i].variables, onward)
         ]
 
     @property
     def _history(self) -> tuple[float, ...]:
         """The sum over the linked sets, each of which rests once it is done."""
-        histories = [climb.ascent.history for climb in self.maximum.climbs]
+        histories = [result.ascent.history for result in self.maximum.results]
         length = max(map(len, histories))
         return tuple(
             np.sum([np.pad(h, (0, length - len(h)), "edge") for h in histories], axis=0).tolist()
         )
 
     def _step(self, index: int, record: EmRecord) -> Fit[Any]:
-        maximum, sample = self.maximum, self.maximum.sample
+        maximum, incomplete = self.maximum, self.maximum.incomplete
         step, tasks = maximum.steps[index], maximum.by_step[index]
         if index not in self._hidden_steps:
-            rows = replace(sample.data.complete(step.variables), losses=())
+            rows = replace(incomplete.data.complete(step.variables), losses=())
             in_chain = isinstance(self.model, Chain)
             return fit_resolved(step, Workspace(rows), replace(self.settings, in_chain=in_chain))
         shared: dict[str, Any] = {
             "model": step,
-            "variables": {n: v for n, v in sample.data.variables.items() if n in step.variables},
-            "n": (n := sample.people_in(step, tasks[0].reach)),
+            "variables": {
+                n: v for n, v in incomplete.data.variables.items() if n in step.variables
+            },
+            "n": (n := incomplete.people_in(step, tasks[0].onward)),
             "loglik": None,
-            "n_params": dimension_of((task.component for task in tasks), sample.data),
+            "n_params": dimension_of((task.component for task in tasks), incomplete.data),
             "test": None,
-            "strata": (strata := self._strata(index)).weighted(strata.weights * n / strata.total),
+            "given_cells": (given_cells := self._given_cells(index)).with_frequencies(
+                given_cells.frequencies * n / given_cells.total
+            ),
             "errors": self._errors(),
             "data_remarks": [],
             "em": replace(
@@ -211,24 +218,24 @@ class Assembly:
             if isinstance(information, Note)
             else information.estimate,
             places=self.places,
-            zeros=sample.data.zeros,
+            zeros=incomplete.data.zeros,
             pooled=lambda: self._pooled,
             shared=shared,
             register=partial(observations.register, index) if observations else lambda _: None,
         )
         return family_of(step).fit_incomplete(step, completed)
 
-    def _strata(self, index: int) -> Table:
-        maximum, sample = self.maximum, self.maximum.sample
+    def _given_cells(self, index: int) -> Table:
+        maximum, incomplete = self.maximum, self.maximum.incomplete
         tasks = maximum.by_step[index]
         factors = [factor for task in tasks for factor in maximum.fits[task].factors]
-        names = given_names(sample.data, maximum.steps[index].given, factors)
-        active = sample.active(tasks[0].reach)
-        if not sample.hidden(names, tasks[0].reach):
-            return sample.rows.take(active).margin(names)
+        names = given_names(incomplete.data, maximum.steps[index].given, factors)
+        active = incomplete.active(tasks[0].onward)
+        if not incomplete.hidden(names, tasks[0].onward):
+            return incomplete.rows.take(active).margin(names)
         try:
             completion = maximum.completion([Scope(names, active)])
-            return sample.as_data(completion.table(len(maximum.fits))).table
+            return incomplete.as_data(completion.table(len(maximum.fits))).table
         except TooLargeError:
             return self._pooled.complete(maximum.steps[index].variables).table.margin(names)
 

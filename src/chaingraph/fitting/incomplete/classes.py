@@ -93,7 +93,9 @@ class Classes:
 
 
 def _shares(rows: Table, count: int, rng: np.random.Generator) -> Floats:
-    centres = rng.choice(len(rows), count, replace=count > len(rows), p=rows.weights / rows.total)
+    centres = rng.choice(
+        len(rows), count, replace=count > len(rows), p=rows.frequencies / rows.total
+    )
     distances = rng.exponential(0.1, (len(rows), count))
     for column in rows.columns.values():
         if column.dtype.kind == "f":

@@ -11,7 +11,7 @@ from chaingraph.errors import DataError, TooLargeError
 from chaingraph.families.protocol import Fitted
 from chaingraph.families.registry import family_of
 from chaingraph.families.workspace import Workspace
-from chaingraph.fitting.incomplete.sample import Sample, Task
+from chaingraph.fitting.incomplete.data import IncompleteData, Task
 from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.distributions.acceleration import Ascent, State, Tables, ascend
 from chaingraph.numerics.distributions.completion import Layout
@@ -27,7 +27,7 @@ _VANISHING = (1e-3, 1e-7)  # expected counts below which a cell is tried at 0
 
 
 @dataclass(frozen=True)
-class Climb:
+class EmResult:
     """The maximum for some linked tasks."""
 
     tasks: Sequence[Task]
@@ -42,22 +42,24 @@ class Climb:
 
 
 @dataclass(frozen=True)
-class Climber:
-    sample: Sample
+class EmRun:
+    incomplete: IncompleteData
     tasks: Sequence[Task]
     precision: float = EXACT
 
-    def run(self) -> Climb:
-        sample, tasks = self.sample, self.tasks
-        if not any(sample.hidden(task.component.variables, task.reach) for task in tasks):
+    def run(self) -> EmResult:
+        incomplete, tasks = self.incomplete, self.tasks
+        if not any(incomplete.hidden(task.component.variables, task.onward) for task in tasks):
             state = self._step(self._start({}))
-            return Climb(tasks, Ascent(state, [state.loglik], True))
+            return EmResult(tasks, Ascent(state, [state.loglik], True))
         latent = any(
-            not task.component.variables.isdisjoint(sample.classes.sizes) for task in tasks
+            not task.component.variables.isdisjoint(incomplete.classes.sizes) for task in tasks
         )
         start, ends = self._best_start() if latent else (self._start({}), [])
-        climb = self._refined(self._ascend(start, 0, self.precision))
-        return replace(self._on_boundary(climb) if self.precision == EXACT else climb, starts=ends)
+        result = self._refined(self._ascend(start, 0, self.precision))
+        return replace(
+            self._on_boundary(result) if self.precision == EXACT else result, starts=ends
+        )
 
     def _ascend(self, start: Tables, refinements: int, precision: float) -> Ascent[list[Fitted]]:
         return ascend(lambda tables: self._step(tables, refinements), start, precision)
@@ -72,7 +74,7 @@ class Climber:
         return State(fits, completion.loglik, [completion.table(i) for i in range(len(fits))])
 
     def fits(self, tables: Tables) -> list[Fitted]:
-        pairs = zip(self.tasks, map(self.sample.as_data, tables), strict=True)
+        pairs = zip(self.tasks, map(self.incomplete.as_data, tables), strict=True)
         return [
             family_of(component).maximise(component, Workspace(data))
             for (component, _), data in pairs
@@ -80,60 +82,66 @@ class Climber:
 
     @cached_property
     def _layout(self) -> Layout:
-        return self.sample.layout(self.tasks, [fit.factors for fit in self.fits(self._start({}))])
+        return self.incomplete.layout(
+            self.tasks, [fit.factors for fit in self.fits(self._start({}))]
+        )
 
-    def _refined(self, ascent: Ascent[list[Fitted]]) -> Climb:
+    def _refined(self, ascent: Ascent[list[Fitted]]) -> EmResult:
         """Take finer rules of quadrature until the log likelihood stays put."""
-        climb = Climb(self.tasks, ascent)
-        while not self._layout.is_exact and climb.refinements < _MOST_REFINEMENTS:
-            if any(fit.is_step_function() for fit in climb.ascent.state.fitted):
+        result = EmResult(self.tasks, ascent)
+        while not self._layout.is_exact and result.refinements < _MOST_REFINEMENTS:
+            if any(fit.is_step_function() for fit in result.ascent.state.fitted):
                 break
-            state, finer = climb.ascent.state, climb.refinements + 1
+            state, finer = result.ascent.state, result.refinements + 1
             try:
                 loglik = self._layout.expected(factors_of_parts(state.fitted), finer).loglik
-                climb = replace(climb, error=abs(loglik - state.loglik))
-                if climb.error < _QUADRATURE_ERROR * (1 if self.precision == EXACT else 100):
+                result = replace(result, error=abs(loglik - state.loglik))
+                if result.error < _QUADRATURE_ERROR * (1 if self.precision == EXACT else 100):
                     break
-                climb = replace(
-                    climb,
+                result = replace(
+                    result,
                     ascent=self._ascend(state.tables, finer, self.precision),
                     refinements=finer,
                 )
             except TooLargeError:
                 break
-        return climb
+        return result
 
-    def _on_boundary(self, climb: Climb) -> Climb:
+    def _on_boundary(self, result: EmResult) -> EmResult:
         """EM only nears a probability of 0. Put it there, if the likelihood is then no lower.
 
         A small cell that is at rest lies on a ridge, and stays so that the ridge is seen.
         """
-        tables, discrete = climb.ascent.state.tables, self.sample.data.sizes.keys()
-        after = self._step(tables, climb.refinements).tables
+        tables, discrete = result.ascent.state.tables, self.incomplete.data.sizes.keys()
+        after = self._step(tables, result.refinements).tables
         falling = [
-            (later.weights < table.weights * (1 - 1e-3)) & (table.columns.keys() <= discrete)
+            (later.frequencies < table.frequencies * (1 - 1e-3))
+            & (table.columns.keys() <= discrete)
             for table, later in zip(tables, after, strict=True)
         ]
         for least in _VANISHING:
-            tiny = [own & (t.weights < least) for t, own in zip(tables, falling, strict=True)]
+            tiny = [own & (t.frequencies < least) for t, own in zip(tables, falling, strict=True)]
             if not any(own.any() for own in tiny):
                 break
-            start = [t.weighted(t.weights * ~own) for t, own in zip(tables, tiny, strict=True)]
+            start = [
+                t.with_frequencies(t.frequencies * ~own)
+                for t, own in zip(tables, tiny, strict=True)
+            ]
             try:
-                ascent = self._ascend(start, climb.refinements, self.precision)
+                ascent = self._ascend(start, result.refinements, self.precision)
             except DataError:
                 continue
-            if ascent.state.loglik > climb.loglik - 1e-8:
-                history = [*climb.ascent.history, ascent.state.loglik]
-                return replace(climb, ascent=replace(ascent, history=history))
-        return climb
+            if ascent.state.loglik > result.loglik - 1e-8:
+                history = [*result.ascent.history, ascent.state.loglik]
+                return replace(result, ascent=replace(ascent, history=history))
+        return result
 
     def _best_start(self) -> tuple[Tables, list[float]]:
         """The best end of the random starts, with the largest class first."""
-        classes, best, ends = self.sample.classes, None, []
+        classes, best, ends = self.incomplete.classes, None, []
         names = frozenset().union(*(task.component.variables for task in self.tasks))
         for guess in tracked(
-            classes.guesses(self.sample.rows.select(names)), classes.starts, "Starts"
+            classes.guesses(self.incomplete.rows.select(names)), classes.starts, "Starts"
         ):
             try:
                 state = self._ascend(self._start(guess), 0, ROUGH).state
@@ -159,8 +167,8 @@ class Climber:
         tables = []
         for table, row in self._filled:
             for name in guess.keys() & table.columns.keys():
-                table = table.weighted(
-                    table.weights * guess[name][row, table.columns[name]] * guess[name].shape[1]
+                table = table.with_frequencies(
+                    table.frequencies * guess[name][row, table.columns[name]] * guess[name].shape[1]
                 )
             tables.append(table)
         return tables
@@ -168,24 +176,33 @@ class Climber:
     @cached_property
     def _filled(self) -> list[tuple[Table, Ints]]:
         """Each task's rows at every possible cell, and with other people's continuous values."""
-        sample, sizes, rng = self.sample, self.sample.data.sizes, np.random.default_rng(0)
+        incomplete, sizes, rng = (
+            self.incomplete,
+            self.incomplete.data.sizes,
+            np.random.default_rng(0),
+        )
         names = frozenset().union(*(task.component.variables for task in self.tasks))
-        rows = sample.rows.select(names)
+        rows = incomplete.rows.select(names)
         for name in sorted(names - sizes.keys()):
-            values, seen = rows.columns[name], sample.seen[name]
+            values, seen = rows.columns[name], incomplete.seen[name]
             rows = rows.with_columns(
                 {name: np.where(seen, values, rng.choice(values[seen], len(values)))}
             )
         found = []
-        for part, reach in self.tasks:
-            own = np.flatnonzero(sample.active(reach))
+        for part, onward in self.tasks:
+            own = np.flatnonzero(incomplete.active(onward))
             grid = Grid.of(
-                own, {n: ~sample.seen[n][own] for n in sorted(part.variables & sizes.keys())}, sizes
+                own,
+                {n: ~incomplete.seen[n][own] for n in sorted(part.variables & sizes.keys())},
+                sizes,
             )
             table = grid.filled(rows.select(part.variables))
-            possible = ~sample.data.zeros.within(part.variables, sizes).matches(table)
+            possible = ~incomplete.data.zeros.within(part.variables, sizes).matches(table)
             found.append(
-                (table.weighted(table.weights * possible / grid.widths[grid.owner]), grid.row)
+                (
+                    table.with_frequencies(table.frequencies * possible / grid.widths[grid.owner]),
+                    grid.row,
+                )
             )
         return found
 

@@ -10,14 +10,14 @@ from chaingraph.families.protocol import FitSettings
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.complete import fit_resolved, variance_of
 from chaingraph.fitting.incomplete.classes import Classes
+from chaingraph.fitting.incomplete.data import IncompleteData
 from chaingraph.fitting.incomplete.information import Information
 from chaingraph.fitting.incomplete.maximum import EmMaximum
-from chaingraph.fitting.incomplete.sample import Sample
 from chaingraph.fitting.scoring import dimension_of
 from chaingraph.notes import Note, inform
 from chaingraph.numerics.distributions.factors import margin
 from chaingraph.numerics.distributions.propagation import discrete_only
-from chaingraph.numerics.solvers.information import saturated_roughness
+from chaingraph.numerics.solvers.information import saturated_williams_term
 from chaingraph.numerics.tables.table import Location
 from chaingraph.structure.chain import AnyModel, Step
 from chaingraph.structure.model import Model
@@ -38,7 +38,7 @@ def goodness_of_fit(
     try:
         if lost is None:
             raise TooLargeError("The model is too large to count its degrees of freedom.")
-        if maximum.sample.classes.sizes:
+        if maximum.incomplete.classes.sizes:
             return _of_classes(model, maximum, lost, places), []
         return _of_observed(model, maximum, lost, variance_of(model, variance), places), []
     except TooLargeError as error:
@@ -48,17 +48,17 @@ def goodness_of_fit(
 
 
 def saturated_steps(
-    sample: Sample, steps: Sequence[Step], variance: str | None
-) -> tuple[Sample, list[Step]]:
+    incomplete: IncompleteData, steps: Sequence[Step], variance: str | None
+) -> tuple[IncompleteData, list[Step]]:
     """The largest model of the observed variables, and the sample without latent ones."""
-    continuous, given = frozenset(sample.data.continuous), steps[0].given
+    continuous, given = frozenset(incomplete.data.continuous), steps[0].given
     blocks = [(step.variables, step.given) for step in steps]
-    if sample.classes.sizes:
-        names = steps[-1].variables.difference(sample.classes.sizes)
-        sample = Sample(sample.data.complete(given, names - given), Classes())
+    if incomplete.classes.sizes:
+        names = steps[-1].variables.difference(incomplete.classes.sizes)
+        incomplete = IncompleteData(incomplete.data.complete(given, names - given), Classes())
         blocks = [(names, given)]
     unequal = variance == "heterogeneous"
-    return sample, [
+    return incomplete, [
         Model.from_terms(generated([own], continuous, unequal), earlier, continuous)
         for own, earlier in blocks
     ]
@@ -72,22 +72,22 @@ def _of_observed(
     places: Mapping[str, Location],
 ) -> FitTest | None:
     """Completed data give the degrees of freedom, and the complete people judge chi-squared."""
-    sample, steps = maximum.sample, maximum.steps
+    incomplete, steps = maximum.incomplete, maximum.steps
     completed = Workspace(maximum.pooled(COPIES))
     if (test := fit_resolved(model, completed, FitSettings(variance, "model")).test) is None:
         return None
-    largest = saturated_steps(sample, steps, variance)[1]
+    largest = saturated_steps(incomplete, steps, variance)[1]
     loglik, also_lost = (
-        (maximum.loglik, lost) if largest == list(steps) else _largest(sample, largest, places)
+        (maximum.loglik, lost) if largest == list(steps) else _largest(incomplete, largest, places)
     )
 
-    thinning = sample.data.n / max(1, sample.people_with(model.variables))
+    thinning = incomplete.data.n / max(1, incomplete.people_with(model.variables))
     return replace(
         test,
         deviance=max(0.0, 2 * (loglik - maximum.loglik)),
         df=max(0, test.df - also_lost + lost),
         pearson=None,
-        roughness=test.roughness * thinning,
+        williams_term=test.williams_term * thinning,
         bias=test.bias * thinning,
     )
 
@@ -96,39 +96,46 @@ def _of_classes(
     model: AnyModel, maximum: EmMaximum, lost: int, places: Mapping[str, Location]
 ) -> FitTest | None:
     """Against the table of the observed variables. Probabilities of 0 count as parameters."""
-    data, given = maximum.sample.data, model.given
-    names = model.variables.difference(maximum.sample.classes.sizes)
+    data, given = maximum.incomplete.data, model.given
+    names = model.variables.difference(maximum.incomplete.classes.sizes)
     if data.continuous:
         return None
     if prod(data.sizes[name] for name in names) > MOST_TESTED_CELLS:
         raise TooLargeError(f"The table has over {MOST_TESTED_CELLS:,} cells.")
-    seen, largest = saturated_steps(maximum.sample, maximum.steps, None)
-    strata, complete = data.table.margin(given), seen.people_with(names)
-    fitted = margin(strata, discrete_only([f for own in maximum.factors for f in own]), names)
+    seen, largest = saturated_steps(maximum.incomplete, maximum.steps, None)
+    given_cells, complete = data.table.margin(given), seen.people_with(names)
+    fitted = margin(given_cells, discrete_only([f for own in maximum.factors for f in own]), names)
     observed, also_lost = seen.rows, 0
     if complete == data.n:
         loglik = observed.saturated_loglik(names) - observed.saturated_loglik(given)
     else:
         loglik, also_lost = _largest(seen, largest, places)
     n_params = dimension_of((task.component for task in maximum.fits), data)
-    cells, all_strata = possible_cells(data, names), possible_cells(data, given)
+    cells, all_given_cells = possible_cells(data, names), possible_cells(data, given)
     return FitTest(
         deviance=max(0.0, 2 * (loglik - maximum.loglik)),
-        df=max(0, int((strata.find(cells) >= 0).sum()) - len(strata) - also_lost - n_params + lost),
-        df_nominal=len(cells) - len(all_strata) - n_params,
+        df=max(
+            0,
+            int((given_cells.find(cells) >= 0).sum())
+            - len(given_cells)
+            - also_lost
+            - n_params
+            + lost,
+        ),
+        df_nominal=len(cells) - len(all_given_cells) - n_params,
         pearson=pearson(observed, fitted) if complete == data.n else None,
-        roughness=saturated_roughness(fitted, given)[1] * data.n / max(1, complete),
+        williams_term=saturated_williams_term(fitted, given)[1] * data.n / max(1, complete),
     )
 
 
 def _largest(
-    sample: Sample, steps: Sequence[Step], places: Mapping[str, Location]
+    incomplete: IncompleteData, steps: Sequence[Step], places: Mapping[str, Location]
 ) -> tuple[float, int]:
     """The log likelihood of saturated steps, and how many of their parameters are unidentified."""
     size = dimension_of(
-        (task.component for own in sample.tasks(steps) for task in own), sample.data
+        (task.component for own in incomplete.tasks(steps) for task in own), incomplete.data
     )
     if size > _MOST_PARAMETERS:
         raise TooLargeError(f"The saturated model has over {_MOST_PARAMETERS} parameters.")
-    maximum = EmMaximum.of(sample, steps)
+    maximum = EmMaximum.of(incomplete, steps)
     return maximum.loglik, Information.of(maximum, range(len(steps)), places).unidentified

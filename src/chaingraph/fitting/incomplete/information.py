@@ -12,8 +12,8 @@ from chaingraph.errors import DataError, TooLargeError
 from chaingraph.families.parts import Part
 from chaingraph.families.protocol import Group
 from chaingraph.families.registry import family_of
+from chaingraph.fitting.incomplete.data import onward_variables
 from chaingraph.fitting.incomplete.maximum import EmMaximum
-from chaingraph.fitting.incomplete.sample import reaches
 from chaingraph.numerics.arrays import Bools, Floats, check_size
 from chaingraph.numerics.distributions.completion import Vectors
 from chaingraph.numerics.distributions.units import Scope
@@ -71,15 +71,15 @@ class Information:
     def _of(
         cls, maximum: EmMaximum, steps: Sequence[int], places: Mapping[str, Location], whole: bool
     ) -> "Information":
-        sample, reach = maximum.sample, reaches(maximum.steps)
+        incomplete, onward = maximum.incomplete, onward_variables(maximum.steps)
         groups = [
             (step, group) for step in steps for group in _groups(maximum, step, places, whole)
         ]
-        scopes = [Scope(group.variables, sample.active(reach[step])) for step, group in groups]
+        scopes = [Scope(group.variables, incomplete.active(onward[step])) for step, group in groups]
         completion, first, blocks = maximum.completion(scopes), len(maximum.fits), []
 
         def completed(index: int) -> Data:
-            return sample.as_data(completion.table(first + index))
+            return incomplete.as_data(completion.table(first + index))
 
         for index, (step, group) in enumerate(groups):
             blocks.append(Block(step, group.variables, group.part(partial(completed, index))))
@@ -152,4 +152,4 @@ def _groups(
     maximum: EmMaximum, step: int, places: Mapping[str, Location], whole: bool
 ) -> list[Group]:
     model, fitted = maximum.steps[step], [maximum.fits[task] for task in maximum.by_step[step]]
-    return family_of(model).groups(model, fitted, maximum.sample.data, places, whole)
+    return family_of(model).groups(model, fitted, maximum.incomplete.data, places, whole)

@@ -9,8 +9,8 @@ import numpy as np
 from chaingraph.data.dataset import Data
 from chaingraph.families.completing import imputed
 from chaingraph.families.protocol import Fitted
-from chaingraph.fitting.incomplete.em import EXACT, Climb, Climber, factors_of_parts
-from chaingraph.fitting.incomplete.sample import Sample, Task, reaches
+from chaingraph.fitting.incomplete.data import IncompleteData, Task, onward_variables
+from chaingraph.fitting.incomplete.em import EXACT, EmResult, EmRun, factors_of_parts
 from chaingraph.numerics.distributions.acceleration import Ascent
 from chaingraph.numerics.distributions.completion import Completion
 from chaingraph.numerics.distributions.factors import margin
@@ -27,41 +27,45 @@ _MOST_COPIES = 200_000
 class EmMaximum:
     """The maximum for all the steps of a model."""
 
-    sample: Sample
+    incomplete: IncompleteData
     steps: Sequence[Step]
-    climbs: Sequence[Climb]
+    results: Sequence[EmResult]
 
     @classmethod
-    def of(cls, sample: Sample, steps: Sequence[Step], precision: float = EXACT) -> "EmMaximum":
-        sample.check_pairs(steps)
-        linked = sample.linked([task for own in sample.tasks(steps) for task in own])
-        return cls(sample, steps, [Climber(sample, tasks, precision).run() for tasks in linked])
+    def of(
+        cls, incomplete: IncompleteData, steps: Sequence[Step], precision: float = EXACT
+    ) -> "EmMaximum":
+        incomplete.check_pairs(steps)
+        linked = incomplete.linked([task for own in incomplete.tasks(steps) for task in own])
+        return cls(
+            incomplete, steps, [EmRun(incomplete, tasks, precision).run() for tasks in linked]
+        )
 
     @property
     def loglik(self) -> float:
-        return sum(climb.loglik for climb in self.climbs)
+        return sum(result.loglik for result in self.results)
 
     @property
     def refinements(self) -> int:
-        return max(climb.refinements for climb in self.climbs)
+        return max(result.refinements for result in self.results)
 
     @cached_property
     def by_step(self) -> list[list[Task]]:
-        return self.sample.tasks(self.steps)
+        return self.incomplete.tasks(self.steps)
 
     @cached_property
     def fits(self) -> dict[Task, Fitted]:
         """Parents first."""
         found = {
-            t: f for c in self.climbs for t, f in zip(c.tasks, c.ascent.state.fitted, strict=True)
+            t: f for c in self.results for t, f in zip(c.tasks, c.ascent.state.fitted, strict=True)
         }
         return {task: found[task] for own in self.by_step for task in own}
 
     @cached_property
     def tables(self) -> dict[Task, Data]:
         """The completed data of each task."""
-        pairs = (zip(c.tasks, c.ascent.state.tables, strict=True) for c in self.climbs)
-        return {task: self.sample.as_data(table) for own in pairs for task, table in own}
+        pairs = (zip(c.tasks, c.ascent.state.tables, strict=True) for c in self.results)
+        return {task: self.incomplete.as_data(table) for own in pairs for task, table in own}
 
     @property
     def factors(self) -> Factors:
@@ -69,56 +73,65 @@ class EmMaximum:
 
     def completion(self, wanted: Sequence[Scope]) -> Completion:
         """The scopes that are wanted follow those of the tasks."""
-        layout = self.sample.layout(list(self.fits), self.factors, wanted)
+        layout = self.incomplete.layout(list(self.fits), self.factors, wanted)
         return layout.expected([*self.factors, *([()] * len(wanted))], self.refinements)
 
     def generic(self, cells: Variables) -> "EmMaximum":
         """A fit off every boundary, with a table of these variables of which it is the maximum."""
-        sample, rng, tasks = self.sample, np.random.default_rng(0), list(self.fits)
+        incomplete, rng, tasks = self.incomplete, np.random.default_rng(0), list(self.fits)
         tables = {
             t: own
-            for c in self.climbs
+            for c in self.results
             for t, own in zip(c.tasks, c.ascent.state.tables, strict=True)
         }
         blurred = []
         for task in tasks:
             table = tables[task]
-            zeros = sample.data.zeros.within(task.component.variables, sample.data.sizes)
-            noise = rng.uniform(0.1, 0.5, len(table)) * table.weights.mean() * ~zeros.matches(table)
-            blurred.append(table.weighted(table.weights + noise))
-        fits = Climber(sample, tasks).fits(blurred)
+            zeros = incomplete.data.zeros.within(task.component.variables, incomplete.data.sizes)
+            noise = (
+                rng.uniform(0.1, 0.5, len(table)) * table.frequencies.mean() * ~zeros.matches(table)
+            )
+            blurred.append(table.with_frequencies(table.frequencies + noise))
+        fits = EmRun(incomplete, tasks).fits(blurred)
         factors = discrete_only([factor for fit in fits for factor in fit.factors])
-        table = margin(sample.rows.margin(self.steps[0].given), factors, cells)
-        other = Sample(sample.classes.added_to(sample.as_data(table)), sample.classes)
-        state = Climber(other, tasks).expected(fits)
-        return EmMaximum(other, self.steps, [Climb(tasks, Ascent(state, [], True))])
+        table = margin(incomplete.rows.margin(self.steps[0].given), factors, cells)
+        other = IncompleteData(
+            incomplete.classes.added_to(incomplete.as_data(table)), incomplete.classes
+        )
+        state = EmRun(other, tasks).expected(fits)
+        return EmMaximum(other, self.steps, [EmResult(tasks, Ascent(state, [], True))])
 
     def pooled(self, copies: int, seed: int = 0) -> Data:
         """The data with each incomplete person drawn this often, each draw a share of a person.
 
         A step that a row does not reach stays empty.
         """
-        sample, rows = self.sample, self.sample.rows
+        incomplete, rows = self.incomplete, self.incomplete.rows
         reached = {
-            name: sample.active(reach)
-            for step, reach in zip(self.steps, reaches(self.steps), strict=True)
+            name: incomplete.active(onward)
+            for step, onward in zip(self.steps, onward_variables(self.steps), strict=True)
             for name in step.responses
         }
-        lacking = np.any([active & ~sample.seen[name] for name, active in reached.items()], axis=0)
-        wanted = rows.weights * lacking * copies
+        lacking = np.any(
+            [active & ~incomplete.seen[name] for name, active in reached.items()], axis=0
+        )
+        wanted = rows.frequencies * lacking * copies
         share = min(1, _MOST_COPIES / max(wanted.sum(), 1)) if copies > 1 else 1
         times = np.ceil(wanted * share).astype(np.intp)
         own = np.arange(len(rows)).repeat(times)
         scopes = [
-            Scope(task.component.variables, sample.active(task.reach)[own]) for task in self.fits
+            Scope(task.component.variables, incomplete.active(task.onward)[own])
+            for task in self.fits
         ]
         drawn = imputed(
             rows.take(own),
-            sample.data.sizes,
+            incomplete.data.sizes,
             scopes,
             self.factors,
             np.random.default_rng(seed),
             self.refinements,
         )
-        table = stacked([rows.take(~lacking), drawn.weighted(drawn.weights / times[own])])
-        return sample.as_data(table.merged())
+        table = stacked(
+            [rows.take(~lacking), drawn.with_frequencies(drawn.frequencies / times[own])]
+        )
+        return incomplete.as_data(table.merged())

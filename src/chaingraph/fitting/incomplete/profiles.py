@@ -26,17 +26,19 @@ def profiles(maximum: EmMaximum, information: Information | None) -> pd.DataFram
 
     The gradient of an expectation is its covariance with the score.
     """
-    data = maximum.sample.data
+    data = maximum.incomplete.data
     responses = [v for name, v in data.variables.items() if name not in maximum.steps[0].given]
     frames = []
-    for latent in (data.variables[name] for name in maximum.sample.classes.sizes):
+    for latent in (data.variables[name] for name in maximum.incomplete.classes.sizes):
         shown = [latent, *(variable for variable in responses if variable != latent)]
         scopes = [frozenset([latent.name, variable.name]) for variable in shown]
         functions = [partial(_within_classes, latent, variable) for variable in shown]
         labels = [row for variable in shown for row in _labels(latent, variable)]
         prior, first = _prior(maximum, scopes), len(maximum.fits)
         tables = (prior.table(first + index) for index in range(len(shown)))
-        totals = [table.weights @ own(table) for own, table in zip(functions, tables, strict=True)]
+        totals = [
+            table.frequencies @ own(table) for own, table in zip(functions, tables, strict=True)
+        ]
         ends, means = np.cumsum([0, *map(len, totals)]), np.concatenate(totals)
         classes = np.array([row[1] - 1 for row in labels])
         bases = np.where(np.arange(len(means)) < ends[1], totals[0].sum(), totals[0][classes])
@@ -65,16 +67,16 @@ def profiles(maximum: EmMaximum, information: Information | None) -> pd.DataFram
 
 def _prior(maximum: EmMaximum, wanted: list[Variables]) -> Completion:
     """The fit's distribution in each stratum of the given variables, with no response seen."""
-    sample, given = maximum.sample, maximum.steps[0].given
-    rows = sample.rows.margin(given)
+    incomplete, given = maximum.incomplete, maximum.steps[0].given
+    rows = incomplete.rows.margin(given)
     blanks = {
-        name: np.full(len(rows), -1 if name in sample.data.sizes else np.nan)
-        for name in sample.data.variables.keys() - given
+        name: np.full(len(rows), -1 if name in incomplete.data.sizes else np.nan)
+        for name in incomplete.data.variables.keys() - given
     }
     names = [*(task.component.variables for task in maximum.fits), *wanted]
     scopes = [Scope(own, np.ones(len(rows), dtype=bool)) for own in names]
     factors = [*maximum.factors, *([()] * len(wanted))]
-    return layout_of(rows.with_columns(blanks), sample.data.sizes, scopes, factors).expected(
+    return layout_of(rows.with_columns(blanks), incomplete.data.sizes, scopes, factors).expected(
         factors, maximum.refinements + 1
     )
 

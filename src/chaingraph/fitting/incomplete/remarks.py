@@ -18,12 +18,12 @@ _FEW_PEOPLE = 10
 def em_remarks(
     maximum: EmMaximum, record: EmRecord, information: Information | Note
 ) -> Iterator[Note]:
-    data = maximum.sample.data
+    data = maximum.incomplete.data
     if record.incomplete:
         yield inform("em used", incomplete=record.incomplete, n=data.n)
-    if not all(climb.ascent.converged for climb in maximum.climbs):
+    if not all(result.ascent.converged for result in maximum.results):
         yield unsafe("em not converged")
-    if (error := sum(climb.error for climb in maximum.climbs)) > ROUGH_QUADRATURE:
+    if (error := sum(result.error for result in maximum.results)) > ROUGH_QUADRATURE:
         yield unsafe("rough quadrature", error=error)
     yield from _unseen(record, data.variables)
     if isinstance(information, Note):

@@ -13,9 +13,9 @@ from scipy import sparse
 from chaingraph.families.completing import imputed, layout_of
 from chaingraph.families.parts import Gradient, Part
 from chaingraph.families.sandwich import Observations
+from chaingraph.fitting.incomplete.data import Task, onward_variables
 from chaingraph.fitting.incomplete.information import Information
 from chaingraph.fitting.incomplete.maximum import EmMaximum
-from chaingraph.fitting.incomplete.sample import Task, reaches
 from chaingraph.numerics.arrays import Bools, Floats
 from chaingraph.numerics.distributions.units import Factors, Scope
 from chaingraph.numerics.solvers.limits import Estimate
@@ -34,14 +34,14 @@ class ObservedPart(Part):
     sizes: Mapping[str, int]
     tasks: Sequence[Task]
     factors: Factors
-    reaches: Sequence[Variables]  # of each step
+    onward_variables: Sequence[Variables]  # of each step
     refinements: int
 
     @classmethod
     def of(cls, maximum: EmMaximum, information: Information) -> "ObservedPart":
-        sizes, tasks = maximum.sample.data.sizes, list(maximum.fits)
-        reach = reaches(maximum.steps)
-        return cls(information, sizes, tasks, maximum.factors, reach, maximum.refinements)
+        sizes, tasks = maximum.incomplete.data.sizes, list(maximum.fits)
+        onward = onward_variables(maximum.steps)
+        return cls(information, sizes, tasks, maximum.factors, onward, maximum.refinements)
 
     @cached_property
     def estimate(self) -> Estimate:
@@ -49,16 +49,20 @@ class ObservedPart(Part):
         return with_covariance(np.zeros(count), np.eye(count), count)
 
     def scores(self, rows: Table) -> Floats:
-        blocks, people = self.information.blocks, rows.weighted(np.ones(len(rows)))
-        wanted = [Scope(block.names, _active(rows, self.reaches[block.step])) for block in blocks]
+        blocks, people = self.information.blocks, rows.with_frequencies(np.ones(len(rows)))
+        wanted = [
+            Scope(block.names, _active(rows, self.onward_variables[block.step])) for block in blocks
+        ]
         factors = [*self.factors, *([()] * len(blocks))]
         layout = layout_of(people, self.sizes, [*self._scopes(rows), *wanted], factors)
         completion, expected = layout.expected(factors, self.refinements), []
         for index, block in enumerate(blocks, start=len(self.tasks)):
             table, row = completion.by_row(index)
-            possible = np.flatnonzero(table.weights > _IMPOSSIBLE)
+            possible = np.flatnonzero(table.frequencies > _IMPOSSIBLE)
             places = row[possible], np.arange(len(possible))
-            shares = sparse.csr_array((table.weights[possible], places), (len(rows), len(possible)))
+            shares = sparse.csr_array(
+                (table.frequencies[possible], places), (len(rows), len(possible))
+            )
             expected.append(np.asarray(shares @ block.standard_scores(table.take(possible))))
         return np.asarray(np.hstack(expected) @ self.information.root)
 
@@ -67,7 +71,7 @@ class ObservedPart(Part):
         return imputed(rows, self.sizes, self._scopes(rows), self.factors, None, self.refinements)
 
     def _scopes(self, rows: Table) -> list[Scope]:
-        return [Scope(task.component.variables, _active(rows, task.reach)) for task in self.tasks]
+        return [Scope(task.component.variables, _active(rows, task.onward)) for task in self.tasks]
 
 
 @dataclass(frozen=True)
@@ -96,5 +100,5 @@ class IncompleteObservations(Observations):
         return self.whole.likeliest(rows.take(observed)), observed
 
 
-def _active(rows: Table, reach: Variables) -> Bools:
-    return np.asarray(np.any([~is_missing(rows.columns[name]) for name in reach], axis=0))
+def _active(rows: Table, onward: Variables) -> Bools:
+    return np.asarray(np.any([~is_missing(rows.columns[name]) for name in onward], axis=0))

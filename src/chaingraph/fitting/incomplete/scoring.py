@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from chaingraph.fitting.incomplete.em import ROUGH, Climber
-from chaingraph.fitting.incomplete.sample import Sample, Task
+from chaingraph.fitting.incomplete.data import IncompleteData, Task
+from chaingraph.fitting.incomplete.em import ROUGH, EmRun
 from chaingraph.fitting.scoring import effort
 from chaingraph.numerics.arrays import check_size
 from chaingraph.numerics.distributions.propagation import AnyFactor, draw
@@ -23,7 +23,7 @@ _STARTS_IN_A_DRAW = 3
 class EmScorer:
     """Remembers the maximum of each set of linked tasks."""
 
-    sample: Sample
+    incomplete: IncompleteData
     precision: float = ROUGH
     work: float = 0.0  # see `effort`
     _known: dict[frozenset[Task], float] = field(default_factory=dict)
@@ -36,8 +36,10 @@ class EmScorer:
         return max(0.0, 2 * (sum(map(self._loglik, high)) - sum(map(self._loglik, low))))
 
     def linked(self, steps: Sequence[Step]) -> list[tuple[Task, ...]]:
-        self.sample.check_pairs(steps)
-        return self.sample.linked([task for own in self.sample.tasks(steps) for task in own])
+        self.incomplete.check_pairs(steps)
+        return self.incomplete.linked(
+            [task for own in self.incomplete.tasks(steps) for task in own]
+        )
 
     def differing(self, *models: Sequence[Step]) -> list[list[tuple[Task, ...]]]:
         """The linked sets of each model that the other lacks. Only whole sets cancel."""
@@ -47,21 +49,24 @@ class EmScorer:
 
     def _loglik(self, tasks: tuple[Task, ...]) -> float:
         if (key := frozenset(tasks)) not in self._known:
-            climb = Climber(self.sample, tasks, self.precision).run()
+            result = EmRun(self.incomplete, tasks, self.precision).run()
             self.work += (
                 2
-                * len(climb.ascent.history)
-                * (1 + effort((t.component for t in tasks), self.sample.data))
+                * len(result.ascent.history)
+                * (1 + effort((t.component for t in tasks), self.incomplete.data))
             )
-            self._known[key] = climb.loglik
+            self._known[key] = result.loglik
         return self._known[key]
 
 
 def resample(
-    sample: Sample, factors: Sequence[AnyFactor], given: Variables, rng: np.random.Generator
-) -> Sample:
+    incomplete: IncompleteData,
+    factors: Sequence[AnyFactor],
+    given: Variables,
+    rng: np.random.Generator,
+) -> IncompleteData:
     """People drawn from a fit, each with the given values and the holes of a real one."""
-    data, latent = sample.data, sample.classes.sizes
+    data, latent = incomplete.data, incomplete.classes.sizes
     check_size(data.n, "Simulating the test", "Merge the levels that few people have.")
     people = data.table.one_by_one()
     variables = {name: v for name, v in data.variables.items() if name not in latent}
@@ -72,5 +77,5 @@ def resample(
     }
     table = replace(people, columns=columns)
     other = replace(data, variables=variables, table=table, index=pd.RangeIndex(len(people)))
-    classes = replace(sample.classes, starts=_STARTS_IN_A_DRAW)
-    return Sample.of(other, frozenset(data.variables) - given, given, "em", classes)
+    classes = replace(incomplete.classes, starts=_STARTS_IN_A_DRAW)
+    return IncompleteData.of(other, frozenset(data.variables) - given, given, "em", classes)

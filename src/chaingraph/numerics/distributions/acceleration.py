@@ -46,7 +46,7 @@ def ascend(
 
     The distance is in standard deviations of one person's data.
     """
-    here, reach, stalls = step(start), 4.0, 0
+    here, longest_step, stalls = step(start), 4.0, 0
     history = [here.loglik]
     for _ in range(most_cycles):
         first = step(here.tables)
@@ -61,16 +61,16 @@ def ascend(
         settled = max(own.growth for own in path) < _GROWTH
         if settled and stride * length < precision:
             return Ascent(second, history, True)
-        before, here, length = here.loglik, second, min(length, reach)
+        before, here, length = here.loglik, second, min(length, longest_step)
         try:
             leap = step([own.at(length) for own in path])
         except DataError:  # it overshot, to where there is no maximum
             leap = None
         if leap and leap.loglik >= second.loglik - 1e-14 * abs(second.loglik):
-            here, reach = leap, reach * (4 if length == reach else 1)
+            here, longest_step = leap, longest_step * (4 if length == longest_step else 1)
             history.append(leap.loglik)
         else:
-            reach = max(2.0, length / 4)
+            longest_step = max(2.0, length / 4)
         # On the way to a boundary, or along a ridge, only the likelihood comes to rest.
         enough = max(tolerance(before), people * precision**2)
         stalls = stalls + 1 if here.loglik - before < enough else 0
@@ -97,12 +97,12 @@ class _Path:
     @classmethod
     def of(cls, *tables: Table) -> "_Path":
         last, lengths = tables[-1], np.zeros(2)
-        live = np.all([table.weights > 0 for table in tables], axis=0)
+        live = np.all([table.frequencies > 0 for table in tables], axis=0)
         origins, strides, turns = {}, {}, {}
         for name, (zero, one, two), spread in _coordinates(tables, live):
             stride, turn = np.where(live, one - zero, 0), np.where(live, two - 2 * one + zero, 0)
             origins[name], strides[name], turns[name] = np.where(live, zero, two), stride, turn
-            lengths += last.weights @ np.column_stack([stride, turn]) ** 2 / spread**2
+            lengths += last.frequencies @ np.column_stack([stride, turn]) ** 2 / spread**2
         growth = float((strides[""] + turns[""]).max(initial=0))
         return cls(last, origins, strides, turns, (lengths[0], lengths[1]), growth)
 
@@ -111,16 +111,22 @@ class _Path:
             n: self.origins[n] + 2 * length * self.strides[n] + length**2 * self.turns[n]
             for n in self.origins
         }
-        weights = self.last.weights
+        weights = self.last.frequencies
         logs = np.log(np.where(weights > 0, weights, 1))
         least = np.maximum(logs - _MOST_LOG_LEAP, np.minimum(logs, _LEAST_LOG_WEIGHT))
         weights = np.exp(np.clip(moved.pop(""), least, logs + _MOST_LOG_LEAP)) * (weights > 0)
-        return self.last.with_columns(moved).weighted(weights * self.last.total / weights.sum())
+        return self.last.with_columns(moved).with_frequencies(
+            weights * self.last.total / weights.sum()
+        )
 
 
 def _coordinates(tables: Tables, live: Bools) -> Iterator[tuple[str, list[Floats], float]]:
     """The log weights, under no name, and each continuous column that moves, with its spread."""
-    yield "", [np.log(np.where(table.weights > 0, table.weights, 1)) for table in tables], 1.0
+    yield (
+        "",
+        [np.log(np.where(table.frequencies > 0, table.frequencies, 1)) for table in tables],
+        1.0,
+    )
     for name, column in tables[0].columns.items():
         if column.dtype.kind == "f" and (column != tables[1].columns[name]).any():
             yield name, [table.columns[name] for table in tables], float(column[live].std()) or 1.0

@@ -66,7 +66,7 @@ class Layout:
             for scope, unit in zip(scopes, units.of_scope, strict=True)
         ]
         grids = [*(leaf.grid for leaf in self.leaves), *(batch.grid for batch in self.batches)]
-        self.elimination = Elimination(grids, list(sizes), rows.weights)
+        self.elimination = Elimination(grids, list(sizes), rows.frequencies)
 
     @property
     def is_exact(self) -> bool:
@@ -108,18 +108,20 @@ class Completion:
     @property
     def loglik(self) -> float:
         """Of what is seen."""
-        return float(self.layout.rows.weights @ self.posterior.loglik)
+        return float(self.layout.rows.frequencies @ self.posterior.loglik)
 
     def table(self, scope: int) -> Table:
         """Weighted complete rows with the expected statistics. Their number is the layout's."""
         leaf = self.layout.leaves[scope]
-        seen = leaf.cells.weighted(sums(leaf.place, self.posterior.weights[scope], len(leaf.cells)))
+        seen = leaf.cells.with_frequencies(
+            sums(leaf.place, self.posterior.frequencies[scope], len(leaf.cells))
+        )
         return stacked([seen, *(table for table, _ in self._integrated(scope))])
 
     def by_row(self, scope: int) -> tuple[Table, Ints]:
         """The same with no rows merged, and the row of the data that each completes."""
         leaf = self.layout.leaves[scope]
-        seen = leaf.cells.take(leaf.place).weighted(self.posterior.weights[scope])
+        seen = leaf.cells.take(leaf.place).with_frequencies(self.posterior.frequencies[scope])
         tables, rows = zip((seen, leaf.grid.row), *self._integrated(scope), strict=True)
         return stacked(tables), np.concatenate(rows)
 
@@ -146,7 +148,7 @@ class Completion:
         return total
 
     def _scatter(self, functions: Mapping[int, tuple[slice, Vectors]], width: int) -> Floats:
-        layout, weights = self.layout, self.posterior.weights
+        layout, weights = self.layout, self.posterior.frequencies
         total, vectors = np.zeros((width, width)), []
         for scope, leaf in enumerate(layout.leaves):
             vectors.append(np.zeros((len(leaf.place), width)))
@@ -172,11 +174,11 @@ class Completion:
         return total + layout.elimination.scatter(self.posterior, vectors)
 
     def _integrated(self, scope: int) -> Iterator[tuple[Table, Ints]]:
-        weights = self.posterior.weights[len(self.layout.leaves) :]
+        weights = self.posterior.frequencies[len(self.layout.leaves) :]
         for batch, nodes, own in zip(self.layout.batches, self.nodes, weights, strict=False):
             if (entries := batch.members.get(scope)) is not None:
                 shares = own[entries, None] * batch.shares(nodes, 2)[entries]
-                table = batch.completed(scope, nodes, 2).weighted(shares.ravel())
+                table = batch.completed(scope, nodes, 2).with_frequencies(shares.ravel())
                 yield table, batch.grid.row[entries].repeat(shares.shape[1])
 
 

@@ -93,7 +93,7 @@ class Grid:
     def filled(self, table: Table) -> Table:
         entries = np.arange(len(self))
         columns = {name: self.column(name, seen, entries) for name, seen in table.columns.items()}
-        return Table(columns, table.weights[self.row])
+        return Table(columns, table.frequencies[self.row])
 
 
 class _Link(NamedTuple):
@@ -112,7 +112,7 @@ class _Bucket(NamedTuple):
 
 class Posterior(NamedTuple):
     loglik: Floats  # of each row
-    weights: list[Floats]  # of the entries of each leaf, and then of each message
+    frequencies: list[Floats]  # of the entries of each leaf, and then of each message
     shares: list[Floats]  # for each bucket, of its variable's levels given its message's entry
 
 
@@ -165,7 +165,7 @@ class Elimination:
                 shape = entries, len(values[source])
                 joining = sparse.csr_array((np.ones(len(here)), (here, there)), shape)
                 gathered += np.asarray(joining @ values[source])
-            shares, weights = posterior.shares[index], posterior.weights[self._leaves + index]
+            shares, weights = posterior.shares[index], posterior.frequencies[self._leaves + index]
             means, spread = centred(gathered.reshape(-1, levels, width), shares, weights)
             values.append(means)
             total += spread

@@ -25,7 +25,7 @@ class Factor(Protocol):
     @property
     def responses(self) -> frozenset[str]: ...
 
-    def given(self, strata: Table) -> tuple[Ints, Table]:
+    def given(self, given_cells: Table) -> tuple[Ints, Table]:
         """For distinct cells of the parents, the possible responses with their probabilities.
 
         The first array says, in order, which stratum each belongs to. Probabilities are NaN in
@@ -45,18 +45,18 @@ class Tabulated:
     def responses(self) -> frozenset[str]:
         return frozenset(self.table.columns) - self.parents
 
-    def given(self, strata: Table) -> tuple[Ints, Table]:
-        if not self.parents and len(strata) == 1:
-            return np.zeros(len(self.table), np.intp), self.table.weighted(
-                self.table.weights / self.table.total
+    def given(self, given_cells: Table) -> tuple[Ints, Table]:
+        if not self.parents and len(given_cells) == 1:
+            return np.zeros(len(self.table), np.intp), self.table.with_frequencies(
+                self.table.frequencies / self.table.total
             )
         totals, place = self.table.grouped(self.parents)
-        stratum = strata.find(totals)[place]
-        shares = self.table.select(self.responses).weighted(
-            self.table.weights / totals.weights[place]
+        given_cell = given_cells.find(totals)[place]
+        shares = self.table.select(self.responses).with_frequencies(
+            self.table.frequencies / totals.frequencies[place]
         )
-        asked = stratum >= 0
-        return _completed(len(strata), stratum[asked], shares.take(asked), self.sizes)
+        asked = given_cell >= 0
+        return _completed(len(given_cells), given_cell[asked], shares.take(asked), self.sizes)
 
 
 @dataclass(frozen=True)
@@ -75,14 +75,14 @@ class Recoded:
     def responses(self) -> frozenset[str]:
         return self.factor.responses
 
-    def given(self, strata: Table) -> tuple[Ints, Table]:
-        moved = {n: self.codes[n][strata.columns[n]] for n in self.parents & self.codes.keys()}
-        known = np.ones(len(strata), dtype=bool)
+    def given(self, given_cells: Table) -> tuple[Ints, Table]:
+        moved = {n: self.codes[n][given_cells.columns[n]] for n in self.parents & self.codes.keys()}
+        known = np.ones(len(given_cells), dtype=bool)
         for column in moved.values():
             known &= column >= 0
-        own = strata.with_columns(moved).take(known)
-        stratum, cells = self.factor.given(own)
-        return _completed(len(strata), np.flatnonzero(known)[stratum], cells, self.sizes)
+        own = given_cells.with_columns(moved).take(known)
+        given_cell, cells = self.factor.given(own)
+        return _completed(len(given_cells), np.flatnonzero(known)[given_cell], cells, self.sizes)
 
 
 @dataclass(frozen=True)
@@ -99,11 +99,11 @@ class Modelled:
     def responses(self) -> frozenset[str]:
         return frozenset(self.cells.columns)
 
-    def given(self, strata: Table) -> tuple[Ints, Table]:
-        _check(len(strata) * len(self.cells))
-        probabilities = self.probabilities(strata)
-        stratum, cell = np.nonzero(probabilities)
-        return stratum, self.cells.take(cell).weighted(probabilities[stratum, cell])
+    def given(self, given_cells: Table) -> tuple[Ints, Table]:
+        _check(len(given_cells) * len(self.cells))
+        probabilities = self.probabilities(given_cells)
+        given_cell, cell = np.nonzero(probabilities)
+        return given_cell, self.cells.take(cell).with_frequencies(probabilities[given_cell, cell])
 
 
 def margin(start: Table, factors: Sequence[Factor], names: Collection[str]) -> Table:
@@ -119,7 +119,7 @@ def margin(start: Table, factors: Sequence[Factor], names: Collection[str]) -> T
         return table.mapped(lambda rows: margin(rows, factors, names), needed, names).margin(names)
     for factor, kept in reversed(plan):
         row, cells = join(table, factor)
-        table = _extended(table, row, cells, table.weights[row] * cells.weights)
+        table = _extended(table, row, cells, table.frequencies[row] * cells.frequencies)
         table = table.select(kept) if len(kept) == len(table.columns) else table.margin(kept)
     return table
 
@@ -129,15 +129,17 @@ def probabilities(factors: Sequence[Factor], rows: Table) -> Floats:
     product = np.ones(len(rows))
     for factor in factors:
         if isinstance(factor, Tabulated):
-            totals = factor.table.margin(factor.parents).weights_at(rows)
-            product *= factor.table.weights_at(rows) / np.where(totals > 0, totals, np.nan)
+            totals = factor.table.margin(factor.parents).frequencies_at(rows)
+            product *= factor.table.frequencies_at(rows) / np.where(totals > 0, totals, np.nan)
         elif isinstance(factor, Modelled):
             chances = factor.probabilities(rows.select(factor.parents))
             product *= chances[np.arange(len(rows)), factor.cells.find(rows)]
         else:
-            strata = rows.margin(factor.parents)
-            stratum, cells = factor.given(strata)
-            product *= _extended(strata, stratum, cells, cells.weights).weights_at(rows)
+            given_cells = rows.margin(factor.parents)
+            given_cell, cells = factor.given(given_cells)
+            product *= _extended(given_cells, given_cell, cells, cells.frequencies).frequencies_at(
+                rows
+            )
     return product
 
 
@@ -145,15 +147,15 @@ def sample(start: Table, factors: Sequence[Factor], rng: np.random.Generator) ->
     """Draw responses for the people of `start`. People who end up alike share a row."""
     table = start
     for factor in factors:
-        strata, place = table.grouped(factor.parents)
-        stratum, cells = factor.given(strata)
-        first = np.searchsorted(stratum, np.arange(len(strata) + 1))
+        given_cells, place = table.grouped(factor.parents)
+        given_cell, cells = factor.given(given_cells)
+        first = np.searchsorted(given_cell, np.arange(len(given_cells) + 1))
         widths = np.diff(first)
         _check(len(table) * int(widths.max()))
         # Aligned on the right, because the last column takes up any rounding.
-        padded = np.zeros((len(strata), widths.max()))
-        padded[stratum, np.arange(len(stratum)) - first[stratum + 1]] = cells.weights
-        counts = rng.multinomial(table.weights.astype(np.int64), padded[place])
+        padded = np.zeros((len(given_cells), widths.max()))
+        padded[given_cell, np.arange(len(given_cell)) - first[given_cell + 1]] = cells.frequencies
+        counts = rng.multinomial(table.frequencies.astype(np.int64), padded[place])
         row, column = np.nonzero(counts)
         chosen = cells.take(first[place[row] + 1] + column - widths.max())
         table = _extended(table, row, chosen, counts[row, column].astype(np.float64))
@@ -161,25 +163,25 @@ def sample(start: Table, factors: Sequence[Factor], rng: np.random.Generator) ->
 
 
 def _completed(
-    strata: int, stratum: Ints, cells: Table, sizes: Mapping[str, int]
+    given_cells: int, given_cell: Ints, cells: Table, sizes: Mapping[str, int]
 ) -> tuple[Ints, Table]:
     """The cells in order of stratum, with NaN throughout each stratum that has none."""
-    unseen = np.setdiff1d(np.arange(strata), stratum)
+    unseen = np.setdiff1d(np.arange(given_cells), given_cell)
     if len(unseen):
         anything = Table.full(list(cells.columns), sizes)
         _check(len(unseen) * len(anything))
         unknown = anything.take(np.tile(np.arange(len(anything)), len(unseen)))
-        cells = stacked([cells, unknown.weighted(unknown.weights * np.nan)])
-        stratum = np.concatenate([stratum, unseen.repeat(len(anything))])
-    order = np.argsort(stratum, kind="stable")
-    return stratum[order], cells.take(order)
+        cells = stacked([cells, unknown.with_frequencies(unknown.frequencies * np.nan)])
+        given_cell = np.concatenate([given_cell, unseen.repeat(len(anything))])
+    order = np.argsort(given_cell, kind="stable")
+    return given_cell[order], cells.take(order)
 
 
 def join(table: Table, factor: Factor) -> tuple[Ints, Table]:
     """Pair each row with each response that is possible in its stratum."""
-    strata, place = table.grouped(factor.parents)
-    stratum, cells = factor.given(strata)
-    first = np.searchsorted(stratum, np.arange(len(strata) + 1))
+    given_cells, place = table.grouped(factor.parents)
+    given_cell, cells = factor.given(given_cells)
+    first = np.searchsorted(given_cell, np.arange(len(given_cells) + 1))
     widths = np.diff(first)[place]
     _check(int(widths.sum()))
     row = np.arange(len(table)).repeat(widths)

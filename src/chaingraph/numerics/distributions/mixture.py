@@ -84,7 +84,7 @@ class Mixture:
     @classmethod
     def of(cls, evidence: Table) -> "Mixture":
         rows = len(evidence)
-        table = evidence.with_columns({ROW: np.arange(rows)}).weighted(np.zeros(rows))
+        table = evidence.with_columns({ROW: np.arange(rows)}).with_frequencies(np.zeros(rows))
         return cls(
             table, (), np.empty((rows, 0)), np.zeros(rows, dtype=np.intp), np.empty((1, 0, 0))
         )
@@ -96,7 +96,7 @@ class Mixture:
 
     def shares(self) -> Floats:
         """Each component's probability within its row of the evidence."""
-        row, log_weights = self.table.columns[ROW], self.table.weights
+        row, log_weights = self.table.columns[ROW], self.table.frequencies
         with np.errstate(invalid="ignore"):
             return np.asarray(np.exp(log_weights - _log_sums(row, log_weights)[row]))
 
@@ -110,13 +110,13 @@ class Mixture:
         agree = np.ones(len(row), dtype=bool)
         for name in factor.responses & self.table.columns.keys():
             agree &= self.table.columns[name][row] == cells.columns[name]
-        return self._branched(row[agree], cells.take(agree), np.log(cells.weights[agree]))
+        return self._branched(row[agree], cells.take(agree), np.log(cells.frequencies[agree]))
 
     def with_every(self, cells: Table) -> "Mixture":
         """A copy of each component for each of the cells, to be weighed later."""
         row = self._repeated(len(cells))
         copies = cells.take(np.tile(np.arange(len(cells)), len(self.table)))
-        return self._branched(row, copies, copies.weights * 0)
+        return self._branched(row, copies, copies.frequencies * 0)
 
     def with_normal(self, factor: Normal) -> "Mixture":
         """Bring in normal responses whose means are linear in whichever parents are uncertain."""
@@ -135,7 +135,7 @@ class Mixture:
         # Slopes depend only on the discrete parents, so components that share those share a class.
         keys = {n: c for n, c in rows.columns.items() if uncertain and c.dtype.kind != "f"}
         keys = {str(index): key for index, key in enumerate([self.which, own, *keys.values()])}
-        classes, which = Table(keys, rows.weights * 0).grouped(keys)
+        classes, which = Table(keys, rows.frequencies * 0).grouped(keys)
         example = examples(which, len(classes))
         before, at = self.covariances[self.which[example]], rows.take(example)
         slopes = np.zeros((len(classes), len(factor.names), len(self.names)))
@@ -195,7 +195,9 @@ class Mixture:
         keys = {f"{index:09}": column for index, column in enumerate(columns)}
         place = Table(keys, np.ones(len(table))).grouped(keys)[1]
         merged = smaller.take(np.unique(place, return_index=True)[1])
-        return replace(merged, table=merged.table.weighted(_log_sums(place, table.weights)))
+        return replace(
+            merged, table=merged.table.with_frequencies(_log_sums(place, table.frequencies))
+        )
 
     def moments(self, names: Sequence[str], rows: int) -> tuple[Floats, Floats]:
         """The means and covariances of continuous variables, for each row of the evidence."""
@@ -224,7 +226,7 @@ class Mixture:
     def _branched(self, row: Ints, cells: Table, log_weights: Floats) -> "Mixture":
         copies = self.take(row)
         table = copies.table.with_columns(cells.columns)
-        return replace(copies, table=table.weighted(table.weights + log_weights))
+        return replace(copies, table=table.with_frequencies(table.frequencies + log_weights))
 
     def _on(self, kept: list[int], table: Table) -> "Mixture":
         names = tuple(self.names[index] for index in kept)
@@ -237,7 +239,7 @@ class Mixture:
         self, seen: list[int], whiten: Floats, noise: Floats, log_weights: Floats
     ) -> "Mixture":
         kept = [index for index in range(len(self.names)) if index not in seen]
-        rest = self._on(kept, self.table.weighted(self.table.weights + log_weights))
+        rest = self._on(kept, self.table.with_frequencies(self.table.frequencies + log_weights))
         gain = self.covariances[:, kept][:, :, seen] @ whiten.transpose(0, 2, 1)
         covariances = rest.covariances - gain @ gain.transpose(0, 2, 1)
         return replace(

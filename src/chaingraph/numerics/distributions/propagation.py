@@ -152,10 +152,10 @@ def draw(
         elif isinstance(factor, Sampler):
             people = factor.sample(people, rng)
         else:
-            strata, place = people.grouped(factor.parents)
-            stratum, cells = factor.given(strata)
-            _check_known(factor, cells.weights)
-            people = people.with_columns(cells.take(_chosen(stratum, cells, place, rng)).columns)
+            given_cells, place = people.grouped(factor.parents)
+            given_cell, cells = factor.given(given_cells)
+            _check_known(factor, cells.frequencies)
+            people = people.with_columns(cells.take(_chosen(given_cell, cells, place, rng)).columns)
     return people
 
 
@@ -194,10 +194,10 @@ def _where_defined(
             mixture = mixture.take(defined)
 
 
-def _chosen(stratum: Ints, cells: Table, place: Ints, rng: np.random.Generator) -> Ints:
+def _chosen(given_cell: Ints, cells: Table, place: Ints, rng: np.random.Generator) -> Ints:
     """A cell for each person. The probabilities of stratum k accumulate from k to k + 1."""
-    chosen = np.searchsorted(np.cumsum(cells.weights), place + rng.random(len(place)))
-    first, end = (np.searchsorted(stratum, place, side) for side in ("left", "right"))
+    chosen = np.searchsorted(np.cumsum(cells.frequencies), place + rng.random(len(place)))
+    first, end = (np.searchsorted(given_cell, place, side) for side in ("left", "right"))
     return np.asarray(np.clip(chosen, first, end - 1))
 
 

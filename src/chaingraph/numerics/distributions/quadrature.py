@@ -22,9 +22,9 @@ def normal_rule(dimension: int, refinements: int = 0) -> tuple[Floats, Floats]:
 
         uniform = qmc.Sobol(dimension, rng=0).random_base2(_SOBOL_POWER + 3 * refinements)
         return ndtri(uniform + 2.0**-31), np.full(len(uniform), -np.log(len(uniform)))
-    count, reach = _GRIDS[dimension]
+    count, half_width = _GRIDS[dimension]
     count = round(count * 8 ** (refinements / dimension))
-    axes = np.meshgrid(*[np.linspace(-reach, reach, count)] * dimension)
+    axes = np.meshgrid(*[np.linspace(-half_width, half_width, count)] * dimension)
     nodes = np.column_stack([axis.ravel() for axis in axes])
     log_density = -(nodes**2).sum(axis=1) / 2
     return nodes, log_density - np.logaddexp.reduce(log_density)

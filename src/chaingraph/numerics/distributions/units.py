@@ -34,9 +34,13 @@ class Units:
 
     def __init__(self, rows: Table, scopes: Sequence[Scope], factors: Factors) -> None:
         self.rows, self.scopes = rows, scopes
-        holes = {n: np.isnan(c) for n, c in rows.columns.items() if c.dtype.kind == "f"}
+        missing = {n: np.isnan(c) for n, c in rows.columns.items() if c.dtype.kind == "f"}
         self._hidden = [
-            {n: hole for n in sorted(s.names & holes.keys()) if (hole := holes[n] & s.active).any()}
+            {
+                n: is_absent
+                for n in sorted(s.names & missing.keys())
+                if (is_absent := missing[n] & s.active).any()
+            }
             for s in scopes
         ]
         self._none = np.zeros(len(rows), dtype=bool)
@@ -44,7 +48,7 @@ class Units:
         self.scales = _scales(rows, self.names, factors)
         self._link()
         self.of_scope = [
-            np.max([np.where(hole, self.unit[n], -1) for n, hole in own.items()], axis=0)
+            np.max([np.where(is_absent, self.unit[n], -1) for n, is_absent in own.items()], axis=0)
             if own
             else np.full(len(rows), -1)
             for own in self._hidden
@@ -65,8 +69,8 @@ class Units:
         cells = np.full((len(self.rows), len(self.names)), -1)
         column = {name: index for index, name in enumerate(self.names)}
         for own in self._hidden:
-            for name, hole in own.items():
-                cells[hole, column[name]] = 0
+            for name, is_absent in own.items():
+                cells[is_absent, column[name]] = 0
         row, _ = places = np.nonzero(cells == 0)
         cells[places] = np.arange(len(row))
         ends = [np.empty((2, 0), dtype=np.intp)]
@@ -131,7 +135,7 @@ def _scales(rows: Table, names: Sequence[str], factors: Factors) -> dict[str, tu
                 for n in factor.parents
             }
             with suppress(UndefinedError):
-                means, which, covariances = factor.law(Table(typical, some.weights))
+                means, which, covariances = factor.law(Table(typical, some.frequencies))
                 for row in np.flatnonzero(~np.isnan(means).any(axis=1))[:1]:
                     centres = factor.scale.back(means[row]) if factor.scale else means[row]
                     found = zip(

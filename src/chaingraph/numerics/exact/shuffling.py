@@ -18,11 +18,11 @@ def shuffled(start: Table, margins: Sequence[Table], rng: np.random.Generator) -
     """
     table = start
     for margin in margins:
-        strata, right = margin.grouped(table.columns.keys() & margin.columns.keys())
-        left = strata.find(table)
-        by_person = table.total <= _PEOPLE_WORTH_A_CALL * len(strata)
+        given_cells, right = margin.grouped(table.columns.keys() & margin.columns.keys())
+        left = given_cells.find(table)
+        by_person = table.total <= _PEOPLE_WORTH_A_CALL * len(given_cells)
         match = _match_people if by_person else _match_cells
-        rows, cells, counts = match(left, table.weights, right, margin.weights, rng)
+        rows, cells, counts = match(left, table.frequencies, right, margin.frequencies, rng)
         table = Table({**table.take(rows).columns, **margin.take(cells).columns}, counts)
     return table
 
@@ -42,8 +42,8 @@ def _match_cells(
     left: Ints, left_counts: Floats, right: Ints, right_counts: Floats, rng: np.random.Generator
 ) -> tuple[Ints, Ints, Floats]:
     found = []
-    for stratum in range(right.max() + 1):
-        rows, cells = np.flatnonzero(left == stratum), np.flatnonzero(right == stratum)
+    for given_cell in range(right.max() + 1):
+        rows, cells = np.flatnonzero(left == given_cell), np.flatnonzero(right == given_cell)
         unmatched = left_counts[rows].astype(np.int64)
         for cell in cells:
             drawn = rng.multivariate_hypergeometric(unmatched, int(right_counts[cell]))

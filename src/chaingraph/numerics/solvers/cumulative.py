@@ -61,30 +61,32 @@ LINKS = {
 class Binary(Startable):
     """P(event) = F(xβ)."""
 
-    design: Floats
+    model_matrix: Floats
     events: Column
     counts: Floats
     link: Link
 
     @property
     def start(self) -> Floats:
-        return np.zeros(self.design.shape[1])
+        return np.zeros(self.model_matrix.shape[1])
 
     def expected_information(self, values: Floats) -> Floats:
-        z = -np.abs(self.design @ values)
+        z = -np.abs(self.model_matrix @ values)
         log_p = self.link.log_cdf(z)
         weights = np.exp(2 * self.link.log_density(z) - log_p) / (1 - np.exp(log_p))
-        return gram(self.design, self.counts * weights)
+        return gram(self.model_matrix, self.counts * weights)
 
     def certain(self, values: Floats, least: float) -> tuple[Floats, float]:
-        return gram(self.design, np.where(self._suspect(values, least), 0.0, 1.0)), len(self.design)
+        return gram(self.model_matrix, np.where(self._suspect(values, least), 0.0, 1.0)), len(
+            self.model_matrix
+        )
 
     def suspects(self, values: Floats, least: float) -> Floats:
         suspect = self._suspect(values, least)
-        return np.asarray(self.design[suspect] * self._signs[suspect, None])
+        return np.asarray(self.model_matrix[suspect] * self._signs[suspect, None])
 
     def _suspect(self, values: Floats, least: float) -> Bools:
-        z = self._signs * (self.design @ values)
+        z = self._signs * (self.model_matrix @ values)
         return np.asarray(self.counts * np.exp(self.link.log_cdf(-z)) < least)
 
     def expand(self, values: Floats) -> Expansion:
@@ -93,20 +95,20 @@ class Binary(Startable):
         hazard += self.link.decay(z)
         return Expansion(
             loglik=float(self.counts @ log_p),
-            score=(weighted * self._signs) @ self.design,
-            information=gram(self.design, weighted * hazard),
+            score=(weighted * self._signs) @ self.model_matrix,
+            information=gram(self.model_matrix, weighted * hazard),
         )
 
     def slope(self, values: Floats) -> tuple[float, Floats]:
         _, log_p, hazard = self._terms(values)
-        return float(self.counts @ log_p), (self.counts * hazard * self._signs) @ self.design
+        return float(self.counts @ log_p), (self.counts * hazard * self._signs) @ self.model_matrix
 
     def scores(self, values: Floats) -> Floats:
         """Those of one person in each row."""
-        return np.asarray(self.design * (self._signs * self._terms(values)[2])[:, None])
+        return np.asarray(self.model_matrix * (self._signs * self._terms(values)[2])[:, None])
 
     def _terms(self, values: Floats) -> tuple[Floats, Floats, Floats]:
-        z = self._signs * (self.design @ values)
+        z = self._signs * (self.model_matrix @ values)
         log_p = self.link.log_cdf(z)
         return z, log_p, self.link.hazard(z, log_p)
 
@@ -119,7 +121,7 @@ class Binary(Startable):
 class Ordinal(Startable):
     """The parameters are the thresholds and then the slopes. The design has no intercept."""
 
-    design: Floats
+    model_matrix: Floats
     codes: Column
     counts: Floats
     link: Link
@@ -127,7 +129,9 @@ class Ordinal(Startable):
 
     @property
     def start(self) -> Floats:
-        return ordinal_start(sums(self.codes, self.counts, 0), self.design.shape[1], self.link)
+        return ordinal_start(
+            sums(self.codes, self.counts, 0), self.model_matrix.shape[1], self.link
+        )
 
     def certain(self, values: Floats, least: float) -> tuple[Floats, float]:
         rows, suspect = self._sides(values, least)
@@ -182,7 +186,9 @@ class Ordinal(Startable):
         check_cuts(self.cuts, len(self.codes))
         cuts = np.arange(self.cuts)
         above, below = (self.codes[:, None] == cuts + shift for shift in (0, 1))
-        return np.vstack([above.T, -self.design.T]).T, np.vstack([below.T, -self.design.T]).T
+        return np.vstack([above.T, -self.model_matrix.T]).T, np.vstack(
+            [below.T, -self.model_matrix.T]
+        ).T
 
     @cached_property
     def _has_upper(self) -> Column:

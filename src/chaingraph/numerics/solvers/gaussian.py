@@ -15,7 +15,7 @@ from chaingraph.numerics.basis import triangular
 from chaingraph.numerics.groups import by_class, examples, group_means, members, sums
 from chaingraph.numerics.solvers.limits import Estimate, null_space, vanishing
 from chaingraph.numerics.solvers.newton import Expansion, maximise
-from chaingraph.numerics.solvers.summed import Blockwise, Likelihood, Solution, Summed, piled
+from chaingraph.numerics.solvers.summed import Blockwise, Likelihood, Solution, Summed, stack_rows
 from chaingraph.numerics.tables.table import Table, added, stacked
 
 _SMALL = 1e-3  # variances are standardised
@@ -28,10 +28,10 @@ _MOST_ROOT_ENTRIES = 10_000_000
 class Cells:
     """The distribution in each row: its weight, its means, and its class of covariance."""
 
-    design: Floats
+    model_matrix: Floats
     pairs: Ints
-    stratum: Ints
-    weights: Floats
+    given_cell: Ints
+    frequencies: Floats
     means: Floats
     which: Ints
     covariances: Floats
@@ -39,20 +39,21 @@ class Cells:
     @cached_property
     def statistics(self) -> Floats:
         """The expectation of each parameter's statistic in each row."""
-        (a, b), (means, covariances) = self.pairs, self.padded
+        (a, b), (means, covariances) = self.pairs, self.bordered
         return np.asarray(
-            self.design * (means.T[a] * means.T[b] + covariances[:, a, b].T[:, self.which]).T
+            self.model_matrix * (means.T[a] * means.T[b] + covariances[:, a, b].T[:, self.which]).T
         )
 
     @cached_property
     def scores(self) -> Floats:
         """The gradient of the log probability of each row within its stratum."""
         return (
-            self.statistics - group_means(self.statistics, self.stratum, self.weights)[self.stratum]
+            self.statistics
+            - group_means(self.statistics, self.given_cell, self.frequencies)[self.given_cell]
         )
 
     @cached_property
-    def padded(self) -> tuple[Floats, Floats]:
+    def bordered(self) -> tuple[Floats, Floats]:
         """The means and covariances of u."""
         covariances = np.zeros(np.add(self.covariances.shape, (0, 1, 1)))
         covariances[:, 1:, 1:] = self.covariances
@@ -60,8 +61,8 @@ class Cells:
 
     def information(self) -> Floats:
         """The covariance of the statistics, between cells and then within each (Isserlis 1918)."""
-        total = gram(self.scores, self.weights)
-        means, covariances = self.padded
+        total = gram(self.scores, self.frequencies)
+        means, covariances = self.bordered
         varying = np.flatnonzero(self.pairs[1])
         a, b = self.pairs[:, varying]
         both = np.flatnonzero(a)  # of the varying, those with two continuous factors
@@ -70,16 +71,16 @@ class Cells:
             members(self.which) if len(covariances) > 1 else [slice(None)]
         )
         for index, rows in enumerate(groups):
-            design, weights = self.design.T[varying][:, rows], self.weights[rows]
+            model_matrix, weights = self.model_matrix.T[varying][:, rows], self.frequencies[rows]
             sigma, own = covariances[index], means.T[:, rows]
             aa, ab, bb = sigma[a][:, a], sigma[a][:, b], sigma[b][:, b]
-            left, right = design * own[a], design[both] * own[b[both]]
+            left, right = model_matrix * own[a], model_matrix[both] * own[b[both]]
             cross = ((right * weights) @ left.T) * ab[both]
             within += gram(left.T, weights) * bb
             within[both] += cross
             within[:, both] += cross.T
             among = np.ix_(both, both)
-            within[among] += gram(design[both].T, weights) * (aa * bb + ab * ab.T)[among]
+            within[among] += gram(model_matrix[both].T, weights) * (aa * bb + ab * ab.T)[among]
             within[among] += gram(right.T, weights) * aa[among]
         total[np.ix_(varying, varying)] += within
         return total
@@ -89,8 +90,8 @@ class Cells:
 
         The information has the fourth power of the spreads, and its root only the second.
         """
-        (a, b), (means, _), size = self.pairs, self.padded, self.means.shape[1]
-        if not size or self.design.size * size**2 > _MOST_ROOT_ENTRIES:
+        (a, b), (means, _), size = self.pairs, self.bordered, self.means.shape[1]
+        if not size or self.model_matrix.size * size**2 > _MOST_ROOT_ENTRIES:
             return None
         values, vectors = np.linalg.eigh(self.covariances)
         if values.min() > _SMALL:
@@ -99,10 +100,13 @@ class Cells:
         left, right = (roots[self.which][:, index].transpose(2, 0, 1) for index in (a, b))
         linear = left * means[:, b] + right * means[:, a]
         quadratic = (left[:, None] * right + right[:, None] * left) / np.sqrt(2)
-        parts = np.concatenate([linear, quadratic.reshape(-1, *self.design.shape)]) * self.design
+        parts = (
+            np.concatenate([linear, quadratic.reshape(-1, *self.model_matrix.shape)])
+            * self.model_matrix
+        )
         rows = np.concatenate([self.scores[None], parts]).reshape(-1, len(a))
         _, lengths, directions = np.linalg.svd(
-            triangular(rows, np.tile(self.weights, len(parts) + 1))
+            triangular(rows, np.tile(self.frequencies, len(parts) + 1))
         )
         kept = lengths > 1e-14 * lengths[0]
         return np.asarray(directions[kept].T / lengths[kept])
@@ -110,9 +114,9 @@ class Cells:
     def certain(self, live: Bools) -> tuple[Floats, float]:
         """An information on these rows whose null space no choice of moments affects."""
         plain = Cells(
-            self.design[live],
+            self.model_matrix[live],
             self.pairs,
-            self.stratum[live],
+            self.given_cell[live],
             np.ones(live.sum()),
             np.zeros_like(self.means[live]),
             np.zeros(live.sum(), dtype=np.intp),
@@ -121,11 +125,11 @@ class Cells:
         return plain.information(), live.sum()
 
     def regressed(self, separated: Floats) -> "Regressed":
-        (a, b), (_, covariances) = self.pairs, self.padded
+        (a, b), (_, covariances) = self.pairs, self.bordered
         entropy = np.linalg.slogdet(self.covariances).logabsdet[self.which] / 2
-        between = (self.weights * (np.log(self.weights) - entropy)) @ self.scores
-        within = self.weights @ (self.design * covariances[:, a, b][self.which])
-        certain = self.certain(np.ones(len(self.weights), dtype=bool))
+        between = (self.frequencies * (np.log(self.frequencies) - entropy)) @ self.scores
+        within = self.frequencies @ (self.model_matrix * covariances[:, a, b][self.which])
+        certain = self.certain(np.ones(len(self.frequencies), dtype=bool))
         return Regressed(
             between - within, self.information(), certain, separated, self.inverse_root()
         )
@@ -146,7 +150,7 @@ class Regressed:
             self.products + other.products,
             self.information + other.information,
             added(self.certain, other.certain),
-            piled(self.separated, other.separated),
+            stack_rows(self.separated, other.separated),
         )
 
     @property
@@ -162,9 +166,9 @@ class Regressed:
 class Canonical(Likelihood):
     """Rows in order of stratum, with their counts and the observed sums of the statistics."""
 
-    design: Floats
+    model_matrix: Floats
     pairs: Ints
-    stratum: Ints
+    given_cell: Ints
     classes: Table  # the cells that have a covariance of their own
     which: Ints
     counts: Floats
@@ -177,11 +181,11 @@ class Canonical(Likelihood):
     def suspects(self, values: Floats, least: float) -> Floats:
         cells = self.cells(values)
         suspect = self.suspect(cells, least)
-        centres = group_means(cells.statistics, self.stratum, self.counts)
-        return np.asarray(centres[self.stratum[suspect]] - cells.statistics[suspect])
+        centres = group_means(cells.statistics, self.given_cell, self.counts)
+        return np.asarray(centres[self.given_cell[suspect]] - cells.statistics[suspect])
 
     def suspect(self, cells: Cells, least: float) -> Bools:
-        return np.asarray((self.counts == 0) & (cells.weights < least))
+        return np.asarray((self.counts == 0) & (cells.frequencies < least))
 
     def cells(self, values: Floats) -> Cells:
         fitted = self._fitted(values)
@@ -190,7 +194,7 @@ class Canonical(Likelihood):
 
     def narrowest(self, values: Floats) -> Table:
         """The classes, each weighted by the least eigenvalue of its covariance."""
-        return self.classes.weighted(
+        return self.classes.with_frequencies(
             np.asarray(np.linalg.eigvalsh(self.cells(values).covariances)[:, 0], np.float64)
         )
 
@@ -198,7 +202,7 @@ class Canonical(Likelihood):
         if (fitted := self._fitted(values)) is None:
             return None
         cells, normaliser = fitted
-        score = self.observed - cells.weights @ cells.statistics
+        score = self.observed - cells.frequencies @ cells.statistics
         root, noise = cells.inverse_root(), 1e-15 * float(np.abs(values) @ np.abs(self.observed))
         step = None if root is None else root @ (score @ root)
         return Expansion(
@@ -206,15 +210,15 @@ class Canonical(Likelihood):
         )
 
     def _fitted(self, values: Floats) -> tuple[Cells, float] | None:
-        log_mass, means, covariances = integrate(values, self.design, self.pairs, self.which)
+        log_mass, means, covariances = integrate(values, self.model_matrix, self.pairs, self.which)
         if not np.isfinite(log_mass).all():
             return None
-        first = np.searchsorted(self.stratum, np.arange(self.stratum[-1] + 1))
+        first = np.searchsorted(self.given_cell, np.arange(self.given_cell[-1] + 1))
         log_total = np.logaddexp.reduceat(log_mass, first)
-        totals = sums(self.stratum, self.counts, 0)
-        weights = totals[self.stratum] * np.exp(log_mass - log_total[self.stratum])
+        totals = sums(self.given_cell, self.counts, 0)
+        weights = totals[self.given_cell] * np.exp(log_mass - log_total[self.given_cell])
         cells = Cells(
-            self.design, self.pairs, self.stratum, weights, means, self.which, covariances
+            self.model_matrix, self.pairs, self.given_cell, weights, means, self.which, covariances
         )
         return cells, float(totals @ log_total)
 
@@ -232,15 +236,15 @@ def solve(parts: Blockwise[Canonical], start: Floats) -> tuple[Solution, Table, 
         narrowest = parts.fold(
             partial(Canonical.narrowest, values=maximum.values), lambda *both: stacked(both)
         )
-        if maximum.converged or narrowest.weights.min() < _LOST:
+        if maximum.converged or narrowest.frequencies.min() < _LOST:
             break
     assert maximum
-    unbounded = narrowest.weights.min() < (_COLLAPSED**2 if maximum.converged else _COLLAPSED)
+    unbounded = narrowest.frequencies.min() < (_COLLAPSED**2 if maximum.converged else _COLLAPSED)
     null, rows, separated = summed.separation(maximum)
     weights = None
     if parts.kept and len(parts.kept) == 1:
         cells = parts.kept[0].cells(maximum.values)
-        weights = cells.weights.copy()
+        weights = cells.frequencies.copy()
         if separated is not None:
             weights[np.flatnonzero(parts.kept[0].suspect(cells, vanishing(maximum)))[separated]] = 0
     estimate = Estimate.of(maximum.values, maximum.at.information, null, rows)
@@ -249,7 +253,7 @@ def solve(parts: Blockwise[Canonical], start: Floats) -> tuple[Solution, Table, 
 
 
 def integrate(
-    values: Floats, design: Floats, pairs: Ints, which: Ints
+    values: Floats, model_matrix: Floats, pairs: Ints, which: Ints
 ) -> tuple[Floats, Floats, Floats]:
     """Each row's log mass and means, and each class's covariance, from canonical parameters.
 
@@ -259,10 +263,10 @@ def integrate(
     flat = np.flatnonzero(a == 0)
     slopes = np.zeros((size, len(values)))
     slopes[b[flat], flat] = values[flat]
-    linear = (slopes @ design.T).T
+    linear = (slopes @ model_matrix.T).T
     example = examples(which, which.max() + 1)
     half = np.zeros((len(example), size, size))
-    np.add.at(half, (np.arange(len(example))[:, None], a, b), design[example] * values)
+    np.add.at(half, (np.arange(len(example))[:, None], a, b), model_matrix[example] * values)
     roots, vectors = np.linalg.eigh(-(half + half.transpose(0, 2, 1))[:, 1:, 1:])
     proper = roots[:, 0] > 0
     roots[~proper] = 1

@@ -16,13 +16,15 @@ from chaingraph.numerics.solvers.summed import Solution
 ON_BOUNDARY = 1e-9  # a fitted probability this near to 0 or 1 is 0 or 1
 
 
-def least_squares(design: Floats, response: Floats, counts: Floats) -> tuple[Floats, Floats]:
+def least_squares(model_matrix: Floats, response: Floats, counts: Floats) -> tuple[Floats, Floats]:
     """The coefficients and the residuals, of one response or of a column for each."""
-    weighted = design.T * (counts / counts.sum())
-    values, residuals = np.zeros((design.shape[1], *response.shape[1:])), response
-    for _ in range(3 if design.shape[1] else 0):  # the design is orthonormal only up to rounding
+    weighted = model_matrix.T * (counts / counts.sum())
+    values, residuals = np.zeros((model_matrix.shape[1], *response.shape[1:])), response
+    for _ in range(
+        3 if model_matrix.shape[1] else 0
+    ):  # the design is orthonormal only up to rounding
         values = values + weighted @ residuals
-        residuals = response - design @ values
+        residuals = response - model_matrix @ values
     return values, residuals
 
 
@@ -42,7 +44,7 @@ def snapped(probabilities: Floats) -> Floats:
 class LinearInProbability:
     """P(event) = xβ, where the first `rank` columns of the design are not zero."""
 
-    design: Floats
+    model_matrix: Floats
     events: Column
     counts: Floats
     rank: int
@@ -52,8 +54,8 @@ class LinearInProbability:
 
         The log likelihood is NaN if some fitted value is not a probability.
         """
-        values, _ = least_squares(self.design, self.events.astype(np.float64), self.counts)
-        p = snapped(self.design @ values)
+        values, _ = least_squares(self.model_matrix, self.events.astype(np.float64), self.counts)
+        p = snapped(self.model_matrix @ values)
         covariance = self._sandwich(p)
         if np.linalg.eigvalsh(covariance)[0] < -1e-12:
             covariance = np.full_like(covariance, np.nan)
@@ -68,55 +70,57 @@ class LinearInProbability:
         """
         values, converged = start, True
         for barrier in 10.0 ** np.arange(-1, -11, -3):
-            maximum = self._climb(
+            maximum = self._maximise(
                 values, np.eye(len(values)), np.ones_like(self.counts, bool), barrier
             )
             values, converged = values + maximum.values, maximum.converged
         values = self._polished(values)
-        p = snapped(self.design @ values)
+        p = snapped(self.model_matrix @ values)
         if 0 < p.min() <= p.max() < 1:
             null = np.eye(len(values))[:, self.rank :]
-            estimate = Estimate.of(values, gram(self.design, self.counts / (p * (1 - p))), null)
+            estimate = Estimate.of(
+                values, gram(self.model_matrix, self.counts / (p * (1 - p))), null
+            )
         else:
             estimate = with_covariance(values, self._sandwich(p), self.rank)
         return Solution(estimate, self._loglik(p), converged)
 
-    def padded(self, start: Floats | None) -> Estimate:
+    def pseudo_estimate(self, start: Floats | None) -> Estimate:
         """The estimate with each row's leverage added to it, as people with either outcome.
 
         For two groups that is the adjustment of Agresti and Caffo (2000). It is by maximum
         likelihood from `start`, or else by least squares.
         """
-        leverages = self.counts * (self.design**2).sum(axis=1) / self.counts.sum()
-        people, identity = self.counts + 2 * leverages, np.eye(self.design.shape[1])
+        leverages = self.counts * (self.model_matrix**2).sum(axis=1) / self.counts.sum()
+        people, identity = self.counts + 2 * leverages, np.eye(self.model_matrix.shape[1])
         if start is not None:
             everyone = np.ones_like(self.counts, bool)
-            values = start + self._climb(start, identity, everyone, leverages).values
-            p = self.design @ values
-            information = gram(self.design, people / (p * (1 - p)))
+            values = start + self._maximise(start, identity, everyone, leverages).values
+            p = self.model_matrix @ values
+            information = gram(self.model_matrix, people / (p * (1 - p)))
             return Estimate.of(values, information, identity[:, self.rank :])
-        inverse = np.linalg.pinv(gram(self.design, people), hermitian=True)
-        values = inverse @ (self.counts * self.events + leverages).dot(self.design)
-        p = np.clip(self.design @ values, 0, 1)
-        covariance = inverse @ gram(self.design, people * p * (1 - p)) @ inverse
+        inverse = np.linalg.pinv(gram(self.model_matrix, people), hermitian=True)
+        values = inverse @ (self.counts * self.events + leverages).dot(self.model_matrix)
+        p = np.clip(self.model_matrix @ values, 0, 1)
+        covariance = inverse @ gram(self.model_matrix, people * p * (1 - p)) @ inverse
         return with_covariance(values, covariance, self.rank)
 
     def _polished(self, values: Floats) -> Floats:
         """Put the rows that the barrier holds near the boundary on it, and climb along it."""
-        p = self.design @ values
+        p = self.model_matrix @ values
         held = np.where(self.events, 1 - p, p) < 1e-6
-        rows = self.design[held]
+        rows = self.model_matrix[held]
         onto = values + np.linalg.lstsq(rows, self.events[held] - p[held], rcond=1e-9)[0]
         if self._expand(onto, ~held, 0.0) is None:
             return values
         along = null_space(rows.T @ rows, len(rows))
-        polished = onto + along @ self._climb(onto, along, ~held, 0.0).values
-        after = snapped(self.design @ polished)
+        polished = onto + along @ self._maximise(onto, along, ~held, 0.0).values
+        after = snapped(self.model_matrix @ polished)
         floor = self._loglik(p) - tolerance(self._loglik(p))
         better = 0 <= after.min() <= after.max() <= 1 and self._loglik(after) >= floor
         return polished if better else values
 
-    def _climb(
+    def _maximise(
         self, origin: Floats, along: Floats, rows: Bools, barrier: Floats | float
     ) -> Maximum:
         def expand(shift: Floats) -> Expansion | None:
@@ -127,20 +131,22 @@ class LinearInProbability:
 
     def _expand(self, values: Floats, rows: Bools, barrier: Floats | float) -> Expansion | None:
         """The barrier adds a fraction of a person with each outcome to each row."""
-        design = self.design[rows]
-        p = design @ values
+        model_matrix = self.model_matrix[rows]
+        p = model_matrix @ values
         if (p <= 0).any() or (p >= 1).any():
             return None
         events = (self.counts * self.events)[rows] + barrier
         others = (self.counts * (1 - self.events))[rows] + barrier
         return Expansion(
             loglik=float(events @ np.log(p) + others @ np.log1p(-p)),
-            score=design.T @ (events / p - others / (1 - p)),
-            information=gram(design, events / p**2 + others / (1 - p) ** 2),
+            score=model_matrix.T @ (events / p - others / (1 - p)),
+            information=gram(model_matrix, events / p**2 + others / (1 - p) ** 2),
         )
 
     def _sandwich(self, p: Floats) -> Floats:
-        return np.asarray(gram(self.design, self.counts * p * (1 - p)) / self.counts.sum() ** 2)
+        return np.asarray(
+            gram(self.model_matrix, self.counts * p * (1 - p)) / self.counts.sum() ** 2
+        )
 
     def _loglik(self, p: Floats) -> float:
         return float(xlogy(self.counts, np.where(self.events, p, 1 - p)).sum())

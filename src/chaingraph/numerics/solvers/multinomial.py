@@ -32,7 +32,7 @@ class Logits(Startable):
         """The scatter of the design within strata, under these weights."""
 
     @abstractmethod
-    def gaps(self, stratum: Ints, first: Ints, second: Ints) -> Floats:
+    def gaps(self, given_cell: Ints, first: Ints, second: Ints) -> Floats:
         """The design of one cell less that of another, in each of these strata."""
 
     def solve(self) -> tuple[Solution, Floats]:
@@ -41,9 +41,9 @@ class Logits(Startable):
         null, rows, separated = self.alone.separation(maximum)
         limit: Any = self
         if separated is not None and separated.any():
-            stratum, cell = np.nonzero(self._suspect(maximum.values, vanishing(maximum)))
+            given_cell, cell = np.nonzero(self._suspect(maximum.values, vanishing(maximum)))
             facial = self.allowed.copy()
-            facial[stratum[separated], cell[separated]] = False
+            facial[given_cell[separated], cell[separated]] = False
             limit = replace(limit, allowed=facial)
             maximum = maximise(limit.expand, maximum.values)
         estimate = Estimate.of(maximum.values, maximum.at.information, null, rows)
@@ -64,8 +64,8 @@ class Logits(Startable):
         return self.information(certain), certain.sum()
 
     def suspects(self, values: Floats, least: float) -> Floats:
-        stratum, cell = np.nonzero(self._suspect(values, least))
-        return self.gaps(stratum, self.counts.argmax(axis=1)[stratum], cell)
+        given_cell, cell = np.nonzero(self._suspect(values, least))
+        return self.gaps(given_cell, self.counts.argmax(axis=1)[given_cell], cell)
 
     def fitted(self, values: Floats) -> Floats:
         return self._normalised(values)[1]
@@ -98,7 +98,7 @@ class Logits(Startable):
 class Multinomial(Logits):
     """The log odds are Σ β_j strata[s, j] cells[c, j]."""
 
-    strata: Floats
+    given_cells: Floats
     cells: Floats
     counts: Floats
     allowed: Bools
@@ -108,22 +108,22 @@ class Multinomial(Logits):
         return np.zeros(self.cells.shape[1])
 
     def log_odds(self, values: Floats) -> Floats:
-        return np.asarray(((self.cells * values) @ self.strata.T).T)
+        return np.asarray(((self.cells * values) @ self.given_cells.T).T)
 
     def sums(self, weights: Floats) -> Floats:
-        return np.asarray(((weights.T @ self.strata) * self.cells).sum(axis=0))
+        return np.asarray(((weights.T @ self.given_cells) * self.cells).sum(axis=0))
 
-    def gaps(self, stratum: Ints, first: Ints, second: Ints) -> Floats:
-        return np.asarray(self.strata[stratum] * (self.cells[first] - self.cells[second]))
+    def gaps(self, given_cell: Ints, first: Ints, second: Ints) -> Floats:
+        return np.asarray(self.given_cells[given_cell] * (self.cells[first] - self.cells[second]))
 
     def scores(self, values: Floats) -> Floats:
         """Those of one person in each stratum, where a stratum's people share one cell."""
         gaps = (self.counts - self.fitted(values)) / self._totals
-        return np.asarray(gaps @ self.cells * self.strata)
+        return np.asarray(gaps @ self.cells * self.given_cells)
 
     def information(self, weights: Floats) -> Floats:
         total = np.zeros((self.cells.shape[1], self.cells.shape[1]))
-        few, many, by_few = self.strata, self.cells, weights
+        few, many, by_few = self.given_cells, self.cells, weights
         if len(few) > len(many):
             few, many, by_few = many, few, weights.T
         for row, weight in zip(few, by_few, strict=True):
@@ -133,17 +133,19 @@ class Multinomial(Logits):
             else:
                 total[used[:, None], used] += gram(many[:, used] * row[used], weight)
         sizes = weights.sum(axis=1)
-        return total - gram((self.cells.T @ weights.T).T * self.strata, ratio(np.ones(1), sizes))
+        return total - gram(
+            (self.cells.T @ weights.T).T * self.given_cells, ratio(np.ones(1), sizes)
+        )
 
 
-def probabilities(estimate: Estimate, strata: Floats, cells: Floats, allowed: Bools) -> Floats:
+def probabilities(estimate: Estimate, given_cells: Floats, cells: Floats, allowed: Bools) -> Floats:
     """Cell probabilities in any strata, with NaN in one for which the data leave them open."""
-    odds = np.where(allowed, (strata * estimate.values) @ cells.T, -np.inf)
+    odds = np.where(allowed, (given_cells * estimate.values) @ cells.T, -np.inf)
     if estimate.null.size:
         best = odds.argmax(axis=1)
-        pending = np.arange(len(strata))
+        pending = np.arange(len(given_cells))
         for _ in cells:
-            behind = [estimate.at(strata[pending] * (cells[best[pending]] - c)) for c in cells]
+            behind = [estimate.at(given_cells[pending] * (cells[best[pending]] - c)) for c in cells]
             odds[pending] = np.where(allowed[pending], -np.column_stack(behind), -np.inf)
             # The likeliest cell at the last iterate need not be so in the limit.
             overtaken = np.isposinf(odds[pending])

@@ -63,8 +63,8 @@ def maximise(
         if done and not confirm and np.abs(step).max(initial=0) < 1e-7:
             return Maximum(values + step, here, converged=True)
         # A long first stride can land where the curvature has underflowed.
-        reach = 5 + np.abs(values).max(initial=0)
-        length = reach / max(reach, np.abs(step).max(initial=0))
+        longest_step = 5 + np.abs(values).max(initial=0)
+        length = longest_step / max(longest_step, np.abs(step).max(initial=0))
         while True:
             there = expand(values + length * step)
             least = here.loglik + 1e-4 * length * gain - slack

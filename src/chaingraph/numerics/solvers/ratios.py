@@ -14,9 +14,11 @@ Regressions = Sequence[tuple[float, float]]  # people and predictors, of each re
 def gain(smaller: Sequence[Measure], larger: Sequence[Measure], n: int) -> tuple[int, float]:
     """The degrees of freedom and the roughness of a test, from the parts that differ."""
     df = sum(part.rank for part in larger) - sum(part.rank for part in smaller)
-    roughness = sum(part.roughness for part in larger) - sum(part.roughness for part in smaller)
+    williams_term = sum(part.williams_term for part in larger) - sum(
+        part.williams_term for part in smaller
+    )
     # With p parameters for n people, a logistic model inflates the statistic by about p/n.
-    return df, abs(roughness) + 4 * df * sum(part.crowding for part in larger) / n
+    return df, abs(williams_term) + 4 * df * sum(part.iterated_parameters for part in larger) / n
 
 
 class Cumulants(NamedTuple):
@@ -41,18 +43,22 @@ class Cumulants(NamedTuple):
         return cls(*np.subtract(high, low).tolist())
 
 
-def chi_squared_holds(roughness: float, df: int, bias: float = 0.0) -> bool:
+def chi_squared_holds(williams_term: float, df: int, bias: float = 0.0) -> bool:
     """Whether no cell is tiny, and the statistic's bias is small beside its spread.
 
     `bias` is the part that comes from estimating variances.
     """
-    return roughness <= 0.25 * df and roughness / 6 + bias <= min(0.1 * (2 * df) ** 0.5, 0.07 * df)
+    return williams_term <= 0.25 * df and williams_term / 6 + bias <= min(
+        0.1 * (2 * df) ** 0.5, 0.07 * df
+    )
 
 
-def f_test(likelihood_ratio: float, n: int, df: int, spare: int) -> tuple[float, float | None]:
+def f_test(
+    likelihood_ratio: float, n: int, df: int, residual_df: int
+) -> tuple[float, float | None]:
     """The F statistic of linear regressions, and its tail."""
-    statistic = float(np.expm1(likelihood_ratio / n)) * spare / max(df, 1)
-    return statistic, float(fdtrc(df, spare, statistic)) if df else None
+    statistic = float(np.expm1(likelihood_ratio / n)) * residual_df / max(df, 1)
+    return statistic, float(fdtrc(df, residual_df, statistic)) if df else None
 
 
 def chi_squared_tail(statistic: float, df: int) -> float | None:

@@ -126,11 +126,11 @@ class Summed:
         return separate(
             maximum,
             null(self.parts, least),
-            lambda: self.parts.fold(lambda part: part.suspects(values, least), piled),
+            lambda: self.parts.fold(lambda part: part.suspects(values, least), stack_rows),
         )
 
 
-def piled(first: Floats, second: Floats) -> Floats:
+def stack_rows(first: Floats, second: Floats) -> Floats:
     what = "Finding which people are predicted perfectly"
     check_size(first.size + second.size, what, "Merge rare levels.", 5 * MOST_CELLS)
     return np.vstack([first, second])

@@ -43,14 +43,14 @@ class FullTable(Logits):
         first = moments[self._places]
         return np.asarray(moments[places] * possible - np.outer(first, first / moments[0]))
 
-    def gaps(self, stratum: Ints, first: Ints, second: Ints) -> Floats:
-        return self._design(first) - self._design(second)
+    def gaps(self, given_cell: Ints, first: Ints, second: Ints) -> Floats:
+        return self._model_matrix(first) - self._model_matrix(second)
 
-    def _design(self, cells: Ints) -> Floats:
-        design = np.ones((len(cells), len(self.levels)), dtype=bool)
+    def _model_matrix(self, cells: Ints) -> Floats:
+        model_matrix = np.ones((len(cells), len(self.levels)), dtype=bool)
         for codes, levels in zip(np.unravel_index(cells, self.shape), self.levels.T, strict=True):
-            design &= (levels == 0) | (levels == codes[:, None])
-        return design.astype(np.float64)
+            model_matrix &= (levels == 0) | (levels == codes[:, None])
+        return model_matrix.astype(np.float64)
 
     @cached_property
     def _places(self) -> Ints:

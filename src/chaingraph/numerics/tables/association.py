@@ -47,7 +47,7 @@ def pair_products(table: Table, names: Sequence[str], sizes: Mapping[str, int]) 
 
     def products(rows: Table) -> Floats:
         total, step = np.zeros((ends[-1], ends[-1])), max(2048, _NUMBERS_AT_ONCE // ends[-1])
-        if not means and (rows.weights == 1).all():
+        if not means and (rows.frequencies == 1).all():
             bits = [bitsets(rows.columns[name], sizes[name])[1:] for name in names]
             return count_pairs(np.vstack([bitsets(np.zeros(len(rows), np.int8), 1), *bits]))
         for part in (rows.take(slice(first, first + step)) for first in range(0, len(rows), step)):
@@ -58,7 +58,7 @@ def pair_products(table: Table, names: Sequence[str], sizes: Mapping[str, int]) 
                     values[start] = column - means[name]
                 else:
                     values[start : start + span] = column == np.arange(1, span + 1)[:, None]
-            values *= np.sqrt(part.weights)
+            values *= np.sqrt(part.frequencies)
             total += values @ values.T
         return total
 

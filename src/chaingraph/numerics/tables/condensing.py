@@ -12,14 +12,16 @@ from chaingraph.numerics.tables.table import Table, stacked
 _MOST_CELLS, _MOST_CONTINUOUS = 256, 1000
 
 
-def stand_ins(table: Table) -> Table:
+def moment_points(table: Table) -> Table:
     """Fewer rows with the same counts, means and covariances in each discrete cell."""
     if not table.continuous:
         return table.margin(table.columns)
-    return table.fold(_stand_ins, lambda first, second: _stand_ins(stacked([first, second])))
+    return table.fold(
+        _moment_points, lambda first, second: _moment_points(stacked([first, second]))
+    )
 
 
-def most_stand_ins(table: Table) -> float:
+def most_moment_points(table: Table) -> float:
     """How many there could be, or infinity if finding them would be slow."""
     numeric = table.continuous
     cells = prod(len(table.profile(name).counts) for name in table.columns.keys() - numeric)
@@ -33,17 +35,17 @@ def keep_digits(table: Table, names: Iterable[str]) -> bool:
     return all(abs(own.low) <= 1e4 * (own.high - own.low) for own in profiles)
 
 
-def _stand_ins(table: Table) -> Table:
+def _moment_points(table: Table) -> Table:
     names, parts = sorted(table.continuous), []
     for rows in members(table.grouped(table.columns.keys() - names)[1]):
         part = table.take(rows)
         if len(rows) > 2 * len(names):
-            values, shares = part.matrix(names), part.weights / part.total
+            values, shares = part.matrix(names), part.frequencies / part.total
             mean = shares @ values
             mean += shares @ (values - mean)  # removes the rounding of a large mean
             spokes = np.sqrt(len(names)) * triangular(values - mean, shares)
             points = dict(zip(names, (mean + np.vstack([spokes, -spokes])).T, strict=True))
             weights = np.full(2 * len(names), part.total / (2 * len(names)))
-            part = part.take(np.arange(len(weights))).with_columns(points).weighted(weights)
+            part = part.take(np.arange(len(weights))).with_columns(points).with_frequencies(weights)
         parts.append(part)
     return stacked(parts)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from chaingraph.numerics.arrays import Column, Floats
-from chaingraph.numerics.tables.condensing import keep_digits, most_stand_ins, stand_ins
+from chaingraph.numerics.tables.condensing import keep_digits, moment_points, most_moment_points
 from chaingraph.numerics.tables.counting import (
     MOST_BY_BITS,
     bitsets,
@@ -56,7 +56,7 @@ class People(Table):
 
     @classmethod
     def of(cls, table: Table) -> Table:
-        return cls(table.columns, table.weights) if type(table) is Table else table
+        return cls(table.columns, table.frequencies) if type(table) is Table else table
 
     def remembering(self) -> "People":
         return self if self.memory else replace(self, memory=ColumnMemory())
@@ -69,18 +69,20 @@ class People(Table):
 
     def select(self, names: Iterable[str]) -> "People":
         columns = {name: self.columns[name] for name in sorted(names)}
-        return People(columns, self.weights, self.known, self.memory)
+        return People(columns, self.frequencies, self.known, self.memory)
 
     @cached_property
     def total(self) -> float:
-        return self._once("total", lambda: float(self.weights.sum()))
+        return self._once("total", lambda: float(self.frequencies.sum()))
 
     def blocks(self) -> Sequence[Table]:
         size = _BLOCK if len(self) > 4 * _BLOCK else max(1, len(self))
         blocks = [self.take(slice(start, start + size)) for start in range(0, len(self), size)]
         if self.memory is None:
             return blocks
-        return [People(b.columns, b.weights, {}, self.memory.of(i)) for i, b in enumerate(blocks)]
+        return [
+            People(b.columns, b.frequencies, {}, self.memory.of(i)) for i, b in enumerate(blocks)
+        ]
 
     def thinned(self) -> Table | None:
         if len(self) < _THINNING * _FEWEST_THINNED:
@@ -89,14 +91,14 @@ class People(Table):
             name: self._once(("thinned", name), self.columns[name][::_THINNING].copy)
             for name in self.columns
         }
-        weights = self._once("thinned", lambda: self.weights[::_THINNING] * _THINNING)
+        weights = self._once("thinned", lambda: self.frequencies[::_THINNING] * _THINNING)
         memory = self.memory.of("thinned") if self.memory else None
         return People(columns, weights, self._once("of the thinned", dict), memory)
 
     def condensed(self, names: Collection[str]) -> Table:
         def points() -> list[Table]:
-            pays = len(self) > 5000 and len(self) > 8 * most_stand_ins(self)
-            return [stand_ins(self)] if pays and keep_digits(self, self.columns) else []
+            pays = len(self) > 5000 and len(self) > 8 * most_moment_points(self)
+            return [moment_points(self)] if pays and keep_digits(self, self.columns) else []
 
         return next(iter(self._once(frozenset(self.columns), points)), self).select(names)
 
@@ -129,7 +131,7 @@ class People(Table):
 
     def _few_cells(self, names: Collection[str]) -> dict[str, int] | None:
         """The numbers of levels, if the rows are many and the full table is not much longer."""
-        if len(self.weights) < 1000:
+        if len(self.frequencies) < 1000:
             return None
         known = self._once("sizes", dict[str, int])
         sizes = {
@@ -154,7 +156,7 @@ class People(Table):
 
     @cached_property
     def _are_single(self) -> bool:
-        return self._once("single", lambda: bool((self.weights == 1).all()))
+        return self._once("single", lambda: bool((self.frequencies == 1).all()))
 
     def _once(self, key: Hashable, work: Callable[[], Known]) -> Known:
         found: Known | None = self.known.get(key)

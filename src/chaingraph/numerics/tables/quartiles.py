@@ -20,7 +20,7 @@ def locations_by_passes(table: Table) -> dict[str, Location]:
             rows: Table, shift: int = shift, prefixes: Column = prefixes, means: Floats = means
         ) -> list[tuple[Floats, Floats]]:
             return [
-                _tally(rows.columns[name], rows.weights, shift, own, mean)
+                _tally(rows.columns[name], rows.frequencies, shift, own, mean)
                 for name, own, mean in zip(names, prefixes, means, strict=True)
             ]
 
@@ -43,8 +43,8 @@ def _tally(
     values: Floats, weights: Floats, shift: int, prefixes: Column, centre: float
 ) -> tuple[Floats, Floats]:
     """Moments about the centre, and counts of the next digit of the values with each prefix."""
-    if (holes := np.isnan(values)).any():
-        values, weights = values[~holes], weights[~holes]
+    if (missing := np.isnan(values)).any():
+        values, weights = values[~missing], weights[~missing]
     gaps, bits = values - centre, np.ascontiguousarray(values).view(np.int64)
     # Flipped so, the bits of floats sort as the floats do.
     leading = (

@@ -10,7 +10,7 @@ import numpy as np
 
 from chaingraph.errors import DataError, listing
 from chaingraph.numerics.arrays import MOST_CELLS, Column, Floats, check_size
-from chaingraph.numerics.tables.condensing import most_stand_ins, stand_ins
+from chaingraph.numerics.tables.condensing import moment_points, most_moment_points
 from chaingraph.numerics.tables.people import People
 from chaingraph.numerics.tables.quartiles import locations_by_passes
 from chaingraph.numerics.tables.table import (
@@ -157,13 +157,13 @@ class Streamed(Table):
         return few if len(few) else None
 
     def condensed(self, names: Collection[str]) -> Table:
-        table = self if most_stand_ins(self) < np.inf else self.select(names)
+        table = self if most_moment_points(self) < np.inf else self.select(names)
         key = ("condensed", frozenset(table.columns))
         if key not in self._known:
             cells = self._cells(table.columns.keys() - table.continuous)
             if min(cells * len(names), len(self)) * len(names) > MOST_CELLS // 10:
                 return table
-            self._known[key] = stand_ins(table)
+            self._known[key] = moment_points(table)
         found: Table = self._known[key]
         return found.select(names)
 
@@ -221,7 +221,7 @@ class Streamed(Table):
         return self.fold(Table.merged, lambda *both: stacked(both).merged())
 
     def counts(self, names: Collection[str]) -> Floats:
-        return self.margin(names).weights
+        return self.margin(names).frequencies
 
     def dense(self, names: Sequence[str], sizes: Mapping[str, int]) -> Floats:
         check_cells(prod(sizes[name] for name in names), names)

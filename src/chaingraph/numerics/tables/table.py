@@ -43,8 +43,8 @@ class Location:
 
     @classmethod
     def of(cls, values: Floats, counts: Floats) -> "Location":
-        if (holes := np.isnan(values)).any():
-            values, counts = values[~holes], counts[~holes]
+        if (missing := np.isnan(values)).any():
+            values, counts = values[~missing], counts[~missing]
         mean = float(counts @ values / counts.sum())
         spread = float(np.sqrt(counts @ (values - mean) ** 2 / counts.sum()))
         if counts.min() == counts.max():
@@ -70,7 +70,7 @@ class Table:
     """
 
     columns: Mapping[str, Column]
-    weights: Floats
+    frequencies: Floats
 
     in_memory: ClassVar[bool] = True
 
@@ -117,19 +117,21 @@ class Table:
         return make()
 
     def profile(self, name: str) -> Profile:
-        column, holes = self.columns[name], is_missing(self.columns[name])
+        column, missing = self.columns[name], is_missing(self.columns[name])
         values, weights = (
-            (column[~holes], self.weights[~holes]) if holes.any() else (column, self.weights)
+            (column[~missing], self.frequencies[~missing])
+            if missing.any()
+            else (column, self.frequencies)
         )
-        missing = float(self.weights[holes].sum())
+        people_missing = float(self.frequencies[missing].sum())
         if column.dtype.kind != "f":
-            return Profile(missing, sums(values, weights, 0))
+            return Profile(people_missing, sums(values, weights, 0))
         return Profile(
-            missing, np.empty(0), values.min(initial=np.inf), values.max(initial=-np.inf)
+            people_missing, np.empty(0), values.min(initial=np.inf), values.max(initial=-np.inf)
         )
 
     def location(self, name: str) -> Location:
-        return Location.of(self.columns[name], self.weights)
+        return Location.of(self.columns[name], self.frequencies)
 
     @classmethod
     def full(cls, names: Sequence[str], sizes: Mapping[str, int]) -> "Table":
@@ -152,25 +154,27 @@ class Table:
         return frozenset(name for name, own in self.columns.items() if own.dtype.kind == "f")
 
     def __len__(self) -> int:
-        return len(self.weights)
+        return len(self.frequencies)
 
     @property
     def total(self) -> float:
-        return float(self.weights.sum())
+        return float(self.frequencies.sum())
 
     def take(self, rows: Ints | Bools | slice) -> "Table":
-        return Table({name: self.columns[name][rows] for name in self.columns}, self.weights[rows])
+        return Table(
+            {name: self.columns[name][rows] for name in self.columns}, self.frequencies[rows]
+        )
 
     def person_rows(self) -> Ints:
         """The row of each person, where the weights are counts."""
-        return np.arange(len(self)).repeat(self.weights.astype(np.intp))
+        return np.arange(len(self)).repeat(self.frequencies.astype(np.intp))
 
     def one_by_one(self) -> "Table":
         rows = self.person_rows()
-        return self.take(rows).weighted(np.ones(len(rows)))
+        return self.take(rows).with_frequencies(np.ones(len(rows)))
 
     def select(self, names: Iterable[str]) -> "Table":
-        return Table({name: self.columns[name] for name in sorted(names)}, self.weights)
+        return Table({name: self.columns[name] for name in sorted(names)}, self.frequencies)
 
     def matrix(self, names: Sequence[str]) -> Floats:
         return (
@@ -180,9 +184,9 @@ class Table:
         )
 
     def with_columns(self, columns: Mapping[str, Column]) -> "Table":
-        return Table({**self.columns, **columns}, self.weights)
+        return Table({**self.columns, **columns}, self.frequencies)
 
-    def weighted(self, weights: Floats) -> "Table":
+    def with_frequencies(self, weights: Floats) -> "Table":
         return Table(self.columns, weights)
 
     def crossed(self, other: "Table") -> "Table":
@@ -190,7 +194,7 @@ class Table:
         check_size(len(self) * len(other), "A table", "Use fewer variables or levels.")
         left = self.take(np.arange(len(self)).repeat(len(other)))
         right = other.take(np.tile(np.arange(len(other)), len(self)))
-        return Table({**left.columns, **right.columns}, left.weights * right.weights)
+        return Table({**left.columns, **right.columns}, left.frequencies * right.frequencies)
 
     def grouped(self, names: Collection[str]) -> tuple["Table", Ints]:
         """The margin on these variables, in a fixed order, and each row's place in it."""
@@ -198,7 +202,9 @@ class Table:
             return Table({}, np.full(min(1, len(self)), self.total)), np.zeros(len(self), np.intp)
         chosen = self.select(names)
         place, count = _ranks(chosen.columns.values(), len(self))
-        return chosen.take(examples(place, count)).weighted(sums(place, self.weights, count)), place
+        return chosen.take(examples(place, count)).with_frequencies(
+            sums(place, self.frequencies, count)
+        ), place
 
     def margin(self, names: Collection[str]) -> "Table":
         return self.grouped(names)[0]
@@ -206,8 +212,8 @@ class Table:
     def merged(self) -> "Table":
         """The margin on all columns, in which missing values may occur."""
         keys = {n: c if c.dtype.kind == "f" else c + np.intp(1) for n, c in self.columns.items()}
-        cells, place = Table(keys, self.weights).grouped(keys)
-        return self.take(examples(place, len(cells))).weighted(cells.weights)
+        cells, place = Table(keys, self.frequencies).grouped(keys)
+        return self.take(examples(place, len(cells))).with_frequencies(cells.frequencies)
 
     def find(self, wanted: "Table") -> Ints:
         """For each wanted row, the row here that agrees with it on these columns, or -1."""
@@ -217,9 +223,9 @@ class Table:
         row[place[: len(self)]] = np.arange(len(self))
         return row[place[len(self) :]]
 
-    def weights_at(self, wanted: "Table") -> Floats:
+    def frequencies_at(self, wanted: "Table") -> Floats:
         """The weight of each wanted cell, which is 0 if it is not here."""
-        return np.append(self.weights, 0.0)[self.find(wanted)]
+        return np.append(self.frequencies, 0.0)[self.find(wanted)]
 
     def position(self, names: Sequence[str], sizes: Mapping[str, int]) -> Ints:
         """Each row's place in the full table of these variables."""
@@ -230,12 +236,12 @@ class Table:
         """The margin as an array with an axis for each name."""
         shape = [sizes[name] for name in names]
         check_cells(prod(shape), names)
-        return sums(self.position(names, sizes), self.weights, prod(shape)).reshape(shape)
+        return sums(self.position(names, sizes), self.frequencies, prod(shape)).reshape(shape)
 
     def counts(self, names: Collection[str]) -> Floats:
         """The weights of a margin's cells, in no order and with any number of zeros."""
         key, bound = _keys((self.columns[name] for name in sorted(names)), len(self))
-        return sums(key, self.weights, bound)
+        return sums(key, self.frequencies, bound)
 
     def saturated_loglik(self, names: Collection[str]) -> float:
         """The log likelihood of the margin's own proportions."""
@@ -284,7 +290,7 @@ def is_missing(column: Column) -> Column:
 
 def stacked(tables: Sequence[Table]) -> Table:
     columns = {n: np.concatenate([t.columns[n] for t in tables]) for n in tables[0].columns}
-    return Table(columns, np.concatenate([table.weights for table in tables]))
+    return Table(columns, np.concatenate([table.frequencies for table in tables]))
 
 
 def _keys(columns: Iterable[Column], rows: int) -> tuple[Ints, int]:

@@ -48,7 +48,7 @@ class Pair:
         place = example = np.arange(len(counts))
         if first.codes is not None and second.codes is not None:
             cells, place = Table({"1": first.codes, "2": second.codes}, counts).grouped("12")
-            example, counts = examples(place, len(cells)), cells.weights
+            example, counts = examples(place, len(cells)), cells.frequencies
         ends = [[margin.low[example], margin.high[example]] for margin in (first, second)]
         return cls((first, second), np.transpose(ends), counts, place)
 

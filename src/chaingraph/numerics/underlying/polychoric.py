@@ -38,10 +38,10 @@ def _solved(counts: Floats) -> Floats:
     squares, products = (h[:, None] ** 2 + k**2) / 2, h[:, None] * k
     live, excess = np.arange(len(rho)), _excess(squares, products, rho)
     for _ in range(_MOST_STEPS):
-        spare = 1 - rho**2
-        exponent = (squares - rho * products) / spare
-        slope = np.exp(-exponent) / (2 * np.pi * np.sqrt(spare))
-        bend = slope * (rho + products - 2 * rho * exponent) / spare
+        residual_variance = 1 - rho**2
+        exponent = (squares - rho * products) / residual_variance
+        slope = np.exp(-exponent) / (2 * np.pi * np.sqrt(residual_variance))
+        bend = slope * (rho + products - 2 * rho * exponent) / residual_variance
         p = np.where(counts > 0, independent + _cells(excess), 1)
         sound = p.min(axis=(0, 1)) > TINY
         p = np.maximum(p, TINY)

@@ -113,7 +113,7 @@ class _Search:
 
     def __init__(self, slots: list[Points], blocks: Indices, labels: Points, ends: Indices) -> None:
         self.slots, self.blocks, self.ends = slots, blocks, ends
-        self.reach = labels / 2 + (4, 12)
+        self.half_width = labels / 2 + (4, 12)
         self.slot, self.positions = np.zeros(len(blocks), np.intp), np.zeros((len(blocks), 2))
         self.clashes: dict[int, float] = {}
         self.incident = [np.flatnonzero((ends == node).any(axis=1)) for node in range(len(blocks))]
@@ -215,7 +215,7 @@ class _Search:
     def _obstructions(self, edges: Indices, nodes: Indices) -> int:
         starts, stops = (
             (self.positions[self.ends[edges, end], None] - self.positions[nodes])
-            / self.reach[nodes]
+            / self.half_width[nodes]
             for end in (0, 1)
         )
         along = stops - starts

@@ -67,7 +67,7 @@ def curves(
     for link in (links := [links] if isinstance(links, str) else list(links)):
         check_choice("link", link, LINKS)
     rows = data.complete(regression.variables)
-    values, counts = rows.table.columns[x], rows.table.weights
+    values, counts = rows.table.columns[x], rows.table.frequencies
     group, alone = _groups(values, counts, 12), regression.predictors == {x}
     people, centres = sums(group, counts, 0), group_means(values, group, counts)
     shares = group_means(1.0 * rows.table.columns[name], group, counts)
@@ -249,7 +249,7 @@ def _chances(step: Any, data: Data, name: str) -> list[tuple[Floats, Floats, Flo
         (
             (seen == level).to_numpy(float)[known],
             predicted[level].to_numpy()[known],
-            rows.table.weights[known],
+            rows.table.frequencies[known],
         )
         for level in predicted
     ]

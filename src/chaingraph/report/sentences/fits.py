@@ -86,6 +86,10 @@ OF_FITS: dict[str, Sentence] = {
         "The pattern of empty cells leaves no finite estimate, beyond what empty margins "
         "explain: {cells:count cell} must be fitted as 0, such as {example}."
     ),
+    "hidden zeros of few people": (
+        "The pattern of empty cells leaves no finite estimate, beyond what empty margins "
+        "explain: {cells:count cell} must be fitted as 0."
+    ),
     "dependent slopes": (
         "Some slopes of {variables:list} have no estimate: {columns:list} are linearly dependent."
     ),

@@ -7,7 +7,7 @@ _SOURCES = {
     "markov chain": "by a Markov chain that holds the smaller model's margins fixed",
     "permutation": "in which people exchange their residuals, so that no shape is assumed",
     "bootstrap": "from the smaller model's fit",
-    "em bootstrap": "from the smaller model's fit, with each person's holes kept",
+    "em bootstrap": "from the smaller model's fit, with the values missing that each person lacks",
     "sum": "of the sum over the parts that differ",
 }
 

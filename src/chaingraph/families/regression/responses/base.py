@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from chaingraph.data.variable import Variable
 from chaingraph.families.effects import EffectMeasure, Higher, Versus
-from chaingraph.families.pseudo_observations import is_crowded, padded_rows
+from chaingraph.families.pseudo_observations import has_few_events, with_pseudo_observations
 from chaingraph.families.regression.problem import Problem
 from chaingraph.notes import Note, inform
 from chaingraph.numerics.arrays import Bools, Column, Floats
@@ -45,7 +45,7 @@ class Response(ABC):
     ) -> Floats:
         """Return the gradient of each row's log density, with any dispersion last."""
 
-    def climb(self, problem: Problem, start: Floats | None = None) -> Maximum | None:
+    def maximise(self, problem: Problem, start: Floats | None = None) -> Maximum | None:
         """Return the maximum of the likelihood, if it is found by iteration."""
         return None
 
@@ -61,7 +61,7 @@ class Response(ABC):
         """Return the residual variance with divisor n, if the response has one."""
         return None
 
-    def explained(self, problem: Problem, variance: float | None) -> float | None:
+    def r_squared(self, problem: Problem, variance: float | None) -> float | None:
         """Return the share of the response's variance that the regression explains."""
         return None
 
@@ -147,17 +147,17 @@ class Iterated(Response):
         self, working: Floats, observed: Column, counts: Floats
     ) -> cumulative.Binary | cumulative.Ordinal | multinomial.Multinomial: ...
 
-    def climb(self, problem: Problem, start: Floats | None = None) -> Maximum:
+    def maximise(self, problem: Problem, start: Floats | None = None) -> Maximum:
         start = self._start(problem) if start is None else start
         return Summed(self._blocks(problem), start).maximum()
 
     def solve(self, problem: Problem, maximum: Maximum | None = None) -> Solution:
-        maximum = maximum or self.climb(problem)
+        maximum = maximum or self.maximise(problem)
         summed = Summed(self._blocks(problem), maximum.values)
         return summed.solve(maximum, self._expected_information(problem, maximum))
 
     def supremum(self, problem: Problem) -> float:
-        return self.climb(problem).at.loglik
+        return self.maximise(problem).at.loglik
 
     def scores(
         self, values: Floats, working: Floats, observed: Column, variance: float | None
@@ -174,14 +174,14 @@ class Iterated(Response):
         name, rank = self.variable.name, problem.basis.rank
         people = problem.rows.profile(name).counts
         informative = people.sum() - people.max() if self.variable.ordinal else people.min()
-        if not is_crowded(informative, rank):
+        if not has_few_events(informative, rank):
             return None
-        rows = padded_rows(problem.rows, {name: self.dimension(rank)})
+        rows = with_pseudo_observations(problem.rows, {name: self.dimension(rank)})
         return None if rows is None else self.solve(replace(problem, rows=rows)).estimate
 
     def _blocks(self, problem: Problem) -> Blockwise[Any]:
         def likelihood(block: Problem) -> Any:
-            return self.likelihood(block.working, self._codes(block), block.rows.weights)
+            return self.likelihood(block.working, self._codes(block), block.rows.frequencies)
 
         if not problem.blocks:
             problem.blocks.append(problem.blockwise(likelihood))
@@ -192,4 +192,4 @@ class Iterated(Response):
         return None
 
     def _start(self, problem: Problem) -> Floats:
-        return np.zeros(self.dimension(len(problem.design.names)))
+        return np.zeros(self.dimension(len(problem.model_matrix.names)))

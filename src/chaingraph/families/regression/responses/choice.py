@@ -2,7 +2,7 @@
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, ModelError
-from chaingraph.families.design import levels_of
+from chaingraph.families.model_matrix import levels_of
 from chaingraph.families.regression.responses.base import Response
 from chaingraph.families.regression.responses.binary import Binary
 from chaingraph.families.regression.responses.identity import Identity

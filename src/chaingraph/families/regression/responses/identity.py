@@ -27,7 +27,7 @@ class Identity(Response):
         return likelihood.least_squares() if start is None else likelihood.maximum_likelihood(start)
 
     def pseudo_estimate(self, problem: Problem) -> Estimate:
-        return self._likelihood(problem).padded(self._start(problem))
+        return self._likelihood(problem).pseudo_estimate(self._start(problem))
 
     def pseudo_remarks(self) -> list[Note]:
         return []
@@ -43,7 +43,7 @@ class Identity(Response):
 
     def remarks(self, problem: Problem, estimate: Estimate) -> list[Note]:
         nearest_end = self.predict(estimate, problem.working).min(axis=1)
-        name, counts = self.variable.name, problem.rows.weights
+        name, counts = self.variable.name, problem.rows.frequencies
         if (outside := nearest_end < 0).any():
             return [caution("probability out of range", [name], people=counts[outside].sum())]
         if (held := nearest_end == 0).any():
@@ -58,14 +58,14 @@ class Identity(Response):
         return []
 
     def _likelihood(self, problem: Problem) -> linear.LinearInProbability:
-        codes, counts = self._codes(problem), problem.rows.weights
+        codes, counts = self._codes(problem), problem.rows.frequencies
         return linear.LinearInProbability(problem.working, codes, counts, problem.basis.rank)
 
     def _start(self, problem: Problem) -> Floats | None:
         """Coefficients that keep every probability inside (0, 1). Least squares needs none."""
         if problem.model.method == "ls":
             return None
-        counts, working = problem.rows.weights, problem.working
+        counts, working = problem.rows.frequencies, problem.working
         start, _ = linear.least_squares(working, np.full(len(counts), 0.5), counts)
         start *= 0.5 / max(0.5, (working @ start).max())
         if (working @ start).min() <= 0:

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from chaingraph.errors import DataError, PerfectFitError, listing
-from chaingraph.families.design import derivative, evaluate
 from chaingraph.families.effects import EffectMeasure
+from chaingraph.families.model_matrix import derivative, evaluate
 from chaingraph.families.regression.problem import Problem
 from chaingraph.families.regression.responses.base import Response
 from chaingraph.numerics.arrays import Column, Floats
@@ -37,10 +37,12 @@ class Linear(Response):
     def variance(self, problem: Problem) -> float:
         return self.moments(problem)[1]
 
-    def explained(self, problem: Problem, variance: float | None) -> float:
+    def r_squared(self, problem: Problem, variance: float | None) -> float:
         assert variance is not None
         mean, spread = response_location(problem)
-        constant = any(all(code is not None for _, code in keys) for keys in problem.design.columns)
+        constant = any(
+            all(code is not None for _, code in keys) for keys in problem.model_matrix.columns
+        )
         return max(0.0, 1 - variance / (spread**2 + (0 if constant else mean**2)))
 
     def scores(
@@ -94,7 +96,7 @@ class Linear(Response):
             sizes = np.abs(problem.basis.transform @ values * problem.basis.scales)
             used = np.flatnonzero(sizes > 1e-7 * sizes.max())
             terms = dict.fromkeys(
-                problem.design.terms[j] for j in used if problem.design.columns[j]
+                problem.model_matrix.terms[j] for j in used if problem.model_matrix.columns[j]
             )
             cause = f"an exact function of {listing(terms)}" if terms else "constant"
             raise PerfectFitError(
@@ -102,7 +104,7 @@ class Linear(Response):
                 "maximum.",
                 f"Leave {'one of them' if terms else 'it'} out.",
                 model.responses.union(
-                    *(f.variables for j in used for f, _ in problem.design.columns[j])
+                    *(f.variables for j in used for f, _ in problem.model_matrix.columns[j])
                 ),
             )
         return values, variance
@@ -113,7 +115,7 @@ class Linear(Response):
 
 def _residual_sums(values: Floats, problem: Problem) -> tuple[Floats, float]:
     residuals = evaluate(problem.model.response, problem.rows) - problem.working @ values
-    weighted = problem.rows.weights * residuals
+    weighted = problem.rows.frequencies * residuals
     return weighted @ problem.working, float(weighted @ residuals)
 
 
@@ -126,8 +128,8 @@ def _normal_loglik(problem: Problem, variance: float) -> float:
 def response_location(problem: Problem) -> tuple[float, float]:
     """The mean and the spread of a continuous response."""
     response, rows = problem.model.response, problem.rows
-    mean = rows.fold(lambda own: own.weights @ evaluate(response, own)) / rows.total
-    squares = rows.fold(lambda own: own.weights @ (evaluate(response, own) - mean) ** 2)
+    mean = rows.fold(lambda own: own.frequencies @ evaluate(response, own)) / rows.total
+    squares = rows.fold(lambda own: own.frequencies @ (evaluate(response, own) - mean) ** 2)
     return float(mean), float(np.sqrt(squares / rows.total))
 
 
@@ -139,7 +141,7 @@ def _log_jacobian(model: Regression, rows: Table) -> float:
         slopes = np.nan_to_num(derivative(response, own))
         sizes = np.abs(slopes)
         odd = int(((sizes == 0) | (sizes > 1e40)).sum())
-        logs = 0.0 if odd else float(own.weights @ np.log(sizes))
+        logs = 0.0 if odd else float(own.frequencies @ np.log(sizes))
         return logs, odd, int((slopes > 0).sum()), int((slopes < 0).sum())
 
     total, odd, rising, falling = rows.fold(sums)

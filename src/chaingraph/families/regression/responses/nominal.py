@@ -20,12 +20,12 @@ class Nominal(Iterated):
 
     def predict(self, estimate: Estimate, working: Floats) -> Floats:
         allowed = np.ones((len(working), len(self.variable.labels)), dtype=bool)
-        return multinomial.probabilities(estimate, *self._design(working), allowed)
+        return multinomial.probabilities(estimate, *self._model_matrix(working), allowed)
 
     def lift(self, working: Floats, outcome: int) -> Floats:
         return self.statistics(working, np.full(len(working), outcome + 1))
 
-    def _design(self, working: Floats) -> tuple[Floats, Floats]:
+    def _model_matrix(self, working: Floats) -> tuple[Floats, Floats]:
         size, what = self.dimension(working.shape[1]), f"The regression of {self.variable.name}"
         check_size(size * max(len(working), 8 * size), what, "Merge some of its levels.", 2 * 10**8)
         return np.tile(working.T, (len(self.outcomes), 1)).T, self._indicators[:, 1:].repeat(
@@ -35,9 +35,9 @@ class Nominal(Iterated):
     def likelihood(
         self, working: Floats, observed: Column, counts: Floats
     ) -> multinomial.Multinomial:
-        design = self._design(working)
+        model_matrix = self._model_matrix(working)
         by_level = self._indicators[observed] * counts[:, None]
-        return multinomial.Multinomial(*design, by_level, np.ones(by_level.shape, dtype=bool))
+        return multinomial.Multinomial(*model_matrix, by_level, np.ones(by_level.shape, dtype=bool))
 
     def level_derivatives(self, fitted: Floats) -> tuple[Floats, Floats]:
         slopes = fitted[:, :, None] * (self._indicators[:, 1:] - fitted[:, None, 1:])

@@ -30,7 +30,7 @@ class Ordinal(Iterated):
 
     def _start(self, problem: Problem) -> Floats:
         people = problem.rows.profile(self.variable.name).counts
-        slopes = len(problem.design.names) - 1
+        slopes = len(problem.model_matrix.names) - 1
         return cumulative.ordinal_start(people, slopes, cumulative.LINKS[self.link])
 
     def predict(self, estimate: Estimate, working: Floats) -> Floats:

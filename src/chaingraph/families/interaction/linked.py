@@ -21,7 +21,7 @@ from chaingraph.numerics.distributions.propagation import posterior
 from chaingraph.numerics.groups import group_means
 from chaingraph.numerics.solvers.gaussian import Cells, Regressed
 from chaingraph.numerics.solvers.limits import Estimate
-from chaingraph.numerics.tables.condensing import stand_ins
+from chaingraph.numerics.tables.condensing import moment_points
 from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
@@ -33,7 +33,7 @@ class UndeterminedError(DataError):
     """The fit is not determined in any of the strata asked about."""
 
 
-def united(fits: Sequence[PieceFit], given: Variables | None = None) -> Piece:
+def merge_pieces(fits: Sequence[PieceFit], given: Variables | None = None) -> Piece:
     """The piece with all their terms. It is joint if `given` is named, and lacks some parent."""
     responses = frozenset().union(*(fit.piece.responses for fit in fits))
     parents = frozenset().union(*(fit.piece.parents for fit in fits)) - responses
@@ -43,14 +43,14 @@ def united(fits: Sequence[PieceFit], given: Variables | None = None) -> Piece:
 
 
 @dataclass(frozen=True, eq=False)
-class Cluster(Part):
+class LinkedPieces(Part):
     """Fitted pieces taken as one, whose parameters are found only when they are asked for."""
 
     piece: Piece
     fits: Sequence[PieceFit]
     # The people's values of the parents, or stand-ins where those suffice. A loaded fit may have
     # only their discrete cells, or nothing, and then has `known` and `variance_cells`.
-    strata: Table | None
+    given_cells: Table | None
     sizes: Mapping[str, int]
     places: Mapping[str, Location]
     known: Estimate | str | None = None  # the estimate if it is fixed, or why there is none
@@ -59,25 +59,25 @@ class Cluster(Part):
     @classmethod
     def of(
         cls, fits: Sequence[PieceFit], piece: Piece, data: Data, places: Mapping[str, Location]
-    ) -> "Cluster":
+    ) -> "LinkedPieces":
         if piece.responses <= piece.continuous:
-            strata = stand_ins(data.table.condensed(piece.parents))
+            given_cells = moment_points(data.table.condensed(piece.parents))
         elif piece.parents & piece.continuous:
-            strata = data.table.select(piece.parents).forgetting()
+            given_cells = data.table.select(piece.parents).forgetting()
         else:
-            strata = data.table.margin(piece.parents)
-        return cls(piece, fits, strata, data.sizes, places)
+            given_cells = data.table.margin(piece.parents)
+        return cls(piece, fits, given_cells, data.sizes, places)
 
     @property
     def parent_rows(self) -> Table:
-        """The `strata`, for whatever cannot do without them."""
-        if self.strata is None:
+        """The `given_cells`, for whatever cannot do without them."""
+        if self.given_cells is None:
             names = listing(self.piece.parents - self.piece.continuous)
             raise DataError(
                 f"The saved fit has no table of {names}, because that would show single people.",
                 "Name a cell in `mean`, `covariance` or `partial_correlation`.",
             )
-        return self.strata
+        return self.given_cells
 
     @cached_property
     def coding(self) -> Coding:
@@ -94,31 +94,34 @@ class Cluster(Part):
             raise DataError("The likelihood has no maximum, so there are no effects or errors.")
         return self.parent_rows.fold(self._regressed).estimate
 
-    def _regressed(self, strata: Table) -> Regressed:
-        rows, cells = self.cells(strata)
-        return cells.regressed(self._odds_against_zeros(strata, rows))
+    def _regressed(self, given_cells: Table) -> Regressed:
+        rows, cells = self.cells(given_cells)
+        return cells.regressed(self._odds_against_zeros(given_cells, rows))
 
-    def cells(self, strata: Table) -> tuple[Table, Cells]:
+    def cells(self, given_cells: Table) -> tuple[Table, Cells]:
         """The positive cells in these strata, and the fit in each, with responses standardised."""
         piece, coding = self.piece, self.coding
         factors = [factor for fit in self.fits for factor in fit.factors]
-        mixture = posterior(factors, strata, piece.responses, self.sizes)
-        mixture = mixture.take(mixture.table.weights > -600)
-        stratum, order = mixture.table.columns[ROW], [mixture.names.index(n) for n in piece.normals]
-        if not len(stratum):
+        mixture = posterior(factors, given_cells, piece.responses, self.sizes)
+        mixture = mixture.take(mixture.table.frequencies > -600)
+        given_cell, order = (
+            mixture.table.columns[ROW],
+            [mixture.names.index(n) for n in piece.normals],
+        )
+        if not len(given_cell):
             raise UndeterminedError(
                 "The data do not determine the fit at the means of the given variables."
             )
-        self._check_size(len(stratum))
-        rows = strata.take(stratum).with_columns(
+        self._check_size(len(given_cell))
+        rows = given_cells.take(given_cell).with_columns(
             mixture.table.select(piece.responses - piece.continuous).columns
         )
         centres, spreads = coding.scales(piece.normals)
         return rows, Cells(
             coding.matrix(rows, 1),
             coding.pairs(piece.normals),
-            stratum * piece.conditional,
-            rows.weights * mixture.shares(),
+            given_cell * piece.conditional,
+            rows.frequencies * mixture.shares(),
             (mixture.means[:, order] - centres) / spreads,
             mixture.which,
             mixture.covariances[:, order][:, :, order] / np.outer(spreads, spreads),
@@ -131,11 +134,11 @@ class Cluster(Part):
         if names <= self.piece.parents:
             return self.parent_rows.margin(names)
         rows, cells = self._condensed_cells
-        return rows.weighted(cells.weights).margin(names)
+        return rows.with_frequencies(cells.frequencies).margin(names)
 
     @cached_property
     def _condensed_cells(self) -> tuple[Table, Cells]:
-        return self.cells(stand_ins(self.parent_rows))
+        return self.cells(moment_points(self.parent_rows))
 
     def contrast(self, corners: Corners, changed: Variables) -> tuple[Floats, Floats]:
         """Return a difference in each of the changed variables, in which other columns cancel."""
@@ -188,27 +191,27 @@ class Cluster(Part):
     @cached_property
     def _mean_statistics(self) -> Floats:
         cells = self._condensed_cells[1]
-        return np.asarray(cells.weights @ cells.statistics / cells.weights.sum())
+        return np.asarray(cells.frequencies @ cells.statistics / cells.frequencies.sum())
 
     def expectations(self, rows: Table) -> tuple[Floats, Floats]:
         """Given each row's parents, those of the statistics and of the log density, or NaN."""
-        strata, place = rows.weighted(np.ones(len(rows))).grouped(self.piece.parents)
-        found = np.full((len(strata), len(self.coding.columns) + 1), np.nan)
+        given_cells, place = rows.with_frequencies(np.ones(len(rows))).grouped(self.piece.parents)
+        found = np.full((len(given_cells), len(self.coding.columns) + 1), np.nan)
         with suppress(UndeterminedError):
-            cells = self.cells(strata.weighted(np.ones(len(strata))))[1]
+            cells = self.cells(given_cells.with_frequencies(np.ones(len(given_cells))))[1]
             spreads = np.linalg.slogdet(cells.covariances).logabsdet[cells.which] / 2
-            values = np.column_stack([cells.statistics, np.log(cells.weights) - spreads])
-            live, own = np.unique(cells.stratum, return_inverse=True)
-            found[live] = group_means(values, own, cells.weights)
+            values = np.column_stack([cells.statistics, np.log(cells.frequencies) - spreads])
+            live, own = np.unique(cells.given_cell, return_inverse=True)
+            found[live] = group_means(values, own, cells.frequencies)
         return found[place, :-1], found[place, -1]
 
-    def _odds_against_zeros(self, strata: Table, live: Table) -> Floats:
+    def _odds_against_zeros(self, given_cells: Table, live: Table) -> Floats:
         """The log odds that are infinite: of a positive cell against each zero in its stratum."""
         discrete = sorted(self.piece.responses - self.piece.continuous)
-        self._check_size(size := len(strata) * prod(self.sizes[name] for name in discrete))
+        self._check_size(size := len(given_cells) * prod(self.sizes[name] for name in discrete))
         if len(live) == size:
             return np.empty((0, len(self.coding.columns)))
-        every = strata.crossed(Table.full(discrete, self.sizes))
+        every = given_cells.crossed(Table.full(discrete, self.sizes))
         dead = every.take(live.find(every) < 0)
         partners = live.take(live.select(self.piece.parents).find(dead))
         return self.coding.contrast([(1, partners), (-1, dead)])
@@ -218,7 +221,7 @@ class Cluster(Part):
         check_canonical_size(self.piece, rows, self.piece.dimension(self.sizes), remedy)
 
 
-def clustered(model: Model, fits: Sequence[PieceFit], data: Data) -> Iterator[list[PieceFit]]:
+def link_pieces(model: Model, fits: Sequence[PieceFit], data: Data) -> Iterator[list[PieceFit]]:
     """Pieces linked by a continuous response, or a whole group if its parents are not a margin."""
     group_of = {
         n: index for index, (group, _) in enumerate(groups(model, data.zeros.scopes)) for n in group
@@ -227,14 +230,12 @@ def clustered(model: Model, fits: Sequence[PieceFit], data: Data) -> Iterator[li
     for fit in fits:
         by_group[group_of[min(fit.piece.responses)]].append(fit)
     for own in by_group.values():
-        clusters: list[list[PieceFit]] = []
-        cluster_of: dict[str, list[PieceFit]] = {}
+        linked_sets: list[list[PieceFit]] = []
+        linked_to: dict[str, list[PieceFit]] = {}
         for fit in own:
-            cluster = next(
-                (cluster_of[name] for name in fit.piece.parents if name in cluster_of), []
-            )
-            clusters += [] if cluster else [cluster]
-            cluster.append(fit)
-            cluster_of |= dict.fromkeys(fit.piece.normals, cluster)
-        tops = (cluster[0].piece.parents for cluster in clusters)
-        yield from clusters if all(model.has_term(Term(parents)) for parents in tops) else [own]
+            linked = next((linked_to[name] for name in fit.piece.parents if name in linked_to), [])
+            linked_sets += [] if linked else [linked]
+            linked.append(fit)
+            linked_to |= dict.fromkeys(fit.piece.normals, linked)
+        tops = (linked[0].piece.parents for linked in linked_sets)
+        yield from linked_sets if all(model.has_term(Term(parents)) for parents in tops) else [own]

@@ -57,15 +57,15 @@ Key = tuple[Expression, int | None]  # a factor at one level, or a numeric one
 
 
 @dataclass(frozen=True)
-class Design:
+class ModelMatrix:
     columns: list[tuple[Key, ...]]
     names: list[str]
     terms: list[str]  # the term that each column belongs to
 
     @classmethod
-    def of(cls, model: Regression, variables: Mapping[str, Variable]) -> "Design":
+    def of(cls, model: Regression, variables: Mapping[str, Variable]) -> "ModelMatrix":
         check_coefficients(model, len(model.terms))
-        design = cls([], [], [])
+        model_matrix = cls([], [], [])
         spanned: set[frozenset[Expression]] = set()
         for term in model.terms:
             levels = {factor: levels_of(factor, variables) for factor in term}
@@ -84,23 +84,25 @@ class Design:
                         else f"{f.label}[{'T.' * reduced[f]}{levels[f][code]}]"
                         for f, code in keys
                     ]
-                    design.columns.append(keys)
-                    design.names.append(":".join(parts) or "Intercept")
-                    design.terms.append(":".join(f.label for f in term) or "Intercept")
-                    check_coefficients(model, len(design.names))
-        return design
+                    model_matrix.columns.append(keys)
+                    model_matrix.names.append(":".join(parts) or "Intercept")
+                    model_matrix.terms.append(":".join(f.label for f in term) or "Intercept")
+                    check_coefficients(model, len(model_matrix.names))
+        return model_matrix
 
     def matrix(self, rows: Table) -> Floats:
         return products(
             self.columns, lambda key: rows.derived(key, partial(_factor, key, rows)), len(rows)
         )
 
-    def beside(self, column: Expression) -> "Design":
-        return Design([*self.columns, ((column, None),)], [*self.names, ""], [*self.terms, ""])
+    def beside(self, column: Expression) -> "ModelMatrix":
+        return ModelMatrix([*self.columns, ((column, None),)], [*self.names, ""], [*self.terms, ""])
 
     def triangle(self, rows: Table) -> Floats:
         """See `Basis.of_triangle`."""
-        found = rows.fold(lambda own: triangular(self.matrix(own), own.weights), triangular_of_both)
+        found = rows.fold(
+            lambda own: triangular(self.matrix(own), own.frequencies), triangular_of_both
+        )
         return np.asarray(found / np.sqrt(rows.total))
 
     def slope(self, rows: Table, name: str) -> Floats:
@@ -185,7 +187,7 @@ def _factor(key: Key | None, rows: Table) -> Column:
 
 
 def _nudged(rows: Table, name: str) -> Table:
-    return Table({**rows.columns, name: rows.columns[name] + _STEP * 1j}, rows.weights)
+    return Table({**rows.columns, name: rows.columns[name] + _STEP * 1j}, rows.frequencies)
 
 
 def _has_wrapper_for_levels(expression: Expression) -> bool:

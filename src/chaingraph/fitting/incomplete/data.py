@@ -29,17 +29,17 @@ _LEAST_CELL, _LEAST_NODE = 1e-100, 1e-11
 
 
 class Task(NamedTuple):
-    """A component of a step. It uses the rows that have any variable of `reach`.
+    """A component of a step. It uses the rows that have any variable of `onward`.
 
     Those are the responses of its step and of later ones: the other rows say nothing about it.
     """
 
     component: Component
-    reach: Variables
+    onward: Variables
 
 
 @dataclass(frozen=True)
-class Sample:
+class IncompleteData:
     data: Data  # only the variables and rows in use
     classes: Classes
 
@@ -51,7 +51,7 @@ class Sample:
         given: Variables,
         missing: str = "em",
         classes: Classes | None = None,
-    ) -> "Sample":
+    ) -> "IncompleteData":
         classes = classes or Classes()
         seen = responses - classes.sizes.keys()
         data = data.in_memory(given | seen)
@@ -72,32 +72,34 @@ class Sample:
     def seen(self) -> dict[str, Bools]:
         return {name: ~is_missing(column) for name, column in self.rows.columns.items()}
 
-    def active(self, reach: Variables) -> Bools:
-        return np.asarray(np.any([self.seen[name] for name in reach], axis=0))
+    def active(self, onward: Variables) -> Bools:
+        return np.asarray(np.any([self.seen[name] for name in onward], axis=0))
 
-    def people(self, reach: Variables) -> int:
-        return round(float(self.rows.weights[self.active(reach)].sum()))
+    def people(self, onward: Variables) -> int:
+        return round(float(self.rows.frequencies[self.active(onward)].sum()))
 
     def people_with(self, names: Variables) -> int:
         """Those who have all of these, latent variables aside."""
         seen = [self.seen[name] for name in names - self.classes.sizes.keys()]
-        return round(float(self.rows.weights @ np.all([self.rows.weights > 0, *seen], axis=0)))
+        return round(
+            float(self.rows.frequencies @ np.all([self.rows.frequencies > 0, *seen], axis=0))
+        )
 
-    def hidden(self, names: Variables, reach: Variables) -> Variables:
+    def hidden(self, names: Variables, onward: Variables) -> Variables:
         """Those of the variables that some active row lacks."""
-        active = self.active(reach)
+        active = self.active(onward)
         return frozenset(name for name in names if not self.seen[name][active].all())
 
     def tasks(self, steps: Sequence[Step]) -> list[list[Task]]:
         """Those of each step."""
         return [
-            [Task(component, reach) for component in components_of(step, self.data)]
-            for step, reach in zip(steps, reaches(steps), strict=True)
+            [Task(component, onward) for component in components_of(step, self.data)]
+            for step, onward in zip(steps, onward_variables(steps), strict=True)
         ]
 
     def linked(self, tasks: Sequence[Task]) -> list[tuple[Task, ...]]:
         """The sets of tasks that hidden values link. The likelihood splits only between them."""
-        hidden = [self.hidden(task.component.variables, task.reach) for task in tasks]
+        hidden = [self.hidden(task.component.variables, task.onward) for task in tasks]
         graph = graphs.adjacency(hidden)
         group_of = {n: own for own in graphs.components(graph, graph) for n in own}
         found: dict[object, list[Task]] = {}
@@ -110,7 +112,7 @@ class Sample:
     ) -> Layout:
         """The scopes are the tasks', and then those wanted."""
         scopes = [
-            *(Scope(task.component.variables, self.active(task.reach)) for task in tasks),
+            *(Scope(task.component.variables, self.active(task.onward)) for task in tasks),
             *wanted,
         ]
         return layout_of(self.rows, self.data.sizes, scopes, [*factors, *([()] * len(wanted))])
@@ -119,7 +121,7 @@ class Sample:
         """Completed rows, of which the impossible ones are left out."""
         variables = {n: v for n, v in self.data.variables.items() if n in table.columns}
         discrete = table.columns.keys() <= self.data.sizes.keys()
-        table = table.take(table.weights > (_LEAST_CELL if discrete else _LEAST_NODE))
+        table = table.take(table.frequencies > (_LEAST_CELL if discrete else _LEAST_NODE))
         zeros = self.data.zeros.within(frozenset(variables), self.data.sizes)
         return Data(variables, table, pd.RangeIndex(len(table)), zeros=zeros)
 
@@ -139,10 +141,10 @@ class Sample:
             if (joined := (min(name, other), max(name, other)) in edges) or telling:
                 yield Unseen(name, other, code, joined)
 
-    def people_in(self, step: Step, reach: Variables) -> int:
+    def people_in(self, step: Step, onward: Variables) -> int:
         """Those who have some response of the step. For a latent one, all who bear on it."""
         return self.people(
-            step.responses if self.classes.sizes.keys().isdisjoint(step.responses) else reach
+            step.responses if self.classes.sizes.keys().isdisjoint(step.responses) else onward
         )
 
 
@@ -151,14 +153,16 @@ def never_seen(data: Data, names: Sequence[str]) -> Iterator[tuple[str, str, int
 
     Those count as 0 if they are so few that chance could explain it.
     """
-    weights = data.table.weights
-    holes = {n: hole for n in names if (hole := is_missing(data.table.columns[n])).any()}
-    for other in filter(data.sizes.__contains__, names if holes else ()):
+    weights = data.table.frequencies
+    missing = {
+        n: is_absent for n in names if (is_absent := is_missing(data.table.columns[n])).any()
+    }
+    for other in filter(data.sizes.__contains__, names if missing else ()):
         codes, size = data.table.columns[other] + np.intp(1), data.sizes[other] + 1
         people = sums(codes, weights, size)[1:]
-        for name in (name for name in holes if name != other):
-            seen = np.bincount(codes[~holes[name]], minlength=size)[1:]
-            telling = (people >= 5) & (np.average(holes[name], weights=weights) ** people < 1e-3)
+        for name in (name for name in missing if name != other):
+            seen = np.bincount(codes[~missing[name]], minlength=size)[1:]
+            telling = (people >= 5) & (np.average(missing[name], weights=weights) ** people < 1e-3)
             for code in np.flatnonzero((seen == 0) & (people > 0) & seen.any()):
                 yield name, other, int(code), round(people[code] * telling[code])
 
@@ -170,7 +174,7 @@ def em_steps(model: AnyModel, data: Data) -> tuple[Step, ...]:
     return steps_of(model)
 
 
-def reaches(steps: Sequence[Step]) -> list[Variables]:
+def onward_variables(steps: Sequence[Step]) -> list[Variables]:
     return [steps[-1].variables - step.given for step in steps]
 
 
