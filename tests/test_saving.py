@@ -184,8 +184,8 @@ def test_a_version_1_fit_keeps_its_table_until_it_is_saved_again(tmp_path):
     loaded = cg.load(FOLDER / "version-1" / "tables.json")
     assert loaded.steps[2].expected("late").sum() == pytest.approx(loaded.steps[2].n)
     again = reloaded(loaded, tmp_path / "again.json")
-    assert list(loaded.steps[2].strata.columns) == ["a", "b", "c", "k"]
-    assert list(again.steps[2].strata.columns) == ["k"]
+    assert list(loaded.steps[2].given_cells.columns) == ["a", "b", "c", "k"]
+    assert list(again.steps[2].given_cells.columns) == ["k"]
     assert_same(*(answer(partial(fit.steps[2].expected, "late")) for fit in (again, loaded)))
     with pytest.raises(cg.DataError, match="single people"):
         again.steps[2].expected("late, a")

@@ -1,4 +1,4 @@
-"""Every family's scores are the gradient of its log density, which is all that a sandwich trusts."""
+"""The scores of every family are the gradient of its log density, which a sandwich trusts."""
 
 from dataclasses import replace
 
@@ -92,7 +92,7 @@ def factors_at(fit, part, values):
         return [Modelled(cells, piece.given, rule)]
     split, zeros = variance_groups(piece.terms, piece.normals), fit.estimates.zeros
     density = Density(piece.normals, split, part.coding, estimate, cells, (), zeros)
-    normal = Normal(piece.variables.difference(piece.normals), piece.normals, density.law)
+    normal = Normal(piece.variables.difference(piece.normals), piece.normals, density)
     return [Modelled(cells, piece.given, density.probabilities), normal][not cells.columns :]
 
 
