@@ -1,4 +1,4 @@
-"""Log-linear, Gaussian and mixed models. These names are all that the rest of the library may use."""
+"""Log-linear, Gaussian and mixed models. The rest of the library may use only these names."""
 
 from chaingraph.families.interaction.family import INTERACTION
 from chaingraph.families.interaction.fit import InteractionFit

@@ -1,6 +1,6 @@
 """The canonical parameters of a fit, as contrasts of its log density.
 
-The log density is a signed sum over clusters of pieces, and their estimates are asymptotically
+The log density is a signed sum over sets of linked pieces, whose estimates are asymptotically
 independent, so a contrast and its variance add up in the same way.
 """
 
@@ -36,10 +36,10 @@ class LogDensity:
         cls, model: Model, fits: Sequence[PieceFit], data: Data, places: Mapping[str, Location]
     ) -> "LogDensity":
         parts = [
-            own[0]
-            if len(own) == 1 and not isinstance(own[0], NormalFit)
-            else LinkedPieces.of(own, merge_pieces(own, model.given), data, places)
-            for own in link_pieces(model, fits, data)
+            linked_fits[0]
+            if len(linked_fits) == 1 and not isinstance(linked_fits[0], NormalFit)
+            else LinkedPieces.of(linked_fits, merge_pieces(linked_fits, model.given), data, places)
+            for linked_fits in link_pieces(model, fits, data)
         ]
         shared = {
             part.piece.parents: part.given_cells
@@ -75,12 +75,12 @@ class LogDensity:
         return values, gradients
 
     def gradient(self, linked: LinkedPieces, matrix: Floats) -> Gradient:
-        """Return derivatives by one cluster's parameters as those by the density's."""
+        """Turn derivatives by the parameters of linked pieces into derivatives by the density's."""
         return Gradient.of(linked, matrix)
 
     @cached_property
     def _separator_of(self) -> Mapping[TableFit | LinkedPieces, Saturated]:
-        """Each joint part has its own, though two may be the same table."""
+        """The separator of each joint part. Each has its own, though two may be the same table."""
         return {
             part: Saturated(
                 Piece(frozenset([Term(part.piece.parents)]), frozenset(), conditional=False),

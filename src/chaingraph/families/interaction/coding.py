@@ -1,4 +1,4 @@
-"""The design of a piece: a column for each term at each combination of non-reference levels."""
+"""A piece's model matrix: a column for each term at each combination of non-reference levels."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.structure.terms import Term
 
 Key = tuple[str, int | None]  # a variable at one level, or a continuous one
-Corners = Sequence[tuple[float, Table]]  # weighted points; variables left out are at reference
+Corners = Sequence[tuple[float, Table]]  # (multiplier, points); others are at reference
 
 
 @dataclass(frozen=True)
 class Coding:
-    """Continuous variables are standardised, which changes no hierarchical model."""
+    """The columns. Continuous variables are standardised, which changes no hierarchical model."""
 
     columns: list[tuple[Key, ...]]
     places: Mapping[str, Location]
@@ -35,7 +35,7 @@ class Coding:
         return cls(columns, places)
 
     def matrix(self, rows: Table, absent: float) -> Floats:
-        """The design. A variable that the rows lack contributes the factor `absent`."""
+        """Return the model matrix. A variable that the rows lack gives the factor `absent`."""
 
         def factor(key: Key) -> Column | float:
             name, code = key
@@ -48,19 +48,21 @@ class Coding:
         return products(self.columns, factor, len(rows))
 
     def contrast(self, corners: Corners) -> Floats:
-        return np.asarray(sum(weight * self.matrix(points, 0) for weight, points in corners))
+        return np.asarray(
+            sum(multiplier * self.matrix(points, 0) for multiplier, points in corners)
+        )
 
     def spread(self, name: str) -> float:
         return self.places[name].spread or 1.0
 
     def scales(self, names: Sequence[str]) -> tuple[Floats, Floats]:
-        """The centres and spreads by which these variables are standardised."""
+        """Return the centres and spreads by which these variables are standardised."""
         return np.array([self.places[n].mean for n in names]), np.array(
             [self.spread(n) for n in names]
         )
 
     def pairs(self, responses: Sequence[str]) -> Ints:
-        """The two of 1 and these continuous responses, counted from 0, that each column holds."""
+        """Return which two of 1 and these responses, numbered from 0, each column multiplies."""
         number = {name: index for index, name in enumerate(responses, start=1)}
         held = (
             [0, 0, *(number[name] for name, _ in keys if name in number)] for keys in self.columns

@@ -1,4 +1,4 @@
-"""The log density of an EM fit, whose clusters are not estimated independently."""
+"""The log density of an EM fit, whose sets of linked pieces are not estimated independently."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from chaingraph.structure.names import Variables
 
 @dataclass(frozen=True, eq=False)
 class CoupledDensity(Part):
-    """Each cluster is conditional on its parents. `known` is of them all, or why there is none."""
+    """Parts conditional on their parents. `known` is their joint estimate, or why it is absent."""
 
     parts: Sequence[LinkedPieces]
     known: Estimate | str
@@ -44,7 +44,7 @@ class CoupledDensity(Part):
         return linked.regressors(rows, response)
 
     def gradient(self, linked: LinkedPieces, matrix: Floats) -> Gradient:
-        """Return derivatives by one cluster's parameters as those by the density's."""
+        """Turn derivatives by the parameters of linked pieces into derivatives by the density's."""
         place = self.parts.index(linked)
         margins = self._starts[place], self._starts[-1] - self._starts[place + 1]
         return Gradient.of(self, np.pad(matrix, ((0, 0), margins)))
@@ -76,13 +76,16 @@ class CoupledDensity(Part):
 
 
 def _normalised(part: LinkedPieces, corners: Corners, contrast: Floats) -> tuple[Floats, Floats]:
-    """A log density is the parameters times the score, plus its own expectation."""
+    """Return the contrast of the scores, and the offset that makes it one of log densities.
+
+    A log density is the parameters times the score, plus its own expectation.
+    """
     offsets = np.zeros(len(contrast))
-    for weight, points in corners:
+    for multiplier, points in corners:
         references = {name: np.zeros(len(points), np.intp) for name in part.piece.parents}
         statistics, expected = part.expectations(
             Table(references, points.frequencies).with_columns(points.columns)
         )
-        contrast, offsets = contrast - weight * statistics, offsets + weight * expected
+        contrast, offsets = contrast - multiplier * statistics, offsets + multiplier * expected
     # Where the parents are impossible, an earlier part has already said so.
     return np.where(np.isnan(offsets)[:, None], 0, contrast), np.nan_to_num(offsets)

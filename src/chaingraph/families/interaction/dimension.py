@@ -57,7 +57,7 @@ def measure(piece: Piece, data: Data, margins: Margins, given: Variables = froze
 
 
 def nominal_dimension(piece: Piece, data: Data) -> int:
-    """The number of parameters of a piece on all cells that are not structural zeros."""
+    """Return the number of parameters of a piece on all cells that are not structural zeros."""
     if not data.zeros.within(piece.variables, data.sizes):
         return piece.dimension(data.sizes)
     cells = possible_cells(data, piece.variables - piece.continuous)
@@ -69,14 +69,17 @@ def nominal_dimension(piece: Piece, data: Data) -> int:
 
 
 def _measure_mixed(piece: Piece, data: Data, cells: Table) -> Measure:
-    """Monomials in variables outside the cells are independent: each adds its multipliers' rank."""
-    rank, seen = piece.dimension(data.sizes), piece.continuous.intersection(cells.columns)
-    if seen or len(cells) < prod(data.sizes[name] for name in cells.columns):
+    """Measure a piece that has continuous variables, on these cells.
+
+    Monomials in variables outside the cells are independent: each adds its multipliers' rank.
+    """
+    rank, in_cells = piece.dimension(data.sizes), piece.continuous.intersection(cells.columns)
+    if in_cells or len(cells) < prod(data.sizes[name] for name in cells.columns):
         multipliers: dict[tuple[str, ...], list[Term]] = defaultdict(list)
         for monomial, sets in piece.multipliers.items():
-            inside = tuple(name for name in monomial if name in seen)
-            multipliers[tuple(n for n in monomial if n not in seen)] += [
-                Term(s, inside) for s in sets
+            inside = tuple(name for name in monomial if name in in_cells)
+            multipliers[tuple(n for n in monomial if n not in in_cells)] += [
+                Term(discrete, inside) for discrete in sets
             ]
         kinds = Counter(
             (piece.parents.issuperset(m), tuple(terms)) for m, terms in multipliers.items()
@@ -85,18 +88,23 @@ def _measure_mixed(piece: Piece, data: Data, cells: Table) -> Measure:
         for (among_parents, terms), count in kinds.items():
             given = piece.parents.intersection(cells.columns) if among_parents else frozenset()
             rank += count * (_span(terms, cells, given, data) + (not among_parents))
-    own = [s for s in piece.multipliers[()] if not s <= piece.parents]
-    williams_term = sum(saturated_williams_term(cells.margin(s), s & piece.parents)[1] for s in own)
-    return Measure(rank, williams_term, rank if own else 0)
+    margins = [discrete for discrete in piece.multipliers[()] if not discrete <= piece.parents]
+    williams_term = sum(
+        saturated_williams_term(cells.margin(discrete), discrete & piece.parents)[1]
+        for discrete in margins
+    )
+    return Measure(rank, williams_term, rank if margins else 0)
 
 
 def _span(terms: Sequence[Term], cells: Table, given: Variables, data: Data) -> int:
-    """The dimension on these cells of the terms, beyond that of all functions of `given`."""
+    """Return the dimension on these cells of the terms, beyond that of all functions of `given`."""
     if all(term.variables <= given for term in terms):
         return 0
     if len(terms) == 1 and not terms[0].continuous:
         return len(cells.margin(terms[0].discrete)) - len(cells.margin(terms[0].discrete & given))
     below = {Term(subset, term.continuous) for term in terms for subset in subsets([term.discrete])}
-    own = sorted((term for term in below if not term.variables <= given), key=lambda term: term.key)
-    coding = Coding.of(own, data.sizes, locations(data, cells.columns))
+    free_terms = sorted(
+        (term for term in below if not term.variables <= given), key=lambda term: term.key
+    )
+    coding = Coding.of(free_terms, data.sizes, locations(data, cells.columns))
     return rank_within(cells, given, partial(coding.matrix, absent=0))

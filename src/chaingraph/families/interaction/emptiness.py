@@ -36,23 +36,23 @@ def emptiness_notes(fits: Sequence[PieceFit], data: Data) -> list[Note]:
 
 
 def _empty_margins(fit: PieceFit, data: Data) -> Iterator[str]:
-    """The first few empty cells in the margins of a piece's generators, smallest margins first."""
+    """Yield the first few empty cells in the margins of the generators, smallest margins first."""
     table = fit.table if isinstance(fit, Saturated) else data.table
     for generator in sorted({term.discrete for term in fit.piece.terms}, key=sorted):
         full = prod(data.sizes[name] for name in generator)
         occupied = table if isinstance(fit, Saturated) else table.margin(generator)
         if len(occupied) == full:
             continue
-        found: list[dict[str, int]] = []
+        empty_cells: list[dict[str, int]] = []
         small = (c for size in (2, 3) for c in combinations(sorted(generator), size))
         for names in [*islice(small, 200), tuple(sorted(generator))]:
             new = (
                 c
                 for c in _absent(occupied, names, data)
-                if not any(f.items() <= c.items() for f in found)
+                if not any(earlier.items() <= c.items() for earlier in empty_cells)
             )
-            found += islice(new, _MOST_NAMED + 1 - len(found))
-        for cell in found:
+            empty_cells += islice(new, _MOST_NAMED + 1 - len(empty_cells))
+        for cell in empty_cells:
             point = Table({name: np.array([code]) for name, code in cell.items()}, np.ones(1))
             yield cell_names(point, list(cell), data.variables)[0]
 
@@ -68,7 +68,7 @@ def _absent(table: Table, names: tuple[str, ...], data: Data) -> Iterator[dict[s
 
 
 def _hidden_zeros(fit: PieceFit, data: Data) -> Note | None:
-    """Cells fitted as 0 although every margin that they lie in is occupied."""
+    """Return a note on any cells fitted as 0 although every margin they lie in is occupied."""
     if not isinstance(fit, Explicit | Scaled):
         return None
     piece = fit.piece

@@ -79,7 +79,9 @@ class Estimates:
                 listed.append(self._on_mean(response, corners, n))
             else:
                 square = len(set(names)) < len(names)
-                corners = [(weight / 2 if square else weight, at) for weight, at in corners]
+                corners = [
+                    (multiplier / 2 if square else multiplier, at) for multiplier, at in corners
+                ]
                 listed.append(self._log_odds(corners, frozenset([response, *names]), response))
                 levels += points.columns[response].tolist()
             terms += (self._term_name(names, points, row) for row in range(len(points)))
@@ -100,7 +102,7 @@ class Estimates:
         points = Settings.of(sorted(term.discrete), (), self.variables, self.places).points
         corners = self._about_origin(points, [*term.discrete, *term.continuous], None, centred)
         if len(set(term.continuous)) < len(term.continuous):
-            corners = [(weight / 2, at) for weight, at in corners]
+            corners = [(multiplier / 2, at) for multiplier, at in corners]
         numeric = not self.model.responses.isdisjoint(term.continuous)
         estimands = self._log_odds(corners, term.variables, None)
         key = "canonical", *sorted(term.discrete), "", *term.continuous
@@ -170,8 +172,10 @@ class Estimates:
         terms = self._terms_with(frozenset([response]))
         spread_by = variance_groups(terms, [response])
         # A change of precision rescales every other effect on the mean.
-        rescaled = [t.discrete for t in terms] if other in spread_by else []
-        modifiers = spread_by.union(*rescaled, *(t.variables for t in terms if pair <= t.variables))
+        rescaled = [term.discrete for term in terms] if other in spread_by else []
+        modifiers = spread_by.union(
+            *rescaled, *(term.variables for term in terms if pair <= term.variables)
+        )
         settings = Settings.of([other], modifiers - pair, self.variables, self.places)
         estimands = self._on_mean(response, self._differenced([(1.0, settings.points)], other), n)
         keys = settings.keys(response, other, EffectMeasure.on_mean(other in self.places))
@@ -185,7 +189,7 @@ class Estimates:
         columns = linked.columns_with(response)
         coding = Coding([linked.coding.columns[j] for j in columns], linked.places)
         values, gradients = np.zeros(count), np.zeros((count, len(estimate.values)))
-        for weight, points in corners:
+        for multiplier, points in corners:
             at_centre = points.with_columns({response: np.full(count, place.mean)})
             first = self._differenced([(1.0, at_centre)], response, place.spread)
             slope, bend = map(
@@ -194,8 +198,10 @@ class Estimates:
             precision = -bend @ estimate.values[columns]
             precision[precision == 0] = np.nan  # nobody is in the cell that it belongs to
             shift = slope @ estimate.values[columns] / precision
-            values += weight * (place.mean + shift) if len(corners) == 1 else weight * shift
-            gradients[:, columns] += weight * (slope + shift[:, None] * bend) / precision[:, None]
+            values += multiplier * (place.mean + shift) if len(corners) == 1 else multiplier * shift
+            gradients[:, columns] += (
+                multiplier * (slope + shift[:, None] * bend) / precision[:, None]
+            )
         gradients = np.nan_to_num(gradients)
         values[np.isnan(estimate.variance(gradients))] = np.nan
         people, df = self._residual_df(linked, response, corners, n)
@@ -211,9 +217,8 @@ class Estimates:
         Where cells have variances of their own, the smallest that is compared gives them.
         """
         classes = linked.people(variance_groups(linked.piece.terms, [response]))
-        classes = classes.with_frequencies(
-            classes.frequencies * n / classes.total
-        )  # under EM, those seen
+        # Under EM, only the people observed count.
+        classes = classes.with_frequencies(classes.frequencies * n / classes.total)
         people = np.min([classes.frequencies_at(points) for _, points in corners], axis=0)
         columns = [
             j for j, keys in enumerate(linked.coding.columns) if keys.count((response, None)) == 1
@@ -271,15 +276,15 @@ class Estimates:
     def _differenced(self, corners: Corners, name: str, step: float | None = None) -> Corners:
         """Return the contrast of a level with the reference, or a central difference per unit."""
         differenced = []
-        for weight, points in corners:
+        for multiplier, points in corners:
             column = points.columns[name]
             if name in self.places:
                 half = (step or self.places[name].spread or 1) / 2
-                ends, weight = (column + half, column - half), weight / (2 * half)
+                ends, multiplier = (column + half, column - half), multiplier / (2 * half)
             else:
                 ends = column, column * 0
             differenced += [
-                (weight, points.with_columns({name: ends[0]})),
-                (-weight, points.with_columns({name: ends[1]})),
+                (multiplier, points.with_columns({name: ends[0]})),
+                (-multiplier, points.with_columns({name: ends[1]})),
             ]
         return differenced

@@ -127,7 +127,7 @@ class InteractionFamily(Family[Model, Piece]):
         return tests
 
     def holds(self, model: Model, other: Step, data: Data) -> bool:
-        """A saturated table holds every distribution of its variables."""
+        """Say whether the model is a saturated table, which holds every other distribution."""
         return not model.continuous and model.has_term(Term(other.variables))
 
     def freed_variances(self, smaller: Model, larger: Model) -> Variables:
@@ -171,7 +171,9 @@ class InteractionFamily(Family[Model, Piece]):
         return
 
     def added_variables(self, smaller: Model, larger: Model) -> Variables:
-        return frozenset().union(*(t.variables for t in larger.terms if not smaller.has_term(t)))
+        return frozenset().union(
+            *(term.variables for term in larger.terms if not smaller.has_term(term))
+        )
 
     def margin_of_test(self, smaller: Model, larger: Model, data: Data) -> Variables:
         return _common_margin(smaller, larger, data)
@@ -184,7 +186,7 @@ class InteractionFamily(Family[Model, Piece]):
         places: Mapping[str, Location],
         whole: bool,
     ) -> list[Group]:
-        """A small model is taken whole, which gives errors for its moments too."""
+        """Group the pieces. A small model is one group, which gives errors for its moments too."""
 
         def group(fits: Sequence[PieceFit]) -> Group:
             piece = merge_pieces(fits)
@@ -250,7 +252,7 @@ def _with_pseudo_observations(
 
 
 def _with_few_events(fits: Sequence[PieceFit], data: Data) -> Iterator[tuple[str, int]]:
-    """Yield each such response of a piece without a closed form, with its number of parameters."""
+    """Yield each iteratively fitted response that has few events, and its parameter count."""
     for fit in fits:
         if isinstance(fit, Explicit) and not len(fit.estimate.cone):
             uses = Counter(name for column in fit.coding.columns for name, _ in column)
@@ -260,7 +262,7 @@ def _with_few_events(fits: Sequence[PieceFit], data: Data) -> Iterator[tuple[str
 
 
 def _saturated_with_few_events(fit: PieceFit, data: Data) -> Iterator[tuple[str, int]]:
-    """Do the same for a saturated logit, whose coefficients get the intervals of its formula."""
+    """Yield a saturated logit's response if events are few, so its intervals match a formula's."""
     if isinstance(fit, Saturated):
         [name], cells = fit.piece.responses, len(fit.given_cells)
         complete = len(fit.table) == cells * data.sizes[name] > cells
@@ -269,10 +271,12 @@ def _saturated_with_few_events(fit: PieceFit, data: Data) -> Iterator[tuple[str,
 
 
 def _common_margin(smaller: Model, larger: Model, data: Data) -> Variables:
-    """The smallest set that holds every term in which they differ and onto which both collapse."""
+    """Return the smallest set that holds the terms that differ and onto which both collapse."""
     if extra := [term for term in smaller.terms if not larger.has_term(term)]:
         raise not_nested(smaller, larger, str(min(extra, key=lambda term: term.key)))
-    margin = frozenset().union(*(t.variables for t in larger.terms if not smaller.has_term(t)))
+    margin = frozenset().union(
+        *(term.variables for term in larger.terms if not smaller.has_term(term))
+    )
     while True:
         grown = margin
         for model in (smaller, larger):

@@ -27,7 +27,7 @@ from chaingraph.results import plain
 from chaingraph.structure.model import Model
 from chaingraph.structure.terms import variance_groups
 
-_STRATA_TRIED = (1, 100, 10_000)  # in turn
+_GIVEN_CELLS_TRIED = (1, 100, 10_000)  # in turn
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -88,20 +88,27 @@ class InteractionFit(JointFit[Model]):
             if_available(partial(self.logistic, name))
 
     def canonical(self) -> pd.DataFrame:
-        """The parameters of log f = g(cell) + h(cell)'y − ½ y'K(cell)y, with standard errors.
+        """Return the canonical parameters and their standard errors, a row for each.
 
-        Each of g, h and K is a sum of terms that vanish at the reference levels.
+        They are those of log f = g(cell) + h(cell)'y − ½ y'K(cell)y. Each of g, h and K is a sum
+        of terms that vanish at the reference levels.
         """
         return canonical_table(self.estimates, self.walds)
 
     def moments(self) -> pd.DataFrame:
-        """Each cell's probability, moments and partial correlations, with standard errors."""
+        """Return each cell's probability, moments and partial correlations, with their errors."""
         return moment_table(self.whole, self.estimates, self.walds)
 
     def logistic(self, target: str) -> pd.DataFrame:
-        """The logistic regression of a discrete response on all else that the model implies.
+        """Return the logistic regression of one response on all else that the model implies.
 
         It is linear if variances are equal, and quadratic if they depend on the response.
+
+        Args:
+            target: A discrete response.
+
+        Returns:
+            `estimate` and `se` by term, and also by level if there are three or more.
         """
         name = self._response(target)
         if len(self.variables[name].labels) < 2:
@@ -111,9 +118,10 @@ class InteractionFit(JointFit[Model]):
         return logistic_table(self.estimates, name, self.walds)
 
     def partial_correlation(self, /, **cell: Level) -> pd.DataFrame:
-        """Correlations of the continuous responses given all other variables.
+        """Return the correlation matrix of the continuous responses given all other variables.
 
-        Name the levels of those variables on which the covariances depend.
+        Args:
+            **cell: A level of each variable on which the covariances depend.
         """
         model, names = self.model, self._normals()
         split = variance_groups(model.terms, names)
@@ -121,7 +129,7 @@ class InteractionFit(JointFit[Model]):
             raise ModelError(f"The covariances depend on {listing(absent)}. Give a level of each.")
         if stray := cell.keys() & set(names):
             raise ModelError(f"{listing(stray)} is to be correlated, so give it no value.")
-        mixture = self._in_an_occupied_stratum(self._evidence(cell, []).select(split), names)
+        mixture = self._in_an_occupied_given_cell(self._evidence(cell, []).select(split), names)
         order = [mixture.names.index(name) for name in names]
         covariance = mixture.covariances[mixture.which[0]][order][:, order]
         scales = np.sqrt(covariance.diagonal())
@@ -132,8 +140,11 @@ class InteractionFit(JointFit[Model]):
         joined = [[v in model.adjacency[u] for v in names] for u in names]
         return pd.DataFrame(np.where(joined, partials, np.eye(len(names))), names, names)
 
-    def _in_an_occupied_stratum(self, cell: Table, names: list[str]) -> Mixture:
-        """The covariances depend only on the cell, so any stratum that agrees with it will do."""
+    def _in_an_occupied_given_cell(self, cell: Table, names: list[str]) -> Mixture:
+        """Return the distribution in an occupied cell of the given variables that fits `cell`.
+
+        The covariances depend only on `cell`, so any that agrees with it will do.
+        """
         given = self.model.given.intersection(cell.columns)
         for given_cells in self._given_cells_to_try(cell.select(given)):
             evidence = given_cells.crossed(cell.select(cell.columns.keys() - given))
@@ -143,14 +154,14 @@ class InteractionFit(JointFit[Model]):
         raise DataError("Nobody is in this cell, so it has no partial correlations.")
 
     def _given_cells_to_try(self, cell: Table) -> Iterator[Table]:
-        """Yield an occupied stratum or, if a loaded fit does not know them, many that may be."""
+        """Yield an occupied cell of the given variables or, if none is known, many candidates."""
         whole = self.whole
         if whole.given_cells is not None:
             given_cells = moment_points(whole.given_cells)
             yield given_cells.take(np.flatnonzero(cell.find(given_cells) >= 0)[:1])
             return
         rng = np.random.default_rng(0)
-        for count in _STRATA_TRIED:
+        for count in _GIVEN_CELLS_TRIED:
             columns = {
                 name: np.full(count, whole.places[name].mean)
                 if name in whole.places
@@ -167,7 +178,7 @@ class InteractionFit(JointFit[Model]):
 
 
 def _widened(estimands: Estimands, refit: Estimands) -> Estimands:
-    """Only intervals of odds are extended, and only those that exist."""
+    """Attach the refit that widens the intervals, if they are of odds and they exist."""
     if estimands.role is not Role.ODDS:
         return estimands
     return replace(estimands, pseudo=replace(refit, undefined=np.isnan(estimands.model_variances)))

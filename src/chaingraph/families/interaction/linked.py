@@ -30,15 +30,17 @@ from chaingraph.structure.terms import Term, maximal
 
 
 class UndeterminedError(DataError):
-    """The fit is not determined in any of the strata asked about."""
+    """The fit is not determined in any of the cells of the given variables asked about."""
 
 
 def merge_pieces(fits: Sequence[PieceFit], given: Variables | None = None) -> Piece:
-    """The piece with all their terms. It is joint if `given` is named, and lacks some parent."""
+    """Return the piece with all their terms. It is joint if `given` is named and lacks a parent."""
     responses = frozenset().union(*(fit.piece.responses for fit in fits))
     parents = frozenset().union(*(fit.piece.parents for fit in fits)) - responses
     conditional = given is None or parents <= given
-    terms = [term for fit in fits for term in fit.piece.terms] + [Term(parents)] * (not conditional)
+    terms = [term for fit in fits for term in fit.piece.terms]
+    if not conditional:
+        terms.append(Term(parents))
     return Piece(maximal(terms) if len(fits) > 1 else frozenset(terms), parents, conditional)
 
 
@@ -48,8 +50,8 @@ class LinkedPieces(Part):
 
     piece: Piece
     fits: Sequence[PieceFit]
-    # The people's values of the parents, or stand-ins where those suffice. A loaded fit may have
-    # only their discrete cells, or nothing, and then has `known` and `variance_cells`.
+    # The people's values of the parents, or moment-matched points where those suffice. A loaded fit
+    # may have only their discrete cells, or nothing, and then has `known` and `variance_cells`.
     given_cells: Table | None
     sizes: Mapping[str, int]
     places: Mapping[str, Location]
@@ -99,7 +101,7 @@ class LinkedPieces(Part):
         return cells.regressed(self._odds_against_zeros(given_cells, rows))
 
     def cells(self, given_cells: Table) -> tuple[Table, Cells]:
-        """The positive cells in these strata, and the fit in each, with responses standardised."""
+        """Return the positive cells at these parent values, and the standardised fit in each."""
         piece, coding = self.piece, self.coding
         factors = [factor for fit in self.fits for factor in fit.factors]
         mixture = posterior(factors, given_cells, piece.responses, self.sizes)
@@ -128,7 +130,7 @@ class LinkedPieces(Part):
         )
 
     def people(self, names: Variables) -> Table:
-        """The fitted margin of some discrete variables."""
+        """Return the fitted margin of some discrete variables."""
         if self.variance_cells is not None:
             return next(cells for cells in self.variance_cells if cells.columns.keys() == names)
         if names <= self.piece.parents:
@@ -172,7 +174,7 @@ class LinkedPieces(Part):
         return sorted(self._columns_of[response])
 
     def regressors(self, rows: Table, response: str) -> Regressors:
-        """They are the derivatives of the statistics by the response, at its conditional mean."""
+        """Return the derivatives of the statistics by the response, at its conditional mean."""
         places, factor = self.columns_with(response), (response, None)
         held = [self.coding.columns[j] for j in places]
         squares = np.array([keys.count(factor) == 2 for keys in held])
@@ -194,19 +196,19 @@ class LinkedPieces(Part):
         return np.asarray(cells.frequencies @ cells.statistics / cells.frequencies.sum())
 
     def expectations(self, rows: Table) -> tuple[Floats, Floats]:
-        """Given each row's parents, those of the statistics and of the log density, or NaN."""
+        """Return the expected statistics and log density given each row's parents, or NaN."""
         given_cells, place = rows.with_frequencies(np.ones(len(rows))).grouped(self.piece.parents)
-        found = np.full((len(given_cells), len(self.coding.columns) + 1), np.nan)
+        means = np.full((len(given_cells), len(self.coding.columns) + 1), np.nan)
         with suppress(UndeterminedError):
             cells = self.cells(given_cells.with_frequencies(np.ones(len(given_cells))))[1]
             spreads = np.linalg.slogdet(cells.covariances).logabsdet[cells.which] / 2
             values = np.column_stack([cells.statistics, np.log(cells.frequencies) - spreads])
-            live, own = np.unique(cells.given_cell, return_inverse=True)
-            found[live] = group_means(values, own, cells.frequencies)
-        return found[place, :-1], found[place, -1]
+            live, position = np.unique(cells.given_cell, return_inverse=True)
+            means[live] = group_means(values, position, cells.frequencies)
+        return means[place, :-1], means[place, -1]
 
     def _odds_against_zeros(self, given_cells: Table, live: Table) -> Floats:
-        """The log odds that are infinite: of a positive cell against each zero in its stratum."""
+        """Return the infinite log odds: a positive cell against each zero with the same parents."""
         discrete = sorted(self.piece.responses - self.piece.continuous)
         self._check_size(size := len(given_cells) * prod(self.sizes[name] for name in discrete))
         if len(live) == size:
@@ -222,20 +224,25 @@ class LinkedPieces(Part):
 
 
 def link_pieces(model: Model, fits: Sequence[PieceFit], data: Data) -> Iterator[list[PieceFit]]:
-    """Pieces linked by a continuous response, or a whole group if its parents are not a margin."""
+    """Yield pieces linked by a continuous response, or a group whose parents are not a margin."""
     group_of = {
-        n: index for index, (group, _) in enumerate(groups(model, data.zeros.scopes)) for n in group
+        name: index
+        for index, (group, _) in enumerate(groups(model, data.zeros.scopes))
+        for name in group
     }
     by_group: dict[int, list[PieceFit]] = defaultdict(list)
     for fit in fits:
         by_group[group_of[min(fit.piece.responses)]].append(fit)
-    for own in by_group.values():
+    for group_fits in by_group.values():
         linked_sets: list[list[PieceFit]] = []
         linked_to: dict[str, list[PieceFit]] = {}
-        for fit in own:
+        for fit in group_fits:
             linked = next((linked_to[name] for name in fit.piece.parents if name in linked_to), [])
-            linked_sets += [] if linked else [linked]
+            if not linked:
+                linked_sets.append(linked)
             linked.append(fit)
             linked_to |= dict.fromkeys(fit.piece.normals, linked)
         tops = (linked[0].piece.parents for linked in linked_sets)
-        yield from linked_sets if all(model.has_term(Term(parents)) for parents in tops) else [own]
+        yield from (
+            linked_sets if all(model.has_term(Term(parents)) for parents in tops) else [group_fits]
+        )

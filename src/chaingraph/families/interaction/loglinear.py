@@ -68,7 +68,7 @@ class TableFit(Fitted, Part):
         """Return a contrast of the log probabilities as they were fitted, and its gradient."""
 
     def loadings(self, response: str) -> Floats | None:
-        """A piece whose one response has two levels is a logistic regression."""
+        """Return the covariance if the piece is a logistic regression of this binary response."""
         binary = self.piece.responses == {response} and self.sizes[response] == 2
         return self.estimate.covariance if binary else None
 
@@ -88,7 +88,7 @@ def fit_table(piece: Piece, data: Data) -> TableFit:
 
 
 def table_loglik(piece: Piece, data: Data) -> float:
-    """The supremum of the log likelihood, without the work of finding the facial set."""
+    """Return the supremum of the log likelihood, without the work of finding the facial set."""
     if piece.is_saturated:
         return data.table.saturated_loglik(piece.variables) - data.table.saturated_loglik(
             piece.parents
@@ -99,7 +99,10 @@ def table_loglik(piece: Piece, data: Data) -> float:
 
 
 def _tree_to_fit_on(piece: Piece, data: Data) -> Tree | None:
-    """Newton's method needs no design for a joint piece, and so reaches further there."""
+    """Return the tree to scale on, or None for Newton's method.
+
+    Newton's method needs no model matrix for a joint piece, and so reaches further there.
+    """
     tree = scaling_tree(piece, data)
     if tree is None or piece.conditional or piece.dimension(data.sizes) > _MOST_TRANSFORMED:
         return tree
@@ -108,7 +111,7 @@ def _tree_to_fit_on(piece: Piece, data: Data) -> Tree | None:
 
 
 def scaling_tree(piece: Piece, data: Data) -> Tree | None:
-    """The tree to scale on, unless Newton's method on the piece's cells is the better way."""
+    """Return the tree to scale on, unless Newton's method on the piece's cells is better."""
     if not piece.variables <= data.sizes.keys():
         return None
     given_cells = min(len(data.table), prod(data.sizes[name] for name in piece.given))
@@ -124,7 +127,7 @@ def scaling_tree(piece: Piece, data: Data) -> Tree | None:
 
 @dataclass(frozen=True, eq=False)
 class Saturated(TableFit):
-    """Its parameters are the logarithms of the counts in the occupied cells."""
+    """A saturated table, whose parameters are the log counts of the occupied cells."""
 
     piece: Piece
     table: Table
@@ -181,7 +184,7 @@ class Saturated(TableFit):
 
 @dataclass(frozen=True)
 class _Problem:
-    """The occupied strata of a piece, crossed with all cells of its other variables."""
+    """The occupied cells of a piece's given variables, crossed with all cells of the others."""
 
     coding: Coding
     cells: Table
@@ -212,7 +215,9 @@ class _Problem:
             if piece.conditional or len(names) > _MOST_AXES:
                 model_matrix = coding.matrix(given_cells, 1), coding.matrix(cells, 1)
                 return multinomial.Multinomial(*model_matrix, counts, allowed)
-            levels = [[own.get(name) or 0 for name in names] for own in map(dict, coding.columns)]
+            levels = [
+                [codes.get(name) or 0 for name in names] for codes in map(dict, coding.columns)
+            ]
             shape = tuple(sizes[name] for name in names)
             return FullTable(
                 shape, np.array(levels, np.intp).reshape(-1, len(names)), counts, allowed
@@ -412,12 +417,12 @@ class Scaled(TableFit):
 
 
 def _parents_loglik(piece: Piece, table: Table) -> float:
-    """What a joint fit of the piece spends on its parents."""
+    """Return the part of a joint fit's log likelihood that belongs to the piece's parents."""
     return 0.0 if piece.conditional else table.saturated_loglik(piece.parents)
 
 
 def _mean_of(coding: Coding, cells: Table) -> Floats:
-    """Return the mean of each statistic over a table, without making all its design at once."""
+    """Return the mean of each statistic over a table, making the model matrix in blocks."""
     blocks = (cells.take(slice(start, start + 8192)) for start in range(0, len(cells), 8192))
     totals = np.sum([block.frequencies @ coding.matrix(block, 0) for block in blocks], axis=0)
     return np.asarray(totals / cells.total)
@@ -435,7 +440,7 @@ def _allowed(zeros: Zeros, given_cells: Table, cells: Table) -> Bools:
 
 @dataclass(frozen=True)
 class LogOdds:
-    """The probabilities of a piece's cells in any strata."""
+    """The probabilities of a piece's cells, at any values of its given variables."""
 
     estimate: Estimate
     coding: Coding

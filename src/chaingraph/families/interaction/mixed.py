@@ -45,16 +45,15 @@ def fit_mixed(piece: Piece, data: Data) -> NormalFit:
     people = table.select(piece.variables) if by_row else table.condensed(piece.variables)
     remedy = "Drop some terms, so that the model splits into smaller pieces."
     dimension = piece.dimension(sizes)
-    check_canonical_size(
-        piece, len(people) * len(cells) * (by_row and people.in_memory), dimension, remedy
-    )
+    rows_held = len(people) * len(cells) if by_row and people.in_memory else 0
+    check_canonical_size(piece, rows_held, dimension, remedy)
     coding = Coding.of(piece.all_terms, sizes, locations(data, piece.variables))
     margins = tuple(table.margin(s) for s in piece.multipliers[()] if s.intersection(discrete))
     split = variance_groups(piece.terms, names)
     pairs = coding.pairs(names)
 
     def possible_rows(block: Table) -> tuple[Table, Ints]:
-        """Each stratum with each cell that it can have, weighted by its count."""
+        """Cross each cell of the parents with the cells that it can have, with frequencies."""
         if by_row:
             given_cells, given_cell = block.select(piece.parents), np.arange(len(block))
         elif discrete:
@@ -151,13 +150,13 @@ class Density:
             )
 
     def _laid_out(self, rows: Table) -> tuple[Floats, Ints, Ints]:
-        """The design, each column's pair of responses, and each row's class of covariance."""
+        """Return the model matrix, each column's pair of responses, and each row's class."""
         coding = self.coding
         return coding.matrix(rows, 1), coding.pairs(self.names), rows.grouped(self.split)[1]
 
 
 def _has_a_bound(piece: Piece, split: Variables, data: Data) -> bool:
-    """Whether a larger model, in closed form, has a maximum."""
+    """Say whether a larger model, in closed form, has a maximum."""
     parents = sorted(piece.continuous & piece.parents)
     cells = piece.variables - piece.continuous
     layout = LinesLayout(split, cells, [Term(frozenset(), (name,)) for name in parents])
@@ -166,12 +165,14 @@ def _has_a_bound(piece: Piece, split: Variables, data: Data) -> bool:
 
 
 def _possible(rows: Table, margins: tuple[Table, ...], zeros: Zeros) -> Bools:
-    """Which rows lie in no empty margin and no structural zero."""
-    return np.asarray(np.all([~zeros.matches(rows), *(m.find(rows) >= 0 for m in margins)], axis=0))
+    """Return which rows lie in no empty margin and no structural zero."""
+    return np.asarray(
+        np.all([~zeros.matches(rows), *(margin.find(rows) >= 0 for margin in margins)], axis=0)
+    )
 
 
 def _as_regressions(piece: Piece, coding: Coding, table: Table) -> Iterator[tuple[float, float]]:
-    """Roughly what each response costs, as if it were regressed on its earlier neighbours."""
+    """Yield rough sizes of each response's regression on its earlier neighbours."""
     first, second = coding.pairs(piece.normals)
     for index, name in enumerate(piece.normals, start=1):
         classes = table.margin(frozenset().union(*piece.multipliers[name, name]))

@@ -53,7 +53,7 @@ class LinesLayout:
 
     @classmethod
     def of(cls, piece: Piece) -> "LinesLayout | None":
-        """The layout, if all responses are continuous, joined, and treated alike."""
+        """Return the layout, if all responses are continuous, joined, and treated alike."""
         names, sets_of = piece.normals, piece.multipliers
         if piece.responses != set(names):
             return None
@@ -81,14 +81,14 @@ class LinesLayout:
 
 @dataclass(frozen=True)
 class Lines:
-    """The fitted regressions. `centres` holds each cell's mean design, then its mean responses."""
+    """The fitted regressions. `centres` has each cell's mean regressors, then mean responses."""
 
     coding: Coding
     cells: Table
     centres: Floats
     class_of_cell: Ints
     slopes: Sequence[Floats]
-    aliases: Sequence[Floats]  # the changes of design that the data say nothing about
+    aliases: Sequence[Floats]  # the changes of regressors that the data say nothing about
     covariances: Floats
 
     def __call__(self, rows: Table) -> Law:
@@ -96,9 +96,11 @@ class Lines:
         gaps = self.coding.matrix(rows, 0) - self.centres[cell, :width]
         means = self.centres[cell, width:]
         which, unknown = self.class_of_cell[cell], cell < 0
-        for own, slopes, aliases in zip(members(which), self.slopes, self.aliases, strict=False):
-            means[own] += gaps[own] @ slopes
-            unknown[own] |= (np.abs(gaps[own] @ aliases) > NEGLIGIBLE).any(axis=1)
+        for in_class, slopes, aliases in zip(
+            members(which), self.slopes, self.aliases, strict=False
+        ):
+            means[in_class] += gaps[in_class] @ slopes
+            unknown[in_class] |= (np.abs(gaps[in_class] @ aliases) > NEGLIGIBLE).any(axis=1)
         means[unknown] = np.nan
         return means, which, self.covariances
 
@@ -118,10 +120,15 @@ def fit_lines(piece: Piece, layout: LinesLayout, data: Data) -> NormalFit:
     classes, class_of_cell = cells.grouped(layout.split)
     loglik, slopes, aliases, covariances, regressions, singular = 0.0, [], [], [], [], []
     for index, rows in enumerate(members(class_of_cell[place])):
-        counts, own = table.frequencies[rows], values if len(classes) == 1 else values[rows]
-        own[:, np.abs(own).max(axis=0) <= floor] = 0
-        basis = Basis.of(own[:, :width], counts)
-        working, residuals = least_squares(basis.working(own[:, :width]), own[:, width:], counts)
+        counts, class_values = (
+            table.frequencies[rows],
+            values if len(classes) == 1 else values[rows],
+        )
+        class_values[:, np.abs(class_values).max(axis=0) <= floor] = 0
+        basis = Basis.of(class_values[:, :width], counts)
+        working, residuals = least_squares(
+            basis.working(class_values[:, :width]), class_values[:, width:], counts
+        )
         root, n = triangular(residuals, counts / counts.sum()), float(counts.sum())
         slopes.append(basis.transform @ working)
         aliases.append(basis.transform[:, basis.rank :])

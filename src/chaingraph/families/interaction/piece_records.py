@@ -177,7 +177,9 @@ def _record_scaled(fit: Scaled, shared: schema.PieceRecord) -> schema.ScaledPiec
             }
             for clique in fit.tree.cliques
         ],
-        "log_factors": [(sorted(names), record_array(x)) for names, x in fit.log_factors.items()],
+        "log_factors": [
+            (sorted(names), record_array(logs)) for names, logs in fit.log_factors.items()
+        ],
     }
 
 

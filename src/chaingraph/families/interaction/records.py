@@ -59,7 +59,9 @@ def record_interaction(fit: InteractionFit) -> schema.FitRecord:
     if fit.pseudo is not None:
         parts = fit.pseudo.density.parts
         refits = [
-            f for part in parts for f in (part.fits if isinstance(part, LinkedPieces) else [part])
+            refit
+            for part in parts
+            for refit in (part.fits if isinstance(part, LinkedPieces) else [part])
         ]
         pseudo_density = _Writer(fit, fit.pseudo, refits).density()
     estimates: schema.InteractionEstimates = {
@@ -179,7 +181,7 @@ class _Writer:
     def _joint_estimate(
         self, density: CoupledDensity
     ) -> schema.EstimateRecord | schema.Unavailable | None:
-        """That of a lone block is the block's own, which is not saved twice."""
+        """Record the joint estimate, unless it is that of a lone block and so saved already."""
         if isinstance(density.known, str):
             return record_known(density.known)
         if len(density.parts) == 1:
@@ -272,7 +274,7 @@ def _restore_block(
 
 
 def _restore_cells(record: schema.VarianceCells, sizes: Mapping[str, int]) -> Table:
-    """Pooled cells count towards the number of cells and of people, at a level that nobody has."""
+    """Restore the cells. Pooled ones count as cells and people, at a level that nobody has."""
     listed, count = restore_table(record["listed"]), record["other_cells"]
     codes = {name: np.full(count, sizes[name]) for name in listed.columns}
     return stacked([listed, Table(codes, np.full(count, record["other_people"] / max(count, 1)))])

@@ -23,10 +23,11 @@ def piece_remarks(model: Model, fits: Sequence[PieceFit], data: Data) -> list[No
 def _aliased_slopes(model: Model, fits: Sequence[PieceFit], data: Data) -> Iterator[Note]:
     for piece in (fit.piece for fit in fits if isinstance(fit, NormalFit)):
         if names := sorted(piece.continuous & model.given):
-            seen, generic = (
-                measure(piece, data, data.table.margin, g).rank for g in (model.given, frozenset())
+            observed_rank, generic_rank = (
+                measure(piece, data, data.table.margin, given).rank
+                for given in (model.given, frozenset())
             )
-            if seen < generic:
+            if observed_rank < generic_rank:
                 dependent = next(dependent_columns(names, data), None)
                 if dependent:
                     yield caution("dependent slopes", piece.responses, columns=dependent)

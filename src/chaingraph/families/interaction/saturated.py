@@ -87,7 +87,7 @@ def _mixed_test(
             [*measure(piece, data, fitted, model.given), nominal_dimension(piece, data)]
         )
 
-    below, above = (sum((figures(f.piece) for f in side), np.zeros(4)) for side in (low, high))
+    below, above = (sum((figures(fit.piece) for fit in side), np.zeros(4)) for side in (low, high))
     if normals:
         # The terms of all pairs are slow to list, and each response and each pair counts alike.
         one, two = (_saturated_normals(model, earlier, normals[:k], heterogeneous) for k in (1, 2))
@@ -96,7 +96,9 @@ def _mixed_test(
         whole = Piece(one.terms | {Term(frozenset(), (y, y)) for y in normals}, earlier, True)
         high.append(bounded(check_not_collinear(fit_lines(whole, layout, data), data)))
         above += count * each + (comb(count, 2) * (figures(two) - 2 * each) if count > 1 else 0)
-    smaller, larger = (Measure(round(own[0]), own[1], round(own[2])) for own in (below, above))
+    smaller, larger = (
+        Measure(round(totals[0]), totals[1], round(totals[2])) for totals in (below, above)
+    )
     df, williams_term = gain([smaller], [larger], data.n)
     deviance = 2 * (sum(fit.loglik for fit in high) - sum(fit.loglik for fit in low))
     sizes = ([size for fit in side for size in fit.normal_regressions()] for side in (low, high))
@@ -108,7 +110,7 @@ def _mixed_test(
 
 
 def _saturated_logits(model: Model, earlier: Variables, heterogeneous: bool) -> Piece:
-    """The discrete responses, given the given variables."""
+    """Return the saturated piece of the discrete responses, given the given variables."""
     largest = Model.from_terms(generated([earlier], model.continuous, heterogeneous), model.given)
     return Piece(largest.terms, model.given, conditional=bool(earlier & model.continuous))
 

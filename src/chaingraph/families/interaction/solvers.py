@@ -40,7 +40,7 @@ def _solved(piece: Piece, data: Data) -> PieceFit:
 
 
 def check_not_collinear(fit: NormalFit, data: Data) -> NormalFit:
-    """The fit, unless it has no maximum because some columns determine others."""
+    """Return the fit, unless it has no maximum because some columns determine others."""
     if fit.singular:
         _check_columns(fit.piece, data)
     return fit
@@ -81,13 +81,14 @@ def no_maximum(names: Sequence[str], singular: Sequence[str]) -> DataError:
     if len(singular) > 6:
         cells += f"; and {counted(len(singular) - 6, 'more cell')}"
     return DataError(
-        f"The likelihood has no maximum: the {what} where {cells}, for too few people there differ.",
+        f"The likelihood has no maximum: the {what} where {cells}, for too few people there "
+        "differ.",
         "Merge levels, or use equal variances.",
     )
 
 
 def dependent_columns(names: Sequence[str], data: Data) -> Iterator[frozenset[str]]:
-    """Sets of continuous columns that are exactly dependent, unless for mere lack of people."""
+    """Yield sets of continuous columns that are exactly dependent, unless for lack of people."""
     table = data.table.condensed(names)
     values = table.matrix(names)
     basis = Basis.of(np.column_stack([np.ones(len(values)), values - values[0]]), table.frequencies)
@@ -96,7 +97,7 @@ def dependent_columns(names: Sequence[str], data: Data) -> Iterator[frozenset[st
 
 
 def _check_cells(piece: Piece, data: Data) -> None:
-    """Spare the long climb to infinity where a cell's own variance plainly has too few people."""
+    """Raise at once if a cell has too few people for its own variance, to spare the iterations."""
     for term in sorted(piece.terms, key=lambda term: term.key):
         names = [name for name in piece.normals if name in term.continuous]
         if names and term.discrete and len(term.continuous) == 2:

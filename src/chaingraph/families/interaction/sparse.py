@@ -20,25 +20,25 @@ _FEWEST = 8  # responses, below which Newton's method is as quick
 
 
 def fit_sparse(piece: Piece, data: Data) -> NormalFit | None:
-    """The fit, if the piece is of this kind and its variables are far from dependent.
+    """Return the fit, if the piece is of this kind and its variables are far from dependent.
 
-    Each column of the parents' design is a vertex of the graph, and those are all joined.
+    Each column of the parents' model matrix is a vertex of the graph, and those are all joined.
     """
     names, responses = piece.normals, piece.responses
     if len(names) < _FEWEST or len(responses) > len(names):
         return None
     joined, slopes = defaultdict(list), defaultdict(list)
     for monomial, sets in piece.multipliers.items():
-        own = [name for name in monomial if name in responses]
-        if len(own) == 2 and any(sets):
+        held = [name for name in monomial if name in responses]
+        if len(held) == 2 and any(sets):
             return None
-        if len(set(own)) == 2:
-            joined[own[0]].append(own[1])
-            joined[own[1]].append(own[0])
-        elif len(own) == 1:
+        if len(set(held)) == 2:
+            joined[held[0]].append(held[1])
+            joined[held[1]].append(held[0])
+        elif len(held) == 1:
             parent = tuple(name for name in monomial if name not in responses)
             for cell in (cell for cell in subsets(sets) if cell or parent):
-                slopes[Term(cell, parent)].append(own[0])
+                slopes[Term(cell, parent)].append(held[0])
     terms = sorted(slopes, key=lambda term: term.key)
     coding = Coding.of(terms, data.sizes, locations(data, piece.parents))
     width, table = len(coding.columns), data.table.condensed(piece.variables)

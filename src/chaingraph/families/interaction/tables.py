@@ -69,7 +69,7 @@ def logistic_table(estimates: Estimates, target: str, walds: Walds) -> pd.DataFr
 
 
 def moment_table(whole: LinkedPieces, estimates: Estimates, walds: Walds) -> pd.DataFrame:
-    """Each cell's moments with standard errors. Continuous given variables are at their means."""
+    """Return each cell's moments and errors, with continuous given variables at their means."""
     names, numeric = whole.piece.normals, whole.piece.parents & whole.piece.continuous
     variables = estimates.variables
     given_cells = whole.parent_rows.margin(whole.piece.parents - numeric)
@@ -118,7 +118,7 @@ def moment_table(whole: LinkedPieces, estimates: Estimates, walds: Walds) -> pd.
 def _normal_moments(
     cells: Cells, names: Sequence[str], centres: Floats, spreads: Floats
 ) -> Iterator[tuple[str, tuple[str, ...], Floats, Floats]]:
-    """Each moment with its gradient, which is its covariance with each parameter's statistic."""
+    """Yield each moment and its gradient, which is its covariance with each statistic."""
     (a, b), (means, bordered) = cells.pairs, cells.bordered
     sigma, precision = bordered[cells.which], np.linalg.inv(cells.covariances)[cells.which]
     for i, name in enumerate(names):
@@ -137,11 +137,11 @@ def _normal_moments(
             scale * gradient,
         )
     for i, j in combinations(range(len(names)), 2):
-        if (own := (a == i + 1) & (b == j + 1)).any():
+        if (of_pair := (a == i + 1) & (b == j + 1)).any():
             root = np.sqrt(precision[:, i, i] * precision[:, j, j])
             partial = -precision[:, i, j] / root
             diagonal = sum(
                 np.outer(partial / precision[:, k, k], (a == k + 1) & (b == k + 1)) for k in (i, j)
             )
-            gradient = cells.model_matrix * (np.outer(1 / root, own) + diagonal)
+            gradient = cells.model_matrix * (np.outer(1 / root, of_pair) + diagonal)
             yield "partial correlation", (names[i], names[j]), partial, gradient

@@ -109,7 +109,10 @@ def _determined(fit: Scaled, cells: Table) -> Bools:
 
 
 def _check_same(fit: Scaled, factors: Sequence[Tabulated]) -> None:
-    """Zeros that no empty margin explains belong to occupied cells, and the factors miss them."""
+    """Raise unless the conditional tables reproduce the fit.
+
+    Zeros that no empty margin explains belong to occupied cells, and the factors miss them.
+    """
     for clique, factor in zip(fit.tree.cliques, factors, strict=True):
         fitted = fit.tables[clique.variables]
         shares = fitted.frequencies / fitted.margin(factor.parents).frequencies_at(fitted)

@@ -34,7 +34,7 @@ class Tree:
         return sum(prod(sizes[name] for name in clique.variables) for clique in self.cliques)
 
     def placed(self, terms: Iterable[Term]) -> list[list[Term]]:
-        """For each clique, the terms that it is the first to hold."""
+        """Return, for each clique, the terms that it is the first to hold."""
         first: dict[str, int] = {}
         for index, clique in enumerate(self.cliques):
             first |= dict.fromkeys(clique.variables - clique.separator, index)

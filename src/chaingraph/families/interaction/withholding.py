@@ -53,7 +53,7 @@ def sufficient_points(linked: LinkedPieces, cells: Table) -> Table | None:
 
 
 def _matched_points(given_cells: Table, names: list[str]) -> Iterator[Table]:
-    """Unlike `moment_points`, this makes up new points even for a cell that has few rows."""
+    """Yield moment-matched points. Unlike `moment_points`, make new ones even for small cells."""
     count = 2 * len(names)
     for rows in members(given_cells.grouped(given_cells.columns.keys() - names)[1]):
         cell = given_cells.take(rows)
@@ -67,7 +67,7 @@ def _matched_points(given_cells: Table, names: list[str]) -> Iterator[Table]:
 
 
 def recentred(lines: Lines) -> Lines:
-    """Return the same regressions, about no more of each cell's mean design than aliases need.
+    """Return the same regressions, keeping only what aliases need of each cell's mean regressors.
 
     In a cell of one person, that mean is the person's covariates.
     """
