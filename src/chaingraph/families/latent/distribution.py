@@ -19,7 +19,7 @@ from chaingraph.numerics.underlying.rectangles import Rectangles
 
 @dataclass(frozen=True)
 class Underlying:
-    """As a factor, it is the discrete responses given the continuous ones and the covariates."""
+    """The factor of the discrete responses, given the continuous ones and the covariates."""
 
     names: list[str]
     covariates: frozenset[str]

@@ -26,7 +26,7 @@ MOST_JOINT = 5  # discrete variables in a full likelihood
 
 @dataclass(frozen=True)
 class Parameters:
-    """In the order of `Setting.names`, in working coordinates, and with latent variances 1.
+    """The parameters, ordered as `Setting.names`, in working coordinates, latent variances 1.
 
     A variable's `means` are its coefficients; a discrete one has thresholds for an intercept.
     """
@@ -62,7 +62,7 @@ class LatentEstimate:
 
 @dataclass(frozen=True)
 class Setting:
-    """The rows, with the design of the given variables in working coordinates."""
+    """The rows, with the model matrix of the given variables in working coordinates."""
 
     names: list[str]  # the discrete responses, then the continuous
     discrete: int
@@ -85,8 +85,8 @@ class Setting:
         if basis.dependencies:
             columns = basis.dependencies[0]
             raise DataError(
-                f"{listing(model_matrix.names[column] for column in columns)} are linearly dependent. "
-                "Leave one of them out."
+                f"{listing(model_matrix.names[column] for column in columns)} are linearly "
+                "dependent. Leave one of them out."
             )
         return cls(
             names,
@@ -108,16 +108,16 @@ class Setting:
         values = self.rows.matrix(self.names[self.discrete :])
         coefficients, residuals = least_squares(self.working, values, self.rows.frequencies)
         floor = np.maximum(1e-13 * np.abs(values).max(axis=0), 1e-9 * values.std(axis=0))
-        for column in np.flatnonzero(np.abs(residuals).max(axis=0) <= floor):
+        if exact := np.flatnonzero(np.abs(residuals).max(axis=0) <= floor).tolist():
             raise PerfectFitError(
-                f"{self.names[self.discrete + column]} is constant, or an exact function of the "
+                f"{self.names[self.discrete + exact[0]]} is constant, or an exact function of the "
                 "given variables.",
                 "Leave it out.",
             )
         return coefficients, residuals
 
     def check_not_determined(self) -> None:
-        """A variable that the covariates predict for everyone has no residual to correlate."""
+        """Raise if the covariates predict a variable for everyone, which leaves no residual."""
         for name, probit in zip(self.names, self.probits(self.working[:, :0]), strict=False):
             if probit.alone.solve().loglik > -1e-6:
                 raise DataError(

@@ -86,7 +86,7 @@ class FittedLatent(Fitted):
         return self.part.underlying.factors
 
     def normal_regressions(self) -> Regressions:
-        """The underlying variables count as if they were seen, which is Bartlett's correction."""
+        """Size the regressions as if the latent variables were observed (Bartlett's correction)."""
         columns, responses = self.part.result.parameters.means.shape
         return [(self.part.n, columns + earlier) for earlier in range(responses)]
 
@@ -149,7 +149,10 @@ class LatentFamily(Family[LatentNormal, LatentNormal]):
         return [Nested(smaller, larger, smaller)]
 
     def holds(self, model: LatentNormal, other: Step, data: Data) -> bool:
-        """It holds independent discrete responses beside a Gaussian regression with parallel lines."""
+        """Say whether a model of another family lies within this one.
+
+        It holds independent discrete responses beside a Gaussian regression with parallel lines.
+        """
         continuous = frozenset(data.continuous)
         interaction = other.as_interaction(continuous, frozenset())
         if interaction is None or not self.has_likelihood(model, data):
@@ -165,7 +168,7 @@ class LatentFamily(Family[LatentNormal, LatentNormal]):
         ) and model.variables >= frozenset().union(*(t.variables for t in interaction.terms))
 
     def given_also(self, model: LatentNormal, given: Variables, continuous: Variables) -> Step:
-        """Whatever such a model is given becomes a covariate, so it stays as it is."""
+        """Return the model unchanged, because whatever it is given would become a covariate."""
         return model
 
     def has_likelihood(self, model: LatentNormal, data: Data) -> bool:

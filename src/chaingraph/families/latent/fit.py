@@ -33,7 +33,10 @@ from chaingraph.structure.names import Names, read_names
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class LatentFit(JointFit[LatentNormal]):
-    """Latent variances are 1. With given variables, correlations are those of the residuals."""
+    """A fitted underlying normal model.
+
+    Latent variances are 1. With given variables, correlations are those of the residuals.
+    """
 
     method: str
     part: LatentPart
@@ -52,12 +55,12 @@ class LatentFit(JointFit[LatentNormal]):
 
     @property
     def correlation(self) -> pd.DataFrame:
-        """Of the underlying variables."""
+        """The correlation matrix of the underlying variables."""
         return self._square(self._matrix)
 
     @property
     def correlation_se(self) -> pd.DataFrame | None:
-        """None with se=False, or where the likelihood rises to a singular matrix."""
+        """The standard errors of `correlation`, or None with se=False or a singular matrix."""
         if self.result.covariance is None:
             return None
         return self._errors(self._correlation_covariance.diagonal())
@@ -75,7 +78,7 @@ class LatentFit(JointFit[LatentNormal]):
 
     @cached_property
     def partial_correlation_se(self) -> pd.DataFrame | None:
-        """By the delta method."""
+        """The standard errors of `partial_correlation`, by the delta method."""
         if self.result.covariance is None or not self.is_positive_definite:
             return None
         gradients = partial_gradients(self._matrix, *np.triu_indices(len(self._matrix), 1))
@@ -90,12 +93,12 @@ class LatentFit(JointFit[LatentNormal]):
 
     @property
     def thresholds_se(self) -> dict[str, Floats]:
-        """NaN where a threshold has no finite estimate."""
+        """The standard errors of `thresholds`, or NaN where one has no finite estimate."""
         walds = self.walds(list(self._thresholds.values()))
         return {name: wald.se for name, wald in zip(self._thresholds, walds, strict=True)}
 
     def repaired(self, least: float = 1e-4) -> pd.DataFrame:
-        """The correlations with small eigenvalues raised to `least`, and rescaled.
+        """Return the correlations with small eigenvalues raised to `least`, and rescaled.
 
         `.attrs["largest change"]` is the size of the repair.
         """
@@ -107,15 +110,22 @@ class LatentFit(JointFit[LatentNormal]):
         return frame
 
     def test_zeros(self, pairs: Iterable[Names]) -> LatentZeros:
-        """Test that the latent partial correlations of these pairs are all 0."""
+        """Test that the latent partial correlations of these pairs are all 0.
+
+        Args:
+            pairs: Pairs of responses, as in [("a", "b")].
+
+        Returns:
+            The Wald test, with the graph that lacks those edges.
+        """
         names = self.underlying.names
-        found = {
+        named = {
             frozenset(read_names(pair, self._vocabulary))
             for pair in ([pairs] if isinstance(pairs, str) else pairs)
         }
-        if any(len(pair) != 2 or not pair <= set(names) for pair in found):
+        if any(len(pair) != 2 or not pair <= set(names) for pair in named):
             raise ModelError(f"Give pairs from {listing(names)}, as in [('a', 'b')].")
-        places = sorted(sorted(map(names.index, pair)) for pair in found)
+        places = sorted(sorted(map(names.index, pair)) for pair in named)
         zeros = [(names[i], names[j]) for i, j in places]
         estimates = self._fisher_z(*np.array(places, dtype=np.intp).reshape(-1, 2).T)
         test = LatentZeros.tested(self.model.names, zeros, *estimates, self.sampling)
@@ -134,14 +144,14 @@ class LatentFit(JointFit[LatentNormal]):
 
     @property
     def sampling(self) -> Sampling:
-        """That of the correlations."""
+        """The sampling distribution of the correlations."""
         return self._sampling(self._role_of_correlations)
 
     def coefficient_estimands(self) -> Iterator[Coefficients]:
-        """They are those of the covariates. A discrete response has no intercept."""
+        """Yield the coefficients of the covariates. A discrete response has no intercept."""
         terms = self.underlying.model_matrix.names
         for name in self.model.names:
-            columns = range(self.variables[name].is_discrete, len(terms))
+            columns = range(1 if self.variables[name].is_discrete else 0, len(terms))
             estimands = self._slopes(("coefficients", name), name, columns)
             yield Coefficients(name, [terms[j] for j in columns], estimands)
 
@@ -159,7 +169,7 @@ class LatentFit(JointFit[LatentNormal]):
                 yield keys, self._correlations(("correlations", name), [(name, v) for v in earlier])
 
     def constraints(self, smaller: LatentNormal) -> list[Estimands]:
-        """They are the slopes of the covariates that the smaller model lacks."""
+        """Return the slopes of the covariates that the smaller model lacks."""
         model_matrix = self.underlying.model_matrix
         columns = [
             j
@@ -174,7 +184,7 @@ class LatentFit(JointFit[LatentNormal]):
             _ = self.thresholds_se, self.correlation_se
 
     def coefficient_covariance(self) -> Floats:
-        """A fit from a version 1 file knows no covariance between responses, so that is NaN."""
+        """Return the covariance, which is NaN between responses in a fit from a version 1 file."""
         covariance, known = super().coefficient_covariance(), self.result.covariance
         if known is None or not np.isnan(known).any() or not len(covariance):
             return covariance
@@ -192,7 +202,7 @@ class LatentFit(JointFit[LatentNormal]):
 
     @property
     def _role_of_correlations(self) -> Role:
-        """Those with a discrete variable are defined by normality, so they are taken on trust."""
+        """The role. Normality defines correlations with a discrete variable, so it is trusted."""
         return Role.ODDS if self.result.parameters.thresholds else Role.SPREAD
 
     def _slope_key(self, response: str, covariate: str, code: int | None) -> EffectKey:
@@ -228,7 +238,9 @@ class LatentFit(JointFit[LatentNormal]):
     def to_dict(self) -> dict[str, Any]:
         names = ("correlation", "correlation_se", "partial_correlation", "partial_correlation_se")
         tables = {name: getattr(self, name) for name in names}
-        matrices = {name: None if own is None else own.to_dict() for name, own in tables.items()}
+        matrices = {
+            name: None if table is None else table.to_dict() for name, table in tables.items()
+        }
         rest = self._plain("method", "thresholds", "thresholds_se", "params", "se")
         return super().to_dict() | plain(**matrices) | rest
 
@@ -247,7 +259,7 @@ class LatentFit(JointFit[LatentNormal]):
         )
 
     def _fisher_z(self, rows: Any, columns: Any) -> tuple[Floats, Floats]:
-        """Some partial correlations on Fisher's scale, and their covariance."""
+        """Return some partial correlations on Fisher's scale, and their covariance."""
         if not self.is_positive_definite:
             raise DataError(
                 "The correlations are not positive definite, so they have no partial ones. Leave "
@@ -270,7 +282,7 @@ class LatentFit(JointFit[LatentNormal]):
 
     def _slopes(self, key: EstimandKey, name: str, columns: Sequence[int]) -> Estimands:
         rows, cuts = self.underlying.transform[list(columns)], len(self.variables[name].labels) - 1
-        # A discrete response has thresholds before its slopes, and a continuous one a spread after them.
+        # Thresholds come before a discrete response's slopes, and a spread after any other's.
         contrasts = (
             np.pad(rows[:, 1:], ((0, 0), (cuts, 0))) if cuts > 0 else np.pad(rows, ((0, 0), (0, 1)))
         )

@@ -20,7 +20,7 @@ from chaingraph.numerics.underlying.probits import JointProbits, correlation_mat
 
 
 def full_likelihood(setting: Setting, se: bool) -> LatentEstimate:
-    """The continuous responses by least squares, and the discrete ones by probits given them."""
+    """Fit the continuous responses by least squares, and the discrete by probits given them."""
     from scipy.linalg import block_diag
 
     k, n, width = setting.discrete, setting.rows.total, setting.working.shape[1]
@@ -44,20 +44,22 @@ def full_likelihood(setting: Setting, se: bool) -> LatentEstimate:
     upper = np.triu_indices(q)
 
     def parameters(point: Floats) -> Parameters:
-        """`point` ends with the coefficients and covariance of the whitened residuals."""
-        *own, entries, shifts, scatter = np.split(
+        """Unpack `point`, which ends with the whitened residuals' coefficients and covariance."""
+        *probit_values, entries, shifts, scatter = np.split(
             point, [*joint.starts[1:], len(values), len(values) + width * q]
         )
         shifts, inner = shifts.reshape(width, q), np.zeros((q, q))
         inner[upper] = inner.T[upper] = scatter
-        loadings = np.vstack([*(v[len(v) - q :] for v in own), root.T]).reshape(k + q, q)
+        loadings = np.vstack(
+            [*(probit[len(probit) - q :] for probit in probit_values), root.T]
+        ).reshape(k + q, q)
         covariance = loadings @ inner @ loadings.T
         covariance[:k, :k] += correlation_matrix(entries, k)
         spreads = np.sqrt(covariance.diagonal())
         means, cuts = shifts @ loadings.T, []
         means[:, k:] += coefficients
-        for index, v in enumerate(own):
-            cut, slopes = np.split(v[: len(v) - q], [len(v) - q - width + 1])
+        for index, probit in enumerate(probit_values):
+            cut, slopes = np.split(probit[: len(probit) - q], [len(probit) - q - width + 1])
             cuts.append((cut - means[0, index]) / spreads[index])
             means[:, index] = np.append(0, means[1:, index] + slopes) / spreads[index]
         scales = np.append(np.ones(k), spreads[k:])
@@ -118,7 +120,8 @@ def _jacobian(function: Callable[[Floats], Floats], point: Floats) -> Floats:
 
 def _residual_root(setting: Setting, residuals: Floats) -> Floats:
     counts, names = setting.rows.frequencies, setting.names[setting.discrete :]
-    for columns in Basis.of(residuals, counts).dependencies:
+    if dependencies := Basis.of(residuals, counts).dependencies:
+        columns = dependencies[0]
         raise PerfectFitError(
             f"{listing(names[column] for column in columns)} are exact functions of one another, "
             "or too many for so few people.",

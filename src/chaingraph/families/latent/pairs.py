@@ -137,7 +137,7 @@ class _Influence:
 
 
 def _thresholds(probit: Ordinal) -> Solution:
-    """Without covariates the thresholds are quantiles, and their covariance is that of shares."""
+    """Return a probit without covariates, whose thresholds are normal quantiles of the shares."""
     check_cuts(probit.cuts, len(probit.codes))
     people = sums(probit.codes, probit.counts, 0)
     n, below = people.sum(), people.cumsum()[:-1] / people.sum()
@@ -149,18 +149,18 @@ def _thresholds(probit: Ordinal) -> Solution:
 
 
 def _polychorics(setting: Setting) -> Floats:
-    """Those of the discrete responses that `polychorics` finds, above the diagonal."""
+    """Return the discrete responses' correlations that `polychorics` finds, above the diagonal."""
     names = setting.names[: setting.discrete]
     sizes = np.array([len(setting.rows.profile(name).counts) for name in names])
     products = pair_products(setting.rows, names, dict(zip(names, sizes.tolist(), strict=True)))
-    starts, found = np.cumsum(sizes) - sizes, np.full((len(names), len(names)), np.nan)
+    starts, correlations = np.cumsum(sizes) - sizes, np.full((len(names), len(names)), np.nan)
     first, second = np.triu_indices(len(names), 1)
     for rows, columns in set(zip(sizes[first].tolist(), sizes[second].tolist(), strict=True)):
         alike = (sizes[first] == rows) & (sizes[second] == columns)
         i, j = first[alike], second[alike]
         across, down = starts[j, None] + np.arange(columns), starts[i, None] + np.arange(rows)
-        found[i, j] = polychorics(products[down[:, :, None], across[:, None]])
-    return found
+        correlations[i, j] = polychorics(products[down[:, :, None], across[:, None]])
+    return correlations
 
 
 def _probit_margin(probit: Ordinal, estimate: Estimate) -> pairwise.Margin:
@@ -172,7 +172,7 @@ def _probit_margin(probit: Ordinal, estimate: Estimate) -> pairwise.Margin:
 
 
 def _normal_margin(z: Floats, working: Floats, n: float) -> pairwise.Margin:
-    """The parameters are the standardised coefficients and the log of the spread."""
+    """Return a continuous margin. Its parameters are standardised coefficients and log spread."""
     gradient = -np.column_stack([working, z])
     influence = np.column_stack([working * z[:, None], (z**2 - 1) / 2]) / n
     return pairwise.Margin(z, z, gradient, gradient, influence, None, True)

@@ -26,7 +26,7 @@ from chaingraph.numerics.tables.table import Table
 
 @dataclass(frozen=True, eq=False)
 class LatentPart(Part):
-    """Its parameters are `Parameters.vector`. Pair by pair, its scores are already influences."""
+    """The part with parameters `Parameters.vector`. Pair by pair, its scores are influences."""
 
     underlying: Underlying
     result: LatentEstimate

@@ -11,7 +11,7 @@ from chaingraph.notes import Note, caution, inform, unsafe
 def with_remarks(
     result: LatentEstimate, names: list[str], method: str
 ) -> tuple[LatentEstimate, list[Note]]:
-    """The result, with a lone correlation that runs to its bound put on it, and remarks."""
+    """Return the result and its notes. A lone correlation that runs to its bound is put on it."""
     matrix, remarks = result.parameters.correlation, []
     if len(names) == 2 and (
         result.singular or (method == "ml" and result.separated and abs(matrix[0, 1]) > 0.999)

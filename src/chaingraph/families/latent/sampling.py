@@ -10,10 +10,13 @@ from chaingraph.families.parts import Estimands
 
 @dataclass(frozen=True)
 class Sampling:
-    """By full likelihood, continuous variables get the usual t and Fisher intervals."""
+    """How a latent normal fit's estimates vary from sample to sample.
+
+    By full likelihood, continuous variables get the usual t and Fisher intervals.
+    """
 
     n: int
-    columns: int  # of the covariates' design, the intercept included
+    columns: int  # of the covariates' model matrix, the intercept included
     pairwise: bool
     robust: bool
 
@@ -27,7 +30,7 @@ class Sampling:
         return replace(estimands, df=df, stretch=math.sqrt(self.n / residual_df))
 
     def of_correlations(self, estimands: Estimands) -> Estimands:
-        """Their intervals are on Fisher's scale, which keeps them within ±1."""
+        """Put the intervals of correlations on Fisher's scale, which keeps them within ±1."""
         residual_df = self.n - self.columns - 2
         return replace(
             estimands,
@@ -37,9 +40,10 @@ class Sampling:
         )
 
     def tail(self, wald: float, df: int, variables: int) -> float:
-        """Of partial correlations on Fisher's scale, whose variance grows with all they are given.
+        """Return the p-value of a Wald statistic of partial correlations on Fisher's scale.
 
-        With a sandwich covariance, the statistic is also taken as Hotelling's.
+        Their variance grows with all that they are given. With a sandwich covariance, the
+        statistic is also taken as Hotelling's.
         """
         fisher = wald * max(0, self.n - self.columns - variables) / self.n
         tail = float(chdtrc(df, fisher))
@@ -52,7 +56,7 @@ class Sampling:
         return max(tail, float(fdtrc(df, total - df + 1, hotelling)))
 
     def _sandwich_df(self, count: int) -> float:
-        """Those of a Wishart matrix as variable as the sandwich covariance of so many estimates.
+        """Return the df of a Wishart matrix as variable as the sandwich of `count` estimates.
 
         A person's influence on each is like a product of two normals, which has kurtosis 9.
         """

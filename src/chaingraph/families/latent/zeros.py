@@ -1,6 +1,6 @@
 """Zeros among latent partial correlations, judged by their own sampling covariance.
 
-Pearson's formula with n would treat the latent variables as seen, and find false edges.
+Pearson's formula with n would treat the latent variables as observed, and find false edges.
 """
 
 from collections.abc import Sequence
@@ -63,14 +63,14 @@ class LatentZeros(Result, Noted, Drawable):
 
 
 def negligible(values: Floats, covariance: Floats, n: int, penalty: float) -> list[int]:
-    """The estimates to set to 0: the weakest in turn, while that costs less than the penalty."""
+    """Return the estimates to set to 0: the weakest in turn, while that costs under the penalty."""
     if len(values) * _PEOPLE_PER_ZERO > n:
         return [
             index
             for index, value in enumerate(values)
             if value**2 < penalty * covariance[index, index]
         ]
-    free, found = np.ones(len(values), dtype=bool), []
+    free, zeros = np.ones(len(values), dtype=bool), []
     while free.any():
         wald = np.where(free, values**2 / np.where(free, covariance.diagonal(), 1), np.inf)
         if wald[index := int(wald.argmin())] >= penalty:
@@ -79,5 +79,5 @@ def negligible(values: Floats, covariance: Floats, n: int, penalty: float) -> li
         values = values - gain * values[index]
         covariance = covariance - np.outer(gain, covariance[index])
         free[index] = False
-        found.append(index)
-    return sorted(found)
+        zeros.append(index)
+    return sorted(zeros)

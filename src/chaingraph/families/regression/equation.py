@@ -34,14 +34,14 @@ class Equation:
         return self.response.predict(self.estimate, self.working(rows))
 
     def probabilities(self, rows: Table) -> Floats:
-        """As `predict`, with NaN where a linear predictor is not a probability."""
+        """Predict as `predict` does, with NaN where a linear predictor is not a probability."""
         values = self.predict(rows)
         return np.where((values < 0).any(axis=1, keepdims=True), np.nan, values)
 
     def factor(
         self, model: Regression, continuous: frozenset[str], variance: float | None
     ) -> AnyFactor:
-        """The distribution of the response, which has a `variance` if it is continuous."""
+        """Return the distribution of the response, which has a `variance` if it is continuous."""
         variable = self.response.variable
         response = model.response
         curves = _curves(model, continuous)
@@ -81,10 +81,10 @@ class Scale:
 
 
 def _curves(model: Regression, continuous: frozenset[str]) -> Curves:
-    found = set[frozenset[str]]()
+    curves = set[frozenset[str]]()
     for term in model.terms:
         numeric = [factor for factor in term if factor.variables & continuous]
-        found.update(frozenset([n]) for f in numeric if not f.is_affine for n in f.variables)
+        curves.update(frozenset([n]) for f in numeric if not f.is_affine for n in f.variables)
         for first, second in combinations(numeric, 2):
-            found.update(map(frozenset, product(first.variables, second.variables)))
-    return tuple(sorted(found, key=sorted))
+            curves.update(map(frozenset, product(first.variables, second.variables)))
+    return tuple(sorted(curves, key=sorted))

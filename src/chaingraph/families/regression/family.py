@@ -55,7 +55,7 @@ class RegressionFamily(Family[Regression, Regression]):
         )
 
     def components(self, model: Regression, data: Data) -> tuple[Regression]:
-        """The component lacks the earlier variables that the regression does not use."""
+        """Return the regression, without the earlier variables that it does not use."""
         if model.given == model.predictors:
             return (model,)
         return (Regression.from_terms(model.response, model.terms, model.link, model.method),)
@@ -195,8 +195,8 @@ def _check_nested(smaller: Regression, larger: Regression, data: Data) -> None:
     model_matrices = [ModelMatrix.of(model, data.variables) for model in (larger, smaller)]
     both = ModelMatrix([*model_matrices[0].columns, *model_matrices[1].columns], [], [])
     basis = Basis.of_triangle(both.triangle(data.table))
-    own = len(model_matrices[0].names)
-    if extra := np.flatnonzero(basis.transform[own:, : basis.rank].any(axis=1)).tolist():
+    width = len(model_matrices[0].names)
+    if extra := np.flatnonzero(basis.transform[width:, : basis.rank].any(axis=1)).tolist():
         raise not_nested(smaller, larger, model_matrices[1].terms[extra[0]])
 
 

@@ -42,7 +42,7 @@ class RegressionFit(Fit[Regression]):
 
     @property
     def variance(self) -> float | None:
-        """Of a continuous response about its mean, with divisor n."""
+        """The variance of a continuous response about its mean, with divisor n."""
         return self.part.variance
 
     @property
@@ -68,11 +68,11 @@ class RegressionFit(Fit[Regression]):
 
     @property
     def thresholds_se(self) -> "pd.Series[float] | None":
-        """Their standard errors."""
+        """The standard errors of `thresholds`."""
         return self._at_thresholds(lambda estimands: self.walds([estimands])[0].se, "se")
 
     def signed_params(self) -> pd.DataFrame:
-        """The coefficients with binary predictors coded −1 and +1, and their standard errors."""
+        """Return the coefficients and their errors with binary predictors coded −1 and +1."""
         names, estimands = self._signed()
         [wald] = self.walds([estimands])
         return pd.DataFrame({"estimate": wald.values, "se": wald.se}, names)
@@ -110,9 +110,15 @@ class RegressionFit(Fit[Regression]):
     def predict(
         self, frame: Source, target: str | None = None
     ) -> "pd.Series[float] | pd.DataFrame":
-        """Means or event probabilities, or a column for each level if there are three or more.
+        """Predict the response for each row.
 
-        A row gives NaN if it lacks a predictor, or if the data do not determine its prediction.
+        Args:
+            frame: The rows to predict for, with a column for each predictor.
+            target: The response, which need not be named.
+
+        Returns:
+            Means or event probabilities, or a column for each level if there are three or more.
+            A row gives NaN if it lacks a predictor, or if the data do not determine its answer.
         """
         if target is not None:
             self._response(target)
@@ -123,9 +129,13 @@ class RegressionFit(Fit[Regression]):
         return prediction_table(values, frame.index, labels, self.model.response.label)
 
     def residuals(self, data: Source, variables: Names | None = None) -> pd.DataFrame:
-        """Residuals for each row used, or for the cells of a margin if `variables` names one.
+        """Return observed and expected values, and Pearson and deviance residuals, by row.
 
         With three levels or more, a row is judged as a success in predicting its own level.
+
+        Args:
+            data: The rows to compare with the fit, read as they were for it.
+            variables: Discrete variables, to get residuals for the cells of their margin instead.
         """
         if variables is not None:
             return super().residuals(data, variables)
@@ -139,7 +149,7 @@ class RegressionFit(Fit[Regression]):
 
     def coefficient_estimands(self) -> Iterator[Coefficients]:
         response, outcomes = self.equation.response, len(self.equation.response.outcomes)
-        first = int(response.cuts > 0)
+        first = 1 if response.cuts else 0
         names, rows = (
             self.equation.model_matrix.names[first:],
             self.equation.basis.transform[first:],
@@ -161,7 +171,7 @@ class RegressionFit(Fit[Regression]):
                 yield keys, self._estimands(key, contrasts)
 
     def constraints(self, smaller: Regression) -> list[Estimands]:
-        """They are the directions of the design that the smaller one does not reach."""
+        """Return the directions of the model matrix that the smaller model's does not reach."""
         observations, response, basis = (
             self.errors.observations,
             self.equation.response,
@@ -211,7 +221,7 @@ class RegressionFit(Fit[Regression]):
         return super().to_dict() | self._plain(*names)
 
     def _change(self, name: str) -> tuple[str, Settings, Floats]:
-        """How the design changes with one predictor, at each setting of those it interacts with."""
+        """Return how the model matrix changes with one predictor, at each setting of modifiers."""
         model_matrix = self.equation.model_matrix
         terms = [term for term in self.model.terms if any(name in f.variables for f in term)]
         modifiers = frozenset().union(*(f.variables for term in terms for f in term))

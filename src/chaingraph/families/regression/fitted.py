@@ -36,7 +36,7 @@ class FittedRegression(Fitted):
 
     @classmethod
     def of(cls, model: Regression, workspace: Workspace) -> "FittedRegression":
-        """Return the workspace's fit, which starts from the latest one within its design."""
+        """Return the workspace's fit, which starts from the latest one nested within it."""
         data, [name] = workspace.data, model.responses
         kind = model.response, model.link, model.method, data.variables[name].ordinal
         earlier: list[FittedRegression] = workspace.once(kind, list)
@@ -46,7 +46,7 @@ class FittedRegression(Fitted):
             maximum = response.maximise(problem, _warm_start(problem, earlier))
             fit = cls(response, problem, frozenset(data.continuous), maximum)
             earlier.append(fit)
-            # Only the newest fit keeps its blocks of the design, for its `solution`.
+            # Only the newest fit keeps its blocks of the model matrix, for its `solution`.
             newest: list[Problem] = workspace.once("newest regression", list)
             if newest:
                 newest.pop().blocks.clear()
@@ -71,7 +71,7 @@ class FittedRegression(Fitted):
 
     @property
     def rank(self) -> int:
-        """That of the design."""
+        """The rank of the model matrix."""
         return self.problem.basis.rank
 
     @cached_property
@@ -105,7 +105,7 @@ class FittedRegression(Fitted):
         return self.variance is not None
 
     def columns(self, rows: Table) -> Floats:
-        """Return the design of any rows, in coordinates that are orthonormal on the fitted ones."""
+        """Return the model matrix of any rows, in coordinates orthonormal on the fitted ones."""
         return self.problem.basis.working(self.problem.model_matrix.matrix(rows))
 
     def part(self, estimate: Estimate) -> RegressionPart:
@@ -120,7 +120,7 @@ class FittedRegression(Fitted):
 
 
 def _warm_start(problem: Problem, earlier: Sequence[FittedRegression]) -> Floats | None:
-    """Return the latest of the fits that the design holds, in its own coordinates."""
+    """Return the latest earlier fit that is nested in this problem, in its coordinates."""
     places = {column: place for place, column in enumerate(problem.model_matrix.columns)}
     if problem.basis.rank < len(places):
         return None

@@ -44,11 +44,11 @@ class RegressionPart(Part):
 
     def regressors(self, rows: Table, response: str) -> Regressors:
         working, estimate = self._working(rows), self.equation.estimate
-        weights = self.equation.response.working_weights(estimate, working)
-        assert weights is not None
+        working_weights = self.equation.response.working_weights(estimate, working)
+        assert working_weights is not None
         if self.variance is None:
-            return Regressors(working * np.sqrt(weights)[:, None], None)
-        scales = np.sqrt(weights / self.variance)
+            return Regressors(working * np.sqrt(working_weights)[:, None], None)
+        scales = np.sqrt(working_weights / self.variance)
         residuals = self._observed(rows) - working @ estimate.values
         return Regressors(working * scales[:, None], residuals * scales)
 

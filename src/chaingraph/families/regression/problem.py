@@ -1,4 +1,4 @@
-"""A regression's rows and design, ready for any kind of response."""
+"""A regression's rows and model matrix, ready for any kind of response."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,20 +18,20 @@ from chaingraph.structure.regression import Regression
 
 
 def is_straight(term: Sequence[Expression], data: Data) -> bool:
-    """Whether a term is a straight line within each cell, so that moments suffice for it."""
+    """Say whether a term is a straight line within each cell, so that moments suffice for it."""
     numeric = [factor for factor in term if not factor.variables <= data.sizes.keys()]
     return len(numeric) < 2 and all(factor.is_affine for factor in numeric)
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A regression's rows, and the basis in which its design is orthonormal, or nearly so."""
+    """A regression's rows, and the basis in which its model matrix is orthonormal, or nearly so."""
 
     model: Regression
     model_matrix: ModelMatrix
     basis: Basis
     rows: Table
-    triangle: Floats  # of the design, and then of a continuous response
+    triangle: Floats  # of the model matrix, and then of a continuous response
 
     @classmethod
     def of(cls, model: Regression, data: Data) -> "Problem":
@@ -75,7 +75,7 @@ class Problem:
 
     @cached_property
     def working(self) -> Floats:
-        """The design in the coordinates of the basis."""
+        """The model matrix in the coordinates of the basis."""
         return self.basis.working(self.model_matrix.matrix(self.rows))
 
     @cached_property

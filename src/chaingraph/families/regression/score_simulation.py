@@ -25,13 +25,13 @@ def score_draws(
     drawn, rest = np.split(np.argsort(-unevenness, kind="stable"), [_MOST_DRAWN])
     df = scores.shape[2]
     spread = gram(scores[rest].reshape(-1, df), (counts[rest, None] * chances[rest]).ravel())
-    people, own = counts[drawn].astype(np.int64), scores[drawn].reshape(-1, df)
+    people, drawn_scores = counts[drawn].astype(np.int64), scores[drawn].reshape(-1, df)
     shares = chances[drawn] / chances[drawn].sum(axis=1, keepdims=True)
 
     def draws(rng: np.random.Generator) -> Iterator[tuple[float, float]]:
         while True:
             tables = rng.multinomial(people, shares, (_DRAWS_AT_ONCE, len(drawn)))
-            totals = tables.reshape(_DRAWS_AT_ONCE, -1) @ own
+            totals = tables.reshape(_DRAWS_AT_ONCE, -1) @ drawn_scores
             totals += rng.multivariate_normal(np.zeros(df), spread, _DRAWS_AT_ONCE)
             yield from ((value, value) for value in (totals**2).sum(axis=1).tolist())
 
@@ -39,8 +39,8 @@ def score_draws(
 
 
 def _efficient_scores(tests: ScoreTests, columns: Columns) -> Floats:
-    """By row and level, those of the new parameters, in units that make them uncorrelated."""
-    own, chances = tests.whole, tests.whole.fitted
+    """Return the new parameters' efficient scores by row and level, made uncorrelated."""
+    linearised, chances = tests.whole, tests.whole.fitted
     slopes, cuts = tests.response.level_derivatives(chances)
     inverse = (chances > 1e-12) / np.maximum(chances, 1e-12)
 
@@ -51,12 +51,12 @@ def _efficient_scores(tests: ScoreTests, columns: Columns) -> Floats:
         return np.asarray(products.reshape(chances.size, -1))
 
     def white(values: Floats, squares: Floats) -> Floats:
-        return values @ whitening(gram(values, weights), squares)
+        return values @ whitening(gram(values, expected_counts), squares)
 
-    weights = (own.rows.frequencies[:, None] * chances).ravel()
-    known = scores(own.model_matrix, slopes)
+    expected_counts = (linearised.rows.frequencies[:, None] * chances).ravel()
+    known = scores(linearised.model_matrix, slopes)
     if cuts.shape != slopes.shape:
         known = np.hstack([known, scores(np.ones((len(chances), 1)), cuts)])
-    known, new = white(known, weights @ known**2), scores(columns(own.rows), slopes)
-    efficient = white(new - known @ ((known.T * weights) @ new), weights @ new**2)
+    known, new = white(known, expected_counts @ known**2), scores(columns(linearised.rows), slopes)
+    efficient = white(new - known @ ((known.T * expected_counts) @ new), expected_counts @ new**2)
     return efficient.reshape(*chances.shape, -1)

@@ -46,7 +46,7 @@ class Linearised:
     def __init__(
         self, equation: Equation, model: Regression, spread: float | Variables, rows: Table
     ) -> None:
-        """A continuous response has one `spread`, or its own in each cell of some variables."""
+        """Linearise the rows. `spread` is a number, or the variables by whose cells it differs."""
         self.rows, self.model, response = rows, model, equation.response
         working = equation.working(rows)
         self.model_matrix, counts = working[:, : equation.basis.rank], rows.frequencies
@@ -62,28 +62,27 @@ class Linearised:
             cuts = slopes
         else:
             fitted = np.clip(np.nan_to_num(fitted), 0, 1)
-            seen = rows.columns[response.variable.name] == np.arange(fitted.shape[1])[:, None]
-            gaps = seen.T - fitted
+            observed = rows.columns[response.variable.name] == np.arange(fitted.shape[1])[:, None]
+            gaps = observed.T - fitted
             scales = (fitted > 1e-12) / np.sqrt(np.maximum(fitted, 1e-12))
             slopes, cuts = response.level_derivatives(fitted)
         self.fitted, self.residuals = fitted, gaps * scales
-        weights = np.sqrt(counts)[:, None] * scales
-        target = gaps * weights
-        self._slopes = slopes * weights[:, :, None]
-        self._cuts = cuts * weights[:, :, None]
+        row_scales = np.sqrt(counts)[:, None] * scales
+        target = gaps * row_scales
+        self._slopes = slopes * row_scales[:, :, None]
+        self._cuts = cuts * row_scales[:, :, None]
         if slopes.shape[1] > 1 and cuts.shape[2] == 1:  # one linear predictor needs only one row
             length = np.sqrt(np.einsum("ijk,ijk->i", self._slopes, self._slopes))
             target = ratio(np.einsum("ij,ij->i", target, self._slopes[:, :, 0]), length)
             self._slopes = self._cuts = length[:, None, None]
-        own = [self.expanded(self.model_matrix)]
+        blocks = [self.expanded(self.model_matrix)]
         if cuts.shape != slopes.shape:
-            own.append(self.expanded(np.ones((len(gaps), 1)), by_cut=True))
-        self.known = np.vstack(
-            [*own, target.ravel()]
-        )  # the model's columns, and then the residuals
+            blocks.append(self.expanded(np.ones((len(gaps), 1)), by_cut=True))
+        # The model's columns, and then the residuals.
+        self.known = np.vstack([*blocks, target.ravel()])
 
     def expanded(self, columns: Floats, by_cut: bool = False) -> Floats:
-        """A row for each parameter that the columns bring."""
+        """Return a row for each parameter that the columns bring."""
         derivatives = (self._cuts if by_cut else self._slopes).transpose(2, 0, 1)
         what = f"Checking the regression of {self.model.response}"
         check_size(derivatives.size * columns.shape[1], what, "Merge some levels.", 10**8)
@@ -92,12 +91,15 @@ class Linearised:
 
 
 class ScoreTests:
-    """The statistic is the part of the residuals' squared length that new columns explain."""
+    """Score tests of new columns against one fitted regression.
+
+    The statistic is the part of the residuals' squared length that the new columns explain.
+    """
 
     def __init__(
         self, model: Regression, workspace: Workspace, groups: Variables = frozenset()
     ) -> None:
-        """A continuous response has a variance for each cell of `groups`."""
+        """Fit the regression. A continuous response has a variance for each cell of `groups`."""
         fitted, data = FittedRegression.of(model, workspace), workspace.data
         self.response, self._problem, self._solution = (
             fitted.response,
@@ -116,7 +118,7 @@ class ScoreTests:
             few = table.condensed(table.columns)
             if len(few) < len(table):
                 self._for_straight = Blockwise(few, self._linearise)
-        self._own: tuple[Floats, Floats] | None = None
+        self._projection: tuple[Floats, Floats] | None = None
         self._known: dict[Columns, Added] = {}
 
     @cached_property
@@ -134,11 +136,11 @@ class ScoreTests:
 
     @property
     def has_score(self) -> bool:
-        """Whether no row is held at the end of the range, where there is none."""
+        """Whether the score exists, which it does not if a row is held at probability 0 or 1."""
         return not (self.response.link == "identity" and self.whole.fitted.min() == 0)
 
     def columns(self, monomials: Iterable[Monomial]) -> "Monomials":
-        """The columns of these terms, which span them if the terms below are there too."""
+        """Return the columns of these terms, which span them if the terms below are there too."""
         listed, table = tuple(sorted(monomials)), self.data.table
         codings: dict[str, int | tuple[float, float]] = {}
         for name in {name for monomial in listed for name in monomial}:
@@ -156,7 +158,7 @@ class ScoreTests:
                 self._known.update(zip(new, self._tried(new), strict=True))
 
     def added(self, columns: Columns, by_cut: bool = False) -> Added:
-        """The test of new columns. `by_cut` gives them a slope at each ordinal threshold."""
+        """Test new columns. `by_cut` gives them a slope at each ordinal threshold."""
         if by_cut or columns not in self._known:
             [test] = self._tried([columns], by_cut)
             return test if by_cut else self._known.setdefault(columns, test)
@@ -167,39 +169,40 @@ class ScoreTests:
         return self._for_straight if straight else self._parts
 
     def _tried(self, trials: Sequence[Columns], by_cut: bool = False) -> Iterator[Added]:
-        first = self._own is None
+        first = self._projection is None
 
-        def products(own: Linearised) -> list[tuple[Floats, Floats]]:
-            every = (own.expanded(trial(own.rows), by_cut) for trial in trials)
-            return [(new @ own.known.T, new @ new.T) for new in chain(every, [own.known] * first)]
+        def products(block: Linearised) -> list[tuple[Floats, Floats]]:
+            every = (block.expanded(trial(block.rows), by_cut) for trial in trials)
+            known = [block.known] if first else []
+            return [(new @ block.known.T, new @ new.T) for new in chain(every, known)]
 
-        found = list(self._rows_for(trials).fold(products))
-        if self._own is None:
-            scatter = found.pop()[0]
+        totals = list(self._rows_for(trials).fold(products))
+        if self._projection is None:
+            scatter = totals.pop()[0]
             rotation = whitening(scatter[:-1, :-1], scatter.diagonal()[:-1])
-            self._own = rotation, scatter[-1, :-1] @ rotation
-        for across, gram in found:
-            shared = across[:, :-1] @ self._own[0]
+            self._projection = rotation, scatter[-1, :-1] @ rotation
+        for across, gram in totals:
+            shared = across[:, :-1] @ self._projection[0]
             rotation = whitening(gram - shared @ shared.T, gram.diagonal())
-            scores = (across[:, -1] - shared @ self._own[1]) @ rotation
+            scores = (across[:, -1] - shared @ self._projection[1]) @ rotation
             yield Added(float(scores @ scores), len(scores))
 
     def wald(self, factors: Sequence[Expression]) -> float:
-        """The statistic of a term with one coefficient, on the scale of the likelihood ratio."""
+        """Return a one-coefficient term's Wald statistic, on the scale of the likelihood ratio."""
         problem, estimate, n = self._problem, self._solution.estimate, self.data.n
-        own = [
+        positions = [
             j
             for j, keys in enumerate(problem.model_matrix.columns)
             if {f for f, _ in keys} == set(factors)
         ]
-        if len(own) != 1 or estimate.null.size:
+        if len(positions) != 1 or estimate.null.size:
             return 0.0
-        contrast = self.response.lift(problem.basis.transform[own], 0)
+        contrast = self.response.lift(problem.basis.transform[positions], 0)
         wald = float(estimate.at(contrast)[0] ** 2 / estimate.variance(contrast)[0])
         return n * math.log1p(wald / n)
 
     def as_ratio(self, test: Added) -> float:
-        """The statistic on the scale of the likelihood ratio, which it is for least squares."""
+        """Return the statistic on the scale of the likelihood ratio, exactly so if linear."""
         n = self.data.n
         if not self.is_linear:
             return test.statistic
@@ -213,7 +216,7 @@ class ScoreTests:
         return tail if tail is not None and residual_df > 0 else 1.0
 
     def likelihood_ratio(self, columns: Columns) -> float:
-        """The statistic from a fit with the new columns."""
+        """Return the likelihood ratio statistic, from a fit with the new columns."""
         rows, model_matrix = self.data.table, self._problem.model_matrix
         new = {f"\0{index}": column for index, column in enumerate(columns(rows).T)}
         for name in new:

@@ -50,7 +50,7 @@ class Response(ABC):
         return None
 
     def carried(self, values: Floats, change: Floats) -> Floats:
-        """Return the same fit in other coordinates, where `change` maps a design's coefficients."""
+        """Return the same fit in other coordinates, where `change` maps the coefficients."""
         return np.asarray(values.reshape(len(self.outcomes), -1) @ change.T).ravel()
 
     def supremum(self, problem: Problem) -> float:
@@ -74,7 +74,7 @@ class Response(ABC):
         return estimate
 
     def working_weights(self, estimate: Estimate, working: Floats) -> Floats | None:
-        """Return the weights whose leverages correct a sandwich, if any do."""
+        """Return the working weights whose leverages correct a sandwich, if any do."""
         return None
 
     def pseudo_estimate(self, problem: Problem) -> Estimate | None:
@@ -106,7 +106,7 @@ class Response(ABC):
         return [Versus(level, self.variable.labels[0]) for level in self.variable.labels[1:]]
 
     def lift(self, working: Floats, outcome: int) -> Floats:
-        """Return contrasts of design columns as contrasts of the estimate."""
+        """Return contrasts of the model matrix's columns as contrasts of the estimate."""
         return working
 
     def threshold(self, working: Floats, cut: int) -> Floats:
@@ -124,7 +124,7 @@ class Response(ABC):
         return np.hstack([working * (codes == level)[:, None] for level in levels])
 
     def level_derivatives(self, fitted: Floats) -> tuple[Floats, Floats]:
-        """Return those of each level's probability: by each linear predictor, and by each cut."""
+        """Return the derivatives of each level's probability by each predictor, and by each cut."""
         levels = np.eye(fitted.shape[1])
         below = fitted @ np.triu(np.ones_like(levels))[:, :-1]
         above = fitted @ np.tril(np.ones_like(levels))[:, 1:]
@@ -140,7 +140,7 @@ class Response(ABC):
 
 
 class Iterated(Response):
-    """A response whose likelihood is climbed by Newton's method, a block of rows at a time."""
+    """A response whose likelihood is maximised by Newton's method, a block of rows at a time."""
 
     @abstractmethod
     def likelihood(
@@ -188,7 +188,7 @@ class Iterated(Response):
         return problem.blocks[0]
 
     def _expected_information(self, problem: Problem, maximum: Maximum) -> Floats | None:
-        """Return it where the covariance comes from it, and it is not the observed."""
+        """Return the expected information, if it gives the covariance and is not the observed."""
         return None
 
     def _start(self, problem: Problem) -> Floats:

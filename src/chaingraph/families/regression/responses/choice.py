@@ -13,7 +13,7 @@ from chaingraph.structure.regression import Regression
 
 
 def response_of(model: Regression, data: Data) -> Response:
-    """The kind of regression that the response's type and the link call for."""
+    """Return the kind of regression that the response's type and the link call for."""
     [name] = model.responses
     variable, link = data.variables[name], model.link or "logit"
     levels = levels_of(model.response, data.variables)

@@ -62,7 +62,7 @@ class Identity(Response):
         return linear.LinearInProbability(problem.working, codes, counts, problem.basis.rank)
 
     def _start(self, problem: Problem) -> Floats | None:
-        """Coefficients that keep every probability inside (0, 1). Least squares needs none."""
+        """Return coefficients that keep every probability in (0, 1), or None for least squares."""
         if problem.model.method == "ls":
             return None
         counts, working = problem.rows.frequencies, problem.working

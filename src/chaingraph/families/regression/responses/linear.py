@@ -48,7 +48,7 @@ class Linear(Response):
     def scores(
         self, values: Floats, working: Floats, observed: Column, variance: float | None
     ) -> Floats:
-        """The last is by the logarithm of the variance."""
+        """Return each row's scores. The last column is by the logarithm of the variance."""
         assert variance is not None
         gaps = observed - working @ values
         return np.column_stack([working * (gaps / variance)[:, None], (gaps**2 / variance - 1) / 2])
@@ -72,7 +72,7 @@ class Linear(Response):
         return _normal_loglik(problem, self.moments(problem)[1])
 
     def moments(self, problem: Problem) -> tuple[Floats, float]:
-        """The coefficients, and the residual variance with divisor n."""
+        """Return the coefficients, and the residual variance with divisor n."""
         model, n = problem.model, problem.rows.total
         working, response = problem.basis.working(problem.triangle[:, :-1]), problem.triangle[:, -1]
         values, residuals = linear.least_squares(
@@ -89,7 +89,7 @@ class Linear(Response):
             return values, variance
         for _ in range(3):  # the triangle has lost digits, which the rows still have
             shift, variance = problem.blockwise(partial(_residual_sums, values)).fold(
-                lambda own: own
+                lambda sums: sums
             )
             values, variance = values + shift / n, variance / n
         if np.sqrt(variance) <= max(1e-13 * size, 1e-9 * response_location(problem)[1]):
@@ -126,22 +126,22 @@ def _normal_loglik(problem: Problem, variance: float) -> float:
 
 
 def response_location(problem: Problem) -> tuple[float, float]:
-    """The mean and the spread of a continuous response."""
+    """Return the mean and the spread of a continuous response."""
     response, rows = problem.model.response, problem.rows
-    mean = rows.fold(lambda own: own.frequencies @ evaluate(response, own)) / rows.total
-    squares = rows.fold(lambda own: own.frequencies @ (evaluate(response, own) - mean) ** 2)
+    mean = rows.fold(lambda block: block.frequencies @ evaluate(response, block)) / rows.total
+    squares = rows.fold(lambda block: block.frequencies @ (evaluate(response, block) - mean) ** 2)
     return float(mean), float(np.sqrt(squares / rows.total))
 
 
 def _log_jacobian(model: Regression, rows: Table) -> float:
-    """What puts the likelihood of a transformed response on the scale of the response itself."""
+    """Return the log Jacobian, which puts the likelihood on the scale of the response itself."""
     response = model.response
 
-    def sums(own: Table) -> tuple[float, int, int, int]:
-        slopes = np.nan_to_num(derivative(response, own))
+    def sums(block: Table) -> tuple[float, int, int, int]:
+        slopes = np.nan_to_num(derivative(response, block))
         sizes = np.abs(slopes)
         odd = int(((sizes == 0) | (sizes > 1e40)).sum())
-        logs = 0.0 if odd else float(own.frequencies @ np.log(sizes))
+        logs = 0.0 if odd else float(block.frequencies @ np.log(sizes))
         return logs, odd, int((slopes > 0).sum()), int((slopes < 0).sum())
 
     total, odd, rising, falling = rows.fold(sums)

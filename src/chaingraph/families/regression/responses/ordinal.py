@@ -11,7 +11,7 @@ from chaingraph.numerics.solvers.limits import Estimate
 
 
 class Ordinal(Iterated):
-    """The first working column is the intercept, whose place the thresholds take."""
+    """An ordinal response. Its thresholds replace the intercept, the first working column."""
 
     @property
     def kind(self) -> str:
