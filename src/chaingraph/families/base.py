@@ -53,7 +53,7 @@ _MOST_SAVED_COEFFICIENTS = 500  # past which their robust covariance is not save
 
 
 class Coefficients(NamedTuple):
-    """Those of one response. A nominal one has a level beside each term."""
+    """The coefficients of one response. A nominal one has a level beside each term."""
 
     response: str
     terms: Sequence[str]
@@ -89,9 +89,7 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
     n_params: int
     converged: bool
     test: FitTest | None
-    given_cells: (
-        Table | None
-    )  # the margin of the discrete given variables, unless it could not be saved
+    given_cells: Table | None  # the margin of the discrete given variables, if it could be saved
     errors: Covariance
     factors: Sequence[AnyFactor]
     data_remarks: Sequence[Note]  # on how the data were read, and the model chosen
@@ -116,7 +114,7 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
 
     @property
     def bic(self) -> float | None:
-        """As `aic`, with the log of `n` for the price of a parameter."""
+        """The parameters times the log of `n`, less twice the log likelihood."""
         return self._criterion(math.log(self.n))
 
     @property
@@ -131,7 +129,7 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
 
     @property
     def df(self) -> int | None:
-        """The cells of the facial set, less the rank of the design on them."""
+        """The cells of the facial set, less the rank of the model matrix on them."""
         return self.test.df if self.test else None
 
     @property
@@ -188,19 +186,19 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
         return pd.Series(errors, self._coefficient_index, name="se")
 
     def conf_int(self, level: float = 0.95) -> pd.DataFrame:
-        """Return intervals for `params`, found as those of `effects` are."""
+        """Return `lower` and `upper` limits for `params` at confidence `level`, as in `effects`."""
         lower, upper = np.hstack([wald.limits(level) for wald in self.coefficient_walds()])
         return pd.DataFrame({"lower": lower, "upper": upper}, self._coefficient_index)
 
     def cov_params(self) -> pd.DataFrame:
-        """Return the covariance of `params`."""
+        """Return the covariance matrix of `params`, indexed as they are."""
         index = self._coefficient_index
         check_size(len(index) ** 2, "The covariance of the coefficients", "Use `se`.", MOST_ENTRIES)
         return pd.DataFrame(self.coefficient_covariance(), index, index, copy=True)
 
     @shown("Finding effects")
     def effects(self, level: float = 0.95) -> pd.DataFrame:
-        """Return odds ratios, risk differences or slopes, with intervals, in the user's level names.
+        """Return odds ratios, risk differences or slopes, with intervals at confidence `level`.
 
         Each is adjusted for the other variables of its step. An effect that the model lets
         differ has a row for each setting, named in `where`. The `se` of a ratio is that of its log.
@@ -208,7 +206,7 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
         return effect_table(self.each_effect(level))
 
     def each_effect(self, level: float = 0.95) -> Iterator[Effect]:
-        """Yield the effects as values. They are found in ever larger batches, as they are asked for."""
+        """Yield the effects as values, computed in ever larger batches as they are asked for."""
         critical_value(level)
         pending, size = self.effect_estimands(), _FIRST_BATCH
         while batch := list(islice(pending, size)):
@@ -228,7 +226,7 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
         return dict(by_pair)
 
     def walds(self, listed: Sequence[Estimands]) -> list[Wald]:
-        """Return any functions of the fit's parameters with their errors."""
+        """Return the estimate and standard error of each of these functions of the parameters."""
         return list(map(Wald.of, listed, self.errors.spread_of(listed)))
 
     def coefficient_walds(self) -> list[Wald]:
@@ -280,11 +278,9 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
             responses = [label for block in blocks for label in block.labels]
             return pd.MultiIndex.from_arrays([responses, terms])
         [block] = blocks
-        return (
-            pd.MultiIndex.from_arrays([list(block.levels), terms])
-            if block.levels
-            else pd.Index(terms)
-        )
+        if block.levels:
+            return pd.MultiIndex.from_arrays([list(block.levels), terms])
+        return pd.Index(terms)
 
     @property
     def locations(self) -> Mapping[str, Location]:
@@ -292,9 +288,9 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
         return {}
 
     def expected(self, variables: Names) -> "pd.Series[float]":
-        """Fitted counts of a margin of discrete variables, indexed in the order named.
+        """Return the fitted counts of the margin of the discrete `variables`, in the order named.
 
-        A cell is NaN if it depends on a stratum about which the data say nothing.
+        A count is NaN if it depends on a cell of the given variables that the data leave open.
         """
         names = self._discrete_names(variables)
         if (given := self._given_cells_with(names)) is None:
@@ -311,12 +307,10 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
 
     def _given_cells_with(self, names: Sequence[str]) -> Table | None:
         """Return the table of the given variables, if it is kept and has those that are named."""
-        if (
-            self.given_cells is None
-            or self.model.given.intersection(names) - self.given_cells.columns.keys()
-        ):
+        cells = self.given_cells
+        if cells is None or self.model.given.intersection(names) - cells.columns.keys():
             return None
-        return self.given_cells
+        return cells
 
     def _expected(self, names: list[str], given: Table) -> "pd.Series[float]":
         cells_asked = prod(self.sizes[name] for name in names)
@@ -343,9 +337,11 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
         return pd.Series(counts.ravel(), index if len(names) > 1 else levels[0], name="expected")
 
     def residuals(self, data: Source, variables: Names | None = None) -> pd.DataFrame:
-        """Observed and expected counts of each cell, with Pearson and deviance residuals.
+        """Return each cell's observed and expected counts, and Pearson and deviance residuals.
 
-        The cells are those of a margin of discrete variables, by default of them all.
+        Args:
+            data: The rows to compare with the fit, read as they were for it.
+            variables: The discrete variables whose margin gives the cells, by default all.
         """
         names = self._discrete_names(list(self.observed) if variables is None else variables)
         rows, given = self._counted(data, names), self._given_cells_with(names)
@@ -367,17 +363,19 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
         return pd.DataFrame({"observed": counts, "expected": expected, **columns}, fitted.index)
 
     def residuals_by_response(self, data: Source) -> pd.DataFrame:
-        """Residuals for each row used, of each response given all other variables."""
+        """Return residuals for each row of `data` used, of each response given all else."""
         return pd.concat(
             {min(self.model.responses): self.residuals(data)}, names=["response", "row"]
         )
 
     @shown("Simulating")
     def simulate(self, n: "int | Source", *, seed: int | None = None) -> pd.DataFrame:
-        """Draw `n` people from the fit, afresh each time unless there is a `seed`.
+        """Draw people from the fit, and return them as a frame with a row each.
 
-        A conditional fit takes a frame of its given variables instead, and draws one person a row.
-        Given `Data`, it draws one for each of its people.
+        Args:
+            n: The number of people. A conditional fit takes a frame of its given variables
+                instead, and draws one person a row, or `Data`, and draws one for each person.
+            seed: Makes the draw repeatable. Without it, each call draws afresh.
         """
         given = [v for name, v in self.variables.items() if name in self.model.given]
         if isinstance(n, int | np.integer):
@@ -403,14 +401,12 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
         return labelled(drawn, self.variables).set_axis(frame.index)
 
     def rows(self, data: Source, partly: bool = False) -> "tuple[Table, pd.Index[Any]]":
-        """The complete rows, or those with `partly` seen responses, in the fit's codes."""
+        """Return the complete rows in the fit's codes, and with `partly` the incomplete too."""
         data = as_data(data)
         data.check_has_people("This needs")
         for name, variable in self.observed.items():
-            if (
-                name not in data.variables
-                or data.variables[name].is_discrete != variable.is_discrete
-            ):
+            in_data = data.variables.get(name)
+            if in_data is None or in_data.is_discrete != variable.is_discrete:
                 raise DataError(
                     f"The fit needs {name} as a {variable.kind} variable. "
                     "Read the data as they were read for the fit."
@@ -455,7 +451,7 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
         return {n: v for n, v in self.variables.items() if not (self.em and n in self.em.latent)}
 
     def _counted(self, data: Source, names: Sequence[str]) -> Table:
-        """The people to set against fitted counts."""
+        """Return the people to compare with fitted counts."""
         return self.rows(data)[0]
 
     @property
@@ -481,7 +477,7 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
 
 
 def if_available(table: Callable[[], pd.DataFrame]) -> pd.DataFrame | None:
-    """A table, or None where it is too large or has no meaning."""
+    """Return the table, or None where it is too large or has no meaning."""
     try:
         return table()
     except Error:
@@ -489,7 +485,7 @@ def if_available(table: Callable[[], pd.DataFrame]) -> pd.DataFrame | None:
 
 
 def given_names(data: Data, given: Variables, parts: Sequence[AnyFactor]) -> Variables:
-    """The discrete given variables or, if their table is huge, those that matter."""
+    """Return the discrete given variables or, if their table is huge, those that matter."""
     names = given & data.sizes.keys()
     if math.prod(data.sizes[name] for name in names) > MOST_TESTED_CELLS:
         names &= frozenset().union(*(part.parents for part in parts))

@@ -20,7 +20,7 @@ _ROWS_AT_ONCE = 4000
 
 
 class Unseen(NamedTuple):
-    """`name` is never seen where `other` has the level `code`."""
+    """`name` is never observed where `other` has the level `code`."""
 
     name: str
     other: str
@@ -30,7 +30,7 @@ class Unseen(NamedTuple):
 
 @dataclass(frozen=True)
 class EmRecord:
-    """How a fit dealt with values that were not seen."""
+    """How a fit dealt with values that were missing or latent."""
 
     missing: str
     latent: tuple[str, ...]
@@ -43,7 +43,7 @@ class EmRecord:
     profiles: pd.DataFrame | None = None
 
     def blanked(self, rows: Table) -> Table:
-        """The rows without any value at a level where its variable is never seen."""
+        """Return the rows with each variable blanked at the levels where it is never observed."""
         columns = dict(rows.columns)
         for name, other, code, _ in self.unseen:
             blank = np.nan if columns[name].dtype.kind == "f" else -1
@@ -51,23 +51,25 @@ class EmRecord:
         return Table(columns, rows.frequencies)
 
     def undetermined(self, rows: Table, targets: Collection[str]) -> Bools:
-        """The rows for which an answer would rest on a level where some variable is never seen."""
-        found = np.zeros(len(rows), dtype=bool)
-        for name, other, code, _ in (own for own in self.unseen if own.joined):
+        """Return which rows' answers would rest on a level where a variable is never observed."""
+        undetermined = np.zeros(len(rows), dtype=bool)
+        for name, other, code, _ in (unseen for unseen in self.unseen if unseen.joined):
             used = name in targets or (name in rows.columns and ~is_missing(rows.columns[name]))
             levels = rows.columns.get(other, np.full(len(rows), -1))
-            found |= used & ((levels < 0) | (levels == code))
-        return found
+            undetermined |= used & ((levels < 0) | (levels == code))
+        return undetermined
 
 
 def scopes_of(factors: Sequence[AnyFactor], rows: int) -> list[Scope]:
-    return [Scope(f.parents | f.responses, np.ones(rows, dtype=bool)) for f in factors]
+    return [
+        Scope(factor.parents | factor.responses, np.ones(rows, dtype=bool)) for factor in factors
+    ]
 
 
 def layout_of(
     rows: Table, sizes: Mapping[str, int], scopes: Sequence[Scope], factors: Factors
 ) -> Layout:
-    """A layout that eliminates the hidden variables in a good order."""
+    """Return a layout that eliminates the hidden variables in a good order."""
     rows = rows.select(frozenset().union(*(scope.names for scope in scopes)))
     hidden = {name for name, column in rows.columns.items() if is_missing(column).any()}
     tree = junction_tree(scope.names & hidden for scope in scopes)
@@ -86,7 +88,7 @@ def imputed(
     refinements: int,
     at_once: int = _ROWS_AT_ONCE,
 ) -> Table:
-    """The rows with a draw for what they lack or, without `rng`, the likeliest cell and its means.
+    """Fill in missing values by a draw or, without `rng`, by the likeliest cell and its means.
 
     A row stays as it is if the factors make it impossible.
     """
@@ -95,21 +97,21 @@ def imputed(
         return stacked(
             [
                 imputed(
-                    rows.take(own),
+                    rows.take(portion),
                     sizes,
-                    [Scope(n, a[own]) for n, a in scopes],
+                    [Scope(names, active[portion]) for names, active in scopes],
                     factors,
                     rng,
                     refinements,
                 )
-                for own in portions
+                for portion in portions
             ]
         )
     if not len(rows):
         return rows
     try:
         layout = layout_of(rows.with_frequencies(np.ones(len(rows))), sizes, scopes, factors)
-        found = (
+        completion = (
             layout.drawn(factors, rng, refinements)
             if rng
             else layout.likeliest(factors, refinements)
@@ -118,9 +120,9 @@ def imputed(
         if len(rows) == 1:
             raise
         return imputed(rows, sizes, scopes, factors, rng, refinements, len(rows) // 4 + 1)
-    columns, possible = dict(rows.columns), found.posterior.loglik > -np.inf
+    columns, possible = dict(rows.columns), completion.posterior.loglik > -np.inf
     for index, (names, active) in enumerate(scopes):
-        table, row = found.by_row(index)
+        table, row = completion.by_row(index)
         kept = table.frequencies > 0
         table, row = table.take(kept), row[kept]
         for name in names:

@@ -19,7 +19,7 @@ _FAR = 200
 def regression_on(
     name: str, monomials: Iterable[Monomial], given: Variables, data: Data, link: str | None = None
 ) -> Regression:
-    """The regression with these terms, in the order in which they come."""
+    """Return the regression with these terms, in the order in which they come."""
 
     def factor(other: str, names: Monomial) -> Expression:
         value = _centred(other, data) if len(names) > 1 else Expression.of(other)
@@ -32,7 +32,7 @@ def regression_on(
 
 
 def _centred(name: str, data: Data) -> Expression:
-    """The variable, less a round number if it lies so far from 0 that products would lose it."""
+    """Return the variable, less a round number if it is so far from 0 that products lose it."""
     if name not in data.sizes:
         _, _, low, high = data.table.profile(name)
         middle, width = float(low + high) / 2, float(high - low)
@@ -58,6 +58,6 @@ def conditional_terms(model: Model, name: str) -> list[Monomial]:
 
 
 def unordered(data: Data, ordinal: str | None = None) -> Data:
-    """The data as an interaction model sees them, with no order of levels but for one variable."""
+    """Return the data with no order of levels, except for the variable named in `ordinal`."""
     variables = {name: replace(v, ordinal=name == ordinal) for name, v in data.variables.items()}
     return replace(data, variables=variables)

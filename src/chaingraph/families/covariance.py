@@ -52,14 +52,21 @@ class Covariance:
         return is_robust(self.vcov, role)
 
     def spread_of(self, listed: Sequence[Estimands]) -> list[Spread]:
-        """Return the spread of each. All that need the rows share their passes over them."""
-        pending = [e for e in listed if self._needs_rows(e) and e.key not in self.spreads]
+        """Return the variances and df of each set of estimands, sharing passes over the rows."""
+        pending = [
+            estimands
+            for estimands in listed
+            if self._needs_rows(estimands) and estimands.key not in self.spreads
+        ]
         if pending:
             self._fold(pending)
-        return [self.spreads[e.key] if self._needs_rows(e) else _model_based(e) for e in listed]
+        return [
+            self.spreads[estimands.key] if self._needs_rows(estimands) else _model_based(estimands)
+            for estimands in listed
+        ]
 
     def matrix(self, key: EstimandKey, listed: Sequence[Estimands]) -> Floats:
-        """Return the covariance of them all. Its diagonal is that of `spread_of`."""
+        """Return the joint covariance of the estimands. Its diagonal is that of `spread_of`."""
         if key in self.matrices:
             return self.matrices[key]
         robust = any(map(self._needs_rows, listed))
@@ -96,13 +103,13 @@ class Covariance:
         end = 0
         for estimands in chain.from_iterable(by_response.values()):
             places = slice(end, end := end + len(estimands))
-            textbook = _model_based(estimands)
-            robust = np.where(np.isnan(textbook.variances), np.nan, variances[places])
+            model_based = _model_based(estimands)
+            robust = np.where(np.isnan(model_based.variances), np.nan, variances[places])
             if estimands.role is Role.SPREAD and not estimands.correlations:
-                # A few people show too little of the tails for a sandwich to be believed if smaller.
-                robust = np.maximum(robust, textbook.variances)
-            own_df = np.where(np.isnan(df[places]), textbook.df, df[places])
-            self.spreads[estimands.key] = Spread(robust, own_df)
+                # Few people show too little of the tails to believe a sandwich that is smaller.
+                robust = np.maximum(robust, model_based.variances)
+            robust_df = np.where(np.isnan(df[places]), model_based.df, df[places])
+            self.spreads[estimands.key] = Spread(robust, robust_df)
 
 
 def settled_vcov(vcov: str | None, data: Data) -> str | None:

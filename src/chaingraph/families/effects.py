@@ -100,14 +100,15 @@ class EffectKey(NamedTuple):
     def texts(self) -> tuple[str, ...]:
         """The key as the first columns of `effects()` show it."""
         outcome, contrast = (
-            "" if own is None else str(own) for own in (self.outcome, self.contrast)
+            "" if comparison is None else str(comparison)
+            for comparison in (self.outcome, self.contrast)
         )
         where = ", ".join(map(str, self.where))
         return self.label, outcome, self.variable, contrast, where, self.measure.value
 
 
 class Effect(NamedTuple):
-    """An estimate with its error and interval. A ratio is held as its logarithm, so 0 is no effect."""
+    """An estimate with its error and interval. A ratio is held as its log, so 0 is no effect."""
 
     key: EffectKey
     value: float
@@ -139,7 +140,7 @@ def effects_of(keys: Sequence[EffectKey], wald: Wald, level: float) -> Iterator[
 
 def effect_table(effects: Iterable[Effect]) -> pd.DataFrame:
     """Return the table of `effects()`."""
-    rows = [(*e.key.texts, *e.figures, e.se, e.p_value) for e in effects]
+    rows = [(*effect.key.texts, *effect.figures, effect.se, effect.p_value) for effect in effects]
     figures = [*FIGURES, "se", "p_value"]
     return pd.DataFrame(rows, columns=COLUMNS + figures).astype(dict.fromkeys(figures, float))
 
@@ -164,7 +165,7 @@ class Settings:
         variables: Mapping[str, Variable],
         places: Mapping[str, Location],
     ) -> "Settings":
-        """Each level but the reference of the compared variables, at each level of the modifiers.
+        """Cross the compared variables' non-reference levels with every level of the modifiers.
 
         A continuous modifier takes its quartiles. It may be a compared variable, if that is curved.
         """
@@ -172,7 +173,7 @@ class Settings:
         values: dict[str, Sequence[float]] = {}
         for name in [*compared, *shown]:
             if variables[name].is_discrete:
-                values[name] = range(name in compared, len(variables[name].labels))
+                values[name] = range(1 if name in compared else 0, len(variables[name].labels))
             else:
                 values[name] = places[name].quartiles if name in shown else [places[name].mean]
         sizes = {name: len(listed) for name, listed in values.items()}

@@ -37,7 +37,7 @@ def is_small_table(data: Data) -> bool:
 
 
 def possible_cells(data: Data, names: frozenset[str]) -> Table:
-    """The cells of a margin that are not structural zeros."""
+    """Return the cells of a margin that are not structural zeros."""
     cells = Table.full(sorted(names), data.sizes)
     return cells.take(~data.zeros.within(names, data.sizes).matches(cells))
 
@@ -52,9 +52,9 @@ def table_test(
     parts: Sequence[factors.Factor],
     loglik: float,
     dimensions: tuple[int, int],
-    own_williams_term: Callable[[Table], float],
+    model_williams_term: Callable[[Table], float],
 ) -> FitTest:
-    """The test of fit on the facial set. `dimensions` are the model's rank there, and nominal."""
+    """Test the fit on the facial set. `dimensions` are the model's rank there, and nominal."""
     names = frozenset(data.variables)
     observed = data.table.margin(names)
     given_cells = observed.margin(given)
@@ -62,7 +62,7 @@ def table_test(
     free, williams_term = saturated_williams_term(fitted, given)
     rank, n_params = dimensions
     if not chi_squared_holds(williams_term, free - rank) and len(fitted) <= _MOST_DISCOUNTED_CELLS:
-        williams_term -= own_williams_term(fitted)
+        williams_term -= model_williams_term(fitted)
     saturated = observed.saturated_loglik(names) - observed.saturated_loglik(given)
     return FitTest(
         deviance=max(0.0, 2 * (saturated - loglik)),

@@ -21,7 +21,7 @@ from chaingraph.numerics.tables.table import Table, is_missing
 
 
 def copies(fit: Fit[Any], source: Source, draws: int | None, seed: int | None) -> pd.DataFrame:
-    """The rows to fill in. To be drawn for, each person has a row in each copy."""
+    """Return the rows to fill in. With `draws`, each person has a row in each copy."""
     if draws is None and seed is not None:
         raise ModelError("`seed` applies only with `draws`. Leave it out, or add draws=1.")
     frame = as_frame(source)
@@ -46,43 +46,45 @@ def filled_in(
     fit: Fit[Any], frame: pd.DataFrame, at_random: bool, seed: int | None
 ) -> pd.DataFrame:
     rows, responses = _with_blanks(fit, frame), fit.model.responses
-    missing = np.any([is_missing(rows.columns[name]) for name in responses], axis=0)
-    own = np.flatnonzero(missing & _has_given(fit, rows))
+    is_incomplete = np.any([is_missing(rows.columns[name]) for name in responses], axis=0)
+    to_fill = np.flatnonzero(is_incomplete & _has_given(fit, rows))
     rng = np.random.default_rng(checked_seed(seed)) if at_random else None
-    scopes, factors = scopes_of(fit.factors, len(own)), [[factor] for factor in fit.factors]
+    scopes, factors = scopes_of(fit.factors, len(to_fill)), [[factor] for factor in fit.factors]
     refinements = 1 + (fit.em.refinements if fit.em else 0)
-    filled = imputed(rows.take(own), fit.sizes, scopes, factors, rng, refinements)
+    filled = imputed(rows.take(to_fill), fit.sizes, scopes, factors, rng, refinements)
     filled = fit.em.blanked(filled) if fit.em else filled
     columns = {name: rows.columns[name].copy() for name in responses}
     for name, column in columns.items():
-        column[own] = np.where(is_missing(column[own]), filled.columns[name], column[own])
-    found = frame.copy()
+        column[to_fill] = np.where(
+            is_missing(column[to_fill]), filled.columns[name], column[to_fill]
+        )
+    completed = frame.copy()
     for name, values in labelled(Table(columns, rows.frequencies), fit.variables).items():
-        found[name] = values.array
-    return found
+        completed[name] = values.array
+    return completed
 
 
 def class_probabilities(fit: Fit[Any], frame: pd.DataFrame, name: str) -> pd.DataFrame:
     rows, count = _with_blanks(fit, frame), fit.sizes[name]
-    own = np.flatnonzero(_has_given(fit, rows))
-    table, row, possible = shared_out(fit, rows.take(own), [name])
-    found = sums(row * count + table.columns[name], table.frequencies, len(own) * count)
+    usable = np.flatnonzero(_has_given(fit, rows))
+    table, row, possible = shared_out(fit, rows.take(usable), [name])
+    totals = sums(row * count + table.columns[name], table.frequencies, len(usable) * count)
     shares = np.full((len(rows), count), np.nan)
-    shares[own[possible]] = found.reshape(-1, count)[possible]
+    shares[usable[possible]] = totals.reshape(-1, count)[possible]
     return pd.DataFrame(shares, frame.index, pd.Index(fit.variables[name].labels, name=name))
 
 
 def shared_out(fit: Fit[Any], rows: Table, names: Collection[str]) -> tuple[Table, Ints, Bools]:
-    """These variables with what is lacking shared out, the row of each, and the possible rows."""
+    """Share missing values out over levels. Return the table, its rows, and the possible ones."""
     factors = [*([factor] for factor in fit.factors), []]
     wanted = Scope(frozenset(names), np.ones(len(rows), dtype=bool))
     layout = layout_of(rows, fit.sizes, [*scopes_of(fit.factors, len(rows)), wanted], factors)
-    found = layout.expected(factors, fit.em.refinements if fit.em else 0)
-    return *found.by_row(len(fit.factors)), found.posterior.loglik > -np.inf
+    completion = layout.expected(factors, fit.em.refinements if fit.em else 0)
+    return *completion.by_row(len(fit.factors)), completion.posterior.loglik > -np.inf
 
 
 def _with_blanks(fit: Fit[Any], frame: pd.DataFrame) -> Table:
-    """The rows in the fit's codes. A response that has no column is missing throughout."""
+    """Return the rows in the fit's codes. A response that has no column is missing throughout."""
     absent = sorted(fit.model.responses.difference(frame.columns))
     return encoded(frame.reindex(columns=[*frame.columns, *absent]), list(fit.variables.values()))
 

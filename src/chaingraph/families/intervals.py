@@ -58,7 +58,7 @@ class Wald:
 
     @property
     def p_values(self) -> Floats:
-        """For no effect. Each is below 5% exactly when the 95% interval leaves out 0."""
+        """The p-values for no effect. Each is below 5% just when the 95% interval leaves out 0."""
         centres, errors = self._on_scale()
         with np.errstate(divide="ignore", invalid="ignore"):
             p_values = 2 * stdtr(self.df, -np.abs(centres / errors))

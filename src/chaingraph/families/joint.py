@@ -33,11 +33,17 @@ class JointFit(Fit[ModelType]):
 
     @shown("Predicting")
     def predict(self, frame: Source, target: str) -> "pd.Series[float] | pd.DataFrame":
-        """The mean or the probabilities of `target`, given whichever other variables a row has.
+        """Predict `target` for each row, given whichever other variables the row has.
 
-        There is a column for each level if there are three or more. `.attrs["method"]` is
-        "exact", or "quadrature" if some normal variable had to be integrated out numerically.
-        A row gives NaN if it lacks a given variable, or if the data do not determine its answer.
+        Args:
+            frame: The rows to predict for.
+            target: The response to predict.
+
+        Returns:
+            Means or event probabilities, or a column for each level if there are three or more.
+            A row gives NaN if it lacks a given variable, or if the data do not determine its
+            answer. `.attrs["method"]` is "exact", or "quadrature" if some normal variable had to
+            be integrated out numerically.
         """
         frame, name = as_frame(frame), self._response(target)
         self._check_columns([str(column) for column in frame.columns])
@@ -49,12 +55,16 @@ class JointFit(Fit[ModelType]):
         return table
 
     def mean(self, /, **cell: Level) -> "pd.Series[float]":
-        """The means of the continuous responses, given the values named and no others."""
+        """Return the means of the continuous responses, given only the values named in `cell`."""
         names, means, _ = self._moments(cell)
         return pd.Series(means[0], names, name="mean")
 
     def covariance(self, /, **cell: Level) -> pd.DataFrame:
-        """Their covariances, with divisor n. Name a whole cell for the covariance within it."""
+        """Return the covariance matrix of the continuous responses, with divisor n.
+
+        Args:
+            **cell: The values to condition on. Name a whole cell for the covariance within it.
+        """
         names, means, covariances = self._moments(cell)
         return pd.DataFrame(covariances[0] + 0 * (means + means.T), names, names)
 
@@ -62,19 +72,28 @@ class JointFit(Fit[ModelType]):
     def impute(
         self, frame: Source, *, draws: int | None = None, seed: int | None = None
     ) -> pd.DataFrame:
-        """The rows with the fit's variables filled in, latent ones too.
+        """Return the rows with the fit's variables filled in, latent ones too.
 
         By default the discrete variables take their likeliest levels, and the continuous ones their
-        means given those. With `draws`, that many completed copies are drawn, and the index
-        numbers them. A value stays missing if its row lacks a given variable, or if the data do
-        not determine it.
+        means given those. A value stays missing if its row lacks a given variable, or if the data
+        do not determine it.
+
+        Args:
+            frame: The rows to fill in.
+            draws: The number of completed copies to draw instead. The index numbers them.
+            seed: The seed of those draws.
         """
         rows = copies(self, frame, draws, seed)
         self._check_columns([str(column) for column in rows.columns])
         return filled_in(self, rows, draws is not None, seed)
 
     def classes(self, frame: Source, latent: str | None = None) -> pd.DataFrame:
-        """For each row, the probability of each class of a latent variable, given what it has."""
+        """Return each row's probability of each latent class, given its observed values.
+
+        Args:
+            frame: The rows to classify.
+            latent: The latent variable, which must be named if there are several.
+        """
         names = self.em.latent if self.em else ()
         if not names:
             raise ModelError(_NO_CLASSES)
@@ -86,19 +105,26 @@ class JointFit(Fit[ModelType]):
         return class_probabilities(self, frame, name)
 
     def profiles(self) -> pd.DataFrame:
-        """The size of each latent class, and the shares and means of the responses within it."""
+        """Return each latent class's size, and the shares and means of the responses within it."""
         if self.em is None or self.em.profiles is None:
             raise ModelError(_NO_CLASSES)
         return self.em.profiles.copy()
 
     def residuals(self, data: Source, variables: Names | None = None) -> pd.DataFrame:
-        """Residuals by cell or, with continuous variables, by row for each response."""
-        if variables is None and not all(own.is_discrete for own in self.variables.values()):
+        """Return residuals by cell or, with continuous variables, by row for each response.
+
+        Args:
+            data: The rows to compare with the fit, read as they were for it.
+            variables: Discrete variables, to get residuals for the cells of their margin.
+        """
+        if variables is None and not all(
+            variable.is_discrete for variable in self.variables.values()
+        ):
             return self.residuals_by_response(data)
         return super().residuals(data, variables)
 
     def _counted(self, data: Source, names: Sequence[str]) -> Table:
-        """Under EM, a person who lacks a value is shared out over its levels."""
+        """Return the people to count. Under EM, a missing value is shared out over its levels."""
         if not self.em:
             return super()._counted(data, names)
         rows = self.rows(data, partly=self.em.missing == "em")[0]
@@ -129,7 +155,7 @@ class JointFit(Fit[ModelType]):
         return encoded(frame, [self.variables[name] for name in names])
 
     def _check_columns(self, columns: Sequence[str]) -> None:
-        """A misspelt column would pass for an unknown variable, and silently change the answer."""
+        """Refuse a misspelt column, which would pass for a missing one and change the answer."""
         absent = {name.casefold() for name in self.variables.keys() - set(columns)}
         strangers = [column for column in columns if column not in self.variables]
         for column in strangers:
@@ -144,25 +170,25 @@ class JointFit(Fit[ModelType]):
         return posterior(self.factors, evidence, targets, self.sizes)
 
     def _predicted(self, rows: Table, name: str) -> tuple[Floats, Floats, bool]:
-        """Means or probabilities, variances if the target has any, and whether all is exact."""
+        """Return means or probabilities, any variances of the target, and whether all is exact."""
         levels = len(self.variables[name].labels)
         values, variances = np.full((len(rows), levels or 1), np.nan), np.full(len(rows), np.nan)
         exact = True
-        for own, mixture in self._posteriors(rows, name):
+        for batch, mixture in self._posteriors(rows, name):
             exact &= mixture.exact
             if levels:
                 place = mixture.table.columns[ROW] * levels + mixture.table.columns[name]
-                found = sums(place, mixture.shares(), len(own) * levels).reshape(-1, levels)
-                values[own] = np.where(found.sum(axis=1, keepdims=True) > 0, found, np.nan)
+                shares = sums(place, mixture.shares(), len(batch) * levels).reshape(-1, levels)
+                values[batch] = np.where(shares.sum(axis=1, keepdims=True) > 0, shares, np.nan)
             else:
-                values[own], covariances = mixture.moments([name], len(own))
-                variances[own] = covariances.ravel()
+                values[batch], covariances = mixture.moments([name], len(batch))
+                variances[batch] = covariances.ravel()
         if self.em:
             values[self.em.undetermined(rows, [name])] = np.nan
         return values, variances, exact
 
     def _posteriors(self, rows: Table, name: str) -> Iterator[tuple[Ints, Mixture]]:
-        """Rows that know the same variables go together, as many at a time as memory allows."""
+        """Yield posteriors for rows with the same variables observed, as many as memory allows."""
         missing = {
             other: is_missing(column).astype(np.int8) for other, column in rows.columns.items()
         }
@@ -172,11 +198,11 @@ class JointFit(Fit[ModelType]):
                 continue
             evidence, start, size = rows.select(known), 0, 1
             while start < len(alike):
-                own = alike[start : start + size]
-                mixture = self._posterior(evidence.take(own), [name])
-                yield own, mixture
+                batch = alike[start : start + size]
+                mixture = self._posterior(evidence.take(batch), [name])
+                yield batch, mixture
                 start = start + size
-                size = max(1, min(30 * size, _NUMBERS_AT_ONCE * len(own) // max(1, mixture.peak)))
+                size = max(1, min(30 * size, _NUMBERS_AT_ONCE * len(batch) // max(1, mixture.peak)))
 
     def residuals_by_response(self, data: Source) -> pd.DataFrame:
         rows, index = self.rows(data)

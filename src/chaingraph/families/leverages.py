@@ -1,11 +1,11 @@
 """What a regression's leverages say of a sandwich: which rows lack a residual, and its df.
 
 A figure's sandwich variance is a weighted sum of squared residuals, and rests on few of them if a
-few rows have most of the weight. Its degrees of freedom are found in three steps:
+few rows have large shares in it. Its degrees of freedom are found in three steps:
 
 1. Satterthwaite's, were the errors normal and alike (Bell & McCaffrey 2002).
-2. They are lowered if the rows with most weight also have the larger errors, as Welch's are.
-3. They are lowered if skewed errors meet unbalanced weights, which puts the interval off centre.
+2. They are lowered if the rows with the largest shares also have the larger errors, as Welch's are.
+3. They are lowered if skewed errors meet unbalanced shares, which puts the interval off centre.
 """
 
 from dataclasses import dataclass
@@ -25,13 +25,13 @@ _FEWEST_LOWERED_DF = 4.0  # the last two steps are approximations, which oversho
 
 
 class DfSums(NamedTuple):
-    """Sums over rows, with an entry for each figure. A row's *weight* is its squared sensitivity."""
+    """Sums over rows, an entry for each figure. A row's *share* is its squared sensitivity."""
 
-    powers: Floats  # of the weights, from the 0th to the 4th
-    errors: Floats  # the squared residuals, alone and times the weights
+    powers: Floats  # of the shares, from the 0th to the 4th
+    errors: Floats  # the squared residuals, alone and times the shares
     diagonal: Floats  # with `pairs`, half the variance of the sandwich under step 1
     pairs: Floats
-    borrowed: Floats  # the weights of rows that have no residual
+    borrowed: Floats  # the shares of rows that have no residual
     cubes: Floats  # of the sensitivities
 
 
@@ -70,7 +70,7 @@ class Corrected(NamedTuple):
 
     @property
     def borrowed(self) -> Floats:
-        """The weights of rows that must borrow the common variance, for lack of a residual."""
+        """The multipliers of rows that must borrow the common variance, for lack of a residual."""
         return np.asarray(
             self.counts * self.alone * self.regression.n / self.regression.residual_df
         )
@@ -102,7 +102,7 @@ class Corrected(NamedTuple):
 
 
 def degrees_of_freedom(sums: DfSums, regression: Leverages) -> Floats:
-    """Return those of each figure's sandwich variance."""
+    """Return the degrees of freedom of each figure's sandwich variance."""
     total, residual_df = sums.powers[1], regression.residual_df
     spread = sums.diagonal + (sums.pairs**2).sum(axis=(1, 2)) + sums.borrowed**2 / residual_df
     inverse = np.clip(ratio(spread, total**2), 1 / residual_df, 1)
@@ -112,11 +112,11 @@ def degrees_of_freedom(sums: DfSums, regression: Leverages) -> Floats:
 
 
 def _evenness(sums: DfSums) -> Floats:
-    """Return the share of the df that is left if variances are a rising line in the weights."""
+    """Return the fraction of the df that is left if variances are a rising line in the shares."""
     n, first, second, third, fourth = sums.powers
     squares, weighted = sums.errors
     scatter = second - first**2 / n
-    scatter[scatter < 1e-9 * second] = 0  # all rows weigh the same
+    scatter[scatter < 1e-9 * second] = 0  # all rows have the same share
     slope = ratio(weighted - squares * first / n, scatter).clip(0)
     level = ((squares - slope * first) / n).clip(0)
     uneven = ratio(

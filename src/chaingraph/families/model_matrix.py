@@ -69,7 +69,7 @@ class ModelMatrix:
         spanned: set[frozenset[Expression]] = set()
         for term in model.terms:
             levels = {factor: levels_of(factor, variables) for factor in term}
-            check_coefficients(model, prod(len(own) or 1 for own in levels.values()))
+            check_coefficients(model, prod(len(labels) or 1 for labels in levels.values()))
             for reduced in _codings(term, [f for f in term if levels[f]], spanned):
                 present = [f for f in term if f in reduced or not levels[f]]
                 codes = [
@@ -81,7 +81,7 @@ class ModelMatrix:
                     parts = [
                         f.label
                         if code is None
-                        else f"{f.label}[{'T.' * reduced[f]}{levels[f][code]}]"
+                        else f"{f.label}[{'T.' if reduced[f] else ''}{levels[f][code]}]"
                         for f, code in keys
                     ]
                     model_matrix.columns.append(keys)
@@ -99,14 +99,14 @@ class ModelMatrix:
         return ModelMatrix([*self.columns, ((column, None),)], [*self.names, ""], [*self.terms, ""])
 
     def triangle(self, rows: Table) -> Floats:
-        """See `Basis.of_triangle`."""
-        found = rows.fold(
-            lambda own: triangular(self.matrix(own), own.frequencies), triangular_of_both
+        """Return the triangular factor of the model matrix, for `Basis.of_triangle`."""
+        triangle = rows.fold(
+            lambda block: triangular(self.matrix(block), block.frequencies), triangular_of_both
         )
-        return np.asarray(found / np.sqrt(rows.total))
+        return np.asarray(triangle / np.sqrt(rows.total))
 
     def slope(self, rows: Table, name: str) -> Floats:
-        """The derivative of the design with respect to a continuous variable."""
+        """Return the derivative of the model matrix with respect to a continuous variable."""
         nudged = _nudged(rows, name)
         columns = [
             np.prod([_factor(key, nudged) for key in keys or [None]], axis=0)
@@ -116,7 +116,7 @@ class ModelMatrix:
 
 
 def levels_of(factor: Expression, variables: Mapping[str, Variable]) -> tuple[object, ...]:
-    """The levels of a discrete factor, or none for a numeric one."""
+    """Return the levels of a discrete factor, or none for a numeric one."""
     if factor.variable is not None and variables[factor.variable].is_discrete:
         return variables[factor.variable].labels
     if discrete := [name for name in sorted(factor.variables) if variables[name].is_discrete]:
@@ -133,10 +133,11 @@ def levels_of(factor: Expression, variables: Mapping[str, Variable]) -> tuple[ob
 
 
 def evaluate(expression: Expression, rows: Table) -> Column:
-    """The values of a numeric factor, which must all be finite."""
+    """Return the values of a numeric factor, which must all be finite."""
     with np.errstate(all="ignore"):
         values = _value(expression, rows)
-    for row in () if np.isfinite(values).all() else np.flatnonzero(~np.isfinite(values)):
+    if not np.isfinite(values).all():
+        row = np.flatnonzero(~np.isfinite(values))[0]
         names = sorted(expression.variables)
         where = ", ".join(f"{name} = {rows.columns[name][row].real:g}" for name in names)
         message = f"{expression} has no finite value where {where}. Use another transformation."
@@ -145,7 +146,7 @@ def evaluate(expression: Expression, rows: Table) -> Column:
 
 
 def invert(expression: Expression, values: Floats) -> Floats:
-    """The values of the one variable at which the expression takes these values."""
+    """Return the values of the one variable at which the expression takes these values."""
     while expression.operator != "name":
         operator, operands = expression.operator, expression.operands
         sides = [index for index, operand in enumerate(operands) if operand.variables]
@@ -161,7 +162,7 @@ def invert(expression: Expression, values: Floats) -> Floats:
 
 
 def derivative(expression: Expression, rows: Table) -> Floats:
-    """The derivative of an expression in one variable."""
+    """Return the derivative of an expression in one variable."""
     [name] = expression.variables
     return np.asarray(evaluate(expression, _nudged(rows, name)).imag / _STEP)
 
@@ -205,7 +206,7 @@ def check_coefficients(model: Regression, at_least: int) -> None:
 def _codings(
     term: Product, discrete: list[Expression], spanned: set[frozenset[Expression]]
 ) -> Iterator[dict[Expression, bool]]:
-    """The blocks of columns that a term adds. Each says which factors omit their reference.
+    """Return the blocks of columns that a term adds, with the factors that omit their reference.
 
     A term spans one piece for each subset of its discrete factors. A factor keeps all its levels
     where it can so absorb a piece that no earlier term supplied.

@@ -45,7 +45,7 @@ class Part(ABC):
         """Return the gradient of each row's log density, or of what stands in for it."""
 
     def bread(self, gradients: Floats) -> Floats:
-        """Return the weights that turn scores into influences on these functions, a column each."""
+        """Return the matrix that turns scores into influences on these functions, a column each."""
         root = self.estimate.root
         return (
             self.estimate.covariance @ gradients.T if root is None else root @ (gradients @ root).T
@@ -137,7 +137,7 @@ class Estimands:
 
     @classmethod
     def stacked(cls, listed: Sequence["Estimands"], key: EstimandKey = ()) -> "Estimands":
-        """Return them as one, with one gradient for each part. They take the role of the first."""
+        """Join the estimands, with one gradient for each part. They take the role of the first."""
         ends = np.cumsum([0, *map(len, listed)])
         by_part: dict[int, list[Gradient]] = defaultdict(list)
         for start, estimands in zip(ends, listed, strict=False):

@@ -47,10 +47,10 @@ class Fitted:
 
         @property
         def factors(self) -> Sequence[AnyFactor]:
-            """Each has a log density, and can be sampled."""
+            """The factors of the fitted distribution. Each has a density and can be sampled."""
 
     def finite_factors(self) -> Sequence[AnyFactor]:
-        """Return those of the last iterate, which are defined everywhere, unlike its limit's."""
+        """Return the last iterate's factors, which are defined everywhere, unlike its limit's."""
         return self.factors
 
     def is_step_function(self) -> bool:
@@ -62,7 +62,7 @@ class Fitted:
         return ()
 
     def has_closed_form(self) -> bool:
-        """Say whether those regressions are all of it, so that a test's moments are exact."""
+        """Say whether the fit is only normal regressions, so that a test's moments are exact."""
         return False
 
 
@@ -144,7 +144,7 @@ class Family(ABC, Generic[StepType, ComponentType]):
         return self.maximise(component, workspace).loglik
 
     def prepare(self, components: Sequence[ComponentType], data: Data) -> None:
-        """Hear which components will be fitted, in case it pays to count their margins together."""
+        """Count the margins of the components that will be fitted together, where that pays."""
         return
 
     @abstractmethod
@@ -169,7 +169,7 @@ class Family(ABC, Generic[StepType, ComponentType]):
         return frozenset()
 
     def given_also(self, model: StepType, given: Variables, continuous: Variables) -> Step:
-        """Return the same distribution, which now also claims independence of the rest of `given`."""
+        """Return the same distribution, now also claiming independence of the rest of `given`."""
         return conditioned_step(model, given, continuous)
 
     def has_likelihood(self, model: StepType, data: Data) -> bool:
@@ -179,7 +179,7 @@ class Family(ABC, Generic[StepType, ComponentType]):
     def measure(
         self, component: ComponentType, workspace: Workspace, margins: Margins, given: Variables
     ) -> Measure:
-        """Return its rank, and how well chi-squared suits it, under a smaller model's fit."""
+        """Return the component's rank, and how well chi-squared suits it, under a smaller fit."""
 
     def sufficient_margins(self, model: StepType, workspace: Workspace) -> Sequence[Table]:
         """Return the margins to shuffle, if the model is a product of saturated tables."""

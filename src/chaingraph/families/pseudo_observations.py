@@ -20,7 +20,7 @@ def has_few_events(people: float, coefficients: float) -> bool:
 
 
 def with_pseudo_observations(rows: Table, parameters: Mapping[str, int]) -> Table | None:
-    """With people added for each response's parameters, unless memory would not hold the refit."""
+    """Return the rows with pseudo-observations, or None if memory would not hold the refit."""
     added = {}
     for name, count in parameters.items():
         people = rows.profile(name).counts
@@ -28,8 +28,11 @@ def with_pseudo_observations(rows: Table, parameters: Mapping[str, int]) -> Tabl
     if len(rows) * sum(map(len, added.values())) * max(parameters.values()) > MOST_ENTRIES // 4:
         return None
 
-    def with_more(own: Table) -> Table:
-        more = (own.select(own.columns.keys() - {n}).crossed(t) for n, t in added.items())
-        return stacked([own, *more])
+    def with_more(block: Table) -> Table:
+        more = (
+            block.select(block.columns.keys() - {name}).crossed(extra)
+            for name, extra in added.items()
+        )
+        return stacked([block, *more])
 
     return rows.mapped(with_more, rows.columns)

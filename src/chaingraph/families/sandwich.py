@@ -52,9 +52,9 @@ class Sandwich:
         ]
         self._count = int(ends[-1])
         self._width = self._count + max((len(bread) for _, _, bread in self._breads), default=0)
-        loaded = {index: own for index, group in enumerate(groups) if (own := _loaded(group))}
+        loaded = {index: entry for index, group in enumerate(groups) if (entry := _loaded(group))}
         self._loadings = {index: loadings for index, (_, _, loadings) in loaded.items()}
-        self.regressions = self._regressions({i: own[:2] for i, own in loaded.items()})
+        self.regressions = self._regressions({index: entry[:2] for index, entry in loaded.items()})
 
     def fold(self, kernel: Callable[[Floats, Floats, Mapping[int, Corrected]], Total]) -> Total:
         """Add up a kernel of the counts, the corrected influences, and each group's regression."""
@@ -88,8 +88,8 @@ class Sandwich:
 
         variances, sums = self.fold(kernel)
         df = np.full(len(variances), np.nan)
-        for (index, regression), own in zip(self.regressions.items(), sums, strict=True):
-            df[self.columns[index]] = degrees_of_freedom(DfSums(*own), regression)
+        for (index, regression), df_sums in zip(self.regressions.items(), sums, strict=True):
+            df[self.columns[index]] = degrees_of_freedom(DfSums(*df_sums), regression)
         return variances, df
 
     def _influences(self, rows: Table) -> tuple[Floats, dict[int, Corrected]]:
@@ -147,8 +147,9 @@ class Sandwich:
 
 def _loaded(group: Estimands) -> tuple[Part, str, Floats] | None:
     """Return the regression of the group's response, with the group's loadings on its columns."""
-    for gradient in group.gradients if group.response else ():
-        assert group.response
+    if not group.response:
+        return None
+    for gradient in group.gradients:
         if not gradient.shared and (loadings := gradient.part.loadings(group.response)) is not None:
             matrix = np.zeros((loadings.shape[1], len(group)))
             matrix[:, gradient.places] = (np.nan_to_num(gradient.dense) @ loadings).T

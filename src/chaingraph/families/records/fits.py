@@ -139,7 +139,7 @@ def _restore_test(record: schema.GoodnessRecord) -> FitTest:
 
 
 def _record_errors(fit: Fit[Any], withheld: Collection[str]) -> schema.ErrorsRecord:
-    """Keys are sorted, so that the file does not depend on the order in which they were asked."""
+    """Record the errors, with keys sorted so that the order of asking does not change the file."""
     errors = fit.errors
     matrices = errors.matrices if fit.errors_need_rows else {}
     return {

@@ -44,7 +44,7 @@ def screened(
     """Return the estimate in a form that may be saved.
 
     Args:
-        estimate: Its rays may be people's rows of the design, projected on the null space.
+        estimate: Its rays may be people's rows of the model matrix, projected on the null space.
         reported: Gives the contrasts that the fit reports, a row each.
         numeric: The contrasts that are coefficients of continuous predictors.
         cells_hide_people: Whether the table of the discrete predictors may be saved.
