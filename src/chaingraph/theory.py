@@ -88,11 +88,11 @@ class DichotomisedNormal:
         """The variance of the maximum likelihood estimate over that of the biserial one."""
         intercept, slope = DichotomisedNormal(self.rho, self.cuts).probit
         z, probit = intercept + slope * _GRID, LINKS["probit"]
-        weights = _WEIGHTS * np.exp(
+        working_weights = _WEIGHTS * np.exp(
             2 * probit.log_density(z) - probit.log_cdf(z) - probit.log_cdf(-z)
         )
         model_matrix = np.column_stack([np.ones_like(_GRID), _GRID])
-        slope_variance = np.linalg.inv((model_matrix.T * weights) @ model_matrix)[1, 1]
+        slope_variance = np.linalg.inv((model_matrix.T * working_weights) @ model_matrix)[1, 1]
         # The correlation depends on the slope times the sd of Y, which is estimated too.
         return float(
             (1 - self.rho**2) ** 3 * (slope_variance + slope**2 / 2) / self.biserial_variance

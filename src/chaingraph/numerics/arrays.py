@@ -20,7 +20,7 @@ MOST_ENTRIES = 200_000_000
 
 
 def check_size(cells: int, what: str, remedy: str, limit: int = MOST_CELLS) -> None:
-    """Refuse before allocating."""
+    """Raise if an array of so many cells would be too large, before it is allocated."""
     if cells > limit:
         size = (
             f"{cells:,}" if cells < 10**15 else f"about 10^{int(cells).bit_length() * 0.30103:.0f}"
@@ -31,7 +31,7 @@ def check_size(cells: int, what: str, remedy: str, limit: int = MOST_CELLS) -> N
 def products(
     columns: Sequence[Iterable[Key]], factor: Callable[[Key], Column | float], rows: int
 ) -> Floats:
-    """A design matrix, each column the product of its factors."""
+    """Return a model matrix in which each column is the product of its factors."""
     check_size(rows * len(columns), "The design matrix", "Use fewer terms or levels.", MOST_ENTRIES)
     remembered: Callable[[Key], Column | float] = cache(factor)
     model_matrix = np.empty((rows, len(columns)), order="F")
@@ -43,11 +43,11 @@ def products(
     return model_matrix
 
 
-def gram(model_matrix: Floats, weights: Floats) -> Floats:
-    """X'WX, a block of rows at a time so that no copy of X is made."""
+def gram(model_matrix: Floats, working_weights: Floats) -> Floats:
+    """Return X'WX, summed over blocks of rows so that no copy of X is made."""
     total = np.zeros((model_matrix.shape[1], model_matrix.shape[1]))
-    symmetric = len(total) > 16 and weights.min(initial=0) >= 0  # which saves work
-    factors, step = np.sqrt(weights) if symmetric else weights, 8192
+    symmetric = len(total) > 16 and working_weights.min(initial=0) >= 0  # which saves work
+    factors, step = np.sqrt(working_weights) if symmetric else working_weights, 8192
     for start in range(0, len(model_matrix), step):
         block = model_matrix[start : start + step]
         scaled = block.T * factors[start : start + step]
@@ -56,7 +56,7 @@ def gram(model_matrix: Floats, weights: Floats) -> Floats:
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
-    """Division in which 0/0 is 0, as it is for an empty cell."""
+    """Divide, with 0 where the divisor is 0, as it is for an empty cell."""
     shape = np.broadcast_shapes(np.shape(top), np.shape(bottom))
     quotient: Floats = np.divide(top, bottom, out=np.zeros(shape), where=bottom != 0)
     return quotient

@@ -1,4 +1,4 @@
-"""A well-conditioned basis for the columns of a design."""
+"""A well-conditioned basis for the columns of a model matrix."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ _ALIASED = 1e-10  # the share of a column's squared length that rounding may lea
 
 @dataclass(frozen=True)
 class Basis:
-    """Coordinates in which a design is orthonormal, but for a zero column for each dependency.
+    """Coordinates that make a model matrix orthonormal, with a zero column for each dependency.
 
     A coefficient vector in the user's terms is `transform @ working`.
     """
@@ -23,12 +23,12 @@ class Basis:
     scales: Floats
 
     @classmethod
-    def of(cls, model_matrix: Floats, weights: Floats) -> "Basis":
-        return cls.of_triangle(triangular(model_matrix, weights / weights.sum()))
+    def of(cls, model_matrix: Floats, frequencies: Floats) -> "Basis":
+        return cls.of_triangle(triangular(model_matrix, frequencies / frequencies.sum()))
 
     @classmethod
     def of_triangle(cls, triangle: Floats) -> "Basis":
-        """From `triangular` of the design, under weights that add up to 1."""
+        """Return the basis from `triangular` of the model matrix, with frequencies summing to 1."""
         scales = np.linalg.norm(triangle, axis=0)
         scales[scales == 0] = 1
         triangle = triangle / scales
@@ -52,7 +52,7 @@ class Basis:
         return cls(transform / scales[:, None], rank, scales)
 
     def working(self, model_matrix: Floats) -> Floats:
-        """The design that the basis was made from, in working coordinates."""
+        """Return the model matrix that the basis was made from, in working coordinates."""
         columns = (self.transform.T @ model_matrix.T).T  # so that each column is contiguous
         columns[:, self.rank :] = 0
         return columns
@@ -64,27 +64,29 @@ class Basis:
         return [np.flatnonzero(share > 1e-7 * share.max()).tolist() for share in shares]
 
 
-def triangular(model_matrix: Floats, weights: Floats) -> Floats:
-    """R with R'R = X'WX, which is formed only if the columns are far from dependent."""
+def triangular(model_matrix: Floats, frequencies: Floats) -> Floats:
+    """Return R with R'R = X'WX. X'WX is formed only if the columns are far from dependent."""
     if (
         len(model_matrix) > 500
-        and (root := clear_root(gram(model_matrix, weights), 1e-3)) is not None
+        and (root := clear_root(gram(model_matrix, frequencies), 1e-3)) is not None
     ):
         return root
     triangle: Floats = np.zeros((model_matrix.shape[1], model_matrix.shape[1]))
     for start in range(0, len(model_matrix), 8192):
-        block = model_matrix[start : start + 8192] * np.sqrt(weights[start : start + 8192, None])
+        block = model_matrix[start : start + 8192] * np.sqrt(
+            frequencies[start : start + 8192, None]
+        )
         triangle = _upper(np.vstack([triangle, block]))
     return triangle
 
 
 def triangular_of_both(first: Floats, second: Floats) -> Floats:
-    """`triangular` of two sets of rows, from that of each."""
+    """Return `triangular` of two sets of rows together, from that of each."""
     return _upper(np.vstack([first, second]))
 
 
 def clear_root(scatter: Floats, least: float) -> Floats | None:
-    """Cholesky's factor, if the others leave at least this share of each column unexplained."""
+    """Return Cholesky's factor, or None if the others leave under `least` of some column."""
     from scipy.linalg.lapack import dpotrf, dtrtri
 
     if not (scatter.size and np.isfinite(scatter).all() and scatter.diagonal().min() > 1e-200):

@@ -5,15 +5,15 @@ import numpy as np
 from chaingraph.numerics.arrays import Floats, Ints, ratio
 
 
-def sums(place: Ints, weights: Floats, count: int) -> Floats:
-    return np.bincount(place, weights, count).astype(np.float64, copy=False)
+def sums(place: Ints, values: Floats, count: int) -> Floats:
+    return np.bincount(place, values, count).astype(np.float64, copy=False)
 
 
-def group_means(values: Floats, place: Ints, weights: Floats) -> Floats:
+def group_means(values: Floats, place: Ints, frequencies: Floats) -> Floats:
     """The weighted mean of the rows in each group."""
     from scipy import sparse
 
-    shares = ratio(weights, sums(place, weights, 0)[place])
+    shares = ratio(frequencies, sums(place, frequencies, 0)[place])
     return np.asarray(sparse.csr_array((shares, (place, np.arange(len(place))))) @ values)
 
 
@@ -35,10 +35,10 @@ def by_class(matrices: Floats, which: Ints, vectors: Floats) -> Floats:
         return np.asarray(vectors @ matrices[0].T)
     if matrices[0].size <= 16:
         return np.asarray(np.einsum("nij,nj->ni", matrices[which], vectors))
-    result = np.empty((len(vectors), matrices.shape[1]))
+    products = np.empty((len(vectors), matrices.shape[1]))
     for matrix, rows in zip(matrices, members(which), strict=False):
-        result[rows] = vectors[rows] @ matrix.T
-    return result
+        products[rows] = vectors[rows] @ matrix.T
+    return products
 
 
 def about_medians(values: Floats, place: Ints) -> Floats:

@@ -158,7 +158,7 @@ class Chain(Summarised, Drawable):
 
     @cached_property
     def _joined(self) -> Model | str:
-        """Theorem 3.3(b) of Asmussen and Edwards, corrected.
+        """The joint model, or why there is none: Theorem 3.3(b) of Asmussen and Edwards, corrected.
 
         Each boundary must lie in a generator of the joint model so far. The printed test looks
         only at the step before, which holds all still earlier variables as one generator.

@@ -20,7 +20,7 @@ class StructureCheck(Result):
 
     def to_dict(self) -> dict[str, Any]:
         model = self.model
-        found = plain(
+        fields = plain(
             model=str(model),
             variables=model.variables,
             continuous=model.continuous,
@@ -30,27 +30,27 @@ class StructureCheck(Result):
         )
         if isinstance(model, Chain):
             joint = model.as_loglinear()
-            found |= plain(
+            fields |= plain(
                 steps=[str(step) for step in model.steps],
                 as_loglinear=joint and str(joint),
                 why_not_loglinear=model.why_not_loglinear(),
             )
         else:
-            found |= plain(
+            fields |= plain(
                 generators=model.generators,
                 is_graphical=model.is_graphical,
                 is_decomposable=model.is_decomposable,
                 recursive_order=model.recursive_order(),
             )
         if self.onto is not None:
-            found |= self.joint.collapsibility(self.onto).to_dict()
+            fields |= self.joint.collapsibility(self.onto).to_dict()
         if self.order is not None:
             chain = self.joint.as_chain(self.order)
-            found |= plain(
+            fields |= plain(
                 as_chain=chain and [str(step) for step in chain.steps],
                 why_not_chain=self.joint.why_not_chain(self.order),
             )
-        return found
+        return fields
 
     @property
     def joint(self) -> Model:

@@ -33,14 +33,14 @@ def obstructions(model: Hierarchy, onto: Variables) -> Iterator[Obstruction]:
     """The components outside `onto` that keep the model from collapsing onto it."""
     for component in graphs.components(model.adjacency, model.variables - onto):
         boundary = graphs.boundary(model.adjacency, component)
-        if found := fault(model.terms, component, boundary, model):
-            yield Obstruction(component, boundary, found)
+        if reason := fault(model.terms, component, boundary, model):
+            yield Obstruction(component, boundary, reason)
 
 
 def fault(
     terms: Collection[Term], component: Variables, boundary: Variables, rest: Hierarchy
 ) -> str | None:
-    """Why summing a connected set out of some terms leaves something that `rest` does not hold."""
+    """Say why summing a connected set out of some terms leaves more than `rest` holds, if so."""
     if boundary <= rest.given:
         return None
     touching = [term for term in terms if not component.isdisjoint(term.continuous)]
@@ -80,8 +80,8 @@ def hull(model: Hierarchy, wanted: Variables, ties: Sequence[Variables] = ()) ->
         return _grown(model, wanted.union(*ties))
     sets += graphs.starred(discrete | model.given)
     graph = graphs.adjacency(sets)
-    found = _pruned(sets, wanted | {graphs.STAR}, lambda vs: all(vs - {v} <= graph[v] for v in vs))
-    return found - {graphs.STAR}
+    kept = _pruned(sets, wanted | {graphs.STAR}, lambda vs: all(vs - {v} <= graph[v] for v in vs))
+    return kept - {graphs.STAR}
 
 
 def _pruned(

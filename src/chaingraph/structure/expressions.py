@@ -25,8 +25,8 @@ class Expression:
 
     @property
     def variables(self) -> frozenset[str]:
-        own = frozenset([self.text] if self.operator == "name" else [])
-        return own.union(*(operand.variables for operand in self.operands))
+        named = frozenset([self.text] if self.operator == "name" else [])
+        return named.union(*(operand.variables for operand in self.operands))
 
     @property
     def variable(self) -> str | None:
@@ -110,10 +110,10 @@ class _Reader:
         return inside
 
     def product(self) -> Expression:
-        result = self.power()
+        product = self.power()
         while sign := self.tokens.take("*", "/"):
-            result = Expression(sign, (result, self.power()))
-        return result
+            product = Expression(sign, (product, self.power()))
+        return product
 
     def power(self) -> Expression:
         tokens = self.tokens

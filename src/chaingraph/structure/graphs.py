@@ -36,7 +36,7 @@ def boundary(graph: Adjacency, vertices: Variables) -> Variables:
 def components(graph: Adjacency, vertices: Iterable[str]) -> list[Variables]:
     """The connected components of the subgraph on these vertices."""
     unseen = set(vertices)
-    found = []
+    parts = []
     for start in sorted(unseen):
         if start in unseen:
             unseen.remove(start)
@@ -45,8 +45,8 @@ def components(graph: Adjacency, vertices: Iterable[str]) -> list[Variables]:
                 fresh = graph[vertex] & unseen
                 unseen -= fresh
                 reached.extend(fresh)
-            found.append(frozenset(reached))
-    return found
+            parts.append(frozenset(reached))
+    return parts
 
 
 def cliques(graph: Adjacency) -> list[Variables]:
@@ -57,10 +57,10 @@ def cliques(graph: Adjacency) -> list[Variables]:
 
 def as_networkx(graph: Adjacency, responses: Variables) -> "nx.Graph[str]":
     """The edges that meet a response. Those among given variables are not modelled."""
-    found: nx.Graph[str] = nx.Graph()
-    found.add_nodes_from((name, {"given": name not in responses}) for name in sorted(graph))
-    found.add_edges_from((u, v) for u in sorted(responses) for v in sorted(graph[u]))
-    return found
+    network: nx.Graph[str] = nx.Graph()
+    network.add_nodes_from((name, {"given": name not in responses}) for name in sorted(graph))
+    network.add_edges_from((u, v) for u in sorted(responses) for v in sorted(graph[u]))
+    return network
 
 
 def separates(graph: Adjacency, a: Variables, b: Variables, given: Variables) -> bool:

@@ -18,7 +18,7 @@ LATENT_METHODS = ("ml", "pairwise")
 
 @dataclass(frozen=True, init=False, repr=False)
 class LatentNormal:
-    """Jointly normal variables, of which the discrete ones are seen only in ordered classes.
+    """Jointly normal variables, of which the discrete ones are observed only in ordered classes.
 
     Means are linear in any given variables. `method` is "ml" (full likelihood) or "pairwise";
     by default it is "ml" for up to four discrete variables. `se=False` skips standard errors.
@@ -69,7 +69,7 @@ class LatentNormal:
         return True
 
     def as_interaction(self, continuous: Variables, ordinal: Variables) -> Model | None:
-        """Return the interaction model that is the same, which needs every response to be seen."""
+        """Return the interaction model that is the same, or None unless all are continuous."""
         if not self.responses <= continuous:
             return None
         generators = [self.responses, *(self.responses | {name} for name in self.given)]

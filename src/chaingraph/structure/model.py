@@ -145,7 +145,7 @@ class Model(Hierarchy, Summarised, Drawable):
         return Chain.from_steps(steps)
 
     def as_interaction(self, continuous: Variables, ordinal: Variables) -> "Model":
-        """Return the model itself. Steps of other families give the interaction model that they equal."""
+        """Return the model itself, as other steps return the interaction model that they equal."""
         return self
 
     def why_not_chain(self, order: Order) -> str | None:
@@ -153,7 +153,7 @@ class Model(Hierarchy, Summarised, Drawable):
         earlier = self.given
         for block in self._blocks(order):
             earlier |= block
-            for obstruction in collapse.obstructions(self, earlier):
+            if obstruction := next(collapse.obstructions(self, earlier), None):
                 return f"The model does not collapse onto {listing(earlier)}. {obstruction}"
         return None
 

@@ -15,16 +15,16 @@ def read_names(names: Names, vocabulary: Vocabulary) -> tuple[str, ...]:
     """Resolve an iterable of names, or text such as "a, b" or "AB", keeping the order given."""
     if isinstance(names, str):
         tokens = Tokens(names, vocabulary)
-        found = _block(tokens)
+        listed = _block(tokens)
         tokens.finish("a name")
-        return tuple(found)
+        return tuple(listed)
     if not isinstance(names, Iterable):
         raise ModelError(f"Expected names of variables, as text or in a list, not {names!r}.")
-    found = list(names)
-    for name in found:
+    listed = list(names)
+    for name in listed:
         if complaint := vocabulary.complaint(name):
             raise ModelError(complaint)
-    return tuple(sorted(found) if isinstance(names, set | frozenset) else found)
+    return tuple(sorted(listed) if isinstance(names, set | frozenset) else listed)
 
 
 def read_order(order: Order, vocabulary: Vocabulary) -> tuple[tuple[str, ...], ...]:

@@ -111,7 +111,7 @@ def _three_part_terms(
 
 
 def brackets(generators: Iterable[Variables]) -> str:
-    """Generators as text that reads back the same, with or without data."""
+    """Write generators as text that reads back the same, with or without data."""
     ordered = sorted(sorted(generator) for generator in generators)
     spaced = {name for names in ordered if len(names) > 1 for name in names}
     letters = {name for names in ordered for name in names if len(name) == 1}
@@ -124,7 +124,7 @@ def brackets(generators: Iterable[Variables]) -> str:
 
 
 def three_parts(terms: Iterable[Term]) -> str:
-    """Terms in MIM's form: discrete / linear / quadratic generators."""
+    """Write terms in MIM's form: discrete / linear / quadratic generators."""
     terms = list(terms)
     discrete = maximal(Term(term.discrete) for term in terms)
     linear = maximal(Term(term.discrete, (y,)) for term in terms for y in term.continuous)

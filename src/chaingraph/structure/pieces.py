@@ -57,11 +57,11 @@ class Piece:
     @cached_property
     def multipliers(self) -> dict[tuple[str, ...], list[Variables]]:
         """For 1 and each y, y² and yz, the largest sets of discrete variables that multiply it."""
-        found: dict[tuple[str, ...], set[Variables]] = defaultdict(set)
+        by_monomial: dict[tuple[str, ...], set[Variables]] = defaultdict(set)
         for term in self.terms:
             for monomial in term.monomials():
-                found[monomial].add(term.discrete)
-        return {monomial: _largest(sets) for monomial, sets in sorted(found.items())}
+                by_monomial[monomial].add(term.discrete)
+        return {monomial: _largest(sets) for monomial, sets in sorted(by_monomial.items())}
 
     @cached_property
     def all_terms(self) -> list[Term]:
@@ -128,7 +128,7 @@ def pieces(model: Hierarchy, ties: tuple[Variables, ...] = ()) -> tuple[Piece, .
         atom = frozenset(members)
         return not collapse.fault(own_terms(atom, separator), atom - separator, parents, model)
 
-    found = []
+    parts = []
     for group, sets in groups(model, ties):
         root = model.given & frozenset().union(*sets)
         if group & model.continuous and (discrete := group - model.continuous):
@@ -138,18 +138,20 @@ def pieces(model: Hierarchy, ties: tuple[Variables, ...] = ()) -> tuple[Piece, .
             joint = not atom & model.continuous and (
                 not parents or any(parents <= term.discrete for term in terms_of[min(parents)])
             )
-            found.append(
+            parts.append(
                 Piece(maximal(terms | {Term(parents)} if joint else terms), parents, not joint)
             )
-    return tuple(found)
+    return tuple(parts)
 
 
 def groups(model: Hierarchy, ties: Iterable[Variables]) -> list[tuple[Variables, list[Variables]]]:
     """The connected sets of responses, each with the terms' and ties' sets that meet it."""
     sets = [*(term.variables for term in model.terms), *ties]
-    found = graphs.components(graphs.adjacency(s - model.given for s in sets), model.responses)
+    connected = graphs.components(graphs.adjacency(s - model.given for s in sets), model.responses)
     sets_of: dict[str, list[Variables]] = defaultdict(list)
     for members in sets:
         if inside := members - model.given:
             sets_of[min(inside)].append(members)
-    return [(group, [members for name in group for members in sets_of[name]]) for group in found]
+    return [
+        (group, [members for name in group for members in sets_of[name]]) for group in connected
+    ]

@@ -31,7 +31,7 @@ class Term(NamedTuple):
 
     @property
     def key(self) -> tuple[int, tuple[str, ...], int, list[str]]:
-        """Sorts terms with the simplest first."""
+        """A key that sorts terms with the simplest first."""
         return len(self.continuous), self.continuous, len(self.discrete), sorted(self.discrete)
 
     def within(self, variables: Variables) -> "Term":
@@ -83,8 +83,8 @@ def maximal(terms: Iterable[Term]) -> frozenset[Term]:
 def variance_groups(terms: Iterable[Term], names: Iterable[str]) -> Variables:
     """The discrete variables in whose cells these have variances or covariances of their own."""
     wanted = frozenset(names)
-    own = (t for t in terms if len(t.continuous) == 2 and not wanted.isdisjoint(t.continuous))
-    return frozenset().union(*(term.discrete for term in own))
+    quadratic = (t for t in terms if len(t.continuous) == 2 and not wanted.isdisjoint(t.continuous))
+    return frozenset().union(*(term.discrete for term in quadratic))
 
 
 def quadratic_terms(discrete: Variables, continuous: Iterable[str]) -> Iterator[Term]:

@@ -49,7 +49,7 @@ class Vocabulary:
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
-        """Matches one token. A column's name wins even if it holds spaces or signs."""
+        """The pattern of one token. A column's name wins even if it holds spaces or signs."""
         names = self.names if self.closed else ()
         awkward = [n for n in names if not is_plain(n) and re.search(r"[^\W\d]", n)]
         spellings = "|".join(map(re.escape, sorted(awkward, key=len, reverse=True))) or "(?!)"
@@ -59,7 +59,7 @@ class Vocabulary:
         return self if self.closed else Vocabulary((*self.names, *names))
 
     def complaint(self, name: object) -> str | None:
-        """Why the name may not be used, if it may not."""
+        """Return the reason why the name may not be used, or None if it may."""
         if not isinstance(name, str) or not name:
             return f"A variable is named by text, not by {name!r}."
         if name in self.refused:
@@ -143,8 +143,8 @@ class Tokens:
     def unexpected(self, wanted: str) -> ModelError:
         if self.at("`"):
             return self.error(self.current, "This backtick is not closed.")
-        found = "the text ends" if self.current.kind == "end" else f"found {self.current.text!r}"
-        return self.error(self.current, f"Expected {wanted}, but {found}.")
+        instead = "the text ends" if self.current.kind == "end" else f"found {self.current.text!r}"
+        return self.error(self.current, f"Expected {wanted}, but {instead}.")
 
     def error(self, token: Token, message: str) -> ModelError:
         """An error that shows the place."""

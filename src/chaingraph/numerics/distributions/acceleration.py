@@ -1,7 +1,7 @@
 """The EM iteration, accelerated by squared extrapolation (Varadhan & Roland 2008).
 
-What is extrapolated is the completed data, which serves every family alike: any weighted rows give
-a valid fit, and a leap is kept only if it does not lower the likelihood.
+What is extrapolated is the completed data, which serves every family alike: any rows with
+frequencies give a valid fit, and a leap is kept only if it does not lower the likelihood.
 """
 
 import math
@@ -20,12 +20,12 @@ Fitted = TypeVar("Fitted")
 Tables = Sequence[Table]
 _LEAST_LOG_WEIGHT = -20.0  # from which a cell can still grow back
 _MOST_LOG_LEAP = 8.0
-_GROWTH = 1e-3  # of a log weight in one step, above which a tiny cell may yet come to matter
+_GROWTH = 1e-3  # of a log frequency in one step, above which a tiny cell may yet come to matter
 
 
 @dataclass(frozen=True)
 class State(Generic[Fitted]):
-    """A fit, its log likelihood on what is seen, and the data as it completes them."""
+    """A fit, its log likelihood on the observed values, and the data as it completes them."""
 
     fitted: Fitted
     loglik: float
@@ -53,17 +53,18 @@ def ascend(
         second = step(first.tables)
         history += [first.loglik, second.loglik]
         path = [
-            _Path.of(*own) for own in zip(here.tables, first.tables, second.tables, strict=True)
+            _Path.of(*tables)
+            for tables in zip(here.tables, first.tables, second.tables, strict=True)
         ]
         people = max(table.total for table in here.tables)
-        stride, turn = np.sqrt(np.sum([own.lengths for own in path], axis=0) / people)
+        stride, turn = np.sqrt(np.sum([course.lengths for course in path], axis=0) / people)
         length = max(1.0, stride / turn) if turn else 1.0
-        settled = max(own.growth for own in path) < _GROWTH
+        settled = max(course.growth for course in path) < _GROWTH
         if settled and stride * length < precision:
             return Ascent(second, history, True)
         before, here, length = here.loglik, second, min(length, longest_step)
         try:
-            leap = step([own.at(length) for own in path])
+            leap = step([course.at(length) for course in path])
         except DataError:  # it overshot, to where there is no maximum
             leap = None
         if leap and leap.loglik >= second.loglik - 1e-14 * abs(second.loglik):
@@ -108,20 +109,24 @@ class _Path:
 
     def at(self, length: float) -> Table:
         moved = {
-            n: self.origins[n] + 2 * length * self.strides[n] + length**2 * self.turns[n]
-            for n in self.origins
+            name: self.origins[name]
+            + 2 * length * self.strides[name]
+            + length**2 * self.turns[name]
+            for name in self.origins
         }
-        weights = self.last.frequencies
-        logs = np.log(np.where(weights > 0, weights, 1))
+        frequencies = self.last.frequencies
+        logs = np.log(np.where(frequencies > 0, frequencies, 1))
         least = np.maximum(logs - _MOST_LOG_LEAP, np.minimum(logs, _LEAST_LOG_WEIGHT))
-        weights = np.exp(np.clip(moved.pop(""), least, logs + _MOST_LOG_LEAP)) * (weights > 0)
+        frequencies = np.exp(np.clip(moved.pop(""), least, logs + _MOST_LOG_LEAP)) * (
+            frequencies > 0
+        )
         return self.last.with_columns(moved).with_frequencies(
-            weights * self.last.total / weights.sum()
+            frequencies * self.last.total / frequencies.sum()
         )
 
 
 def _coordinates(tables: Tables, live: Bools) -> Iterator[tuple[str, list[Floats], float]]:
-    """The log weights, under no name, and each continuous column that moves, with its spread."""
+    """Yield the log frequencies, unnamed, and each continuous column that moves, with spreads."""
     yield (
         "",
         [np.log(np.where(table.frequencies > 0, table.frequencies, 1)) for table in tables],

@@ -39,9 +39,9 @@ class _Leaf:
     place: Ints
 
     @classmethod
-    def of(cls, rows: Table, scope: Scope, own: Ints, sizes: Mapping[str, int]) -> "_Leaf":
+    def of(cls, rows: Table, scope: Scope, members: Ints, sizes: Mapping[str, int]) -> "_Leaf":
         discrete = sorted(scope.names & sizes.keys())
-        grid = Grid.of(own, {name: rows.columns[name][own] < 0 for name in discrete}, sizes)
+        grid = Grid.of(members, {name: rows.columns[name][members] < 0 for name in discrete}, sizes)
         filled = grid.filled(rows.select(scope.names))
         if len(discrete) < len(scope.names):
             return cls(grid, filled, np.arange(len(filled)))
@@ -90,10 +90,12 @@ class Layout:
     ) -> "Completion":
         nodes = [batch.integrated(factors, refinements, rng) for batch in self.batches]
         values = [
-            log_density(own, leaf.cells)[leaf.place]
-            for leaf, own in zip(self.leaves, factors, strict=True)
+            log_density(scope_factors, leaf.cells)[leaf.place]
+            for leaf, scope_factors in zip(self.leaves, factors, strict=True)
         ]
-        posterior = self.elimination.run([*values, *(own.log_mass for own in nodes)], weigh)
+        posterior = self.elimination.run(
+            [*values, *(batch_nodes.log_mass for batch_nodes in nodes)], weigh
+        )
         return Completion(self, factors, refinements, nodes, posterior)
 
 
@@ -107,84 +109,88 @@ class Completion:
 
     @property
     def loglik(self) -> float:
-        """Of what is seen."""
+        """The log likelihood of the observed values."""
         return float(self.layout.rows.frequencies @ self.posterior.loglik)
 
     def table(self, scope: int) -> Table:
-        """Weighted complete rows with the expected statistics. Their number is the layout's."""
+        """Return complete rows with the expected statistics. The layout fixes their number."""
         leaf = self.layout.leaves[scope]
-        seen = leaf.cells.with_frequencies(
+        leaf_rows = leaf.cells.with_frequencies(
             sums(leaf.place, self.posterior.frequencies[scope], len(leaf.cells))
         )
-        return stacked([seen, *(table for table, _ in self._integrated(scope))])
+        return stacked([leaf_rows, *(table for table, _ in self._integrated(scope))])
 
     def by_row(self, scope: int) -> tuple[Table, Ints]:
-        """The same with no rows merged, and the row of the data that each completes."""
+        """Return `table` with no rows merged, and the row of the data that each completes."""
         leaf = self.layout.leaves[scope]
-        seen = leaf.cells.take(leaf.place).with_frequencies(self.posterior.frequencies[scope])
-        tables, rows = zip((seen, leaf.grid.row), *self._integrated(scope), strict=True)
+        leaf_rows = leaf.cells.take(leaf.place).with_frequencies(self.posterior.frequencies[scope])
+        tables, rows = zip((leaf_rows, leaf.grid.row), *self._integrated(scope), strict=True)
         return stacked(tables), np.concatenate(rows)
 
     def scatter(self, functions: Mapping[int, tuple[slice, Vectors]], width: int) -> Floats:
-        """The covariance, given what is seen, of a sum of vectors, added up over the rows.
+        """Return the covariance of a sum of vectors given the observed values, summed over rows.
 
         Each function of a scope fills a slice of the vector, and is at most quadratic along the
         flat axes. For scores this is the missing information (Louis 1982).
         """
         layout = self.layout
         held = layout.elimination.entries + sum(
-            own.shares.size * len(polynomial_rule(own.flat_axes.shape[2], 5)[1])
-            for own in self.nodes
+            nodes.shares.size * len(polynomial_rule(nodes.flat_axes.shape[2], 5)[1])
+            for nodes in self.nodes
         )
         portions = min(len(layout.rows), math.ceil(held * width / _NUMBERS_AT_ONCE))
         if portions <= 1:
             return self._scatter(functions, width)
         total = np.zeros((width, width))
         for start in range(portions):
-            own = np.arange(start, len(layout.rows), portions)
-            scopes = [Scope(names, active[own]) for names, active in layout.scopes]
-            part = Layout(layout.rows.take(own), layout.sizes, scopes, self.factors)
+            portion = np.arange(start, len(layout.rows), portions)
+            scopes = [Scope(names, active[portion]) for names, active in layout.scopes]
+            part = Layout(layout.rows.take(portion), layout.sizes, scopes, self.factors)
             total += part.expected(self.factors, self.refinements)._scatter(functions, width)
         return total
 
     def _scatter(self, functions: Mapping[int, tuple[slice, Vectors]], width: int) -> Floats:
-        layout, weights = self.layout, self.posterior.frequencies
+        layout, frequencies = self.layout, self.posterior.frequencies
         total, vectors = np.zeros((width, width)), []
         for scope, leaf in enumerate(layout.leaves):
             vectors.append(np.zeros((len(leaf.place), width)))
             if scope in functions and leaf.grid.strides:
                 columns, function = functions[scope]
-                possible = sums(leaf.place, weights[scope], len(leaf.cells)) > _IMPOSSIBLE
+                possible = sums(leaf.place, frequencies[scope], len(leaf.cells)) > _IMPOSSIBLE
                 vectors[-1][:, columns] = _on(function, leaf.cells, possible)[leaf.place]
-        for batch, nodes, own in zip(
-            layout.batches, self.nodes, weights[len(layout.leaves) :], strict=False
+        for batch, nodes, entry_frequencies in zip(
+            layout.batches, self.nodes, frequencies[len(layout.leaves) :], strict=False
         ):
             shares = batch.shares(nodes, 5)
             values = np.zeros((*shares.shape, width))
             for scope in functions.keys() & batch.members.keys():
                 (columns, function), entries = functions[scope], batch.members[scope]
-                possible = np.abs(own[entries, None] * shares[entries]).ravel() > _IMPOSSIBLE
-                found = _on(function, batch.completed(scope, nodes, 5), possible)
-                values[entries, :, columns] = found.reshape(
-                    len(entries), shares.shape[1], found.shape[1]
+                possible = (
+                    np.abs(entry_frequencies[entries, None] * shares[entries]).ravel() > _IMPOSSIBLE
                 )
-            means, within = centred(values, shares, own)
+                at_nodes = _on(function, batch.completed(scope, nodes, 5), possible)
+                values[entries, :, columns] = at_nodes.reshape(
+                    len(entries), shares.shape[1], at_nodes.shape[1]
+                )
+            means, within = centred(values, shares, entry_frequencies)
             vectors.append(means)
             total += within
         return total + layout.elimination.scatter(self.posterior, vectors)
 
     def _integrated(self, scope: int) -> Iterator[tuple[Table, Ints]]:
-        weights = self.posterior.frequencies[len(self.layout.leaves) :]
-        for batch, nodes, own in zip(self.layout.batches, self.nodes, weights, strict=False):
+        frequencies = self.posterior.frequencies[len(self.layout.leaves) :]
+        for batch, nodes, entry_frequencies in zip(
+            self.layout.batches, self.nodes, frequencies, strict=False
+        ):
             if (entries := batch.members.get(scope)) is not None:
-                shares = own[entries, None] * batch.shares(nodes, 2)[entries]
+                shares = entry_frequencies[entries, None] * batch.shares(nodes, 2)[entries]
                 table = batch.completed(scope, nodes, 2).with_frequencies(shares.ravel())
                 yield table, batch.grid.row[entries].repeat(shares.shape[1])
 
 
 def _on(function: Vectors, rows: Table, possible: Bools) -> Floats:
-    """The function where the rows are possible, and 0 where it may have no value."""
-    found = function(rows.take(possible))
-    values = np.zeros((len(rows), found.shape[1]))
-    values[possible] = found
+    """Evaluate the function on the possible rows. The others, where it may be undefined, get 0."""
+    evaluated = function(rows.take(possible))
+    values = np.zeros((len(rows), evaluated.shape[1]))
+    values[possible] = evaluated
     return values

@@ -26,9 +26,9 @@ def check_completions(count: float) -> None:
 
 def summed(log_weights: Floats) -> tuple[Floats, Floats]:
     top = log_weights.max(axis=1, keepdims=True)
-    weights = np.exp(log_weights - np.where(top > -np.inf, top, 0))
-    totals = np.maximum(weights.sum(axis=1, keepdims=True), 1)
-    return (top + np.log(totals))[:, 0], weights / totals
+    masses = np.exp(log_weights - np.where(top > -np.inf, top, 0))
+    totals = np.maximum(masses.sum(axis=1, keepdims=True), 1)
+    return (top + np.log(totals))[:, 0], masses / totals
 
 
 def likeliest(log_weights: Floats) -> tuple[Floats, Floats]:
@@ -52,7 +52,7 @@ class Grid:
 
     @classmethod
     def of(cls, rows: Ints, varied: Mapping[str, Bools], sizes: Mapping[str, int]) -> "Grid":
-        """The first variable changes fastest."""
+        """Return the grid that varies each variable where its mask says, the first one fastest."""
         widths, strides = np.ones(len(rows)), {}
         for name, mask in varied.items():
             if mask.any():
@@ -92,7 +92,9 @@ class Grid:
 
     def filled(self, table: Table) -> Table:
         entries = np.arange(len(self))
-        columns = {name: self.column(name, seen, entries) for name, seen in table.columns.items()}
+        columns = {
+            name: self.column(name, observed, entries) for name, observed in table.columns.items()
+        }
         return Table(columns, table.frequencies[self.row])
 
 
@@ -138,19 +140,24 @@ class Elimination:
     def run(self, log_values: Sequence[Floats], weigh: Weighing = summed) -> Posterior:
         values, shares = list(log_values), []
         for entries, levels, links in self._buckets:
-            gathered = sum(sums(here, values[i][there], entries) for i, here, there in links)
-            message, own = weigh(np.reshape(gathered, (-1, levels)))
+            gathered = sum(
+                sums(here, values[source][there], entries) for source, here, there in links
+            )
+            message, level_shares = weigh(np.reshape(gathered, (-1, levels)))
             values.append(message)
-            shares.append(own)
-        loglik, weights = np.zeros(len(self._counts)), [np.zeros(len(g)) for g in self._grids]
+            shares.append(level_shares)
+        loglik, frequencies = (
+            np.zeros(len(self._counts)),
+            [np.zeros(len(grid)) for grid in self._grids],
+        )
         for index, (rows, entries_of_rows) in self._roots.items():
             loglik += sums(rows, values[index][entries_of_rows], len(loglik))
-            weights[index][entries_of_rows] = self._counts[rows]
+            frequencies[index][entries_of_rows] = self._counts[rows]
         for index, bucket in reversed(list(enumerate(self._buckets))):
-            joint = (weights[self._leaves + index][:, None] * shares[index]).ravel()
+            joint = (frequencies[self._leaves + index][:, None] * shares[index]).ravel()
             for source, here, there in bucket.links:
-                weights[source] += sums(there, joint[here], len(weights[source]))
-        return Posterior(loglik, weights, shares)
+                frequencies[source] += sums(there, joint[here], len(frequencies[source]))
+        return Posterior(loglik, frequencies, shares)
 
     def scatter(self, posterior: Posterior, vectors: Sequence[Floats]) -> Floats:
         """The covariance of a sum of vectors, one from each leaf, added up over the rows.
@@ -165,8 +172,11 @@ class Elimination:
                 shape = entries, len(values[source])
                 joining = sparse.csr_array((np.ones(len(here)), (here, there)), shape)
                 gathered += np.asarray(joining @ values[source])
-            shares, weights = posterior.shares[index], posterior.frequencies[self._leaves + index]
-            means, spread = centred(gathered.reshape(-1, levels, width), shares, weights)
+            shares, frequencies = (
+                posterior.shares[index],
+                posterior.frequencies[self._leaves + index],
+            )
+            means, spread = centred(gathered.reshape(-1, levels, width), shares, frequencies)
             values.append(means)
             total += spread
         return total
@@ -175,7 +185,11 @@ class Elimination:
     def _roots(self) -> dict[int, tuple[Ints, Ints]]:
         """For each grid, the rows and entries of the owners that vary nothing."""
         pairs = enumerate(zip(self._grids, self._unsent, strict=True))
-        return {i: (grid.rows[own], grid.starts[own]) for i, (grid, own) in pairs if own.any()}
+        return {
+            i: (grid.rows[unsent], grid.starts[unsent])
+            for i, (grid, unsent) in pairs
+            if unsent.any()
+        }
 
     def _senders(self, name: str) -> Iterator[tuple[int, Ints]]:
         for index, (grid, unsent) in enumerate(zip(self._grids, self._unsent, strict=True)):
@@ -183,15 +197,19 @@ class Elimination:
                 yield index, np.flatnonzero(owners)
 
     def _add_bucket(self, name: str, senders: Mapping[int, Ints]) -> None:
-        rows = np.unique(np.concatenate([self._grids[i].rows[own] for i, own in senders.items()]))
-        places = {i: np.searchsorted(rows, self._grids[i].rows[own]) for i, own in senders.items()}
+        rows = np.unique(
+            np.concatenate([self._grids[i].rows[owners] for i, owners in senders.items()])
+        )
+        places = {
+            i: np.searchsorted(rows, self._grids[i].rows[owners]) for i, owners in senders.items()
+        }
         others: dict[str, Bools] = defaultdict(lambda: np.zeros(len(rows), dtype=bool))
         for index, owners in senders.items():
             for other, strides in self._grids[index].strides.items():
                 others[other][places[index][strides[owners] > 0]] = True
             self._unsent[index][owners] = False
-        sizes, own = self._grids[min(senders)].sizes, others.pop(name)
-        bucket, links = Grid.of(rows, {name: own, **others}, sizes), []
+        sizes, eliminated = self._grids[min(senders)].sizes, others.pop(name)
+        bucket, links = Grid.of(rows, {name: eliminated, **others}, sizes), []
         for index, owners in senders.items():
             source, widths = self._grids[index], bucket.widths[places[index]]
             shifts = bucket.starts[places[index]] - (np.cumsum(widths) - widths)
@@ -205,8 +223,8 @@ class Elimination:
         self._unsent.append(np.ones(len(rows), dtype=bool))
 
 
-def centred(vectors: Floats, shares: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def centred(vectors: Floats, shares: Floats, frequencies: Floats) -> tuple[Floats, Floats]:
     """The mean of each case's vectors, and the weighted sum of their covariances."""
     means = np.einsum("cn,cnp->cp", shares, vectors)
     gaps = (vectors - means[:, None]).reshape(-1, vectors.shape[2])
-    return means, gram(gaps, (weights[:, None] * shares).ravel())
+    return means, gram(gaps, (frequencies[:, None] * shares).ravel())

@@ -26,10 +26,10 @@ class Factor(Protocol):
     def responses(self) -> frozenset[str]: ...
 
     def given(self, given_cells: Table) -> tuple[Ints, Table]:
-        """For distinct cells of the parents, the possible responses with their probabilities.
+        """Return the possible responses in distinct cells of the parents, with their probabilities.
 
-        The first array says, in order, which stratum each belongs to. Probabilities are NaN in
-        a stratum about which the data say nothing.
+        The first array says, in order, which of those cells each belongs to. Probabilities are NaN
+        in a cell about which the data say nothing.
         """
 
 
@@ -80,14 +80,14 @@ class Recoded:
         known = np.ones(len(given_cells), dtype=bool)
         for column in moved.values():
             known &= column >= 0
-        own = given_cells.with_columns(moved).take(known)
-        given_cell, cells = self.factor.given(own)
+        recoded = given_cells.with_columns(moved).take(known)
+        given_cell, cells = self.factor.given(recoded)
         return _completed(len(given_cells), np.flatnonzero(known)[given_cell], cells, self.sizes)
 
 
 @dataclass(frozen=True)
 class Modelled:
-    """Probabilities that a function computes, a row for each stratum and a column for each cell."""
+    """Probabilities from a function: a row per cell of the parents, a column per response cell."""
 
     cells: Table
     parents: frozenset[str]
@@ -107,7 +107,7 @@ class Modelled:
 
 
 def margin(start: Table, factors: Sequence[Factor], names: Collection[str]) -> Table:
-    """The weights of `start` shared out over the cells of these variables."""
+    """Share out the frequencies of `start` over the cells of these variables."""
     needed = frozenset(names)
     plan = []
     for factor in reversed(factors):
@@ -163,10 +163,10 @@ def sample(start: Table, factors: Sequence[Factor], rng: np.random.Generator) ->
 
 
 def _completed(
-    given_cells: int, given_cell: Ints, cells: Table, sizes: Mapping[str, int]
+    given_count: int, given_cell: Ints, cells: Table, sizes: Mapping[str, int]
 ) -> tuple[Ints, Table]:
-    """The cells in order of stratum, with NaN throughout each stratum that has none."""
-    unseen = np.setdiff1d(np.arange(given_cells), given_cell)
+    """Sort the cells by their given cell, and fill each given cell that has none with NaN."""
+    unseen = np.setdiff1d(np.arange(given_count), given_cell)
     if len(unseen):
         anything = Table.full(list(cells.columns), sizes)
         _check(len(unseen) * len(anything))
@@ -178,7 +178,7 @@ def _completed(
 
 
 def join(table: Table, factor: Factor) -> tuple[Ints, Table]:
-    """Pair each row with each response that is possible in its stratum."""
+    """Pair each row with each response that is possible given its parents."""
     given_cells, place = table.grouped(factor.parents)
     given_cell, cells = factor.given(given_cells)
     first = np.searchsorted(given_cell, np.arange(len(given_cells) + 1))
@@ -191,8 +191,8 @@ def join(table: Table, factor: Factor) -> tuple[Ints, Table]:
     return row, cells.take(first[place[row]] + within)
 
 
-def _extended(table: Table, row: Ints, cells: Table, weights: Floats) -> Table:
-    return Table({**table.take(row).columns, **cells.columns}, weights)
+def _extended(table: Table, row: Ints, cells: Table, frequencies: Floats) -> Table:
+    return Table({**table.take(row).columns, **cells.columns}, frequencies)
 
 
 def _check(cells: int) -> None:

@@ -33,7 +33,7 @@ _FEWEST_CANDIDATES = 200  # from which one value is drawn, along curved axes
 
 @dataclass(frozen=True)
 class Nodes:
-    """For each entry of a batch, the distribution of its unit given all that is seen."""
+    """For each entry of a batch, the distribution of its unit given the observed values."""
 
     factors: Factors
     log_mass: Floats
@@ -55,13 +55,15 @@ class Batch:
     @cached_property
     def members(self) -> dict[int, Ints]:
         """The entries that bear on each scope."""
-        found = (np.flatnonzero(own[self.grid.row] == self.unit) for own in self.units.of_scope)
-        return {scope: entries for scope, entries in enumerate(found) if len(entries)}
+        by_scope = (
+            np.flatnonzero(unit[self.grid.row] == self.unit) for unit in self.units.of_scope
+        )
+        return {scope: entries for scope, entries in enumerate(by_scope) if len(entries)}
 
     def integrated(
         self, factors: Factors, refinements: int, rng: np.random.Generator | None = None
     ) -> Nodes:
-        """With `rng`, each entry has one point, drawn from its distribution."""
+        """Integrate out each entry's unit. With `rng`, draw one point from its distribution."""
         log_mass, means, roots = self._normal_part(factors)
         if 0 < self.axes < self.size:
             roots = roots @ self._rotation(factors, means, roots)
@@ -75,22 +77,22 @@ class Batch:
         points = means[:, None] + nodes @ roots[:, :, : self.axes].transpose(0, 2, 1)
         weighed = log_weights + self._curved_part(factors, points, np.exp(log_weights))
         totals, shares = drawn(rng, weighed) if rng else summed(weighed)
-        found = Nodes(factors, log_mass + totals, points, shares, roots[:, :, self.axes :])
+        integral = Nodes(factors, log_mass + totals, points, shares, roots[:, :, self.axes :])
         if not rng:
-            return found
-        noise = found.flat_axes @ rng.normal(size=(len(means), self.size - self.axes, 1))
+            return integral
+        noise = integral.flat_axes @ rng.normal(size=(len(means), self.size - self.axes, 1))
         chosen = points[shares > 0][:, None] + noise.transpose(0, 2, 1)
         return replace(
-            found, points=chosen, shares=np.ones((len(means), 1)), flat_axes=roots[:, :, :0]
+            integral, points=chosen, shares=np.ones((len(means), 1)), flat_axes=roots[:, :, :0]
         )
 
     def shares(self, nodes: Nodes, degree: int) -> Floats:
-        """By entry, the weights of the rows that `completed` gives it."""
-        weights = polynomial_rule(nodes.flat_axes.shape[2], degree)[1]
-        return (nodes.shares[:, :, None] * weights).reshape(len(nodes.shares), -1)
+        """Return, for each entry, its shares among the rows that `completed` gives it."""
+        node_weights = polynomial_rule(nodes.flat_axes.shape[2], degree)[1]
+        return (nodes.shares[:, :, None] * node_weights).reshape(len(nodes.shares), -1)
 
     def completed(self, scope: int, nodes: Nodes, degree: int) -> Table:
-        """For each member, rows that average any polynomial of this degree along the flat axes."""
+        """Return rows for each member that average any polynomial of this degree on flat axes."""
         entries = self.members[scope]
         flat = polynomial_rule(nodes.flat_axes.shape[2], degree)[0]
         shifts = flat @ nodes.flat_axes[entries].transpose(0, 2, 1)
@@ -106,22 +108,22 @@ class Batch:
         linear = np.zeros((count, size))
         constant = np.zeros(count)
         for name in units.names:
-            own = np.flatnonzero(self._slots(name) >= 0)
-            derived, slots = units.derived[name][self.grid.row[own]], self._slots(name)[own]
-            precision[own[derived], slots[derived], slots[derived]] = 1
-            constant[own] += np.where(derived, -_LOG_ROOT_TAU, np.log(units.scales[name][1]))
+            holders = np.flatnonzero(self._slots(name) >= 0)
+            derived, slots = units.derived[name][self.grid.row[holders]], self._slots(name)[holders]
+            precision[holders[derived], slots[derived], slots[derived]] = 1
+            constant[holders] += np.where(derived, -_LOG_ROOT_TAU, np.log(units.scales[name][1]))
         probes = np.eye(size + 1)[:, 1:]
         for key, factor, entries in self._each(factors):
-            own = entries[~units.bent[key][self.grid.row[entries]]]
-            if isinstance(factor, Normal) and len(own):
-                points = np.broadcast_to(probes, (len(own), *probes.shape))
-                rows = self._rows(factor.parents | factor.responses, own, points, factors)
+            unbent = entries[~units.bent[key][self.grid.row[entries]]]
+            if isinstance(factor, Normal) and len(unbent):
+                points = np.broadcast_to(probes, (len(unbent), *probes.shape))
+                rows = self._rows(factor.parents | factor.responses, unbent, points, factors)
                 noise, log_scale = whitened(factor, rows)
-                noise = noise.reshape(len(own), size + 1, -1)
+                noise = noise.reshape(len(unbent), size + 1, -1)
                 origin, slopes = noise[:, 0], noise[:, 1:] - noise[:, :1]
-                precision[own] += slopes @ slopes.transpose(0, 2, 1)
-                linear[own] -= (slopes @ origin[:, :, None])[:, :, 0]
-                constant[own] += log_scale[:: size + 1] - (origin**2).sum(axis=1) / 2
+                precision[unbent] += slopes @ slopes.transpose(0, 2, 1)
+                linear[unbent] -= (slopes @ origin[:, :, None])[:, :, 0]
+                constant[unbent] += log_scale[:: size + 1] - (origin**2).sum(axis=1) / 2
         impossible = np.isnan(constant + precision.sum(axis=(1, 2)))
         precision[impossible], linear[impossible], constant[impossible] = np.eye(size), 0, -np.inf
         try:
@@ -140,7 +142,7 @@ class Batch:
         )
 
     def _rotation(self, factors: Factors, means: Floats, roots: Floats) -> Floats:
-        """Turns the standardised axes so that the curved ones come first."""
+        """Return the rotation of the standardised axes that puts the curved ones first."""
         directions = np.zeros((len(means), self.axes, self.size))
         used = np.zeros(len(means), np.intp)
 
@@ -149,25 +151,27 @@ class Batch:
             used[entries] += 1
 
         for name in self.units.names:
-            own = np.flatnonzero((self._slots(name) >= 0) & self.units.curved[name][self.grid.row])
-            add(own, roots[own, self._slots(name)[own]])
+            curved = np.flatnonzero(
+                (self._slots(name) >= 0) & self.units.curved[name][self.grid.row]
+            )
+            add(curved, roots[curved, self._slots(name)[curved]])
         for key, factor, entries in self._each(factors):
             if isinstance(factor, Modelled) and factor.indices:
-                own = entries[self.units.indexed[key][self.grid.row[entries]]]
-                steps = 1e-4 * np.eye(self.size + 1)[:, 1:] @ roots[own].transpose(0, 2, 1)
-                rows = self._rows(factor.parents, own, means[own, None] + steps, factors)
+                indexed = entries[self.units.indexed[key][self.grid.row[entries]]]
+                steps = 1e-4 * np.eye(self.size + 1)[:, 1:] @ roots[indexed].transpose(0, 2, 1)
+                rows = self._rows(factor.parents, indexed, means[indexed, None] + steps, factors)
                 with np.errstate(divide="ignore", invalid="ignore"):
                     logs = np.log(factor.probabilities(rows)).reshape(
-                        len(own), self.size + 1, len(factor.cells)
+                        len(indexed), self.size + 1, len(factor.cells)
                     )
                     odds = logs[:, :, -factor.indices :] - logs[:, :, :1]
                     slopes = np.nan_to_num(odds[:, 1:] - odds[:, :1], posinf=0, neginf=0)
                 for direction in slopes.transpose(2, 0, 1):
-                    add(own, direction)
+                    add(indexed, direction)
         return np.asarray(np.linalg.qr(directions.transpose(0, 2, 1), mode="complete").Q)
 
     def _curved_part(self, factors: Factors, points: Floats, prior: Floats) -> Floats:
-        """At each point, the log of the factors that the normal part left out."""
+        """Return, at each point, the log of the factors that the normal part left out."""
         total = np.zeros(points.shape[:2])
         for key, factor, entries in self._each(factors):
             if isinstance(factor, Normal):
@@ -177,8 +181,8 @@ class Batch:
             names, at = factor.parents | factor.responses, points[entries]
             if isinstance(factor, Normal) and len(factor.names) == 1:
                 # A hidden response is all in the normal part, as its residual.
-                seen = self._slots(factor.names[0])[entries] < 0
-                entries, at = entries[seen], at[seen]
+                observed = self._slots(factor.names[0])[entries] < 0
+                entries, at = entries[observed], at[observed]
             rows = self._rows(names, entries, at, factors)
             total[entries] += _where_defined(factor, rows, prior).reshape(at.shape[:2])
             if isinstance(factor, Normal) and len(factor.names) > 1:
@@ -192,9 +196,11 @@ class Batch:
         _, which, covariances = factor.law(rows)
         total = np.zeros(points.shape[:2])
         for index, name in enumerate(factor.names):
-            own = (slots := self._slots(name)[entries]) >= 0
+            in_unit = (slots := self._slots(name)[entries]) >= 0
             log_spreads = np.log(covariances[which, index, index]).reshape(total.shape) / 2
-            total[own] -= points[own, :, slots[own]] ** 2 / 2 + log_spreads[own] + _LOG_ROOT_TAU
+            total[in_unit] -= (
+                points[in_unit, :, slots[in_unit]] ** 2 / 2 + log_spreads[in_unit] + _LOG_ROOT_TAU
+            )
         return total
 
     def _each(self, factors: Factors) -> Iterator[tuple[tuple[int, int], AnyFactor, Ints]]:
@@ -225,16 +231,20 @@ class Batch:
             column = self.grid.column(name, units.rows.columns[name], entries)
             values = column[:, None].repeat(count, axis=1)
             if name in units.unit:
-                own = (slots := self._slots(name)[entries]) >= 0
+                in_unit = (slots := self._slots(name)[entries]) >= 0
                 centre, spread = units.scales[name]
-                values[own] = centre + spread * points[own, :, slots[own]]
-                if (own := own & units.derived[name][self.grid.row[entries]]).any():
-                    values[own] = self._derived(name, entries[own], points[own], factors)
+                values[in_unit] = centre + spread * points[in_unit, :, slots[in_unit]]
+                if (in_unit := in_unit & units.derived[name][self.grid.row[entries]]).any():
+                    values[in_unit] = self._derived(
+                        name, entries[in_unit], points[in_unit], factors
+                    )
             columns[name] = values.ravel()
         return Table(columns, np.ones(len(entries) * count))
 
     def _derived(self, name: str, entries: Ints, points: Floats, factors: Factors) -> Floats:
-        [factor] = [f for own in factors for f in own if isinstance(f, Normal) and name in f.names]
+        [factor] = [
+            f for in_scope in factors for f in in_scope if isinstance(f, Normal) and name in f.names
+        ]
         means, which, covariances = factor.law(self._rows(factor.parents, entries, points, factors))
         index = factor.names.index(name)
         residuals = points[np.arange(len(entries)), :, self._slots(name)[entries]]
@@ -250,9 +260,11 @@ def batches(units: Units, sizes: Mapping[str, int]) -> Iterator[Batch]:
             varied[name][unit[(unit >= 0) & (units.rows.columns[name] < 0)]] = True
     axes = np.minimum(units.axes, units.size)
     kinds = Table({"size": units.size, "axes": axes}, np.ones(len(axes)))
-    for own in filter(len, members(kinds.grouped(kinds.columns)[1])):
-        grid = Grid.of(units.row[own], {name: v[own] for name, v in varied.items()}, sizes)
-        yield Batch(units, grid, own[grid.owner], int(units.size[own[0]]), int(axes[own[0]]))
+    for alike in filter(len, members(kinds.grouped(kinds.columns)[1])):
+        grid = Grid.of(
+            units.row[alike], {name: mask[alike] for name, mask in varied.items()}, sizes
+        )
+        yield Batch(units, grid, alike[grid.owner], int(units.size[alike[0]]), int(axes[alike[0]]))
 
 
 def _where_defined(factor: Factor | Normal, rows: Table, prior: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Mixtures of normal distributions, which is what a mixed model leaves when some of it is seen."""
+"""Mixtures of normal distributions, which a mixed model leaves when some of it is observed."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -45,7 +45,7 @@ class Normal:
         return not self.curves
 
     def recoded(self, codes: Mapping[str, Ints]) -> "Normal":
-        """The same for parents in other codes, which `codes` maps to its own or to -1."""
+        """Return this factor for parents in other codes, which `codes` maps to its own or to -1."""
         return replace(self, law=RecodedLaw(self.law, codes))
 
 
@@ -65,7 +65,7 @@ class RecodedLaw:
 
 @dataclass(frozen=True)
 class Mixture:
-    """Components with known values in `table`, whose weights are logarithms, and normal `names`."""
+    """Components with known values in `table`, whose frequencies are logs, and normal `names`."""
 
     table: Table
     names: tuple[str, ...]
@@ -131,10 +131,12 @@ class Mixture:
         uncertain = [index for index, name in enumerate(self.names) if name in factor.parents]
         centres = {self.names[index]: self.means[:, index] for index in uncertain}
         rows = self.table.with_columns(centres).select(factor.parents)
-        means, own, covariances = factor.law(rows)
+        means, factor_class, covariances = factor.law(rows)
         # Slopes depend only on the discrete parents, so components that share those share a class.
         keys = {n: c for n, c in rows.columns.items() if uncertain and c.dtype.kind != "f"}
-        keys = {str(index): key for index, key in enumerate([self.which, own, *keys.values()])}
+        keys = {
+            str(index): key for index, key in enumerate([self.which, factor_class, *keys.values()])
+        }
         classes, which = Table(keys, rows.frequencies * 0).grouped(keys)
         example = examples(which, len(classes))
         before, at = self.covariances[self.which[example]], rows.take(example)
@@ -147,7 +149,7 @@ class Mixture:
         means[np.isnan(slopes.sum(axis=(1, 2))[which])] = np.nan
         slopes = np.nan_to_num(slopes)
         cross = slopes @ before
-        after = covariances[own[example]] + cross @ slopes.transpose(0, 2, 1)
+        after = covariances[factor_class[example]] + cross @ slopes.transpose(0, 2, 1)
         joint = np.block([[before, cross.transpose(0, 2, 1)], [cross, after]])
         return replace(
             self,
@@ -159,28 +161,28 @@ class Mixture:
 
     def observing(self, names: Sequence[str], values: Floats) -> "Mixture":
         """Condition on values of some normal variables, which weigh the components."""
-        seen = [self.names.index(name) for name in names]
-        _, whiten, log_volume = factorised(self.covariances[:, seen][:, :, seen])
-        noise = by_class(whiten, self.which, values - self.means[:, seen])
+        observed = [self.names.index(name) for name in names]
+        _, whiten, log_volume = factorised(self.covariances[:, observed][:, :, observed])
+        noise = by_class(whiten, self.which, values - self.means[:, observed])
         log_density = -(noise**2).sum(axis=1) / 2 - log_volume[self.which]
-        after = self._conditioned(seen, whiten, noise, log_density)
+        after = self._conditioned(observed, whiten, noise, log_density)
         return replace(
             after, coarse=self.coarse or bool(not self.exact and (after.shares() > 0.1).any())
         )
 
     def fixing(self, names: Collection[str]) -> "Mixture":
         """Replace whichever of these variables are uncertain by the nodes of a quadrature rule."""
-        seen = [index for index, name in enumerate(self.names) if name in names]
-        if not seen:
+        fixed = [index for index, name in enumerate(self.names) if name in names]
+        if not fixed:
             return self
-        nodes, log_weights = normal_rule(len(seen), self.refinements)
+        nodes, log_weights = normal_rule(len(fixed), self.refinements)
         spread = self.take(self._repeated(len(nodes)))
         noise = np.tile(nodes, (len(self.table), 1))
-        roots, whiten, _ = factorised(self.covariances[:, seen][:, :, seen])
-        values = spread.means[:, seen] + by_class(roots, spread.which, noise)
-        columns = {self.names[index]: column for index, column in zip(seen, values.T, strict=True)}
+        roots, whiten, _ = factorised(self.covariances[:, fixed][:, :, fixed])
+        values = spread.means[:, fixed] + by_class(roots, spread.which, noise)
+        columns = {self.names[index]: column for index, column in zip(fixed, values.T, strict=True)}
         spread = replace(spread, table=spread.table.with_columns(columns), exact=False)
-        return spread._conditioned(seen, whiten, noise, np.tile(log_weights, len(self.table)))
+        return spread._conditioned(fixed, whiten, noise, np.tile(log_weights, len(self.table)))
 
     def keeping(self, names: Collection[str]) -> "Mixture":
         """Sum out all other variables, and merge the components that are then alike."""
@@ -236,11 +238,11 @@ class Mixture:
         )
 
     def _conditioned(
-        self, seen: list[int], whiten: Floats, noise: Floats, log_weights: Floats
+        self, known: list[int], whiten: Floats, noise: Floats, log_weights: Floats
     ) -> "Mixture":
-        kept = [index for index in range(len(self.names)) if index not in seen]
+        kept = [index for index in range(len(self.names)) if index not in known]
         rest = self._on(kept, self.table.with_frequencies(self.table.frequencies + log_weights))
-        gain = self.covariances[:, kept][:, :, seen] @ whiten.transpose(0, 2, 1)
+        gain = self.covariances[:, kept][:, :, known] @ whiten.transpose(0, 2, 1)
         covariances = rest.covariances - gain @ gain.transpose(0, 2, 1)
         return replace(
             rest, means=rest.means + by_class(gain, self.which, noise), covariances=covariances

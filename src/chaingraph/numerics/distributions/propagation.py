@@ -122,7 +122,7 @@ def whitened(factor: Normal, rows: Table) -> tuple[Floats, Floats]:
 
 
 def log_density(factors: Sequence[AnyFactor], rows: Table) -> Floats:
-    """Of each complete row's responses. It is −∞ where the factors leave it open."""
+    """Return the log density of each complete row's responses, or −∞ where it is undetermined."""
     total = np.zeros(len(rows))
     for factor in factors if len(rows) else ():
         if isinstance(factor, Normal):
@@ -162,11 +162,11 @@ def draw(
 def _with_normal(mixture: Mixture, factor: Normal) -> Mixture:
     if not factor.linear:
         mixture = mixture.fixing(factor.parents)
-    seen = [name for name in factor.names if name in mixture.table.columns]
+    observed = [name for name in factor.names if name in mixture.table.columns]
     mixture = _where_defined(Mixture.with_normal, mixture, factor)
-    if seen:
-        values = mixture.table.matrix(seen)
-        return mixture.observing(seen, factor.scale.forward(values) if factor.scale else values)
+    if observed:
+        values = mixture.table.matrix(observed)
+        return mixture.observing(observed, factor.scale.forward(values) if factor.scale else values)
     if factor.scale:
         mixture, [name] = mixture.fixing(factor.names), factor.names
         column = factor.scale.back(mixture.table.columns[name])
@@ -195,7 +195,7 @@ def _where_defined(
 
 
 def _chosen(given_cell: Ints, cells: Table, place: Ints, rng: np.random.Generator) -> Ints:
-    """A cell for each person. The probabilities of stratum k accumulate from k to k + 1."""
+    """Draw a cell for each person. The probabilities of given cell k accumulate from k to k + 1."""
     chosen = np.searchsorted(np.cumsum(cells.frequencies), place + rng.random(len(place)))
     first, end = (np.searchsorted(given_cell, place, side) for side in ("left", "right"))
     return np.asarray(np.clip(chosen, first, end - 1))

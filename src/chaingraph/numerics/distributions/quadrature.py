@@ -32,7 +32,7 @@ def normal_rule(dimension: int, refinements: int = 0) -> tuple[Floats, Floats]:
 
 @lru_cache(maxsize=32)
 def economical_rule(dimension: int, refinements: int) -> tuple[Floats, Floats]:
-    """As `normal_rule`, from far fewer nodes. The second moments are exact."""
+    """Return a rule like `normal_rule` with far fewer nodes, and exact second moments."""
     if not dimension:
         return np.zeros((1, 0)), np.zeros(1)
     if dimension > len(_FEWEST_POINTS):
@@ -43,12 +43,12 @@ def economical_rule(dimension: int, refinements: int) -> tuple[Floats, Floats]:
         return np.vstack([half, -half]), np.full(2 * len(half), -np.log(2 * len(half)))
     count = round(_FEWEST_POINTS[dimension - 1] * 2 ** (refinements / dimension**0.5))
     if count < 32:
-        axis, weights = np.polynomial.hermite_e.hermegauss(count)
+        axis, node_weights = np.polynomial.hermite_e.hermegauss(count)
     else:
         axis = np.linspace(-7, 7, count)
-        weights = np.exp(-(axis**2) / 2)
+        node_weights = np.exp(-(axis**2) / 2)
     places = np.indices([count] * dimension).reshape(dimension, -1).T
-    log_weights = np.log(weights / weights.sum())[places].sum(axis=1)
+    log_weights = np.log(node_weights / node_weights.sum())[places].sum(axis=1)
     return axis[places[log_weights > -30]], log_weights[log_weights > -30]
 
 
@@ -60,6 +60,6 @@ def polynomial_rule(dimension: int, degree: int) -> tuple[Floats, Floats]:
         return corners * np.sqrt(dimension + 1), np.full(dimension + 1, 1 / (dimension + 1))
     axes, (first, second) = np.sqrt(3) * np.eye(dimension), np.triu_indices(dimension, 1)
     half = np.vstack([axes, axes[first] + axes[second], axes[first] - axes[second]])
-    weights = np.where(np.arange(len(half)) < dimension, (4 - dimension) / 18, 1 / 36)
+    node_weights = np.where(np.arange(len(half)) < dimension, (4 - dimension) / 18, 1 / 36)
     nodes = np.vstack([np.zeros((1, dimension)), half, -half])
-    return nodes, np.concatenate([[1 - 2 * weights.sum()], weights, weights])
+    return nodes, np.concatenate([[1 - 2 * node_weights.sum()], node_weights, node_weights])

@@ -14,7 +14,7 @@ from chaingraph.numerics.distributions.mixture import Normal
 from chaingraph.numerics.distributions.propagation import AnyFactor
 from chaingraph.numerics.tables.table import Table, UndefinedError, is_missing
 
-Factors = Sequence[Sequence[AnyFactor]]  # those of each scope
+Factors = Sequence[Sequence[AnyFactor]]  # the factors of each scope
 _ENOUGH_FOR_A_SCALE = 5
 
 
@@ -37,29 +37,29 @@ class Units:
         missing = {n: np.isnan(c) for n, c in rows.columns.items() if c.dtype.kind == "f"}
         self._hidden = [
             {
-                n: is_absent
-                for n in sorted(s.names & missing.keys())
-                if (is_absent := missing[n] & s.active).any()
+                name: lacking
+                for name in sorted(scope.names & missing.keys())
+                if (lacking := missing[name] & scope.active).any()
             }
-            for s in scopes
+            for scope in scopes
         ]
         self._none = np.zeros(len(rows), dtype=bool)
         self.names = sorted(set().union(*self._hidden))
         self.scales = _scales(rows, self.names, factors)
         self._link()
         self.of_scope = [
-            np.max([np.where(is_absent, self.unit[n], -1) for n, is_absent in own.items()], axis=0)
-            if own
+            np.max([np.where(lacking, self.unit[n], -1) for n, lacking in hidden.items()], axis=0)
+            if hidden
             else np.full(len(rows), -1)
-            for own in self._hidden
+            for hidden in self._hidden
         ]
         self.curved = dict.fromkeys(self.names, self._none)
         self.derived = dict(self.curved)
         self.bent: dict[tuple[int, int], Bools] = {}
         self.indexed: dict[tuple[int, int], Bools] = {}
         self.axes = np.zeros(len(self.row), dtype=np.intp)
-        for scope, own in enumerate(factors):
-            for place, factor in enumerate(own if self._hidden[scope] else ()):
+        for scope, scope_factors in enumerate(factors):
+            for place, factor in enumerate(scope_factors if self._hidden[scope] else ()):
                 self._classify(scope, place, factor)
         for name, curved in self.curved.items():
             self.axes[self.unit[name][curved]] += 1
@@ -68,15 +68,15 @@ class Units:
         """Number the units, and the slots of each."""
         cells = np.full((len(self.rows), len(self.names)), -1)
         column = {name: index for index, name in enumerate(self.names)}
-        for own in self._hidden:
-            for name, is_absent in own.items():
-                cells[is_absent, column[name]] = 0
+        for hidden in self._hidden:
+            for name, lacking in hidden.items():
+                cells[lacking, column[name]] = 0
         row, _ = places = np.nonzero(cells == 0)
         cells[places] = np.arange(len(row))
         ends = [np.empty((2, 0), dtype=np.intp)]
-        for own in filter(None, self._hidden):
+        for hidden in filter(None, self._hidden):
             inside = np.where(
-                np.column_stack(list(own.values())), cells[:, [column[n] for n in own]], -1
+                np.column_stack(list(hidden.values())), cells[:, [column[n] for n in hidden]], -1
             )
             ends.append(
                 np.array([inside[inside >= 0], inside.max(axis=1)[np.nonzero(inside >= 0)[0]]])
@@ -123,12 +123,12 @@ def _scales(rows: Table, names: Sequence[str], factors: Factors) -> dict[str, tu
     scales = {}
     for name in names:
         if (
-            len(seen := rows.columns[name][~np.isnan(rows.columns[name])]) > _ENOUGH_FOR_A_SCALE
-            and seen.std()
+            len(observed := rows.columns[name][~np.isnan(rows.columns[name])]) > _ENOUGH_FOR_A_SCALE
+            and observed.std()
         ):
-            scales[name] = float(seen.mean()), float(seen.std())
+            scales[name] = float(observed.mean()), float(observed.std())
     some = rows.take(np.arange(min(len(rows), 20)))
-    for factor in (f for own in factors for f in own if isinstance(f, Normal)):
+    for factor in (f for in_scope in factors for f in in_scope if isinstance(f, Normal)):
         if unknown := factor.responses.intersection(names) - scales.keys():
             typical = {
                 n: np.where(is_missing(some.columns[n]), scales.get(n, [0])[0], some.columns[n])
@@ -138,7 +138,7 @@ def _scales(rows: Table, names: Sequence[str], factors: Factors) -> dict[str, tu
                 means, which, covariances = factor.law(Table(typical, some.frequencies))
                 for row in np.flatnonzero(~np.isnan(means).any(axis=1))[:1]:
                     centres = factor.scale.back(means[row]) if factor.scale else means[row]
-                    found = zip(
+                    moments = zip(
                         factor.names,
                         centres,
                         covariances[which[row]].diagonal() ** 0.5,
@@ -146,7 +146,7 @@ def _scales(rows: Table, names: Sequence[str], factors: Factors) -> dict[str, tu
                     )
                     scales |= {
                         name: (centre, spread or 1.0)
-                        for name, centre, spread in found
+                        for name, centre, spread in moments
                         if name in unknown
                     }
     return dict.fromkeys(names, (0.0, 1.0)) | scales

@@ -30,15 +30,15 @@ def null_distribution(
     """All values of the sum with their probabilities or, if there are too many, draws of it."""
     values, log_weights = np.zeros((1, 1)), np.zeros(1)
     for stratum in strata:
-        if (found := _enumerated(stratum, MOST_TABLES // len(values))) is None:
+        if (enumerated := _enumerated(stratum, MOST_TABLES // len(values))) is None:
             return np.asarray(sum(_drawn(stratum, rng) for stratum in strata)), None
-        values = (values[:, None] + found[0]).reshape(-1, found[0].shape[1])
-        log_weights = np.add.outer(log_weights, found[1]).ravel()
+        values = (values[:, None] + enumerated[0]).reshape(-1, enumerated[0].shape[1])
+        log_weights = np.add.outer(log_weights, enumerated[1]).ravel()
     return values, np.exp(log_weights - np.logaddexp.reduce(log_weights))
 
 
 def _enumerated(stratum: Stratum, most: int) -> tuple[Floats, Floats] | None:
-    """Every table, filled cell by cell. Each partial one can be completed, so none is wasted."""
+    """List every table, cell by cell, or return None if there are more than `most`."""
     flipped = len(stratum.rows) > len(stratum.columns)
     short, long = (stratum.columns, stratum.rows) if flipped else (stratum.rows, stratum.columns)
     left, values, log_weights = short[None, :].copy(), np.zeros((1, 1)), np.zeros(1)

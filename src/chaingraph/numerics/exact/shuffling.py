@@ -41,13 +41,13 @@ def _match_people(
 def _match_cells(
     left: Ints, left_counts: Floats, right: Ints, right_counts: Floats, rng: np.random.Generator
 ) -> tuple[Ints, Ints, Floats]:
-    found = []
+    matches = []
     for given_cell in range(right.max() + 1):
         rows, cells = np.flatnonzero(left == given_cell), np.flatnonzero(right == given_cell)
         unmatched = left_counts[rows].astype(np.int64)
         for cell in cells:
             drawn = rng.multivariate_hypergeometric(unmatched, int(right_counts[cell]))
             unmatched -= drawn
-            found.append(np.stack([rows, np.full(len(rows), cell), drawn])[:, drawn > 0])
-    rows, cells, counts = np.hstack(found)
+            matches.append(np.stack([rows, np.full(len(rows), cell), drawn])[:, drawn > 0])
+    rows, cells, counts = np.hstack(matches)
     return rows, cells, counts.astype(np.float64)

@@ -24,7 +24,7 @@ _ROUNDS = 20
 def tables_like(
     observed: Floats, fitted: Floats, lacking: Sequence[tuple[int, ...]], rng: np.random.Generator
 ) -> Iterator[Floats]:
-    """Endless draws given the margins. `lacking` holds the axes of the model's least absent terms.
+    """Yield tables with the model's margins. `lacking` holds the axes of its least absent terms.
 
     The chain is tuned from the fit alone, which the margins determine.
     """
@@ -65,12 +65,12 @@ class _Walk:
         )
 
     def run(self, start: Floats, rng: np.random.Generator) -> Floats:
-        """Rounds of Metropolis steps. A round that ends on an improper table is undone."""
+        """Run rounds of Metropolis steps. A round that ends on an improper table is undone."""
         chains, width = start.shape
         offsets = width * np.arange(chains)[:, None]
         for _ in range(_ROUNDS):
             tables = start.flatten()
-            weights = self._log_weights(start, np.arange(width)).ravel()
+            log_masses = self._log_weights(start, np.arange(width)).ravel()
             moves = rng.integers(_POOL, size=(self.steps, chains))
             normal = rng.normal(size=moves.shape)
             sizes = np.sign(normal) * (1 + np.floor(np.abs(normal) * self.strides[moves]))
@@ -81,8 +81,8 @@ class _Walk:
                 places = cells + offsets
                 counts = tables[places] + size[:, None] * self.signs[move]
                 proposed = self._log_weights(counts, cells)
-                taken = (weights[places] - proposed).sum(axis=1) < slack
-                tables[places[taken]], weights[places[taken]] = counts[taken], proposed[taken]
+                taken = (log_masses[places] - proposed).sum(axis=1) < slack
+                tables[places[taken]], log_masses[places[taken]] = counts[taken], proposed[taken]
             end = tables.reshape(start.shape)
             proper = ((end == 0) | ((end > 0) & self.alive)).all(axis=1, keepdims=True)
             start = np.where(proper, end, start)

@@ -39,7 +39,7 @@ def _log_bell(z: Floats) -> Floats:
 
 
 def _log_normal(z: Floats) -> Floats:
-    """SciPy's own is twice as slow, and is needed only where the probability underflows."""
+    """Return log Φ. SciPy's is twice as slow, and is needed only where Φ underflows."""
     return np.asarray(log_ndtr(z) if np.any(z < -35) else np.log(ndtr(z)))
 
 
@@ -73,8 +73,8 @@ class Binary(Startable):
     def expected_information(self, values: Floats) -> Floats:
         z = -np.abs(self.model_matrix @ values)
         log_p = self.link.log_cdf(z)
-        weights = np.exp(2 * self.link.log_density(z) - log_p) / (1 - np.exp(log_p))
-        return gram(self.model_matrix, self.counts * weights)
+        working_weights = np.exp(2 * self.link.log_density(z) - log_p) / (1 - np.exp(log_p))
+        return gram(self.model_matrix, self.counts * working_weights)
 
     def certain(self, values: Floats, least: float) -> tuple[Floats, float]:
         return gram(self.model_matrix, np.where(self._suspect(values, least), 0.0, 1.0)), len(
@@ -104,7 +104,7 @@ class Binary(Startable):
         return float(self.counts @ log_p), (self.counts * hazard * self._signs) @ self.model_matrix
 
     def scores(self, values: Floats) -> Floats:
-        """Those of one person in each row."""
+        """Return the scores of one person in each row."""
         return np.asarray(self.model_matrix * (self._signs * self._terms(values)[2])[:, None])
 
     def _terms(self, values: Floats) -> tuple[Floats, Floats, Floats]:
@@ -119,7 +119,7 @@ class Binary(Startable):
 
 @dataclass(frozen=True)
 class Ordinal(Startable):
-    """The parameters are the thresholds and then the slopes. The design has no intercept."""
+    """The parameters are the thresholds and then the slopes. There is no intercept column."""
 
     model_matrix: Floats
     codes: Column
@@ -164,7 +164,7 @@ class Ordinal(Startable):
         )
 
     def scores(self, values: Floats) -> Floats:
-        """Those of one person in each row."""
+        """Return the scores of one person in each row."""
         (upper, lower), (_, top, bottom) = self.rows, self._densities(*self.bounds(values))
         return upper * top[:, None] - lower * bottom[:, None]
 
@@ -175,7 +175,7 @@ class Ordinal(Startable):
         return log_p, top, bottom
 
     def bounds(self, values: Floats) -> tuple[Floats, Floats]:
-        """Where each person's error must lie for the level seen."""
+        """Return the bounds between which each person's error must lie, given their level."""
         upper, lower = self.rows
         low = np.where(self._has_lower, lower @ values, -np.inf)
         return low, np.where(self._has_upper, upper @ values, np.inf)

@@ -1,7 +1,8 @@
 """Conditional Gaussian densities as an exponential family.
 
-Parameter j multiplies design[row, j] · u_a · u_b, where a row is a stratum with a cell of the
-discrete responses, (a, b) is the parameter's pair, and u is 1 followed by the continuous responses.
+Parameter j multiplies model_matrix[row, j] · u_a · u_b, where a row is a cell of the given
+variables with a cell of the discrete responses, (a, b) is the parameter's pair, and u is 1 followed
+by the continuous responses.
 """
 
 from collections.abc import Sequence
@@ -26,7 +27,7 @@ _MOST_ROOT_ENTRIES = 10_000_000
 
 @dataclass(frozen=True)
 class Cells:
-    """The distribution in each row: its weight, its means, and its class of covariance."""
+    """The distribution in each row: its frequency, its means, and its class of covariance."""
 
     model_matrix: Floats
     pairs: Ints
@@ -46,7 +47,7 @@ class Cells:
 
     @cached_property
     def scores(self) -> Floats:
-        """The gradient of the log probability of each row within its stratum."""
+        """The gradient of the log probability of each row within its given cell."""
         return (
             self.statistics
             - group_means(self.statistics, self.given_cell, self.frequencies)[self.given_cell]
@@ -71,17 +72,20 @@ class Cells:
             members(self.which) if len(covariances) > 1 else [slice(None)]
         )
         for index, rows in enumerate(groups):
-            model_matrix, weights = self.model_matrix.T[varying][:, rows], self.frequencies[rows]
-            sigma, own = covariances[index], means.T[:, rows]
+            model_matrix, frequencies = (
+                self.model_matrix.T[varying][:, rows],
+                self.frequencies[rows],
+            )
+            sigma, row_means = covariances[index], means.T[:, rows]
             aa, ab, bb = sigma[a][:, a], sigma[a][:, b], sigma[b][:, b]
-            left, right = model_matrix * own[a], model_matrix[both] * own[b[both]]
-            cross = ((right * weights) @ left.T) * ab[both]
-            within += gram(left.T, weights) * bb
+            left, right = model_matrix * row_means[a], model_matrix[both] * row_means[b[both]]
+            cross = ((right * frequencies) @ left.T) * ab[both]
+            within += gram(left.T, frequencies) * bb
             within[both] += cross
             within[:, both] += cross.T
             among = np.ix_(both, both)
-            within[among] += gram(model_matrix[both].T, weights) * (aa * bb + ab * ab.T)[among]
-            within[among] += gram(right.T, weights) * aa[among]
+            within[among] += gram(model_matrix[both].T, frequencies) * (aa * bb + ab * ab.T)[among]
+            within[among] += gram(right.T, frequencies) * aa[among]
         total[np.ix_(varying, varying)] += within
         return total
 
@@ -112,7 +116,7 @@ class Cells:
         return np.asarray(directions[kept].T / lengths[kept])
 
     def certain(self, live: Bools) -> tuple[Floats, float]:
-        """An information on these rows whose null space no choice of moments affects."""
+        """Return an information on these rows whose null space no choice of moments affects."""
         plain = Cells(
             self.model_matrix[live],
             self.pairs,
@@ -164,7 +168,7 @@ class Regressed:
 
 @dataclass(frozen=True)
 class Canonical(Likelihood):
-    """Rows in order of stratum, with their counts and the observed sums of the statistics."""
+    """Rows sorted by given cell, with their counts and the observed sums of the statistics."""
 
     model_matrix: Floats
     pairs: Ints
@@ -193,7 +197,7 @@ class Canonical(Likelihood):
         return fitted[0]
 
     def narrowest(self, values: Floats) -> Table:
-        """The classes, each weighted by the least eigenvalue of its covariance."""
+        """Return the classes, each with the least eigenvalue of its covariance as its frequency."""
         return self.classes.with_frequencies(
             np.asarray(np.linalg.eigvalsh(self.cells(values).covariances)[:, 0], np.float64)
         )
@@ -216,15 +220,21 @@ class Canonical(Likelihood):
         first = np.searchsorted(self.given_cell, np.arange(self.given_cell[-1] + 1))
         log_total = np.logaddexp.reduceat(log_mass, first)
         totals = sums(self.given_cell, self.counts, 0)
-        weights = totals[self.given_cell] * np.exp(log_mass - log_total[self.given_cell])
+        frequencies = totals[self.given_cell] * np.exp(log_mass - log_total[self.given_cell])
         cells = Cells(
-            self.model_matrix, self.pairs, self.given_cell, weights, means, self.which, covariances
+            self.model_matrix,
+            self.pairs,
+            self.given_cell,
+            frequencies,
+            means,
+            self.which,
+            covariances,
         )
         return cells, float(totals @ log_total)
 
 
 def solve(parts: Blockwise[Canonical], start: Floats) -> tuple[Solution, Table, Floats | None]:
-    """The estimate, `narrowest`, and the fitted count of each row if they are in one block.
+    """Return the estimate, `narrowest`, and each row's fitted count if they are in one block.
 
     The log likelihood is infinite if it has no maximum.
     """
@@ -241,15 +251,17 @@ def solve(parts: Blockwise[Canonical], start: Floats) -> tuple[Solution, Table, 
     assert maximum
     unbounded = narrowest.frequencies.min() < (_COLLAPSED**2 if maximum.converged else _COLLAPSED)
     null, rows, separated = summed.separation(maximum)
-    weights = None
+    fitted_counts = None
     if parts.kept and len(parts.kept) == 1:
         cells = parts.kept[0].cells(maximum.values)
-        weights = cells.frequencies.copy()
+        fitted_counts = cells.frequencies.copy()
         if separated is not None:
-            weights[np.flatnonzero(parts.kept[0].suspect(cells, vanishing(maximum)))[separated]] = 0
+            fitted_counts[
+                np.flatnonzero(parts.kept[0].suspect(cells, vanishing(maximum)))[separated]
+            ] = 0
     estimate = Estimate.of(maximum.values, maximum.at.information, null, rows)
     loglik = np.inf if unbounded else maximum.at.loglik
-    return Solution(estimate, loglik, maximum.converged and not unbounded), narrowest, weights
+    return Solution(estimate, loglik, maximum.converged and not unbounded), narrowest, fitted_counts
 
 
 def integrate(

@@ -1,4 +1,4 @@
-"""The information of a log-linear design, and how well chi-squared suits it."""
+"""The information of a log-linear model matrix, and how well chi-squared suits it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from chaingraph.numerics.tables.table import Table
 
 @dataclass(frozen=True)
 class Patch:
-    """A clique of a junction tree: its positive cells, and the design columns placed in it."""
+    """A clique of a junction tree: its positive cells, and its columns of the model matrix."""
 
     table: Table
     separator: frozenset[str]
@@ -23,11 +23,11 @@ class Patch:
 
 
 def tree_information(patches: Sequence[Patch], uniform: bool = False) -> Floats:
-    """The scatter of the whole design, given the first separator.
+    """Return the scatter of the whole model matrix, given the first separator.
 
     Going down the tree, each clique adds an uncorrelated increment to the expectation of the
-    design, so one pass upward suffices. `uniform` weights give the same null space, and keep
-    rare cells from being lost in rounding.
+    model matrix, so one pass upward suffices. `uniform` frequencies give the same null space, and
+    keep rare cells from being lost in rounding.
     """
     starts = np.cumsum([0, *(patch.model_matrix.shape[1] for patch in patches)])
     check_size(int(starts[-1]) ** 2, "The information matrix", "Use a smaller model.", MOST_ENTRIES)
@@ -41,11 +41,11 @@ def tree_information(patches: Sequence[Patch], uniform: bool = False) -> Floats:
         ]
         columns = [column for part, _ in parts for column in part]
         model_matrix = np.hstack([values for _, values in parts])
-        weights = np.ones(len(patch.table)) if uniform else patch.table.frequencies
+        frequencies = np.ones(len(patch.table)) if uniform else patch.table.frequencies
         given_cells, place = patch.table.grouped(patch.separator)
-        means = group_means(model_matrix, place, weights)
+        means = group_means(model_matrix, place, frequencies)
         model_matrix -= means[place]
-        total[np.ix_(columns, columns)] += gram(model_matrix, weights)
+        total[np.ix_(columns, columns)] += gram(model_matrix, frequencies)
         if patch.parent is not None:
             inherited[patch.parent].append(
                 (columns, means[given_cells.find(patches[patch.parent].table)])
@@ -62,15 +62,16 @@ def unidentified(patches: Sequence[Patch]) -> Floats:
 class Measure(NamedTuple):
     rank: int
     williams_term: float
-    iterated_parameters: (
-        int  # parameters estimated by iteration, whose number itself inflates a statistic
-    )
+    # Parameters estimated by iteration, whose number itself inflates a statistic.
+    iterated_parameters: int
 
 
 def sample_first(measure: Callable[[Table], Measure], cells: Table, nominal: int) -> Measure:
-    """If a sample of very many rows already has full rank, it shows their roughness well enough."""
+    """Measure a sample of very many rows: at full rank, it shows Williams' term well enough."""
     few = cells.thinned()
-    return found if few is not None and (found := measure(few)).rank == nominal else measure(cells)
+    return (
+        sampled if few is not None and (sampled := measure(few)).rank == nominal else measure(cells)
+    )
 
 
 def by_leverages(
@@ -86,7 +87,7 @@ def by_leverages(
 def rank_within(
     cells: Table, given: frozenset[str], model_matrix: Callable[[Table], Floats]
 ) -> int:
-    """The rank of a design, beyond that of all functions of the given variables."""
+    """Return the rank of a model matrix, beyond that of all functions of the given variables."""
 
     def scatter(rows: Table) -> tuple[Floats, int]:
         ones = np.ones(len(rows))
@@ -101,16 +102,17 @@ def rank_within(
 def rank_and_williams_term(
     cells: Table, given: frozenset[str], model_matrix: Callable[[Table], Floats]
 ) -> tuple[int, float]:
-    """The rank of a design within strata, and Σ m q² for q the squared length of a cell's score.
+    """Return the rank within cells of the given variables, and Williams' term.
 
-    For a saturated table the second is about Σ 1/m, which is six times the leading bias of the
-    likelihood ratio statistic (Williams 1976).
+    The term is Σ m q², for q the squared length of a cell's score. For a saturated table it is
+    about Σ 1/m, which is six times the leading bias of the likelihood ratio (Williams 1976).
     """
 
     def scatters(rows: Table) -> tuple[Floats, int, Floats]:
         ones, values = np.ones(len(rows)), model_matrix(rows)
         even, weighted = (
-            _centred(own, given, lambda _: values) for own in (rows.with_frequencies(ones), rows)
+            _centred(table, given, lambda _: values)
+            for table in (rows.with_frequencies(ones), rows)
         )
         return gram(even, ones), len(rows), gram(weighted, rows.frequencies)
 
@@ -131,7 +133,7 @@ def _centred(rows: Table, given: frozenset[str], model_matrix: Callable[[Table],
 
 
 def saturated_williams_term(table: Table, given: frozenset[str]) -> tuple[int, float]:
-    """`rank_and_williams_term` for a design with a parameter for every cell."""
+    """Return `rank_and_williams_term` for a model with a parameter for every cell."""
     given_cells, place = table.grouped(given)
     with np.errstate(over="ignore"):
         lengths = 1 / table.frequencies - 1 / given_cells.frequencies[place]

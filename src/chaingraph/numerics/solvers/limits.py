@@ -46,15 +46,15 @@ class Estimate:
 
     @classmethod
     def joined(cls, parts: Sequence["Estimate"]) -> "Estimate":
-        """Independent estimates as one."""
+        """Join independent estimates into one."""
         blocks = (
             [getattr(part, name) for part in parts] for name in ("covariance", "null", "cone")
         )
-        covariance, null, cone = (block_diag(*own) for own in blocks)
+        covariance, null, cone = (block_diag(*matrices) for matrices in blocks)
         return cls(np.concatenate([part.values for part in parts]), covariance, null, cone)
 
     def revised(self, root: Floats, lost: Floats) -> "Estimate":
-        """With another root of the covariance, and more directions that the data leave open."""
+        """Return the estimate with a new root of its covariance, and more open directions."""
         null = np.hstack([self.null, orth(lost - self.null @ (self.null.T @ lost), 1e-9)])
         cone = np.pad(self.cone, ((0, 0), (0, null.shape[1] - self.null.shape[1])))
         root = triangular(root.T, np.ones(root.shape[1])).T
@@ -105,7 +105,7 @@ class Estimate:
 
 
 def _in_cone(rays: Floats, directions: Floats) -> Bools:
-    """Which directions are sums of positive multiples of the rays.
+    """Return which directions are sums of positive multiples of the rays.
 
     Solving for one gives a few rays that span it or a plane that cuts it off, and so settles many.
     """
@@ -113,16 +113,16 @@ def _in_cone(rays: Floats, directions: Floats) -> Bools:
 
     inside, pending = np.zeros(len(directions), dtype=bool), np.arange(len(directions))
     while len(pending) and len(rays):
-        own = directions[pending]
-        weights, distance = nnls(rays.T, own[0], maxiter=100 + 30 * len(rays))
+        unsettled = directions[pending]
+        multiples, distance = nnls(rays.T, unsettled[0], maxiter=100 + 30 * len(rays))
         if distance < 1e-6:
-            used = rays[weights > 0]
-            nearest = np.maximum(own @ np.linalg.pinv(used), 0) @ used
-            settled = np.linalg.norm(own - nearest, axis=1) < 1e-6
+            used = rays[multiples > 0]
+            nearest = np.maximum(unsettled @ np.linalg.pinv(used), 0) @ used
+            settled = np.linalg.norm(unsettled - nearest, axis=1) < 1e-6
             settled[0] = True
             inside[pending[settled]] = True
         else:
-            settled = own @ (own[0] - weights @ rays) > 2e-6 * distance
+            settled = unsettled @ (unsettled[0] - multiples @ rays) > 2e-6 * distance
             settled[0] = True
         pending = pending[~settled]
     return inside
@@ -177,22 +177,22 @@ def can_be_positive(equations: sparse.csc_array, signed: Bools) -> Bools:
     lower = np.concatenate([np.where(signed, 0, -np.inf), np.zeros(twins)])
     upper = np.concatenate([np.full(count, np.inf), np.ones(twins)])
     matrix: Any = sparse.hstack([equations, equations[:, np.flatnonzero(signed)]])
-    result = linprog(
+    programme = linprog(
         np.concatenate([np.zeros(count), -np.ones(twins)]),
         A_eq=matrix,
         b_eq=np.zeros(equations.shape[0]),
         bounds=list(zip(lower.tolist(), upper.tolist(), strict=True)),
     )
-    if result.x is None:
+    if programme.x is None:
         raise DataError(
             "The data are too near to having no finite estimate to tell whether they have one. "
             "Use a smaller model."
         )
-    return np.asarray(result.x[count:] > 0.5)
+    return np.asarray(programme.x[count:] > 0.5)
 
 
 def _separable(rows: Floats) -> Bools:
-    """A row is separated unless it takes part in a positive combination that vanishes."""
+    """Return which rows are separated: those in no positive combination that vanishes."""
     equations = sparse.csc_array(np.where(np.abs(rows) < NEGLIGIBLE, 0, rows).T)
     return ~can_be_positive(equations, np.ones(len(rows), dtype=bool))
 

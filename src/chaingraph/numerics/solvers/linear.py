@@ -1,6 +1,6 @@
 """Least squares, and binary responses that are linear in probability.
 
-Every design here is in the working coordinates of a `Basis`.
+Every model matrix here is in the working coordinates of a `Basis`.
 """
 
 from dataclasses import dataclass
@@ -20,9 +20,8 @@ def least_squares(model_matrix: Floats, response: Floats, counts: Floats) -> tup
     """The coefficients and the residuals, of one response or of a column for each."""
     weighted = model_matrix.T * (counts / counts.sum())
     values, residuals = np.zeros((model_matrix.shape[1], *response.shape[1:])), response
-    for _ in range(
-        3 if model_matrix.shape[1] else 0
-    ):  # the design is orthonormal only up to rounding
+    # The model matrix is orthonormal only up to rounding.
+    for _ in range(3 if model_matrix.shape[1] else 0):
         values = values + weighted @ residuals
         residuals = response - model_matrix @ values
     return values, residuals
@@ -42,7 +41,7 @@ def snapped(probabilities: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class LinearInProbability:
-    """P(event) = xβ, where the first `rank` columns of the design are not zero."""
+    """P(event) = xβ, where the first `rank` columns of the model matrix are not zero."""
 
     model_matrix: Floats
     events: Column
@@ -50,7 +49,7 @@ class LinearInProbability:
     rank: int
 
     def least_squares(self) -> Solution:
-        """Least squares, with the covariance (A1.1) of Cox and Wermuth (1992).
+        """Fit by least squares, with the covariance (A1.1) of Cox and Wermuth (1992).
 
         The log likelihood is NaN if some fitted value is not a probability.
         """
@@ -86,7 +85,7 @@ class LinearInProbability:
         return Solution(estimate, self._loglik(p), converged)
 
     def pseudo_estimate(self, start: Floats | None) -> Estimate:
-        """The estimate with each row's leverage added to it, as people with either outcome.
+        """Return the estimate after each row gains h events and h non-events, for h its leverage.
 
         For two groups that is the adjustment of Agresti and Caffo (2000). It is by maximum
         likelihood from `start`, or else by least squares.
@@ -106,7 +105,7 @@ class LinearInProbability:
         return with_covariance(values, covariance, self.rank)
 
     def _polished(self, values: Floats) -> Floats:
-        """Put the rows that the barrier holds near the boundary on it, and climb along it."""
+        """Put the rows that the barrier holds near the boundary on it, and maximise along it."""
         p = self.model_matrix @ values
         held = np.where(self.events, 1 - p, p) < 1e-6
         rows = self.model_matrix[held]
@@ -130,7 +129,7 @@ class LinearInProbability:
         return maximise(expand, np.zeros(along.shape[1]))
 
     def _expand(self, values: Floats, rows: Bools, barrier: Floats | float) -> Expansion | None:
-        """The barrier adds a fraction of a person with each outcome to each row."""
+        """Expand the log likelihood, with `barrier` people of each outcome added to each row."""
         model_matrix = self.model_matrix[rows]
         p = model_matrix @ values
         if (p <= 0).any() or (p >= 1).any():

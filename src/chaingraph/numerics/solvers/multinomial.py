@@ -15,7 +15,7 @@ from chaingraph.numerics.solvers.summed import Solution, Startable
 
 
 class Logits(Startable):
-    """Counts by stratum and cell, with log odds that are linear where a cell is allowed."""
+    """Counts by given cell and response cell, with log odds that are linear where allowed."""
 
     counts: Floats
     allowed: Bools
@@ -24,16 +24,16 @@ class Logits(Startable):
     def log_odds(self, values: Floats) -> Floats: ...
 
     @abstractmethod
-    def sums(self, weights: Floats) -> Floats:
-        """Of the design, under these weights."""
+    def sums(self, frequencies: Floats) -> Floats:
+        """Return the column sums of the model matrix, under these frequencies."""
 
     @abstractmethod
-    def information(self, weights: Floats) -> Floats:
-        """The scatter of the design within strata, under these weights."""
+    def information(self, frequencies: Floats) -> Floats:
+        """Return the scatter of the model matrix within given cells, under these frequencies."""
 
     @abstractmethod
     def gaps(self, given_cell: Ints, first: Ints, second: Ints) -> Floats:
-        """The design of one cell less that of another, in each of these strata."""
+        """Return the model matrix at one response cell less that at another, in each given cell."""
 
     def solve(self) -> tuple[Solution, Floats]:
         """The extended estimate, and fitted counts that are exactly 0 off the facial set."""
@@ -74,7 +74,7 @@ class Logits(Startable):
         return np.asarray(self.allowed & (self.counts == 0) & (self.fitted(values) < least))
 
     def _normalised(self, values: Floats) -> tuple[Floats, Floats, Floats]:
-        """Log odds against each stratum's likeliest cell, fitted counts, and log normalisers."""
+        """Return log odds against the likeliest response, fitted counts, and log normalisers."""
         odds = self.log_odds(values)
         if not self.allowed.all():
             odds = np.where(self.allowed, odds, -np.inf)
@@ -96,7 +96,7 @@ class Logits(Startable):
 
 @dataclass(frozen=True)
 class Multinomial(Logits):
-    """The log odds are Σ β_j strata[s, j] cells[c, j]."""
+    """The log odds are Σ β_j given_cells[s, j] cells[c, j]."""
 
     given_cells: Floats
     cells: Floats
@@ -110,42 +110,44 @@ class Multinomial(Logits):
     def log_odds(self, values: Floats) -> Floats:
         return np.asarray(((self.cells * values) @ self.given_cells.T).T)
 
-    def sums(self, weights: Floats) -> Floats:
-        return np.asarray(((weights.T @ self.given_cells) * self.cells).sum(axis=0))
+    def sums(self, frequencies: Floats) -> Floats:
+        return np.asarray(((frequencies.T @ self.given_cells) * self.cells).sum(axis=0))
 
     def gaps(self, given_cell: Ints, first: Ints, second: Ints) -> Floats:
         return np.asarray(self.given_cells[given_cell] * (self.cells[first] - self.cells[second]))
 
     def scores(self, values: Floats) -> Floats:
-        """Those of one person in each stratum, where a stratum's people share one cell."""
+        """Return the scores of one person in each given cell, whose people share one response."""
         gaps = (self.counts - self.fitted(values)) / self._totals
         return np.asarray(gaps @ self.cells * self.given_cells)
 
-    def information(self, weights: Floats) -> Floats:
+    def information(self, frequencies: Floats) -> Floats:
         total = np.zeros((self.cells.shape[1], self.cells.shape[1]))
-        few, many, by_few = self.given_cells, self.cells, weights
+        few, many, by_few = self.given_cells, self.cells, frequencies
         if len(few) > len(many):
-            few, many, by_few = many, few, weights.T
-        for row, weight in zip(few, by_few, strict=True):
+            few, many, by_few = many, few, frequencies.T
+        for row, row_frequencies in zip(few, by_few, strict=True):
             used = np.flatnonzero(row)
             if len(used) == len(row):
-                total += gram(many, weight) * np.outer(row, row)
+                total += gram(many, row_frequencies) * np.outer(row, row)
             else:
-                total[used[:, None], used] += gram(many[:, used] * row[used], weight)
-        sizes = weights.sum(axis=1)
+                total[used[:, None], used] += gram(many[:, used] * row[used], row_frequencies)
+        sizes = frequencies.sum(axis=1)
         return total - gram(
-            (self.cells.T @ weights.T).T * self.given_cells, ratio(np.ones(1), sizes)
+            (self.cells.T @ frequencies.T).T * self.given_cells, ratio(np.ones(1), sizes)
         )
 
 
 def probabilities(estimate: Estimate, given_cells: Floats, cells: Floats, allowed: Bools) -> Floats:
-    """Cell probabilities in any strata, with NaN in one for which the data leave them open."""
+    """Return the probabilities in any given cells, or NaN where the data leave them open."""
     odds = np.where(allowed, (given_cells * estimate.values) @ cells.T, -np.inf)
     if estimate.null.size:
         best = odds.argmax(axis=1)
         pending = np.arange(len(given_cells))
         for _ in cells:
-            behind = [estimate.at(given_cells[pending] * (cells[best[pending]] - c)) for c in cells]
+            behind = [
+                estimate.at(given_cells[pending] * (cells[best[pending]] - cell)) for cell in cells
+            ]
             odds[pending] = np.where(allowed[pending], -np.column_stack(behind), -np.inf)
             # The likeliest cell at the last iterate need not be so in the limit.
             overtaken = np.isposinf(odds[pending])

@@ -47,7 +47,7 @@ def maximise(
     *,
     confirm: bool = True,
 ) -> Maximum:
-    """Climb until the Newton decrement vanishes. `expand` gives None outside its domain.
+    """Maximise until the Newton decrement vanishes. `expand` gives None outside its domain.
 
     Where the supremum lies at infinity the log likelihood still converges to it, and the values
     end far out along the way there. `at` is the expansion at the start, if that is known. Unless

@@ -12,7 +12,7 @@ Regressions = Sequence[tuple[float, float]]  # people and predictors, of each re
 
 
 def gain(smaller: Sequence[Measure], larger: Sequence[Measure], n: int) -> tuple[int, float]:
-    """The degrees of freedom and the roughness of a test, from the parts that differ."""
+    """Return the degrees of freedom and Williams' term of a test, from the parts that differ."""
     df = sum(part.rank for part in larger) - sum(part.rank for part in smaller)
     williams_term = sum(part.williams_term for part in larger) - sum(
         part.williams_term for part in smaller
@@ -30,7 +30,7 @@ class Cumulants(NamedTuple):
 
     @classmethod
     def of(cls, regressions: Regressions) -> "Cumulants":
-        """The residual sum of squares of each regression is an independent chi-squared."""
+        """Return the cumulants, taking each residual sum of squares as independent chi-squared."""
         n, predictors = np.reshape(regressions, (-1, 2)).T
         half = np.maximum(n - predictors, 1e-3) / 2
         mean = float(n @ (np.log(n / 2) - digamma(half)))
@@ -38,7 +38,7 @@ class Cumulants(NamedTuple):
 
     @classmethod
     def between(cls, smaller: Regressions, larger: Regressions) -> "Cumulants":
-        """Those of a likelihood ratio, from the regressions in which two models differ."""
+        """Return the cumulants of a likelihood ratio, from the regressions that differ."""
         low, high = cls.of(smaller), cls.of(larger)
         return cls(*np.subtract(high, low).tolist())
 

@@ -62,7 +62,8 @@ class Scaling:
         self.nodes, projection = nodes, cache(Projection)
         self._cells = [node.allowed.astype(np.float64).ravel() for node in nodes]
         self.tables = [
-            own.reshape(n.observed.shape) for own, n in zip(self._cells, nodes, strict=True)
+            cells.reshape(node.observed.shape)
+            for cells, node in zip(self._cells, nodes, strict=True)
         ]
         self._margins = [[projection(n.observed.shape, axes) for axes in n.margins] for n in nodes]
         self._links = [
@@ -72,9 +73,9 @@ class Scaling:
             )
             for node in nodes
         ]
-        self._messages = [np.ones(own.size) for own, _ in self._links]
+        self._messages = [np.ones(link.size) for link, _ in self._links]
         # The factors of one sweep lie end to end, so that they are checked and logged at once.
-        self._factors = np.ones(sum(margin.size for own in self._margins for margin in own))
+        self._factors = np.ones(sum(margin.size for clique in self._margins for margin in clique))
         self._logs, end = np.zeros_like(self._factors), 0
         self._steps: list[list[tuple[Projection, Floats, Floats]]] = []
         self.log_factors: list[list[Floats]] = []
@@ -87,7 +88,7 @@ class Scaling:
             self.log_factors.append([self._logs[at] for at in places])
         self._total = float(nodes[0].observed.sum())
         self._zeros = not all(node.allowed.all() for node in nodes) or not all(
-            target.all() for own in self._steps for _, target, _ in own
+            target.all() for steps in self._steps for _, target, _ in steps
         )
         self._tour = list(self._walk())
         self._collect()
@@ -118,7 +119,7 @@ class Scaling:
             margin.scale(table, factor)
 
     def _divisor(self, margin: Floats) -> Floats:
-        """Where a margin is 0, so is what it divides."""
+        """Return the margin with 1 for 0: where a margin is 0, so is what it divides."""
         return margin + (margin == 0) if self._zeros else margin
 
     def _pass(self, index: int, downward: bool) -> None:
@@ -140,7 +141,7 @@ class Scaling:
                 self._pass(index, downward=False)
 
     def _walk(self) -> Iterator[tuple[int, bool]]:
-        """Down and back up every edge of the tree, depth first."""
+        """Yield the steps down and back up every edge of the tree, depth first."""
         children: list[list[int]] = [[] for _ in self.nodes]
         for index, node in enumerate(self.nodes):
             if node.parent is not None:
@@ -169,10 +170,12 @@ class Scaling:
             return sparse.csc_array((np.ones(size), places), (margin.size, starts[-1]))
 
         equations = []
-        for index, (node, (own, shared)) in enumerate(zip(self.nodes, self._links, strict=True)):
+        for index, (node, (in_child, in_parent)) in enumerate(
+            zip(self.nodes, self._links, strict=True)
+        ):
             equations += [summation(index, margin) for margin in self._margins[index]]
             if node.parent is not None:
-                equations.append(summation(index, own) - summation(node.parent, shared))
+                equations.append(summation(index, in_child) - summation(node.parent, in_parent))
         places = np.flatnonzero(alive)
         matrix = sparse.csc_array(sparse.vstack(equations))[:, places]
         alive[places[empty]] = can_be_positive(matrix, empty)

@@ -52,7 +52,7 @@ class Blockwise(Generic[Made]):
 
 
 class Likelihood(ABC):
-    """That of some rows. An outcome is *suspect* if its fitted count is below `least`."""
+    """The likelihood of some rows. An outcome is *suspect* if its fitted count is below `least`."""
 
     @abstractmethod
     def expand(self, values: Floats) -> Expansion | None: ...
@@ -64,15 +64,15 @@ class Likelihood(ABC):
 
     @abstractmethod
     def certain(self, values: Floats, least: float) -> tuple[Floats, float]:
-        """The scatter of the design over the outcomes that are not suspect, and their number."""
+        """Return the scatter of the model matrix over outcomes not suspect, and their number."""
 
     @abstractmethod
     def suspects(self, values: Floats, least: float) -> Floats:
-        """For each suspect outcome, the gradient of the log odds against it."""
+        """Return, for each suspect outcome, the gradient of the log odds against it."""
 
 
 class Startable(Likelihood):
-    """One that can be maximised as it stands."""
+    """A likelihood that has its own starting values, and so can be maximised as it stands."""
 
     @property
     @abstractmethod
@@ -95,14 +95,14 @@ class Summed:
         return self.parts.fold(lambda part: part.expand(values))
 
     def maximum(self, most_steps: int = 300) -> Maximum:
-        """Many rows are slow to pass over, so the climb starts where a sample of them ends."""
+        """Maximise, starting from the maximum of a sample if the rows are many."""
         near = Summed(self.parts.thinned, self.start).maximum(20) if self.parts.thinned else None
         if near and np.abs(values := near.values).max(initial=0) < _FAR_OUT:
             slope = self.parts.fold(lambda part: part.slope(values))
             if slope:
                 first = Expansion(*slope, near.at.information)
-                found = maximise(self.expand, values, most_steps, first, confirm=False)
-                return found if found.at is not first else maximise(self.expand, found.values)
+                maximum = maximise(self.expand, values, most_steps, first, confirm=False)
+                return maximum if maximum.at is not first else maximise(self.expand, maximum.values)
         return maximise(self.expand, self.start, most_steps, confirm=False)
 
     def solve(self, maximum: Maximum | None = None, information: Floats | None = None) -> Solution:
@@ -114,13 +114,13 @@ class Summed:
         return Solution(estimate, maximum.at.loglik, maximum.converged)
 
     def separation(self, maximum: Maximum) -> tuple[Floats, Floats, Bools | None]:
-        """See `separate`."""
+        """Find which rows are separated at the maximum. The result is that of `separate`."""
         values, least = maximum.values, vanishing(maximum)
 
         def null(parts: Blockwise[Likelihood], least: float) -> Floats:
             # What a sample identifies, all the rows do.
-            if parts.thinned and not (found := null(parts.thinned, least * 1e3)).shape[1]:
-                return found
+            if parts.thinned and not (in_sample := null(parts.thinned, least * 1e3)).shape[1]:
+                return in_sample
             return null_space(*parts.fold(lambda part: part.certain(values, least)))
 
         return separate(

@@ -1,4 +1,4 @@
-"""A log-linear model on a full table, without its design matrix.
+"""A log-linear model on a full table, without its model matrix.
 
 A parameter belongs to a cell, and multiplies the indicator that a person has those levels of the
 cell that are not the reference. Summing along each axis in turn gives the mean of every such
@@ -19,7 +19,7 @@ _WIDEST_STEP = 16  # cells of the axes that one matrix product sums along
 
 @dataclass(frozen=True)
 class FullTable(Logits):
-    """One stratum of counts, with the last axis changing fastest."""
+    """The counts of a joint table, with the last axis changing fastest."""
 
     shape: tuple[int, ...]
     levels: Ints  # by parameter and axis
@@ -35,11 +35,11 @@ class FullTable(Logits):
         table[self._places] = values
         return _along_axes(table, [step.T for step in _steps(self.shape)])[None]
 
-    def sums(self, weights: Floats) -> Floats:
-        return _along_axes(weights, _steps(self.shape))[self._places]
+    def sums(self, frequencies: Floats) -> Floats:
+        return _along_axes(frequencies, _steps(self.shape))[self._places]
 
-    def information(self, weights: Floats) -> Floats:
-        moments, (places, possible) = _along_axes(weights, _steps(self.shape)), self._products
+    def information(self, frequencies: Floats) -> Floats:
+        moments, (places, possible) = _along_axes(frequencies, _steps(self.shape)), self._products
         first = moments[self._places]
         return np.asarray(moments[places] * possible - np.outer(first, first / moments[0]))
 
@@ -73,7 +73,7 @@ def _steps(shape: tuple[int, ...]) -> list[Floats]:
     """Matrices that put the total of an axis in place of its reference level."""
     groups: list[list[Floats]] = [[]]
     for size in shape:
-        if np.prod([len(own) for own in groups[-1]]) * size > _WIDEST_STEP:
+        if np.prod([len(matrix) for matrix in groups[-1]]) * size > _WIDEST_STEP:
             groups.append([])
         groups[-1].append(np.vstack([np.ones(size), np.eye(size)[1:]]))
     return [

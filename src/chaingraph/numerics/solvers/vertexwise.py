@@ -30,32 +30,32 @@ def selected_covariance(sample: Floats, neighbours: Mapping[int, Sequence[int]])
         real = np.arange(max(1, degrees.max())) < degrees[:, None]
         near: Ints = np.zeros(real.shape, dtype=np.intp)
         near[real] = place[[u for v in group for u in neighbours[v]]]
-        own = slice(start, start := start + len(group))
-        targets = np.take_along_axis(fitted[own], near, axis=1) * real
+        members = slice(start, start := start + len(group))
+        targets = np.take_along_axis(fitted[members], near, axis=1) * real
         rows = np.arange(len(group) + 1) * near.shape[1]
         slopes = sparse.csr_array(
             (np.zeros(near.size), near.ravel(), rows), (len(group), len(order))
         )
-        steps.append((own, near, real[:, :, None] & real[:, None], targets[:, :, None], slopes))
+        steps.append((members, near, real[:, :, None] & real[:, None], targets[:, :, None], slopes))
     for _ in range(_MOST_SWEEPS):
         change = 0.0
-        for own, near, real, targets, slopes in steps:
+        for members, near, real, targets, slopes in steps:
             among = np.where(real, fitted[near[:, :, None], near[:, None]], np.eye(near.shape[1]))
             new = np.linalg.solve(among, targets).ravel()
             change, slopes.data = max(change, np.abs(new - slopes.data).max()), new
             across = slopes @ fitted
             down = np.ascontiguousarray(across.T)
-            among_own = slopes @ down
-            np.fill_diagonal(among_own, 1)
-            fitted[own], fitted[:, own] = across, down
-            fitted[own, own] = among_own
+            among_members = slopes @ down
+            np.fill_diagonal(among_members, 1)
+            fitted[members], fitted[:, members] = across, down
+            fitted[members, members] = among_members
         if change < 1e-10:
             return fitted[place][:, place]
     return None
 
 
 def _independent_sets(neighbours: Mapping[int, Sequence[int]]) -> list[list[int]]:
-    """Each has members of about one degree, so that their regressions stack with little waste."""
+    """Return sets of unjoined vertices of about one degree, whose regressions stack tightly."""
     colours: dict[int, int] = {}
     groups = defaultdict(list)
     for vertex, near in neighbours.items():

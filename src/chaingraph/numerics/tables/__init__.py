@@ -1,1 +1,1 @@
-"""Weighted rows and their margins, in memory or in an engine."""
+"""Rows with frequencies, and their margins, in memory or in an engine."""

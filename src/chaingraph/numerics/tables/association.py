@@ -12,7 +12,7 @@ _NUMBERS_AT_ONCE = 4_000_000
 
 
 def pair_statistics(table: Table, names: Sequence[str], sizes: Mapping[str, int]) -> Floats:
-    """Likelihood ratios, off the diagonal. A variable with no size is normal, of one variance."""
+    """Return the likelihood ratio of each pair. A name with no size is normal, of one variance."""
     widths = np.array([sizes.get(name, 1) for name in names])
     starts, n = np.cumsum(widths) - widths, table.total
     discrete = np.array([name in sizes for name in names])
@@ -65,8 +65,8 @@ def pair_products(table: Table, names: Sequence[str], sizes: Mapping[str, int]) 
     def with_first_levels(matrix: Floats) -> Floats:
         rows: list[Floats] = []
         for name, start, span in zip(names, ends, spans, strict=False):
-            own = matrix[start : start + span]
-            rows += [own] if name in means else [matrix[:1] - own.sum(axis=0), own]
+            block = matrix[start : start + span]
+            rows += [block] if name in means else [matrix[:1] - block.sum(axis=0), block]
         return np.vstack(rows)
 
     reduced = table.select(names).fold(products)

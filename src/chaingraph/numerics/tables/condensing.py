@@ -1,4 +1,4 @@
-"""A few weighted rows that stand in for many, wherever only means and covariances matter."""
+"""Moment-matched points: a few rows that replace many where only means and covariances matter."""
 
 from collections.abc import Iterable
 from math import prod
@@ -22,7 +22,7 @@ def moment_points(table: Table) -> Table:
 
 
 def most_moment_points(table: Table) -> float:
-    """How many there could be, or infinity if finding them would be slow."""
+    """Return the most moment-matched points there can be, or infinity if they are slow to find."""
     numeric = table.continuous
     cells = prod(len(table.profile(name).counts) for name in table.columns.keys() - numeric)
     quick = cells <= _MOST_CELLS and len(numeric) <= _MOST_CONTINUOUS
@@ -30,9 +30,9 @@ def most_moment_points(table: Table) -> float:
 
 
 def keep_digits(table: Table, names: Iterable[str]) -> bool:
-    """Whether these variables are near enough to 0 for rounding not to disturb stand-ins."""
+    """Say whether these variables are near enough to 0 for moment-matched points to be accurate."""
     profiles = map(table.profile, table.continuous.intersection(names))
-    return all(abs(own.low) <= 1e4 * (own.high - own.low) for own in profiles)
+    return all(abs(profile.low) <= 1e4 * (profile.high - profile.low) for profile in profiles)
 
 
 def _moment_points(table: Table) -> Table:
@@ -45,7 +45,11 @@ def _moment_points(table: Table) -> Table:
             mean += shares @ (values - mean)  # removes the rounding of a large mean
             spokes = np.sqrt(len(names)) * triangular(values - mean, shares)
             points = dict(zip(names, (mean + np.vstack([spokes, -spokes])).T, strict=True))
-            weights = np.full(2 * len(names), part.total / (2 * len(names)))
-            part = part.take(np.arange(len(weights))).with_columns(points).with_frequencies(weights)
+            frequencies = np.full(2 * len(names), part.total / (2 * len(names)))
+            part = (
+                part.take(np.arange(len(frequencies)))
+                .with_columns(points)
+                .with_frequencies(frequencies)
+            )
         parts.append(part)
     return stacked(parts)

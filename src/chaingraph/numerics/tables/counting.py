@@ -27,7 +27,7 @@ def positions(columns: Sequence[Column], sizes: Sequence[int], rows: int) -> Col
 
 
 def bitsets(column: Column, size: int) -> Column:
-    """For each level, a bit for each person."""
+    """Return a set of bits for each level, with one bit for each person."""
     bits = np.zeros((size, -(-len(column) // 64) * 8), np.uint8)
     for code in range(size):
         packed = np.packbits(column == code)
@@ -51,8 +51,8 @@ def _ones(bits: Column) -> Column:
 def count_pairs(bits: Column) -> Floats:
     """The people that each two bitsets share."""
     shared = np.zeros((len(bits), len(bits)))
-    for index, own in enumerate(bits):
-        shared[index, index:] = _ones(own & bits[index:])
+    for index, bitset in enumerate(bits):
+        shared[index, index:] = _ones(bitset & bits[index:])
     return np.maximum(shared, shared.T)
 
 

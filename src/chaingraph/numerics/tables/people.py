@@ -81,7 +81,8 @@ class People(Table):
         if self.memory is None:
             return blocks
         return [
-            People(b.columns, b.frequencies, {}, self.memory.of(i)) for i, b in enumerate(blocks)
+            People(block.columns, block.frequencies, {}, self.memory.of(i))
+            for i, block in enumerate(blocks)
         ]
 
     def thinned(self) -> Table | None:
@@ -91,9 +92,9 @@ class People(Table):
             name: self._once(("thinned", name), self.columns[name][::_THINNING].copy)
             for name in self.columns
         }
-        weights = self._once("thinned", lambda: self.frequencies[::_THINNING] * _THINNING)
+        frequencies = self._once("thinned", lambda: self.frequencies[::_THINNING] * _THINNING)
         memory = self.memory.of("thinned") if self.memory else None
-        return People(columns, weights, self._once("of the thinned", dict), memory)
+        return People(columns, frequencies, self._once("of the thinned", dict), memory)
 
     def condensed(self, names: Collection[str]) -> Table:
         def points() -> list[Table]:
@@ -159,7 +160,7 @@ class People(Table):
         return self._once("single", lambda: bool((self.frequencies == 1).all()))
 
     def _once(self, key: Hashable, work: Callable[[], Known]) -> Known:
-        found: Known | None = self.known.get(key)
-        if found is None:
-            found = self.known[key] = work()
-        return found
+        value: Known | None = self.known.get(key)
+        if value is None:
+            value = self.known[key] = work()
+        return value

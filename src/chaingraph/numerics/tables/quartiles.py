@@ -10,7 +10,7 @@ _SIGN, _DIGITS = np.uint64(1 << 63), 1 << 16
 
 
 def locations_by_passes(table: Table) -> dict[str, Location]:
-    """Each of four passes settles 16 more bits of every quartile."""
+    """Return each column's location. Each of four passes settles 16 more bits of every quartile."""
     names = list(table.columns)
     prefixes, below = np.zeros((len(names), 3), np.uint64), np.zeros((len(names), 3))
     means = np.zeros(len(names))
@@ -20,8 +20,8 @@ def locations_by_passes(table: Table) -> dict[str, Location]:
             rows: Table, shift: int = shift, prefixes: Column = prefixes, means: Floats = means
         ) -> list[tuple[Floats, Floats]]:
             return [
-                _tally(rows.columns[name], rows.frequencies, shift, own, mean)
-                for name, own, mean in zip(names, prefixes, means, strict=True)
+                _tally(rows.columns[name], rows.frequencies, shift, prefix, mean)
+                for name, prefix, mean in zip(names, prefixes, means, strict=True)
             ]
 
         moments, counts = (np.array(part) for part in zip(*table.fold(tally), strict=True))
@@ -34,30 +34,30 @@ def locations_by_passes(table: Table) -> dict[str, Location]:
         prefixes = prefixes * np.uint64(_DIGITS) + digits.astype(np.uint64)
     quartiles = np.where(prefixes & _SIGN, prefixes ^ _SIGN, ~prefixes).view(np.float64) + 0.0
     return {
-        name: Location(float(mean), float(spread), tuple(dict.fromkeys(own.tolist())))
-        for name, mean, spread, own in zip(names, means, spreads, quartiles, strict=True)
+        name: Location(float(mean), float(spread), tuple(dict.fromkeys(cuts.tolist())))
+        for name, mean, spread, cuts in zip(names, means, spreads, quartiles, strict=True)
     }
 
 
 def _tally(
-    values: Floats, weights: Floats, shift: int, prefixes: Column, centre: float
+    values: Floats, frequencies: Floats, shift: int, prefixes: Column, centre: float
 ) -> tuple[Floats, Floats]:
     """Moments about the centre, and counts of the next digit of the values with each prefix."""
     if (missing := np.isnan(values)).any():
-        values, weights = values[~missing], weights[~missing]
+        values, frequencies = values[~missing], frequencies[~missing]
     gaps, bits = values - centre, np.ascontiguousarray(values).view(np.int64)
     # Flipped so, the bits of floats sort as the floats do.
     leading = (
         (bits ^ (bits >> 63)).view(np.uint64) ^ (~bits.view(np.uint64) & _SIGN)
     ) >> np.uint64(shift)
     if shift == 48:
-        counts = np.tile(sums(leading.astype(np.intp), weights, _DIGITS), (3, 1))
+        counts = np.tile(sums(leading.astype(np.intp), frequencies, _DIGITS), (3, 1))
     else:
         chosen = (np.flatnonzero(leading >> np.uint64(16) == prefix) for prefix in prefixes)
         counts = np.array(
             [
-                sums((leading[own] % _DIGITS).astype(np.intp), weights[own], _DIGITS)
-                for own in chosen
+                sums((leading[matching] % _DIGITS).astype(np.intp), frequencies[matching], _DIGITS)
+                for matching in chosen
             ]
         )
-    return np.array([weights.sum(), weights @ gaps, weights @ gaps**2]), counts
+    return np.array([frequencies.sum(), frequencies @ gaps, frequencies @ gaps**2]), counts

@@ -37,10 +37,10 @@ class Engine(Protocol):
         kernel: Callable[[Table], Part | None],
         combine: Callable[[Part, Part], Part],
     ) -> Part | None:
-        """One pass over these columns. A result of None stands for no rows."""
+        """Make one pass over these columns. A result of None stands for no rows."""
 
     def thinned(self, rows: int) -> "Engine | None":
-        """A sample of about so many rows with the same total weight, if that is far fewer."""
+        """A sample of about so many rows with the same total frequency, if that is far fewer."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class _Names(Mapping[str, Column]):
 
 
 class Streamed(Table):
-    """Whatever asks for the rows themselves gets an error."""
+    """A table whose rows stay in an engine. Whatever asks for the rows themselves gets an error."""
 
     in_memory = False
 
@@ -89,7 +89,7 @@ class Streamed(Table):
         self._source, self._known = source, source.known
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A kernel may hold the table by chance, but its engine must not travel with it."""
+        """Pickle as an empty table: a kernel may hold this one, but its engine must not travel."""
         return Table, ({}, np.empty(0))
 
     def __repr__(self) -> str:
@@ -119,10 +119,10 @@ class Streamed(Table):
     def fold(
         self, kernel: Callable[[Table], Part], combine: Callable[[Part, Part], Part] = added
     ) -> Part:
-        found = self._fold(kernel, combine)
-        if found is None:
+        folded = self._fold(kernel, combine)
+        if folded is None:
             raise DataError(f"No row is complete in {listing(self.columns)}. Use fewer variables.")
-        return found[0]
+        return folded[0]
 
     def _fold(
         self, kernel: Callable[[Table], Part], combine: Callable[[Part, Part], Part]
@@ -164,47 +164,53 @@ class Streamed(Table):
             if min(cells * len(names), len(self)) * len(names) > MOST_CELLS // 10:
                 return table
             self._known[key] = moment_points(table)
-        found: Table = self._known[key]
-        return found.select(names)
+        points: Table = self._known[key]
+        return points.select(names)
 
     def profile(self, name: str) -> Profile:
         if ("profile", name) not in self._known:
-            names = [own for own in self.columns if ("profile", own) not in self._known]
+            names = [other for other in self.columns if ("profile", other) not in self._known]
             profiles = self.fold(
                 lambda rows: list(map(rows.profile, names)),
                 lambda first, second: list(map(Profile.joined, first, second)),
             )
-            self._known |= {("profile", n): own for n, own in zip(names, profiles, strict=True)}
-        found: Profile = self._known["profile", name]
-        return found
+            self._known |= {
+                ("profile", other): profile for other, profile in zip(names, profiles, strict=True)
+            }
+        remembered: Profile = self._known["profile", name]
+        return remembered
 
     def location(self, name: str) -> Location:
         if ("location", name) not in self._known:
-            names = [own for own in self.continuous if ("location", own) not in self._known]
-            for own, place in locations_by_passes(self.select(names)).items():
-                self._known["location", own] = place
-        found: Location = self._known["location", name]
-        return found
+            names = [other for other in self.continuous if ("location", other) not in self._known]
+            for other, place in locations_by_passes(self.select(names)).items():
+                self._known["location", other] = place
+        remembered: Location = self._known["location", name]
+        return remembered
 
     def prepare(self, margins: Iterable[Collection[str]]) -> None:
         pending = list(
-            {self._superset(own): None for own in margins if own and self._counted(own) is None}
+            {
+                self._superset(margin): None
+                for margin in margins
+                if margin and self._counted(margin) is None
+            }
         )
-        pending = [own for own in pending if self._cells(own) <= _CELLS_IN_A_PASS]
+        pending = [margin for margin in pending if self._cells(margin) <= _CELLS_IN_A_PASS]
         while pending:
             count = max(
                 1, int((np.cumsum(list(map(self._cells, pending))) <= MOST_CELLS / 10).sum())
             )
             batch, pending = list(map(sorted, pending[:count])), pending[count:]
             kernel = partial(_dense_margins, batch, self._source.sizes)
-            found = self.select(set().union(*batch)).fold(kernel)
-            for names, counts in zip(batch, found, strict=True):
+            counted = self.select(set().union(*batch)).fold(kernel)
+            for names, counts in zip(batch, counted, strict=True):
                 table = Table.of_counts(names, counts)
                 for name in names:
                     self._known.setdefault(("margins with", name), []).append(table)
 
     def margin(self, names: Collection[str]) -> Table:
-        """With a continuous variable, rows that are alike stay apart."""
+        """Return the margin. With a continuous variable, rows that are alike stay apart."""
         if not self.continuous.isdisjoint(names):
             return self.select(names)
         if not names:
@@ -214,8 +220,8 @@ class Streamed(Table):
         if (counted := self._counted(names)) is None:
             listed = list(names)
             return self.select(names).fold(lambda rows: rows.margin(listed), _merged)
-        found: Table = counted.margin(names)
-        return found
+        table: Table = counted.margin(names)
+        return table
 
     def merged(self) -> Table:
         return self.fold(Table.merged, lambda *both: stacked(both).merged())
@@ -230,7 +236,7 @@ class Streamed(Table):
     def _counted(self, names: Collection[str]) -> Table | None:
         """A margin that holds these variables, if one is known."""
         holders: list[Table] = self._known.setdefault(("margins with", min(names)), [])
-        return next((own for own in holders if own.columns.keys() >= set(names)), None)
+        return next((margin for margin in holders if margin.columns.keys() >= set(names)), None)
 
     def _superset(self, names: Collection[str]) -> frozenset[str]:
         """The margin to count: if it is small, that of all the discrete columns serves for any."""
@@ -244,8 +250,8 @@ class Streamed(Table):
     @property
     def _extent(self) -> tuple[float, float]:
         if "extent" not in self._known:
-            found = self.select(())._fold(lambda rows: (len(rows), rows.total), added)
-            self._known["extent"] = (0, 0.0) if found is None else found[0]
+            folded = self.select(())._fold(lambda rows: (len(rows), rows.total), added)
+            self._known["extent"] = (0, 0.0) if folded is None else folded[0]
         extent: tuple[float, float] = self._known["extent"]
         return extent
 

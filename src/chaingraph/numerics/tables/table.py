@@ -28,7 +28,9 @@ class Profile(NamedTuple):
 
     def joined(self, other: "Profile") -> "Profile":
         size = max(len(self.counts), len(other.counts))
-        first, second = (np.pad(own.counts, (0, size - len(own.counts))) for own in (self, other))
+        first, second = (
+            np.pad(profile.counts, (0, size - len(profile.counts))) for profile in (self, other)
+        )
         low, high = min(self.low, other.low), max(self.high, other.high)
         return Profile(self.missing + other.missing, first + second, low, high)
 
@@ -63,7 +65,7 @@ def added(first: Any, second: Any) -> Any:
 
 @dataclass(frozen=True)
 class Table:
-    """Weighted rows. A row may be a person, a cell with its count, or one with its probability.
+    """Rows with frequencies. A row is a person, or a cell with its count or its probability.
 
     Code that reaches the rows only through margins, profiles, `condensed`, `mapped` and `fold`
     also works where they are not in memory.
@@ -94,7 +96,7 @@ class Table:
         return change(self)
 
     def thinned(self) -> "Table | None":
-        """If the rows are very many, a sample of them with about the same total weight."""
+        """Return a sample with about the same total frequency, or None unless the rows are many."""
         return None
 
     def condensed(self, names: Collection[str]) -> "Table":
@@ -102,7 +104,7 @@ class Table:
         return self.select(names)
 
     def prepare(self, margins: Iterable[Collection[str]]) -> None:
-        """Hear which discrete margins will be asked for, in case it pays to count them together."""
+        """Take notice of the discrete margins to come, in case it pays to count them together."""
 
     def remembering(self) -> "Table":
         """Return the same rows with a memory for `derived` columns, if they can have one."""
@@ -118,14 +120,14 @@ class Table:
 
     def profile(self, name: str) -> Profile:
         column, missing = self.columns[name], is_missing(self.columns[name])
-        values, weights = (
+        values, frequencies = (
             (column[~missing], self.frequencies[~missing])
             if missing.any()
             else (column, self.frequencies)
         )
         people_missing = float(self.frequencies[missing].sum())
         if column.dtype.kind != "f":
-            return Profile(people_missing, sums(values, weights, 0))
+            return Profile(people_missing, sums(values, frequencies, 0))
         return Profile(
             people_missing, np.empty(0), values.min(initial=np.inf), values.max(initial=-np.inf)
         )
@@ -146,12 +148,12 @@ class Table:
         cells = np.flatnonzero(counts)
         if counts.size <= _MOST_REMEMBERED and len(cells) == counts.size:
             return Table(dict(zip(names, _codes(counts.shape), strict=True)), counts.ravel())
-        codes = (own[cells] for own in _codes.__wrapped__(counts.shape))
+        codes = (axis[cells] for axis in _codes.__wrapped__(counts.shape))
         return Table(dict(zip(names, codes, strict=True)), counts.ravel()[cells])
 
     @property
     def continuous(self) -> frozenset[str]:
-        return frozenset(name for name, own in self.columns.items() if own.dtype.kind == "f")
+        return frozenset(name for name, column in self.columns.items() if column.dtype.kind == "f")
 
     def __len__(self) -> int:
         return len(self.frequencies)
@@ -166,7 +168,7 @@ class Table:
         )
 
     def person_rows(self) -> Ints:
-        """The row of each person, where the weights are counts."""
+        """The row of each person, where the frequencies are counts."""
         return np.arange(len(self)).repeat(self.frequencies.astype(np.intp))
 
     def one_by_one(self) -> "Table":
@@ -186,8 +188,8 @@ class Table:
     def with_columns(self, columns: Mapping[str, Column]) -> "Table":
         return Table({**self.columns, **columns}, self.frequencies)
 
-    def with_frequencies(self, weights: Floats) -> "Table":
-        return Table(self.columns, weights)
+    def with_frequencies(self, frequencies: Floats) -> "Table":
+        return Table(self.columns, frequencies)
 
     def crossed(self, other: "Table") -> "Table":
         """Every row of this table with every row of the other, which changes fastest."""
@@ -224,7 +226,7 @@ class Table:
         return row[place[len(self) :]]
 
     def frequencies_at(self, wanted: "Table") -> Floats:
-        """The weight of each wanted cell, which is 0 if it is not here."""
+        """The frequency of each wanted cell, which is 0 if it is not here."""
         return np.append(self.frequencies, 0.0)[self.find(wanted)]
 
     def position(self, names: Sequence[str], sizes: Mapping[str, int]) -> Ints:
@@ -239,7 +241,7 @@ class Table:
         return sums(self.position(names, sizes), self.frequencies, prod(shape)).reshape(shape)
 
     def counts(self, names: Collection[str]) -> Floats:
-        """The weights of a margin's cells, in no order and with any number of zeros."""
+        """The frequencies of a margin's cells, in no order and with any number of zeros."""
         key, bound = _keys((self.columns[name] for name in sorted(names)), len(self))
         return sums(key, self.frequencies, bound)
 
@@ -298,11 +300,13 @@ def _keys(columns: Iterable[Column], rows: int) -> tuple[Ints, int]:
     codes: list[Column] = []
     sizes: list[int] = []
     for column in columns:
-        own = np.unique(column, return_inverse=True)[1] if column.dtype.kind == "f" else column
-        if prod(sizes) * (size := int(own.max(initial=0)) + 1) >= 2**62:
+        column_codes = (
+            np.unique(column, return_inverse=True)[1] if column.dtype.kind == "f" else column
+        )
+        if prod(sizes) * (size := int(column_codes.max(initial=0)) + 1) >= 2**62:
             codes = [np.unique(positions(codes, sizes, rows), return_inverse=True)[1]]
             sizes = [rows]
-        codes.append(own)
+        codes.append(column_codes)
         sizes.append(size)
     key, bound = positions(codes, sizes, rows).astype(np.intp, copy=False), prod(sizes)
     if bound > 4 * rows + 1024:

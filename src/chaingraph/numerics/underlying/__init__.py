@@ -1,1 +1,1 @@
-"""Normal integrals, and the correlations of variables that are seen only in classes."""
+"""Normal integrals, and the correlations of variables that are observed only in classes."""

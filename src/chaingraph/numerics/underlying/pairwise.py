@@ -93,9 +93,9 @@ class Pair:
 
 def correlations(pairs: Sequence[Pair]) -> Floats:
     """The maximum of each pair's likelihood, found for all at once. They are of one kind."""
-    bounds = np.concatenate([p.bounds for p in pairs])
-    counts = np.concatenate([p.counts for p in pairs])
-    owner, size = np.arange(len(pairs)).repeat([len(p.counts) for p in pairs]), len(pairs)
+    bounds = np.concatenate([pair.bounds for pair in pairs])
+    counts = np.concatenate([pair.counts for pair in pairs])
+    owner, size = np.arange(len(pairs)).repeat([len(pair.counts) for pair in pairs]), len(pairs)
     rho, lowest, highest = np.zeros(size), np.full(size, -1 + 1e-9), np.full(size, 1 - 1e-9)
     before, score_before, loglik = np.full((3, size), np.nan)
     active = np.ones(size, dtype=bool)

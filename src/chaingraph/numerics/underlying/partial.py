@@ -18,6 +18,6 @@ def partial_gradients(correlation: Floats, rows: Ints, columns: Ints) -> Floats:
     a, b = np.triu_indices(len(precision), 1)
     first = unit[rows]
     second = unit[columns]
-    own = partial_correlations(correlation)[rows, columns, None]
+    partials = partial_correlations(correlation)[rows, columns, None]
     cross = first[:, a] * second[:, b] + first[:, b] * second[:, a]
-    return np.asarray(cross + own * (first[:, a] * first[:, b] + second[:, a] * second[:, b]))
+    return np.asarray(cross + partials * (first[:, a] * first[:, b] + second[:, a] * second[:, b]))

@@ -13,28 +13,28 @@ _CORNERS_AT_ONCE = 16_000
 
 
 def polychorics(tables: Floats) -> Floats:
-    """For tables of one shape with no empty margin, by Newton's method.
+    """Return the correlations of tables of one shape with no empty margin, by Newton's method.
 
     A pair is NaN if its correlation is near ±1 or a cell is very unlikely, which takes more care.
     """
     step = max(1, _CORNERS_AT_ONCE // tables[0].size)
     batches = (tables[start : start + step] for start in range(0, len(tables), step))
     return np.concatenate(
-        [_solved(np.ascontiguousarray(np.moveaxis(own, 0, -1))) for own in batches]
+        [_solved(np.ascontiguousarray(np.moveaxis(batch, 0, -1))) for batch in batches]
     )
 
 
 def _solved(counts: Floats) -> Floats:
-    """The last axis is the pair."""
+    """Return the correlation of each table of counts, whose last axis is the pair."""
     shares = counts / counts.sum(axis=(0, 1))
     margins = shares.sum(axis=1), shares.sum(axis=0)
-    h, k = (ndtri(own.cumsum(axis=0)[:-1]) for own in margins)
+    h, k = (ndtri(margin.cumsum(axis=0)[:-1]) for margin in margins)
     # The first step, from 0, is the correlation of normal scores corrected for grouping.
     rises = [np.diff(density(cuts), axis=0, prepend=0, append=0) for cuts in (h, k)]
-    x, y = (rise / own for rise, own in zip(rises, margins, strict=True))
+    x, y = (rise / margin for rise, margin in zip(rises, margins, strict=True))
     reliability = (x * rises[0]).sum(axis=0) * (y * rises[1]).sum(axis=0)
     rho = np.clip((shares * x[:, None] * y).sum(axis=(0, 1)) / reliability, -0.9, 0.9)
-    independent, found = margins[0][:, None] * margins[1], np.full(len(rho), np.nan)
+    independent, estimates = margins[0][:, None] * margins[1], np.full(len(rho), np.nan)
     squares, products = (h[:, None] ** 2 + k**2) / 2, h[:, None] * k
     live, excess = np.arange(len(rho)), _excess(squares, products, rho)
     for _ in range(_MOST_STEPS):
@@ -50,30 +50,30 @@ def _solved(counts: Floats) -> Floats:
         step = (counts * scores).sum(axis=(0, 1)) / np.maximum(curvature, 1e-300)
         sound &= (curvature > 1e-3) & (np.abs(rho + step) < max(_NODES))
         done = np.abs(step) < 1e-6  # and the error after it is about its square
-        found[live[sound & done]] = (rho + step)[sound & done]
+        estimates[live[sound & done]] = (rho + step)[sound & done]
         if not (on := sound & ~done).any():
             break
         live, rho = live[on], (rho + step)[on]
         counts, independent, squares, products = (
-            own[..., on] for own in (counts, independent, squares, products)
+            array[..., on] for array in (counts, independent, squares, products)
         )
         excess = _excess(squares, products, rho)
-    return found
+    return estimates
 
 
 def _excess(squares: Floats, products: Floats, rho: Floats) -> Floats:
     """The probability of each quadrant, less what it is under independence."""
     total, rule = np.zeros_like(squares), np.searchsorted(list(_NODES), np.abs(rho))
     for index, count in enumerate(_NODES.values()):
-        if (own := rule == index).any():
-            a, b, angle = squares[..., own], products[..., own], np.arcsin(rho[own])
-            nodes, weights = legendre(count)
+        if (chosen := rule == index).any():
+            a, b, angle = squares[..., chosen], products[..., chosen], np.arcsin(rho[chosen])
+            nodes, node_weights = legendre(count)
             sines = np.sin(nodes[:, None] * angle)[:, None, None]
             heights = sines * b
             heights -= a
             heights /= 1 - sines**2
-            total[..., own] = (
-                np.tensordot(weights, np.exp(heights, out=heights), 1) * angle / (2 * np.pi)
+            total[..., chosen] = (
+                np.tensordot(node_weights, np.exp(heights, out=heights), 1) * angle / (2 * np.pi)
             )
     return total
 

@@ -34,15 +34,17 @@ class JointProbits:
         return list(accumulate((len(margin.rows[0].T) for margin in self.margins), initial=0))
 
     def maximum(self, start: Floats) -> Maximum:
-        """The observed information is dear, so the scores' scatter leads the way while it can."""
+        """Maximise, first by the scatter of the scores, since the observed information is dear."""
         near = maximise(partial(self.expand, observed=False), start, most_steps=_CHEAP_STEPS)
         return maximise(self.expand, near.values, most_steps=100, confirm=False)
 
     def expand(self, values: Floats, observed: bool = True) -> Expansion | None:
-        """With the observed information or, if that is not positive, the scores' scatter."""
-        *own, entries = np.split(values, self.starts[1:])
-        size, counts = len(own), self.margins[0].counts
-        bounds = np.array([margin.bounds(v) for margin, v in zip(self.margins, own, strict=True)])
+        """Expand with the observed information or, if that is not positive, the scores' scatter."""
+        *by_margin, entries = np.split(values, self.starts[1:])
+        size, counts = len(by_margin), self.margins[0].counts
+        bounds = np.array(
+            [margin.bounds(v) for margin, v in zip(self.margins, by_margin, strict=True)]
+        )
         low, high = bounds.transpose(1, 2, 0)
         matrix = correlation_matrix(entries, size)
         if (high <= low).any() or np.linalg.eigvalsh(matrix)[0] < 10 * _STEP:
@@ -82,13 +84,13 @@ class JointProbits:
         return self._spread(_log_slopes(boxes, boxes.probabilities()))
 
     def _spread(self, slopes: Floats) -> Floats:
-        """Derivatives in each row's bounds and correlations, as those in the parameters."""
+        """Turn derivatives in each row's bounds and correlations into those in the parameters."""
         size = len(self.margins)
-        own = [
+        by_margin = [
             margin.rows[1] * slopes[:, [index]] + margin.rows[0] * slopes[:, [size + index]]
             for index, margin in enumerate(self.margins)
         ]
-        return np.hstack([*own, slopes[:, 2 * size :]])
+        return np.hstack([*by_margin, slopes[:, 2 * size :]])
 
 
 def _log_slopes(boxes: Rectangles, probabilities: Floats) -> Floats:

@@ -17,8 +17,8 @@ _ROWS_AT_ONCE = 2000
 
 @cache
 def legendre(count: int) -> tuple[Floats, Floats]:
-    nodes, weights = np.polynomial.legendre.leggauss(count)
-    return (nodes + 1) / 2, weights / 2
+    nodes, node_weights = np.polynomial.legendre.leggauss(count)
+    return (nodes + 1) / 2, node_weights / 2
 
 
 _PATH, _TAIL = legendre(24), legendre(40)
@@ -57,11 +57,11 @@ class Rectangles:
         return Rectangles(self.low[rows], self.high[rows], self.correlation[rows])
 
     def probabilities(self) -> Floats:
-        """Accurate however small they are."""
-        found = quick(self)
-        if (tiny := found < TINY).any():
-            found[tiny] = careful(self.take(tiny))
-        return found
+        """Return the probability of each rectangle, accurately however small it is."""
+        probabilities = quick(self)
+        if (tiny := probabilities < TINY).any():
+            probabilities[tiny] = careful(self.take(tiny))
+        return probabilities
 
     def gradient(self, rule: "Rule") -> Floats:
         """The derivatives in the lower bounds, the upper bounds, and each correlation."""
@@ -108,7 +108,7 @@ Rule = Callable[[Rectangles], Floats]
 
 
 def quick(boxes: Rectangles) -> Floats:
-    """To a small absolute error, by integrating the slopes along a path from independence."""
+    """Return probabilities with a small absolute error, by a path integral from independence."""
     if boxes.size == 2:
         return _bivariate(boxes)
     independent = np.asarray(interval(boxes.low, boxes.high).prod(axis=1))
@@ -129,7 +129,7 @@ def quick(boxes: Rectangles) -> Floats:
 
 
 def careful(boxes: Rectangles) -> Floats:
-    """To a small relative error, by integrating one variable at a time. Nothing is subtracted."""
+    """Return probabilities with a small relative error, integrating one variable at a time."""
     if boxes.size < 2:
         return quick(boxes)
 
@@ -156,13 +156,13 @@ def _at_nodes(count: int, integrand: Callable[[Ints, Floats], Floats], nodes: Fl
     values = np.empty((count, len(nodes)))
     for start in range(0, count, _ROWS_AT_ONCE):
         rows = np.arange(start, min(start + _ROWS_AT_ONCE, count))
-        found = integrand(rows.repeat(len(nodes)), np.tile(nodes, len(rows)))
-        values[rows] = found.reshape(-1, len(nodes))
+        heights = integrand(rows.repeat(len(nodes)), np.tile(nodes, len(rows)))
+        values[rows] = heights.reshape(-1, len(nodes))
     return values
 
 
 def _bivariate(boxes: Rectangles) -> Floats:
-    """By Owen's (1956) formula for a quadrant, with each interval put in the lower tail."""
+    """Return probabilities by Owen's (1956) formula, with each interval put in the lower tail."""
     flip = boxes.low > -boxes.high
     low, high = np.where(flip, -boxes.high, boxes.low), np.where(flip, -boxes.low, boxes.high)
     rows, signs, x, y = Rectangles(low, np.minimum(high, 40), boxes.correlation).corners(0, 1)
