@@ -88,7 +88,7 @@ def _as_observed(
 ) -> Workspace:
     assert step.em
     both, table = observed.on(pair), completed.data.table
-    # Draws at a level where a variable is never seen would be inventions.
+    # Draws at a level where a variable is never observed would be inventions.
     if any(gap.name in pair for gap in step.em.unseen):
         return both
     share = min(1, both.data.n / completed.data.n)
@@ -108,7 +108,7 @@ def _crude_effects(
 
 
 def _partner(adjusted: Effect, crude: Sequence[Effect]) -> Effect | None:
-    """A curve has a slope at each quartile, and a straight line has one for all settings."""
+    """Return the crude effect at the same setting: a curve has one per quartile, a line one."""
 
     def is_held(setting: Setting) -> bool:
         return any(

@@ -23,7 +23,7 @@ _BEYOND_DOUBT = 1e-6  # a simulation would only report its floor
 
 
 def _pairs(search: BlockSearch, present: bool) -> list[tuple[str, str]]:
-    """Each response with each variable that it is joined to, or else could have been."""
+    """Pair each response with each variable that it is joined to, or else could have been."""
     block, names = search.block, list(search.candidates.data.variables)
     barred = search.doubts.unsettled
     return [
@@ -64,7 +64,7 @@ def edge_tests(
                 pending.append((pair, search, models, tests))
     rows = list[tuple[object, ...]]()
     # Of present edges it is the weakest that are in doubt.
-    pending.sort(key=lambda own: _chi_squared(own[-1])[-1], reverse=present)
+    pending.sort(key=lambda entry: _chi_squared(entry[-1])[-1], reverse=present)
     for pair, search, models, tests in pending:
         data, (statistic, df, p_value), method = search.candidates.data, _chi_squared(tests), ROUGH
         if not any(test.simulated for test in tests):
@@ -80,10 +80,10 @@ def edge_tests(
             low, high = differing_components(smaller, larger, data)
             draws = [test.draws for test in tests if test.df]
             with suppress(DataError, TooLargeError):  # it stays marked as rough
-                if found := budget.simulate(
+                if simulated := budget.simulate(
                     sum(test.referred for test in tests), draws, way, seed, effort(low + high, data)
                 ):
-                    p_value, method = found.p_value, way
+                    p_value, method = simulated.p_value, way
         rows.append((*pair, statistic, df, p_value if df else np.nan, method))
     table = pd.DataFrame([*rows, *unfitted], columns=_ABSENT_COLUMNS)
     return table.sort_values("p_value", kind="stable", ignore_index=True)

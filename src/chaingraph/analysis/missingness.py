@@ -33,18 +33,18 @@ class Missingness(Result):
     steps: pd.DataFrame
     patterns: pd.DataFrame
     differences: pd.DataFrame
-    unseen: pd.DataFrame  # each level at which some variable is never seen
+    unseen: pd.DataFrame  # each level at which some variable is never observed
     last_responses: Sequence[str]
 
     @classmethod
     def of(cls, fit: Fit[Any], data: Data) -> "Missingness | None":
-        """The account, or None if nobody lacks a value."""
+        """Return the account of missing values, or None if nobody lacks a value."""
         steps, names = step_fits(fit), [name for name in data.variables if name in fit.variables]
         missing = {name: is_missing(data.table.columns[name]) for name in names}
-        missing = {name: is_absent for name, is_absent in missing.items() if is_absent.any()}
+        missing = {name: lacking for name, lacking in missing.items() if lacking.any()}
         if not missing:
             return None
-        flags = {name: is_absent.astype(np.int8) for name, is_absent in missing.items()}
+        flags = {name: lacking.astype(np.int8) for name, lacking in missing.items()}
         kinds = Table(flags, data.table.frequencies).margin(missing)
         patterns = [
             ([name for name in missing if kinds.columns[name][row]], int(kinds.frequencies[row]))
@@ -70,9 +70,9 @@ class Missingness(Result):
             differences.sort_values("p_value", kind="stable", ignore_index=True),
             pd.DataFrame(
                 [
-                    (n, f"{by} = {data.levels[by][code]}", k)
-                    for n, by, code, k in never_seen(data, names)
-                    if k
+                    (n, f"{by} = {data.levels[by][code]}", people)
+                    for n, by, code, people in never_seen(data, names)
+                    if people
                 ],
                 columns=["variable", "where", "people"],
             ),

@@ -132,15 +132,15 @@ class Analysis(Result, Drawable, Reported):
     @cached_property
     def independences(self) -> list[Independence]:
         """What each response was found not to depend on, unless a check found otherwise."""
-        selection, found = self.selection, []
+        selection, statements = self.selection, []
         unsettled = selection.rules.forbidden.union(
             self.refuted, *(search.doubts.unsettled for search in selection.searches)
         )
         doubtful = frozenset[str]().union(*unsettled)
         for a, b, given in selection.fit.model.independences():
             if settled := b - {name for name in b & doubtful if a | {name} in unsettled}:
-                found.append(Independence(a, settled, given))
-        return found
+                statements.append(Independence(a, settled, given))
+        return statements
 
     @property
     def reversals(self) -> list[str]:
@@ -179,9 +179,9 @@ class Analysis(Result, Drawable, Reported):
         return worded(caution("order not used", names) for names in together if len(names) > 1)
 
     def to_dict(self) -> dict[str, Any]:
-        found = ("left_out", "invalidating", "warnings", "independences", "refuted", "edges")
+        findings = ("left_out", "invalidating", "warnings", "independences", "refuted", "edges")
         doubts = ("reversals", "absent", "diagnosis", "stability", "margins", "missing", "skipped")
-        parts = self._plain(*found, *doubts, "fit")
+        parts = self._plain(*findings, *doubts, "fit")
         return plain(data=self.data, order=self.selection.rules.blocks) | parts
 
     def _significant(self) -> list[tuple[str, str, float]]:
@@ -217,14 +217,27 @@ def analyse(
     jobs: int | None = None,
     **options: Unpack[SearchOptions],
 ) -> Analysis:
-    """Select a model, check it and explain it. The other options are those of `select`.
+    """Select a model, check it and explain it.
 
     Args:
         data: `Data`, a path or a dataframe.
-        order: Blocks of variables, the explanatory first, as in "a, b < c".
         resamples: For the stability of the edges. By default 100, or fewer for a long search.
         seed: Fixes the resamples, and the simulated p-values.
         jobs: The cores for resampling, by default all that help.
+        order: Blocks of variables, the explanatory first, as in "a, b < c".
+        vcov: "robust" or "model", for the standard errors and the tests of edges, as in `fit`. It
+            does not change the model that is chosen.
+        **options: The other options of `select`.
+
+    Returns:
+        An `Analysis`, with the chosen `fit`, its `edges`, its `diagnosis` and its `stability`.
+
+    Examples:
+        >>> import chaingraph as cg
+        >>> data = cg.example("admissions")
+        >>> analysis = cg.analyse(data, order="gender < department < admission", resamples=0)
+        >>> analysis.fit.model.implies("admission", "gender", given="department")
+        True
     """
     check_resampling(resamples, jobs, fewest=0)
     seed, data = checked_seed(seed), as_data(data)

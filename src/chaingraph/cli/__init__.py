@@ -76,7 +76,7 @@ def analyse(
         strategy: stepwise (the default), or collapsible to stay among log-linear models.
         keep: Two variables that must be joined: a,b. Repeat for more.
         forbid: Two variables that must not be joined: a,b. Repeat for more.
-        missing: drop (the default), or em to use every value that was seen.
+        missing: drop (the default), or em to use every observed value.
         vcov: robust or model. By default errors are robust for a response that is a number.
         resamples: For the stability of the edges. By default up to 100; 0 skips it.
         seed: Fixes the resamples, and the simulated p-values.
@@ -228,7 +228,7 @@ def test(
         scores: rank or normal, to test scores in place of values.
         by_stratum: Also test in each cell of the discrete given variables.
         vcov: robust or model. By default the test is robust if X is a number.
-        missing: drop (the default), or em to use every value that was seen.
+        missing: drop (the default), or em to use every observed value.
         seed: Fixes the draws of a large exact test.
     """
     data = reading.read(file)
@@ -396,7 +396,7 @@ def _names(texts: Sequence[str], data: cg.Data) -> list[str]:
 
 
 def _check_outputs(*outputs: tuple[str | None, Sequence[str]]) -> None:
-    """Before the work, which may be long."""
+    """Check that each output can be written, before the work, which may be long."""
     for path, endings in outputs:
         if path is not None:
             writable(path, endings)

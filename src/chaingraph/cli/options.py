@@ -107,7 +107,7 @@ class Fitting:
         link: logit, probit or identity, for a regression of a discrete response.
         method: ml, or ls for least squares.
         vcov: robust or model. By default errors are robust for a response that is a number.
-        missing: drop (the default), or em to use every value that was seen.
+        missing: drop (the default), or em to use every observed value.
         latent: An unobserved variable of the model, with its number of classes: type=3.
         starts: The number of random starts for latent classes, by default 20.
     """

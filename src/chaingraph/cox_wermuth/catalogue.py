@@ -172,7 +172,7 @@ class Catalogue:
             )
         rules = {
             _key(first, second, given): Rule(
-                "parameter", partial(self._uncorrelated, names[: 2 + given])
+                "parameter", partial(self._uncorrelated, names if given else names[:2])
             )
             for given in (False, True)
         }
@@ -245,27 +245,27 @@ class Catalogue:
         return Workspace(self.data)
 
     def _fitted(self, step: Step) -> Any:
-        """Each family is taken at its word, so its errors are model-based."""
+        """Fit a step with model-based errors, since each family is taken at its word."""
         return fit_resolved(step, self._workspace, FitSettings(vcov="model"))
 
     def _fit(self, step: Step) -> Maximised:
         fit = self._fitted(step)
         if fit.loglik is None or fit.loglik == np.inf:
             raise DataError(fit.notes[0])
-        return Maximised(fit.loglik, fit.n_params, fit.converged, self._own(fit.remarks))
+        return Maximised(fit.loglik, fit.n_params, fit.converged, self._new_notes(fit.remarks))
 
     def _linear(self, model: Model) -> Maximised:
         fit = fit_joint_binary(model, self.data, "identity")
-        return Maximised(fit.loglik, fit.n_params, fit.converged, self._own(fit.remarks))
+        return Maximised(fit.loglik, fit.n_params, fit.converged, self._new_notes(fit.remarks))
 
     def _compared(self, smaller: Step, larger: Step) -> Verdict:
         test = compare(smaller, larger, self.data, vcov="model", seed=self.seed)
-        notes = self._own(test.remarks)
+        notes = self._new_notes(test.remarks)
         if isinstance(larger, Regression) and larger.link == "identity":
             notes += self._fit(larger).notes
         return Verdict(test.statistic, test.df, test.p_value, notes)
 
-    def _own(self, notes: Sequence[Note]) -> list[Note]:
+    def _new_notes(self, notes: Sequence[Note]) -> list[Note]:
         return [note for note in notes if note not in self.data.all_remarks]
 
     def _uncorrelated(self, names: Sequence[str]) -> Verdict:

@@ -90,7 +90,7 @@ def linear_probability(model: ModelLike, data: Source) -> LinearProbability:
         **{"variance ratio": lambda t: t["ls variance"] / t["ml variance"]}
     )
     groups, place = problem.rows.grouped(resolved.predictors)
-    seen = group_means(events, place, counts)
+    observed = group_means(events, place, counts)
     fitted = group_means(p, place, counts)
     share = counts @ events / n
     return LinearProbability(
@@ -100,6 +100,6 @@ def linear_probability(model: ModelLike, data: Source) -> LinearProbability:
         float(counts @ (events - p) ** 2 / (n - rank)),
         float(mean * (1 - np.trace(first) / (n - rank))),
         float(share * (1 - share)),
-        float(groups.frequencies @ ((seen - fitted) ** 2 / (fitted * (1 - fitted)))),
+        float(groups.frequencies @ ((observed - fitted) ** 2 / (fitted * (1 - fitted)))),
         len(groups) - rank,
     )

@@ -34,7 +34,7 @@ _LINKS = ("identity", "log", "probit")
 
 @dataclass(frozen=True)
 class SignedCoding:
-    """Products of −1/+1 codes and of centred continuous variables, by stratum and cell."""
+    """Products of −1/+1 codes and of centred continuous variables, by given cell and cell."""
 
     terms: Sequence[Term]
     cells: Table
@@ -130,12 +130,12 @@ def fit_joint_binary(model: Model, data: Data, link: str) -> JointBinaryFit:
     scales = {
         name: (at.mean, at.spread or 1.0) for name, at in locations(data, model.given).items()
     }
-    model_matrix = SignedCoding(terms, Table.full(names, data.sizes), scales)
+    coding = SignedCoding(terms, Table.full(names, data.sizes), scales)
     given_cells = data.table.margin(model.given)
-    features = model_matrix.of(given_cells)
+    features = coding.of(given_cells)
     counts = (
         data.table.margin(model.variables)
-        .frequencies_at(given_cells.crossed(model_matrix.cells))
+        .frequencies_at(given_cells.crossed(coding.cells))
         .reshape(len(given_cells), -1)
     )
     flat = features.reshape(-1, len(terms))
@@ -171,13 +171,13 @@ def fit_joint_binary(model: Model, data: Data, link: str) -> JointBinaryFit:
         pd.Series(values / units, index),
         pd.Series(errors / units, index),
         notes,
-        model_matrix,
+        coding,
         values,
     )
 
 
 def _probabilities(predictor: Floats, link: str) -> tuple[Floats, Floats]:
-    """Each stratum's probabilities, made to add up to 1, and the slope of the link at them."""
+    """Return the probabilities in each given cell, which add up to 1, and the link's slopes."""
     if link == "identity":
         return (1 + predictor) / predictor.shape[1], np.full(
             predictor.shape, 1 / predictor.shape[1]
@@ -198,15 +198,15 @@ def _probabilities(predictor: Floats, link: str) -> tuple[Floats, Floats]:
 def _expand(
     features: Floats, counts: Floats, link: str, observed: bool, values: Floats
 ) -> Expansion | None:
-    """With expected information, or observed if asked: for the identity link that is exact."""
+    """Expand with expected information, or observed if asked, which is exact for the identity."""
     fitted, slopes = _probabilities(features @ values, link)
     if fitted.min() <= 0:
         return None
     mean = np.einsum("sc,scj->sj", slopes / slopes.sum(axis=1, keepdims=True), features)
     scores = ((slopes / fitted)[:, :, None] * (features - mean[:, None])).reshape(counts.size, -1)
-    weights = counts if observed else counts.sum(axis=1, keepdims=True) * fitted
+    frequencies = counts if observed else counts.sum(axis=1, keepdims=True) * fitted
     return Expansion(
         float((counts * np.log(fitted)).sum()),
         counts.ravel() @ scores,
-        gram(scores, weights.ravel()),
+        gram(scores, frequencies.ravel()),
     )

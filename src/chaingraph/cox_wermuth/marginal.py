@@ -65,8 +65,8 @@ class MarginalRegression(Result):
         return pd.Series(values[:, 0], frame.index, name=self.model.response.label)
 
     def to_dict(self) -> dict[str, Any]:
-        found = plain(model=str(self.model), effects=self.effects.to_dict("index"))
-        return found | self._plain("over", "link", "exact", "attenuation", "params")
+        fields = plain(model=str(self.model), effects=self.effects.to_dict("index"))
+        return fields | self._plain("over", "link", "exact", "attenuation", "params")
 
 
 def marginalise(fit: RegressionFit, data: Source, over: str) -> MarginalRegression:
@@ -83,8 +83,10 @@ def marginalise(fit: RegressionFit, data: Source, over: str) -> MarginalRegressi
             f"{over!r} must be one of the predictors ({listing(model.predictors)}), in a "
             "regression with an intercept."
         )
-    own = [term for term in model.terms if any(over in factor.variables for factor in term)]
-    alone = [[factor.is_affine and factor.variables == {over} for factor in term] for term in own]
+    averaged = [term for term in model.terms if any(over in factor.variables for factor in term)]
+    alone = [
+        [factor.is_affine and factor.variables == {over} for factor in term] for term in averaged
+    ]
     if fit.equation.response.link != "identity" and (
         fit.variables[over].is_discrete or alone != [[True]]
     ):
@@ -111,7 +113,10 @@ def marginalise(fit: RegressionFit, data: Source, over: str) -> MarginalRegressi
     )
     effects = pd.DataFrame({"direct": params[~inside], "indirect": basis.transform @ through})
     rest = Regression.from_terms(
-        model.response, [term for term in model.terms if term not in own], model.link, model.method
+        model.response,
+        [term for term in model.terms if term not in averaged],
+        model.link,
+        model.method,
     )
     sd = float(np.sqrt(np.average(noise**2, weights=rows.frequencies)))
     return MarginalRegression(fit, rest, over, effects.assign(total=effects.sum(axis=1)), sd)

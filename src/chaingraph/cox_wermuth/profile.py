@@ -34,26 +34,26 @@ def profile_likelihood(data: Data, mixings: Iterable[float]) -> "pd.Series[float
     grid = np.linspace(y.min() - 8, y.max() + 8, 4001)
 
     def log_kernel(
-        v: Floats, mixing: float, a: Floats | float, at: Floats
+        parameters: Floats, mixing: float, a: Floats | float, at: Floats
     ) -> tuple[Floats, Floats]:
-        """Its values and their gradients, in θ₀, θ₁ and the canonical parameters of y."""
-        eta = v[0] + v[1] * at
+        """Return the log kernel and its gradient in θ₀, θ₁ and the canonical parameters of y."""
+        eta = parameters[0] + parameters[1] * at
         soft = np.logaddexp(0, eta)
         slope = a - mixing * np.exp(eta - soft)
-        values = a * eta - mixing * soft + v[2] * at - v[3] * at**2 / 2
+        values = a * eta - mixing * soft + parameters[2] * at - parameters[3] * at**2 / 2
         return values, np.array([slope, slope * at, at, -(at**2) / 2])
 
-    def loss(v: Floats, mixing: float) -> tuple[float, Floats]:
-        seen, slopes = log_kernel(v, mixing, events, y)
+    def loss(parameters: Floats, mixing: float) -> tuple[float, Floats]:
+        observed, slopes = log_kernel(parameters, mixing, events, y)
         everywhere, gradients = log_kernel(
-            v, mixing, np.repeat([0.0, 1], len(grid)), np.tile(grid, 2)
+            parameters, mixing, np.repeat([0.0, 1], len(grid)), np.tile(grid, 2)
         )
         total = np.logaddexp.reduce(everywhere)
-        value = total + np.log(grid[1] - grid[0]) - seen @ shares
+        value = total + np.log(grid[1] - grid[0]) - observed @ shares
         return float(value), gradients @ np.exp(everywhere - total) - slopes @ shares
 
-    start, found = np.append(logistic.values, [0.0, 1.0]), {}
+    start, logliks = np.append(logistic.values, [0.0, 1.0]), {}
     for mixing in sorted(map(float, mixings), key=lambda mixing: abs(mixing - 1)):
         best = minimize(loss, start, (mixing,), "BFGS", jac=True, tol=1e-9)
-        start, found[mixing] = best.x, -data.n * (best.fun + np.log(place.spread))
-    return pd.Series(found, name="loglik").sort_index().rename_axis("lambda")
+        start, logliks[mixing] = best.x, -data.n * (best.fun + np.log(place.spread))
+    return pd.Series(logliks, name="loglik").sort_index().rename_axis("lambda")

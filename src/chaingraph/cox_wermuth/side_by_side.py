@@ -121,9 +121,9 @@ class FamilyComparison(Result):
         """Test an independence under every suitable family, or under one that is."""
         hypothesis = self._hypothesis(x, y, given)
         if family is not None:
-            found = self.standing(family, x, y, given)
+            standing = self.standing(family, x, y, given)
             if self._rule(family, hypothesis).test is None:
-                raise ModelError(found.explanation)
+                raise ModelError(standing.explanation)
         rows: dict[str, tuple[object, ...]] = {}
         notes, remarks = [], {}
         for name in self._families if family is None else [family]:
@@ -156,8 +156,8 @@ class FamilyComparison(Result):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        found = plain(n=self.catalogue.data.n, table=self.table.reset_index())
-        return found | self._plain("indistinguishable", "verdict", "notes")
+        fields = plain(n=self.catalogue.data.n, table=self.table.reset_index())
+        return fields | self._plain("indistinguishable", "verdict", "notes")
 
     @cached_property
     def _families(self) -> dict[str, ModelFamily]:
@@ -172,7 +172,7 @@ class FamilyComparison(Result):
         rows, notes, remarks = {}, [], {}
         for name, family in self._families.items():
             try:
-                logliks, sizes, converged, own = zip(
+                logliks, sizes, converged, part_notes = zip(
                     *(part() for part in family.parts), strict=True
                 )
             except Error as error:
@@ -180,7 +180,7 @@ class FamilyComparison(Result):
                     raise
                 notes.append(caution("family not fitted", family=name, reason=str(error)))
                 continue
-            remarks[name] = [note for part in own for note in part]
+            remarks[name] = [note for part in part_notes for note in part]
             rows[name] = (
                 worded([family.description])[0],
                 sum(logliks),

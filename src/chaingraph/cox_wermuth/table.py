@@ -55,11 +55,14 @@ class BinaryTable:
         data = as_data(data)
         names = read_names(variables, columns_of(data))
         rows = data.complete(names)
-        for name in (name for name in names if rows.sizes.get(name) != 2):
-            raise DataError(f"{name} does not have two levels. Merge its levels, or leave it out.")
+        if not_binary := [name for name in names if rows.sizes.get(name) != 2]:
+            raise DataError(
+                f"{not_binary[0]} does not have two levels. Merge its levels, or leave it out."
+            )
         if rows.losses:
             raise DataError(
-                f"{worded(rows.losses)[0]} A table of proportions cannot say so: drop those rows first."
+                f"{worded(rows.losses)[0]} A table of proportions cannot say so: drop those rows "
+                "first."
             )
         check_size(2 ** len(names), "The table", "Use fewer variables.", 2**16)
         return cls(names, rows.table.dense(names, rows.sizes) / rows.n)
@@ -87,8 +90,10 @@ class BinaryTable:
             [response for response, _ in gamma], Vocabulary(listed, closed=True, noun="variable")
         )
         for index, name in enumerate(listed):
-            own = {term: value for (response, term), value in gamma.items() if response == name}
-            means = _transformed(_array(own, listed[:index]), _SIGNS)
+            coefficients = {
+                term: value for (response, term), value in gamma.items() if response == name
+            }
+            means = _transformed(_array(coefficients, listed[:index]), _SIGNS)
             table = table[..., None] * (1 + means[..., None] * _SIGNS[:, 1]) / 2
         return cls(listed, table)
 

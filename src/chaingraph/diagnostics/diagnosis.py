@@ -49,14 +49,14 @@ class Diagnosis(Result, Noted):
 
     @property
     def tests_of_fit(self) -> pd.DataFrame:
-        """For each step that has one, with how its p-value was found."""
+        """The test of fit of each step that has one, with how its p-value was found."""
         return self.checks[self.checks["check"] == "fit"].reset_index(drop=True)
 
     @property
     def p_value(self) -> float | None:
-        """Of the test of fit. With several steps it is the least, times their number."""
-        found = self.tests_of_fit["p_value"]
-        return min(1.0, float(found.min()) * len(found)) if len(found) else None
+        """The p-value of the test of fit. With several steps, the least times their number."""
+        p_values = self.tests_of_fit["p_value"]
+        return min(1.0, float(p_values.min()) * len(p_values)) if len(p_values) else None
 
     @cached_property
     def failed(self) -> list[Check]:
@@ -78,21 +78,37 @@ class Diagnosis(Result, Noted):
 
     @cached_property
     def adjusted(self) -> list[tuple[Check, float]]:
-        """The tests of fit are a family apart, because a simulated p-value has a floor."""
-        found: list[tuple[Check, float]] = []
+        """Each check with Holm's p-value. Tests of fit stand apart, as simulation has a floor."""
+        pairs: list[tuple[Check, float]] = []
         for overall_fit in (True, False):
             family = [check for check in self.made if (check.check == "fit") == overall_fit]
             family.sort(key=lambda check: (check.p_value, -abs(check.statistic)))
             scaled = [check.p_value * (len(family) - rank) for rank, check in enumerate(family)]
-            found += zip(family, np.minimum(1, np.maximum.accumulate(scaled)).tolist(), strict=True)
-        return sorted(found, key=lambda pair: (pair[1], pair[0].p_value))
+            pairs += zip(family, np.minimum(1, np.maximum.accumulate(scaled)).tolist(), strict=True)
+        return sorted(pairs, key=lambda pair: (pair[1], pair[0].p_value))
 
 
 @shown("Checking")
 def diagnose(fit: Fit[Any], data: Source, *, seed: int | None = None) -> Diagnosis:
     """Check a fit against the data that it was fitted to.
 
-    `seed` fixes the simulation of a test of fit for which chi-squared cannot be trusted.
+    The checks are model-based whatever the `vcov` of the fit, since the model is what they examine.
+
+    Args:
+        fit: A result of `fit` or `select`.
+        data: The data of that fit: `Data`, a path or a dataframe.
+        seed: Fixes the simulation of a test of fit for which chi-squared cannot be trusted. By
+            default it is 0.
+
+    Returns:
+        A `Diagnosis`, with a table of all the `checks`, and `findings` on those that failed.
+
+    Examples:
+        >>> import chaingraph as cg
+        >>> data = cg.example("admissions")
+        >>> fit = cg.fit("[gender department][department admission]", data)
+        >>> round(cg.diagnose(fit, data).p_value, 3)
+        0.001
     """
     if not isinstance(fit, Fit):
         raise ModelError(
@@ -142,7 +158,7 @@ def diagnosed(
 
 
 def _check_same_data(step: Fit[Any], workspace: Workspace) -> None:
-    """A fit shows no rows, so the test is whether these give the same fit."""
+    """Raise unless these data give the same fit, since a fit shows no rows to compare."""
 
     def figures(fit: Fit[Any]) -> list[float]:
         values = [fit.n, fit.loglik or 0.0]

@@ -25,7 +25,7 @@ from chaingraph.structure.chain import steps_of
 
 
 def sample_of(fit: Fit[Any], data: Data) -> IncompleteData:
-    """The rows that the fit used, unless these are other data."""
+    """Return the rows that the fit used, or raise if these are other data."""
     assert fit.em
     fit.rows(data, partly=True)
     classes = Classes({name: len(fit.variables[name].labels) for name in fit.em.latent})
@@ -36,32 +36,32 @@ def sample_of(fit: Fit[Any], data: Data) -> IncompleteData:
         raise DataError("Under EM a step cannot be checked alone. Pass the fit of the whole chain.")
     if incomplete.data.variables == dict(fit.variables):
         factors, scopes = [[f] for f in fit.factors], scopes_of(fit.factors, len(incomplete.rows))
-        found = layout_of(incomplete.rows, incomplete.data.sizes, scopes, factors).expected(
+        completion = layout_of(incomplete.rows, incomplete.data.sizes, scopes, factors).expected(
             factors, fit.em.refinements
         )
-        if math.isclose(found.loglik, fit.loglik, rel_tol=1e-6, abs_tol=0.1):
+        if math.isclose(completion.loglik, fit.loglik, rel_tol=1e-6, abs_tol=0.1):
             return incomplete
     raise DataError("These are not the data of the fit. Pass the same, read in the same way.")
 
 
 def completed_once(fit: Fit[Any], incomplete: IncompleteData, seed: int) -> Data:
-    """Each person with a draw for what they lack, in the steps that they reach."""
+    """Return each person with a draw for what they lack, in the steps that they reach."""
     assert fit.em
     rows, steps = incomplete.rows, steps_of(fit.model)
     check_size(incomplete.data.n, "Filling in each person", "Check a fit to fewer people.")
-    own, people, factors = rows.person_rows(), rows.one_by_one(), [[f] for f in fit.factors]
+    person_row, people, factors = rows.person_rows(), rows.one_by_one(), [[f] for f in fit.factors]
     rng = np.random.default_rng(seed)
     drawn = imputed(
         people,
         incomplete.data.sizes,
-        scopes_of(fit.factors, len(own)),
+        scopes_of(fit.factors, len(person_row)),
         factors,
         rng,
         fit.em.refinements,
     )
     columns = {
         name: np.where(
-            incomplete.active(onward)[own] & is_missing(people.columns[name]),
+            incomplete.active(onward)[person_row] & is_missing(people.columns[name]),
             drawn.columns[name],
             people.columns[name],
         )
@@ -85,7 +85,8 @@ def em_overall(
 
 def _deviance(fit: Fit[Any], incomplete: IncompleteData) -> float:
     steps = steps_of(fit.model)
-    seen, largest = saturated_steps(incomplete, steps, variance_of(fit.model, None))
+    without_latent, largest = saturated_steps(incomplete, steps, variance_of(fit.model, None))
     return max(
-        0.0, 2 * (EmScorer(seen, IN_A_DRAW)(largest) - EmScorer(incomplete, IN_A_DRAW)(steps))
+        0.0,
+        2 * (EmScorer(without_latent, IN_A_DRAW)(largest) - EmScorer(incomplete, IN_A_DRAW)(steps)),
     )

@@ -61,7 +61,7 @@ class ResponseChecks:
             return
         finding = caution("omitted variable", [self._name], other=other)
         yield Check(self._name, "omitted", other, *plain, finding, None, pair, pair)
-        # A curve or a stratum is named only for what it adds to the plain effect.
+        # A curve, or an effect within one level, is named only for what it adds to the plain one.
         model = tests.model
         terms = [*model.terms, (Expression.of(other),)]
         try:
@@ -78,8 +78,8 @@ class ResponseChecks:
     def _strata(self, wider: ScoreTests, other: str, column: Columns) -> Iterator[Check]:
         data, pair = self.tests.data, frozenset([self._name, other])
         discrete = filter(data.sizes.__contains__, self._predictors)
-        strata = [(name, code) for name in discrete for code in range(data.sizes[name])]
-        for by, code in strata:
+        levels = [(name, code) for name in discrete for code in range(data.sizes[name])]
+        for by, code in levels:
             inside = partial(_within, column, by, code)
             there, unlike = _tested(self.tests, inside), _tested(wider, inside)
             if there and unlike:
@@ -95,7 +95,7 @@ class ResponseChecks:
         if other in tests.data.sizes:
             return
         squared = not tests.added(tests.columns([(other, other)])).df
-        power = (other,) * (2 + squared)
+        power = (other,) * (3 if squared else 2)
         if figures := _tested(tests, tests.columns([power])):
             finding = caution("beyond a square" if squared else "curved", [self._name], other=other)
             remedy = inform("add a curve", [other], term=self._term(power))

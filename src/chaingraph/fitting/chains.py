@@ -44,7 +44,7 @@ class ChainFit(JointFit[Chain]):
 
     @property
     def bic(self) -> float | None:
-        """Each step's parameters are priced by its own number of people."""
+        """The BIC, in which each step's parameters are priced by its own number of people."""
         if self.loglik is None or self.loglik == math.inf:
             return None
         return sum(step.n_params * math.log(step.n) for step in self.steps) - 2 * self.loglik
@@ -76,7 +76,7 @@ class ChainFit(JointFit[Chain]):
         return [wald for step in self.steps for wald in step.coefficient_walds()]
 
     def coefficient_covariance(self) -> Floats:
-        """Steps are estimated apart, and so are uncorrelated, unless EM links them."""
+        """Return the covariance. Steps are uncorrelated, unless EM links them."""
         covariance = block_diag(*(step.coefficient_covariance() for step in self.steps))
         if self.errors_need_rows:
             sizes = [len(step.params) for step in self.steps]
@@ -94,11 +94,16 @@ class ChainFit(JointFit[Chain]):
 
     def constraints(self, smaller: Chain) -> list[Estimands]:
         pairs = zip(self.steps, smaller.steps, strict=True)
-        return [own for step, low in pairs if low != step.model for own in step.constraints(low)]
+        return [
+            estimands
+            for step, low in pairs
+            if low != step.model
+            for estimands in step.constraints(low)
+        ]
 
     @property
     def errors_need_rows(self) -> bool:
-        """Its steps keep their own errors, but the covariance between them under EM is its own."""
+        """Whether EM links steps, so that the chain has a covariance between them to work out."""
         return sum(bool(step.em) for step in self.steps) > 1
 
     def fold_errors(self) -> None:
@@ -111,14 +116,16 @@ class ChainFit(JointFit[Chain]):
         return True
 
     def effects_by_pair(self) -> dict[Variables, list[Effect]]:
-        return {pair: own for step in self.steps for pair, own in step.effects_by_pair().items()}
+        return {
+            pair: effects for step in self.steps for pair, effects in step.effects_by_pair().items()
+        }
 
     @property
     def locations(self) -> Mapping[str, Location]:
         return {name: at for step in self.steps[::-1] for name, at in step.locations.items()}
 
     def residuals_by_response(self, data: Source) -> pd.DataFrame:
-        """Each response is judged in its own step, given nothing later."""
+        """Return the residuals of each response in its own step, given nothing later."""
         return pd.concat([step.residuals_by_response(data) for step in self.steps])
 
     def to_dict(self) -> dict[str, Any]:
@@ -140,8 +147,8 @@ def step_name(step: Fit[AnyModel]) -> str:
 
 def chain_fit(model: Chain, steps: Sequence[Fit[AnyModel]], data: Data) -> ChainFit:
     # A later step may have lost levels with its rows, so each variable is as first modelled.
-    first_seen = {name: v for step in reversed(steps) for name, v in step.variables.items()}
-    variables = {name: first_seen[name] for name in data.variables if name in first_seen}
+    first_modelled = {name: v for step in reversed(steps) for name, v in step.variables.items()}
+    variables = {name: first_modelled[name] for name in data.variables if name in first_modelled}
     factors = chain_factors(steps, variables)
     first_rows = data if any(step.em for step in steps) else data.complete(steps[0].model.variables)
     tests = [step.test for step in steps if step.test]
@@ -195,10 +202,13 @@ def _recoded(
 ) -> AnyFactor:
     codes = {}
     for name in factor.parents:
-        own = step.variables[name].labels
-        if own != variables[name].labels:
+        step_labels = step.variables[name].labels
+        if step_labels != variables[name].labels:
             codes[name] = np.array(
-                [own.index(v) if v in own else -1 for v in variables[name].labels]
+                [
+                    step_labels.index(label) if label in step_labels else -1
+                    for label in variables[name].labels
+                ]
             )
     if isinstance(factor, Normal):
         return factor.recoded(codes) if codes else factor
@@ -207,7 +217,7 @@ def _recoded(
 
 
 def _pearson(model: Chain, factors: Sequence[Factor], data: Data) -> float:
-    """An empty cell adds its fitted count, so only the total of those is needed."""
+    """Return Pearson's statistic. Empty cells add their fitted counts, so their total suffices."""
     observed = data.complete(model.variables).table.margin(model.variables)
     fitted = observed.margin(model.given).frequencies_at(observed) * probabilities(
         factors, observed

@@ -64,8 +64,6 @@ def fit(
 ) -> Fit[Any]:
     """Fit a model, or a list of them as a chain.
 
-    Returns an `InteractionFit`, a `RegressionFit`, a `LatentFit` or a `ChainFit`.
-
     Args:
         model: Model text, a model, or a list of steps.
         data: `Data`, a path or a dataframe.
@@ -76,11 +74,21 @@ def fit(
         vcov: "robust" for sandwich standard errors, or "model" for the textbook ones. By default
             they are robust for a response that is a number, and model-based for a discrete one.
         missing: "drop" leaves out the rows that lack a variable in use, and says so. "em" uses
-            every value that was seen, and takes the others to be missing at random.
-        latent: Discrete variables of the model that nobody has seen, each with its number of
+            every observed value, and takes the others to be missing at random.
+        latent: Discrete variables of the model that are never observed, each with its number of
             classes: `{"type": 3}`.
         starts: The number of random starts for latent classes, by default 20.
         seed: Fixes those starts. By default it is 0.
+
+    Returns:
+        An `InteractionFit`, a `RegressionFit`, a `LatentFit` or a `ChainFit`, as suits the model.
+
+    Examples:
+        >>> import chaingraph as cg
+        >>> data = cg.example("admissions")
+        >>> fit = cg.fit("[gender department][department admission]", data)
+        >>> round(fit.deviance, 1), fit.df
+        (21.7, 6)
     """
     if latent is None and (starts is not None or seed is not None):
         raise ModelError("`starts` and `seed` apply only with `latent`. Leave them out.")

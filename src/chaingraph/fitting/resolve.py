@@ -117,7 +117,7 @@ class _Reader:
             )
         mixed = [term for term in model.terms if term.discrete and term.continuous]
         unequal = any(len(term.continuous) == 2 for term in mixed)
-        if mixed and self.options.variance == VARIANCES[not unequal]:
+        if mixed and self.options.variance == ("homogeneous" if unequal else "heterogeneous"):
             raise ModelError(
                 f"variance={self.options.variance!r} contradicts the model {model}. Leave it out."
             )
@@ -127,11 +127,11 @@ class _Reader:
         options = self.options
         # In a chain the link is for the discrete responses.
         link = options.link if alone or not model.responses & self.continuous else None
-        for option, own, asked in [
+        for option, stated, asked in [
             ("link", model.link, link),
             ("method", model.method, None if options.method == "pairwise" else options.method),
         ]:
-            if own and asked and own != asked:
+            if stated and asked and stated != asked:
                 raise ModelError(f"{option}={asked!r} contradicts {model!r}. Leave it out.")
         return Regression.from_terms(
             model.response,

@@ -22,7 +22,7 @@ def components_of(step: Step, data: Data) -> tuple[Component, ...]:
 
 
 def differing_components(smaller: Step, larger: Step, data: Data) -> list[list[Component]]:
-    """Return those of each model that the other lacks. The rest cancel in a likelihood ratio."""
+    """Return the components of each model that the other lacks. The rest cancel in a ratio."""
     both = [components_of(model, data) for model in (smaller, larger)]
     shared = set(both[0]) & set(both[1])
     return [[component for component in listed if component not in shared] for listed in both]

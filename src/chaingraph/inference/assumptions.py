@@ -40,9 +40,26 @@ def equal_variances(
 ) -> Comparison:
     """Test a model against the same one with variances that differ between cells.
 
-    For an interaction model, variances and covariances may differ wherever means do. For a
-    linear regression, the means keep their model and each cell of the discrete predictors has
-    its own variance. The p-value does not take the errors for normal, unless `vcov` is "model".
+    For an interaction model, variances and covariances may differ wherever means do. For a linear
+    regression, the means keep their model and each cell of the discrete predictors has its own
+    variance.
+
+    Args:
+        model: An interaction model or a linear regression, with equal variances.
+        data: `Data`, a path or a dataframe.
+        given: Variables that are conditioned on, and not modelled.
+        vcov: "model" for the textbook test, which takes the errors to be normal. By default, or
+            with "robust", the p-value does not.
+        seed: Fixes the permutations or draws that small cells need. By default it is 0.
+
+    Returns:
+        A `Comparison` of the model with the one whose variances differ.
+
+    Examples:
+        >>> import chaingraph as cg
+        >>> data = cg.example("nhefs")
+        >>> cg.equal_variances("gain ~ quit + age", data).df
+        1
     """
     seed, data = checked_seed(seed), as_data(data)
     [smaller] = resolve([model], data, FitOptions(given))
@@ -71,7 +88,27 @@ def parallel_lines(
     vcov: str | None = None,
     seed: int | None = None,
 ) -> Comparison:
-    """Test a regression against the one in which each slope differs by each discrete term."""
+    """Test a regression against the one in which each slope differs by each discrete term.
+
+    Args:
+        model: A regression with a discrete and a continuous predictor, but not their product.
+        data: `Data`, a path or a dataframe.
+        link: "logit", "probit" or "identity", for a regression of a discrete response.
+        vcov: "robust" for a p-value that allows for unequal variances and skew, or "model" for the
+            textbook one. By default it is robust for a response that is a number, and model-based
+            for a discrete one.
+        seed: Fixes the simulation that replaces chi-squared where counts are small. By default it
+            is 0.
+
+    Returns:
+        A `Comparison` of the regression with the one that has the products.
+
+    Examples:
+        >>> import chaingraph as cg
+        >>> data = cg.example("nhefs")
+        >>> cg.parallel_lines("gain ~ quit + age", data).df
+        1
+    """
     data = as_data(data)
     [smaller] = resolve([model], data, FitOptions(link=link))
     if not isinstance(smaller, Regression):
@@ -109,10 +146,10 @@ def _regression_variances(model: Regression, data: Data, vcov: str | None, seed:
     model_matrix, counts = problem.working[:, : problem.basis.rank], problem.rows.frequencies
     _, residuals = least_squares(model_matrix, evaluate(model.response, problem.rows), counts)
     cells, place = problem.rows.grouped(groups)
-    for index, own in enumerate(members(place)):
-        alone = np.linalg.lstsq(model_matrix[own], residuals[own], rcond=1e-9)[0]
+    for index, in_cell in enumerate(members(place)):
+        alone = np.linalg.lstsq(model_matrix[in_cell], residuals[in_cell], rcond=1e-9)[0]
         if (
-            np.abs(residuals[own] - model_matrix[own] @ alone).max()
+            np.abs(residuals[in_cell] - model_matrix[in_cell] @ alone).max()
             < 1e-9 * np.abs(residuals).max()
         ):
             [cell] = cell_names(cells.take(np.array([index])), groups, rows.variables)
@@ -125,12 +162,15 @@ def _regression_variances(model: Regression, data: Data, vcov: str | None, seed:
     )
     leverage = sums(place, counts * (model_matrix**2).sum(axis=1) / rows.n, len(cells))
     apart, pooled = (
-        Cumulants.of(r)
-        for r in (list(zip(cells.frequencies, leverage, strict=True)), [(rows.n, leverage.sum())])
+        Cumulants.of(regressions)
+        for regressions in (
+            list(zip(cells.frequencies, leverage, strict=True)),
+            [(rows.n, leverage.sum())],
+        )
     )
 
     def draws(rng: Rng) -> Iterator[tuple[float, float]]:
-        """The statistic depends on no parameter, so under normality these draws are exact."""
+        """Yield draws of the statistic, exact under normality since it depends on no parameter."""
         check_size(
             rows.n * model_matrix.shape[1], "Simulating the test", "Merge the smallest levels."
         )
@@ -147,7 +187,7 @@ def _regression_variances(model: Regression, data: Data, vcov: str | None, seed:
     elif permutes(cells.frequencies.min(), rows):
         test = replace(test, method="permutation", simulated=draws)
     else:
-        # Box (1953): the statistic grows with the variance of the squared errors, which is 2 if normal.
+        # Box (1953): the statistic grows with the variance of the squared errors, 2 if normal.
         squares = residuals**2 / group_means(residuals**2, place, counts)[place]
         inflation = float(np.average((squares - 1) ** 2, weights=counts)) / 2
         test = test.with_robust(float(chdtrc(test.df, test.statistic / inflation)))

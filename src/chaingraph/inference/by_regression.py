@@ -21,7 +21,7 @@ from chaingraph.structure.terms import generated
 def rival_regressions(
     data: Data, x: str, y: str, given: Sequence[str], link: str | None
 ) -> tuple[Regression, Regression]:
-    """Saturated in the discrete variables, with parallel slopes in the continuous ones."""
+    """Return the regressions without and with `y`: saturated in cells, with parallel slopes."""
 
     def regression(names: Sequence[str]) -> Regression:
         cells = tuple(name for name in names if name in data.sizes)
@@ -33,7 +33,7 @@ def rival_regressions(
 
 
 def rival_chains(data: Data, x: str, y: str, given: Sequence[str], link: str | None) -> list[Chain]:
-    """The same hypotheses as models of every variable that has holes, which EM needs."""
+    """Return the two hypotheses as models of every variable with missing values, as EM needs."""
     continuous, names = frozenset(data.continuous), frozenset([x, y, *given])
     fixed = frozenset(name for name in given if not data.missing(name))
 
@@ -47,15 +47,16 @@ def rival_chains(data: Data, x: str, y: str, given: Sequence[str], link: str | N
     first = [model(names - {x})] if names - {x} - fixed else []
     regressions = rival_regressions(data, x, y, given, link)
     return [
-        Chain.from_steps([*first, own], continuous, frozenset(data.ordinal)) for own in regressions
+        Chain.from_steps([*first, regression], continuous, frozenset(data.ordinal))
+        for regression in regressions
     ]
 
 
 def _has_large_cells(data: Data, names: Variables) -> bool:
     """Whether each cell has the complete people for a covariance matrix of its own."""
     numeric, table = names - data.sizes.keys(), data.table.select(names)
-    seen = table.take(~np.any([is_missing(c) for c in table.columns.values()], axis=0))
-    cells = seen.margin(names - numeric)
+    complete = table.take(~np.any([is_missing(c) for c in table.columns.values()], axis=0))
+    cells = complete.margin(names - numeric)
     return len(cells) == math.prod(data.sizes[n] for n in cells.columns) and bool(
         cells.frequencies.min() >= 5 * (len(numeric) + 1)
     )
@@ -74,7 +75,7 @@ def score_statistic(tests: ScoreTests, columns: Columns) -> float:
 def discrete_df(
     tests: ScoreTests, larger: FittedRegression, nominal: int
 ) -> tuple[int, list[Note]]:
-    """Return the df among people whom the smaller model does not predict perfectly, and any notes."""
+    """Return the df among people whom the smaller model does not predict perfectly, and notes."""
     if larger.response.link == "identity":
         return nominal, larger.response.remarks(larger.problem, larger.solution.estimate)
     df = tests.added(larger.columns).df

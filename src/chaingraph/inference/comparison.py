@@ -82,9 +82,35 @@ def compare(
 ) -> Comparison:
     """Test a model against a larger one, in the smallest margin that gives the same answer.
 
-    Both are fitted to the same rows. The options are those of `fit`, and `seed` fixes the
-    simulation that replaces chi-squared where counts are small. For a response that is a number
-    the p-value is robust to unequal variances and skew, unless `vcov` is "model".
+    Both models are fitted to the same rows.
+
+    Args:
+        smaller: The model under test: text, a model, a fit, or a list of steps.
+        larger: A model that holds it, with the same responses.
+        data: `Data`, a path or a dataframe.
+        given: Variables that are conditioned on, and not modelled.
+        variance: "homogeneous" or "heterogeneous", for a model with continuous variables.
+        link: "logit", "probit" or "identity", for a regression of a discrete response.
+        method: "ml"; "ls" for least squares; "pairwise" for a latent normal model.
+        vcov: "robust" for a p-value that allows for unequal variances and skew, or "model" for the
+            textbook one. By default it is robust for a response that is a number, and model-based
+            for a discrete one.
+        missing: "drop", or "em" to use every observed value.
+        latent: Unobserved discrete variables, each with its number of classes, as in `fit`.
+        starts: The number of random starts for latent classes, by default 20.
+        seed: Fixes those starts, and the simulation that replaces chi-squared where counts are
+            small. By default it is 0.
+
+    Returns:
+        A `Comparison`, with the `statistic`, its `df`, the `p_value` and the `method` that gave it.
+
+    Examples:
+        >>> import chaingraph as cg
+        >>> data = cg.example("admissions")
+        >>> smaller = "[gender department][department admission]"
+        >>> result = cg.compare(smaller, "[gender department admission]", data)
+        >>> round(result.statistic, 1), result.df
+        (21.7, 6)
     """
     if latent is None and starts is not None:
         raise ModelError("`starts` applies only with `latent`. Leave it out.")
@@ -99,10 +125,10 @@ def compare(
     rows = [workspace.on(below.variables | above.variables) for below, above in differing]
     tests = [
         test
-        for pair, own in zip(differing, rows, strict=True)
-        for test in step_tests(*pair, own, vcov)
+        for pair, step_rows in zip(differing, rows, strict=True)
+        for test in step_tests(*pair, step_rows, vcov)
     ]
-    return concluded(low, high, tests, [own.data for own in rows], data, classes.seed)
+    return concluded(low, high, tests, [step_rows.data for step_rows in rows], data, classes.seed)
 
 
 def compare_by_em(
@@ -114,7 +140,7 @@ def compare_by_em(
     vcov: str | None,
     plain_tail: bool = False,
 ) -> Comparison:
-    """With `plain_tail` the p-value is that of chi-squared, whether or not it holds."""
+    """Compare two models by EM. With `plain_tail` the p-value is chi-squared's, sound or not."""
     for model in (low, high):
         em_steps(model, data)
         classes.check(model)
@@ -128,10 +154,10 @@ def compare_by_em(
     tests = EmTest(EmScorer(incomplete, EXACT), smaller, larger).tests(vcov)
     if plain_tail:
         tests = [StepTest.chi_squared(test.statistic, test.df, test.margin) for test in tests]
-    found = concluded(low, high, tests, [incomplete.data], incomplete.data, classes.seed)
+    comparison = concluded(low, high, tests, [incomplete.data], incomplete.data, classes.seed)
     if people := incomplete.data.n - incomplete.people_with(larger[-1].variables):
-        return replace(found, remarks=[inform("em keeps", people=people), *found.remarks])
-    return found
+        return replace(comparison, remarks=[inform("em keeps", people=people), *comparison.remarks])
+    return comparison
 
 
 def concluded(
@@ -159,14 +185,17 @@ def concluded(
         method=how,
         margin=frozenset().union(*(test.margin for test in tests)),
         pearson=tests[0].pearson if len(tests) == 1 else None,
-        remarks=[*notes, *dict.fromkeys(note for own in rows for note in own.all_remarks)],
+        remarks=[
+            *notes,
+            *dict.fromkeys(note for step_rows in rows for note in step_rows.all_remarks),
+        ],
     )
 
 
 def p_value_of(
     tests: Sequence[StepTest], seed: int, quick: bool = False
 ) -> tuple[float | None, str, list[Note]]:
-    """Return that of the sum of independent tests, with the name of the method and notes on it."""
+    """Return the p-value of a sum of independent tests, the name of its method, and notes."""
     total, tests = sum(test.referred for test in tests), [test for test in tests if test.df]
     methods, df = {test.method for test in tests}, sum(test.df for test in tests)
     notes = list(dict.fromkeys(note for test in tests for note in test.remarks))
@@ -180,9 +209,9 @@ def p_value_of(
         p_value = float(gammaincc(mean**2 / variance, total * mean / variance))
         return p_value, "scaled chi-squared", [inform("scaled chi-squared", mean=mean), *notes]
     method = least_exact(methods)
-    found = simulate(
+    simulated = simulate(
         total, [test.draws for test in tests], method, seed, QUICK_DRAWS if quick else None
     )
     source = method if len(tests) == 1 else "sum"
-    note = inform("simulated", draws=found.draws, source=source, seed=seed)
-    return found.p_value, method, [note, *found.cautions, *notes]
+    note = inform("simulated", draws=simulated.draws, source=source, seed=seed)
+    return simulated.p_value, method, [note, *simulated.cautions, *notes]

@@ -43,7 +43,7 @@ class Correlation(Result, Noted):
     estimate: float
     se: float | None  # None on the boundary
     thresholds: dict[str, list[float]]
-    groups: pd.DataFrame | None  # seen and implied moments, if only one is discrete
+    groups: pd.DataFrame | None  # observed and implied moments, if only one is discrete
     remarks: Sequence[Note]
     sandwich: bool  # whether the standard error is one
 
@@ -73,7 +73,7 @@ def correlation(
     correction: float = 0.0,
     vcov: str | None = None,
 ) -> Correlation:
-    """The correlation of the normal variables that underlie `x` and `y`.
+    """Estimate the correlation of the normal variables that underlie `x` and `y`.
 
     Args:
         data: `Data`, a path or a dataframe.
@@ -82,7 +82,17 @@ def correlation(
         method: "ml" or "two-step"; for a binary and a continuous variable also "biserial" or
             "median-split".
         correction: A count, such as 0.5, to put in each empty cell of a table.
-        vcov: "model" or "robust". By default the error is robust if both are continuous.
+        vcov: "robust" for a sandwich standard error, or "model" for the textbook one. By default it
+            is robust if both variables are continuous.
+
+    Returns:
+        A `Correlation`, with its `kind`, the `estimate`, its `se` and any `thresholds`.
+
+    Examples:
+        >>> import chaingraph as cg
+        >>> data = cg.example("nhefs")
+        >>> cg.correlation(data, "quit", "weight").kind
+        'biserial'
     """
     check_choice("method", method, [*_METHODS, "pairwise"])
     method = "two-step" if method == "pairwise" else method  # its name in `LatentNormal`
@@ -181,9 +191,9 @@ def _groups(data: Data, rho: float, cuts: Sequence[float]) -> pd.DataFrame:
         group_means((values - means[codes]) ** power, codes, table.frequencies) for power in (2, 3)
     )
     with np.errstate(divide="ignore", invalid="ignore"):
-        seen = {"mean": means, "variance": second, "skewness": third / second**1.5}
+        moments = {"mean": means, "variance": second, "skewness": third / second**1.5}
     implied = DichotomisedNormal(rho, cuts, place.mean, place.spread).groups()
     columns: dict[str, Any] = {"people": table.dense([group], data.sizes).astype(np.int64)}
-    for moment, observed in seen.items():
+    for moment, observed in moments.items():
         columns |= {moment: observed, f"implied {moment}": implied[moment].to_numpy()}
     return pd.DataFrame(columns, pd.Index(data.levels[group], name="level"))

@@ -1,4 +1,4 @@
-"""Likelihood ratio tests on the data that were seen, where the likelihood does not split."""
+"""Likelihood ratio tests on the observed data, where the likelihood does not split."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -41,7 +41,7 @@ class EmTest:
     pooled: Data | None = None
 
     def tests(self, vcov: str | None = "model") -> list[StepTest]:
-        """A step keeps its ordinary test if nobody lacks a value in the margin that it needs."""
+        """Return the tests. A step keeps its ordinary one if its margin has no missing value."""
         incomplete, tests, larger = self.scorer.incomplete, [], list(self.larger)
         for index, onward in enumerate(onward_variables(self.smaller)):
             low, high = self.smaller[index], larger[index]
@@ -80,7 +80,7 @@ class EmTest:
         return EmMaximum.of(self.scorer.incomplete, self.larger, self.scorer.precision)
 
     def _joint(self) -> StepTest:
-        """Completed data give the df, and as few of them as were really seen judge chi-squared."""
+        """Test the steps together. Completed data, thinned to those observed, judge chi-squared."""
         pairs = [pair for pair in zip(self.smaller, self.larger, strict=True) if pair[0] != pair[1]]
         guides, trusted = [], True
         for low, high in pairs:
@@ -97,9 +97,11 @@ class EmTest:
             except DataError:  # too few for the larger model
                 guides, trusted = [*guides, *step_tests(low, high, Workspace(rows))], False
         statistic = self.scorer.likelihood_ratio(self.smaller, self.larger)
-        linked = (own for side in self.scorer.differing(self.smaller, self.larger) for own in side)
+        linked = (
+            tasks for side in self.scorer.differing(self.smaller, self.larger) for tasks in side
+        )
         margin = frozenset[str]().union(
-            *(task.component.variables for own in linked for task in own)
+            *(task.component.variables for tasks in linked for task in tasks)
         )
         nominal = sum(test.df for test in guides)
         test = StepTest.chi_squared(statistic, max(0, nominal - self._unidentified), margin)
@@ -145,7 +147,7 @@ class EmTest:
             return EmScorer(incomplete, IN_A_DRAW).likelihood_ratio(self.smaller, self.larger)
 
         def draws(rng: Rng) -> Iterator[tuple[float, float]]:
-            factors = [factor for own in self._null_fit.factors for factor in own]
+            factors = [factor for part in self._null_fit.factors for factor in part]
             return em_draws(self.scorer.incomplete, factors, self.smaller[0].given, statistic, rng)
 
         return draws

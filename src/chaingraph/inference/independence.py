@@ -44,10 +44,20 @@ def test(
         link: For a discrete `x` among continuous variables: "logit", "probit" or "identity".
         scores: "rank" or "normal", to test those scores of `x` and `y` in place of their values.
         by_stratum: Also run the test in each cell of the discrete given variables.
-        vcov: For a continuous `x` the default test is robust to unequal variances and skew, unless
-            this is "model". A `method` keeps its textbook definition.
-        missing: "drop", or "em" for the likelihood ratio test on every value that was seen.
+        vcov: "robust" or "model". For a continuous `x` the default test is robust to unequal
+            variances and skew. A `method` keeps its textbook definition.
+        missing: "drop", or "em" for the likelihood ratio test on every observed value.
         seed: Fixes the draws of an exact test that is too large to enumerate. By default it is 0.
+
+    Returns:
+        An `IndependenceTest`, with the `method`, the `statistic`, its `df` and the `p_value`.
+
+    Examples:
+        >>> import chaingraph as cg
+        >>> data = cg.example("admissions")
+        >>> result = cg.test(data, "admission", "gender", given="department")
+        >>> round(result.statistic, 1), result.df
+        (21.7, 6)
     """
     for option, value, choices in [
         ("method", method, METHODS),
@@ -98,19 +108,21 @@ def _by_em(
     if link and (x not in data.sizes or not data.continuous):
         raise no_link()
     low, high = rival_chains(data, x, y, given, link)
-    found = compare_by_em(low, high, data, "em", Classes(seed=seed), vcov, plain_tail=bool(method))
+    comparison = compare_by_em(
+        low, high, data, "em", Classes(seed=seed), vcov, plain_tail=bool(method)
+    )
     regression = str(high) if data.continuous else None
     return IndependenceTest(
         x,
         y,
         given,
-        dict(found.variables),
-        found.n,
-        "robust f" if found.method == "robust F" else "lr",
-        found.statistic,
-        found.df,
-        found.p_value,
-        found.remarks,
+        dict(comparison.variables),
+        comparison.n,
+        "robust f" if comparison.method == "robust F" else "lr",
+        comparison.statistic,
+        comparison.df,
+        comparison.p_value,
+        comparison.remarks,
         regression=regression,
     )
 

@@ -46,7 +46,7 @@ def null_draws(smaller: Step, larger: Step, workspace: Workspace) -> tuple[str, 
         raise not_in_memory("the data, to simulate a p-value where chi-squared fails,")
 
     def statistics(tables: Callable[[Rng], Iterator[Table]]) -> Draws:
-        """The smaller model's margins are fixed, so only the larger one needs fitting again."""
+        """Return draws that refit only the larger model, since the smaller's margins are fixed."""
         low, high = differing_components(smaller, larger, data)
 
         def draws(rng: Rng) -> Iterator[tuple[float, float]]:
@@ -86,7 +86,7 @@ def permutation_draws(
     """Return draws of the statistic in which people exchange their standardised residuals.
 
     Under equal variances those have one distribution, whatever its shape (Boos & Brownie 1989).
-    They are centred at the median of each cell of `groups`, because an outlier moves its cell's mean.
+    They are centred at the median of each cell of `groups`, because an outlier moves the mean.
     """
     data, null_fit = workspace.data, factors_of(smaller, workspace)
     check_size(data.n, "Simulating the test", "Merge the levels that few people have.")

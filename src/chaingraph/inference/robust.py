@@ -86,7 +86,7 @@ def correction(constraints: Sequence[Estimands], observations: Observations) -> 
 
 
 def _testable(estimands: Estimands) -> tuple[Floats, Floats]:
-    """Return their values at the last iterate, and a basis of the combinations that the data fix."""
+    """Return the values at the last iterate, and a basis of the combinations that the data fix."""
     values, count = estimands.values.copy(), len(estimands)
     if np.isfinite(values).all():
         return values, np.eye(count)

@@ -39,17 +39,17 @@ class Simulated(NamedTuple):
 
 
 def redrawn(draw: Callable[[Rng], tuple[float, float]], rng: Rng) -> Iterator[tuple[float, float]]:
-    """Endless draws. One in which a model has no maximum is made again: it could not be tested."""
+    """Yield endless draws. One with no maximum could not be tested, and so is made again."""
     failures = 0
     while True:
         try:
-            found = draw(rng)
+            statistics = draw(rng)
         except DataError:
             if (failures := failures + 1) > _MOST_FAILURES:
                 raise
         else:
             failures = 0
-            yield found
+            yield statistics
 
 
 def least_exact(methods: Collection[str]) -> str:
@@ -66,13 +66,13 @@ class Budget:
     def simulate(
         self, statistic: float, draws: Sequence[Draws], method: str, seed: int, effort: float
     ) -> Simulated | None:
-        """A quick simulation, of models that take this effort, if there is room for one."""
+        """Run a quick simulation of models that take this effort, or return None if over budget."""
         cost = (1 + effort) * (3 if method == "bootstrap" else 1)
         if (most := min(QUICK_DRAWS, int(self.remaining / cost))) < _FEWEST_DRAWS:
             return None
-        found = simulate(statistic, draws, method, seed, most)
-        self.remaining -= cost * found.draws
-        return found
+        simulated = simulate(statistic, draws, method, seed, most)
+        self.remaining -= cost * simulated.draws
+        return simulated
 
 
 def simulate(

@@ -38,7 +38,7 @@ _PERMUTED_CELL, _PERMUTED_PEOPLE, _TINY_CELL = 500, 20_000, 100
 
 @dataclass(frozen=True)
 class StepTest:
-    """A likelihood ratio whose null distribution is `simulated`, or else a gamma with these moments.
+    """A likelihood ratio whose null distribution is `simulated`, or a gamma with these moments.
 
     If it has a `p_value` of its own, that is exact for an F test. A robust one also has the
     `equivalent` chi-squared statistic, which stands for it in a sum of tests.
@@ -91,7 +91,7 @@ def step_tests(
 
 
 def suits_chi_squared(smaller: Step, larger: Step, workspace: Workspace) -> bool:
-    """Say whether it describes the test of two models for discrete responses."""
+    """Say whether chi-squared describes the test of two models for discrete responses."""
     df, williams_term = _Test(Nested(smaller, larger, smaller), workspace, "model").gain
     return not df or chi_squared_holds(williams_term, df)
 
@@ -103,13 +103,13 @@ def robust_test(test: StepTest, fit: Fit[Any], smaller: AnyModel, trusted: bool)
     if chi-squared could be `trusted` under the model.
     """
     constraints, observations = fit.constraints(smaller), fit.errors.observations
-    if not (observations and any(fit.errors.is_robust(own.role) for own in constraints)):
+    if not (observations and any(fit.errors.is_robust(block.role) for block in constraints)):
         return None
     of_means = all(estimands.role is Role.MEAN for estimands in constraints)
-    if not (of_means or trusted) or not (found := correction(constraints, observations)).df:
+    if not (of_means or trusted) or not (corrected := correction(constraints, observations)).df:
         return None
-    statistic = found.wald if of_means else test.statistic * found.df / test.df
-    return test.with_robust(found.p_value(statistic))
+    statistic = corrected.wald if of_means else test.statistic * corrected.df / test.df
+    return test.with_robust(corrected.p_value(statistic))
 
 
 def permutes(smallest_cell: float, data: Data) -> bool:
@@ -204,7 +204,7 @@ class _Test:
         return robust_test(test, self._larger_fit(self.vcov), smaller, trusted)
 
     def _by_wald(self) -> StepTest:
-        """Without a likelihood, the statistic is Wald's, by the covariance of the larger fit."""
+        """Return Wald's test by the larger fit's covariance, for a model with no likelihood."""
         smaller, larger, _ = self.models
         fit = self._larger_fit("robust")
         constraints, observations = fit.constraints(smaller), fit.errors.observations
@@ -212,13 +212,14 @@ class _Test:
             return StepTest.chi_squared(0.0, 0, larger.variables)
         if not all(estimands.gradients for estimands in constraints):
             raise ModelError("Tests need standard errors. Leave out se=False (--no-se).")
-        found = correction(constraints, observations)
-        test = StepTest.chi_squared(found.wald, found.df, larger.variables)
+        corrected = correction(constraints, observations)
+        test = StepTest.chi_squared(corrected.wald, corrected.df, larger.variables)
         # A sandwich is itself imprecise: see `Sampling`.
         df = min(
-            found.denominator_df, self._data.n * (found.df + 1) / (found.df + 7) - found.df + 1
+            corrected.denominator_df,
+            self._data.n * (corrected.df + 1) / (corrected.df + 7) - corrected.df + 1,
         )
-        p_value = found._replace(denominator_df=max(df, 1)).p_value(found.wald)
+        p_value = corrected._replace(denominator_df=max(df, 1)).p_value(corrected.wald)
         return replace(test.with_robust(p_value), remarks=[inform("wald statistic")])
 
     def _larger_fit(self, vcov: str | None) -> Fit[Any]:

@@ -35,18 +35,21 @@ class Figures(NamedTuple):
 def figures_of(
     table: Table, x: str, y: str, given: Sequence[str], sizes: Mapping[str, int]
 ) -> Figures:
-    """Those of `StratifiedTable`, which for a small table are quicker to find on all its cells."""
+    """Return the figures of `StratifiedTable`, from all the cells if the table is small."""
     if prod(sizes[name] for name in (x, y, *given)) > _MOST_DENSE:
         strata = StratifiedTable.of(table, x, y, given)
         return Figures(strata.df, strata.likelihood_ratio, strata.pearson, strata.suits_chi_squared)
     counts = table.dense([x, y, *given], sizes).reshape(sizes[x], sizes[y], -1)
     rows, columns = counts.sum(axis=1), counts.sum(axis=0)
     people, occupied = rows.sum(axis=0), counts > 0
-    seen, shares = people > 0, 1 / np.maximum(people, 1)
+    has_people, shares = people > 0, 1 / np.maximum(people, 1)
     observed = counts[occupied]
     ratios = observed / (rows[:, None] * (columns * shares))[occupied]
-    free = [(own > 0).sum(axis=0) - seen for own in (rows, columns)]
-    rare = [people * ((own > 0) / np.maximum(own, 1)).sum(axis=0) - seen for own in (rows, columns)]
+    free = [(margin > 0).sum(axis=0) - has_people for margin in (rows, columns)]
+    rare = [
+        people * ((margin > 0) / np.maximum(margin, 1)).sum(axis=0) - has_people
+        for margin in (rows, columns)
+    ]
     df = int(free[0] @ free[1])
     return Figures(
         df,
@@ -95,7 +98,7 @@ class StratifiedTable:
 
     @property
     def suits_chi_squared(self) -> bool:
-        """By Williams' (1976) estimate of the bias."""
+        """Whether chi-squared holds, by Williams' (1976) estimate of the bias."""
         rows, columns = (
             self.sizes * sums(owner, 1 / counts, 0) - 1
             for owner, (_, counts, _) in zip(self._owners, self.margins, strict=True)
@@ -111,7 +114,9 @@ class StratifiedTable:
             for _, a, b in self._informative
         ]
         counts = [self.cells.frequencies[cells] for cells, _, _ in self._informative]
-        observed = sum(2 * float(own @ np.log(own)) for own in counts)
+        observed = sum(
+            2 * float(observed_counts @ np.log(observed_counts)) for observed_counts in counts
+        )
         values, probabilities = null_distribution(strata, rng)
         return _tail(values[:, 0] >= observed - 1e-7 - 1e-13 * observed, probabilities)
 
@@ -128,15 +133,17 @@ class StratifiedTable:
         size = scores[0].shape[1] * scores[1].shape[1]
         total, covariance, strata = np.zeros(size), np.zeros((size, size)), []
         for cells, *places in self._informative:
-            counts = [self._counts(side, own) for side, own in enumerate(places)]
+            counts = [self._counts(side, place) for side, place in enumerate(places)]
             centred = [
-                s[own] - np.average(s[own], 0, c)
-                for s, own, c in zip(scores, places, counts, strict=True)
+                score[place] - np.average(score[place], 0, count)
+                for score, place, count in zip(scores, places, counts, strict=True)
             ]
-            scatters = [(s.T * c) @ s for s, c in zip(centred, counts, strict=True)]
+            scatters = [
+                (score.T * count) @ score for score, count in zip(centred, counts, strict=True)
+            ]
             covariance += np.kron(*scatters) / (counts[0].sum() - 1)
             strata.append(Stratum(counts[0], counts[1], partial(_products, centred)))
-            i, j = (self.margins[side][2][cells] - own[0] for side, own in enumerate(places))
+            i, j = (self.margins[side][2][cells] - place[0] for side, place in enumerate(places))
             total += _products(centred, i, j, self.cells.frequencies[cells]).sum(axis=0)
         roots, vectors = np.linalg.eigh(covariance)
         kept = roots > 1e-10 * roots.max(initial=0)
@@ -172,8 +179,8 @@ class StratifiedTable:
     @cached_property
     def _informative(self) -> list[tuple[Ints, Ints, Ints]]:
         """The cells, rows and columns of each stratum that has two or more of both."""
-        found = zip(members(self.stratum), *map(members, self._owners), strict=True)
-        return [(cells, a, b) for cells, a, b in found if len(a) > 1 and len(b) > 1]
+        by_stratum = zip(members(self.stratum), *map(members, self._owners), strict=True)
+        return [(cells, a, b) for cells, a, b in by_stratum if len(a) > 1 and len(b) > 1]
 
     def _counts(self, side: int, places: Ints) -> Ints:
         return self.margins[side][1][places].astype(np.intp)

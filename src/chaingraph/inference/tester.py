@@ -92,18 +92,20 @@ class Tester:
         cells, place = data.table.grouped(names)
         check_size(len(cells), "Testing by stratum", "Condition on fewer variables.", 2000)
         within = replace(self, given=[name for name in self.given if name not in names])
-        found = list[tuple[object, ...]]()
-        for stratum, own in zip(
+        results = list[tuple[object, ...]]()
+        for stratum, in_stratum in zip(
             cell_names(cells, names, data.variables), members(place), strict=True
         ):
-            rows = data.with_rows(data.table.take(own)).complete([self.x, self.y, *within.given])
+            rows = data.with_rows(data.table.take(in_stratum)).complete(
+                [self.x, self.y, *within.given]
+            )
             try:
                 one = within.run(rows)
-                found.append((stratum, one.n, one.method, one.statistic, one.df, one.p_value))
+                results.append((stratum, one.n, one.method, one.statistic, one.df, one.p_value))
             except DataError:  # too few people there for a regression
-                found.append((stratum, rows.n, None, np.nan, 0, None))
+                results.append((stratum, rows.n, None, np.nan, 0, None))
         frame = pd.DataFrame(
-            found, columns=["stratum", "n", "method", "statistic", "df", "p_value"]
+            results, columns=["stratum", "n", "method", "statistic", "df", "p_value"]
         )
         return frame.astype({"p_value": float})
 
@@ -113,19 +115,19 @@ class Tester:
                 f"The F test needs a continuous response, but {self.x} is discrete. Use "
                 "method='lr'."
             )
-        strata = figures_of(data.table, self.x, self.y, self.given, data.sizes)
-        holds = strata.suits_chi_squared or not strata.df
+        figures = figures_of(data.table, self.x, self.y, self.given, data.sizes)
+        holds = figures.suits_chi_squared or not figures.df
         method = self.method or ("lr" if holds else "exact")
-        value = strata.pearson if method in ("pearson", "score") else strata.likelihood_ratio
-        p_value, notes = chi_squared_tail(value, strata.df), []
-        if method == "exact" and strata.df:
+        value = figures.pearson if method in ("pearson", "score") else figures.likelihood_ratio
+        p_value, notes = chi_squared_tail(value, figures.df), []
+        if method == "exact" and figures.df:
             whole = StratifiedTable.of(data.table, self.x, self.y, self.given)
             p_value, note = whole.exact_likelihood_ratio(self.rng)
             notes = [note] if self.method else [inform("exact by need"), note]
         elif not holds:
             notes = [caution("small counts")]
         return replace(
-            blank, method=method, statistic=value, df=strata.df, p_value=p_value, remarks=notes
+            blank, method=method, statistic=value, df=figures.df, p_value=p_value, remarks=notes
         )
 
     def _by_scores(self, data: Data, blank: IndependenceTest) -> IndependenceTest:
@@ -200,19 +202,21 @@ class Tester:
         smaller, larger = models
         fit = REGRESSION.fit(larger, workspace, FitSettings(vcov="robust", for_test=True))
         assert fit.errors.observations
-        found = correction(fit.constraints(smaller), fit.errors.observations)
-        if not found.df:
+        corrected = correction(fit.constraints(smaller), fit.errors.observations)
+        if not corrected.df:
             return blank
-        statistic = found.wald
+        statistic = corrected.wald
         if fit.variance is None:  # Wald's statistic fails where an effect on the odds is large
             statistic = likelihood_ratio(smaller, larger, workspace)
         return replace(
             blank,
             method="robust f",
-            statistic=found.f_statistic(statistic),
-            df=found.df,
-            df_residual=found.denominator_df if math.isfinite(found.denominator_df) else None,
-            p_value=found.p_value(statistic),
+            statistic=corrected.f_statistic(statistic),
+            df=corrected.df,
+            df_residual=corrected.denominator_df
+            if math.isfinite(corrected.denominator_df)
+            else None,
+            p_value=corrected.p_value(statistic),
         )
 
     def _of_discrete_response(
@@ -235,11 +239,13 @@ class Tester:
             # Fitting shortens the residuals, which inflates the score as it does R².
             shrinkage = 1 - tests.whole.model_matrix.shape[1] / data.n
             value = shrinkage * score_statistic(tests, larger.columns)
-            found = simulate(value, [score_draws(tests, larger.columns)], "score", self.seed)
-            note = inform("simulated score", shrinkage=shrinkage, draws=found.draws, seed=self.seed)
-            notes = [note, *found.cautions, *blank.remarks]
+            simulated = simulate(value, [score_draws(tests, larger.columns)], "score", self.seed)
+            note = inform(
+                "simulated score", shrinkage=shrinkage, draws=simulated.draws, seed=self.seed
+            )
+            notes = [note, *simulated.cautions, *blank.remarks]
             return replace(
-                blank, method="score", statistic=value, p_value=found.p_value, remarks=notes
+                blank, method="score", statistic=value, p_value=simulated.p_value, remarks=notes
             )
         value = max(0.0, 2 * (larger.loglik - tests.loglik))
         if doubtful:
@@ -275,15 +281,17 @@ class Tester:
         table = np.eye(len(labels))[:, 1:]
         if self.method == "trend" and variable.is_ordered:
             numbers = not any(isinstance(label, str) for label in labels)
-            own = np.array(
+            level_scores = np.array(
                 labels if numbers and sorted(labels) == list(labels) else range(len(labels)),
                 np.float64,
             )
-            table = (self._ranked(variable.name, data) if self.scores else own)[:, None]
+            table = (self._ranked(variable.name, data) if self.scores else level_scores)[:, None]
         return lambda codes: table[codes]
 
 
 def _rarest_cell(pair: list[Variable], data: Data) -> float:
     """The people expected at the rarest level of both."""
-    shares = (data.people(own.name).min() / data.n for own in pair if own.is_discrete)
+    shares = (
+        data.people(variable.name).min() / data.n for variable in pair if variable.is_discrete
+    )
     return float(data.n * math.prod(shares))

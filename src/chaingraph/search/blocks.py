@@ -54,17 +54,17 @@ class BlockSearch:
         candidates = Candidates(block, earlier, workspace, rules, space, margins)
         outcome = _searched(candidates)
         candidates.forget_screens()
-        found = cls(candidates, outcome)
+        search = cls(candidates, outcome)
         if rules.heterogeneous and candidates.first_failure:
             # One tiny cell bars every term that lets its variance differ, and the means with it.
             equal = cls.run(block, earlier, workspace, replace(rules, variance="homogeneous"))
-            if equal.value < found.value - TIE:
+            if equal.value < search.value - TIE:
                 equal.candidates.passed_over |= candidates.passed_over
                 equal.candidates.first_failure = inform(
                     "so variances are equal", reason=candidates.first_failure
                 )
                 return equal
-        return found
+        return search
 
     @property
     def block(self) -> Variables:
@@ -96,9 +96,9 @@ class BlockSearch:
         def listed(terms: Terms) -> str:
             return ", ".join(sorted(map(term_text, terms), key=lambda text: (len(text), text)))
 
-        name, own = listing(self.block), self.outcome.terms
+        name, chosen = listing(self.block), self.outcome.terms
         rows = [
-            (name, listed(other - own), listed(own - other), distance, self._text(other))
+            (name, listed(other - chosen), listed(chosen - other), distance, self._text(other))
             for distance, other in self.outcome.rivals
         ]
         rivals = pd.DataFrame(rows, columns=["block", "adds", "drops", "distance", "model"])
@@ -109,28 +109,36 @@ class BlockSearch:
 
         An interaction model has no curves, so it would miss a U-shaped dependence altogether.
         """
-        own = self.candidates
-        if len(own.block) < 2 or own.rules.heterogeneous or own.space != "hierarchical":
+        candidates = self.candidates
+        if (
+            len(candidates.block) < 2
+            or candidates.rules.heterogeneous
+            or candidates.space != "hierarchical"
+        ):
             return [self]
         gain, name = max(self._hidden_gains(), default=(0.0, ""))
-        own.forget_screens()
+        candidates.forget_screens()
         if gain <= 0:
             return [self]
-        rest, before = own.block - {name}, (own.block | own.earlier) - {name}
+        rest, before = candidates.block - {name}, (candidates.block | candidates.earlier) - {name}
         parts = BlockSearch.run(
-            rest, own.earlier, own.workspace.on(before), own.rules
+            rest, candidates.earlier, candidates.workspace.on(before), candidates.rules
         ).split_off_non_linear_responses()
-        parts.append(BlockSearch.run(frozenset([name]), before, own.workspace, own.rules))
+        parts.append(
+            BlockSearch.run(frozenset([name]), before, candidates.workspace, candidates.rules)
+        )
         return parts if sum(part.value for part in parts) < self.value else [self]
 
     def _hidden_gains(self) -> Iterator[tuple[float, str]]:
-        """What squares and products across absent edges would gain, less the price of looking."""
-        own, data = self.candidates, self.candidates.data
+        """Yield what squares and products across absent edges gain, less the price of looking."""
+        candidates, data = self.candidates, self.candidates.data
         numeric = frozenset(() if data.summarised else data.continuous)
-        variables = own.lattice.variables
-        work = len(own.block) * math.comb(len(variables), 2) * len(data.table)
-        for name in own.block if numeric else ():
-            others = [v for v in variables - {name} if own.lattice.admits(frozenset([name, v]))]
+        variables = candidates.lattice.variables
+        work = len(candidates.block) * math.comb(len(variables), 2) * len(data.table)
+        for name in candidates.block if numeric else ():
+            others = [
+                v for v in variables - {name} if candidates.lattice.admits(frozenset([name, v]))
+            ]
             absent = set(others) - self.model.adjacency[name]
             trials: list[list[Monomial]] = [[(v,), (v, v)] for v in absent & numeric]
             trials += [
@@ -138,8 +146,8 @@ class BlockSearch:
                 for u, v in combinations(others if work <= _MOST_PRODUCT_WORK else (), 2)
                 if absent & {u, v} and numeric & {u, v}
             ]
-            if trials and (tests := own.screen(name, self.outcome.terms)):
-                looking = 2 * math.log(len(trials) * len(own.block))
+            if trials and (tests := candidates.screen(name, self.outcome.terms)):
+                looking = 2 * math.log(len(trials) * len(candidates.block))
                 for trial in trials:
                     tests.prepare(
                         columns := tests.columns(trial), partial(map, tests.columns, trials)
@@ -147,9 +155,9 @@ class BlockSearch:
                     try:
                         test = tests.added(columns)
                     except TooLargeError:
-                        own.passed_over.add("too large")
+                        candidates.passed_over.add("too large")
                     else:
-                        yield tests.as_ratio(test) - own.penalty * test.df - looking, name
+                        yield tests.as_ratio(test) - candidates.penalty * test.df - looking, name
 
     def _text(self, terms: Terms | None) -> str | None:
         if terms is None or len(self.candidates.data.variables) > MOST_SPELT_OUT:
@@ -158,7 +166,7 @@ class BlockSearch:
 
 
 def block_searches(workspace: Workspace, rules: Rules) -> list[BlockSearch]:
-    """Each block is searched on the rows that are complete on it and on those before it."""
+    """Search each block on the rows that are complete on it and on those before it."""
     searches = []
     for earlier, upto in tracked(pairwise(rules.reached), len(rules.blocks), "Blocks"):
         search = BlockSearch.run(upto - earlier, earlier, workspace.on(upto), rules)

@@ -107,8 +107,10 @@ class Candidates:
     def interaction(self, terms: Terms) -> Model:
         if self.space != "hierarchical":
             terms = frozenset(graphs.cliques(graphs.adjacency([*terms, self.earlier])))
-        own = generated(terms, self._continuous, self.rules.heterogeneous)
-        return made_collapsible(Model.from_terms(own, self.earlier, self._continuous), self.margins)
+        model_terms = generated(terms, self._continuous, self.rules.heterogeneous)
+        return made_collapsible(
+            Model.from_terms(model_terms, self.earlier, self._continuous), self.margins
+        )
 
     def value(self, terms: Terms) -> float:
         """The information criterion, which is infinite for a model that is barred."""
@@ -150,13 +152,13 @@ class Candidates:
 
     def p_value(self, smaller: Terms, larger: Terms) -> float:
         if (smaller, larger) not in self._tests:
-            found, method, _ = p_value_of(self.tests(smaller, larger), seed=0, quick=True)
+            p_value, method, _ = p_value_of(self.tests(smaller, larger), seed=0, quick=True)
             self.extra_work += 5 if method in ("chi-squared", "F") else 100
-            self._tests[smaller, larger] = 1.0 if found is None else found
+            self._tests[smaller, larger] = 1.0 if p_value is None else p_value
         return self._tests[smaller, larger]
 
     def screening_score(self, terms: Terms, term: Variables) -> float:
-        """Roughly, the gain from adding a term as a multiple of its price, without fitting it.
+        """Estimate the gain from adding a term as a multiple of its price, without fitting it.
 
         It is infinite where a score test would be no guide, or no saving.
         """
@@ -177,7 +179,7 @@ class Candidates:
 
     def _trial(self, tests: ScoreTests, name: str, terms: Terms, term: Variables) -> Columns:
         new = [term] if self.lattice.below(term) <= terms else self.lattice.closure([term]) - terms
-        return tests.columns(monomial(own - {name}) for own in new if name in own)
+        return tests.columns(monomial(added - {name}) for added in new if name in added)
 
     def _trials(self, tests: ScoreTests, name: str, terms: Terms) -> list[Columns]:
         moves = self.lattice.additions(terms) | (self.lattice.squares - terms)
@@ -201,20 +203,20 @@ class Candidates:
 
     def screen(self, name: str, terms: Terms) -> ScoreTests | None:
         """Score tests in the regression of one response on all else."""
-        own = frozenset(term for term in terms if name in term)
-        if name not in self._screens or self._screens[name][0] != own:
-            model = self._regression(name, own)
+        its_terms = frozenset(term for term in terms if name in term)
+        if name not in self._screens or self._screens[name][0] != its_terms:
+            model = self._regression(name, its_terms)
             workspace = self.workspace if self.is_regression else self._nominal
             try:
                 tests = ScoreTests(model, workspace) if self._regresses(name) else None
             except (DataError, TooLargeError):
                 tests = None
-            self._screens[name] = own, tests
+            self._screens[name] = its_terms, tests
             self.extra_work += 2 * effort([model], workspace.data)
         return self._screens[name][1]
 
     def forget_screens(self) -> None:
-        """They hold arrays as long as the data."""
+        """Drop the score tests, which hold arrays as long as the data."""
         self._screens.clear()
 
     @cached_property

@@ -181,7 +181,7 @@ class ChordalSearch:
         }
 
     def _droppable(self) -> Iterator[tuple[float, Edge]]:
-        """An edge can go if it lies in only one clique."""
+        """Yield each edge that lies in only one clique, and so can go, with its change."""
         graph = self._graph
         for u, v in map(sorted, self._terms - self._candidates.lattice.least):
             if all(b in graph[a] for a, b in combinations(graph[u] & graph[v], 2)):
@@ -204,8 +204,8 @@ class ChordalSearch:
 
     def _components(self) -> dict[str, set[str]]:
         """For each variable, the one set that stands for its component."""
-        found = map(set, graphs.components(self._graph, self._data.variables))
-        return {name: component for component in found for name in component}
+        components = map(set, graphs.components(self._graph, self._data.variables))
+        return {name: component for component in components for name in component}
 
     def _toggle(self, u: str, v: str, change: float) -> None:
         edge = frozenset([u, v])

@@ -20,13 +20,15 @@ from chaingraph.structure.terms import Term
 def made_collapsible(model: Model, margins: Sequence[Variables]) -> Model:
     """The least log-linear model that holds this one and collapses onto some nested sets."""
     for margin in reversed(margins):
-        needed = [Term(found.boundary) for found in collapse.obstructions(model, margin)]
+        needed = [
+            Term(obstruction.boundary) for obstruction in collapse.obstructions(model, margin)
+        ]
         model = Model.from_terms([*model.terms, *needed], model.given)
     return model
 
 
 def marginal_tests(model: Model, margins: Sequence[Variables], data: Data) -> pd.DataFrame:
-    """Tests each edge that collapsibility forces, in the first margin that holds it."""
+    """Test each edge that collapsibility forces, in the first margin that holds it."""
     rows, tested = [], set[Variables]()
     for margin in margins:
         larger = model.restrict(margin)

@@ -73,16 +73,25 @@ class Doubts:
         return [*notes, *self._too_few_people()]
 
     def _too_few_people(self) -> Iterator[Note]:
-        own, data = self.candidates, self.candidates.data
+        candidates, data = self.candidates, self.candidates.data
         if data.n < _ENOUGH_TO_SEARCH and len(data.variables) > 1:
-            yield caution("too few to search", own.block, n=data.n)
-        level = own.rules.alpha if own.rules.tests else float(chdtrc(1, own.penalty))
-        by_chance, edges = level * own.lattice.count(2), sum(len(t) == 2 for t in self.chosen)
+            yield caution("too few to search", candidates.block, n=data.n)
+        level = (
+            candidates.rules.alpha
+            if candidates.rules.tests
+            else float(chdtrc(1, candidates.penalty))
+        )
+        by_chance, edges = (
+            level * candidates.lattice.count(2),
+            sum(len(t) == 2 for t in self.chosen),
+        )
         has_few_people = len(data.variables) > data.n / 3 and edges > 2
         # A decomposable graph has few pairs open to it at a time.
-        exposed = own.rules.criterion != "ebic" and (has_few_people or own.space != "decomposable")
+        exposed = candidates.rules.criterion != "ebic" and (
+            has_few_people or candidates.space != "decomposable"
+        )
         if exposed and by_chance > 1.5 and (has_few_people or 2 < edges < 4 * by_chance):
-            yield caution("edges by chance", own.block, expected=by_chance, kept=edges)
+            yield caution("edges by chance", candidates.block, expected=by_chance, kept=edges)
 
     @property
     def _exact(self) -> list[Variables]:
@@ -101,20 +110,22 @@ class Doubts:
 
         def ranges(rows: Table) -> list[Floats]:
             # An overlap among the first few settles the matter.
-            found = []
+            by_pair = []
             first = rows.take(slice(200))
             for pair in pairs:
-                own = _ranges(first, sizes, *pair)
-                found.append(own if _overlap(own) else _ranges(rows, sizes, *pair))
-            return found
+                ends = _ranges(first, sizes, *pair)
+                by_pair.append(ends if _overlap(ends) else _ranges(rows, sizes, *pair))
+            return by_pair
 
         sizes = data.sizes
-        found = data.table.fold(ranges, lambda a, b: list(map(np.maximum, a, b))) if pairs else []
-        return (pair for pair, own in zip(pairs, found, strict=True) if not _overlap(own))
+        all_ranges = (
+            data.table.fold(ranges, lambda a, b: list(map(np.maximum, a, b))) if pairs else []
+        )
+        return (pair for pair, ends in zip(pairs, all_ranges, strict=True) if not _overlap(ends))
 
 
 def _ranges(rows: Table, sizes: Mapping[str, int], discrete: str, numeric: str) -> Floats:
-    """At each level, minus the least value and the greatest."""
+    """Return, for each level, minus the least value and the greatest value."""
     ends = np.full((2, sizes[discrete]), -np.inf)
     for end, sign in zip(ends, (-1, 1), strict=True):
         np.maximum.at(end, rows.columns[discrete], sign * rows.columns[numeric])
@@ -122,5 +133,5 @@ def _ranges(rows: Table, sizes: Mapping[str, int], discrete: str, numeric: str) 
 
 
 def _overlap(ranges: Floats) -> bool:
-    seen = ranges[:, np.isfinite(ranges[0])]
-    return bool((np.sort(-seen[0])[1:] <= np.sort(seen[1])[:-1]).any())
+    occupied = ranges[:, np.isfinite(ranges[0])]
+    return bool((np.sort(-occupied[0])[1:] <= np.sort(occupied[1])[:-1]).any())

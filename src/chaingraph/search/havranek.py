@@ -17,7 +17,7 @@ _MOST_MODELS = 1000  # tested, and waiting
 
 
 def simplest_accepted(candidates: Candidates) -> Outcome:
-    """The best by the criterion is chosen, and all the others are its rivals."""
+    """Find the simplest accepted models. The best by the criterion is chosen over the others."""
     lattice, names = candidates.lattice, listing(candidates.block)
     greatest = lattice.layers(_MOST_TERMS)[-1]
     too_many = TooLargeError(
@@ -74,9 +74,9 @@ def _not_below(lattice: Lattice, lowest: set[Terms], rejected: Terms) -> set[Ter
 def _not_above(lattice: Lattice, highest: set[Terms], accepted: Terms) -> set[Terms]:
     """The greatest models that lie in one of these and do not hold the accepted one."""
     holding = _at_least(highest, {accepted})
-    found = highest - holding | {
+    remaining = highest - holding | {
         frozenset(term for term in model if dropped not in lattice.closure([term]))
         for model in holding
         for dropped in lattice.removals(accepted)
     }
-    return {model for model in found if not any(model < other for other in found)}
+    return {model for model in remaining if not any(model < other for other in remaining)}

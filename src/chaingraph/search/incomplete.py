@@ -1,7 +1,7 @@
 """The search under EM.
 
 Searches of completed data lead the way (Friedman 1998). They overrate the terms that filled those
-data in, so each move after them is judged by the likelihood of what was seen.
+data in, so each move after them is judged by the likelihood of the observed values.
 """
 
 import math
@@ -70,7 +70,7 @@ class EmCandidates(Candidates):
         return guide
 
     def _gain(self, smaller: Terms, larger: Terms) -> float:
-        """On the completed data, as a multiple of its price."""
+        """Return the gain of the larger model on the completed data, as a multiple of its price."""
         if (change := self._guide.value(larger) - self._guide.value(smaller)) == math.inf:
             return math.inf if self.space != "decomposable" else 0.0
         price = self.penalty * max(
@@ -93,8 +93,8 @@ class EmCandidates(Candidates):
         if super()._value(terms) == math.inf:
             return math.inf
         steps = self._among(terms)
-        own = self.priced(lambda: Score(self.em(steps), self._dimension(steps[self.index])))
-        return own + self._price_of_others
+        value = self.priced(lambda: Score(self.em(steps), self._dimension(steps[self.index])))
+        return value + self._price_of_others
 
     @cached_property
     def _price_of_others(self) -> float:
@@ -109,14 +109,16 @@ class EmCandidates(Candidates):
 
 
 def never_together(incomplete: IncompleteData, given: Variables) -> Terms:
-    """The pairs of which one is seen at no level of the other, or at only one."""
+    """Return the pairs of which one is observed at no level of the other, or at only one."""
     partly_missing = [
-        name for name, seen in incomplete.seen.items() if not seen.all() and name not in given
+        name
+        for name, observed in incomplete.is_observed.items()
+        if not observed.all() and name not in given
     ]
     pairs = {
         p for p in map(frozenset, combinations(partly_missing, 2)) if not incomplete.people_with(p)
     }
-    gaps = Counter(own[:2] for own in never_seen(incomplete.data, list(incomplete.data.variables)))
+    gaps = Counter(gap[:2] for gap in never_seen(incomplete.data, list(incomplete.data.variables)))
     pairs.update(
         frozenset(p) for p, count in gaps.items() if count == incomplete.data.sizes[p[1]] - 1
     )
@@ -143,7 +145,8 @@ def em_searches(incomplete: IncompleteData, rules: Rules) -> tuple[list[BlockSea
     for _ in range(_MOST_ROUNDS):
         pooled = EmMaximum.of(incomplete, steps, ROUGH).pooled(_GUIDING_COPIES)
         searches = [
-            _best_variances(own, incomplete) for own in block_searches(Workspace(pooled), guiding)
+            _best_variances(guide, incomplete)
+            for guide in block_searches(Workspace(pooled), guiding)
         ]
         before = steps
         steps, work = [s.model for s in searches], work + sum(s.candidates.work for s in searches)
@@ -160,21 +163,26 @@ def em_searches(incomplete: IncompleteData, rules: Rules) -> tuple[list[BlockSea
 
 
 def _best_variances(search: BlockSearch, incomplete: IncompleteData) -> BlockSearch:
-    """Values that are filled in with the wrong spread make false edges to later variables."""
-    own = search.candidates
+    """Free the variances if that is better: values filled in with a wrong spread add edges."""
+    candidates = search.candidates
     partly_missing = [
-        n for n in own.data.continuous if n in own.block and not incomplete.seen[n].all()
+        n
+        for n in candidates.data.continuous
+        if n in candidates.block and not incomplete.is_observed[n].all()
     ]
     if (
-        own.rules.variance
+        candidates.rules.variance
         or not partly_missing
-        or not own.data.sizes
-        or own.space != "hierarchical"
+        or not candidates.data.sizes
+        or candidates.space != "hierarchical"
     ):
         return search
     with suppress(DataError, TooLargeError):
         unequal = BlockSearch.run(
-            own.block, own.earlier, own.workspace, replace(own.rules, variance="heterogeneous")
+            candidates.block,
+            candidates.earlier,
+            candidates.workspace,
+            replace(candidates.rules, variance="heterogeneous"),
         )
         if unequal.value < search.value - TIE:
             return unequal
@@ -189,17 +197,17 @@ def _judged(
     index: int,
     pooled: Data,
 ) -> BlockSearch:
-    """The search of one block by the likelihood of what was seen, with the others held."""
-    found, incomplete = search.candidates, scorer.incomplete
-    names, rules = found.block | found.earlier, replace(rules, variance=found.rules.variance)
+    """Search one block by the likelihood of the observed values, with the others held."""
+    guide, incomplete = search.candidates, scorer.incomplete
+    names, rules = guide.block | guide.earlier, replace(rules, variance=guide.rules.variance)
     if not incomplete.hidden(names, onward_variables(steps)[index]):
         return BlockSearch.run(
-            found.block, found.earlier, Workspace(incomplete.data).on(names), rules
+            guide.block, guide.earlier, Workspace(incomplete.data).on(names), rules
         )
-    space = rules.space or ("graphical" if rules.search == "edwards-havranek" else found.space)
+    space = rules.space or ("graphical" if rules.search == "edwards-havranek" else guide.space)
     candidates = EmCandidates(
-        found.block,
-        found.earlier,
+        guide.block,
+        guide.earlier,
         Workspace(pooled).on(names),
         rules,
         space,
@@ -208,7 +216,7 @@ def _judged(
         index=index,
         pooled=pooled,
     )
-    candidates.perfect |= found.perfect
+    candidates.perfect |= guide.perfect
     if rules.search == "edwards-havranek":
         return BlockSearch(candidates, simplest_accepted(candidates))
     start = search.outcome.terms

@@ -63,11 +63,11 @@ class Lattice:
         return frozenset(lower for name in term if (lower := term - {name}) & self.responses)
 
     def closure(self, terms: Iterable[Variables]) -> Terms:
-        found, fresh = set[Variables](), set(terms)
+        closed, fresh = set[Variables](), set(terms)
         while fresh:
-            found |= fresh
-            fresh = {lower for term in fresh for lower in self.below(term)} - found
-        return frozenset(found)
+            closed |= fresh
+            fresh = {lower for term in fresh for lower in self.below(term)} - closed
+        return frozenset(closed)
 
     def additions(self, terms: Terms) -> Terms:
         """The terms that can be added alone."""
@@ -86,21 +86,21 @@ class Lattice:
 
     def layers(self, most: int) -> list[Terms]:
         """Ever larger models, each with all that the one before can add, up to so many terms."""
-        found = [self.least]
-        while (more := self.additions(found[-1])) and len(found[-1] | more) <= most:
-            found.append(found[-1] | more)
-        return found
+        layers = [self.least]
+        while (more := self.additions(layers[-1])) and len(layers[-1] | more) <= most:
+            layers.append(layers[-1] | more)
+        return layers
 
     def models(self, most: int) -> list[Terms] | None:
         """Every model, or None if there are more than this."""
         if 2 ** len(self.additions(self.least)) > most:  # any of them can be added together
             return None
-        found, fresh = [self.least], {self.least}
+        models, fresh = [self.least], {self.least}
         while fresh:
             larger = set[Terms]()
             for terms in fresh:
                 larger.update(terms | {term} for term in self.additions(terms))
-                if len(found) + len(larger) > most:
+                if len(models) + len(larger) > most:
                     return None
-            found += (fresh := larger)
-        return found
+            models += (fresh := larger)
+        return models

@@ -24,7 +24,7 @@ def by_neighbourhoods(candidates: Candidates) -> Outcome:
     for name in tracked(sorted(candidates.block), len(candidates.block), "Responses"):
         one = frozenset([name])
         # Without caution, each false term among few people makes the next look better.
-        own = Candidates(
+        regression = Candidates(
             one,
             lattice.variables - one,
             workspace,
@@ -32,18 +32,18 @@ def by_neighbourhoods(candidates: Candidates) -> Outcome:
             candidates.space,
             cautious=True,
         )
-        within = replace(own.lattice, admits=lattice.admits, curved=frozenset())
-        outcome = Stepwise(own, within, "both").run(within.least)
-        own.forget_screens()
-        searches[name] = own, within, outcome.terms
+        within = replace(regression.lattice, admits=lattice.admits, curved=frozenset())
+        outcome = Stepwise(regression, within, "both").run(within.least)
+        regression.forget_screens()
+        searches[name] = regression, within, outcome.terms
         rivals += [(gap, sorted(t)) for gap, other in outcome.rivals for t in other ^ outcome.terms]
 
     def change(term: Variables) -> float:
         """The criterion with the term, less that without it."""
         return fmean(
-            own.value(chosen | within.closure([term]))
-            - own.value(frozenset(t for t in chosen if not term <= t))
-            for own, within, chosen in (searches[name] for name in term & candidates.block)
+            regression.value(chosen | within.closure([term]))
+            - regression.value(frozenset(t for t in chosen if not term <= t))
+            for regression, within, chosen in (searches[name] for name in term & candidates.block)
         )
 
     proposed = frozenset[Variables]().union(*(chosen for _, _, chosen in searches.values()))
@@ -58,11 +58,11 @@ def by_neighbourhoods(candidates: Candidates) -> Outcome:
             for term in (disputed & legal).union(frozenset(names) for _, names in near)
         ),
     )
-    for own, _, _ in searches.values():
-        candidates.perfect |= own.perfect
-        candidates.passed_over |= own.passed_over
-        candidates.first_failure = candidates.first_failure or own.first_failure
-        candidates.extra_work += own.work
+    for regression, _, _ in searches.values():
+        candidates.perfect |= regression.perfect
+        candidates.passed_over |= regression.passed_over
+        candidates.first_failure = candidates.first_failure or regression.first_failure
+        candidates.extra_work += regression.work
     if candidates.value(terms) == math.inf:  # each regression has a fit, but the joint model none
         narrow = replace(lattice, admits=terms.__contains__)
         return Stepwise(candidates, narrow, "forward").run(lattice.least)
@@ -71,5 +71,5 @@ def by_neighbourhoods(candidates: Candidates) -> Outcome:
         Move(action, frozenset(), candidates.value(model), model)
         for action, model in (("start", least), ("jump", terms))
     ]
-    found = [(gap, terms ^ {frozenset(names)}) for gap, names in closest if gap < math.inf]
-    return Outcome(terms, moves, found, "neighbourhoods")
+    alternatives = [(gap, terms ^ {frozenset(names)}) for gap, names in closest if gap < math.inf]
+    return Outcome(terms, moves, alternatives, "neighbourhoods")

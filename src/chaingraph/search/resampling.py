@@ -79,9 +79,25 @@ def stability(
     jobs: int | None = None,
     **options: Unpack[SearchOptions],
 ) -> Stability:
-    """Repeat `select`, with its options, on people drawn with replacement.
+    """Repeat `select` on people drawn with replacement, and count how often each edge is found.
 
-    `jobs` is the number of cores, by default all that help. It does not change the result.
+    Args:
+        data: `Data`, a path or a dataframe.
+        resamples: The number of times that the people are drawn.
+        seed: Fixes the resamples. By default it is 0.
+        jobs: The number of cores, by default all that help. It does not change the result.
+        **options: The options of `select`, such as `order`. `vcov` is among them, but does not
+            change the graphs that are chosen.
+
+    Returns:
+        A `Stability`, whose `edges` give each edge's share of the resamples.
+
+    Examples:
+        >>> import chaingraph as cg
+        >>> data = cg.example("admissions")
+        >>> result = cg.stability(data, order="gender < department < admission", resamples=5)
+        >>> result.share(frozenset({"gender", "department"}))
+        1.0
     """
     check_resampling(0 if resamples is None else resamples, jobs, fewest=1)
     seed, data = checked_seed(seed), as_data(data)
@@ -102,8 +118,8 @@ def resampled(selection: Selection, resamples: int, seed: int, jobs: int | None)
     data.check_has_people("Resampling needs")
     jobs = jobs or (-1 if selection.work * resamples > _WORTH_PROCESSES else 1)
     streams = np.random.SeedSequence(seed).spawn(resamples)
-    found = Parallel(jobs, return_as="generator")(delayed(_graph)(data, rules, s) for s in streams)
-    graphs = Counter(tracked(found, resamples, "Resampling"))
+    draws = Parallel(jobs, return_as="generator")(delayed(_graph)(data, rules, s) for s in streams)
+    graphs = Counter(tracked(draws, resamples, "Resampling"))
     failed = graphs.pop(None, 0)
     if not graphs:
         raise DataError("The search failed on every resample: too few people. Use fewer variables.")

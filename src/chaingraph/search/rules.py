@@ -159,8 +159,8 @@ def _pairs(
     pairs = () if pairs is None else pairs
     listed = [pairs] if isinstance(pairs, str) or not isinstance(pairs, Iterable) else pairs
     columns = columns_of(data)
-    found = frozenset(frozenset(read_names(pair, columns)) for pair in listed)
-    for pair in sorted(found, key=sorted):
+    edges = frozenset(frozenset(read_names(pair, columns)) for pair in listed)
+    for pair in sorted(edges, key=sorted):
         if len(pair) != 2:
             raise ModelError(
                 f"`{option}` holds pairs of names, as in [('a', 'b')], not {sorted(pair)}."
@@ -174,4 +174,4 @@ def _pairs(
                 f"`{option}` joins {listing(pair)}, but both are only conditioned on. Leave the "
                 "pair out."
             )
-    return found
+    return edges

@@ -36,7 +36,7 @@ class Selection:
     rules: Rules
     searches: Sequence[BlockSearch]
     pooled: Data | None = None  # under EM, the data as the chosen model completes them
-    apart: Terms = frozenset()  # under EM, the pairs that are never seen together
+    apart: Terms = frozenset()  # under EM, the pairs that are never observed together
     em_work: float = 0.0
 
     @classmethod
@@ -52,7 +52,8 @@ class Selection:
         apart = never_together(incomplete, rules.given)
         if impossible := sorted(map(sorted, apart & rules.kept)):
             raise DataError(
-                f"{listing(impossible[0])} have no edge that the data identify, so it cannot be kept."
+                f"{listing(impossible[0])} have no edge that the data identify, so it cannot be "
+                "kept."
             )
         rules = replace(rules, forbidden=rules.forbidden | apart)
         searches, pooled, work = em_searches(incomplete, rules)
@@ -158,7 +159,7 @@ class Selection:
 
 @shown("Selecting")
 def select(data: Source, **options: Unpack[SearchOptions]) -> Fit[AnyModel]:
-    """Choose a model for each block, and return its fit with the `path` taken and its `rivals`.
+    """Choose a model for each block of variables, given the blocks before it, and fit it.
 
     Args:
         data: `Data`, a path or a dataframe.
@@ -174,8 +175,19 @@ def select(data: Source, **options: Unpack[SearchOptions]) -> Fit[AnyModel]:
             searches among log-linear models that are chains in the order.
         keep: Pairs of variables that must be joined.
         forbid: Pairs of variables that must not be.
-        missing: "drop" (the default), or "em" to judge each model on every value that was seen.
-        vcov: The standard errors of the fit, as for `fit`. They do not change the choice.
+        missing: "drop" (the default), or "em" to judge each model on every observed value.
+        vcov: "robust" or "model", for the standard errors, as in `fit`. It does not change the
+            model that is chosen.
+
+    Returns:
+        The fit of the chosen model, with the `path` that the search took and its `rivals`.
+
+    Examples:
+        >>> import chaingraph as cg
+        >>> data = cg.example("admissions")
+        >>> fit = cg.select(data, order="gender < department < admission")
+        >>> fit.model.implies("admission", "gender", given="department")
+        True
     """
     data = as_data(data)
     return Selection.run(data, Rules.of(data, options)).fit

@@ -88,19 +88,25 @@ class Stepwise:
         candidates = self.candidates
         path = [Move("start", frozenset(), candidates.value(terms), terms)]
         changes: dict[Variables, float] = {}
-        seen = {terms}  # tests, unlike a criterion, can go round in a circle
+        visited = {terms}  # tests, unlike a criterion, can go round in a circle
         while True:
-            moves = [t for t in self._single_moves(terms) if self._after(terms, t) not in seen]
-            # A move's gain alters little from one model to the next, so try the promising first.
+            moves = [
+                move
+                for move in self._single_moves(terms)
+                if self._after(terms, move) not in visited
+            ]
+            # A move's gain alters little from one model to the next, so try the best so far first.
             term = self._best_move(terms, moves, changes)
             if not term:
                 changes.clear()
-                leaps = (t for t in self._leaps(terms) if self._after(terms, t) not in seen)
+                leaps = (
+                    move for move in self._leaps(terms) if self._after(terms, move) not in visited
+                )
                 term = self._best_move(terms, moves, changes) or self._best_move(terms, leaps, {})
             if not term:
                 return terms, path
             before, terms = terms, self._after(terms, term)
-            seen.add(terms)
+            visited.add(terms)
             changes[term] = -changes.get(term, 0.0)
             tested = candidates.rules.criterion == "test"
             p_value = candidates.p_value(*sorted([before, terms], key=len)) if tested else None
@@ -110,7 +116,7 @@ class Stepwise:
     def _best_move(
         self, terms: Terms, moves: Iterable[Variables], changes: dict[Variables, float]
     ) -> Variables | None:
-        """A move is judged by what it last gained, then by a score test, and only then fitted."""
+        """Return the best move, judged by its last gain, then a score test, and only then a fit."""
         candidates = self.candidates
         heap = sorted((changes.get(term, -math.inf), _STALE, sorted(term)) for term in moves)
         while heap:
@@ -129,7 +135,7 @@ class Stepwise:
                 if screening_score < _WORTH_FITTING:
                     changes[term] = math.inf
                     continue
-                # The promise is for each parameter, so it is no guide to a move with several.
+                # The screening score is per parameter, so it is no guide to a move with several.
                 if screening_score < math.inf and candidates.adds_one_parameter(terms, term):
                     changes[term] = min(candidates.penalty * (1 - screening_score), -2 * TIE)
                     heapq.heappush(heap, (changes[term], _SCREENED, names))

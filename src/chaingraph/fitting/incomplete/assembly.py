@@ -99,7 +99,10 @@ class Assembly:
         if isinstance(model, Chain):
             fit = chain_fit(model, steps, incomplete.data)
             fit = replace(fit, n=incomplete.data.n, remarks=[], errors=self._errors())
-        settled = all(c.ascent.converged and c.error <= ROUGH_QUADRATURE for c in maximum.results)
+        settled = all(
+            result.ascent.converged and result.error <= ROUGH_QUADRATURE
+            for result in maximum.results
+        )
         return replace(
             fit,
             loglik=maximum.loglik,
@@ -138,12 +141,12 @@ class Assembly:
         return IncompleteObservations(rows, ObservedPart.of(self.maximum, information))
 
     def _errors(self) -> Covariance:
-        """Without an information there are no errors of either kind."""
+        """Return the covariance. Without an information there are no errors of either kind."""
         return Covariance(self.settings.vcov if self._observations else "model", self._observations)
 
     @cached_property
     def _never_identified(self) -> int:
-        """What no table could identify (Goodman 1974). An estimate on a boundary may hide it."""
+        """How many parameters no table could identify (Goodman 1974). A boundary may hide them."""
         incomplete = self.maximum.incomplete
         names = self.model.variables.difference(incomplete.classes.sizes)
         if (
@@ -171,7 +174,7 @@ class Assembly:
 
     @property
     def _history(self) -> tuple[float, ...]:
-        """The sum over the linked sets, each of which rests once it is done."""
+        """The log likelihood at each step of EM, summed over the linked sets of tasks."""
         histories = [result.ascent.history for result in self.maximum.results]
         length = max(map(len, histories))
         return tuple(
@@ -204,7 +207,7 @@ class Assembly:
                 latent=tuple(n for n in record.latent if n in step.variables),
                 profiles=None,
                 unseen=tuple(
-                    own for own in record.unseen if step.variables >= {own.name, own.other}
+                    gap for gap in record.unseen if step.variables >= {gap.name, gap.other}
                 ),
                 starts=(),
             ),

@@ -1,4 +1,4 @@
-"""Latent classes: discrete variables that nobody has seen, and the random starts they need."""
+"""Latent classes: discrete variables that are never observed, and the random starts they need."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -85,7 +85,7 @@ class Classes:
         return model, replace(self, sizes=sizes), notes
 
     def guesses(self, rows: Table) -> Iterator[dict[str, Floats]]:
-        """For each start, each row's share in each class, by its likeness to a random person."""
+        """Yield, for each start, each row's share in each class, by likeness to a random person."""
         rng = np.random.default_rng(self.seed)
         latent = [name for name in sorted(self.sizes) if name in rows.columns]
         for _ in range(self.starts if any(self.sizes[name] > 1 for name in latent) else 1):

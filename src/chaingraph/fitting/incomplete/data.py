@@ -24,14 +24,14 @@ from chaingraph.structure import graphs
 from chaingraph.structure.chain import AnyModel, Step, steps_of
 from chaingraph.structure.names import Variables
 
-# Weights too small to matter, which would only hide from a solver that it has reached a limit.
+# Frequencies too small to matter, which would only hide from a solver that it has reached a limit.
 _LEAST_CELL, _LEAST_NODE = 1e-100, 1e-11
 
 
 class Task(NamedTuple):
     """A component of a step. It uses the rows that have any variable of `onward`.
 
-    Those are the responses of its step and of later ones: the other rows say nothing about it.
+    `onward` holds the responses of its step and of later ones: the other rows say nothing about it.
     """
 
     component: Component
@@ -53,10 +53,12 @@ class IncompleteData:
         classes: Classes | None = None,
     ) -> "IncompleteData":
         classes = classes or Classes()
-        seen = responses - classes.sizes.keys()
-        data = data.in_memory(given | seen)
-        rows = data.complete(given, seen) if missing == "em" else data.complete(given | seen)
-        for name in seen:
+        observed = responses - classes.sizes.keys()
+        data = data.in_memory(given | observed)
+        rows = (
+            data.complete(given, observed) if missing == "em" else data.complete(given | observed)
+        )
+        for name in observed:
             if is_missing(rows.table.columns[name]).all():
                 raise DataError(
                     f"Nobody who has {listing(given) or 'a value'} has {name}. Leave it out."
@@ -65,33 +67,33 @@ class IncompleteData:
 
     @cached_property
     def rows(self) -> Table:
-        """Discrete rows with the same values and the same holes are merged."""
+        """The rows, merged if they are discrete and alike in their observed and missing values."""
         return self.data.table if self.data.continuous else self.data.table.merged()
 
     @cached_property
-    def seen(self) -> dict[str, Bools]:
+    def is_observed(self) -> dict[str, Bools]:
         return {name: ~is_missing(column) for name, column in self.rows.columns.items()}
 
     def active(self, onward: Variables) -> Bools:
-        return np.asarray(np.any([self.seen[name] for name in onward], axis=0))
+        return np.asarray(np.any([self.is_observed[name] for name in onward], axis=0))
 
     def people(self, onward: Variables) -> int:
         return round(float(self.rows.frequencies[self.active(onward)].sum()))
 
     def people_with(self, names: Variables) -> int:
-        """Those who have all of these, latent variables aside."""
-        seen = [self.seen[name] for name in names - self.classes.sizes.keys()]
+        """Count the people who have all of these variables, latent ones aside."""
+        observed = [self.is_observed[name] for name in names - self.classes.sizes.keys()]
         return round(
-            float(self.rows.frequencies @ np.all([self.rows.frequencies > 0, *seen], axis=0))
+            float(self.rows.frequencies @ np.all([self.rows.frequencies > 0, *observed], axis=0))
         )
 
     def hidden(self, names: Variables, onward: Variables) -> Variables:
-        """Those of the variables that some active row lacks."""
+        """Return the variables among `names` that some active row lacks."""
         active = self.active(onward)
-        return frozenset(name for name in names if not self.seen[name][active].all())
+        return frozenset(name for name in names if not self.is_observed[name][active].all())
 
     def tasks(self, steps: Sequence[Step]) -> list[list[Task]]:
-        """Those of each step."""
+        """Return the tasks of each step."""
         return [
             [Task(component, onward) for component in components_of(step, self.data)]
             for step, onward in zip(steps, onward_variables(steps), strict=True)
@@ -101,16 +103,16 @@ class IncompleteData:
         """The sets of tasks that hidden values link. The likelihood splits only between them."""
         hidden = [self.hidden(task.component.variables, task.onward) for task in tasks]
         graph = graphs.adjacency(hidden)
-        group_of = {n: own for own in graphs.components(graph, graph) for n in own}
-        found: dict[object, list[Task]] = {}
-        for task, own in zip(tasks, hidden, strict=True):
-            found.setdefault(group_of[min(own)] if own else task, []).append(task)
-        return [tuple(own) for own in found.values()]
+        group_of = {n: group for group in graphs.components(graph, graph) for n in group}
+        by_group: dict[object, list[Task]] = {}
+        for task, names in zip(tasks, hidden, strict=True):
+            by_group.setdefault(group_of[min(names)] if names else task, []).append(task)
+        return [tuple(group) for group in by_group.values()]
 
     def layout(
         self, tasks: Sequence[Task], factors: Factors, wanted: Sequence[Scope] = ()
     ) -> Layout:
-        """The scopes are the tasks', and then those wanted."""
+        """Return the layout whose scopes are those of the tasks, and then those `wanted`."""
         scopes = [
             *(Scope(task.component.variables, self.active(task.onward)) for task in tasks),
             *wanted,
@@ -118,7 +120,7 @@ class IncompleteData:
         return layout_of(self.rows, self.data.sizes, scopes, [*factors, *([()] * len(wanted))])
 
     def as_data(self, table: Table) -> Data:
-        """Completed rows, of which the impossible ones are left out."""
+        """Return completed rows as data, without the impossible ones."""
         variables = {n: v for n, v in self.data.variables.items() if n in table.columns}
         discrete = table.columns.keys() <= self.data.sizes.keys()
         table = table.take(table.frequencies > (_LEAST_CELL if discrete else _LEAST_NODE))
@@ -134,7 +136,7 @@ class IncompleteData:
                 )
 
     def unseen(self, steps: Sequence[Step]) -> Iterator[Unseen]:
-        """Each level at which a neighbour is never seen, or any variable tellingly so."""
+        """Yield each level at which a neighbour is always missing, or any variable tellingly so."""
         edges = set(_edges(steps))
         names = [n for n in self.data.variables if n not in self.classes.sizes]
         for name, other, code, telling in never_seen(self.data, names):
@@ -142,28 +144,28 @@ class IncompleteData:
                 yield Unseen(name, other, code, joined)
 
     def people_in(self, step: Step, onward: Variables) -> int:
-        """Those who have some response of the step. For a latent one, all who bear on it."""
+        """Count the people who have some response of the step or, if it is latent, bear on it."""
         return self.people(
             step.responses if self.classes.sizes.keys().isdisjoint(step.responses) else onward
         )
 
 
 def never_seen(data: Data, names: Sequence[str]) -> Iterator[tuple[str, str, int, int]]:
-    """Each variable and level at which it is always missing, and the people there.
+    """Yield each variable and level at which it is always missing, and the people there.
 
-    Those count as 0 if they are so few that chance could explain it.
+    The people count as 0 if they are so few that chance could explain it.
     """
-    weights = data.table.frequencies
-    missing = {
-        n: is_absent for n in names if (is_absent := is_missing(data.table.columns[n])).any()
-    }
+    frequencies = data.table.frequencies
+    missing = {n: lacking for n in names if (lacking := is_missing(data.table.columns[n])).any()}
     for other in filter(data.sizes.__contains__, names if missing else ()):
         codes, size = data.table.columns[other] + np.intp(1), data.sizes[other] + 1
-        people = sums(codes, weights, size)[1:]
+        people = sums(codes, frequencies, size)[1:]
         for name in (name for name in missing if name != other):
-            seen = np.bincount(codes[~missing[name]], minlength=size)[1:]
-            telling = (people >= 5) & (np.average(missing[name], weights=weights) ** people < 1e-3)
-            for code in np.flatnonzero((seen == 0) & (people > 0) & seen.any()):
+            observed = np.bincount(codes[~missing[name]], minlength=size)[1:]
+            telling = (people >= 5) & (
+                np.average(missing[name], weights=frequencies) ** people < 1e-3
+            )
+            for code in np.flatnonzero((observed == 0) & (people > 0) & observed.any()):
                 yield name, other, int(code), round(people[code] * telling[code])
 
 

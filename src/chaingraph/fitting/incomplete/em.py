@@ -1,4 +1,4 @@
-"""The maximum of the likelihood of what was seen. The M step is the ordinary fit of each part."""
+"""The maximum of the observed-data likelihood. The M step is the ordinary fit of each part."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -108,9 +108,9 @@ class EmRun:
         return result
 
     def _on_boundary(self, result: EmResult) -> EmResult:
-        """EM only nears a probability of 0. Put it there, if the likelihood is then no lower.
+        """Put at 0 the probabilities that EM only brings near it, if the likelihood is no lower.
 
-        A small cell that is at rest lies on a ridge, and stays so that the ridge is seen.
+        A small cell that is at rest lies on a ridge, and stays so that the ridge shows.
         """
         tables, discrete = result.ascent.state.tables, self.incomplete.data.sizes.keys()
         after = self._step(tables, result.refinements).tables
@@ -120,12 +120,15 @@ class EmRun:
             for table, later in zip(tables, after, strict=True)
         ]
         for least in _VANISHING:
-            tiny = [own & (t.frequencies < least) for t, own in zip(tables, falling, strict=True)]
-            if not any(own.any() for own in tiny):
+            tiny = [
+                mask & (table.frequencies < least)
+                for table, mask in zip(tables, falling, strict=True)
+            ]
+            if not any(mask.any() for mask in tiny):
                 break
             start = [
-                t.with_frequencies(t.frequencies * ~own)
-                for t, own in zip(tables, tiny, strict=True)
+                table.with_frequencies(table.frequencies * ~mask)
+                for table, mask in zip(tables, tiny, strict=True)
             ]
             try:
                 ascent = self._ascend(start, result.refinements, self.precision)
@@ -184,27 +187,30 @@ class EmRun:
         names = frozenset().union(*(task.component.variables for task in self.tasks))
         rows = incomplete.rows.select(names)
         for name in sorted(names - sizes.keys()):
-            values, seen = rows.columns[name], incomplete.seen[name]
+            values, observed = rows.columns[name], incomplete.is_observed[name]
             rows = rows.with_columns(
-                {name: np.where(seen, values, rng.choice(values[seen], len(values)))}
+                {name: np.where(observed, values, rng.choice(values[observed], len(values)))}
             )
-        found = []
+        filled = []
         for part, onward in self.tasks:
-            own = np.flatnonzero(incomplete.active(onward))
+            active = np.flatnonzero(incomplete.active(onward))
             grid = Grid.of(
-                own,
-                {n: ~incomplete.seen[n][own] for n in sorted(part.variables & sizes.keys())},
+                active,
+                {
+                    n: ~incomplete.is_observed[n][active]
+                    for n in sorted(part.variables & sizes.keys())
+                },
                 sizes,
             )
             table = grid.filled(rows.select(part.variables))
             possible = ~incomplete.data.zeros.within(part.variables, sizes).matches(table)
-            found.append(
+            filled.append(
                 (
                     table.with_frequencies(table.frequencies * possible / grid.widths[grid.owner]),
                     grid.row,
                 )
             )
-        return found
+        return filled
 
 
 def factors_of_parts(fits: Iterable[Fitted]) -> Factors:

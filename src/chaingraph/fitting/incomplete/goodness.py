@@ -1,4 +1,4 @@
-"""The test of an EM fit against the saturated model, on the data that were seen."""
+"""The test of an EM fit against the saturated model, on the observed data."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -34,7 +34,7 @@ def goodness_of_fit(
     variance: str | None,
     places: Mapping[str, Location],
 ) -> tuple[FitTest | None, list[Note]]:
-    """Return the test, or a note on why there is none. `lost` counts the unidentified parameters."""
+    """Return the test, or a note on why there is none. `lost` parameters are unidentified."""
     try:
         if lost is None:
             raise TooLargeError("The model is too large to count its degrees of freedom.")
@@ -59,8 +59,8 @@ def saturated_steps(
         blocks = [(names, given)]
     unequal = variance == "heterogeneous"
     return incomplete, [
-        Model.from_terms(generated([own], continuous, unequal), earlier, continuous)
-        for own, earlier in blocks
+        Model.from_terms(generated([variables], continuous, unequal), earlier, continuous)
+        for variables, earlier in blocks
     ]
 
 
@@ -71,7 +71,7 @@ def _of_observed(
     variance: str | None,
     places: Mapping[str, Location],
 ) -> FitTest | None:
-    """Completed data give the degrees of freedom, and the complete people judge chi-squared."""
+    """Return the test. Completed data give its df, and the complete people judge chi-squared."""
     incomplete, steps = maximum.incomplete, maximum.steps
     completed = Workspace(maximum.pooled(COPIES))
     if (test := fit_resolved(model, completed, FitSettings(variance, "model")).test) is None:
@@ -95,21 +95,23 @@ def _of_observed(
 def _of_classes(
     model: AnyModel, maximum: EmMaximum, lost: int, places: Mapping[str, Location]
 ) -> FitTest | None:
-    """Against the table of the observed variables. Probabilities of 0 count as parameters."""
+    """Return the test against the observed table. Probabilities of 0 count as parameters."""
     data, given = maximum.incomplete.data, model.given
     names = model.variables.difference(maximum.incomplete.classes.sizes)
     if data.continuous:
         return None
     if prod(data.sizes[name] for name in names) > MOST_TESTED_CELLS:
         raise TooLargeError(f"The table has over {MOST_TESTED_CELLS:,} cells.")
-    seen, largest = saturated_steps(maximum.incomplete, maximum.steps, None)
-    given_cells, complete = data.table.margin(given), seen.people_with(names)
-    fitted = margin(given_cells, discrete_only([f for own in maximum.factors for f in own]), names)
-    observed, also_lost = seen.rows, 0
+    without_latent, largest = saturated_steps(maximum.incomplete, maximum.steps, None)
+    given_cells, complete = data.table.margin(given), without_latent.people_with(names)
+    fitted = margin(
+        given_cells, discrete_only([f for part in maximum.factors for f in part]), names
+    )
+    observed, also_lost = without_latent.rows, 0
     if complete == data.n:
         loglik = observed.saturated_loglik(names) - observed.saturated_loglik(given)
     else:
-        loglik, also_lost = _largest(seen, largest, places)
+        loglik, also_lost = _largest(without_latent, largest, places)
     n_params = dimension_of((task.component for task in maximum.fits), data)
     cells, all_given_cells = possible_cells(data, names), possible_cells(data, given)
     return FitTest(
@@ -133,7 +135,7 @@ def _largest(
 ) -> tuple[float, int]:
     """The log likelihood of saturated steps, and how many of their parameters are unidentified."""
     size = dimension_of(
-        (task.component for own in incomplete.tasks(steps) for task in own), incomplete.data
+        (task.component for tasks in incomplete.tasks(steps) for task in tasks), incomplete.data
     )
     if size > _MOST_PARAMETERS:
         raise TooLargeError(f"The saturated model has over {_MOST_PARAMETERS} parameters.")

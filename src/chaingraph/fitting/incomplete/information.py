@@ -61,7 +61,7 @@ class Information:
     def of(
         cls, maximum: EmMaximum, steps: Sequence[int], places: Mapping[str, Location]
     ) -> "Information":
-        """That of these steps. The others must have no hidden value."""
+        """Return the information of these steps. The others must have no hidden value."""
         try:
             return cls._of(maximum, steps, places, whole=True)
         except TooLargeError:
@@ -103,13 +103,13 @@ class Information:
 
     @cached_property
     def root(self) -> Floats:
-        """Of the covariance, along the directions that are identified."""
+        """A root of the covariance, along the directions that are identified."""
         return np.asarray(
             self.directions[:, ~self._lost] / np.sqrt(1 - self.fractions[~self._lost])
         )
 
     def estimate(self, parts: Sequence[Part]) -> Estimate:
-        """Return the parameters of these parts, with their covariance on the data that were seen."""
+        """Return the parameters of these parts, with their covariance from the observed data."""
         blocks = [block for block in self.blocks if any(block.part is part for part in parts)]
         roots = block_diag(*(block.root for block in blocks))
         complete = Estimate.joined([block.estimate for block in blocks])
@@ -130,7 +130,7 @@ class Information:
         return self.fractions > _ALL_MISSING
 
     def _places(self, blocks: Sequence[Block]) -> Bools:
-        chosen = [any(block is own for own in blocks) for block in self.blocks]
+        chosen = [any(block is other for other in blocks) for block in self.blocks]
         return np.repeat(chosen, [block.estimate.rank for block in self.blocks])
 
     def _lost_within(self, blocks: Sequence[Block]) -> Floats:
@@ -141,10 +141,11 @@ class Information:
 
 
 def score_functions(blocks: Sequence[Block], first: int) -> dict[int, tuple[slice, Vectors]]:
-    """For `scatter`, where the blocks' scopes are numbered from `first`."""
+    """Return the blocks' scores as `scatter` takes them, with scopes numbered from `first`."""
     ends = np.cumsum([0, *(block.estimate.rank for block in blocks)])
     return {
-        first + i: (slice(ends[i], ends[i + 1]), b.standard_scores) for i, b in enumerate(blocks)
+        first + i: (slice(ends[i], ends[i + 1]), block.standard_scores)
+        for i, block in enumerate(blocks)
     }
 
 

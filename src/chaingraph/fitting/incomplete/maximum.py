@@ -36,7 +36,9 @@ class EmMaximum:
         cls, incomplete: IncompleteData, steps: Sequence[Step], precision: float = EXACT
     ) -> "EmMaximum":
         incomplete.check_pairs(steps)
-        linked = incomplete.linked([task for own in incomplete.tasks(steps) for task in own])
+        linked = incomplete.linked(
+            [task for of_step in incomplete.tasks(steps) for task in of_step]
+        )
         return cls(
             incomplete, steps, [EmRun(incomplete, tasks, precision).run() for tasks in linked]
         )
@@ -55,24 +57,30 @@ class EmMaximum:
 
     @cached_property
     def fits(self) -> dict[Task, Fitted]:
-        """Parents first."""
-        found = {
-            t: f for c in self.results for t, f in zip(c.tasks, c.ascent.state.fitted, strict=True)
+        """The fit of each task, parents first."""
+        by_task = {
+            task: fit
+            for result in self.results
+            for task, fit in zip(result.tasks, result.ascent.state.fitted, strict=True)
         }
-        return {task: found[task] for own in self.by_step for task in own}
+        return {task: by_task[task] for tasks in self.by_step for task in tasks}
 
     @cached_property
     def tables(self) -> dict[Task, Data]:
         """The completed data of each task."""
-        pairs = (zip(c.tasks, c.ascent.state.tables, strict=True) for c in self.results)
-        return {task: self.incomplete.as_data(table) for own in pairs for task, table in own}
+        pairs = (
+            zip(result.tasks, result.ascent.state.tables, strict=True) for result in self.results
+        )
+        return {
+            task: self.incomplete.as_data(table) for of_result in pairs for task, table in of_result
+        }
 
     @property
     def factors(self) -> Factors:
         return factors_of_parts(self.fits.values())
 
     def completion(self, wanted: Sequence[Scope]) -> Completion:
-        """The scopes that are wanted follow those of the tasks."""
+        """Return the E step, with the `wanted` scopes after those of the tasks."""
         layout = self.incomplete.layout(list(self.fits), self.factors, wanted)
         return layout.expected([*self.factors, *([()] * len(wanted))], self.refinements)
 
@@ -80,9 +88,9 @@ class EmMaximum:
         """A fit off every boundary, with a table of these variables of which it is the maximum."""
         incomplete, rng, tasks = self.incomplete, np.random.default_rng(0), list(self.fits)
         tables = {
-            t: own
-            for c in self.results
-            for t, own in zip(c.tasks, c.ascent.state.tables, strict=True)
+            task: table
+            for result in self.results
+            for task, table in zip(result.tasks, result.ascent.state.tables, strict=True)
         }
         blurred = []
         for task in tasks:
@@ -113,18 +121,18 @@ class EmMaximum:
             for name in step.responses
         }
         lacking = np.any(
-            [active & ~incomplete.seen[name] for name, active in reached.items()], axis=0
+            [active & ~incomplete.is_observed[name] for name, active in reached.items()], axis=0
         )
         wanted = rows.frequencies * lacking * copies
         share = min(1, _MOST_COPIES / max(wanted.sum(), 1)) if copies > 1 else 1
         times = np.ceil(wanted * share).astype(np.intp)
-        own = np.arange(len(rows)).repeat(times)
+        copied = np.arange(len(rows)).repeat(times)
         scopes = [
-            Scope(task.component.variables, incomplete.active(task.onward)[own])
+            Scope(task.component.variables, incomplete.active(task.onward)[copied])
             for task in self.fits
         ]
         drawn = imputed(
-            rows.take(own),
+            rows.take(copied),
             incomplete.data.sizes,
             scopes,
             self.factors,
@@ -132,6 +140,6 @@ class EmMaximum:
             self.refinements,
         )
         table = stacked(
-            [rows.take(~lacking), drawn.with_frequencies(drawn.frequencies / times[own])]
+            [rows.take(~lacking), drawn.with_frequencies(drawn.frequencies / times[copied])]
         )
         return incomplete.as_data(table.merged())

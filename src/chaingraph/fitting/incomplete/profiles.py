@@ -22,7 +22,7 @@ COLUMNS = ["latent", "class", "variable", "level", "estimate", "se"]
 
 
 def profiles(maximum: EmMaximum, information: Information | None) -> pd.DataFrame:
-    """Each is a ratio of expectations under the fit, over the given variables as they were seen.
+    """Return class sizes and profiles: ratios of expectations, at the observed given values.
 
     The gradient of an expectation is its covariance with the score.
     """
@@ -37,7 +37,8 @@ def profiles(maximum: EmMaximum, information: Information | None) -> pd.DataFram
         prior, first = _prior(maximum, scopes), len(maximum.fits)
         tables = (prior.table(first + index) for index in range(len(shown)))
         totals = [
-            table.frequencies @ own(table) for own, table in zip(functions, tables, strict=True)
+            table.frequencies @ function(table)
+            for function, table in zip(functions, tables, strict=True)
         ]
         ends, means = np.cumsum([0, *map(len, totals)]), np.concatenate(totals)
         classes = np.array([row[1] - 1 for row in labels])
@@ -47,12 +48,12 @@ def profiles(maximum: EmMaximum, information: Information | None) -> pd.DataFram
             if information is not None:
                 blocks, count = information.blocks, len(information.fractions)
                 prior = _prior(maximum, [*scopes, *(block.names for block in blocks)])
-                own = {
-                    first + i: (slice(count + ends[i], count + ends[i + 1]), f)
-                    for i, f in enumerate(functions)
+                quantities = {
+                    first + i: (slice(count + ends[i], count + ends[i + 1]), function)
+                    for i, function in enumerate(functions)
                 }
                 covariance = prior.scatter(
-                    own | score_functions(blocks, first + len(scopes)), count + len(means)
+                    quantities | score_functions(blocks, first + len(scopes)), count + len(means)
                 )
                 gradients = covariance[count:, :count]
                 gradients[ends[1] :] -= (estimates[:, None] * gradients[classes])[ends[1] :]
@@ -66,7 +67,7 @@ def profiles(maximum: EmMaximum, information: Information | None) -> pd.DataFram
 
 
 def _prior(maximum: EmMaximum, wanted: list[Variables]) -> Completion:
-    """The fit's distribution in each stratum of the given variables, with no response seen."""
+    """Return the fit's distribution in each cell of the given variables, with no response known."""
     incomplete, given = maximum.incomplete, maximum.steps[0].given
     rows = incomplete.rows.margin(given)
     blanks = {
@@ -74,7 +75,7 @@ def _prior(maximum: EmMaximum, wanted: list[Variables]) -> Completion:
         for name in incomplete.data.variables.keys() - given
     }
     names = [*(task.component.variables for task in maximum.fits), *wanted]
-    scopes = [Scope(own, np.ones(len(rows), dtype=bool)) for own in names]
+    scopes = [Scope(variables, np.ones(len(rows), dtype=bool)) for variables in names]
     factors = [*maximum.factors, *([()] * len(wanted))]
     return layout_of(rows.with_columns(blanks), incomplete.data.sizes, scopes, factors).expected(
         factors, maximum.refinements + 1

@@ -43,12 +43,12 @@ def _unseen(record: EmRecord, variables: Mapping[str, Variable]) -> Iterator[Not
     levels: dict[tuple[str, str, bool], list[object]] = {}
     for name, other, code, joined in record.unseen:
         levels.setdefault((name, other, joined), []).append(variables[other].labels[code])
-    for (name, other, joined), own in levels.items():
+    for (name, other, joined), labels in levels.items():
         yield caution(
             "never seen" if joined else "never seen, and assumed alike",
             [name],
             other=other,
-            levels=own,
+            levels=labels,
         )
 
 

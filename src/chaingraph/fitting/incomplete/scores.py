@@ -1,6 +1,6 @@
 """An EM fit under the protocol of parts.
 
-The score of what was seen is the expected score of the complete row (Fisher 1925; Louis 1982).
+The observed-data score is the expected score of the complete row (Fisher 1925; Louis 1982).
 """
 
 from collections.abc import Mapping, Sequence
@@ -76,7 +76,7 @@ class ObservedPart(Part):
 
 @dataclass(frozen=True)
 class IncompleteObservations(Observations):
-    """Rows with holes. `steps` has each step's part, with how it moves with `whole`."""
+    """Rows with missing values. `steps` has each step's part, and how it moves with `whole`."""
 
     whole: ObservedPart
     steps: list[tuple[Part, Floats]] = field(default_factory=list)
@@ -95,7 +95,7 @@ class IncompleteObservations(Observations):
         return [Gradient(self.whole, places, np.vstack(matrices))]
 
     def in_regression(self, rows: Table, response: str) -> tuple[Table, Bools | slice]:
-        """Those whose response was seen enter it, at the likeliest values of what they lack."""
+        """Return the rows whose response is observed, at the likeliest values of what they lack."""
         observed = ~is_missing(rows.columns[response])
         return self.whole.likeliest(rows.take(observed)), observed
 

@@ -1,4 +1,4 @@
-"""Log likelihoods of what was seen, without building a fit, for tests and searches."""
+"""Log likelihoods of the observed values, without building a fit, for tests and searches."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -21,7 +21,7 @@ _STARTS_IN_A_DRAW = 3
 
 @dataclass
 class EmScorer:
-    """Remembers the maximum of each set of linked tasks."""
+    """A scorer of models by EM, which remembers the maximum of each set of linked tasks."""
 
     incomplete: IncompleteData
     precision: float = ROUGH
@@ -38,14 +38,14 @@ class EmScorer:
     def linked(self, steps: Sequence[Step]) -> list[tuple[Task, ...]]:
         self.incomplete.check_pairs(steps)
         return self.incomplete.linked(
-            [task for own in self.incomplete.tasks(steps) for task in own]
+            [task for tasks in self.incomplete.tasks(steps) for task in tasks]
         )
 
     def differing(self, *models: Sequence[Step]) -> list[list[tuple[Task, ...]]]:
         """The linked sets of each model that the other lacks. Only whole sets cancel."""
         low, high = map(self.linked, models)
         shared = set(map(frozenset, low)) & set(map(frozenset, high))
-        return [[own for own in side if frozenset(own) not in shared] for side in (low, high)]
+        return [[tasks for tasks in side if frozenset(tasks) not in shared] for side in (low, high)]
 
     def _loglik(self, tasks: tuple[Task, ...]) -> float:
         if (key := frozenset(tasks)) not in self._known:
@@ -65,7 +65,7 @@ def resample(
     given: Variables,
     rng: np.random.Generator,
 ) -> IncompleteData:
-    """People drawn from a fit, each with the given values and the holes of a real one."""
+    """Draw people from a fit, each with the given values and the missing values of a real one."""
     data, latent = incomplete.data, incomplete.classes.sizes
     check_size(data.n, "Simulating the test", "Merge the levels that few people have.")
     people = data.table.one_by_one()
