@@ -69,7 +69,7 @@ def suggestion(name: object, known: Collection[object]) -> str:
 
 
 def is_among(value: object, choices: Collection[object]) -> bool:
-    return isinstance(value, Hashable) and any(value == choice for choice in choices)
+    return isinstance(value, Hashable) and value in tuple(choices)
 
 
 def check_choice(option: str, value: object, choices: Collection[object]) -> None:

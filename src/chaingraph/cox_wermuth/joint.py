@@ -43,7 +43,7 @@ class SignedCoding:
     def of(self, given_cells: Table) -> Floats:
         check_size(
             len(given_cells) * len(self.cells) * len(self.terms),
-            "The design",
+            "The model matrix",
             "Use fewer variables.",
         )
         rows = given_cells.crossed(self.cells)

@@ -47,7 +47,7 @@ class Data(Result):
     zeros: Zeros = field(default_factory=Zeros)
     set_aside: Mapping[str, str] = field(default_factory=dict)  # columns, each with the reason
     losses: tuple[Note, ...] = ()  # what `complete` left out
-    summarised: bool = False  # the rows are stand-ins with the moments of a covariance matrix
+    summarised: bool = False  # the rows are points that match the moments of a covariance matrix
     origin: Origin = field(default_factory=lambda: Origin(None, {}))
 
     @cached_property
@@ -63,7 +63,7 @@ class Data(Result):
     @property
     def continuous(self) -> list[str]:
         """The names of the continuous variables."""
-        return [name for name in self.variables if name not in self.sizes]
+        return [name for name, variable in self.variables.items() if not variable.is_discrete]
 
     @property
     def ordinal(self) -> list[str]:

@@ -32,7 +32,7 @@ def products(
     columns: Sequence[Iterable[Key]], factor: Callable[[Key], Column | float], rows: int
 ) -> Floats:
     """Return a model matrix in which each column is the product of its factors."""
-    check_size(rows * len(columns), "The design matrix", "Use fewer terms or levels.", MOST_ENTRIES)
+    check_size(rows * len(columns), "The model matrix", "Use fewer terms or levels.", MOST_ENTRIES)
     remembered: Callable[[Key], Column | float] = cache(factor)
     model_matrix = np.empty((rows, len(columns)), order="F")
     for column, keys in zip(model_matrix.T, columns, strict=True):

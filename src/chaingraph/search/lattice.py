@@ -57,7 +57,16 @@ class Lattice:
         return frozenset(filter(self.admits, terms))
 
     def below(self, term: Variables) -> Terms:
-        """The terms just below one."""
+        """Return the terms just below one."""
+        if term not in self._known_below:
+            self._known_below[term] = self._below(term)
+        return self._known_below[term]
+
+    @cached_property
+    def _known_below(self) -> dict[Variables, Terms]:
+        return {}
+
+    def _below(self, term: Variables) -> Terms:
         if term in self.squares:
             return frozenset([variables_of(term)])
         return frozenset(lower for name in term if (lower := term - {name}) & self.responses)

@@ -221,6 +221,8 @@ def conditioned_step(step: Step, earlier: Variables, continuous: Variables) -> S
             f"{listing(wrong)} is continuous, but the model {step} was made with it as discrete. "
             f"Make it with continuous={sorted(wrong | step.continuous)}, or pass it as text."
         )
+    if earlier <= step.given and step.given & continuous <= step.continuous:
+        return step
     return Model.from_terms(step.terms, step.given | earlier, continuous | step.continuous)
 
 

@@ -216,12 +216,14 @@ class Estimates:
 
         Where cells have variances of their own, the smallest that is compared gives them.
         """
-        classes = linked.people(variance_groups(linked.piece.terms, [response]))
+        classes = linked.variance_classes(response)
         # Under EM, only the people observed count.
         classes = classes.with_frequencies(classes.frequencies * n / classes.total)
         people = np.min([classes.frequencies_at(points) for _, points in corners], axis=0)
         columns = [
-            j for j, keys in enumerate(linked.coding.columns) if keys.count((response, None)) == 1
+            j
+            for j in linked.columns_with(response)
+            if linked.coding.columns[j].count((response, None)) == 1
         ]
         count = len(columns)
         if self._lone_response and len(classes) == 1 and linked.estimate.null.size:

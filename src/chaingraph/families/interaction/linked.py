@@ -26,7 +26,7 @@ from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece, groups
-from chaingraph.structure.terms import Term, maximal
+from chaingraph.structure.terms import Term, maximal, variance_groups
 
 
 class UndeterminedError(DataError):
@@ -137,6 +137,15 @@ class LinkedPieces(Part):
             return self.parent_rows.margin(names)
         rows, cells = self._condensed_cells
         return rows.with_frequencies(cells.frequencies).margin(names)
+
+    def variance_classes(self, response: str) -> Table:
+        """Return the people in each cell in which a continuous response has its own variance."""
+        return self.people(self._variance_groups[response])
+
+    @cached_property
+    def _variance_groups(self) -> Mapping[str, Variables]:
+        split = [term for term in self.piece.terms if term.discrete]
+        return {name: variance_groups(split, [name]) for name in self.piece.normals}
 
     @cached_property
     def _condensed_cells(self) -> tuple[Table, Cells]:

@@ -61,7 +61,7 @@ class Problem:
         width = len(model_matrix.names)
         if rows.in_memory:
             check_size(
-                len(rows) * width, "The design matrix", "Use fewer terms or levels.", MOST_ENTRIES
+                len(rows) * width, "The model matrix", "Use fewer terms or levels.", MOST_ENTRIES
             )
         both = model_matrix.beside(model.response) if continuous else model_matrix
         # Only least squares needs a basis that is orthonormal on all the rows.

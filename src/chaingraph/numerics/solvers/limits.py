@@ -95,7 +95,10 @@ class Estimate:
     def variance(self, contrasts: Floats) -> Floats:
         """The variance of each row's contrast, or NaN where it has no finite estimate."""
         if self.root is None:
-            variances = np.einsum("ij,ij->i", contrasts @ self.covariance, contrasts)
+            # In a large model, a contrast involves few of the parameters.
+            involved = np.flatnonzero(contrasts.any(axis=0))
+            narrow, covariance = contrasts[:, involved], self.covariance[np.ix_(involved, involved)]
+            variances = np.einsum("ij,ij->i", narrow @ covariance, narrow)
         else:
             variances = ((contrasts @ self.root) ** 2).sum(axis=1)
         return np.where(self._loose(contrasts), np.nan, np.maximum(variances, 0))

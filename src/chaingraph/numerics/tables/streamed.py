@@ -96,7 +96,7 @@ class Streamed(Table):
         return f"Streamed({list(self.columns)})"
 
     @property
-    def weights(self) -> Floats:
+    def frequencies(self) -> Floats:
         raise not_in_memory("the people")
 
     @property
