@@ -156,7 +156,7 @@ def items(n: int, count: int, cuts: list[float], seen: int = 0) -> ModelMatrix:
     return draw
 
 
-def with_holes(design: ModelMatrix, name: str, cause: str) -> ModelMatrix:
+def with_missing(design: ModelMatrix, name: str, cause: str) -> ModelMatrix:
     """About a third lack one variable, more often where another is high."""
 
     def draw(rng: Rng) -> pd.DataFrame:
@@ -221,6 +221,7 @@ GROUPS = {
     "groups of 180 and 20, sd 1 and 3": unequal((180, 20), (1, 3)),
     "groups of 180 and 20, sd 3 and 1": unequal((180, 20), (3, 1)),
     "groups of 24 and 8, sd 1 and 3": unequal((24, 8), (1, 3)),
+    "two groups of 6, sd 1 and 5": unequal((6, 6), (1, 5)),
     "exponential errors, groups of 180 and 20": unequal((180, 20), (1, 1), "exponential"),
     "exponential errors, groups of 180 and 20, sd 1 and 3": unequal(
         (180, 20), (1, 3), "exponential"
@@ -259,7 +260,7 @@ TESTS = [
     ),
     Setting(
         "`fit` by EM: table, n = 600",
-        with_holes(table(600, [2] * 3, ["ac", "bc"], 0.3), "a", "c"),
+        with_missing(table(600, [2] * 3, ["ac", "bc"], 0.3), "a", "c"),
         fitted("[a c][b c]", missing="em"),
     ),
     Setting("`diagnose`: 3 × 4 table, n = 30", table(30, [3, 4], []), diagnosed("[a][b]"), True),
@@ -305,7 +306,7 @@ TESTS = [
     ),
     Setting(
         "`test` by EM: table, n = 400",
-        with_holes(table(400, [2] * 3, ["ac", "bc"], 0.3), "a", "c"),
+        with_missing(table(400, [2] * 3, ["ac", "bc"], 0.3), "a", "c"),
         independent("a", "b", "c", missing="em"),
     ),
     Setting(
@@ -346,7 +347,7 @@ TESTS = [
     ),
     Setting(
         "`compare` by EM: Gaussian, n = 200",
-        with_holes(normal(200, 3), "x2", "x0"),
+        with_missing(normal(200, 3), "x2", "x0"),
         compared("[x0 x1][x1 x2]", "[x0 x1 x2]", missing="em"),
     ),
     Setting(
@@ -408,6 +409,11 @@ TESTS = [
         compared("y ~ x", "y ~ x + g"),
     ),
     Setting(
+        "`compare`: 6 groups of 10, of which one has sd 5",
+        unequal((10,) * 6, (1, 1, 1, 1, 1, 5)),
+        compared("y ~ 1", "y ~ g"),
+    ),
+    Setting(
         "`compare`: joint responses, groups of 180 and 20, sd 1 and 3",
         unequal((180, 20), (1, 3)),
         compared("[g][x y][y z]", "[g y z][x y]"),
@@ -419,7 +425,7 @@ TESTS = [
     ),
     Setting(
         "`compare` by EM: groups of 240 and 40, sd 1 and 3",
-        with_holes(unequal((240, 40), (1, 3)), "x", "z"),
+        with_missing(unequal((240, 40), (1, 3)), "x", "z"),
         compared(["[g][x]", "y ~ x", "z ~ y"], ["[g][x]", "y ~ x + g", "z ~ y"], missing="em"),
     ),
     Setting(
@@ -553,12 +559,12 @@ INTERVALS = [
     ),
     Setting(
         "Slope by EM, n = 100",
-        with_holes(normal(100, 2), "x0", "x1"),
+        with_missing(normal(100, 2), "x0", "x1"),
         covers(0.6, "[x0 x1]", "x0", missing="em"),
     ),
     Setting(
         "Odds ratio by EM, n = 150",
-        with_holes(table(150, [2, 2], ["ab"], 0.3), "a", "b"),
+        with_missing(table(150, [2, 2], ["ab"], 0.3), "a", "b"),
         covers(np.exp(1.2), "[a b]", "a", missing="em"),
     ),
     *(
@@ -572,7 +578,7 @@ INTERVALS = [
     ),
     Setting(
         "Mean difference by EM, groups of 240 and 40, sd 1 and 3",
-        with_holes(unequal((240, 40), (1, 3)), "x", "y"),
+        with_missing(unequal((240, 40), (1, 3)), "x", "y"),
         covers(0, ["[g][x]", SLOPES], "g", missing="em"),
     ),
     *(

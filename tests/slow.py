@@ -61,7 +61,7 @@ def outside(names, ndim):
     return tuple(axis for axis in range(ndim) if LETTERS[axis] not in names)
 
 
-def design(generators, shape):
+def model_matrix(generators, shape):
     """An indicator for every cell of every generator's margin."""
     codes = np.indices(shape).reshape(len(shape), -1)
     blocks = [np.ones((codes.shape[1], 1))]
@@ -74,7 +74,7 @@ def design(generators, shape):
 
 def facial_set(generators, counts, possible=True):
     """The cells that are positive in some real table with the same margins, up to scale."""
-    x = design(generators, counts.shape)
+    x = model_matrix(generators, counts.shape)
     cells = len(x)
     upper = np.broadcast_to(possible, counts.shape).ravel()
     result = linprog(
@@ -101,7 +101,7 @@ def scale_full_table(generators, counts, possible=True):
 
 
 def rank_on(generators, cells):
-    return np.linalg.matrix_rank(design(generators, cells.shape)[cells.ravel()])
+    return np.linalg.matrix_rank(model_matrix(generators, cells.shape)[cells.ravel()])
 
 
 def deviance(counts, fitted):
@@ -111,13 +111,13 @@ def deviance(counts, fitted):
 
 def random_member(rng, generators, ndim):
     """A binary distribution in general position within the model."""
-    x = design(generators, (2,) * ndim)
+    x = model_matrix(generators, (2,) * ndim)
     p = np.exp(x @ rng.normal(size=x.shape[1]))
     return (p / p.sum()).reshape((2,) * ndim)
 
 
 def lies_in(p, generators):
-    x = design(generators, p.shape)
+    x = model_matrix(generators, p.shape)
     logs = np.log(p).ravel()
     return np.abs(x @ np.linalg.lstsq(x, logs)[0] - logs).max() < 1e-9
 

@@ -39,8 +39,9 @@ def test_risks_of_0_and_1_still_have_an_interval():
 def test_a_correlation_of_measurements_has_fishers_interval(people):
     few = people.head(15)
     expected = stats.pearsonr(few["x"], few["y"]).confidence_interval(0.9)
-    assert_allclose(cg.correlation(few, "x", "y").conf_int(0.9), expected, 1e-5)
-    assert_allclose(cg.fit(cg.LatentNormal("x, y"), few).effects(0.9)[LIMITS], [expected], 1e-5)
+    assert_allclose(cg.correlation(few, "x", "y", vcov="model").conf_int(0.9), expected, 1e-5)
+    fit = cg.fit(cg.LatentNormal("x, y"), few, vcov="model")
+    assert_allclose(fit.effects(0.9)[LIMITS], [expected], 1e-5)
 
 
 def test_a_measurement_in_a_latent_normal_model_has_the_intervals_of_its_regression(people):
@@ -84,7 +85,7 @@ def test_a_small_group_in_a_large_sample_has_a_binomial_tail():
 
 def test_a_zero_among_measurements_is_tested_as_fisher_did(people):
     few = people.head(20)
-    zeros = cg.fit(cg.LatentNormal("x, y, w"), few).test_zeros([("x", "w")])
+    zeros = cg.fit(cg.LatentNormal("x, y, w"), few, vcov="model").test_zeros([("x", "w")])
     z = np.arctanh(zeros.estimates["x"]["w"]) * np.sqrt(20 - 1 - 3)
     assert zeros.p_value == pytest.approx(2 * stats.norm.sf(abs(z)), 1e-4)
 

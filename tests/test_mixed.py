@@ -291,7 +291,7 @@ def test_equal_covariances_in_cells_of_four_keep_their_level():
     rng, cells = np.random.default_rng(0), {"g": np.arange(24) % 6}
     tests = [
         cg.equal_variances(
-            "[g x y]", cells | dict(zip("xy", rng.normal(size=(2, 24)), strict=True))
+            "[g x y]", cells | dict(zip("xy", rng.normal(size=(2, 24)), strict=True)), vcov="model"
         )
         for _ in range(200)
     ]

@@ -46,6 +46,7 @@ def test_errors_and_the_first_step_of_the_df_are_those_of_r(smokers, monkeypatch
     """From sandwich's vcovHC, and clubSandwich's coef_test with a cluster for each person."""
     lowered = degrees_of_freedom(cg.fit("gain ~ quit + age + sex", smokers))
     monkeypatch.setattr(leverages, "_FEWEST_LOWERED_DF", np.inf)
+    monkeypatch.setattr(leverages, "_welch_df", lambda sums: np.inf)
     fit = cg.fit("gain ~ quit + age + sex", smokers)
     assert_allclose(fit.se.iloc[:3], [4.60190745285, 2.44989209571, 0.08818483515])
     expected = [33.27704489, 19.48067435, 33.40367854, 71.53235270]
@@ -257,3 +258,71 @@ def test_changing_the_frame_after_the_fit_changes_no_error(people):
     values["y"][:50] = people.loc[:50, "y"] = 0
     for fit in fits:
         assert_allclose(fit.se, expected)
+
+
+def test_balanced_groups_with_unequal_variances_have_welchs_df():
+    low, high = np.array([10.1, 9.9, 10.2, 9.8, 10.0]), np.array([12, 25, 14, 30, 14.5])
+    test = cg.test({"g": list("aaaaabbbbb"), "y": [*low, *high]}, "y", "g")
+    squared_errors = np.array([low.var(ddof=1), high.var(ddof=1)]) / 5
+    assert test.df_residual == pytest.approx(
+        squared_errors.sum() ** 2 / (squared_errors**2 / 6).sum() - 2
+    )
+    welch = stats.ttest_ind(low, high, equal_var=False)
+    assert test.p_value == pytest.approx(welch.pvalue, rel=0.001)
+
+
+def test_the_degrees_of_freedom_that_a_test_shows_give_its_p_value():
+    test = cg.test(uneven(np.random.default_rng(0)), "y", "g")
+    assert test.df_numerator < test.df == 2
+    assert test.p_value == pytest.approx(
+        stats.f.sf(test.statistic, test.df_numerator, test.df_residual)
+    )
+    assert f"on {test.df_numerator:.1f} and {test.df_residual:.1f} df" in str(test)
+
+
+def test_few_events_get_the_default_test_even_if_a_robust_one_is_asked_for():
+    rows = {"x": np.arange(12) + 0.1, "y": ["n"] * 6 + ["y"] * 6}
+    test = cg.test(rows, "y", "x", vcov="robust")
+    assert test.p_value == cg.test(rows, "y", "x").p_value
+    assert any("too few for a robust test" in note for note in test.notes)
+
+
+def test_two_constant_groups_do_not_get_an_interval_of_no_width():
+    rows = {"g": list("aaabbbcccc"), "y": [1.5, 1.5, 1.5, 2.5, 2.5, 2.5, 3, 5.5, 4, 9]}
+    robust, textbook = (cg.fit("y ~ g", rows, vcov=vcov).se for vcov in ("robust", "model"))
+    assert robust["g[T.b]"] == pytest.approx(textbook["g[T.b]"])
+
+
+def test_a_fit_with_no_maximum_is_still_saved(tmp_path):
+    rows = {"g": list("aaabbbc"), "y": [1.2, 2.4, 1.9, 3.3, 2.5, 4.1, 7.7]}
+    fit = cg.fit("[g y]", rows, variance="heterogeneous")
+    assert fit.to_dict()["moments"] is None
+    fit.save(tmp_path / "fit.json")
+    assert cg.load(tmp_path / "fit.json").loglik == np.inf
+
+
+def test_a_joint_binary_fit_has_a_covariance_and_intervals(people):
+    fit = cg.joint_binary("[h event]", people)
+    assert_allclose(np.sqrt(np.diag(fit.cov_params())), fit.se)
+    assert_allclose(fit.conf_int()["upper"], fit.params + 1.959964 * fit.se, 1e-6)
+
+
+@pytest.mark.parametrize("model", ["y ~ g + x", "[g y]"])
+def test_stored_rows_have_the_test_of_variances_that_large_cells_have(model, tmp_path):
+    frame = uneven(np.random.default_rng(1), 4000).assign(y=lambda rows: rows.z - rows.y + rows.x)
+    frame.to_parquet(tmp_path / "many.parquet")
+    frame.head(200).to_parquet(tmp_path / "few.parquet")
+    many, few = (cg.read(tmp_path / f"{name}.parquet", lazy=True) for name in ("many", "few"))
+    expected = cg.equal_variances(model, frame).p_value
+    assert cg.equal_variances(model, many).p_value == pytest.approx(expected, rel=1e-5)
+    assert any("permuting" in note for note in cg.equal_variances(model, few).notes)
+
+
+def test_errors_are_never_found_from_a_file_that_has_changed(tmp_path):
+    frame, path = uneven(np.random.default_rng(1)), tmp_path / "rows.parquet"
+    frame.to_parquet(path)
+    fit = cg.fit("y ~ x", cg.read(path, lazy=True))
+    frame.assign(y=2 * frame.y).to_parquet(path)
+    for ask in (fit.conf_int, lambda: fit.save(tmp_path / "fit.json")):
+        with pytest.raises(cg.DataError, match="has changed or gone"):
+            ask()

@@ -30,6 +30,10 @@ class PerfectFitError(DataError):
         self.variables = variables
 
 
+class SourceError(DataError):
+    """Rows that were left where they are can no longer be read as they were."""
+
+
 class ModelError(Error):
     """The model, the order or an option is wrong."""
 

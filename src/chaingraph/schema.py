@@ -377,4 +377,4 @@ class JointBinaryRecord(TypedDict):
     parameters: ArrayRecord
     names: list[str]
     coefficients: ArrayRecord
-    standard_errors: ArrayRecord
+    covariance: ArrayRecord

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from chaingraph.data.reading import Source, as_data, as_frame
 from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, ModelError, check_choice, listing
 from chaingraph.families.effects import locations
+from chaingraph.families.intervals import Wald
 from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
 from chaingraph.notes import Note, unsafe
 from chaingraph.numerics.arrays import Floats, check_size, gram
@@ -68,10 +69,26 @@ class JointBinaryFit(Result, Noted, Savable):
     loglik: float
     converged: bool
     params: "pd.Series[float]"
-    se: "pd.Series[float]"
+    covariance: Floats  # of `params`
     remarks: Sequence[Note]
     coding: SignedCoding
     standardised: Floats  # the parameters, per standard deviation of each continuous variable
+
+    vcov: ClassVar[str] = "model"
+
+    @property
+    def se(self) -> "pd.Series[float]":
+        """The standard errors of `params`, from the expected information."""
+        return pd.Series(np.sqrt(self.covariance.diagonal()), self.params.index)
+
+    def cov_params(self) -> pd.DataFrame:
+        """Return the covariance matrix of `params`."""
+        return pd.DataFrame(self.covariance, self.params.index, self.params.index, copy=True)
+
+    def conf_int(self, level: float = 0.95) -> pd.DataFrame:
+        """Return `lower` and `upper` Wald limits for `params` at confidence `level`."""
+        lower, upper = Wald(np.asarray(self.params), np.asarray(self.se)).limits(level)
+        return pd.DataFrame({"lower": lower, "upper": upper}, self.params.index)
 
     @property
     def n_params(self) -> int:
@@ -150,9 +167,9 @@ def fit_joint_binary(model: Model, data: Data, link: str) -> JointBinaryFit:
         values = maximum.values
     fitted = _probabilities(features @ values, link)[0]
     information = _expand(features, counts, link, False, values)
-    errors, notes = np.full(len(terms), np.nan), data.all_remarks
+    covariance, notes = np.full((len(terms), len(terms)), np.nan), data.all_remarks
     if information and fitted.min() > 1e-7:
-        errors = np.sqrt(np.linalg.inv(information.information).diagonal())
+        covariance = np.linalg.inv(information.information)
     else:
         notes.insert(
             0, unsafe("cell on the boundary" if link == "identity" else "cell at infinity")
@@ -167,9 +184,9 @@ def fit_joint_binary(model: Model, data: Data, link: str) -> JointBinaryFit:
         dict(data.variables),
         data.n,
         float(counts.ravel() @ np.log(fitted.ravel())),
-        maximum.converged and (link == "identity" or bool(np.isfinite(errors).all())),
+        maximum.converged and (link == "identity" or bool(np.isfinite(covariance).all())),
         pd.Series(values / units, index),
-        pd.Series(errors / units, index),
+        covariance / np.outer(units, units),
         notes,
         coding,
         values,

@@ -4,7 +4,6 @@ import math
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -19,7 +18,7 @@ from scipy.special import xlogy
 from chaingraph.data.dataset import Data, encoded, labelled
 from chaingraph.data.reading import Source, as_data, as_frame
 from chaingraph.data.variable import Level, Variable
-from chaingraph.errors import DataError, Error, ModelError, checked_seed, listing
+from chaingraph.errors import DataError, Error, ModelError, SourceError, checked_seed, listing
 from chaingraph.families.completing import EmRecord
 from chaingraph.families.covariance import Covariance
 from chaingraph.families.effects import Effect, EffectKey, effect_table, effects_of
@@ -262,9 +261,9 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
         if not self.errors_need_rows:
             return
         if_available(self.effects)
-        with suppress(Error):
-            if len(self.se) <= _MOST_SAVED_COEFFICIENTS:
-                self.cov_params()
+        if_available(
+            lambda: self.cov_params() if len(self.se) <= _MOST_SAVED_COEFFICIENTS else None
+        )
 
     @property
     def _indexed_by_response(self) -> bool:
@@ -476,10 +475,12 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
         return names
 
 
-def if_available(table: Callable[[], pd.DataFrame]) -> pd.DataFrame | None:
+def if_available(table: Callable[[], pd.DataFrame | None]) -> pd.DataFrame | None:
     """Return the table, or None where it is too large or has no meaning."""
     try:
         return table()
+    except SourceError:
+        raise
     except Error:
         return None
 

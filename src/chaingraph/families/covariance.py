@@ -105,6 +105,8 @@ class Covariance:
             places = slice(end, end := end + len(estimands))
             model_based = _model_based(estimands)
             robust = np.where(np.isnan(model_based.variances), np.nan, variances[places])
+            # A sandwich of 0, as between two constant groups, shows only a lack of data.
+            robust = np.where(robust < 1e-12 * model_based.variances, model_based.variances, robust)
             if estimands.role is Role.SPREAD and not estimands.correlations:
                 # Few people show too little of the tails to believe a sandwich that is smaller.
                 robust = np.maximum(robust, model_based.variances)

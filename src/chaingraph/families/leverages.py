@@ -4,7 +4,8 @@ A figure's sandwich variance is a weighted sum of squared residuals, and rests o
 few rows have large shares in it. Its degrees of freedom are found in three steps:
 
 1. Satterthwaite's, were the errors normal and alike (Bell & McCaffrey 2002).
-2. They are lowered if the rows with the largest shares also have the larger errors, as Welch's are.
+2. They are lowered if the errors are not alike, as Welch's are. The variances are fitted once as a
+   rising line in the shares and once on the regression's own columns, and the lower df is taken.
 3. They are lowered if skewed errors meet unbalanced shares, which puts the interval off centre.
 """
 
@@ -21,7 +22,7 @@ _MOST_EXACT_WORK = 2e8  # people times coefficients cubed; past this a bound giv
 # The Edgeworth term of a two-sided t statistic in its squared skewness (Hall 1992, section 2.6),
 # as the rise in 1/df that would move the 95% point as far.
 _SKEWNESS_PRICE = 0.9
-_FEWEST_LOWERED_DF = 4.0  # the last two steps are approximations, which overshoot beyond this
+_FEWEST_LOWERED_DF = 4.0  # the line and the skewness are approximations, which overshoot below this
 
 
 class DfSums(NamedTuple):
@@ -33,6 +34,7 @@ class DfSums(NamedTuple):
     pairs: Floats
     borrowed: Floats  # the shares of rows that have no residual
     cubes: Floats  # of the sensitivities
+    welch: Floats  # the shares times the variances fitted on the columns, and their squares
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Leverages:
     whitening: Floats  # makes the columns orthonormal
     n: float
     skewness: float  # squared, and less what chance gives under normality
+    variance_slopes: Floats  # of the squared residuals on the orthonormal columns
 
     @property
     def rank(self) -> int:
@@ -96,9 +99,15 @@ class Corrected(NamedTuple):
         )
         squared = self.counts * errors
         by_error = np.array([np.full(len(diagonal), squared.sum()), squared @ squares])
-        return DfSums(
-            powers, by_error, diagonal, pairs, (self.counts * self.alone) @ squares, cubes
+        variances = (self.orthonormal @ regression.variance_slopes).clip(0) / shrunk
+        welch = np.array(
+            [
+                (self.counts * variances) @ squares,
+                (self.counts * variances**2 / (1 + self.leverage)) @ squares**2,
+            ]
         )
+        borrowed = (self.counts * self.alone) @ squares
+        return DfSums(powers, by_error, diagonal, pairs, borrowed, cubes, welch)
 
 
 def degrees_of_freedom(sums: DfSums, regression: Leverages) -> Floats:
@@ -108,7 +117,19 @@ def degrees_of_freedom(sums: DfSums, regression: Leverages) -> Floats:
     inverse = np.clip(ratio(spread, total**2), 1 / residual_df, 1)
     imbalance = ratio((sums.cubes**2).sum(axis=1), total**3)
     lowered = inverse / _evenness(sums) + _SKEWNESS_PRICE * regression.skewness * imbalance
-    return np.asarray(1 / np.maximum(inverse, np.minimum(lowered, 1 / _FEWEST_LOWERED_DF)))
+    df = 1 / np.maximum(inverse, np.minimum(lowered, 1 / _FEWEST_LOWERED_DF))
+    return np.asarray(np.minimum(df, _welch_df(sums)))
+
+
+def _welch_df(sums: DfSums) -> Floats:
+    """Return the df of Welch (1947), which allow for the variances being estimates.
+
+    A group of m people has leverages of 1/m, so for groups this is his formula exactly.
+    """
+    total, squares = sums.welch
+    # A borrowed variance is not among those fitted, and step 1 has allowed for it.
+    applies = (total > 0) & (sums.borrowed <= 1e-9 * sums.powers[1])
+    return np.where(applies, (ratio(total**2, squares) - 2).clip(1), np.inf)
 
 
 def _evenness(sums: DfSums) -> Floats:

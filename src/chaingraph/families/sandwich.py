@@ -110,7 +110,7 @@ class Sandwich:
         return influence, blocks
 
     def _regressions(self, wanted: Mapping[int, tuple[Part, str]]) -> dict[int, Leverages]:
-        def sums(rows: Table) -> list[tuple[Floats, Floats]]:
+        def sums(rows: Table) -> list[tuple[Floats, Floats, Floats]]:
             listed = []
             for part, response in wanted.values():
                 used = self.observations.in_regression(rows, response)[0]
@@ -121,18 +121,21 @@ class Sandwich:
                     used.frequencies @ errors**2,
                     used.frequencies @ (errors**2 * errors),
                 ]
-                listed.append((gram(columns, used.frequencies), np.array(powers)))
+                by_column = (used.frequencies * errors**2) @ columns
+                listed.append((gram(columns, used.frequencies), np.array(powers), by_column))
             return listed
 
         regressions = {}
         totals = self._over_rows(sums) if wanted else []
-        for (index, (part, response)), (scatter, powers) in zip(
+        for (index, (part, response)), (scatter, powers, by_column) in zip(
             wanted.items(), totals, strict=True
         ):
             n, second, third = powers
             skewness = max(0.0, n * third**2 / second**3 - 6 / n) if second else 0.0
             rotation = whitening(scatter, scatter.diagonal())
-            regressions[index] = Leverages(part, response, rotation, n, skewness)
+            regressions[index] = Leverages(
+                part, response, rotation, n, skewness, by_column @ rotation
+            )
         return regressions
 
     def _over_rows(self, kernel: Callable[[Table], Total]) -> Total:

@@ -17,11 +17,13 @@ from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
 from chaingraph.inference.comparison import Comparison, compare, concluded
 from chaingraph.inference.simulation import Rng
-from chaingraph.inference.step_tests import StepTest, permutes
+from chaingraph.inference.step_tests import StepTest, needs_permuting
+from chaingraph.notes import caution
 from chaingraph.numerics.arrays import Floats, Ints, check_size
 from chaingraph.numerics.groups import about_medians, group_means, members, sums
 from chaingraph.numerics.solvers.linear import least_squares
 from chaingraph.numerics.solvers.ratios import Cumulants, chi_squared_holds
+from chaingraph.numerics.tables.table import Table
 from chaingraph.progress import shown
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Names
@@ -141,10 +143,12 @@ def _regression_variances(model: Regression, data: Data, vcov: str | None, seed:
         )
     fitted = FittedRegression.of(model, Workspace(rows))
     problem, _ = fitted.problem, fitted.variance  # which refuses a perfect fit
-    if vcov != "model":  # the rows themselves are needed, where their moments might have served
+    if (
+        vcov != "model" and rows.table.in_memory
+    ):  # the rows themselves are needed, where their moments might have served
         problem = replace(problem, rows=rows.table)
     model_matrix, counts = problem.working[:, : problem.basis.rank], problem.rows.frequencies
-    _, residuals = least_squares(model_matrix, evaluate(model.response, problem.rows), counts)
+    slopes, residuals = least_squares(model_matrix, evaluate(model.response, problem.rows), counts)
     cells, place = problem.rows.grouped(groups)
     for index, in_cell in enumerate(members(place)):
         alone = np.linalg.lstsq(model_matrix[in_cell], residuals[in_cell], rcond=1e-9)[0]
@@ -184,14 +188,29 @@ def _regression_variances(model: Regression, data: Data, vcov: str | None, seed:
     if vcov == "model":
         if not chi_squared_holds(0, test.df, abs(apart.bias - pooled.bias)):
             test = replace(test, method="bootstrap", simulated=draws)
-    elif permutes(cells.frequencies.min(), rows):
+    elif (small := needs_permuting(cells.frequencies.min(), rows)) and rows.table.in_memory:
         test = replace(test, method="permutation", simulated=draws)
     else:
-        # Box (1953): the statistic grows with the variance of the squared errors, 2 if normal.
-        squares = residuals**2 / group_means(residuals**2, place, counts)[place]
-        inflation = float(np.average((squares - 1) ** 2, weights=counts)) / 2
+        variances = group_means(residuals**2, place, counts)
+        inflation = _kurtosis_factor(fitted, slopes, cells, variances, rows.table)
+        test = replace(test, remarks=[caution("not permuted")] if small else [])
         test = test.with_robust(float(chdtrc(test.df, test.statistic / inflation)))
     return replace(concluded(model, model, [test], [rows], data, seed), variance_cells=groups)
+
+
+def _kurtosis_factor(
+    fitted: FittedRegression, slopes: Floats, cells: Table, variances: Floats, rows: Table
+) -> float:
+    """Return half the variance of the squared errors, by which the statistic grows (Box 1953)."""
+    problem = fitted.problem
+    basis, model_matrix, response = problem.basis, problem.model_matrix, problem.model.response
+
+    def summed(block: Table) -> float:
+        means = basis.working(model_matrix.matrix(block))[:, : basis.rank] @ slopes
+        squares = (evaluate(response, block) - means) ** 2 / variances[cells.find(block)]
+        return float(block.frequencies @ (squares - 1) ** 2)
+
+    return rows.fold(summed) / rows.total / 2
 
 
 def _variance_ratio(model_matrix: Floats, response: Floats, counts: Floats, group: Ints) -> float:

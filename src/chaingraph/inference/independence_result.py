@@ -31,6 +31,7 @@ class IndependenceTest(Result, Noted):
     odds_ratio: tuple[float, float, float] | None = None  # common to 2 × 2 strata, with 95% limits
     strata: pd.DataFrame | None = None
     regression: str | None = None  # the larger model, where x is regressed
+    df_numerator: float | None = None  # of a robust F test: `df`, lowered by Box's correction
     is_difference: bool = False  # the statistic is the absolute difference of two means
 
     def to_dict(self) -> dict[str, Any]:

@@ -22,6 +22,21 @@ from chaingraph.numerics.basis import whitening
 from chaingraph.numerics.solvers.limits import complement
 
 
+class RobustF(NamedTuple):
+    """A corrected statistic for `df` constraints, with the df of its F distribution."""
+
+    statistic: float
+    df: int
+    numerator_df: float
+    denominator_df: float
+
+    @property
+    def p_value(self) -> float:
+        if math.isinf(self.denominator_df):
+            return float(chdtrc(self.numerator_df, self.statistic * self.numerator_df))
+        return float(fdtrc(self.numerator_df, self.denominator_df, self.statistic))
+
+
 class Correction(NamedTuple):
     """What the sandwich says of some constraints, of which `df` are free of one another."""
 
@@ -31,14 +46,10 @@ class Correction(NamedTuple):
     numerator_df: float
     denominator_df: float
 
-    def f_statistic(self, statistic: float) -> float:
-        return statistic / self.total if self.total else math.inf if statistic else 0.0
-
-    def p_value(self, statistic: float) -> float:
-        value = self.f_statistic(statistic)
-        if math.isinf(self.denominator_df):
-            return float(chdtrc(self.numerator_df, value * self.numerator_df))
-        return float(fdtrc(self.numerator_df, self.denominator_df, value))
+    def f_test(self, statistic: float) -> RobustF:
+        """Correct a statistic that the model refers to chi-squared."""
+        value = statistic / self.total if self.total else math.inf if statistic else 0.0
+        return RobustF(value, self.df, self.numerator_df, self.denominator_df)
 
 
 def correction(constraints: Sequence[Estimands], observations: Observations) -> Correction:

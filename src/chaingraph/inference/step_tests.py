@@ -20,7 +20,7 @@ from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.scoring import components_of, differing_components, factors_of, maximised
 from chaingraph.inference.nesting import independent_tests
 from chaingraph.inference.nulls import likelihood_ratio, null_draws, permutation_draws
-from chaingraph.inference.robust import correction
+from chaingraph.inference.robust import RobustF, correction
 from chaingraph.inference.simulation import Draws, Rng
 from chaingraph.notes import Note, caution, inform
 from chaingraph.numerics.distributions import factors
@@ -54,6 +54,7 @@ class StepTest:
     p_value: float | None = None
     pearson: float | None = None
     equivalent: float | None = None
+    robust_f: RobustF | None = None
     remarks: Sequence[Note] = ()
 
     @classmethod
@@ -69,7 +70,12 @@ class StepTest:
         plain = StepTest.chi_squared(self.statistic, self.df, self.margin)
         equivalent = float(chdtri(self.df, max(p_value, 1e-300)))
         return replace(
-            plain, method="robust F", p_value=p_value, pearson=self.pearson, equivalent=equivalent
+            plain,
+            method="robust F",
+            p_value=p_value,
+            pearson=self.pearson,
+            equivalent=equivalent,
+            remarks=self.remarks,
         )
 
     def draws(self, rng: Rng) -> Iterator[tuple[float, float]]:
@@ -109,13 +115,13 @@ def robust_test(test: StepTest, fit: Fit[Any], smaller: AnyModel, trusted: bool)
     if not (of_means or trusted) or not (corrected := correction(constraints, observations)).df:
         return None
     statistic = corrected.wald if of_means else test.statistic * corrected.df / test.df
-    return test.with_robust(corrected.p_value(statistic))
+    robust_f = corrected.f_test(statistic)
+    return replace(test.with_robust(robust_f.p_value), robust_f=robust_f)
 
 
-def permutes(smallest_cell: float, data: Data) -> bool:
+def needs_permuting(smallest_cell: float, data: Data) -> bool:
     """Say whether a test of variances needs permutations, since tails are slow to show."""
-    limit = _PERMUTED_CELL if data.n <= _PERMUTED_PEOPLE else _TINY_CELL
-    return data.table.in_memory and smallest_cell < limit
+    return smallest_cell < (_PERMUTED_CELL if data.n <= _PERMUTED_PEOPLE else _TINY_CELL)
 
 
 @dataclass(frozen=True)
@@ -198,9 +204,13 @@ class _Test:
     def _robust(self, test: StepTest, trusted: bool) -> StepTest | None:
         smaller, larger, _ = self.models
         groups = family_of(larger).freed_variances(smaller, larger)
-        if groups and permutes(self._data.table.margin(groups).frequencies.min(), self._data):
-            draws = permutation_draws(smaller, larger, groups, self.workspace)
-            return replace(test, method="permutation", simulated=draws, p_value=None)
+        if groups and needs_permuting(
+            self._data.table.margin(groups).frequencies.min(), self._data
+        ):
+            if self._data.table.in_memory:
+                draws = permutation_draws(smaller, larger, groups, self.workspace)
+                return replace(test, method="permutation", simulated=draws, p_value=None)
+            test = replace(test, remarks=[caution("not permuted")])
         return robust_test(test, self._larger_fit(self.vcov), smaller, trusted)
 
     def _by_wald(self) -> StepTest:
@@ -219,7 +229,7 @@ class _Test:
             corrected.denominator_df,
             self._data.n * (corrected.df + 1) / (corrected.df + 7) - corrected.df + 1,
         )
-        p_value = corrected._replace(denominator_df=max(df, 1)).p_value(corrected.wald)
+        p_value = corrected._replace(denominator_df=max(df, 1)).f_test(corrected.wald).p_value
         return replace(test.with_robust(p_value), remarks=[inform("wald statistic")])
 
     def _larger_fit(self, vcov: str | None) -> Fit[Any]:

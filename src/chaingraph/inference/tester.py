@@ -21,9 +21,8 @@ from chaingraph.families.workspace import Workspace
 from chaingraph.inference.by_regression import discrete_df, rival_regressions, score_statistic
 from chaingraph.inference.independence_result import IndependenceTest
 from chaingraph.inference.nulls import likelihood_ratio
-from chaingraph.inference.robust import correction
 from chaingraph.inference.simulation import simulate
-from chaingraph.inference.step_tests import suits_chi_squared
+from chaingraph.inference.step_tests import StepTest, robust_test, suits_chi_squared
 from chaingraph.inference.stratified import Scoring, StratifiedTable, figures_of
 from chaingraph.notes import caution, inform
 from chaingraph.numerics.arrays import Floats, check_size
@@ -176,7 +175,10 @@ class Tester:
             notes.append(caution("follows from the given", [self.y]))
         blank = replace(blank, remarks=notes, regression=f"{models[1]}  ({response.kind})")
         if df and is_robust(self.vcov, Role.MEAN if linear else Role.ODDS):
-            return self._robust(workspace, blank, models)
+            if robust := self._robust(workspace, blank, models, df):
+                return robust
+            if not linear:
+                notes.append(caution("too few for a sandwich"))
         if not linear:
             return self._of_discrete_response(workspace, blank, models, df)
         value, residual_df = max(0.0, 2 * (high.loglik - low.loglik)), data.n - high.rank
@@ -197,27 +199,33 @@ class Tester:
         return replace(blank, statistic=value, df=df, p_value=chi_squared_tail(value, df))
 
     def _robust(
-        self, workspace: Workspace, blank: IndependenceTest, models: tuple[Regression, Regression]
-    ) -> IndependenceTest:
+        self,
+        workspace: Workspace,
+        blank: IndependenceTest,
+        models: tuple[Regression, Regression],
+        df: int,
+    ) -> IndependenceTest | None:
         smaller, larger = models
+        trusted = self.x in workspace.data.sizes and not self._is_doubtful(workspace, models)
+        plain = StepTest.chi_squared(likelihood_ratio(*models, workspace), df, larger.variables)
         fit = REGRESSION.fit(larger, workspace, FitSettings(vcov="robust", for_test=True))
-        assert fit.errors.observations
-        corrected = correction(fit.constraints(smaller), fit.errors.observations)
-        if not corrected.df:
-            return blank
-        statistic = corrected.wald
-        if fit.variance is None:  # Wald's statistic fails where an effect on the odds is large
-            statistic = likelihood_ratio(smaller, larger, workspace)
+        if not (test := robust_test(plain, fit, smaller, trusted)) or not (f := test.robust_f):
+            return None
         return replace(
             blank,
             method="robust f",
-            statistic=corrected.f_statistic(statistic),
-            df=corrected.df,
-            df_residual=corrected.denominator_df
-            if math.isfinite(corrected.denominator_df)
-            else None,
-            p_value=corrected.p_value(statistic),
+            statistic=f.statistic,
+            df=f.df,
+            df_numerator=f.numerator_df,
+            df_residual=f.denominator_df if math.isfinite(f.denominator_df) else None,
+            p_value=f.p_value,
         )
+
+    def _is_doubtful(self, workspace: Workspace, models: tuple[Regression, Regression]) -> bool:
+        """Say whether a discrete response has too few people for chi-squared."""
+        rank = FittedRegression.of(models[1], workspace).rank
+        few = workspace.data.people(self.x).min() < PEOPLE_PER_COEFFICIENT * rank
+        return bool(few or not (self.method or suits_chi_squared(*models, workspace)))
 
     def _of_discrete_response(
         self,
@@ -233,8 +241,7 @@ class Tester:
         if self.method == "score":
             value = score_statistic(tests, larger.columns)
             return replace(blank, statistic=value, p_value=chi_squared_tail(value, df))
-        few = data.people(self.x).min() < PEOPLE_PER_COEFFICIENT * larger.rank
-        doubtful = df and (few or not (self.method or suits_chi_squared(*models, workspace)))
+        doubtful = df and self._is_doubtful(workspace, models)
         if doubtful and not self.method and tests.has_score:
             # Fitting shortens the residuals, which inflates the score as it does R².
             shrinkage = 1 - tests.whole.model_matrix.shape[1] / data.n

@@ -39,7 +39,7 @@ def record_joint_binary(fit: JointBinaryFit) -> schema.JointBinaryRecord:
         "parameters": record_array(fit.standardised),
         "names": list(fit.params.index),
         "coefficients": record_array(np.asarray(fit.params, np.float64)),
-        "standard_errors": record_array(np.asarray(fit.se, np.float64)),
+        "covariance": record_array(fit.covariance),
     }
 
 
@@ -58,7 +58,7 @@ def restore_joint_binary(record: schema.JointBinaryRecord) -> JointBinaryFit:
         loglik=float(record["log_likelihood"]),
         converged=record["converged"],
         params=pd.Series(restore_array(record["coefficients"]), record["names"]),
-        se=pd.Series(restore_array(record["standard_errors"]), record["names"]),
+        covariance=restore_array(record["covariance"]),
         remarks=list(map(restore_note, record["notes"])),
         coding=coding,
         standardised=restore_array(record["parameters"]),

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from chaingraph.errors import DataError, Error
+from chaingraph.errors import DataError, Error, SourceError
 from chaingraph.numerics.tables.table import Part
 from chaingraph.progress import tracked
 
@@ -56,7 +56,7 @@ class Store(ABC):
 
         rows, total = reduce(both, self._summed(self._numbered(listed), summed), nothing)
         if rows != self.rows:
-            raise DataError(
+            raise SourceError(
                 f"There were {self.rows:,} rows when the data were read, and now there are "
                 f"{rows:,}. Read them again, from a source that does not change."
             )
@@ -98,6 +98,7 @@ class Store(ABC):
 class ParquetStore(Store):
     connection: Any
     view: str
+    stamps: Mapping[Path, tuple[int, int] | None]  # of each file, when it was read
 
     @classmethod
     def of(cls, path: Path) -> "ParquetStore":
@@ -144,7 +145,8 @@ class ParquetStore(Store):
             for name, column in zip(stated, head.columns, strict=True)
             if pa.types.is_dictionary(column.type) or pa.types.is_duration(column.type)
         }
-        return cls([names[j] for j in kept], rows, connection, "people", kinds=kinds)
+        stamps = {file: _stamp(file) for file in files}
+        return cls([names[j] for j in kept], rows, connection, "people", stamps, kinds=kinds)
 
     def sample(self, names: Sequence[str], share: float) -> "ParquetStore":
         view = f"{self.view}_sample"
@@ -160,6 +162,11 @@ class ParquetStore(Store):
     ) -> Iterable[Part]:
         import duckdb
 
+        if changed := [file for file, stamp in self.stamps.items() if _stamp(file) != stamp]:
+            raise SourceError(
+                f"{changed[0].name} has changed or gone since it was read.",
+                "Read it again, and keep it as it is until you have printed or saved the fit.",
+            )
         size = min(_ROWS_AT_ONCE, _CELLS_AT_ONCE // (1 + len(columns)))
         try:
             with self.connection.cursor() as cursor:
@@ -224,6 +231,11 @@ def _parquet_files(path: Path) -> list[Path]:
     return files
 
 
-def _unreadable(name: str, error: Exception) -> DataError:
+def _stamp(file: Path) -> tuple[int, int] | None:
+    """Return the file's size and the time of its last change, or None if it is gone."""
+    return (file.stat().st_size, file.stat().st_mtime_ns) if file.exists() else None
+
+
+def _unreadable(name: str, error: Exception) -> SourceError:
     cause = str(error).splitlines()[0].rstrip(".")
-    return DataError(f"Cannot read {name} as Parquet: {cause}. A folder must hold nothing else.")
+    return SourceError(f"Cannot read {name} as Parquet: {cause}. A folder must hold nothing else.")

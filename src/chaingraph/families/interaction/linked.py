@@ -92,9 +92,12 @@ class LinkedPieces(Part):
             raise TooLargeError(self.known)
         if self.known:
             return self.known
+        self.check_has_maximum()
+        return self.parent_rows.fold(self._regressed).estimate
+
+    def check_has_maximum(self) -> None:
         if any(fit.loglik == np.inf for fit in self.fits):
             raise DataError("The likelihood has no maximum, so there are no effects or errors.")
-        return self.parent_rows.fold(self._regressed).estimate
 
     def _regressed(self, given_cells: Table) -> Regressed:
         rows, cells = self.cells(given_cells)

@@ -75,6 +75,7 @@ def moment_table(whole: LinkedPieces, estimates: Estimates, walds: Walds) -> pd.
     given_cells = whole.parent_rows.margin(whole.piece.parents - numeric)
     if isinstance(whole.known, str):
         raise TooLargeError(whole.known)
+    whole.check_has_maximum()
     given_cells = given_cells.with_columns(
         {n: np.full(len(given_cells), whole.places[n].mean) for n in numeric}
     )

@@ -37,6 +37,11 @@ OF_TESTS: dict[str, Sentence] = {
         "This test takes the errors as normal and alike, because the model is too large for a "
         "robust one. {reason}"
     ),
+    "too few for a sandwich": "Events are too few for a robust test, so this is the default one.",
+    "not permuted": (
+        "With cells this small, permuting the residuals gives a more exact p-value. That needs the "
+        "rows in memory: read them with lazy=False (--no-lazy)."
+    ),
     "wald statistic": "A fit pair by pair has no likelihood, so the statistic is Wald's.",
     "perfectly predicted": (
         "The given variables predict {variables:list} perfectly for some people, who say nothing "

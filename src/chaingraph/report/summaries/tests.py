@@ -89,7 +89,8 @@ def comparison_summary(test: Comparison) -> Summary:
 
 
 def independence_summary(test: IndependenceTest) -> Summary:
-    df = f"{test.df:,}" + (f" and {round(test.df_residual, 1):,}" if test.df_residual else "")
+    both = (test.df_numerator or test.df, *filter(None, [test.df_residual]))
+    df = " and ".join(f"{round(value, 1):,}".removesuffix(".0") for value in both)
     facts = {
         "Test": _TESTS[test.method],
         "Model": test.regression,

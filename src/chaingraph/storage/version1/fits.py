@@ -188,6 +188,8 @@ def _latent_covariance(result: Old) -> New | None:
 
 def _joint_binary(old: Old) -> New:
     coding, (coefficients, names, _, _) = old["_design"], old["params"]
+    covariance = np.full((len(names), len(names)), np.nan)  # only its diagonal was saved
+    np.fill_diagonal(covariance, np.square(old["se"][0]))
     return {
         "kind": "joint binary",
         "model": _model(old["model"]),
@@ -203,5 +205,5 @@ def _joint_binary(old: Old) -> New:
         "parameters": array(old["_values"]),
         "names": names,
         "coefficients": array(coefficients),
-        "standard_errors": array(old["se"][0]),
+        "covariance": array(covariance),
     }
