@@ -46,7 +46,7 @@ def test_errors_and_the_first_step_of_the_df_are_those_of_r(smokers, monkeypatch
     """From sandwich's vcovHC, and clubSandwich's coef_test with a cluster for each person."""
     lowered = degrees_of_freedom(cg.fit("gain ~ quit + age + sex", smokers))
     monkeypatch.setattr(leverages, "_FEWEST_LOWERED_DF", np.inf)
-    monkeypatch.setattr(leverages, "_welch_df", lambda sums: np.inf)
+    monkeypatch.setattr(leverages, "_evenness_of_groups", lambda sums: 1.0)
     fit = cg.fit("gain ~ quit + age + sex", smokers)
     assert_allclose(fit.se.iloc[:3], [4.60190745285, 2.44989209571, 0.08818483515])
     expected = [33.27704489, 19.48067435, 33.40367854, 71.53235270]
@@ -263,12 +263,8 @@ def test_changing_the_frame_after_the_fit_changes_no_error(people):
 def test_balanced_groups_with_unequal_variances_have_welchs_df():
     low, high = np.array([10.1, 9.9, 10.2, 9.8, 10.0]), np.array([12, 25, 14, 30, 14.5])
     test = cg.test({"g": list("aaaaabbbbb"), "y": [*low, *high]}, "y", "g")
-    squared_errors = np.array([low.var(ddof=1), high.var(ddof=1)]) / 5
-    assert test.df_residual == pytest.approx(
-        squared_errors.sum() ** 2 / (squared_errors**2 / 6).sum() - 2
-    )
     welch = stats.ttest_ind(low, high, equal_var=False)
-    assert test.p_value == pytest.approx(welch.pvalue, rel=0.001)
+    assert (test.df_residual, test.p_value) == pytest.approx((welch.df, welch.pvalue))
 
 
 def test_the_degrees_of_freedom_that_a_test_shows_give_its_p_value():
@@ -302,7 +298,7 @@ def test_a_fit_with_no_maximum_is_still_saved(tmp_path):
 
 
 def test_a_joint_binary_fit_has_a_covariance_and_intervals(people):
-    fit = cg.joint_binary("[h event]", people)
+    fit = cg.joint_binary("[h z]", people)
     assert_allclose(np.sqrt(np.diag(fit.cov_params())), fit.se)
     assert_allclose(fit.conf_int()["upper"], fit.params + 1.959964 * fit.se, 1e-6)
 

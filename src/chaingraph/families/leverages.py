@@ -5,7 +5,7 @@ few rows have large shares in it. Its degrees of freedom are found in three step
 
 1. Satterthwaite's, were the errors normal and alike (Bell & McCaffrey 2002).
 2. They are lowered if the errors are not alike, as Welch's are. The variances are fitted once as a
-   rising line in the shares and once on the regression's own columns, and the lower df is taken.
+   rising line in the shares and once on the discrete predictors, and the lower df is taken.
 3. They are lowered if skewed errors meet unbalanced shares, which puts the interval off centre.
 """
 
@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chaingraph.families.parts import Part
+from chaingraph.families.parts import Part, Regressors
 from chaingraph.numerics.arrays import Bools, Floats, gram, ratio
+from chaingraph.numerics.basis import whitening
 
 _ALONE = 1 - 1e-8  # a leverage past this leaves no residual to estimate a variance from
 _MOST_EXACT_WORK = 2e8  # people times coefficients cubed; past this a bound gives the df
@@ -34,7 +35,25 @@ class DfSums(NamedTuple):
     pairs: Floats
     borrowed: Floats  # the shares of rows that have no residual
     cubes: Floats  # of the sensitivities
-    welch: Floats  # the shares times the variances fitted on the columns, and their squares
+    by_group: Floats  # the shares times their groups' variances, and the squares of those
+
+
+class FirstSums(NamedTuple):
+    """The sums over rows that come before any leverage."""
+
+    scatter: Floats  # of the columns
+    powers: Floats  # of the residuals: the 0th, 2nd and 3rd
+    group_scatter: Floats
+    group_squares: Floats  # the squared residuals in each group
+
+    @classmethod
+    def of(cls, regressors: Regressors, counts: Floats) -> "FirstSums":
+        columns, residuals, groups = regressors
+        if residuals is None or groups is None:
+            residuals, groups = np.zeros(len(counts)), columns[:, :0]
+        squares = counts * residuals**2
+        powers = np.array([counts.sum(), squares.sum(), squares @ residuals])
+        return cls(gram(columns, counts), powers, gram(groups, counts), squares @ groups)
 
 
 @dataclass(frozen=True)
@@ -46,7 +65,26 @@ class Leverages:
     whitening: Floats  # makes the columns orthonormal
     n: float
     skewness: float  # squared, and less what chance gives under normality
-    variance_slopes: Floats  # of the squared residuals on the orthonormal columns
+    group_whitening: Floats
+    group_variances: Floats  # the squared residuals, regressed on the whitened groups
+
+    @classmethod
+    def of(cls, part: Part, response: str, sums: FirstSums) -> "Leverages":
+        n, second, third = sums.powers
+        skewness = max(0.0, n * third**2 / second**3 - 6 / n) if second else 0.0
+        columns, groups = (
+            whitening(scatter, scatter.diagonal()) for scatter in (sums.scatter, sums.group_scatter)
+        )
+        return cls(part, response, columns, n, skewness, groups, sums.group_squares @ groups)
+
+    def variances(self, groups: Floats | None) -> Floats | float:
+        """Return the variance in each row's group."""
+        if groups is None or len(self.group_variances) < 2:
+            return 1.0
+        whitened = groups @ self.group_whitening
+        shrunk = 1 - np.einsum("ij,ij->i", whitened, whitened)
+        fitted = ratio((whitened @ self.group_variances).clip(0), shrunk)
+        return np.where(shrunk < 1 - _ALONE, 1, fitted)
 
     @property
     def rank(self) -> int:
@@ -65,6 +103,7 @@ class Corrected(NamedTuple):
     leverage: Floats
     orthonormal: Floats
     residuals: Floats | None
+    group_variances: Floats | float
     regression: Leverages
 
     @property
@@ -99,15 +138,10 @@ class Corrected(NamedTuple):
         )
         squared = self.counts * errors
         by_error = np.array([np.full(len(diagonal), squared.sum()), squared @ squares])
-        variances = (self.orthonormal @ regression.variance_slopes).clip(0) / shrunk
-        welch = np.array(
-            [
-                (self.counts * variances) @ squares,
-                (self.counts * variances**2 / (1 + self.leverage)) @ squares**2,
-            ]
-        )
+        weighted = self.counts * self.group_variances
+        by_group = np.array([weighted @ squares, (weighted * self.group_variances) @ squares**2])
         borrowed = (self.counts * self.alone) @ squares
-        return DfSums(powers, by_error, diagonal, pairs, borrowed, cubes, welch)
+        return DfSums(powers, by_error, diagonal, pairs, borrowed, cubes, by_group)
 
 
 def degrees_of_freedom(sums: DfSums, regression: Leverages) -> Floats:
@@ -118,18 +152,14 @@ def degrees_of_freedom(sums: DfSums, regression: Leverages) -> Floats:
     imbalance = ratio((sums.cubes**2).sum(axis=1), total**3)
     lowered = inverse / _evenness(sums) + _SKEWNESS_PRICE * regression.skewness * imbalance
     df = 1 / np.maximum(inverse, np.minimum(lowered, 1 / _FEWEST_LOWERED_DF))
-    return np.asarray(np.minimum(df, _welch_df(sums)))
+    return np.asarray(np.minimum(df, (_evenness_of_groups(sums) / inverse).clip(1)))
 
 
-def _welch_df(sums: DfSums) -> Floats:
-    """Return the df of Welch (1947), which allow for the variances being estimates.
-
-    A group of m people has leverages of 1/m, so for groups this is his formula exactly.
-    """
-    total, squares = sums.welch
-    # A borrowed variance is not among those fitted, and step 1 has allowed for it.
-    applies = (total > 0) & (sums.borrowed <= 1e-9 * sums.powers[1])
-    return np.where(applies, (ratio(total**2, squares) - 2).clip(1), np.inf)
+def _evenness_of_groups(sums: DfSums) -> Floats:
+    """Return the fraction of the df that is left if each group has its own variance."""
+    total, squares = sums.by_group
+    fraction = ratio(total**2 * sums.powers[2], squares * sums.powers[1] ** 2)
+    return np.where(total > 1e-12 * sums.powers[1], fraction, 1)
 
 
 def _evenness(sums: DfSums) -> Floats:

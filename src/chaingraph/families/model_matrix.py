@@ -1,6 +1,6 @@
 """The columns of a regression, coded and named as formulaic and patsy do."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations, product
@@ -10,7 +10,7 @@ import numpy as np
 
 from chaingraph.data.variable import Variable
 from chaingraph.errors import ModelError, TooLargeError, listing
-from chaingraph.numerics.arrays import Column, Floats, products
+from chaingraph.numerics.arrays import Bools, Column, Floats, products
 from chaingraph.numerics.basis import triangular, triangular_of_both
 from chaingraph.numerics.tables.table import Table, UndefinedError
 from chaingraph.structure.expressions import Expression
@@ -54,6 +54,11 @@ _SOLUTIONS: dict[str, tuple[Callable[[Floats, Floats], Floats], ...]] = {
 MOST_COEFFICIENTS = 5000
 _STEP = 1e-100  # an imaginary step gives a derivative without cancellation
 Key = tuple[Expression, int | None]  # a factor at one level, or a numeric one
+
+
+def indicators(columns: Iterable[Iterable[tuple[object, int | None]]]) -> Bools:
+    """Return which columns are products of levels alone. The intercept is one."""
+    return np.array([all(code is not None for _, code in keys) for keys in columns], dtype=bool)
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,8 @@ class Regressors(NamedTuple):
     """Some rows as they enter the regression of one response, in units of its spread."""
 
     columns: Floats
-    residuals: Floats | None  # of a response that is a number
+    residuals: Floats | None = None  # of a response that is a number
+    groups: Floats | None = None  # with those, the unscaled columns that only indicate levels
 
 
 class Part(ABC):

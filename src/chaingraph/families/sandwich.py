@@ -12,10 +12,15 @@ from typing import TypeVar
 
 import numpy as np
 
-from chaingraph.families.leverages import Corrected, DfSums, Leverages, degrees_of_freedom
+from chaingraph.families.leverages import (
+    Corrected,
+    DfSums,
+    FirstSums,
+    Leverages,
+    degrees_of_freedom,
+)
 from chaingraph.families.parts import Estimands, Gradient, Part
 from chaingraph.numerics.arrays import Bools, Floats, gram
-from chaingraph.numerics.basis import whitening
 from chaingraph.numerics.tables.table import Table, added
 
 _NUMBERS_AT_ONCE = 2_000_000
@@ -98,45 +103,36 @@ class Sandwich:
             influence[:, places] += part.scores(rows) @ bread
         for index, regression in self.regressions.items():
             used, where = self.observations.in_regression(rows, regression.response)
-            columns, residuals = regression.part.regressors(used, regression.response)
+            columns, residuals, groups = regression.part.regressors(used, regression.response)
             orthonormal = columns @ regression.whitening
             leverage = np.einsum("ij,ij->i", orthonormal, orthonormal)
             sensitivity = columns @ self._loadings[index]
             blocks[index] = block = Corrected(
-                used.frequencies, sensitivity, leverage, orthonormal, residuals, regression
+                used.frequencies,
+                sensitivity,
+                leverage,
+                orthonormal,
+                residuals,
+                regression.variances(groups),
+                regression,
             )
             shrunk = np.sqrt(np.where(block.alone, 1, 1 - leverage))
             influence[where, self.columns[index]] /= shrunk[:, None]
         return influence, blocks
 
     def _regressions(self, wanted: Mapping[int, tuple[Part, str]]) -> dict[int, Leverages]:
-        def sums(rows: Table) -> list[tuple[Floats, Floats, Floats]]:
+        def sums(rows: Table) -> list[FirstSums]:
             listed = []
             for part, response in wanted.values():
                 used = self.observations.in_regression(rows, response)[0]
-                columns, residuals = part.regressors(used, response)
-                errors = np.zeros(len(used)) if residuals is None else residuals
-                powers = [
-                    used.total,
-                    used.frequencies @ errors**2,
-                    used.frequencies @ (errors**2 * errors),
-                ]
-                by_column = (used.frequencies * errors**2) @ columns
-                listed.append((gram(columns, used.frequencies), np.array(powers), by_column))
+                listed.append(FirstSums.of(part.regressors(used, response), used.frequencies))
             return listed
 
-        regressions = {}
         totals = self._over_rows(sums) if wanted else []
-        for (index, (part, response)), (scatter, powers, by_column) in zip(
-            wanted.items(), totals, strict=True
-        ):
-            n, second, third = powers
-            skewness = max(0.0, n * third**2 / second**3 - 6 / n) if second else 0.0
-            rotation = whitening(scatter, scatter.diagonal())
-            regressions[index] = Leverages(
-                part, response, rotation, n, skewness, by_column @ rotation
-            )
-        return regressions
+        return {
+            index: Leverages.of(part, response, FirstSums(*total))
+            for (index, (part, response)), total in zip(wanted.items(), totals, strict=True)
+        }
 
     def _over_rows(self, kernel: Callable[[Table], Total]) -> Total:
         step = max(256, _NUMBERS_AT_ONCE // max(self._width, 1))

@@ -14,6 +14,7 @@ from chaingraph.errors import DataError, TooLargeError, listing
 from chaingraph.families.interaction.coding import Coding, Corners
 from chaingraph.families.interaction.mixed import check_canonical_size
 from chaingraph.families.interaction.solvers import PieceFit
+from chaingraph.families.model_matrix import indicators
 from chaingraph.families.parts import Part, Regressors
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.distributions.mixture import ROW
@@ -194,12 +195,13 @@ class LinkedPieces(Part):
         columns, values = others.matrix(rows, 0), self.estimate.values[places]
         precision = -2 * columns @ (values * squares)
         mean = columns @ (values * ~squares) / precision
+        groups = columns[:, indicators(others.columns)]
         columns[:, squares] *= 2 * mean[:, None]
         observed = (rows.columns[response] - self.places[response].mean) / self.coding.spread(
             response
         )
         return Regressors(
-            columns / np.sqrt(precision)[:, None], (observed - mean) * np.sqrt(precision)
+            columns / np.sqrt(precision)[:, None], (observed - mean) * np.sqrt(precision), groups
         )
 
     @cached_property

@@ -76,7 +76,7 @@ class TableFit(Fitted, Part):
         without, with_event = (rows.with_columns({response: np.full(len(rows), k)}) for k in (0, 1))
         chances = probabilities(self.factors, with_event)
         change = self.scores(with_event) - self.scores(without)
-        return Regressors(change * np.sqrt(chances * (1 - chances))[:, None], None)
+        return Regressors(change * np.sqrt(chances * (1 - chances))[:, None])
 
 
 def fit_table(piece: Piece, data: Data) -> TableFit:

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from chaingraph.families.latent.distribution import Underlying
 from chaingraph.families.latent.estimation import LatentEstimate
+from chaingraph.families.model_matrix import indicators
 from chaingraph.families.parts import (
     EstimandKey,
     Estimands,
@@ -56,9 +57,11 @@ class LatentPart(Part):
 
     def regressors(self, rows: Table, response: str) -> Regressors:
         index, parameters = self.underlying.names.index(response), self.result.parameters
-        working = self.underlying.model_matrix.matrix(rows) @ self.underlying.transform
+        columns = self.underlying.model_matrix.matrix(rows)
+        working = columns @ self.underlying.transform
         residuals = rows.columns[response] - working @ parameters.means[:, index]
-        return Regressors(working, residuals / parameters.spreads[index])
+        groups = columns[:, indicators(self.underlying.model_matrix.columns)]
+        return Regressors(working, residuals / parameters.spreads[index], groups)
 
     @cached_property
     def starts(self) -> list[int]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from chaingraph.families.model_matrix import evaluate
+from chaingraph.families.model_matrix import evaluate, indicators
 from chaingraph.families.parts import EstimandKey, Estimands, Gradient, Part, Regressors, Role
 from chaingraph.families.regression.equation import Equation
 from chaingraph.numerics.arrays import Column, Floats
@@ -43,14 +43,16 @@ class RegressionPart(Part):
         return self.estimate.covariance[:, :width]
 
     def regressors(self, rows: Table, response: str) -> Regressors:
-        working, estimate = self._working(rows), self.equation.estimate
+        columns, estimate = self.equation.model_matrix.matrix(rows), self.equation.estimate
+        working = self.equation.basis.working(columns)
         working_weights = self.equation.response.working_weights(estimate, working)
         assert working_weights is not None
         if self.variance is None:
-            return Regressors(working * np.sqrt(working_weights)[:, None], None)
+            return Regressors(working * np.sqrt(working_weights)[:, None])
         scales = np.sqrt(working_weights / self.variance)
         residuals = self._observed(rows) - working @ estimate.values
-        return Regressors(working * scales[:, None], residuals * scales)
+        groups = columns[:, indicators(self.equation.model_matrix.columns)]
+        return Regressors(working * scales[:, None], residuals * scales, groups)
 
     def estimands(self, key: EstimandKey, contrasts: Floats) -> Estimands:
         """Return contrasts of the coefficients, in working coordinates."""
