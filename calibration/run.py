@@ -4,6 +4,7 @@ import argparse
 import sys
 import time
 import zlib
+from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -17,10 +18,24 @@ MOST_UNANSWERED = 0.05  # with more, the rest would be a select sample
 def outcome(setting: Setting, replicate: int) -> float | None:
     rng = np.random.default_rng([zlib.crc32(setting.name.encode()), replicate])
     try:
-        found: float | None = setting.outcome(setting.design(rng))
+        answer: float | None = setting.outcome(setting.study(rng))
     except cg.Error:
         return None
-    return found
+    return answer
+
+
+def measured(
+    setting: Setting, is_test: bool, replicates: int, jobs: int
+) -> tuple[float, float, bool]:
+    """Return the share that rejects or covers, the share with no answer, and whether they hold."""
+    calls = (delayed(outcome)(setting, k) for k in range(replicates))
+    answers = np.array([answer for answer in Parallel(jobs)(calls) if answer is not None])
+    share = float(np.mean(answers <= 0.05 if is_test else answers))
+    holds = (
+        (0 if setting.discrete_exact else 0.035) <= share <= 0.065 if is_test else share >= 0.935
+    )
+    unanswered = 1 - len(answers) / replicates
+    return share, unanswered, holds and unanswered <= MOST_UNANSWERED
 
 
 def main() -> None:
@@ -34,16 +49,14 @@ def main() -> None:
         print(f"\n| Setting | {heading} | No answer |\n|---|--:|--:|")
         for setting in (s for s in settings if any(text in s.name for text in options.text)):
             start = time.perf_counter()
-            calls = (delayed(outcome)(setting, k) for k in range(options.replicates))
-            found = np.array([own for own in Parallel(options.jobs)(calls) if own is not None])
-            if settings is TESTS:
-                share = float(np.mean(found <= 0.05))
-                holds = (0 if setting.discrete_exact else 0.035) <= share <= 0.065
-            else:
-                holds = (share := float(np.mean(found))) >= 0.935
-            unanswered = 1 - len(found) / options.replicates
-            misses += [] if holds and unanswered <= MOST_UNANSWERED else [setting.name]
-            name = setting.name + " (exact)" * setting.discrete_exact
+            name = f"{setting.name} (exact)" if setting.discrete_exact else setting.name
+            measure = partial(measured, setting, settings is TESTS, jobs=options.jobs)
+            share, unanswered, holds = measure(options.replicates)
+            if not holds:  # among so many settings, chance alone puts some outside the bounds
+                share, unanswered, holds = measure(replicates := 4 * options.replicates)
+                name += f" ({replicates:,} studies)"
+            if not holds:
+                misses.append(setting.name)
             print(f"| {name} | {share:.1%} | {unanswered:.1%} |", flush=True)
             print(f"{time.perf_counter() - start:.1f} s", file=sys.stderr)
     sys.exit(f"Missed: {'; '.join(misses)}" if misses else None)

@@ -11,19 +11,19 @@ from scipy.special import expit, logit, ndtr, softmax
 import chaingraph as cg
 
 Rng = np.random.Generator
-ModelMatrix = Callable[[Rng], pd.DataFrame]
+Study = Callable[[Rng], pd.DataFrame]
 
 
 class Setting(NamedTuple):
     """`outcome` is a p-value, whether an interval covers the truth, or None if there is neither."""
 
     name: str
-    design: ModelMatrix
+    study: Study
     outcome: Callable[[pd.DataFrame], Any]
     discrete_exact: bool = False  # such a test may reject less often than its level
 
 
-def table(n: int, sizes: list[int], edges: list[str], strength: float = 0.5) -> ModelMatrix:
+def table(n: int, sizes: list[int], edges: list[str], strength: float = 0.5) -> Study:
     """A log-linear model on a, b, …, with a linear-by-linear term for each edge."""
     names = list("abcdefgh"[: len(sizes)])
     cells = pd.DataFrame(product(*map(range, sizes)), columns=names)
@@ -32,7 +32,7 @@ def table(n: int, sizes: list[int], edges: list[str], strength: float = 0.5) -> 
     return lambda rng: cells.iloc[rng.choice(len(cells), n, p=softmax(energy))]
 
 
-def normal(n: int, count: int, groups: tuple[float, ...] = (1.0,)) -> ModelMatrix:
+def normal(n: int, count: int, groups: tuple[float, ...] = (1.0,)) -> Study:
     """A Markov chain x0, x1, …, with correlation 0.6 between neighbours. g shifts x0 by 1."""
 
     def draw(rng: Rng) -> pd.DataFrame:
@@ -45,7 +45,7 @@ def normal(n: int, count: int, groups: tuple[float, ...] = (1.0,)) -> ModelMatri
     return draw
 
 
-def regression(n: int, kind: str, intercept: float = 0.0) -> ModelMatrix:
+def regression(n: int, kind: str, intercept: float = 0.0) -> Study:
     """y depends on x with slope 0.8 and on g with 0.5, and not on z."""
 
     def draw(rng: Rng) -> pd.DataFrame:
@@ -74,9 +74,7 @@ ERRORS = {
 }
 
 
-def unequal(
-    sizes: tuple[int, ...], spreads: tuple[float, ...], errors: str = "normal"
-) -> ModelMatrix:
+def unequal(sizes: tuple[int, ...], spreads: tuple[float, ...], errors: str = "normal") -> Study:
     """y depends on x with slope 0.8. Its mean does not depend on the group, but its spread may."""
     g = np.arange(len(sizes)).repeat(sizes)
 
@@ -88,7 +86,7 @@ def unequal(
     return draw
 
 
-def fanned(n: int, errors: str = "normal") -> ModelMatrix:
+def fanned(n: int, errors: str = "normal") -> Study:
     """y depends on x with slope 0.8, and not on z. Its spread grows with both."""
 
     def draw(rng: Rng) -> pd.DataFrame:
@@ -99,20 +97,20 @@ def fanned(n: int, errors: str = "normal") -> ModelMatrix:
     return draw
 
 
-def long_tailed(n: int, count: int) -> ModelMatrix:
+def long_tailed(n: int, count: int) -> Study:
     """The chain of `normal`, with each person's values scaled alike, as in a t with 7 df."""
     return lambda rng: (
         normal(n, count)(rng).drop(columns="g").mul(np.sqrt(7 / rng.chisquare(7, n)), axis=0)
     )
 
 
-def risks(sizes: tuple[int, int], chances: tuple[float, float]) -> ModelMatrix:
+def risks(sizes: tuple[int, int], chances: tuple[float, float]) -> Study:
     """Two groups, each with its own risk of y."""
     g = np.repeat([0, 1], sizes)
     return lambda rng: pd.DataFrame({"g": g, "y": rng.random(len(g)) < np.take(chances, g)})
 
 
-def groups(sizes: tuple[int, ...], risk: float) -> ModelMatrix:
+def groups(sizes: tuple[int, ...], risk: float) -> Study:
     """y depends a little on x, and not on the group."""
     g = np.arange(len(sizes)).repeat(sizes)
 
@@ -123,7 +121,7 @@ def groups(sizes: tuple[int, ...], risk: float) -> ModelMatrix:
     return draw
 
 
-def crowded(n: int, predictors: int, cuts: list[float]) -> ModelMatrix:
+def crowded(n: int, predictors: int, cuts: list[float]) -> Study:
     """y is a logistic variable cut into levels. Only x0 bears on it, with slope 1.5."""
 
     def draw(rng: Rng) -> pd.DataFrame:
@@ -134,7 +132,7 @@ def crowded(n: int, predictors: int, cuts: list[float]) -> ModelMatrix:
     return draw
 
 
-def classes(n: int) -> ModelMatrix:
+def classes(n: int) -> Study:
     """Four items, which are independent within each of two hidden classes."""
 
     def draw(rng: Rng) -> pd.DataFrame:
@@ -144,7 +142,7 @@ def classes(n: int) -> ModelMatrix:
     return draw
 
 
-def items(n: int, count: int, cuts: list[float], seen: int = 0) -> ModelMatrix:
+def items(n: int, count: int, cuts: list[float], seen: int = 0) -> Study:
     """The chain of `normal`, with all but the last `seen` variables cut into levels."""
 
     def draw(rng: Rng) -> pd.DataFrame:
@@ -156,11 +154,11 @@ def items(n: int, count: int, cuts: list[float], seen: int = 0) -> ModelMatrix:
     return draw
 
 
-def with_missing(design: ModelMatrix, name: str, cause: str) -> ModelMatrix:
+def with_missing(study: Study, name: str, cause: str) -> ModelMatrix:
     """About a third lack one variable, more often where another is high."""
 
     def draw(rng: Rng) -> pd.DataFrame:
-        frame = design(rng).reset_index(drop=True)
+        frame = study(rng).reset_index(drop=True)
         z = (frame[cause] - frame[cause].mean()) / frame[cause].std()
         return frame.assign(**{name: frame[name].mask(rng.random(len(frame)) < expit(z - 0.8))})
 
@@ -395,8 +393,8 @@ TESTS = [
         for n in (80, 300)
     ),
     *(
-        Setting(f"`test`: {name}", design, independent("y", "g", "x"))
-        for name, design in GROUPS.items()
+        Setting(f"`test`: {name}", study, independent("y", "g", "x"))
+        for name, study in GROUPS.items()
     ),
     Setting(
         "`test`: spread that grows with the predictors, n = 100",
@@ -568,8 +566,8 @@ INTERVALS = [
         covers(np.exp(1.2), "[a b]", "a", missing="em"),
     ),
     *(
-        Setting(f"Mean difference, {name}", design, covers(0, SLOPES, "g"))
-        for name, design in GROUPS.items()
+        Setting(f"Mean difference, {name}", study, covers(0, SLOPES, "g"))
+        for name, study in GROUPS.items()
     ),
     Setting(
         "Mean difference in a mixed model, groups of 180 and 20, sd 1 and 3",

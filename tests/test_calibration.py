@@ -11,4 +11,4 @@ STUDY = runpy.run_path(str(Path(__file__).parents[1] / "calibration" / "settings
 
 @pytest.mark.parametrize("setting", STUDY["TESTS"] + STUDY["INTERVALS"], ids=lambda own: own.name)
 def test_each_setting_gives_an_answer(setting):
-    assert 0 <= setting.outcome(setting.design(np.random.default_rng(1))) <= 1
+    assert 0 <= setting.outcome(setting.study(np.random.default_rng(1))) <= 1

@@ -50,7 +50,8 @@ class Sampling:
         if not self.sandwich:
             return tail
         # Normal residuals shrink with all that they are given, and their sandwich with them.
-        statistic = wald if self.pairwise else fisher
+        given = self.columns + variables - 2
+        statistic = wald if self.pairwise else wald * max(0, self.n - given) / self.n
         total = self._sandwich_df(df)
         hotelling = statistic * (total - df + 1) / (df * total)
         return max(tail, float(fdtrc(df, total - df + 1, hotelling)))
