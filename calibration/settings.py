@@ -154,7 +154,7 @@ def items(n: int, count: int, cuts: list[float], seen: int = 0) -> Study:
     return draw
 
 
-def with_missing(study: Study, name: str, cause: str) -> ModelMatrix:
+def with_missing(study: Study, name: str, cause: str) -> Study:
     """About a third lack one variable, more often where another is high."""
 
     def draw(rng: Rng) -> pd.DataFrame:

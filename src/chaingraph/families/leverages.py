@@ -131,7 +131,9 @@ class Corrected(NamedTuple):
         else:
             diagonal = (self.counts * (1 - self.leverage)) @ scaled**2
             pairs = np.zeros((len(diagonal), 1, 1))
-        powers = np.array([self.counts @ squares**power for power in range(5)])
+        second = squares**2  # products are far quicker than higher powers
+        raised = np.ones_like(squares), squares, second, second * squares, second**2
+        powers = np.array([self.counts @ power for power in raised])
         # A row without a residual, or of a discrete response, counts as having the common variance.
         errors = (
             1.0 if self.residuals is None else np.where(self.alone, 1, self.residuals**2 / shrunk)
@@ -139,7 +141,7 @@ class Corrected(NamedTuple):
         squared = self.counts * errors
         by_error = np.array([np.full(len(diagonal), squared.sum()), squared @ squares])
         weighted = self.counts * self.group_variances
-        by_group = np.array([weighted @ squares, (weighted * self.group_variances) @ squares**2])
+        by_group = np.array([weighted @ squares, (weighted * self.group_variances) @ second])
         borrowed = (self.counts * self.alone) @ squares
         return DfSums(powers, by_error, diagonal, pairs, borrowed, cubes, by_group)
 
