@@ -16,6 +16,8 @@ plugins:
             separate_signature: true
             filters:  # what only the package itself calls
               - "!^_"
+              - "!(estimands|walds)$"
+              - "!^(coefficient_covariance|constraints|each_effect|errors_need_rows|fold_errors|remarks_on|robust_responses|sampling|signed_params)$"
               - "!^(adjacency|as_interaction|complete|conditioned|effects_by_pair|from_steps|from_terms|has_term|in_memory|locations|named|observed|residuals_by_response|rows|section|tabulated|with_rows)$"
             docstring_options: {warnings: false}
 validation:

@@ -2,13 +2,10 @@
 
 import math
 from abc import abstractmethod
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
 from math import prod
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 import networkx as nx
 import numpy as np
@@ -17,16 +14,14 @@ from scipy.special import xlogy
 
 from chaingraph.data.dataset import Data, encoded, labelled
 from chaingraph.data.reading import Source, as_data, as_frame
-from chaingraph.data.variable import Level, Variable
-from chaingraph.errors import DataError, Error, ModelError, SourceError, checked_seed, listing
+from chaingraph.data.variable import Variable
+from chaingraph.errors import DataError, ModelError, checked_seed, listing
 from chaingraph.families.completing import EmRecord
 from chaingraph.families.covariance import Covariance
-from chaingraph.families.effects import Effect, EffectKey, effect_table, effects_of
+from chaingraph.families.estimated import Estimated, if_available
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest
-from chaingraph.families.intervals import Wald, critical_value
-from chaingraph.families.parts import Estimands, Role
 from chaingraph.notes import Note, caution
-from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, check_size
+from chaingraph.numerics.arrays import check_size
 from chaingraph.numerics.distributions.factors import margin
 from chaingraph.numerics.distributions.mixture import ROW
 from chaingraph.numerics.distributions.propagation import (
@@ -47,28 +42,8 @@ from chaingraph.structure.tokens import Vocabulary
 ModelType = TypeVar("ModelType", bound=Step | Chain, covariant=True)
 
 
-_FIRST_BATCH = 64  # edges, which is enough for a summary
-_MOST_SAVED_COEFFICIENTS = 500  # past which their robust covariance is not saved whole
-
-
-class Coefficients(NamedTuple):
-    """The coefficients of one response. A nominal one has a level beside each term."""
-
-    response: str
-    terms: Sequence[str]
-    estimands: Estimands
-    levels: Sequence[Level] = ()
-
-    @property
-    def labels(self) -> list[str]:
-        """What stands beside each term where there are several responses."""
-        if self.levels:
-            return [f"{self.response}[{level}]" for level in self.levels]
-        return [self.response] * len(self.terms)
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit(Result, Drawable, Savable, Generic[ModelType]):
+class Fit(Estimated, Result, Drawable, Savable, Generic[ModelType]):
     """A fitted model. A figure that has no meaning for it is None.
 
     Attributes:
@@ -156,130 +131,6 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
         if self.df and self.p_value is None:
             return [*self.remarks, caution("rough test of fit")]
         return list(self.remarks)
-
-    @property
-    def robust_responses(self) -> Variables:
-        """The responses whose standard errors are robust."""
-        roles = {n: Role.ODDS if v.is_discrete else Role.MEAN for n, v in self.variables.items()}
-        return frozenset(n for n in self.model.responses if self.errors.is_robust(roles[n]))
-
-    @property
-    def vcov(self) -> str:
-        """Either "robust", if the errors of any response are, or "model"."""
-        return "robust" if self.robust_responses else "model"
-
-    @property
-    def params(self) -> "pd.Series[float]":
-        """The coefficients of each response's regression on the other variables of its step.
-
-        They are indexed by term, and also by level for a nominal response. With several responses
-        they are indexed by response and term. One with no finite estimate is ±inf, or else NaN.
-        """
-        values = np.concatenate([block.estimands.values for block in self.coefficients])
-        return pd.Series(values, self._coefficient_index, name="estimate")
-
-    @property
-    def se(self) -> "pd.Series[float]":
-        """The standard errors of `params`."""
-        errors = np.concatenate([wald.se for wald in self.coefficient_walds()])
-        return pd.Series(errors, self._coefficient_index, name="se")
-
-    def conf_int(self, level: float = 0.95) -> pd.DataFrame:
-        """Return `lower` and `upper` limits for `params` at confidence `level`, as in `effects`."""
-        lower, upper = np.hstack([wald.limits(level) for wald in self.coefficient_walds()])
-        return pd.DataFrame({"lower": lower, "upper": upper}, self._coefficient_index)
-
-    def cov_params(self) -> pd.DataFrame:
-        """Return the covariance matrix of `params`, indexed as they are."""
-        index = self._coefficient_index
-        check_size(len(index) ** 2, "The covariance of the coefficients", "Use `se`.", MOST_ENTRIES)
-        return pd.DataFrame(self.coefficient_covariance(), index, index, copy=True)
-
-    @shown("Finding effects")
-    def effects(self, level: float = 0.95) -> pd.DataFrame:
-        """Return odds ratios, risk differences or slopes, with intervals at confidence `level`.
-
-        Each is adjusted for the other variables of its step. An effect that the model lets
-        differ has a row for each setting, named in `where`. The `se` of a ratio is that of its log.
-        """
-        return effect_table(self.each_effect(level))
-
-    def each_effect(self, level: float = 0.95) -> Iterator[Effect]:
-        """Yield the effects as values, computed in ever larger batches as they are asked for."""
-        critical_value(level)
-        pending, size = self.effect_estimands(), _FIRST_BATCH
-        while batch := list(islice(pending, size)):
-            walds = self.walds([estimands for _, estimands in batch])
-            for (keys, _), wald in zip(batch, walds, strict=True):
-                yield from effects_of(keys, wald, level)
-            size *= 8
-
-    def effects_by_pair(self) -> dict[Variables, list[Effect]]:
-        """Return the effects of each edge, or none if they are too many to find."""
-        by_pair: dict[Variables, list[Effect]] = defaultdict(list)
-        try:
-            for effect in self.each_effect():
-                by_pair[effect.key.pair].append(effect)
-        except Error:
-            return {}
-        return dict(by_pair)
-
-    def walds(self, listed: Sequence[Estimands]) -> list[Wald]:
-        """Return the estimate and standard error of each of these functions of the parameters."""
-        return list(map(Wald.of, listed, self.errors.spread_of(listed)))
-
-    def coefficient_walds(self) -> list[Wald]:
-        return self.walds([block.estimands for block in self.coefficients])
-
-    def coefficient_covariance(self) -> Floats:
-        listed = [block.estimands for block in self.coefficients]
-        return self.errors.matrix(("coefficients",), listed)
-
-    @cached_property
-    def coefficients(self) -> list[Coefficients]:
-        return list(self.coefficient_estimands())
-
-    @abstractmethod
-    def coefficient_estimands(self) -> Iterator[Coefficients]:
-        """Yield the coefficients of each response."""
-
-    @abstractmethod
-    def effect_estimands(self) -> Iterator[tuple[list[EffectKey], Estimands]]:
-        """Yield the effects of each edge, with the key of each."""
-
-    @abstractmethod
-    def constraints(self, smaller: Any) -> list[Estimands]:
-        """Return functions of the parameters that are all 0 exactly under a smaller model."""
-
-    @property
-    def errors_need_rows(self) -> bool:
-        """Whether some errors cannot be found from the estimates alone."""
-        return bool(self.robust_responses)
-
-    def fold_errors(self) -> None:
-        """Find every error that needs the rows, so that the fit can be saved without them."""
-        if not self.errors_need_rows:
-            return
-        if_available(self.effects)
-        if_available(
-            lambda: self.cov_params() if len(self.se) <= _MOST_SAVED_COEFFICIENTS else None
-        )
-
-    @property
-    def _indexed_by_response(self) -> bool:
-        return len(self.model.responses) > 1
-
-    @cached_property
-    def _coefficient_index(self) -> "pd.Index[Any]":
-        blocks = self.coefficients
-        terms = [term for block in blocks for term in block.terms]
-        if self._indexed_by_response:
-            responses = [label for block in blocks for label in block.labels]
-            return pd.MultiIndex.from_arrays([responses, terms])
-        [block] = blocks
-        if block.levels:
-            return pd.MultiIndex.from_arrays([list(block.levels), terms])
-        return pd.Index(terms)
 
     @property
     def locations(self) -> Mapping[str, Location]:
@@ -473,16 +324,6 @@ class Fit(Result, Drawable, Savable, Generic[ModelType]):
         if numeric := [name for name in names if not self.variables[name].is_discrete]:
             raise ModelError(f"Continuous variables have no cells. Leave out {listing(numeric)}.")
         return names
-
-
-def if_available(table: Callable[[], pd.DataFrame | None]) -> pd.DataFrame | None:
-    """Return the table, or None where it is too large or has no meaning."""
-    try:
-        return table()
-    except SourceError:
-        raise
-    except Error:
-        return None
 
 
 def given_names(data: Data, given: Variables, parts: Sequence[AnyFactor]) -> Variables:

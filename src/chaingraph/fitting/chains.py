@@ -14,9 +14,10 @@ from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source
 from chaingraph.data.variable import Variable
 from chaingraph.errors import listing
-from chaingraph.families.base import Coefficients, Fit, given_margin
+from chaingraph.families.base import Fit, given_margin
 from chaingraph.families.covariance import Covariance
 from chaingraph.families.effects import Effect, EffectKey
+from chaingraph.families.estimated import Coefficients
 from chaingraph.families.goodness import FitTest
 from chaingraph.families.intervals import Wald
 from chaingraph.families.joint import JointFit

@@ -9,9 +9,9 @@ import numpy as np
 from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
 from chaingraph.data.zeros import Zeros
-from chaingraph.families.base import Coefficients
 from chaingraph.families.conditionals import conditional_terms
 from chaingraph.families.effects import MOST_EFFECTS, EffectKey, EffectMeasure, Settings
+from chaingraph.families.estimated import Coefficients
 from chaingraph.families.interaction.canonical import LogDensity
 from chaingraph.families.interaction.coding import Coding, Corners
 from chaingraph.families.interaction.coupled import CoupledDensity

@@ -10,8 +10,8 @@ import pandas as pd
 
 from chaingraph.data.variable import Level
 from chaingraph.errors import DataError, ModelError, listing
-from chaingraph.families.base import Coefficients, if_available
 from chaingraph.families.effects import EffectKey
+from chaingraph.families.estimated import Coefficients, if_available
 from chaingraph.families.interaction.estimates import Estimates
 from chaingraph.families.interaction.linked import LinkedPieces
 from chaingraph.families.interaction.tables import canonical_table, logistic_table, moment_table

@@ -9,7 +9,7 @@ import numpy as np
 
 from chaingraph import schema
 from chaingraph.errors import Error
-from chaingraph.families.base import if_available
+from chaingraph.families.estimated import if_available
 from chaingraph.families.interaction.canonical import LogDensity
 from chaingraph.families.interaction.coding import Coding
 from chaingraph.families.interaction.coupled import CoupledDensity

@@ -12,8 +12,8 @@ import pandas as pd
 from scipy import sparse
 
 from chaingraph.errors import DataError, ModelError, check_choice, listing
-from chaingraph.families.base import Coefficients
 from chaingraph.families.effects import EffectKey, EffectMeasure, PerStep, Versus
+from chaingraph.families.estimated import Coefficients
 from chaingraph.families.joint import JointFit
 from chaingraph.families.latent.distribution import Underlying
 from chaingraph.families.latent.estimation import LatentEstimate

@@ -12,8 +12,9 @@ import pandas as pd
 
 from chaingraph.data.reading import Source, as_frame
 from chaingraph.errors import ModelError
-from chaingraph.families.base import Coefficients, Fit, if_available
+from chaingraph.families.base import Fit
 from chaingraph.families.effects import EffectKey, Settings
+from chaingraph.families.estimated import Coefficients, if_available
 from chaingraph.families.model_matrix import ModelMatrix, evaluate
 from chaingraph.families.parts import EstimandKey, Estimands
 from chaingraph.families.predictions import predicted_rows, prediction_table, row_residuals

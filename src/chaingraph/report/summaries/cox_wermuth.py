@@ -8,7 +8,7 @@ from chaingraph.cox_wermuth.joint import JointBinaryFit
 from chaingraph.cox_wermuth.marginal import MarginalRegression
 from chaingraph.cox_wermuth.side_by_side import FamilyComparison, FamilyTests, Standing
 from chaingraph.errors import listing
-from chaingraph.families.base import if_available
+from chaingraph.families.estimated import if_available
 from chaingraph.report.document import Facts, Notes, Section
 from chaingraph.report.numbers import number, p_text, statistic
 from chaingraph.report.summary import Summary
