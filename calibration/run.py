@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 from joblib import Parallel, delayed
 from settings import INTERVALS, TESTS, Setting
+from surveys import SURVEY_INTERVALS, SURVEY_TESTS
 
 import chaingraph as cg
 
@@ -45,12 +46,13 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
     misses = []
-    for settings, heading in ((TESTS, "Rejects"), (INTERVALS, "Covers")):
+    kinds = {"Rejects": [*TESTS, *SURVEY_TESTS], "Covers": [*INTERVALS, *SURVEY_INTERVALS]}
+    for heading, settings in kinds.items():
         print(f"\n| Setting | {heading} | No answer |\n|---|--:|--:|")
         for setting in (s for s in settings if any(text in s.name for text in options.text)):
             start = time.perf_counter()
             name = f"{setting.name} (exact)" if setting.discrete_exact else setting.name
-            measure = partial(measured, setting, settings is TESTS, jobs=options.jobs)
+            measure = partial(measured, setting, heading == "Rejects", jobs=options.jobs)
             share, unanswered, holds = measure(options.replicates)
             if not holds:  # among so many settings, chance alone puts some outside the bounds
                 share, unanswered, holds = measure(replicates := 4 * options.replicates)

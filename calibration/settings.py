@@ -11,7 +11,7 @@ from scipy.special import expit, logit, ndtr, softmax
 import chaingraph as cg
 
 Rng = np.random.Generator
-Study = Callable[[Rng], pd.DataFrame]
+Study = Callable[[Rng], Any]  # a frame, or `Data` that were read with their design
 
 
 class Setting(NamedTuple):

@@ -303,6 +303,7 @@ class RobustVariances(TypedDict):
     of: list[str]
     variances: ArrayRecord
     df: ArrayRecord
+    stretch: ArrayRecord | None
 
 
 class CovarianceMatrix(TypedDict):
@@ -310,8 +311,16 @@ class CovarianceMatrix(TypedDict):
     covariance: ArrayRecord
 
 
+class DesignRecord(TypedDict):
+    columns: dict[str, str]
+    clusters: int
+    strata: int
+    weighting_effect: float
+
+
 class ErrorsRecord(TypedDict):
     kind: Literal["model", "robust", "robust for numbers"]
+    design: DesignRecord | None
     variances: list[RobustVariances]
     covariances: list[CovarianceMatrix]
 

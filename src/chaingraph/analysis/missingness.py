@@ -45,7 +45,8 @@ class Missingness(Result):
         if not missing:
             return None
         flags = {name: lacking.astype(np.int8) for name, lacking in missing.items()}
-        kinds = Table(flags, data.table.frequencies).margin(missing)
+        people = np.ones(data.n) if data.design else data.table.frequencies
+        kinds = Table(flags, people).margin(missing)
         patterns = [
             ([name for name in missing if kinds.columns[name][row]], int(kinds.frequencies[row]))
             for row in np.argsort(-kinds.frequencies, kind="stable")
@@ -120,7 +121,9 @@ def _difference(
     flag, variable = f"{name} left out", data.variables[name]
     columns = {name: data.table.columns[name], flag: dropped.astype(np.int8)}
     variables = {name: variable, flag: Variable(flag, (False, True))}
-    rows = Data(variables, Table(columns, data.table.frequencies), data.index).complete(columns)
+    rows = Data(
+        variables, Table(columns, data.table.frequencies), data.index, design=data.design
+    ).complete(columns)
     vcov = "model" if textbook else None
     try:
         p_value = test(rows, name, flag, vcov=vcov).p_value if rows.sizes[flag] == 2 else None

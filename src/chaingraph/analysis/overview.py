@@ -240,7 +240,7 @@ def analyse(
         True
     """
     check_resampling(resamples, jobs, fewest=0)
-    seed, data = checked_seed(seed), as_data(data)
+    seed, data = checked_seed(seed), as_data(data, with_design=True)
     rules = Rules.of(data, options)
     data = data.in_memory(rules.variables)
     selection = Selection.run(data, rules)

@@ -17,6 +17,12 @@ class Reading:
     Args:
         count: The column that holds the number of people in each row.
         no_count: No column is a count, whatever its name.
+        weights: The column of sampling weights.
+        strata: The column that names the strata of a survey.
+        cluster: The column that names its first-stage clusters, or the people of a panel.
+        no_weights: There are no weights, though a column is named like them.
+        no_strata: There are no strata, though a column is named like them.
+        no_cluster: There are no clusters, though a column is named like them.
         discrete: Columns to treat as discrete: a,b.
         continuous: Columns to treat as continuous: x,y.
         ordinal: Ordered levels, lowest first: pain=none,mild,severe. Repeat for more. Columns of
@@ -37,6 +43,12 @@ class Reading:
 
     count: str | None = None
     no_count: bool = False
+    weights: str | None = None
+    strata: str | None = None
+    cluster: str | None = None
+    no_weights: bool = False
+    no_strata: bool = False
+    no_cluster: bool = False
     discrete: list[str] = field(default_factory=list)
     continuous: list[str] = field(default_factory=list)
     ordinal: list[str] = field(default_factory=list)
@@ -60,10 +72,11 @@ class Reading:
         return dict.fromkeys(numbered) | {name: text.split(",") for name, text in spelt}
 
     def read(self, file: str) -> cg.Data:
-        if self.count and self.no_count:
-            raise cg.DataError("--count and --no-count contradict each other. Give one.")
         options: dict[str, Any] = {
             "count": self.count,
+            "weights": self.weights,
+            "strata": self.strata,
+            "cluster": self.cluster,
             "discrete": ",".join(self.discrete),
             "continuous": ",".join(self.continuous),
             "columns": ",".join(self.columns),
@@ -81,8 +94,16 @@ class Reading:
             "skip": self.skip,
         }
         options = {name: value for name, value in options.items() if value}
-        if self.no_count:
-            options["count"] = False
+        denied = {
+            "count": self.no_count,
+            "weights": self.no_weights,
+            "strata": self.no_strata,
+            "cluster": self.no_cluster,
+        }
+        for name in filter(denied.__getitem__, denied):
+            if name in options:
+                raise cg.DataError(f"--{name} and --no-{name} contradict each other. Give one.")
+            options[name] = False
         if self.lazy is not None:
             options["lazy"] = self.lazy
         if self.na:

@@ -1,7 +1,7 @@
 """How the columns of a source, and what is declared of them, become `Data`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from chaingraph.data.columns import Declaration, Typed, typed
 from chaingraph.data.counts import (
     COUNT_NAMES,
+    check_not_weights,
     check_total,
     checked_counts,
     count_column,
@@ -18,6 +19,7 @@ from chaingraph.data.counts import (
     why_not_a_table,
 )
 from chaingraph.data.dataset import Data
+from chaingraph.data.design import Design
 from chaingraph.data.files.raw import FileOptions, Raw
 from chaingraph.data.numbers import with_plain_numbers
 from chaingraph.data.stored.coding import read_stored
@@ -25,6 +27,7 @@ from chaingraph.data.stored.stores import Store
 from chaingraph.data.totals import check_no_margins, without_totals
 from chaingraph.errors import DataError, listing
 from chaingraph.notes import Note, inform
+from chaingraph.numerics.arrays import MOST_ENTRIES, Ints, check_size
 from chaingraph.numerics.tables.people import People
 from chaingraph.numerics.tables.table import Table
 from chaingraph.results import worded
@@ -36,13 +39,19 @@ class Plan:
     needed: list[str]
     count: object  # as the user gave it
     options: FileOptions
+    design: Mapping[str, str]  # the column that has each role
 
     def in_memory(self, raw: Raw, whole: bool) -> Data:
         """Type the columns of rows in memory. `whole` says that the user asked for them all."""
         names, suspects = list(self.declarations), [] if raw.count else self._suspects
         count = raw.count or count_column(self.count, suspects, names, self.declarations)
-        typed_names = [name for name in (names if suspects else self.needed) if name != count]
-        frame, remarks = self._cleaned(raw, {*typed_names, count})
+        if count is not None and count in self.design.values():
+            raise DataError(f"{count} cannot be both the count and part of the design. Choose one.")
+        reserved = {count, *self.design.values()}
+        typed_names = [
+            name for name in (names if suspects else self.needed) if name not in reserved
+        ]
+        frame, remarks = self._cleaned(raw, {*typed_names, count, self.design.get("weights")})
         try:
             counts = np.ones(len(frame)) if count is None else checked_counts(frame[count])
         except DataError as error:
@@ -52,7 +61,9 @@ class Plan:
             if doubt := why_not_a_table(columns, len(frame)):
                 raise count_question(suspects[0], doubt)
             remarks.append(inform("column of counts", column=count))
-        elif count is None and self.count is None and whole:
+        elif count is not None and whole and not raw.count:
+            check_not_weights(count, counts, columns)
+        elif count is None and self.count is None and whole and not self.design:
             remarks += possible_counts(columns, len(frame))
         columns = {name: columns[name] for name in self.needed if name != count}
         table = Table(
@@ -69,11 +80,37 @@ class Plan:
                 "discrete."
             )
         data = self._assembled(columns, People.of(table), index, remarks, count)
+        if self.design:
+            data = self._with_design(data, frame, np.flatnonzero(counts))
         for name in data.continuous:  # every use of the data starts from these
             data.table.location(name)
         return data
 
+    def _with_design(self, data: Data, frame: pd.DataFrame, rows: Ints) -> Data:
+        """Return the data with a row for each person, whose frequency is their weight."""
+        check_size(data.n, "A design, with a row for each person,", "Read a sample.", MOST_ENTRIES)
+        person = data.table.person_rows()
+        whole = Design.of(frame, self.design, rows[person])
+        design, person = whole.take(whole.weights > 0), person[whole.weights > 0]
+        set_aside = {
+            name: f"{name} is named in `{role}`, and is not a variable. To model it, copy it."
+            for role, name in self.design.items()
+        }
+        return replace(
+            data,
+            table=People(data.table.take(person).columns, design.frequencies),
+            index=data.index[person],
+            remarks=(*data.remarks, *whole.remarks),
+            set_aside={**data.set_aside, **set_aside},
+            design=design,
+        )
+
     def stored(self, store: Store) -> Data:
+        if self.design:
+            raise DataError(
+                "Weights, strata and clusters need the rows in memory.",
+                "Pass lazy=False (--no-lazy).",
+            )
         if suspects := self._suspects:
             raise count_question(
                 suspects[0], "But the rows are not in memory, where that can be checked."
@@ -91,7 +128,10 @@ class Plan:
         return [
             name
             for name, declared in self.declarations.items()
-            if self.count is None and name.casefold() in COUNT_NAMES and declared.discrete is None
+            if self.count is None
+            and name.casefold() in COUNT_NAMES
+            and declared.discrete is None
+            and name not in self.design.values()
         ]
 
     def _cleaned(self, raw: Raw, used: set[str | None]) -> tuple[pd.DataFrame, list[Note]]:

@@ -16,6 +16,7 @@ from chaingraph.numerics.tables.table import Table
 
 COUNT_NAMES = ("count", "freq", "frequency", "n")
 MOST_PEOPLE = 10**9 - 1
+_MANY = 50
 _COUNT_LIKE = r"count|freq|size|total|num|people|persons|cases|weight|^n[_.]"
 
 
@@ -45,7 +46,7 @@ def checked_counts(column: "pd.Series[Any]") -> Floats:
         fault = "is empty" if pd.isna(values.iloc[row]) else f"holds {values.iloc[row]}"
         raise DataError(
             f"Row {row + 1} of {column.name} {fault}, but counts are whole numbers of people, "
-            "0 or more. Correct it. Sampling weights are not counts, and cannot be used."
+            "0 or more. Correct it. Sampling weights go in `weights` (--weights)."
         )
     check_total(str(column.name), counts.sum())
     return counts
@@ -66,6 +67,17 @@ def why_not_a_table(others: Mapping[str, Typed], rows: int) -> str | None:
     if len(Table(codes, np.ones(rows)).margin(codes)) < rows:
         return "But some rows repeat, which is odd in a table."
     return None
+
+
+def check_not_weights(name: str, counts: Floats, others: Mapping[str, Typed]) -> None:
+    """Question many rows that each claim many people, and that are not the cells of a table."""
+    if len(counts) >= _MANY and counts.min() >= _MANY and why_not_a_table(others, len(counts)):
+        raise DataError(
+            f"Does {name} hold rounded sampling weights? Every row has {counts.min():,.0f} or "
+            "more, and the rows are not the cells of a table.",
+            f"If it does, pass weights={name!r} (--weights {name}). If they are counts, list each "
+            "cell once, or name the `columns` to read.",
+        )
 
 
 def possible_counts(columns: Mapping[str, Typed], rows: int) -> list[Note]:

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from chaingraph.data.design import Design
 from chaingraph.data.variable import Level, Variable
 from chaingraph.data.zeros import Zeros
 from chaingraph.errors import DataError, listing
 from chaingraph.notes import Note, caution, inform
-from chaingraph.numerics.arrays import Column
+from chaingraph.numerics.arrays import Bools, Column, Ints
 from chaingraph.numerics.tables.people import People
 from chaingraph.numerics.tables.streamed import not_in_memory
 from chaingraph.numerics.tables.table import Table, code_type, is_missing
@@ -49,6 +50,7 @@ class Data(Result):
     losses: tuple[Note, ...] = ()  # what `complete` left out
     summarised: bool = False  # the rows are points that match the moments of a covariance matrix
     origin: Origin = field(default_factory=lambda: Origin(None, {}))
+    design: Design | None = None  # with one, a row is a person, and its frequency is its weight
 
     @cached_property
     def n(self) -> int:
@@ -98,10 +100,11 @@ class Data(Result):
         Of the variables in `partly`, a row needs only one.
         """
         table, index, losses = self.table.select({*names, *partly}), self.index, list(self.losses)
+        design = self.design
         remarks = self.remarks_on(table.columns)
         # A row needs one variable of each group. This counts the people who have none.
         lacking: dict[tuple[str, ...], float] = {
-            (name,): count for name in sorted(names) if (count := table.profile(name).missing)
+            (name,): count for name in sorted(names) if (count := self._lacking(name))
         }
         if partly and (count := table.frequencies[_lacks(table, partly)].sum()):
             lacking[tuple(sorted(set(partly)))] = count
@@ -112,12 +115,16 @@ class Data(Result):
                 )
                 for group, count in lacking.items()
             ]
+            if design:
+                design = design.take(_has_values(table, list(lacking)))
             table, index = _with_values(table, index, list(lacking))
             if not len(table):
                 raise DataError(
                     f"No row is complete: {self._why_none(causes)}. Use fewer variables."
                 )
-            lost = float(self.n - table.total)
+            if design:
+                table = People(table.columns, design.frequencies)
+            lost = float(self.n - round(table.total) if design else self.n - table.total)
             losses.append(inform("rows left out", lost=lost, n=self.n, causes=causes))
         variables = {
             n: self.variables[n] for n in sorted(table.columns, key=self._places.__getitem__)
@@ -139,13 +146,54 @@ class Data(Result):
             sizes = self.sizes | {name: len(v.labels) for name, v in variables.items()}
             zeros = zeros.recoded(new_codes).within(frozenset(variables), sizes)
         completed = Data(
-            variables, People.of(table), index, remarks, zeros, {}, tuple(losses), self.summarised
+            variables,
+            People.of(table),
+            index,
+            remarks,
+            zeros,
+            {},
+            tuple(losses),
+            self.summarised,
+            design=design,
         )
         return completed.tabulated() if not (table.in_memory or partly) else completed
 
+    def subset(self, mask: Any) -> "Data":
+        """Return the rows where a mask is true. A design keeps all its strata and clusters.
+
+        Args:
+            mask: True or False for each row of `to_frame()`, such as `frame["age"] >= 40`.
+        """
+        self.check_has_people("A subset needs")
+        if not self.table.in_memory:
+            raise not_in_memory("the data, to take a subset,")
+        kept = _checked_mask(mask, self.index)
+        table, design = self.table.take(kept), self.design and self.design.take(kept)
+        table = People(table.columns, design.frequencies if design else table.frequencies)
+        note = inform("subset", people=round(table.total), n=self.n)
+        return replace(
+            self,
+            table=table,
+            index=self.index[kept],
+            design=design,
+            remarks=(*self.remarks, note),
+            origin=self.origin._replace(source=None),  # no command repeats a mask
+        )
+
+    def person_rows(self) -> Ints:
+        """Return the row of each person."""
+        return np.arange(self.n) if self.design else self.table.person_rows()
+
+    def check_has_no_design(self, what: str) -> None:
+        if self.design:
+            raise DataError(
+                f"{what} cannot allow for weights, strata or clusters.",
+                "Use another method, or read the data without them.",
+            )
+
     def tabulated(self) -> "Data":
         """Return complete data with a row for each occupied cell, if their table is small."""
-        if self.continuous or prod(self.sizes.values()) > _MOST_TABULATED:
+        if self.design or self.continuous or prod(self.sizes.values()) > _MOST_TABULATED:
             return self
         cells = People.of(self.table.margin(self.variables))
         return replace(self, table=cells, index=pd.RangeIndex(len(cells)))
@@ -199,6 +247,8 @@ class Data(Result):
         """Return the data as read, with a column `count` if a row stands for several people."""
         self.check_has_people("A frame needs")
         frame = labelled(self.table, self.variables).set_axis(self.index)
+        if self.design:
+            return pd.concat([frame, self.design.source.set_axis(self.index)], axis="columns")
         if (self.table.frequencies != 1).any():
             frame.insert(
                 len(self.variables), "count", self.table.frequencies.astype(np.int64), True
@@ -207,11 +257,20 @@ class Data(Result):
 
     def to_dict(self) -> dict[str, Any]:
         types = self._plain("n", "discrete", "continuous", "ordinal", "levels")
+        types |= plain(design=self.design and self.design.size._asdict())
         return types | plain(missing={n: self.missing(n) for n in self.variables}, notes=self.notes)
 
     def missing(self, name: str) -> int:
         """Return the number of people who have no value of a variable."""
-        return round(self.table.profile(name).missing)
+        return round(self._lacking(name))
+
+    def _lacking(self, name: str) -> float:
+        weighted = self.table.profile(name).missing
+        return (
+            float(is_missing(self.table.columns[name]).sum())
+            if weighted and self.design
+            else weighted
+        )
 
     def people(self, name: str) -> Column:
         """Return the number of people at each level of a discrete variable."""
@@ -223,18 +282,33 @@ def _lacks(table: Table, names: Collection[str]) -> Column:
     return np.asarray(np.all([is_missing(table.columns[name]) for name in names], axis=0))
 
 
+def _has_values(rows: Table, needs: Sequence[Collection[str]]) -> Bools:
+    return np.asarray(~np.any([_lacks(rows, names) for names in needs], axis=0))
+
+
+def _checked_mask(mask: Any, index: "pd.Index[Any]") -> Bools:
+    if isinstance(mask, pd.Series) and len(mask) == len(index) and not mask.index.equals(index):
+        raise DataError("The mask has other rows than the data.", "Make it from `to_frame()`.")
+    kept = np.asarray(mask)
+    if kept.dtype != bool or kept.shape != (len(index),):
+        raise DataError(
+            f"A mask is True or False for each of the {len(index):,} rows.",
+            "Make it from `to_frame()`, and fill in any missing value.",
+        )
+    if not kept.any():
+        raise DataError("The mask is false for every row.", "Check its condition.")
+    return kept
+
+
 def _with_values(
     table: Table, index: "pd.Index[Any]", needs: Sequence[Collection[str]]
 ) -> "tuple[Table, pd.Index[Any]]":
     """Return the rows that have at least one variable of each group, and their index."""
 
-    def kept(rows: Table) -> Column:
-        return np.asarray(~np.any([_lacks(rows, names) for names in needs], axis=0))
-
     if table.in_memory:
-        usable = kept(table)
+        usable = _has_values(table, needs)
         return People.of(table.take(usable)), index[usable]
-    filtered = table.mapped(lambda rows: rows.take(kept(rows)), set().union(*needs))
+    filtered = table.mapped(lambda rows: rows.take(_has_values(rows, needs)), set().union(*needs))
     return filtered, pd.RangeIndex(len(filtered))
 
 

@@ -5,18 +5,26 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from chaingraph.data.columns import Declaration
 from chaingraph.data.dataset import Data
 from chaingraph.data.files.raw import Raw
 from chaingraph.data.variable import Variable
 from chaingraph.data.zeros import Zeros
-from chaingraph.errors import DataError, counted, suggestion
+from chaingraph.errors import DataError, counted, listing, suggestion
 from chaingraph.notes import inform
 from chaingraph.numerics.tables.table import Table
 
 Columns = str | Iterable[str]
+# `weight` and `wt` alone are usually a body's, and `strata` alone may be those of a table.
+_DESIGN_NAMES = {
+    "weights": r"(p|samp(le|ling)?|survey|svy|design|final|person)[\W_]?(weights?|wgt|wt)"
+    r"|wt(mec|int|saf)(\dyr|prp)|wtssall|wtssps|(d|psp|an)w(eight|ght)|_llcpwt|h?v005",
+    "strata": r"sdmvstra|vstrat|_ststr",
+    "cluster": r"_?psu|sdmvpsu|vpsu",
+}
+DesignColumn = str | Literal[False] | None
 Levels = Mapping[str, Sequence[Any]]
 Ordinal = Mapping[str, Sequence[Any] | None] | Columns  # numbers need no list of levels
 
@@ -59,6 +67,35 @@ def named_columns(given: Columns, names: list[str], option: str) -> list[str]:
             f"There is no column {name!r}, named in `{option}`. {suggestion(name, names)}"
         )
     return columns
+
+
+def design_columns(names: list[str], **asked: DesignColumn) -> dict[str, str]:
+    """Return the column that has each role in the design, if any does."""
+    columns = {}
+    for role, name in asked.items():
+        if name is not None and name is not False:
+            if not isinstance(name, str):
+                raise DataError(f"`{role}` takes the name of one column, or False.")
+            [columns[role]] = named_columns([name], names, role)
+    return columns
+
+
+def check_no_design_is_missed(undeclared: Iterable[str], **asked: DesignColumn) -> None:
+    """Ask about each column that is plainly named as a survey's weight, stratum or unit."""
+    named = {
+        role: [name for name in undeclared if re.fullmatch(pattern, name, re.IGNORECASE)]
+        for role, pattern in _DESIGN_NAMES.items()
+        if asked[role] is None
+    }
+    if doubts := {role: names[0] for role, names in named.items() if names}:
+        options = ", ".join(f"{role}={name!r}" for role, name in doubts.items())
+        flags = " ".join(f"--{role} {name}" for role, name in doubts.items())
+        denials = ", ".join(f"{role}=False" for role in doubts)
+        raise DataError(
+            f"Is {listing(doubts.values(), last='or')} part of a survey design? The name says so.",
+            f"If it is, pass {options} ({flags}). If not, pass {denials} "
+            f"({' '.join(f'--no-{role}' for role in doubts)}).",
+        )
 
 
 def declarations_of(

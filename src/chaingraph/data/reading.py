@@ -4,18 +4,23 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from chaingraph.data.assembly import Plan
+from chaingraph.data.counts import not_counts
 from chaingraph.data.crosstabs import check_no_cross_table
 from chaingraph.data.dataset import Data, Origin
 from chaingraph.data.declaring import (
     Columns,
+    DesignColumn,
     Levels,
     Ordinal,
     as_list,
+    check_no_design_is_missed,
     checked_orders,
     declarations_of,
+    design_columns,
     mentions,
     named_columns,
     with_zeros,
@@ -26,6 +31,7 @@ from chaingraph.data.frames import as_pandas, checked_names, tidied
 from chaingraph.data.sources import opened
 from chaingraph.data.stored.stores import Store
 from chaingraph.errors import DataError, check_choice
+from chaingraph.notes import inform
 from chaingraph.progress import shown
 
 Source = Any  # a path, a dataframe of any library, a dict of columns, or `Data`
@@ -36,6 +42,9 @@ def read(
     source: Source,
     *,
     count: str | Literal[False] | None = None,
+    weights: DesignColumn = None,
+    strata: DesignColumn = None,
+    cluster: DesignColumn = None,
     discrete: Columns = (),
     continuous: Columns = (),
     ordinal: Ordinal | None = None,
@@ -57,6 +66,9 @@ def read(
         source: A path, "-" for standard input, an open file, a dataframe, a dict of columns, a
             cross table, a series of counts, or an array of counts whose axes `levels` names.
         count: The column of counts, or False if there is none.
+        weights: The column of sampling weights, or False if there is none.
+        strata: The column that names the strata of a survey, or False.
+        cluster: The column that names its first-stage clusters, or the people of a panel, or False.
         discrete: Columns to treat as discrete, whatever they hold.
         continuous: Columns to treat as continuous.
         ordinal: For each ordinal variable, its levels from lowest to highest. For columns of
@@ -101,15 +113,21 @@ def read(
         if isinstance(rows, Store)
         else _tidy(rows, count)
     )
+    if raw.weighted_by and count is None and weights is None:
+        raw, count, weights = _as_weighted(raw, raw.weighted_by)
     names = [name for name in checked_names(raw.frame.columns) if name]
     wanted = names if columns is None else named_columns(columns, names, "columns")
     in_zeros = [n for n in names if any(isinstance(cell, Mapping) and n in cell for cell in zeros)]
+    design = design_columns(names, weights=weights, strata=strata, cluster=cluster)
     plan = Plan(
         declarations_of(names, discrete, continuous, orders, na, raw),
-        list(dict.fromkeys([*wanted, *in_zeros])),
+        [name for name in dict.fromkeys([*wanted, *in_zeros]) if name not in design.values()],
         count,
         options,
+        design,
     )
+    undeclared = [n for n in plan.needed if n != count and plan.declarations[n].discrete is None]
+    check_no_design_is_missed(undeclared, weights=weights, strata=strata, cluster=cluster)
     if isinstance(rows, Store):
         data = plan.stored(replace(rows, names=checked_names(rows.names)))
     else:
@@ -117,6 +135,9 @@ def read(
     origin = Origin.of(
         source,
         count=count,
+        weights=weights,
+        strata=strata,
+        cluster=cluster,
         discrete=named_columns(discrete, names, "discrete") or None,
         continuous=named_columns(continuous, names, "continuous") or None,
         ordinal=orders["ordinal"] or None,
@@ -144,6 +165,21 @@ def _tidy(raw: Raw, count: object) -> Raw:
     return replace(raw, frame=frame, notes=[*raw.notes, *notes])
 
 
+def _as_weighted(raw: Raw, name: str) -> tuple[Raw, str | None, str | None]:
+    """Return the count or the weights that WEIGHT BY stands for. SPSS uses it for both."""
+    values = pd.to_numeric(raw.frame[name], errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    others, is_table = raw.frame.drop(columns=name), not len(not_counts(values))
+    # Whole numbers are plainly counts only beside a list of cells, each given once.
+    if is_table and (others.duplicated().any() or (others.nunique() > 20).any()):
+        raise DataError(
+            f"The file is weighted by {name}, which could hold counts or sampling weights.",
+            f"Pass count={name!r} (--count {name}) or weights={name!r} (--weights {name}).",
+        )
+    note = inform("weighted by", column=name, role="counts" if is_table else "sampling weights")
+    raw = replace(raw, notes=[*raw.notes, note])
+    return (raw, name, None) if is_table else (raw, None, name)
+
+
 def _only(data: Data, wanted: list[str]) -> Data:
     """Return the data without the columns that were read only for their structural zeros."""
     variables = {name: data.variables[name] for name in wanted if name in data.variables}
@@ -151,8 +187,12 @@ def _only(data: Data, wanted: list[str]) -> Data:
     return replace(data, variables=variables, table=data.table.select(variables), zeros=zeros)
 
 
-def as_data(source: Source) -> Data:
-    return source if isinstance(source, Data) else read(source)
+def as_data(source: Source, with_design: bool = False) -> Data:
+    """Return the data. A design is refused, unless the caller says that it allows for one."""
+    data = source if isinstance(source, Data) else read(source)
+    if not with_design:
+        data.check_has_no_design("This")
+    return data
 
 
 def as_frame(source: Source) -> pd.DataFrame:

@@ -114,7 +114,7 @@ def diagnose(fit: Fit[Any], data: Source, *, seed: int | None = None) -> Diagnos
         raise ModelError(
             f"`diagnose` takes a result of `fit` or `select`, not a {type(fit).__name__}."
         )
-    seed, data = checked_seed(seed), as_data(data)
+    seed, data = checked_seed(seed), as_data(data, with_design=True)
     data = data.in_memory(fit.observed.keys() & data.variables.keys())
     data.check_has_people("The checks need")
     workspace = Workspace(data)
@@ -128,7 +128,8 @@ def diagnosed(
 ) -> Diagnosis:
     workspace.data.check_has_people("The checks need")
     made: list[Check] = []
-    cells, notes, steps = [], [], step_fits(fit)
+    cells, steps = [], step_fits(fit)
+    notes = [inform("checks under a design")] if workspace.data.design else []
     if fit.em:
         incomplete = sample_of(fit, workspace.data)
         try:

@@ -42,7 +42,11 @@ class ResponseChecks:
         yield from self._interactions()
         if self.tests.response.cuts:
             yield from self._proportional_odds()
-        if self.tests.is_linear and self.tests.data.n >= _FEWEST_FOR_SHAPE:
+        if (
+            self.tests.is_linear
+            and self.tests.data.n >= _FEWEST_FOR_SHAPE
+            and not self.tests.data.design
+        ):
             yield from self._variances()
             yield from self._skewness()
 
@@ -194,7 +198,7 @@ def _tested(tests: ScoreTests, columns: Columns) -> tuple[float, int, float] | N
     if not (test := tests.added(columns)).df:
         return None
     # In sparse data either statistic may overstate the evidence, but seldom both.
-    if not tests.is_linear and tests.p_value(test) < _REFIT_BELOW:
+    if not (tests.is_linear or tests.data.design) and tests.p_value(test) < _REFIT_BELOW:
         test = test._replace(statistic=min(test.statistic, tests.likelihood_ratio(columns)))
     return tests.as_ratio(test), test.df, tests.p_value(test)
 

@@ -209,7 +209,8 @@ class Fit(Estimated, Result, Drawable, Savable, Generic[ModelType]):
                 "pearson": gap / np.sqrt(expected),
                 "deviance": np.sign(gap) * np.sqrt(2 * half_deviance),
             }
-        counts = observed if self.em and self.em.incomplete else observed.round().astype(np.int64)
+        fractional = self.design or (self.em and self.em.incomplete)
+        counts = observed if fractional else observed.round().astype(np.int64)
         return pd.DataFrame({"observed": counts, "expected": expected, **columns}, fitted.index)
 
     def residuals_by_response(self, data: Source) -> pd.DataFrame:
@@ -241,7 +242,7 @@ class Fit(Estimated, Result, Drawable, Savable, Generic[ModelType]):
         frame = as_frame(n)
         if isinstance(n, Data):
             check_size(n.n * len(self.variables), "The sample", "Draw it in parts.", 10**9)
-            frame = frame.iloc[n.table.person_rows()]
+            frame = frame.iloc[n.person_rows()]
         people = encoded(frame, given)
         if missing := [name for name, column in people.columns.items() if is_missing(column).any()]:
             raise DataError(f"Some rows have no value for {listing(missing)}. Fill or drop them.")
@@ -252,7 +253,7 @@ class Fit(Estimated, Result, Drawable, Savable, Generic[ModelType]):
 
     def rows(self, data: Source, partly: bool = False) -> "tuple[Table, pd.Index[Any]]":
         """Return the complete rows in the fit's codes, and with `partly` the incomplete too."""
-        data = as_data(data)
+        data = as_data(data, with_design=True)
         data.check_has_people("This needs")
         for name, variable in self.observed.items():
             in_data = data.variables.get(name)
@@ -279,6 +280,7 @@ class Fit(Estimated, Result, Drawable, Savable, Generic[ModelType]):
     def to_dict(self) -> dict[str, Any]:
         return (
             plain(model=str(self.model), kind=self.kind, vcov=self.vcov, given=self.model.given)
+            | plain(design=self.design and self.design._asdict())
             | plain(variables=list(self.variables.values()))
             | self._plain("n", "loglik", "n_params", "aic", "bic", "converged")
             | self._plain("deviance", "pearson", "df", "df_nominal", "p_chi2", "p_value", "graph")
@@ -287,7 +289,7 @@ class Fit(Estimated, Result, Drawable, Savable, Generic[ModelType]):
         )
 
     def _criterion(self, penalty: float) -> float | None:
-        if self.loglik is None or self.loglik == math.inf:
+        if self.loglik is None or self.loglik == math.inf or self.design:
             return None
         return penalty * self.n_params - 2 * self.loglik
 

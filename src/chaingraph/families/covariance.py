@@ -9,12 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from chaingraph.data.dataset import Data
+from chaingraph.data.design import DesignSize
 from chaingraph.errors import TooLargeError, check_choice
+from chaingraph.families.linearisation import linearised
 from chaingraph.families.parts import EstimandKey, Estimands, Role, model_covariance
 from chaingraph.families.sandwich import Observations, Sandwich
 from chaingraph.numerics.arrays import Floats, ratio
 
 VCOVS = ("model", "robust")
+_MOST_STRETCH = 1e3
 
 
 class Spread(NamedTuple):
@@ -22,6 +25,7 @@ class Spread(NamedTuple):
 
     variances: Floats
     df: Floats
+    stretch: Floats | float = 1.0  # lengthens an interval by the bias of its standard error
 
 
 @dataclass(frozen=True)
@@ -39,14 +43,17 @@ class Covariance:
     observations: Observations | None = None
     spreads: dict[EstimandKey, Spread] = field(default_factory=dict)
     matrices: dict[EstimandKey, Floats] = field(default_factory=dict)
+    design: DesignSize | None = None
 
     @classmethod
     def of(cls, data: Data, vcov: str | None) -> "Covariance":
         """Settle the kind of errors for a fit to these complete rows."""
         vcov = settled_vcov(vcov, data)
+        size = data.design.size if data.design else None
         if vcov == "model" or (vcov is None and not data.continuous):
-            return cls(vcov)
-        return cls(vcov, Observations(data.tabulated().table.forgetting()))
+            return cls(vcov, design=size)
+        rows = data.tabulated().table.forgetting()
+        return cls(vcov, Observations(rows, design=data.design), design=size)
 
     def is_robust(self, role: Role) -> bool:
         return is_robust(self.vcov, role)
@@ -70,7 +77,10 @@ class Covariance:
         if key in self.matrices:
             return self.matrices[key]
         robust = any(map(self._needs_rows, listed))
-        if robust:
+        if robust and self.design:
+            deviations = self.deviations(listed)
+            covariance = deviations.T @ deviations
+        elif robust:
             covariance = Sandwich(listed, self._rows()).covariance()
         else:
             whole = Estimands.stacked(listed)
@@ -82,6 +92,10 @@ class Covariance:
         if self.observations:
             self.matrices[key] = covariance
         return np.asarray(covariance)
+
+    def deviations(self, listed: Sequence[Estimands]) -> Floats:
+        """Return a row for each cluster of the design. Their cross-products are the covariance."""
+        return linearised(listed, self._rows()).deviations
 
     def _needs_rows(self, estimands: Estimands) -> bool:
         return self.is_robust(estimands.role) and bool(estimands.gradients)
@@ -99,19 +113,26 @@ class Covariance:
         for estimands in pending:
             by_response[estimands.response].append(estimands)
         groups = list(map(Estimands.stacked, by_response.values()))
-        variances, df = Sandwich(groups, self._rows()).variances()
+        if self.design:
+            errors = linearised(groups, self._rows())
+            variances, df, stretch = errors.variances, errors.df, np.sqrt(errors.bias)
+        else:
+            variances, df = Sandwich(groups, self._rows()).variances()
+            stretch = np.ones(len(df))
         end = 0
         for estimands in chain.from_iterable(by_response.values()):
             places = slice(end, end := end + len(estimands))
             model_based = _model_based(estimands)
             robust = np.where(np.isnan(model_based.variances), np.nan, variances[places])
-            # A sandwich of 0, as between two constant groups, shows only a lack of data.
-            robust = np.where(robust < 1e-12 * model_based.variances, model_based.variances, robust)
-            if estimands.role is Role.SPREAD and not estimands.correlations:
+            # A sandwich of 0 shows only a lack of data. Between two constant groups the common
+            # variance will do, but nothing stands in for that between clusters.
+            unknown = (robust < 1e-12 * model_based.variances) | (stretch[places] > _MOST_STRETCH)
+            robust = np.where(unknown, np.nan if self.design else model_based.variances, robust)
+            if estimands.role is Role.SPREAD and not (estimands.correlations or self.design):
                 # Few people show too little of the tails to believe a sandwich that is smaller.
                 robust = np.maximum(robust, model_based.variances)
             robust_df = np.where(np.isnan(df[places]), model_based.df, df[places])
-            self.spreads[estimands.key] = Spread(robust, robust_df)
+            self.spreads[estimands.key] = Spread(robust, robust_df, stretch[places])
 
 
 def settled_vcov(vcov: str | None, data: Data) -> str | None:
@@ -120,6 +141,8 @@ def settled_vcov(vcov: str | None, data: Data) -> str | None:
         check_choice("kind of standard errors", vcov, VCOVS)
     if vcov == "robust":
         data.check_has_people("Robust errors need")
+    if data.design:
+        return vcov or "robust"
     return "model" if data.summarised else vcov
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from chaingraph.data.design import DesignSize
 from chaingraph.data.variable import Level, Variable
 from chaingraph.errors import Error, SourceError
 from chaingraph.families.covariance import Covariance
@@ -60,6 +61,11 @@ class Estimated(ABC):
         """The responses whose standard errors are robust."""
         roles = {n: Role.ODDS if v.is_discrete else Role.MEAN for n, v in self.variables.items()}
         return frozenset(n for n in self.model.responses if self.errors.is_robust(roles[n]))
+
+    @property
+    def design(self) -> DesignSize | None:
+        """The columns, clusters, strata and df of a survey design, if there is one."""
+        return self.errors.design
 
     @property
     def vcov(self) -> str:

@@ -38,7 +38,7 @@ def copies(fit: Fit[Any], source: Source, draws: int | None, seed: int | None) -
     people = source.n if isinstance(source, Data) else len(frame)
     check_size(people * draws, "Drawing for each person", "Take fewer draws.")
     if people != len(frame):
-        frame = frame.iloc[source.table.person_rows(), : len(source.variables)]
+        frame = frame.iloc[source.person_rows(), : len(source.variables)]
     return pd.concat(dict.fromkeys(range(1, draws + 1), frame), names=["draw"])
 
 

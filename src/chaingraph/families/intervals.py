@@ -22,7 +22,7 @@ class Wald:
     values: Floats
     se: Floats
     df: Floats | float = math.inf
-    stretch: float = 1.0
+    stretch: Floats | float = 1.0
     correlations: bool = False
     pseudo: "Wald | None" = None
     model_se: Floats | float = math.nan
@@ -34,7 +34,7 @@ class Wald:
             estimands.values,
             np.sqrt(spread.variances),
             spread.df,
-            estimands.stretch,
+            estimands.stretch * spread.stretch,
             estimands.correlations,
             None if pseudo is None else cls(pseudo.values, np.sqrt(pseudo.model_variances)),
             np.sqrt(estimands.model_variances * estimands.inflation),

@@ -5,13 +5,14 @@ is HC2 (MacKinnon & White 1985). `leverages.py` has the degrees of freedom.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 
+from chaingraph.data.design import Design
 from chaingraph.families.leverages import (
     Corrected,
     DfSums,
@@ -31,6 +32,7 @@ class Observations:
     """The rows behind a fit. They are never saved."""
 
     rows: Table
+    design: Design | None = field(default=None, kw_only=True)
 
     def lifted(self, gradients: Sequence[Gradient]) -> Sequence[Gradient]:
         """Return the gradients by parts whose estimates are independent, given the model."""
@@ -63,7 +65,7 @@ class Sandwich:
 
     def fold(self, kernel: Callable[[Floats, Floats, Mapping[int, Corrected]], Total]) -> Total:
         """Add up a kernel of the counts, the corrected influences, and each group's regression."""
-        return self._over_rows(lambda rows: kernel(rows.frequencies, *self._influences(rows)))
+        return self._over_rows(lambda rows: kernel(rows.frequencies, *self._corrected(rows)))
 
     def covariance(self) -> Floats:
         return self.fold(self.scatter)
@@ -97,26 +99,40 @@ class Sandwich:
             df[self.columns[index]] = degrees_of_freedom(DfSums(*df_sums), regression)
         return variances, df
 
-    def _influences(self, rows: Table) -> tuple[Floats, dict[int, Corrected]]:
-        influence, blocks = np.zeros((len(rows), self._count)), {}
+    def influences(self, rows: Table) -> Floats:
+        """Return how far each row's person moves each estimand, to first order."""
+        influence = np.zeros((len(rows), self._count))
         for part, places, bread in self._breads:
             influence[:, places] += part.scores(rows) @ bread
-        for index, regression in self.regressions.items():
-            used, where = self.observations.in_regression(rows, regression.response)
-            columns, residuals, groups = regression.part.regressors(used, regression.response)
-            orthonormal = columns @ regression.whitening
-            leverage = np.einsum("ij,ij->i", orthonormal, orthonormal)
-            sensitivity = columns @ self._loadings[index]
-            blocks[index] = block = Corrected(
-                used.frequencies,
-                sensitivity,
-                leverage,
-                orthonormal,
-                residuals,
-                regression.variances(groups),
-                regression,
-            )
-            shrunk = np.sqrt(np.where(block.alone, 1, 1 - leverage))
+        return influence
+
+    def in_regression(self, rows: Table, index: int) -> tuple[Corrected, Bools | slice]:
+        """Return the rows that enter one group's regression, and where they are."""
+        regression = self.regressions[index]
+        used, where = self.observations.in_regression(rows, regression.response)
+        columns, residuals, groups = regression.part.regressors(used, regression.response)
+        orthonormal = columns @ regression.whitening
+        block = Corrected(
+            used.frequencies,
+            columns @ self._loadings[index],
+            np.einsum("ij,ij->i", orthonormal, orthonormal),
+            orthonormal,
+            residuals,
+            regression.variances(groups),
+            regression,
+        )
+        return block, where
+
+    def portions(self, rows: int) -> list[slice]:
+        """Split so many rows into parts whose influences are small enough to hold at once."""
+        step = max(256, _NUMBERS_AT_ONCE // max(self._width, 1))
+        return [slice(start, start + step) for start in range(0, rows, step)]
+
+    def _corrected(self, rows: Table) -> tuple[Floats, dict[int, Corrected]]:
+        influence, blocks = self.influences(rows), {}
+        for index in self.regressions:
+            block, where = self.in_regression(rows, index)
+            blocks[index], shrunk = block, np.sqrt(np.where(block.alone, 1, 1 - block.leverage))
             influence[where, self.columns[index]] /= shrunk[:, None]
         return influence, blocks
 
@@ -135,11 +151,8 @@ class Sandwich:
         }
 
     def _over_rows(self, kernel: Callable[[Table], Total]) -> Total:
-        step = max(256, _NUMBERS_AT_ONCE // max(self._width, 1))
-
         def in_portions(rows: Table) -> Total:
-            starts = range(0, len(rows), step)
-            return reduce(added, (kernel(rows.take(slice(at, at + step))) for at in starts))
+            return reduce(added, map(kernel, map(rows.take, self.portions(len(rows)))))
 
         return self.observations.rows.fold(in_portions)
 

@@ -46,7 +46,7 @@ class ChainFit(JointFit[Chain]):
     @property
     def bic(self) -> float | None:
         """The BIC, in which each step's parameters are priced by its own number of people."""
-        if self.loglik is None or self.loglik == math.inf:
+        if self.loglik is None or self.aic is None:
             return None
         return sum(step.n_params * math.log(step.n) for step in self.steps) - 2 * self.loglik
 
@@ -77,7 +77,9 @@ class ChainFit(JointFit[Chain]):
         return [wald for step in self.steps for wald in step.coefficient_walds()]
 
     def coefficient_covariance(self) -> Floats:
-        """Return the covariance. Steps are uncorrelated, unless EM links them."""
+        """Return the covariance. Steps are uncorrelated, unless EM or a design links them."""
+        if self.design and self.errors_need_rows:
+            return self._covariance_under_design()
         covariance = block_diag(*(step.coefficient_covariance() for step in self.steps))
         if self.errors_need_rows:
             sizes = [len(step.params) for step in self.steps]
@@ -93,6 +95,21 @@ class ChainFit(JointFit[Chain]):
         unknown = np.isnan(covariance.diagonal())
         return np.where(unknown[:, None] | unknown, np.nan, covariance)
 
+    def _covariance_under_design(self) -> Floats:
+        """Return the covariance from the clusters' totals, which steps on any rows share."""
+        if (key := ("coefficients",)) not in self.errors.matrices:
+            deviations = np.hstack(
+                [
+                    step.errors.deviations([block.estimands for block in step.coefficients])
+                    for step in self.steps
+                ]
+            )
+            unknown = np.isnan(self.se.to_numpy())
+            self.errors.matrices[key] = np.where(
+                unknown[:, None] | unknown, np.nan, deviations.T @ deviations
+            )
+        return self.errors.matrices[key]
+
     def constraints(self, smaller: Chain) -> list[Estimands]:
         pairs = zip(self.steps, smaller.steps, strict=True)
         return [
@@ -104,7 +121,9 @@ class ChainFit(JointFit[Chain]):
 
     @property
     def errors_need_rows(self) -> bool:
-        """Whether EM links steps, so that the chain has a covariance between them to work out."""
+        """Whether EM or a design links steps, which then have a covariance to work out."""
+        if self.design:
+            return self.vcov == "robust"
         return sum(bool(step.em) for step in self.steps) > 1
 
     def fold_errors(self) -> None:
@@ -178,7 +197,7 @@ def chain_fit(model: Chain, steps: Sequence[Fit[AnyModel]], data: Data) -> Chain
         converged=all(step.converged for step in steps),
         test=test,
         given_cells=given_margin(first_rows, model.given, factors),
-        errors=Covariance(steps[0].errors.vcov),
+        errors=Covariance(steps[0].errors.vcov, design=steps[0].design),
         factors=factors,
         data_remarks=steps[-1].data_remarks,
         remarks=remarks,

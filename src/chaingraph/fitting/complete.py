@@ -22,7 +22,9 @@ def fit_resolved(
         settings = replace(settings, in_chain=True)
         steps = [fit_resolved(step, workspace, settings) for step in model.steps]
         return chain_fit(model, steps, workspace.data)
-    return family_of(model).fit(model, workspace.on(model.variables), settings)
+    fit = family_of(model).fit(model, workspace.on(model.variables), settings)
+    # A weighted or clustered deviance is not chi-squared.
+    return replace(fit, test=None) if fit.design else fit
 
 
 def variance_of(model: AnyModel, asked: str | None) -> str | None:

@@ -93,9 +93,10 @@ def fit(
     if latent is None and (starts is not None or seed is not None):
         raise ModelError("`starts` and `seed` apply only with `latent`. Leave them out.")
     classes = Classes.of(latent, starts, seed)
-    data = classes.added_to(as_data(data))
+    data = classes.added_to(as_data(data, with_design=True))
     [resolved] = resolve([model], data, FitOptions(given, variance, link, method, missing))
     settings = FitSettings(variance, settled_vcov(vcov, data))
     if missing == "drop" and not classes.sizes:
         return fit_resolved(resolved, Workspace(data), settings)
+    data.check_has_no_design("EM")
     return fit_incomplete(resolved, data, settings, missing, classes)

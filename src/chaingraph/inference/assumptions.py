@@ -111,7 +111,7 @@ def parallel_lines(
         >>> cg.parallel_lines("gain ~ quit + age", data).df
         1
     """
-    data = as_data(data)
+    data = as_data(data, with_design=True)
     [smaller] = resolve([model], data, FitOptions(link=link))
     if not isinstance(smaller, Regression):
         raise ModelError(

@@ -17,6 +17,7 @@ from chaingraph.fitting.incomplete.data import IncompleteData, em_steps
 from chaingraph.fitting.incomplete.em import EXACT
 from chaingraph.fitting.incomplete.scoring import EmScorer
 from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
+from chaingraph.inference.designed import designed_f
 from chaingraph.inference.incomplete import EmTest
 from chaingraph.inference.nesting import paired_steps
 from chaingraph.inference.simulation import EFFORT, QUICK_DRAWS, least_exact, simulate
@@ -55,7 +56,7 @@ class Comparison(Result, Noted):
 
     @property
     def p_chi2(self) -> float | None:
-        """The chi-squared tail, whether or not it can be trusted."""
+        """The chi-squared tail, whether or not it can be trusted. It ignores any design."""
         return chi_squared_tail(self.statistic, self.df)
 
     def to_dict(self) -> dict[str, Any]:
@@ -115,10 +116,11 @@ def compare(
     if latent is None and starts is not None:
         raise ModelError("`starts` applies only with `latent`. Leave it out.")
     classes = Classes.of(latent, starts, seed)
-    data = classes.added_to(as_data(data))
+    data = classes.added_to(as_data(data, with_design=True))
     low, high = resolve([smaller, larger], data, FitOptions(given, variance, link, method, missing))
     vcov = settled_vcov(vcov, data)
     if missing == "em" or latent:
+        data.check_has_no_design("EM")
         return compare_by_em(low, high, data, missing, classes, vcov)
     pairs, workspace = paired_steps(low, high, data), Workspace(data)
     differing = [pair for pair in pairs if pair[0] != pair[1]] or pairs[-1:]
@@ -199,6 +201,8 @@ def p_value_of(
     total, tests = sum(test.referred for test in tests), [test for test in tests if test.df]
     methods, df = {test.method for test in tests}, sum(test.df for test in tests)
     notes = list(dict.fromkeys(note for test in tests for note in test.remarks))
+    if designed := [test.designed for test in tests if test.designed]:
+        return designed_f(designed).p_value, "Rao-Scott F", notes
     if len(tests) == 1 and tests[0].p_value is not None:
         return tests[0].p_value, tests[0].method, notes
     if methods <= {"chi-squared", "robust F"}:

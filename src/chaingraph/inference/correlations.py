@@ -46,6 +46,7 @@ class Correlation(Result, Noted):
     groups: pd.DataFrame | None  # observed and implied moments, if only one is discrete
     remarks: Sequence[Note]
     sandwich: bool  # whether the standard error is one
+    design_df: float | None = None
 
     def conf_int(self, level: float = 0.95) -> tuple[float, float]:
         """An interval on Fisher's scale."""
@@ -54,7 +55,9 @@ class Correlation(Result, Noted):
             estimands
         )
         variance = np.array([np.nan if self.se is None else self.se**2])
-        lower, upper = Wald.of(estimands, Spread(variance, np.asarray(estimands.df))).limits(level)
+        lower, upper = Wald.of(
+            estimands, Spread(variance, np.asarray(self.design_df or estimands.df))
+        ).limits(level)
         return float(lower[0]), float(upper[0])
 
     def to_dict(self) -> dict[str, Any]:
@@ -98,10 +101,13 @@ def correlation(
     method = "two-step" if method == "pairwise" else method  # its name in `LatentNormal`
     if not (isinstance(correction, Real) and 0 <= correction <= 1):
         raise ModelError(f"A correction lies between 0 and 1, such as 0.5, not {correction!r}.")
-    data = as_data(data)
+    data = as_data(data, with_design=True)
     model = LatentNormal(
         read_names([x, y], columns_of(data)), method=method if method == "two-step" else "ml"
     )
+    if correction or method in ("biserial", "median-split"):
+        data.check_has_no_design("A correction" if correction else f"method={method!r}")
+    design_df: float | None = None
     rows, vcov, sandwich = data.complete([x, y]), settled_vcov(vcov, data), False
     sizes, notes = sorted(rows.sizes.values()), rows.all_remarks
     kinds = [
@@ -129,7 +135,7 @@ def correlation(
     else:
         filled = _corrected(rows, correction, notes) if correction else rows
         fit = LATENT_NORMAL.fit(model, Workspace(filled), FitSettings(vcov=vcov, for_test=True))
-        sandwich = fit.sampling.sandwich
+        sandwich, design_df = fit.sampling.sandwich, fit.design and fit.design.df
         estimate, errors = float(fit.correlation.to_numpy()[0, 1]), fit.correlation_se
         se = np.nan if errors is None else float(errors.to_numpy()[0, 1])
         thresholds = {name: cuts.tolist() for name, cuts in fit.thresholds.items()}
@@ -151,6 +157,7 @@ def correlation(
         groups,
         notes,
         sandwich,
+        design_df,
     )
 
 

@@ -1,21 +1,28 @@
 """`test`: whether two variables are independent given others, for any mix of types."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.errors import ModelError, check_choice, checked_seed
 from chaingraph.families.covariance import settled_vcov
+from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.resolve import WAYS_WITH_MISSING, columns_of
-from chaingraph.inference.by_regression import rival_chains
+from chaingraph.inference.by_regression import rival_chains, rival_regressions
 from chaingraph.inference.comparison import compare_by_em
+from chaingraph.inference.designed import designed_f
 from chaingraph.inference.independence_result import METHODS, IndependenceTest
+from chaingraph.inference.step_tests import step_tests
 from chaingraph.inference.tester import Tester, no_link
 from chaingraph.progress import shown
+from chaingraph.structure.chain import Step
 from chaingraph.structure.independence import read_statement
+from chaingraph.structure.model import Model
 from chaingraph.structure.names import Names
 from chaingraph.structure.regression import LINKS
+from chaingraph.structure.terms import Term
 
 
 @shown("Testing")
@@ -68,7 +75,7 @@ def test(
     ]:
         if value is not None:
             check_choice(option, value, choices)
-    seed, data = checked_seed(seed), as_data(data)
+    seed, data = checked_seed(seed), as_data(data, with_design=True)
     if method and vcov == "robust":
         raise ModelError(f"method={method!r} is a textbook test. Leave out it or vcov='robust'.")
     vcov = "model" if settled_vcov(vcov, data) == "model" or method else vcov
@@ -79,6 +86,12 @@ def test(
             f"Structural zeros tie {x} and {y}, so they are not independent. Use `compare` to test "
             "quasi-independence."
         )
+    if rows.design:
+        refused = {f"method={method!r}": method, "`scores`": scores, "`by_stratum`": by_stratum}
+        for what, is_asked in (refused | {"EM": missing == "em"}).items():
+            if is_asked:
+                rows.check_has_no_design(what)
+        return _by_design(rows, x, y, rest, link, vcov)
     if missing == "em":
         if scores or by_stratum or method not in (None, "lr"):
             raise ModelError(
@@ -93,6 +106,46 @@ def test(
     if strata is None and not rows.all_remarks:
         return result
     return replace(result, strata=strata, remarks=[*result.remarks, *rows.all_remarks])
+
+
+def _by_design(
+    data: Data, x: str, y: str, given: list[str], link: str | None, vcov: str | None
+) -> IndependenceTest:
+    if link and (x not in data.sizes or not data.continuous):
+        raise no_link()
+    models: Sequence[Step]
+    if data.continuous:
+        models = rival_regressions(data, x, y, given, link)
+    else:
+        rest = frozenset([*given, y])
+        models = [
+            Model.from_terms([Term(frozenset([x, *parents]))], rest) for parents in (given, rest)
+        ]
+    tests = step_tests(models[0], models[1], Workspace(data), vcov)
+    result = IndependenceTest(
+        x,
+        y,
+        given,
+        dict(data.variables),
+        data.n,
+        "rao-scott f",
+        0.0,
+        0,
+        None,
+        data.all_remarks,
+        regression=str(models[1]) if data.continuous else None,
+    )
+    if not (parts := [test.designed for test in tests if test.designed and test.df]):
+        return result
+    f = designed_f(parts)
+    return replace(
+        result,
+        statistic=f.statistic,
+        df=f.df,
+        p_value=f.p_value,
+        df_numerator=f.numerator_df,
+        df_residual=f.denominator_df,
+    )
 
 
 def _by_em(

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import orth
-from scipy.special import chdtrc, fdtrc
 
 from chaingraph.families.leverages import Corrected, DfSums, degrees_of_freedom
 from chaingraph.families.parts import Estimands, model_covariance
@@ -20,21 +19,7 @@ from chaingraph.families.sandwich import Observations, Sandwich
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.basis import whitening
 from chaingraph.numerics.solvers.limits import complement
-
-
-class RobustF(NamedTuple):
-    """A corrected statistic for `df` constraints, with the df of its F distribution."""
-
-    statistic: float
-    df: int
-    numerator_df: float
-    denominator_df: float
-
-    @property
-    def p_value(self) -> float:
-        if math.isinf(self.denominator_df):
-            return float(chdtrc(self.numerator_df, self.statistic * self.numerator_df))
-        return float(fdtrc(self.numerator_df, self.denominator_df, self.statistic))
+from chaingraph.numerics.solvers.ratios import RobustF
 
 
 class Correction(NamedTuple):
@@ -55,9 +40,7 @@ class Correction(NamedTuple):
 def correction(constraints: Sequence[Estimands], observations: Observations) -> Correction:
     """Return the correction of a test that these functions of a fit's parameters are all 0."""
     sandwich, whole = Sandwich(constraints, observations), Estimands.stacked(constraints)
-    values, testable = _testable(whole)
-    covariance = testable.T @ model_covariance(sandwich.gradients, len(whole)) @ testable
-    rotation = testable @ whitening(covariance, covariance.diagonal().clip(0))
+    values, rotation = whitened(whole, model_covariance(sandwich.gradients, len(whole)))
     df = rotation.shape[1]
     if not df:
         return Correction(0, 0.0, 0.0, 0.0, math.inf)
@@ -94,6 +77,13 @@ def correction(constraints: Sequence[Estimands], observations: Observations) -> 
         numerator_df=min(max(numerator, 1), df),
         denominator_df=sum(shares) ** 2 / noise if noise else math.inf,
     )
+
+
+def whitened(constraints: Estimands, covariance: Floats) -> tuple[Floats, Floats]:
+    """Return their values, and the map to testable combinations with unit covariance."""
+    values, testable = _testable(constraints)
+    covariance = testable.T @ covariance @ testable
+    return values, testable @ whitening(covariance, covariance.diagonal().clip(0))
 
 
 def _testable(estimands: Estimands) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ from typing import Any
 from scipy.special import chdtri
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import ModelError, TooLargeError
+from chaingraph.errors import DataError, ModelError, TooLargeError
 from chaingraph.families.base import Fit
 from chaingraph.families.covariance import is_robust
 from chaingraph.families.goodness import MOST_TESTED_CELLS, pearson
@@ -18,15 +18,16 @@ from chaingraph.families.protocol import Component, FitSettings, Fitted, Margins
 from chaingraph.families.registry import family_of
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.scoring import components_of, differing_components, factors_of, maximised
+from chaingraph.inference.designed import DesignedPart
 from chaingraph.inference.nesting import independent_tests
 from chaingraph.inference.nulls import likelihood_ratio, null_draws, permutation_draws
-from chaingraph.inference.robust import RobustF, correction
+from chaingraph.inference.robust import correction
 from chaingraph.inference.simulation import Draws, Rng
 from chaingraph.notes import Note, caution, inform
 from chaingraph.numerics.distributions import factors
 from chaingraph.numerics.distributions.factors import Factor
 from chaingraph.numerics.distributions.propagation import discrete_only
-from chaingraph.numerics.solvers.ratios import Cumulants, chi_squared_holds, f_test, gain
+from chaingraph.numerics.solvers.ratios import Cumulants, RobustF, chi_squared_holds, f_test, gain
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.chain import AnyModel, Step
 from chaingraph.structure.names import Variables
@@ -34,6 +35,10 @@ from chaingraph.structure.names import Variables
 # Up to these sizes, a test of variances permutes residuals: the people in its smallest cell, and
 # in all. With more in all, it does so only if that cell is tiny.
 _PERMUTED_CELL, _PERMUTED_PEOPLE, _TINY_CELL = 500, 20_000, 100
+
+
+class NoDesignTestError(DataError):
+    """No effect under test is finite, so the clusters do not show how it varies."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,7 @@ class StepTest:
     pearson: float | None = None
     equivalent: float | None = None
     robust_f: RobustF | None = None
+    designed: DesignedPart | None = None
     remarks: Sequence[Note] = ()
 
     @classmethod
@@ -132,6 +138,8 @@ class _Test:
 
     def run(self) -> StepTest:
         smaller, larger, _ = self.models
+        if self._data.design:
+            return self._by_design()
         if not family_of(larger).has_likelihood(larger, self._data):
             return self._by_wald()
         statistic, df = self._statistic, self.gain[0]
@@ -212,6 +220,32 @@ class _Test:
                 return replace(test, method="permutation", simulated=draws, p_value=None)
             test = replace(test, remarks=[caution("not permuted")])
         return robust_test(test, self._larger_fit(self.vcov), smaller, trusted)
+
+    def _by_design(self) -> StepTest:
+        """Return a test to be corrected with the others, of Wald's statistic or the ratio's."""
+        smaller, larger, _ = self.models
+        if self.vcov == "model":
+            self._data.check_has_no_design("A test with vcov='model'")
+        if family_of(smaller) is not family_of(larger):
+            self._data.check_has_no_design("A test of models from different families")
+        fit = self._larger_fit(self.vcov)
+        constraints, observations = fit.constraints(smaller), fit.errors.observations
+        if not (constraints and observations):
+            return StepTest.chi_squared(0.0, 0, larger.variables)
+        if not all(estimands.gradients for estimands in constraints):
+            raise ModelError("Tests need standard errors. Leave out se=False (--no-se).")
+        part = DesignedPart.of(constraints, observations)
+        test = StepTest.chi_squared(part.statistic, part.df, larger.variables)
+        if family_of(larger).has_likelihood(larger, self._data) and (df := self.gain[0]):
+            if not part.df:
+                raise NoDesignTestError(
+                    "The effects under test have no finite estimate, so the design gives no test.",
+                    "Merge the levels that few people have.",
+                )
+            test = StepTest.chi_squared(self._statistic, df, larger.variables)
+            if any(estimands.role is not Role.MEAN for estimands in constraints):
+                part = part._replace(statistic=test.statistic * part.df / df)
+        return replace(test, designed=part)
 
     def _by_wald(self) -> StepTest:
         """Return Wald's test by the larger fit's covariance, for a model with no likelihood."""

@@ -180,7 +180,7 @@ def _default_space(block: Variables, earlier: Variables, data: Data, rules: Rule
     discrete = block & data.sizes.keys()
     possible = not (discrete and earlier - data.sizes.keys()) and not rules.kept
     large = len(discrete) > _MOST_DISCRETE or len(block) > _MOST_RESPONSES
-    return "decomposable" if large and possible and not rules.tests else "hierarchical"
+    return "decomposable" if large and possible and not rules.by_moves else "hierarchical"
 
 
 def _searched(candidates: Candidates) -> Outcome:
@@ -195,7 +195,7 @@ def _searched(candidates: Candidates) -> Outcome:
         )
     if rules.search == "edwards-havranek":
         return simplest_accepted(candidates)
-    plain = not (rules.tests or candidates.margins or data.zeros.scopes)
+    plain = not (rules.by_moves or candidates.margins or data.zeros.scopes)
     pairs = lattice.count(2)
     if candidates.space == "decomposable" and plain:
         if rules.search in ("forward", "both") or (rules.search is None and pairs > 3):

@@ -15,7 +15,8 @@ from chaingraph.families.regression import Columns, ScoreTests
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.scoring import Score, components_of, effort
 from chaingraph.inference.comparison import p_value_of
-from chaingraph.inference.step_tests import StepTest, step_tests
+from chaingraph.inference.designed import designed_f
+from chaingraph.inference.step_tests import NoDesignTestError, StepTest, step_tests
 from chaingraph.notes import Note, caution
 from chaingraph.search.collapsible import made_collapsible
 from chaingraph.search.lattice import Lattice, Terms, monomial
@@ -46,6 +47,7 @@ class Candidates:
     values: dict[Terms, float] = field(default_factory=dict)
     _scores: dict[Component, Score] = field(default_factory=dict)
     _tests: dict[tuple[Terms, Terms], float] = field(default_factory=dict)
+    _losses: dict[tuple[Terms, Terms], float] = field(default_factory=dict)
     _screens: dict[str, tuple[Terms, ScoreTests | None]] = field(default_factory=dict)
 
     @cached_property
@@ -139,23 +141,53 @@ class Candidates:
 
     def change(self, before: Terms, after: Terms) -> float:
         """How much worse one model is than another that it holds, or that holds it."""
-        if self.rules.criterion != "test" or self.value(after) == math.inf:
+        by_test = self.rules.criterion == "test"
+        if not (by_test or self.rules.designed) or self.value(after) == math.inf:
             return self.value(after) - self.value(before)
-        p_value = max(self.p_value(*sorted([before, after], key=len)), 1e-300)
+        smaller, larger = sorted([before, after], key=len)
+        if not by_test:
+            loss = self._loss_under_design(smaller, larger)
+            return loss if before < after else -loss
+        p_value = max(self.p_value(smaller, larger), 1e-300)
         evidence = math.log(p_value / self.rules.alpha)
         # Among p-values too small to tell apart, the better model comes first.
         tilt = 1e-6 * math.atan((self.value(after) - self.value(before)) / self.data.n)
         return (evidence if before < after else -evidence) + tilt
 
     def tests(self, smaller: Terms, larger: Terms, vcov: str | None = "model") -> list[StepTest]:
+        vcov = self.rules.vcov if self.rules.designed else vcov
         return step_tests(self.model(smaller), self.model(larger), self.workspace, vcov)
 
     def p_value(self, smaller: Terms, larger: Terms) -> float:
         if (smaller, larger) not in self._tests:
-            p_value, method, _ = p_value_of(self.tests(smaller, larger), seed=0, quick=True)
-            self.extra_work += 5 if method in ("chi-squared", "F") else 100
+            p_value, method, _ = p_value_of(
+                self._possible_tests(smaller, larger), seed=0, quick=True
+            )
+            self.extra_work += 5 if method in ("chi-squared", "F", "Rao-Scott F") else 100
             self._tests[smaller, larger] = 1.0 if p_value is None else p_value
         return self._tests[smaller, larger]
+
+    def _loss_under_design(self, smaller: Terms, larger: Terms) -> float:
+        """Return the price of the new terms, less their gain over their mean design effect."""
+        if (smaller, larger) not in self._losses:
+            tests = self._possible_tests(smaller, larger)
+            parts = [test.designed for test in tests if test.designed and test.df]
+            gain = designed_f(parts).statistic * sum(part.df for part in parts) if parts else 0.0
+            low, high = (
+                self.score(components_of(self.model(terms), self.data))
+                for terms in (smaller, larger)
+            )
+            self._losses[smaller, larger] = self.penalty * (high.dimension - low.dimension) - gain
+            self.extra_work += 2
+        return self._losses[smaller, larger]
+
+    def _possible_tests(self, smaller: Terms, larger: Terms) -> list[StepTest]:
+        try:
+            return self.tests(smaller, larger)
+        except NoDesignTestError as error:
+            self.passed_over.add("no maximum")
+            self.first_failure = self.first_failure or caution("as written", text=str(error))
+            return []
 
     def screening_score(self, terms: Terms, term: Variables) -> float:
         """Estimate the gain from adding a term as a multiple of its price, without fitting it.
@@ -221,7 +253,9 @@ class Candidates:
 
     @cached_property
     def _screened(self) -> bool:
-        plain = self.space == "hierarchical" and not (self.rules.heterogeneous or self.rules.tests)
+        plain = self.space == "hierarchical" and not (
+            self.rules.heterogeneous or self.rules.by_moves
+        )
         return plain and bool(self._continuous or len(self.earlier) > 5) and not self.margins
 
     @cached_property

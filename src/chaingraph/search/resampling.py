@@ -25,7 +25,7 @@ _WORTH_PROCESSES = 3000  # units of work; starting a process costs about a secon
 
 @dataclass(frozen=True, repr=False)
 class Stability(Result):
-    """The graphs that the same search chose on resamples of the people."""
+    """The graphs that the same search chose on resamples of the people, or of their clusters."""
 
     chosen: Terms
     graphs: Mapping[Terms, int]
@@ -100,7 +100,7 @@ def stability(
         1.0
     """
     check_resampling(0 if resamples is None else resamples, jobs, fewest=1)
-    seed, data = checked_seed(seed), as_data(data)
+    seed, data = checked_seed(seed), as_data(data, with_design=True)
     rules = Rules.of(data, options)
     return resampled(Selection.run(data.in_memory(rules.variables), rules), resamples, seed, jobs)
 
@@ -130,10 +130,15 @@ def resampled(selection: Selection, resamples: int, seed: int, jobs: int | None)
 
 
 def _graph(data: Data, rules: Rules, stream: np.random.SeedSequence) -> Terms | None:
-    table = data.table
-    counts = np.random.default_rng(stream).multinomial(data.n, table.frequencies / table.total)
-    drawn = table.with_frequencies(counts.astype(np.float64)).take(counts > 0)
+    rng, table = np.random.default_rng(stream), data.table
     try:
-        return Selection.run(replace(data, table=drawn, index=data.index[counts > 0]), rules).edges
+        if data.design:
+            design = data.design.resampled(rng)
+            drawn = replace(data, design=design).subset(design.weights > 0)
+        else:
+            counts = rng.multinomial(data.n, table.frequencies / table.total)
+            table = table.with_frequencies(counts.astype(np.float64)).take(counts > 0)
+            drawn = replace(data, table=table, index=data.index[counts > 0])
+        return Selection.run(drawn, rules).edges
     except (DataError, TooLargeError):
         return None

@@ -52,6 +52,7 @@ class Rules:
     forbidden: Terms
     missing: str
     vcov: str | None
+    designed: bool = False  # the criterion then judges each move by its test under the design
 
     @classmethod
     def of(cls, data: Data, options: SearchOptions) -> "Rules":
@@ -80,6 +81,7 @@ class Rules:
             forbidden=_pairs(options.get("forbid"), "forbid", data, used, given),
             missing=options.get("missing", "drop"),
             vcov=settled_vcov(options.get("vcov"), data),
+            designed=data.design is not None,
         )
         rules._check(data)
         if alpha is not None and not rules.tests:
@@ -106,6 +108,11 @@ class Rules:
         return self.criterion == "test" or self.search == "edwards-havranek"
 
     @property
+    def by_moves(self) -> bool:
+        """Whether only a model and its neighbour can be compared, and not any two models."""
+        return self.tests or self.designed
+
+    @property
     def measure(self) -> str:
         """The criterion by which whole models are ranked. Tests rank none."""
         return "bic" if self.criterion == "test" else self.criterion
@@ -125,6 +132,15 @@ class Rules:
                 "strategy='collapsible' tests in margins, which does not hold with missing='em'. "
                 "Use 'stepwise'."
             )
+        undesigned = {
+            "strategy": "collapsible",
+            "missing": "em",
+            "search": "exhaustive",
+            "vcov": "model",
+        }
+        for option, value in undesigned.items():
+            if getattr(self, option) == value:
+                data.check_has_no_design(f"A search with {option}={value!r}")
         named = {"variance": VARIANCES, "space": SPACES, "search": SEARCHES}
         for option, choices in named.items():
             if getattr(self, option) is not None:

@@ -189,5 +189,5 @@ def select(data: Source, **options: Unpack[SearchOptions]) -> Fit[AnyModel]:
         >>> fit.model.implies("admission", "gender", given="department")
         True
     """
-    data = as_data(data)
+    data = as_data(data, with_design=True)
     return Selection.run(data, Rules.of(data, options)).fit

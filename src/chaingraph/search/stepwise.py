@@ -47,7 +47,7 @@ class Stepwise:
     def run(self, start: Terms) -> Outcome:
         value, exhaustive = self.candidates.value, self.search == "exhaustive"
         everything = None
-        if exhaustive or (self.search is None and not self.candidates.rules.tests):
+        if exhaustive or (self.search is None and not self.candidates.rules.by_moves):
             everything = self.lattice.models(_MOST_MODELS if exhaustive else _FEW_MODELS)
         if exhaustive and everything is None:
             raise TooLargeError(
@@ -78,7 +78,7 @@ class Stepwise:
                 )
         count = self.lattice.count(2)
         # A second search, down from all pairs, finds predictors that matter only together.
-        if self.restarts and self.search != "forward" and not self.candidates.rules.tests:
+        if self.restarts and self.search != "forward" and not self.candidates.rules.by_moves:
             small = 1 < count <= _MOST_PAIRS_AT_ONCE and rows * count**2 <= _MOST_PAIR_WORK
             if small and value(pairs := least | self.lattice.of_size(2)) < math.inf:
                 return [least, pairs]
@@ -111,7 +111,10 @@ class Stepwise:
             tested = candidates.rules.criterion == "test"
             p_value = candidates.p_value(*sorted([before, terms], key=len)) if tested else None
             action = "add" if term in terms else "drop"
-            path.append(Move(action, term, candidates.value(terms), terms, p_value))
+            value = candidates.value(terms)
+            if candidates.rules.designed and not tested:
+                value = path[-1].value + candidates.change(before, terms)
+            path.append(Move(action, term, value, terms, p_value))
 
     def _best_move(
         self, terms: Terms, moves: Iterable[Variables], changes: dict[Variables, float]
@@ -159,11 +162,17 @@ class Stepwise:
             return frozenset()
         count, rows = self.lattice.count(3), len(self.candidates.data.table)
         few = count <= _MOST_LEAPS and count * rows <= _MOST_LEAP_WORK
-        wide = self.lattice.of_size(3) if few and not self.candidates.rules.tests else ()
+        wide = self.lattice.of_size(3) if few and not self.candidates.rules.by_moves else ()
         return self.lattice.squares.union(wide) - terms
 
     def _rivals(self, terms: Terms) -> list[tuple[float, Terms]]:
         value = self.candidates.value
+        if self.candidates.rules.designed:
+            near = [
+                self._after(terms, move) for move in sorted(self._single_moves(terms), key=sorted)
+            ]
+            changes = [(self.candidates.change(terms, t), t) for t in near if value(t) < math.inf]
+            return heapq.nsmallest(RIVALS, changes, key=lambda rival: rival[0])
         unfitted = [
             t for t in self.lattice.additions(terms) if terms | {t} not in self.candidates.values
         ]

@@ -2,7 +2,7 @@
 
 import io
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -77,7 +77,25 @@ def read_statistical(
     ordinal = frozenset(
         column for column, kind in about.variable_measure.items() if kind == "ordinal"
     )
-    return Raw(frame, notes, labels=labels, ordinal=ordinal)
+    weighted_by = _weighted_by(content, list(frame), about) if ending in (".sav", ".zsav") else None
+    return Raw(frame, notes, labels=labels, ordinal=ordinal, weighted_by=weighted_by)
+
+
+def _weighted_by(content: bytes, names: list[str], about: Any) -> str | None:
+    """Return the column of WEIGHT BY, which pyreadstat does not report.
+
+    The header gives its place among the 8-byte slots of a row, from 1, or 0 if there is none.
+    """
+    order: Literal["little", "big"] = "little" if content[64] in (2, 3) else "big"
+    wanted, slot = int.from_bytes(content[76:80], order), 1
+    for name in names:
+        if slot == wanted:
+            return name
+        width = about.variable_storage_width[name]
+        # A very long text is cut into segments of 252 bytes, each stored in 256.
+        cuts = (width - 1) // 252 if width > 256 else 0
+        slot += 32 * cuts + -(-(width - 252 * cuts) // 8)
+    return None
 
 
 def _catalog(name: PurePath, folder: Path | None) -> Path | None:

@@ -187,6 +187,6 @@ def _counts(name: str, array: Any) -> Floats:
         row = wrong[0]
         raise DataError(
             f"{name} holds {array[row].as_py()!r}, but counts are whole numbers of people, 0 or "
-            "more. Correct it. Sampling weights are not counts, and cannot be used."
+            "more. Correct it. Sampling weights go in `weights` (--weights)."
         )
     return counts

@@ -241,7 +241,7 @@ def _with_pseudo_observations(
     if not few or (rows := with_pseudo_observations(data.table, few)) is None:
         return fit
     possible = rows.mapped(lambda block: block.take(~data.zeros.matches(block)), rows.columns)
-    more = Workspace(replace(data, table=possible))
+    more = Workspace(replace(data, table=possible, design=None))
     refits = [fit_piece(piece_fit.piece, more) for piece_fit in fits]
     return replace(
         fit,

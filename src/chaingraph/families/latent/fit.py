@@ -260,6 +260,11 @@ class LatentFit(JointFit[LatentNormal]):
 
     def _fisher_z(self, rows: Any, columns: Any) -> tuple[Floats, Floats]:
         """Return some partial correlations on Fisher's scale, and their covariance."""
+        if self.design:
+            raise ModelError(
+                "Tests of zeros cannot allow for weights, strata or clusters.",
+                "Judge each by its `partial_correlation_se`.",
+            )
         if not self.is_positive_definite:
             raise DataError(
                 "The correlations are not positive definite, so they have no partial ones. Leave "

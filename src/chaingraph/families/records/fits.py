@@ -4,9 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from chaingraph import schema
+from chaingraph.data.design import DesignSize
 from chaingraph.data.variable import Variable
 from chaingraph.families.base import Fit
 from chaingraph.families.completing import EmRecord, Unseen
@@ -144,11 +146,21 @@ def _record_errors(fit: Fit[Any], withheld: Collection[str]) -> schema.ErrorsRec
     matrices = errors.matrices if fit.errors_need_rows else {}
     return {
         "kind": _ERROR_KINDS[errors.vcov],
+        "design": errors.design
+        and {
+            "columns": dict(errors.design.columns),
+            "clusters": errors.design.clusters,
+            "strata": errors.design.strata,
+            "weighting_effect": errors.design.weighting_effect,
+        },
         "variances": [
             {
                 "of": list(key),
                 "variances": record_array(errors.spreads[key].variances),
                 "df": record_array(errors.spreads[key].df),
+                "stretch": record_array(np.asarray(errors.spreads[key].stretch))
+                if errors.design
+                else None,
             }
             for key in sorted(errors.spreads)
             if key and key[0] not in withheld
@@ -161,12 +173,22 @@ def _record_errors(fit: Fit[Any], withheld: Collection[str]) -> schema.ErrorsRec
 
 def _restore_errors(record: schema.ErrorsRecord) -> Covariance:
     spreads = {
-        tuple(entry["of"]): Spread(restore_array(entry["variances"]), restore_array(entry["df"]))
+        tuple(entry["of"]): Spread(
+            restore_array(entry["variances"]),
+            restore_array(entry["df"]),
+            restore_array(entry["stretch"]) if entry["stretch"] else 1.0,
+        )
         for entry in record["variances"]
     }
     matrices = {tuple(e["of"]): restore_array(e["covariance"]) for e in record["covariances"]}
     vcov = {kind: option for option, kind in _ERROR_KINDS.items()}[record["kind"]]
-    return Covariance(vcov, spreads=spreads, matrices=matrices)
+    design = record["design"] and DesignSize(
+        record["design"]["columns"],
+        record["design"]["clusters"],
+        record["design"]["strata"],
+        record["design"]["weighting_effect"],
+    )
+    return Covariance(vcov, spreads=spreads, matrices=matrices, design=design)
 
 
 def _record_em(em: EmRecord) -> schema.MissingRecord:

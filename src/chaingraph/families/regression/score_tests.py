@@ -9,8 +9,9 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, chdtri
 
+from chaingraph.data.design import Design
 from chaingraph.errors import TooLargeError
 from chaingraph.families.conditionals import Monomial
 from chaingraph.families.model_matrix import evaluate
@@ -21,7 +22,7 @@ from chaingraph.families.workspace import Workspace
 from chaingraph.numerics.arrays import Floats, check_size, ratio
 from chaingraph.numerics.basis import whitening
 from chaingraph.numerics.groups import group_means
-from chaingraph.numerics.solvers.ratios import f_test
+from chaingraph.numerics.solvers.ratios import f_test, rao_scott
 from chaingraph.numerics.solvers.summed import Blockwise
 from chaingraph.numerics.tables.condensing import keep_digits
 from chaingraph.numerics.tables.table import Table
@@ -159,10 +160,37 @@ class ScoreTests:
 
     def added(self, columns: Columns, by_cut: bool = False) -> Added:
         """Test new columns. `by_cut` gives them a slope at each ordinal threshold."""
+        if self.data.design:
+            return self._under_design(columns, by_cut, self.data.design)
         if by_cut or columns not in self._known:
             [test] = self._tried([columns], by_cut)
             return test if by_cut else self._known.setdefault(columns, test)
         return self._known[columns]
+
+    def _under_design(self, columns: Columns, by_cut: bool, design: Design) -> Added:
+        """Return the chi-squared statistic that has the p-value of Rao and Scott's score test."""
+        whole = self.whole
+        new, known = whole.expanded(columns(whole.rows), by_cut), whole.known[:-1]
+        basis = whitening(scatter := known @ known.T, scatter.diagonal()).T @ known
+        apart = new - (new @ basis.T) @ basis
+        apart = whitening(apart @ apart.T, np.einsum("ij,ij->i", new, new)).T @ apart
+        if not (df := len(apart)):
+            return Added(0.0, 0)
+
+        def by_cluster(values: Floats) -> Floats:
+            by_row = values.reshape(len(values), len(whole.rows), -1).sum(axis=2)
+            return design.clusters.totals(by_row.T, design.cluster)
+
+        totals = by_cluster(apart * whole.known[-1])
+        shares = by_cluster(
+            apart**2 * np.repeat(whole.rows.frequencies, apart.shape[1] // len(whole.rows))
+        )
+        test = rao_scott(
+            float((totals.sum(axis=0) ** 2).sum()),
+            design.clusters.deviations(totals),
+            float(np.median(design.df(shares))),
+        )
+        return Added(float(chdtri(df, max(test.p_value, 1e-300))), df)
 
     def _rows_for(self, trials: Sequence[Columns]) -> Blockwise[Linearised]:
         straight = all(isinstance(trial, Monomials) and trial.is_straight for trial in trials)
@@ -204,12 +232,12 @@ class ScoreTests:
     def as_ratio(self, test: Added) -> float:
         """Return the statistic on the scale of the likelihood ratio, exactly so if linear."""
         n = self.data.n
-        if not self.is_linear:
+        if not self.is_linear or self.data.design:
             return test.statistic
         return -n * float(np.log(max(1 - test.statistic / n, 1e-300)))
 
     def p_value(self, test: Added) -> float:
-        if not self.is_linear:
+        if not self.is_linear or self.data.design:
             return float(chdtrc(test.df, test.statistic))
         residual_df = self.data.n - self._problem.basis.rank - test.df
         _, tail = f_test(self.as_ratio(test), self.data.n, test.df, residual_df)

@@ -1,11 +1,13 @@
 """The null distribution of a likelihood ratio, and whether chi-squared describes it."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, digamma, fdtrc, polygamma
 
+from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.solvers.information import Measure
 
 Regressions = Sequence[tuple[float, float]]  # people and predictors, of each response in turn
@@ -63,3 +65,32 @@ def f_test(
 
 def chi_squared_tail(statistic: float, df: int) -> float | None:
     return float(chdtrc(df, statistic)) if df > 0 else None
+
+
+class RobustF(NamedTuple):
+    """A corrected statistic for `df` constraints, with the df of its F distribution."""
+
+    statistic: float
+    df: int
+    numerator_df: float
+    denominator_df: float
+
+    @property
+    def p_value(self) -> float:
+        if math.isinf(self.denominator_df):
+            return float(chdtrc(self.numerator_df, self.statistic * self.numerator_df))
+        return float(fdtrc(self.numerator_df, self.denominator_df, self.statistic))
+
+
+def rao_scott(statistic: float, deviations: Floats, design_df: float) -> RobustF:
+    """Correct a statistic for a design, with Satterthwaite's df (Thomas & Rao 1987).
+
+    The cross-products of `deviations` are the covariance, under the design, of contrasts to which
+    the model gives the identity.
+    """
+    effects, df = deviations.T @ deviations, deviations.shape[1]
+    total, squares = float(np.trace(effects)), float((effects**2).sum())
+    if total < 1e-10:  # no cluster differs from another, so there is nothing to judge by
+        return RobustF(0.0, df, df, design_df)
+    numerator = total**2 / squares
+    return RobustF(statistic / total, df, numerator, numerator * design_df)

@@ -9,6 +9,7 @@ from chaingraph.analysis.overview import Analysis
 from chaingraph.errors import counted, listing
 from chaingraph.fitting.chains import step_name
 from chaingraph.report.document import Code, Facts, Section
+from chaingraph.report.summaries.data import design_text
 from chaingraph.report.wording import sentence
 from chaingraph.structure.names import order_text
 from chaingraph.structure.tokens import quoted
@@ -39,8 +40,15 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
     if rules.given:
         yield f"The analysis is conditional on {listing(rules.given, 40)}."
     search = sentence(analysis.selection.description)
-    yield f"Models were fitted by maximum likelihood and chosen {search}."
-    if robust := fit.robust_responses:
+    design = analysis.data.design
+    weighted = "weighted " if design and "weights" in design.columns else ""
+    yield f"Models were fitted by {weighted}maximum likelihood and chosen {search}."
+    if design:
+        yield (
+            f"The design had {design_text(design.size)}. Standard errors were found by "
+            "linearisation. Tests, and each move of the search, had Rao and Scott's correction."
+        )
+    elif robust := fit.robust_responses:
         yield (
             f"Standard errors and tests for {listing(robust, 40)} allow for unequal variances, by "
             "a sandwich estimate with a small-sample correction (HC2)."
@@ -53,8 +61,9 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
     elif analysis.missing:
         yield "Each step used the people with no missing value in it or before it."
     if analysis.stability:
+        units = "clusters" if design and "cluster" in design.columns else "people"
         resamples = counted(analysis.stability.resamples, "resample")
-        yield f"The search was repeated on {resamples} of the people."
+        yield f"The search was repeated on {resamples} of the {units}."
     yield "Intervals are at 95%, and neither they nor the p-values allow for the search."
     yield f"The seed was {analysis.options['seed']}."
 
@@ -125,8 +134,8 @@ def _reading_flags(name: str, value: Any) -> Iterator[tuple[str, str | None] | N
         plain = "=" not in lead[:-1] and not any("," in str(item) for item in items)
         return (flag, lead + ",".join(map(str, items))) if plain else None
 
-    if name == "count" and value is False:
-        yield "no-count", None
+    if name in ("count", "weights", "strata", "cluster") and value is False:
+        yield f"no-{name}", None
     elif name == "lazy":
         yield "lazy" if value else "no-lazy", None
     elif name in ("levels", "ordinal"):

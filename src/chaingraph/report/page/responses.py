@@ -63,11 +63,12 @@ def responses_section(analysis: Analysis) -> Section:
 def _curve_along(step: Fit[Any]) -> str | None:
     """Return the first continuous predictor of a binary response, to plot its curve against.
 
-    Return None under EM, where a plot of only the complete rows would mislead.
+    Return None under EM or a design, where a plot of the rows as they stand would mislead.
     """
     model = step.model
     if (
         step.em
+        or step.design
         or not isinstance(model, Regression)
         or len(step.variables[min(model.responses)].labels) != 2
     ):

@@ -205,7 +205,7 @@ def residuals(
 def data_for(fit: Any, data: Source | None) -> Data:
     if data is None and not hasattr(fit, "data"):
         raise ModelError("A fit holds no rows. Pass the data too.")
-    return as_data(fit.data if data is None else data)
+    return as_data(fit.data if data is None else data, with_design=True)
 
 
 def _by_cell(step: Any, data: Data, ax: Axes) -> None:

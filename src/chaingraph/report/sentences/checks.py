@@ -61,6 +61,9 @@ OF_CHECKS: dict[str, Sentence] = {
         "Checks other than the test of fit are on one completion of the data (seed {seed}). What "
         "is filled in agrees with the model, so they miss more than they otherwise would."
     ),
+    "checks under a design": (
+        "The checks allow for the design. Single cells, variances and skewness are not checked."
+    ),
     "too many absent edges": "The absent edges of {variables:list} are too many to check.",
     "latent fit not simulated": "The test of fit of a latent normal model is not simulated.",
 }

@@ -39,6 +39,15 @@ OF_DATA: dict[str, Sentence] = {
     "possible counts": (
         "{column} was read as a variable. If it is the number of people, pass count={column!r}."
     ),
+    # The design
+    "weighted by": "The file is weighted by {column}, which was taken as {role}.",
+    "weights of 0": "{column} is 0 in {rows:count row}. They count only towards the design.",
+    "lonely clusters": (
+        "{column} has only one cluster at {strata:count level}. Each such cluster is compared with "
+        "the whole sample, which makes the errors somewhat too large."
+    ),
+    "few clusters": "The design has only {df} df, so intervals are wide and tests are weak.",
+    "subset": "These are {people:,} of the {n:,} people who were read.",
     "structural zeros": "The data have {count:count declared structural zero}.",
     # Columns that are set aside. Each is also the error for a model that names the column.
     "no values": "{column} has no values, so it cannot be modelled. Leave it out.",

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.dataset import Data
+from chaingraph.data.design import DesignSize
 from chaingraph.errors import counted
 from chaingraph.report.document import Notes, Section
 from chaingraph.report.numbers import number
@@ -24,8 +25,25 @@ def data_section(data: Data, names: Collection[str] | None = None) -> Section:
         if data.n == len(data.table) or data.summarised
         else f" in {counted(len(data.table), 'row')}."
     )
+    if data.design:
+        size += f" Design: {design_text(data.design.size)}."
+        if "weights" in data.design.columns:
+            size += " The figures are weighted."
     notes = worded(data.remarks_on(shown))
     return Section("Data", size, frame.dropna(axis="columns", how="all"), Notes(notes))
+
+
+def design_text(design: DesignSize) -> str:
+    columns, parts = design.columns, []
+    if "cluster" in columns:
+        parts.append(f"{counted(design.clusters, 'cluster')} ({columns['cluster']})")
+    if "strata" in columns:
+        parts.append(f"{counted(design.strata, 'stratum', 'strata')} ({columns['strata']})")
+    if "weights" in columns:
+        parts.append(
+            f"weights ({columns['weights']}) whose design effect is {design.weighting_effect:.3g}"
+        )
+    return ", ".join([*parts, f"{design.df:,} df"])
 
 
 def data_summary(data: Data) -> Summary:

@@ -45,7 +45,7 @@ def diagnosis_summary(diagnosis: Diagnosis) -> Summary:
 def stability_sentence(stability: Stability) -> str:
     lost = f" On {stability.failed:,} more the search could not run." if stability.failed else ""
     return (
-        f"In {counted(stability.resamples, 'resample')} of the people (seed {stability.seed}) the "
+        f"In {counted(stability.resamples, 'resample')} (seed {stability.seed}) the "
         f"search found {counted(stability.distinct, 'graph')}, and this one in "
         f"{stability.agreement:.0%}.{lost}"
     )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from chaingraph.fitting.chains import ChainFit, step_name
 from chaingraph.report.document import Block, Caption, Facts, Notes, Section, notes_section
 from chaingraph.report.effects import effect_tables
 from chaingraph.report.numbers import number, p_text, statistic
+from chaingraph.report.summaries.data import design_text
 from chaingraph.report.summaries.structure import joint_form
 from chaingraph.report.summaries.variables import variable_facts
 from chaingraph.report.summary import Summary
@@ -62,10 +64,12 @@ def _closing(fit: Fit[Any]) -> tuple[Section, ...]:
 
 
 def _facts(fit: Fit[Any]) -> dict[str, object]:
-    figures = {"log likelihood": fit.loglik, "AIC": fit.aic, "BIC": fit.bic}
+    kind = "pseudo log likelihood" if fit.design else "log likelihood"
+    figures = {kind: fit.loglik, "AIC": fit.aic, "BIC": fit.bic}
     likelihood = [f"{label} {statistic(x)}" for label, x in figures.items() if x is not None]
     facts: dict[str, object] = {
         "People": fit.n,
+        "Design": fit.design and design_text(fit.design),
         "Parameters": fit.n_params,
         "Likelihood": ", ".join(likelihood) or None,
         "Test of fit": _test_of_fit(fit),
@@ -80,11 +84,25 @@ def _kind_of_errors(fit: Fit[Any]) -> str | None:
     """Say which errors are robust, unless no response is a number and none was asked for."""
     numeric = {name for name in fit.model.responses if not fit.variables[name].is_discrete}
     robust = fit.robust_responses
-    if isinstance(fit, ChainFit) or not (numeric or robust):
+    if isinstance(fit, ChainFit) or not (numeric or robust or fit.design):
         return None
     if not robust:
-        return "model-based"
+        return "model-based, which ignores the design" if fit.design else "model-based"
+    if fit.design:
+        return f"by linearisation{_design_effect(fit)}"
     return "robust" if robust == fit.model.responses else f"robust for {listing(robust, 6)}"
+
+
+def _design_effect(fit: Fit[Any]) -> str:
+    """Say how far the design multiplies the variances of the effects that a summary shows."""
+    if fit.n_params > _MOST_SUMMARISED:
+        return ""
+    try:
+        shown = list(islice(fit.each_effect(), _EFFECTS_SHOWN))
+    except Error:
+        return ""
+    ratios = [(e.model_z / e.z) ** 2 for e in shown if e.z and math.isfinite(e.model_z / e.z)]
+    return f"; the median design effect is {np.median(ratios):.2g}" if ratios else ""
 
 
 def _test_of_fit(fit: Fit[Any]) -> str | None:

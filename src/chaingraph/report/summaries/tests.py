@@ -22,6 +22,7 @@ _TESTS = {
     "score": "score",
     "f": "F",
     "robust f": "F, with robust variances",
+    "rao-scott f": "F, with Rao and Scott's correction for the design",
     "exact": "exact, given the margins",
     "common": "common effect (Cochran–Mantel–Haenszel)",
     "trend": "trend",

@@ -59,7 +59,7 @@ def _fit(old: Old) -> New:
         "search": {key: frame(old[key]) for key in ("path", "rivals", "marginal_tests")},
         "em": old["em"] and _em(old["em"]),
         "estimates": estimates(old),
-        "errors": {"kind": "model", "variances": [], "covariances": []},
+        "errors": {"kind": "model", "design": None, "variances": [], "covariances": []},
     }
 
 
