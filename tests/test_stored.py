@@ -240,7 +240,7 @@ def test_a_file_that_changes_is_noticed(tmp_path):
     cohort().to_parquet(path := tmp_path / "all.parquet")
     data = cg.read(path, lazy=True)
     cohort(500).to_parquet(path)
-    with pytest.raises(cg.DataError, match="Read them again"):
+    with pytest.raises(cg.DataError, match="changed or gone since it was read"):
         cg.fit("far ~ age", data)
 
 
