@@ -17,7 +17,7 @@ plugins:
             filters:  # what only the package itself calls
               - "!^_"
               - "!(estimands|walds)$"
-              - "!^(coefficient_covariance|constraints|each_effect|errors_need_rows|fold_errors|remarks_on|robust_responses|sampling|signed_params)$"
+              - "!^(coefficient_covariance|constraints|each_effect|errors_need_rows|check_has_no_design|person_rows|fold_errors|remarks_on|robust_responses|sampling|signed_params)$"
               - "!^(adjacency|as_interaction|complete|conditioned|effects_by_pair|from_steps|from_terms|has_term|in_memory|locations|named|observed|residuals_by_response|rows|section|tabulated|with_rows)$"
             docstring_options: {warnings: false}
 validation:
@@ -26,7 +26,7 @@ nav:
   - index.md
   - Tutorials: [tutorials/table.md, tutorials/cohort.md, tutorials/items.md]
   - Basics: [data.md, model-text.md, families.md, command-line.md, reports.md, saved-fits.md]
-  - Models: [fitting.md, standard-errors.md, mixed-models.md, latent.md, incomplete.md]
+  - Models: [fitting.md, standard-errors.md, designs.md, mixed-models.md, latent.md, incomplete.md]
   - Choosing and testing: [selecting.md, checking.md, comparing.md, independence.md]
   - The papers: [structure.md, cox-wermuth.md]
   - How far it goes: [limits.md, calibration.md, performance.md, large-data.md]

@@ -13,6 +13,7 @@ from surveys import SURVEY_INTERVALS, SURVEY_TESTS
 
 import chaingraph as cg
 
+SETTINGS = {"Rejects": [*TESTS, *SURVEY_TESTS], "Covers": [*INTERVALS, *SURVEY_INTERVALS]}
 MOST_UNANSWERED = 0.05  # with more, the rest would be a select sample
 
 
@@ -46,8 +47,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=-1)
     options = parser.parse_args()
     misses = []
-    kinds = {"Rejects": [*TESTS, *SURVEY_TESTS], "Covers": [*INTERVALS, *SURVEY_INTERVALS]}
-    for heading, settings in kinds.items():
+    for heading, settings in SETTINGS.items():
         print(f"\n| Setting | {heading} | No answer |\n|---|--:|--:|")
         for setting in (s for s in settings if any(text in s.name for text in options.text)):
             start = time.perf_counter()

@@ -83,8 +83,8 @@ SURVEY_TESTS = [
         independent("a", "b", "c"),
     ),
     Setting(
-        "Design, `compare`: sparse 3 × 3 × 3 table, 30 clusters of 5",
-        clustered_table(30, 5, 3),
+        "Design, `compare`: 3 × 3 × 3 table, 40 clusters of 20",
+        clustered_table(40, 20, 3),
         compared("[a][b][c]", "[a b][b c]"),
     ),
 ]

@@ -58,10 +58,11 @@ class Plan:
             raise (count_question(suspects[0], str(error)) if suspects else error) from None
         columns = {n: typed(n, frame[n], counts, self.declarations[n]) for n in typed_names}
         if suspects:
-            if doubt := why_not_a_table(columns, len(frame)):
+            units = (pd.factorize(frame[name])[0] for name in self.design.values())
+            if doubt := why_not_a_table(columns, len(frame), units):
                 raise count_question(suspects[0], doubt)
             remarks.append(inform("column of counts", column=count))
-        elif count is not None and whole and not raw.count:
+        elif count is not None and whole and not (raw.count or self.design):
             check_not_weights(count, counts, columns)
         elif count is None and self.count is None and whole and not self.design:
             remarks += possible_counts(columns, len(frame))

@@ -1,7 +1,7 @@
 """The column that says how many people each row stands for."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from chaingraph.data.columns import Declaration, Typed
 from chaingraph.data.declaring import named_columns
 from chaingraph.errors import DataError, listing
 from chaingraph.notes import Note, caution
-from chaingraph.numerics.arrays import Floats, Ints
+from chaingraph.numerics.arrays import Column, Floats, Ints
 from chaingraph.numerics.tables.table import Table
 
 COUNT_NAMES = ("count", "freq", "frequency", "n")
@@ -60,10 +60,14 @@ def check_total(name: str, total: float) -> None:
         )
 
 
-def why_not_a_table(others: Mapping[str, Typed], rows: int) -> str | None:
+def why_not_a_table(
+    others: Mapping[str, Typed], rows: int, units: Iterable[Column] = ()
+) -> str | None:
+    """Return the doubt, if any. A cell may come once in each of a design's `units`."""
     if numeric := [n for n, c in others.items() if not c.variable.is_discrete and not c.objection]:
         return f"But {numeric[0]} is continuous, which is odd in a table."
     codes = {n: c.column.astype(np.intp) + 1 for n, c in others.items() if c.variable.is_discrete}
+    codes |= {f"\0{place}": column + 1 for place, column in enumerate(units)}
     if len(Table(codes, np.ones(rows)).margin(codes)) < rows:
         return "But some rows repeat, which is odd in a table."
     return None

@@ -1,8 +1,8 @@
 """The covariance under a survey design, from each cluster's total influence (Binder 1983).
 
-The variance is the usual one, which few clusters bias downwards. So an interval is stretched by
-that bias, as it would be in a regression with independent errors, and has Satterthwaite's degrees
-of freedom for the clusters' shares in the variance (Bell & McCaffrey 2002).
+The variance is the usual one, which few clusters bias downwards: the fit has taken up part of each
+cluster's total. So an interval is stretched by that bias, and has Satterthwaite's df
+for the clusters' shares in the variance (Bell & McCaffrey 2002; Imbens & Kolesár 2016).
 """
 
 from collections.abc import Sequence
@@ -10,11 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chaingraph.data.design import Design
 from chaingraph.families.parts import Estimands
 from chaingraph.families.sandwich import Observations, Sandwich
-from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, check_size, ratio
+from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, check_size, gram, ratio
+from chaingraph.numerics.basis import whitening
 
-_MOST_EXACT_WORK = 2e8  # rows times coefficients times estimands
+_MOST_WORK = 1e8  # rows times parameters times estimands, past which no bias is found
+# Of two errors in one cluster. Bias and df hardly depend on it once clusters hold ten people.
+_WORKING_CORRELATION = 0.25
 
 
 class Linearised(NamedTuple):
@@ -41,22 +45,41 @@ def linearised(groups: Sequence[Estimands], observations: Observations) -> Linea
         totals += clusters.totals(influence, design.cluster[portion])
         shares += clusters.totals(influence**2, design.cluster[portion])
     bias = np.ones(count)
-    for index, regression in sandwich.regressions.items():
-        if len(rows) * regression.rank * len(groups[index]) > _MOST_EXACT_WORK:
+    for index, (group, columns) in enumerate(zip(groups, sandwich.columns, strict=True)):
+        parts = [gradient.part for gradient in group.gradients if not gradient.shared]
+        regression = sandwich.regressions.get(index)
+        width = regression.rank if regression else sum(len(p.estimate.values) for p in parts)
+        if not parts or len(rows) * width * len(group) > _MOST_WORK:
             continue
-        block, columns = sandwich.in_regression(rows, index)[0], sandwich.columns[index]
-        weighted = block.sensitivity * block.counts[:, None]
-        shares[:, columns] = clusters.totals(weighted**2, design.cluster)
-        # Fitting takes this much of the clusters' totals out of the residuals.
-        absorbed = [
-            (
-                clusters.deviations(
-                    clusters.totals(block.orthonormal * column[:, None], design.cluster)
-                )
-                ** 2
-            ).sum()
-            for column in weighted.T
-        ]
-        whole = block.counts @ block.sensitivity**2
-        bias[columns] = 1 / (1 - ratio(np.array(absorbed), whole)).clip(1e-12)
+        if regression:
+            block = sandwich.in_regression(rows, index)[0]
+            bias[columns], shares[:, columns] = _bias_and_shares(
+                block.sensitivity, block.orthonormal, design, _WORKING_CORRELATION
+            )
+        else:  # the scores stand in for the columns of a regression
+            scores = np.hstack([part.scores(rows) for part in parts])
+            scatter = gram(scores, rows.frequencies)
+            orthonormal = scores @ whitening(scatter, scatter.diagonal())
+            influence = Sandwich([group], observations).influences(rows)
+            bias[columns] = _bias_and_shares(influence, orthonormal, design, 0.0)[0]
     return Linearised(clusters.deviations(totals), bias, (design.df(shares) / bias).clip(1))
+
+
+def _bias_and_shares(
+    sensitivity: Floats, orthonormal: Floats, design: Design, correlation: float
+) -> tuple[Floats, Floats]:
+    """Return them for a regression whose errors have this correlation within clusters."""
+    clusters, frequencies = design.clusters, design.frequencies[:, None]
+    weighted = sensitivity * frequencies
+    together = clusters.totals(weighted, design.cluster)
+    columns = clusters.totals(orthonormal * frequencies, design.cluster)
+    scatter, absorbed = columns.T @ columns, np.zeros((2, weighted.shape[1]))
+    for j, column in enumerate(weighted.T):
+        fitted = clusters.deviations(clusters.totals(orthonormal * column[:, None], design.cluster))
+        moved = clusters.deviations(columns * together[:, j, None])
+        absorbed[:, j] = (fitted**2).sum(), ((2 * moved - fitted @ scatter) * fitted).sum()
+    mixture = np.array([1 - correlation, correlation])
+    whole = np.array([(weighted * sensitivity).sum(axis=0), (together**2).sum(axis=0)])
+    apart = clusters.totals(weighted**2, design.cluster)
+    bias = 1 / (1 - ratio(mixture @ absorbed, mixture @ whole)).clip(1e-12, 1)
+    return bias, mixture[0] * apart + mixture[1] * together**2

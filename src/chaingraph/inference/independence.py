@@ -1,12 +1,13 @@
 """`test`: whether two variables are independent given others, for any mix of types."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.errors import ModelError, check_choice, checked_seed
+from chaingraph.families.conditionals import unordered
 from chaingraph.families.covariance import settled_vcov
+from chaingraph.families.regression import FittedRegression, ScoreTests
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.resolve import WAYS_WITH_MISSING, columns_of
@@ -17,12 +18,9 @@ from chaingraph.inference.independence_result import METHODS, IndependenceTest
 from chaingraph.inference.step_tests import step_tests
 from chaingraph.inference.tester import Tester, no_link
 from chaingraph.progress import shown
-from chaingraph.structure.chain import Step
 from chaingraph.structure.independence import read_statement
-from chaingraph.structure.model import Model
 from chaingraph.structure.names import Names
 from chaingraph.structure.regression import LINKS
-from chaingraph.structure.terms import Term
 
 
 @shown("Testing")
@@ -113,33 +111,27 @@ def _by_design(
 ) -> IndependenceTest:
     if link and (x not in data.sizes or not data.continuous):
         raise no_link()
-    models: Sequence[Step]
-    if data.continuous:
-        models = rival_regressions(data, x, y, given, link)
-    else:
-        rest = frozenset([*given, y])
-        models = [
-            Model.from_terms([Term(frozenset([x, *parents]))], rest) for parents in (given, rest)
-        ]
-    tests = step_tests(models[0], models[1], Workspace(data), vcov)
-    result = IndependenceTest(
-        x,
-        y,
-        given,
-        dict(data.variables),
-        data.n,
-        "rao-scott f",
-        0.0,
-        0,
-        None,
-        data.all_remarks,
-        regression=str(models[1]) if data.continuous else None,
+    blank = IndependenceTest(
+        x, y, given, dict(data.variables), data.n, "rao-scott f", 0.0, 0, None, data.all_remarks
     )
-    if not (parts := [test.designed for test in tests if test.designed and test.df]):
-        return result
-    f = designed_f(parts)
+    if vcov == "model":
+        data.check_has_no_design("A test with vcov='model'")
+    if data.sizes.get(x) == 1:
+        return blank
+    workspace = Workspace(data if data.continuous else unordered(data))
+    smaller, larger = rival_regressions(workspace.data, x, y, given, link)
+    blank = replace(blank, regression=str(larger) if data.continuous else None)
+    if x in data.sizes and (scores := ScoreTests(smaller, workspace)).has_score:
+        # The score test needs no larger fit, whose empty cells would hide how clusters vary.
+        f = scores.under_design(FittedRegression.of(larger, workspace).columns)
+    else:
+        tests = step_tests(smaller, larger, workspace, vcov)
+        parts = [test.designed for test in tests if test.designed and test.df]
+        f = designed_f(parts) if parts else None
+    if f is None:
+        return blank
     return replace(
-        result,
+        blank,
         statistic=f.statistic,
         df=f.df,
         p_value=f.p_value,

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, chdtri
 
-from chaingraph.data.design import Design
 from chaingraph.errors import TooLargeError
 from chaingraph.families.conditionals import Monomial
 from chaingraph.families.model_matrix import evaluate
@@ -22,7 +21,7 @@ from chaingraph.families.workspace import Workspace
 from chaingraph.numerics.arrays import Floats, check_size, ratio
 from chaingraph.numerics.basis import whitening
 from chaingraph.numerics.groups import group_means
-from chaingraph.numerics.solvers.ratios import f_test, rao_scott
+from chaingraph.numerics.solvers.ratios import RobustF, f_test, rao_scott
 from chaingraph.numerics.solvers.summed import Blockwise
 from chaingraph.numerics.tables.condensing import keep_digits
 from chaingraph.numerics.tables.table import Table
@@ -161,21 +160,23 @@ class ScoreTests:
     def added(self, columns: Columns, by_cut: bool = False) -> Added:
         """Test new columns. `by_cut` gives them a slope at each ordinal threshold."""
         if self.data.design:
-            return self._under_design(columns, by_cut, self.data.design)
+            f = self.under_design(columns, by_cut)  # and the chi-squared with the same p-value
+            return Added(float(chdtri(f.df, max(f.p_value, 1e-300))), f.df) if f else Added(0.0, 0)
         if by_cut or columns not in self._known:
             [test] = self._tried([columns], by_cut)
             return test if by_cut else self._known.setdefault(columns, test)
         return self._known[columns]
 
-    def _under_design(self, columns: Columns, by_cut: bool, design: Design) -> Added:
-        """Return the chi-squared statistic that has the p-value of Rao and Scott's score test."""
-        whole = self.whole
+    def under_design(self, columns: Columns, by_cut: bool = False) -> RobustF | None:
+        """Return Rao and Scott's score test of new columns, unless they add nothing."""
+        whole, design = self.whole, self.data.design
+        assert design
         new, known = whole.expanded(columns(whole.rows), by_cut), whole.known[:-1]
         basis = whitening(scatter := known @ known.T, scatter.diagonal()).T @ known
         apart = new - (new @ basis.T) @ basis
         apart = whitening(apart @ apart.T, np.einsum("ij,ij->i", new, new)).T @ apart
-        if not (df := len(apart)):
-            return Added(0.0, 0)
+        if not len(apart):
+            return None
 
         def by_cluster(values: Floats) -> Floats:
             by_row = values.reshape(len(values), len(whole.rows), -1).sum(axis=2)
@@ -185,12 +186,12 @@ class ScoreTests:
         shares = by_cluster(
             apart**2 * np.repeat(whole.rows.frequencies, apart.shape[1] // len(whole.rows))
         )
-        test = rao_scott(
+        return rao_scott(
             float((totals.sum(axis=0) ** 2).sum()),
             design.clusters.deviations(totals),
             float(np.median(design.df(shares))),
+            at_null=True,
         )
-        return Added(float(chdtri(df, max(test.p_value, 1e-300))), df)
 
     def _rows_for(self, trials: Sequence[Columns]) -> Blockwise[Linearised]:
         straight = all(isinstance(trial, Monomials) and trial.is_straight for trial in trials)

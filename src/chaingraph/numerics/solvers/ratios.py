@@ -82,15 +82,22 @@ class RobustF(NamedTuple):
         return float(fdtrc(self.numerator_df, self.denominator_df, self.statistic))
 
 
-def rao_scott(statistic: float, deviations: Floats, design_df: float) -> RobustF:
+def rao_scott(
+    statistic: float, deviations: Floats, design_df: float, at_null: bool = False
+) -> RobustF:
     """Correct a statistic for a design, with Satterthwaite's df (Thomas & Rao 1987).
 
     The cross-products of `deviations` are the covariance, under the design, of contrasts to which
-    the model gives the identity.
+    the model gives the identity. A cluster's product with itself is noise, which makes their
+    eigenvalues look unequal. That offsets a bias of the larger fit, so it is taken out only for
+    scores `at_null`.
     """
     effects, df = deviations.T @ deviations, deviations.shape[1]
     total, squares = float(np.trace(effects)), float((effects**2).sum())
     if total < 1e-10:  # no cluster differs from another, so there is nothing to judge by
         return RobustF(0.0, df, df, design_df)
-    numerator = total**2 / squares
+    noise = float(((deviations**2).sum(axis=1) ** 2).sum()) if at_null else 0.0
+    numerator = (
+        min(df, (total**2 - noise) / (squares - noise)) if squares > noise * (1 + 1e-9) else 1.0
+    )
     return RobustF(statistic / total, df, numerator, numerator * design_df)
