@@ -102,7 +102,8 @@ def test_a_saved_fit_keeps_its_design(model, survey, tmp_path):
     fit = cg.fit(model, survey)
     fit.save(tmp_path / "fit.json")
     loaded = cg.load(tmp_path / "fit.json")
-    assert str(loaded) == str(fit) and loaded.design == fit.design
+    assert str(loaded) == str(fit)
+    assert loaded.design == fit.design
     assert_allclose(figures(loaded), figures(fit))
     assert_allclose(loaded.cov_params(), fit.cov_params())
 
@@ -154,7 +155,8 @@ def test_the_whole_analysis_runs_from_the_command_line(people, tmp_path, capsys)
     main(["analyse", str(path), *flags, *options])
     assert "y depends on g (100%) and x (100%)" in capsys.readouterr().out
     page = (tmp_path / "r.html").read_text()
-    assert "40 clusters (psu), 10 strata (stratum)" in page and "--cluster psu" in page
+    assert "40 clusters (psu), 10 strata (stratum)" in page
+    assert "--cluster psu" in page
 
 
 @pytest.mark.parametrize(
