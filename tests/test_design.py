@@ -197,6 +197,14 @@ def test_a_weight_of_0_is_a_subset_and_a_lonely_cluster_is_noted(people, survey)
     assert any("only one cluster" in note for note in lonely.notes)
 
 
+def test_rows_of_one_cluster_are_refused(people, survey):
+    frame = survey.to_frame()
+    with pytest.raises(cg.DataError, match="all in one cluster"):
+        survey.subset((frame.psu == 0) & (frame.stratum == 0))
+    with pytest.raises(cg.DataError, match="all in one cluster"):
+        cg.read(people.assign(site=1), cluster="site")
+
+
 def test_a_clustered_table_of_counts_is_its_people(people):
     frame = sampled(people)[["psu", "stratum", "h", "z"]]
     table = frame.value_counts().rename("count").reset_index()

@@ -54,13 +54,8 @@ class Design:
         _, first, cluster = np.unique(
             stratum * (label.max() + 1) + label, return_index=True, return_inverse=True
         )
-        if len(first) < 2:
-            raise DataError(
-                "All rows are in one cluster, so nothing shows how clusters vary.",
-                "Check the column named in `cluster`.",
-            )
         clusters = Clusters(np.unique(stratum[first], return_inverse=True)[1])
-        if clusters.per_stratum.max() == 1:
+        if len(clusters) > 1 and clusters.per_stratum.max() == 1:
             raise DataError(
                 f"Every level of {columns['strata']} holds one cluster, so nothing shows how "
                 "clusters vary within a stratum.",
@@ -72,9 +67,13 @@ class Design:
         )
 
     def take(self, rows: Bools) -> "Design":
-        return replace(
-            self, source=self.source[rows], weights=self.weights[rows], cluster=self.cluster[rows]
-        )
+        cluster = self.cluster[rows]
+        if len(cluster) and cluster.min() == cluster.max() and not self.clusters.resampled:
+            raise DataError(
+                "The rows in use are all in one cluster, so nothing shows how clusters vary.",
+                "Check the column named in `cluster`, and any subset.",
+            )
+        return replace(self, source=self.source[rows], weights=self.weights[rows], cluster=cluster)
 
     @property
     def frequencies(self) -> Floats:

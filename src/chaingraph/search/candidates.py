@@ -144,11 +144,9 @@ class Candidates:
         by_test = self.rules.criterion == "test"
         if not (by_test or self.rules.designed) or self.value(after) == math.inf:
             return self.value(after) - self.value(before)
-        smaller, larger = sorted([before, after], key=len)
         if not by_test:
-            loss = self._loss_under_design(smaller, larger)
-            return loss if before < after else -loss
-        p_value = max(self.p_value(smaller, larger), 1e-300)
+            return self.change_under_design(before, after)
+        p_value = max(self.p_value(*sorted([before, after], key=len)), 1e-300)
         evidence = math.log(p_value / self.rules.alpha)
         # Among p-values too small to tell apart, the better model comes first.
         tilt = 1e-6 * math.atan((self.value(after) - self.value(before)) / self.data.n)
@@ -167,8 +165,9 @@ class Candidates:
             self._tests[smaller, larger] = 1.0 if p_value is None else p_value
         return self._tests[smaller, larger]
 
-    def _loss_under_design(self, smaller: Terms, larger: Terms) -> float:
-        """Return the price of the new terms, less their gain over their mean design effect."""
+    def change_under_design(self, before: Terms, after: Terms) -> float:
+        """Return the change in the criterion, with the gain divided by its mean design effect."""
+        smaller, larger = sorted([before, after], key=len)
         if (smaller, larger) not in self._losses:
             tests = self._possible_tests(smaller, larger)
             parts = [test.designed for test in tests if test.designed and test.df]
@@ -179,7 +178,7 @@ class Candidates:
             )
             self._losses[smaller, larger] = self.penalty * (high.dimension - low.dimension) - gain
             self.extra_work += 2
-        return self._losses[smaller, larger]
+        return self._losses[smaller, larger] * (1 if before < after else -1)
 
     def _possible_tests(self, smaller: Terms, larger: Terms) -> list[StepTest]:
         try:

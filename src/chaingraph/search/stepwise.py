@@ -112,8 +112,8 @@ class Stepwise:
             p_value = candidates.p_value(*sorted([before, terms], key=len)) if tested else None
             action = "add" if term in terms else "drop"
             value = candidates.value(terms)
-            if candidates.rules.designed and not tested:
-                value = path[-1].value + candidates.change(before, terms)
+            if candidates.rules.designed:
+                value = path[-1].value + candidates.change_under_design(before, terms)
             path.append(Move(action, term, value, terms, p_value))
 
     def _best_move(
@@ -171,7 +171,11 @@ class Stepwise:
             near = [
                 self._after(terms, move) for move in sorted(self._single_moves(terms), key=sorted)
             ]
-            changes = [(self.candidates.change(terms, t), t) for t in near if value(t) < math.inf]
+            changes = [
+                (self.candidates.change_under_design(terms, t), t)
+                for t in near
+                if value(t) < math.inf
+            ]
             return heapq.nsmallest(RIVALS, changes, key=lambda rival: rival[0])
         unfitted = [
             t for t in self.lattice.additions(terms) if terms | {t} not in self.candidates.values
