@@ -167,6 +167,7 @@ def test_the_whole_analysis_runs_from_the_command_line(people, tmp_path, capsys)
         lambda data: cg.compare("y ~ 1", "y ~ x", data, vcov="model"),
         lambda data: cg.select(data, search="exhaustive"),
         lambda data: cg.equal_variances("y ~ g", data),
+        lambda data: cg.fit("[g][h]", data).residuals(data),
         lambda data: cg.joint_binary("[h z]", data),
         lambda data: cg.fit(cg.LatentNormal("x, y"), data).select_zeros(),
     ],
@@ -197,6 +198,27 @@ def test_a_weight_of_0_is_a_subset_and_a_lonely_cluster_is_noted(people, survey)
     assert any("only one cluster" in note for note in lonely.notes)
 
 
+@pytest.mark.parametrize("rare", ["a", "z"])
+def test_an_empty_cell_hides_no_dependence(rare):
+    g, y = (
+        np.repeat([rare, "b", "b", "c", "c"], n := [3, 180, 20, 60, 140]),
+        np.repeat([0, 0, 1, 0, 1], n),
+    )
+    data = cg.read({"g": g, "y": y, "w": np.ones(len(g))}, weights="w")
+    assert cg.select(data).model.graph.has_edge("g", "y")
+    assert cg.compare("y ~ 1", "y ~ g", data).p_value < 1e-10
+
+
+def test_a_code_for_missing_is_no_weight(people):
+    with pytest.raises(cg.DataError, match="Row 1 of w is empty"):
+        cg.read(people.assign(w=[9999, *people.w[1:]]), weights="w", na=[9999])
+
+
+def test_a_variable_that_nobody_in_a_subset_has_is_shown_as_such(people):
+    data = cg.read(people.assign(x=people.x.where(people.h == "p")))
+    assert "none" in str(data.subset(data.to_frame()["h"] == "q"))
+
+
 def test_rows_of_one_cluster_are_refused(people, survey):
     frame = survey.to_frame()
     with pytest.raises(cg.DataError, match="all in one cluster"):
@@ -217,7 +239,8 @@ def test_a_clustered_table_of_counts_is_its_people(people):
 def test_a_column_that_is_plainly_a_weight_is_asked_about(people):
     frame = people.assign(pweight=people.w, weight=people.x)
     with pytest.raises(cg.DataError, match="weights='pweight'"):
-        cg.read(frame)
+        cg.read(frame, columns="g, y")
+    assert "psu" in cg.read(people.assign(psu=people.x)).continuous
     assert "pweight" in cg.read(frame, weights=False).continuous
     with pytest.raises(cg.DataError, match="rounded sampling weights"):
         cg.read(people[["g", "h"]].assign(k=(1000 * people.w).round()), count="k")

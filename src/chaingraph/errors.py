@@ -30,6 +30,10 @@ class PerfectFitError(DataError):
         self.variables = variables
 
 
+class NoDesignTestError(DataError):
+    """The clusters of a design do not show how the effects under test vary."""
+
+
 class SourceError(DataError):
     """Rows that were left where they are can no longer be read as they were."""
 

@@ -121,11 +121,10 @@ def _difference(
     flag, variable = f"{name} left out", data.variables[name]
     columns = {name: data.table.columns[name], flag: dropped.astype(np.int8)}
     variables = {name: variable, flag: Variable(flag, (False, True))}
-    rows = Data(
-        variables, Table(columns, data.table.frequencies), data.index, design=data.design
-    ).complete(columns)
+    table = Table(columns, data.table.frequencies)
     vcov = "model" if textbook else None
     try:
+        rows = Data(variables, table, data.index, design=data.design).complete(columns)
         p_value = test(rows, name, flag, vcov=vcov).p_value if rows.sizes[flag] == 2 else None
     except DataError:  # too few people, or no spread, within the two groups
         p_value = None

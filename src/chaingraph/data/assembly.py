@@ -84,14 +84,19 @@ class Plan:
         if self.design:
             data = self._with_design(data, frame, np.flatnonzero(counts))
         for name in data.continuous:  # every use of the data starts from these
-            data.table.location(name)
+            if data.missing(name) < data.n:
+                data.table.location(name)
         return data
 
     def _with_design(self, data: Data, frame: pd.DataFrame, rows: Ints) -> Data:
         """Return the data with a row for each person, whose frequency is their weight."""
         check_size(data.n, "A design, with a row for each person,", "Read a sample.", MOST_ENTRIES)
         person = data.table.person_rows()
-        whole = Design.of(frame, self.design, rows[person])
+        declared = {
+            name: _without_codes(frame[name], self.declarations[name])
+            for name in self.design.values()
+        }
+        whole = Design.of(pd.DataFrame(declared), self.design, rows[person])
         design, person = whole.take(whole.weights > 0), person[whole.weights > 0]
         set_aside = {
             name: f"{name} is named in `{role}`, and is not a variable. To model it, copy it."
@@ -182,3 +187,14 @@ class Plan:
                 data, [name for name in data.sizes if not self.declarations[name].levels]
             )
         return data
+
+
+def _without_codes(column: "pd.Series[Any]", declared: Declaration) -> "pd.Series[Any]":
+    """Return the column with blanks in place of its codes for missing, as numbers or as text."""
+    if not declared.missing_codes:
+        return column
+    codes, values = pd.Series(list(declared.missing_codes), dtype=object), column.astype(object)
+    numbers = pd.to_numeric(values, errors="coerce").isin(
+        pd.to_numeric(codes, errors="coerce").dropna()
+    )
+    return values.mask(numbers | values.isin(codes))

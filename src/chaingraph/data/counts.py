@@ -75,7 +75,15 @@ def why_not_a_table(
 
 def check_not_weights(name: str, counts: Floats, others: Mapping[str, Typed]) -> None:
     """Question many rows that each claim many people, and that are not the cells of a table."""
-    if len(counts) >= _MANY and counts.min() >= _MANY and why_not_a_table(others, len(counts)):
+    if len(counts) < _MANY or counts.min() < _MANY:
+        return
+    columns = {n: c.column for n, c in others.items() if not c.objection}
+    measured = any(
+        len(np.unique(column)) > 0.9 * len(counts)
+        for column in columns.values()
+        if column.dtype.kind == "f"
+    )
+    if measured or len(Table(columns, counts).merged()) < len(counts):
         raise DataError(
             f"Does {name} hold rounded sampling weights? Every row has {counts.min():,.0f} or "
             "more, and the rows are not the cells of a table.",

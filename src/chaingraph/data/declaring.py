@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
+import pandas as pd
+
 from chaingraph.data.columns import Declaration
 from chaingraph.data.dataset import Data
 from chaingraph.data.files.raw import Raw
@@ -19,7 +21,7 @@ from chaingraph.numerics.tables.table import Table
 Columns = str | Iterable[str]
 # `weight` and `wt` alone are usually a body's, and `strata` alone may be those of a table.
 _DESIGN_NAMES = {
-    "weights": r"(p|samp(le|ling)?|survey|svy|design|final|person)[\W_]?(weights?|wgt|wt)"
+    "weights": r"(p|sampling|survey|svy|design)[\W_]?(weights?|wgt|wt)|sample[\W_]?weights?"
     r"|wt(mec|int|saf)(\dyr|prp)|wtssall|wtssps|(d|psp|an)w(eight|ght)|_llcpwt|h?v005",
     "strata": r"sdmvstra|vstrat|_ststr",
     "cluster": r"_?psu|sdmvpsu|vpsu",
@@ -80,10 +82,15 @@ def design_columns(names: list[str], **asked: DesignColumn) -> dict[str, str]:
     return columns
 
 
-def check_no_design_is_missed(undeclared: Iterable[str], **asked: DesignColumn) -> None:
+def check_no_design_is_missed(undeclared: Mapping[str, Any], **asked: DesignColumn) -> None:
     """Ask about each column that is plainly named as a survey's weight, stratum or unit."""
     named = {
-        role: [name for name in undeclared if re.fullmatch(pattern, name, re.IGNORECASE)]
+        role: [
+            name
+            for name in undeclared
+            if re.fullmatch(pattern, name, re.IGNORECASE)
+            and (role == "weights" or not _has_fractions(undeclared[name]))
+        ]
         for role, pattern in _DESIGN_NAMES.items()
         if asked[role] is None
     }
@@ -96,6 +103,13 @@ def check_no_design_is_missed(undeclared: Iterable[str], **asked: DesignColumn) 
             f"If it is, pass {options} ({flags}). If not, pass {denials} "
             f"({' '.join(f'--no-{role}' for role in doubts)}).",
         )
+
+
+def _has_fractions(values: Any) -> bool:
+    """Say whether a column, if it is at hand, is a measurement and so no label."""
+    return values is not None and bool(
+        (pd.to_numeric(values.astype(object), errors="coerce") % 1 > 0).any()
+    )
 
 
 def declarations_of(

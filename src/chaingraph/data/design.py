@@ -13,8 +13,6 @@ from chaingraph.notes import Note, caution, inform
 from chaingraph.numerics.arrays import Bools, Floats, Ints, ratio
 from chaingraph.numerics.sampling import Clusters
 
-_FEW_DF = 10
-
 
 class DesignSize(NamedTuple):
     """What a summary says of a design. Only clusters and strata that hold some row are counted."""
@@ -105,8 +103,6 @@ class Design:
             remarks.append(inform("weights of 0", column=self.columns["weights"], rows=unweighted))
         if lonely := int((self.clusters.per_stratum == 1).sum()):
             remarks.append(caution("lonely clusters", column=self.columns["strata"], strata=lonely))
-        if self.size.df < _FEW_DF:
-            remarks.append(caution("few clusters", df=self.size.df))
         return remarks
 
 

@@ -126,7 +126,12 @@ def read(
         options,
         design,
     )
-    undeclared = [n for n in plan.needed if n != count and plan.declarations[n].discrete is None]
+    # A design matters whichever columns are read.
+    undeclared = {
+        name: raw.frame.get(name)
+        for name, declared in plan.declarations.items()
+        if name not in (count, *design.values()) and declared.discrete is None
+    }
     check_no_design_is_missed(undeclared, weights=weights, strata=strata, cluster=cluster)
     if isinstance(rows, Store):
         data = plan.stored(replace(rows, names=checked_names(rows.names)))
@@ -191,7 +196,7 @@ def as_data(source: Source, with_design: bool = False) -> Data:
     """Return the data. A design is refused, unless the caller says that it allows for one."""
     data = source if isinstance(source, Data) else read(source)
     if not with_design:
-        data.check_has_no_design("This")
+        data.check_has_no_design("This method")
     return data
 
 

@@ -171,7 +171,11 @@ def _check_same_data(step: Fit[Any], workspace: Workspace) -> None:
     if workspace.data.complete(step.variables).variables == dict(step.variables):
         refit = fit_resolved(step.model, workspace, FitSettings(vcov="model", for_test=True))
         old, new = figures(step), figures(refit)
-        if len(old) == len(new) and np.allclose(old, new, 1e-6, 1e-6, equal_nan=True):
+        if (
+            step.design == refit.design
+            and len(old) == len(new)
+            and np.allclose(old, new, 1e-6, 1e-6, equal_nan=True)
+        ):
             return
     raise DataError("These are not the data of the fit. Pass the same, read in the same way.")
 

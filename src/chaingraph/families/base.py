@@ -193,6 +193,8 @@ class Fit(Estimated, Result, Drawable, Savable, Generic[ModelType]):
             data: The rows to compare with the fit, read as they were for it.
             variables: The discrete variables whose margin gives the cells, by default all.
         """
+        data = as_data(data, with_design=True)
+        data.check_has_no_design("Residuals by cell")
         names = self._discrete_names(list(self.observed) if variables is None else variables)
         rows, given = self._counted(data, names), self._given_cells_with(names)
         if given is None:
@@ -209,8 +211,7 @@ class Fit(Estimated, Result, Drawable, Savable, Generic[ModelType]):
                 "pearson": gap / np.sqrt(expected),
                 "deviance": np.sign(gap) * np.sqrt(2 * half_deviance),
             }
-        fractional = self.design or (self.em and self.em.incomplete)
-        counts = observed if fractional else observed.round().astype(np.int64)
+        counts = observed if self.em and self.em.incomplete else observed.round().astype(np.int64)
         return pd.DataFrame({"observed": counts, "expected": expected, **columns}, fitted.index)
 
     def residuals_by_response(self, data: Source) -> pd.DataFrame:

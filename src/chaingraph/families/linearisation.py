@@ -39,11 +39,14 @@ def linearised(groups: Sequence[Estimands], observations: Observations) -> Linea
     assert design
     clusters, count = design.clusters, sum(map(len, groups))
     check_size(len(clusters) * count, "The design's covariance", "Fit a margin.", MOST_ENTRIES)
-    totals, shares = np.zeros((2, len(clusters), count))
+    totals = np.zeros((len(clusters), count))
+    # Without a regression, everyone is taken to bear alike on each estimand.
+    alike = _shares(rows.frequencies[:, None], design, _WORKING_CORRELATION)
+    shares = alike.repeat(count, axis=1)
     for portion in sandwich.portions(len(rows)):
         influence = sandwich.influences(rows.take(portion)) * rows.frequencies[portion, None]
         totals += clusters.totals(influence, design.cluster[portion])
-        shares += clusters.totals(influence**2, design.cluster[portion])
+
     bias = np.ones(count)
     for index, (group, columns) in enumerate(zip(groups, sandwich.columns, strict=True)):
         parts = [gradient.part for gradient in group.gradients if not gradient.shared]
@@ -80,6 +83,12 @@ def _bias_and_shares(
         absorbed[:, j] = (fitted**2).sum(), ((2 * moved - fitted @ scatter) * fitted).sum()
     mixture = np.array([1 - correlation, correlation])
     whole = np.array([(weighted * sensitivity).sum(axis=0), (together**2).sum(axis=0)])
-    apart = clusters.totals(weighted**2, design.cluster)
+
     bias = 1 / (1 - ratio(mixture @ absorbed, mixture @ whole)).clip(1e-12, 1)
-    return bias, mixture[0] * apart + mixture[1] * together**2
+    return bias, _shares(weighted, design, correlation)
+
+
+def _shares(weighted: Floats, design: Design, correlation: float) -> Floats:
+    """Return the variance of each cluster's total of errors that have these multipliers."""
+    apart, together = (design.clusters.totals(w, design.cluster) for w in (weighted**2, weighted))
+    return (1 - correlation) * apart + correlation * together**2

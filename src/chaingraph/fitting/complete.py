@@ -8,9 +8,11 @@ from chaingraph.families.protocol import FitSettings
 from chaingraph.families.registry import family_of
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.chains import chain_fit
+from chaingraph.notes import caution
 from chaingraph.structure.chain import AnyModel, Chain, steps_of
 
 DEFAULTS = FitSettings()
+_FEW_DF = 10
 
 
 def fit_resolved(
@@ -23,8 +25,12 @@ def fit_resolved(
         steps = [fit_resolved(step, workspace, settings) for step in model.steps]
         return chain_fit(model, steps, workspace.data)
     fit = family_of(model).fit(model, workspace.on(model.variables), settings)
+
+    if fit.design is None:
+        return fit
+    few = [caution("few clusters", df=fit.design.df)] if fit.design.df < _FEW_DF else []
     # A weighted or clustered deviance is not chi-squared.
-    return replace(fit, test=None) if fit.design else fit
+    return replace(fit, test=None, remarks=[*fit.remarks, *few])
 
 
 def variance_of(model: AnyModel, asked: str | None) -> str | None:

@@ -17,13 +17,12 @@ from chaingraph.fitting.incomplete.data import IncompleteData, em_steps
 from chaingraph.fitting.incomplete.em import EXACT
 from chaingraph.fitting.incomplete.scoring import EmScorer
 from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
-from chaingraph.inference.designed import designed_f
 from chaingraph.inference.incomplete import EmTest
 from chaingraph.inference.nesting import paired_steps
 from chaingraph.inference.simulation import EFFORT, QUICK_DRAWS, least_exact, simulate
 from chaingraph.inference.step_tests import StepTest, step_tests
 from chaingraph.notes import Note, inform
-from chaingraph.numerics.solvers.ratios import chi_squared_tail
+from chaingraph.numerics.solvers.ratios import chi_squared_tail, rao_scott
 from chaingraph.progress import shown
 from chaingraph.results import Noted, Result, plain, worded
 from chaingraph.structure.chain import AnyModel
@@ -202,7 +201,7 @@ def p_value_of(
     methods, df = {test.method for test in tests}, sum(test.df for test in tests)
     notes = list(dict.fromkeys(note for test in tests for note in test.remarks))
     if designed := [test.designed for test in tests if test.designed]:
-        return designed_f(designed).p_value, "Rao-Scott F", notes
+        return rao_scott(designed).p_value, "Rao-Scott F", notes
     if len(tests) == 1 and tests[0].p_value is not None:
         return tests[0].p_value, tests[0].method, notes
     if methods <= {"chi-squared", "robust F"}:

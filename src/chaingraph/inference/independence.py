@@ -7,16 +7,16 @@ from chaingraph.data.reading import Source, as_data
 from chaingraph.errors import ModelError, check_choice, checked_seed
 from chaingraph.families.conditionals import unordered
 from chaingraph.families.covariance import settled_vcov
-from chaingraph.families.regression import FittedRegression, ScoreTests
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.resolve import WAYS_WITH_MISSING, columns_of
 from chaingraph.inference.by_regression import rival_chains, rival_regressions
 from chaingraph.inference.comparison import compare_by_em
-from chaingraph.inference.designed import designed_f
+from chaingraph.inference.designed import by_scores
 from chaingraph.inference.independence_result import METHODS, IndependenceTest
 from chaingraph.inference.step_tests import step_tests
 from chaingraph.inference.tester import Tester, no_link
+from chaingraph.numerics.solvers.ratios import rao_scott
 from chaingraph.progress import shown
 from chaingraph.structure.independence import read_statement
 from chaingraph.structure.names import Names
@@ -121,15 +121,15 @@ def _by_design(
     workspace = Workspace(data if data.continuous else unordered(data))
     smaller, larger = rival_regressions(workspace.data, x, y, given, link)
     blank = replace(blank, regression=str(larger) if data.continuous else None)
-    if x in data.sizes and (scores := ScoreTests(smaller, workspace)).has_score:
-        # The score test needs no larger fit, whose empty cells would hide how clusters vary.
-        f = scores.under_design(FittedRegression.of(larger, workspace).columns)
+    # The score test needs no larger fit, whose rare cells would hide how clusters vary.
+    if x in data.sizes and (scores := by_scores(smaller, larger, x, workspace)):
+        parts = [scores]
     else:
         tests = step_tests(smaller, larger, workspace, vcov)
         parts = [test.designed for test in tests if test.designed and test.df]
-        f = designed_f(parts) if parts else None
-    if f is None:
+    if not parts:
         return blank
+    f = rao_scott(parts)
     return replace(
         blank,
         statistic=f.statistic,

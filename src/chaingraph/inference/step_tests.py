@@ -9,7 +9,7 @@ from typing import Any
 from scipy.special import chdtri
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import DataError, ModelError, TooLargeError
+from chaingraph.errors import ModelError, NoDesignTestError, TooLargeError
 from chaingraph.families.base import Fit
 from chaingraph.families.covariance import is_robust
 from chaingraph.families.goodness import MOST_TESTED_CELLS, pearson
@@ -18,7 +18,7 @@ from chaingraph.families.protocol import Component, FitSettings, Fitted, Margins
 from chaingraph.families.registry import family_of
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.scoring import components_of, differing_components, factors_of, maximised
-from chaingraph.inference.designed import DesignedPart
+from chaingraph.inference.designed import by_contrasts, by_scores
 from chaingraph.inference.nesting import independent_tests
 from chaingraph.inference.nulls import likelihood_ratio, null_draws, permutation_draws
 from chaingraph.inference.robust import correction
@@ -27,7 +27,14 @@ from chaingraph.notes import Note, caution, inform
 from chaingraph.numerics.distributions import factors
 from chaingraph.numerics.distributions.factors import Factor
 from chaingraph.numerics.distributions.propagation import discrete_only
-from chaingraph.numerics.solvers.ratios import Cumulants, RobustF, chi_squared_holds, f_test, gain
+from chaingraph.numerics.solvers.ratios import (
+    Cumulants,
+    DesignedPart,
+    RobustF,
+    chi_squared_holds,
+    f_test,
+    gain,
+)
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.chain import AnyModel, Step
 from chaingraph.structure.names import Variables
@@ -35,10 +42,6 @@ from chaingraph.structure.names import Variables
 # Up to these sizes, a test of variances permutes residuals: the people in its smallest cell, and
 # in all. With more in all, it does so only if that cell is tiny.
 _PERMUTED_CELL, _PERMUTED_PEOPLE, _TINY_CELL = 500, 20_000, 100
-
-
-class NoDesignTestError(DataError):
-    """No effect under test is finite, so the clusters do not show how it varies."""
 
 
 @dataclass(frozen=True)
@@ -234,17 +237,21 @@ class _Test:
             return StepTest.chi_squared(0.0, 0, larger.variables)
         if not all(estimands.gradients for estimands in constraints):
             raise ModelError("Tests need standard errors. Leave out se=False (--no-se).")
-        part = DesignedPart.of(constraints, observations)
+        part = by_contrasts(constraints, observations)
         test = StepTest.chi_squared(part.statistic, part.df, larger.variables)
         if family_of(larger).has_likelihood(larger, self._data) and (df := self.gain[0]):
+            test = StepTest.chi_squared(self._statistic, df, larger.variables)
+            if any(estimands.role is not Role.MEAN for estimands in constraints):
+                part = part._replace(statistic=test.statistic * part.df / df)
+            for name in sorted(larger.responses - self._numeric):
+                if part.df < df and self._data.sizes[name] > 1:  # some effects are infinite
+                    scores = by_scores(smaller, larger, name, self.workspace)
+                    part = scores if scores and scores.df > part.df else part
             if not part.df:
                 raise NoDesignTestError(
                     "The effects under test have no finite estimate, so the design gives no test.",
                     "Merge the levels that few people have.",
                 )
-            test = StepTest.chi_squared(self._statistic, df, larger.variables)
-            if any(estimands.role is not Role.MEAN for estimands in constraints):
-                part = part._replace(statistic=test.statistic * part.df / df)
         return replace(test, designed=part)
 
     def _by_wald(self) -> StepTest:

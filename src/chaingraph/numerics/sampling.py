@@ -28,13 +28,17 @@ class Clusters:
         return _totals(values, cluster, len(self))
 
     def multipliers(self, rng: np.random.Generator) -> Floats:
-        """Draw one cluster fewer than each stratum has, and return each one's factor in weight."""
-        sizes = self.per_stratum
+        """Draw one cluster fewer than each stratum has, and return each one's factor in weight.
+
+        Clusters that are alone in their strata are drawn as if they made one.
+        """
+        merged = np.where(self.per_stratum[self.strata] > 1, self.strata, -1)
+        _, strata, sizes = np.unique(merged, return_inverse=True, return_counts=True)
         draws = np.maximum(sizes - 1, 1)
         stratum = np.arange(len(sizes)).repeat(draws)
         places = (sizes.cumsum() - sizes)[stratum] + rng.integers(sizes[stratum])
-        drawn = np.argsort(self.strata, kind="stable")[places]
-        return np.asarray(np.bincount(drawn, minlength=len(self)) * (sizes / draws)[self.strata])
+        drawn = np.argsort(strata, kind="stable")[places]
+        return np.asarray(np.bincount(drawn, minlength=len(self)) * (sizes / draws)[strata])
 
     def deviations(self, totals: Floats) -> Floats:
         """Return rows whose cross-products are the covariance of the grand totals.

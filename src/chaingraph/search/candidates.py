@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import combinations
 
+from scipy.special import chdtrc, chdtri
+
 from chaingraph.data.dataset import Data
-from chaingraph.errors import DataError, PerfectFitError, TooLargeError
+from chaingraph.errors import DataError, NoDesignTestError, PerfectFitError, TooLargeError
 from chaingraph.families.conditionals import regression_on, unordered
 from chaingraph.families.protocol import Component
 from chaingraph.families.registry import family_of
@@ -15,9 +17,9 @@ from chaingraph.families.regression import Columns, ScoreTests
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.scoring import Score, components_of, effort
 from chaingraph.inference.comparison import p_value_of
-from chaingraph.inference.designed import designed_f
-from chaingraph.inference.step_tests import NoDesignTestError, StepTest, step_tests
+from chaingraph.inference.step_tests import StepTest, step_tests
 from chaingraph.notes import Note, caution
+from chaingraph.numerics.solvers.ratios import RobustF, rao_scott
 from chaingraph.search.collapsible import made_collapsible
 from chaingraph.search.lattice import Lattice, Terms, monomial
 from chaingraph.search.rules import Rules
@@ -157,11 +159,13 @@ class Candidates:
         return step_tests(self.model(smaller), self.model(larger), self.workspace, vcov)
 
     def p_value(self, smaller: Terms, larger: Terms) -> float:
+        if self.rules.designed and (smaller, larger) not in self._tests:
+            f = self._designed_test(smaller, larger)
+            self._tests[smaller, larger] = f.p_value if f else 1.0
+            self.extra_work += 5
         if (smaller, larger) not in self._tests:
-            p_value, method, _ = p_value_of(
-                self._possible_tests(smaller, larger), seed=0, quick=True
-            )
-            self.extra_work += 5 if method in ("chi-squared", "F", "Rao-Scott F") else 100
+            p_value, method, _ = p_value_of(self.tests(smaller, larger), seed=0, quick=True)
+            self.extra_work += 5 if method in ("chi-squared", "F") else 100
             self._tests[smaller, larger] = 1.0 if p_value is None else p_value
         return self._tests[smaller, larger]
 
@@ -169,9 +173,12 @@ class Candidates:
         """Return the change in the criterion, with the gain divided by its mean design effect."""
         smaller, larger = sorted([before, after], key=len)
         if (smaller, larger) not in self._losses:
-            tests = self._possible_tests(smaller, larger)
-            parts = [test.designed for test in tests if test.designed and test.df]
-            gain = designed_f(parts).statistic * sum(part.df for part in parts) if parts else 0.0
+            gain = 0.0
+            if f := self._designed_test(smaller, larger):
+                gain = f.statistic * f.df
+                # Very few clusters leave the design effect itself too unsure to divide by.
+                if f.p_value > max(0.05, float(chdtrc(1, self.penalty))):
+                    gain = min(gain, float(chdtri(f.df, f.p_value)))
             low, high = (
                 self.score(components_of(self.model(terms), self.data))
                 for terms in (smaller, larger)
@@ -180,13 +187,15 @@ class Candidates:
             self.extra_work += 2
         return self._losses[smaller, larger] * (1 if before < after else -1)
 
-    def _possible_tests(self, smaller: Terms, larger: Terms) -> list[StepTest]:
+    def _designed_test(self, smaller: Terms, larger: Terms) -> RobustF | None:
         try:
-            return self.tests(smaller, larger)
+            tests = self.tests(smaller, larger)
+            parts = [test.designed for test in tests if test.designed and test.df]
+            return rao_scott(parts) if parts else None
         except NoDesignTestError as error:
-            self.passed_over.add("no maximum")
+            self.passed_over.add("no test")
             self.first_failure = self.first_failure or caution("as written", text=str(error))
-            return []
+            return None
 
     def screening_score(self, terms: Terms, term: Variables) -> float:
         """Estimate the gain from adding a term as a multiple of its price, without fitting it.

@@ -21,7 +21,7 @@ from chaingraph.families.workspace import Workspace
 from chaingraph.numerics.arrays import Floats, check_size, ratio
 from chaingraph.numerics.basis import whitening
 from chaingraph.numerics.groups import group_means
-from chaingraph.numerics.solvers.ratios import RobustF, f_test, rao_scott
+from chaingraph.numerics.solvers.ratios import DesignedPart, f_test, rao_scott
 from chaingraph.numerics.solvers.summed import Blockwise
 from chaingraph.numerics.tables.condensing import keep_digits
 from chaingraph.numerics.tables.table import Table
@@ -160,15 +160,17 @@ class ScoreTests:
     def added(self, columns: Columns, by_cut: bool = False) -> Added:
         """Test new columns. `by_cut` gives them a slope at each ordinal threshold."""
         if self.data.design:
-            f = self.under_design(columns, by_cut)  # and the chi-squared with the same p-value
-            return Added(float(chdtri(f.df, max(f.p_value, 1e-300))), f.df) if f else Added(0.0, 0)
+            if not (part := self.under_design(columns, by_cut)):
+                return Added(0.0, 0)
+            p_value = max(rao_scott([part]).p_value, 1e-300)
+            return Added(float(chdtri(part.df, p_value)), part.df)  # which has the same p-value
         if by_cut or columns not in self._known:
             [test] = self._tried([columns], by_cut)
             return test if by_cut else self._known.setdefault(columns, test)
         return self._known[columns]
 
-    def under_design(self, columns: Columns, by_cut: bool = False) -> RobustF | None:
-        """Return Rao and Scott's score test of new columns, unless they add nothing."""
+    def under_design(self, columns: Columns, by_cut: bool = False) -> DesignedPart | None:
+        """Return the scores of new columns, unless they add nothing."""
         whole, design = self.whole, self.data.design
         assert design
         new, known = whole.expanded(columns(whole.rows), by_cut), whole.known[:-1]
@@ -186,7 +188,7 @@ class ScoreTests:
         shares = by_cluster(
             apart**2 * np.repeat(whole.rows.frequencies, apart.shape[1] // len(whole.rows))
         )
-        return rao_scott(
+        return DesignedPart(
             float((totals.sum(axis=0) ** 2).sum()),
             design.clusters.deviations(totals),
             float(np.median(design.df(shares))),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, digamma, fdtrc, polygamma
 
+from chaingraph.errors import NoDesignTestError
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.solvers.information import Measure
 
@@ -82,20 +83,35 @@ class RobustF(NamedTuple):
         return float(fdtrc(self.numerator_df, self.denominator_df, self.statistic))
 
 
-def rao_scott(
-    statistic: float, deviations: Floats, design_df: float, at_null: bool = False
-) -> RobustF:
-    """Correct a statistic for a design, with Satterthwaite's df (Thomas & Rao 1987).
+class DesignedPart(NamedTuple):
+    """One part of a test under a design, in coordinates whose model covariance is the identity."""
 
-    The cross-products of `deviations` are the covariance, under the design, of contrasts to which
-    the model gives the identity. A cluster's product with itself is noise, which makes their
-    eigenvalues look unequal. That offsets a bias of the larger fit, so it is taken out only for
-    scores `at_null`.
+    statistic: float  # which the model would refer to chi-squared
+    deviations: Floats  # of the clusters' totals, whose cross-products are the true covariance
+    design_df: float
+    at_null: bool = False  # it comes from the scores at the smaller model's fit
+
+    @property
+    def df(self) -> int:
+        return int(self.deviations.shape[1])
+
+
+def rao_scott(parts: Sequence[DesignedPart]) -> RobustF:
+    """Correct the parts of a test together, with Satterthwaite's df (Thomas & Rao 1987).
+
+    A cluster's product with itself is noise, which makes the design effects look unequal. That
+    offsets a bias of the larger fit, so it is taken out only for scores `at_null`.
     """
+    deviations = np.hstack([part.deviations for part in parts])
+    statistic, design_df = sum(p.statistic for p in parts), min(p.design_df for p in parts)
+    at_null = all(part.at_null for part in parts)
     effects, df = deviations.T @ deviations, deviations.shape[1]
     total, squares = float(np.trace(effects)), float((effects**2).sum())
-    if total < 1e-10:  # no cluster differs from another, so there is nothing to judge by
-        return RobustF(0.0, df, df, design_df)
+    if total < 1e-10:
+        raise NoDesignTestError(
+            "The clusters do not show how the effects under test vary, so there is no test.",
+            "Merge the levels that lie in few clusters.",
+        )
     noise = float(((deviations**2).sum(axis=1) ** 2).sum()) if at_null else 0.0
     numerator = (
         min(df, (total**2 - noise) / (squares - noise)) if squares > noise * (1 + 1e-9) else 1.0

@@ -15,7 +15,11 @@ _WAYS = {
 }
 
 
-_PASSED_OVER = {"no maximum": "have no maximum", "too large": "were too large to fit"}
+_PASSED_OVER = {
+    "no maximum": "have no maximum",
+    "too large": "were too large to fit",
+    "no test": "have no test under the design",
+}
 
 
 def _space(figures: Figures) -> Chosen:

@@ -52,9 +52,16 @@ def data_summary(data: Data) -> Summary:
 
 def _values(data: Data, name: str) -> str:
     variable = data.variables[name]
+    if data.missing(name) == data.n:
+        return "none"
     if variable.is_discrete:
-        counts = zip(variable.labels, data.people(name), strict=True)
-        words = [f"{level} ({count:,.0f})" for level, count in counts]
+        counts, form = data.people(name), ",.0f"
+        if data.design and "weights" in data.design.columns:
+            counts, form = counts / counts.sum(), ".1%"
+        words = [
+            f"{level} ({count:{form}})"
+            for level, count in zip(variable.labels, counts, strict=True)
+        ]
         words[9:] = [f"… {len(words) - 9:,} more"] if len(words) > 10 else words[9:]
         return (" < " if variable.ordinal else ", ").join(words)
     (missing, _, low, high), place = data.table.profile(name), data.table.location(name)
