@@ -201,6 +201,10 @@ if __name__ == "__main__":
     made = {name: make() for name, make in fits().items()}
     made |= {name: hard_fits()[name]() for name in KEPT_HARD_FITS}
     made |= {vcov: fits()["links"](vcov=vcov) for vcov in ("model", "robust")}
+    survey = people().assign(w=lambda rows: 1 + rows.index % 3, town=lambda rows: rows.index % 20)
+    made["survey"] = cg.fit(
+        ["[a b]", "y ~ a + x"], cg.read(survey, weights="w", cluster="town"), given="x"
+    )
     for name, fit in made.items():
         fit.save(folder / f"{name}.json")
     kept = {name: figures(fit) | {"answers": answers(fit)} for name, fit in made.items()}

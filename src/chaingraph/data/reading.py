@@ -130,7 +130,7 @@ def read(
     undeclared = {
         name: raw.frame.get(name)
         for name, declared in plan.declarations.items()
-        if name not in (count, *design.values()) and declared.discrete is None
+        if name not in (str(count), *design.values()) and declared.discrete is None
     }
     check_no_design_is_missed(undeclared, weights=weights, strata=strata, cluster=cluster)
     if isinstance(rows, Store):

@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import TypedDict
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import ModelError, check_choice, listing
+from chaingraph.errors import ModelError, check_choice, is_among, listing
 from chaingraph.families.covariance import settled_vcov
 from chaingraph.fitting.resolve import WAYS_WITH_MISSING, columns_of
 from chaingraph.search.lattice import Terms
@@ -139,7 +139,7 @@ class Rules:
             "vcov": "model",
         }
         for option, value in undesigned.items():
-            if getattr(self, option) == value:
+            if is_among(getattr(self, option), [value]):
                 data.check_has_no_design(f"A search with {option}={value!r}")
         named = {"variance": VARIANCES, "space": SPACES, "search": SEARCHES}
         for option, choices in named.items():
