@@ -13,9 +13,10 @@ from chaingraph.errors import ModelError, NoDesignTestError, TooLargeError
 from chaingraph.families.base import Fit
 from chaingraph.families.covariance import is_robust
 from chaingraph.families.goodness import MOST_TESTED_CELLS, pearson
-from chaingraph.families.parts import Role
+from chaingraph.families.parts import Estimands, Role
 from chaingraph.families.protocol import Component, FitSettings, Fitted, Margins, Nested
 from chaingraph.families.registry import family_of
+from chaingraph.families.sandwich import Observations
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.scoring import components_of, differing_components, factors_of, maximised
 from chaingraph.inference.designed import by_contrasts, by_scores
@@ -231,12 +232,9 @@ class _Test:
             self._data.check_has_no_design("A test with vcov='model'")
         if family_of(smaller) is not family_of(larger):
             self._data.check_has_no_design("A test of models from different families")
-        fit = self._larger_fit(self.vcov)
-        constraints, observations = fit.constraints(smaller), fit.errors.observations
+        constraints, observations = self._constraints()
         if not (constraints and observations):
             return StepTest.chi_squared(0.0, 0, larger.variables)
-        if not all(estimands.gradients for estimands in constraints):
-            raise ModelError("Tests need standard errors. Leave out se=False (--no-se).")
         part = by_contrasts(constraints, observations)
         test = StepTest.chi_squared(part.statistic, part.df, larger.variables)
         if family_of(larger).has_likelihood(larger, self._data) and (df := self.gain[0]):
@@ -256,13 +254,9 @@ class _Test:
 
     def _by_wald(self) -> StepTest:
         """Return Wald's test by the larger fit's covariance, for a model with no likelihood."""
-        smaller, larger, _ = self.models
-        fit = self._larger_fit("robust")
-        constraints, observations = fit.constraints(smaller), fit.errors.observations
+        larger, (constraints, observations) = self.models.larger, self._constraints()
         if not (constraints and observations):
             return StepTest.chi_squared(0.0, 0, larger.variables)
-        if not all(estimands.gradients for estimands in constraints):
-            raise ModelError("Tests need standard errors. Leave out se=False (--no-se).")
         corrected = correction(constraints, observations)
         test = StepTest.chi_squared(corrected.wald, corrected.df, larger.variables)
         # A sandwich is itself imprecise: see `Sampling`.
@@ -272,6 +266,14 @@ class _Test:
         )
         p_value = corrected._replace(denominator_df=max(df, 1)).f_test(corrected.wald).p_value
         return replace(test.with_robust(p_value), remarks=[inform("wald statistic")])
+
+    def _constraints(self) -> tuple[list[Estimands], Observations | None]:
+        """Return what the smaller model sets to 0, and the rows that its errors come from."""
+        fit = self._larger_fit("robust")
+        constraints = fit.constraints(self.models.smaller)
+        if not all(estimands.gradients for estimands in constraints):
+            raise ModelError("Tests need standard errors. Leave out se=False (--no-se).")
+        return constraints, fit.errors.observations
 
     def _larger_fit(self, vcov: str | None) -> Fit[Any]:
         larger = self.models.larger
