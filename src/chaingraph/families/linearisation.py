@@ -17,11 +17,11 @@ from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, check_size, gram, r
 from chaingraph.numerics.basis import whitening
 
 _MOST_WORK = 1e8  # rows times parameters times estimands, past which no bias is found
-# Of two errors in one cluster. Bias and df hardly depend on it once clusters hold ten people.
+# The correlation that is assumed between two errors in one cluster, to find the bias and the df.
 _WORKING_CORRELATION = 0.25
 
 
-class Linearised(NamedTuple):
+class DesignErrors(NamedTuple):
     """A column for each estimand. The cross-products of `deviations` are their covariance."""
 
     deviations: Floats
@@ -33,7 +33,7 @@ class Linearised(NamedTuple):
         return np.asarray(np.einsum("ij,ij->j", self.deviations, self.deviations))
 
 
-def linearised(groups: Sequence[Estimands], observations: Observations) -> Linearised:
+def linearised(groups: Sequence[Estimands], observations: Observations) -> DesignErrors:
     """Return the errors of several groups of estimands, of which each has one response or none."""
     sandwich, rows, design = Sandwich(groups, observations), observations.rows, observations.design
     assert design
@@ -65,13 +65,13 @@ def linearised(groups: Sequence[Estimands], observations: Observations) -> Linea
             orthonormal = scores @ whitening(scatter, scatter.diagonal())
             influence = Sandwich([group], observations).influences(rows)
             bias[columns] = _bias_and_shares(influence, orthonormal, design, 0.0)[0]
-    return Linearised(clusters.deviations(totals), bias, (design.df(shares) / bias).clip(1))
+    return DesignErrors(clusters.deviations(totals), bias, (design.df(shares) / bias).clip(1))
 
 
 def _bias_and_shares(
     sensitivity: Floats, orthonormal: Floats, design: Design, correlation: float
 ) -> tuple[Floats, Floats]:
-    """Return them for a regression whose errors have this correlation within clusters."""
+    """Return each variance's bias and the clusters' shares in it, at this working correlation."""
     clusters, frequencies = design.clusters, design.frequencies[:, None]
     weighted = sensitivity * frequencies
     together = clusters.totals(weighted, design.cluster)
