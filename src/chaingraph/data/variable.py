@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from chaingraph.errors import DataError, suggestion
+from chaingraph.errors import DataError, ModelError, suggestion
 from chaingraph.numerics.arrays import Column
 
 Level = str | int | float | bool
@@ -37,6 +37,16 @@ class Variable:
         """Whether the values have an order: declared, of numbers, or of only two levels."""
         numbers = [level for level in self.labels if not isinstance(level, str)]
         return self.ordinal or len(self.labels) <= 2 or sorted(numbers) == list(self.labels)
+
+    @property
+    def scores(self) -> tuple[float, ...]:
+        """The levels as numbers: their values if they are numbers, and otherwise 1, 2, ..."""
+        if not self.is_discrete or not self.is_ordered:
+            remedy = "Give its order in `ordinal`" if self.is_discrete else "Leave out score()"
+            raise ModelError(f"score() is for ordered levels, but {self.name} has none. {remedy}.")
+        if any(isinstance(level, str) for level in self.labels):
+            return tuple(map(float, range(1, len(self.labels) + 1)))
+        return tuple(map(float, self.labels))
 
     @property
     def kind(self) -> str:
