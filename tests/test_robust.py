@@ -322,3 +322,19 @@ def test_errors_are_never_found_from_a_file_that_has_changed(tmp_path):
     for ask in (fit.conf_int, lambda: fit.save(tmp_path / "fit.json")):
         with pytest.raises(cg.DataError, match="has changed or gone"):
             ask()
+
+
+def test_the_bias_of_em_under_unequal_variances_is_found_and_lengthens_the_interval():
+    rng, n = np.random.default_rng(0), 6000
+    g, x = 1 * (np.arange(n) % 7 == 0), rng.normal(size=n)
+    y = 0.8 * x + (1 + 2 * g) * rng.normal(size=n)
+    seen = rng.random(n) > 1 / (1 + np.exp(0.8 - y / y.std()))
+    frame = pd.DataFrame({"g": g, "x": x, "y": y})
+    whole = cg.fit("y ~ x + g", frame).params["g[T.1]"]
+
+    fit = cg.fit(["[g][x]", "y ~ x + g"], frame.assign(x=frame["x"].where(seen)), missing="em")
+
+    row = fit.effects().query("variable == 'g'").iloc[0]
+    assert abs(row.estimate - whole) > 1.5 * row.se
+    allowed_for = np.sqrt(((row.upper - row.lower) / 3.92) ** 2 - row.se**2)
+    assert allowed_for == pytest.approx(abs(row.estimate - whole), rel=0.35)

@@ -13,7 +13,7 @@ from chaingraph.data.design import DesignSize
 from chaingraph.errors import TooLargeError, check_choice
 from chaingraph.families.linearisation import linearised
 from chaingraph.families.parts import EstimandKey, Estimands, Role, model_covariance
-from chaingraph.families.sandwich import Observations, Sandwich
+from chaingraph.families.sandwich import Observations, Sandwich, bias_of
 from chaingraph.numerics.arrays import Floats, ratio
 
 VCOVS = ("model", "robust")
@@ -25,7 +25,7 @@ class Spread(NamedTuple):
 
     variances: Floats
     df: Floats
-    stretch: Floats | float = 1.0  # lengthens an interval by the bias of its standard error
+    stretch: Floats | float = 1.0  # lengthens an interval by its bias, or that of its error
 
 
 @dataclass(frozen=True)
@@ -119,6 +119,8 @@ class Covariance:
         else:
             variances, df = Sandwich(groups, self._rows()).variances()
             stretch = np.ones(len(df))
+        # An interval is as long as the root mean squared error calls for.
+        stretch = stretch * np.sqrt(1 + ratio(bias_of(groups, self._rows()) ** 2, variances))
         end = 0
         for estimands in chain.from_iterable(by_response.values()):
             places = slice(end, end := end + len(estimands))

@@ -38,6 +38,10 @@ class Observations:
         """Return the gradients by parts whose estimates are independent, given the model."""
         return gradients
 
+    def bias(self, gradient: Gradient) -> Floats:
+        """Return the bias that wrong variances give to the estimands of a `lifted` gradient."""
+        return np.zeros(len(gradient.places))
+
     def in_regression(self, rows: Table, response: str) -> tuple[Table, Bools | slice]:
         """Return those of the rows that enter the regression of a response, and where they are."""
         return rows, slice(None)
@@ -167,3 +171,12 @@ def _loaded(group: Estimands) -> tuple[Part, str, Floats] | None:
             matrix[:, gradient.places] = (np.nan_to_num(gradient.dense) @ loadings).T
             return gradient.part, group.response, matrix
     return None
+
+
+def bias_of(groups: Sequence[Estimands], observations: Observations) -> Floats:
+    """Return the bias of each estimand. Complete rows give none, whatever their variances."""
+    whole = Estimands.stacked(groups)
+    total = np.zeros(len(whole))
+    for gradient in observations.lifted(whole.gradients):
+        np.add.at(total, gradient.places, observations.bias(gradient))
+    return total

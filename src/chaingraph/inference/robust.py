@@ -15,7 +15,7 @@ from scipy.linalg import orth
 
 from chaingraph.families.leverages import Corrected, DfSums, degrees_of_freedom
 from chaingraph.families.parts import Estimands, model_covariance
-from chaingraph.families.sandwich import Observations, Sandwich
+from chaingraph.families.sandwich import Observations, Sandwich, bias_of
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.basis import whitening
 from chaingraph.numerics.solvers.limits import complement
@@ -59,6 +59,8 @@ def correction(constraints: Sequence[Estimands], observations: Observations) -> 
 
     scatter, alone, sums = sandwich.fold(kernel)
     relative = rotation.T @ scatter @ rotation
+    bias = bias_of(constraints, observations) @ rotation
+    relative += np.outer(bias, bias)
     total = float(np.trace(relative))
     # Each person's product with themselves is noise, which would make the eigenvalues look unequal.
     squares = float((relative**2).sum()) - alone

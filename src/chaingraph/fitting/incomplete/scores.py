@@ -4,7 +4,7 @@ The observed-data score is the expected score of the complete row (Fisher 1925; 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,10 +13,12 @@ from scipy import sparse
 from chaingraph.families.completing import imputed, layout_of
 from chaingraph.families.parts import Gradient, Part
 from chaingraph.families.sandwich import Observations
+from chaingraph.fitting.incomplete.cell_variances import with_cell_variances
 from chaingraph.fitting.incomplete.data import Task, onward_variables
 from chaingraph.fitting.incomplete.information import Information
 from chaingraph.fitting.incomplete.maximum import EmMaximum
 from chaingraph.numerics.arrays import Bools, Floats
+from chaingraph.numerics.distributions.mixture import Normal
 from chaingraph.numerics.distributions.units import Factors, Scope
 from chaingraph.numerics.solvers.limits import Estimate
 from chaingraph.numerics.solvers.linear import with_covariance
@@ -24,6 +26,7 @@ from chaingraph.numerics.tables.table import Table, is_missing
 from chaingraph.structure.names import Variables
 
 _IMPOSSIBLE = 1e-100
+_FREEING_STEPS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +69,21 @@ class ObservedPart(Part):
             expected.append(np.asarray(shares @ block.standard_scores(table.take(possible))))
         return np.asarray(np.hstack(expected) @ self.information.root)
 
+    def bias(self, rows: Table) -> Floats:
+        """Return how far the estimate lies from where a variance for each cell would put it."""
+        seen = frozenset(name for name in self.sizes if (rows.columns[name] >= 0).any())
+        normals = (f for listed in self.factors for f in listed if isinstance(f, Normal))
+        if all(factor.parents.isdisjoint(seen) for factor in normals):
+            return self.estimate.values
+        layout, freed = layout_of(rows, self.sizes, self._scopes(rows), self.factors), self.factors
+        for _ in range(_FREEING_STEPS):
+            completion = layout.expected(freed, self.refinements)
+            freed = [
+                [with_cell_variances(factor, completion.table(index), seen) for factor in listed]
+                for index, listed in enumerate(self.factors)
+            ]
+        return np.asarray(-rows.frequencies @ replace(self, factors=freed).scores(rows))
+
     def likeliest(self, rows: Table) -> Table:
         """Return the rows with what they lack filled in."""
         return imputed(rows, self.sizes, self._scopes(rows), self.factors, None, self.refinements)
@@ -93,6 +111,13 @@ class IncompleteObservations(Observations):
         matrices = [np.nan_to_num(g.dense) @ root for g, root in zip(gradients, roots, strict=True)]
         places = np.concatenate([gradient.places for gradient in gradients])
         return [Gradient(self.whole, places, np.vstack(matrices))]
+
+    def bias(self, gradient: Gradient) -> Floats:
+        return gradient.dense @ self._bias
+
+    @cached_property
+    def _bias(self) -> Floats:
+        return self.whole.bias(self.rows)
 
     def in_regression(self, rows: Table, response: str) -> tuple[Table, Bools | slice]:
         """Return the rows whose response is observed, at the likeliest values of what they lack."""
