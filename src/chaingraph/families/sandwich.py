@@ -38,7 +38,7 @@ class Observations:
         """Return the gradients by parts whose estimates are independent, given the model."""
         return gradients
 
-    def bias(self, gradient: Gradient) -> Floats:
+    def bias(self, gradient: Gradient, response: str | None) -> Floats:
         """Return the bias that wrong variances give to the estimands of a `lifted` gradient."""
         return np.zeros(len(gradient.places))
 
@@ -175,8 +175,8 @@ def _loaded(group: Estimands) -> tuple[Part, str, Floats] | None:
 
 def bias_of(groups: Sequence[Estimands], observations: Observations) -> Floats:
     """Return the bias of each estimand. Complete rows give none, whatever their variances."""
-    whole = Estimands.stacked(groups)
-    total = np.zeros(len(whole))
-    for gradient in observations.lifted(whole.gradients):
-        np.add.at(total, gradient.places, observations.bias(gradient))
-    return total
+    totals = [np.zeros(len(group)) for group in groups]
+    for group, total in zip(groups, totals, strict=True):
+        for gradient in observations.lifted(group.gradients):
+            np.add.at(total, gradient.places, observations.bias(gradient, group.response))
+    return np.concatenate(totals)

@@ -159,7 +159,7 @@ def _record_errors(fit: Fit[Any], withheld: Collection[str]) -> schema.ErrorsRec
                 "variances": record_array(errors.spreads[key].variances),
                 "df": record_array(errors.spreads[key].df),
                 "stretch": record_array(np.asarray(errors.spreads[key].stretch))
-                if errors.design
+                if np.any(errors.spreads[key].stretch != 1)
                 else None,
             }
             for key in sorted(errors.spreads)

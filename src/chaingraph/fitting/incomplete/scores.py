@@ -69,12 +69,12 @@ class ObservedPart(Part):
             expected.append(np.asarray(shares @ block.standard_scores(table.take(possible))))
         return np.asarray(np.hstack(expected) @ self.information.root)
 
-    def bias(self, rows: Table) -> Floats:
-        """Return how far the estimate lies from where a variance for each cell would put it."""
+    def biases(self, rows: Table) -> Floats | None:
+        """Return each row's share of the bias, against a variance for each cell, if any differs."""
         seen = frozenset(name for name in self.sizes if (rows.columns[name] >= 0).any())
         normals = (f for listed in self.factors for f in listed if isinstance(f, Normal))
         if all(factor.parents.isdisjoint(seen) for factor in normals):
-            return self.estimate.values
+            return None
         layout, freed = layout_of(rows, self.sizes, self._scopes(rows), self.factors), self.factors
         for _ in range(_FREEING_STEPS):
             completion = layout.expected(freed, self.refinements)
@@ -82,7 +82,8 @@ class ObservedPart(Part):
                 [with_cell_variances(factor, completion.table(index), seen) for factor in listed]
                 for index, listed in enumerate(self.factors)
             ]
-        return np.asarray(-rows.frequencies @ replace(self, factors=freed).scores(rows))
+        changes = self.scores(rows) - replace(self, factors=freed).scores(rows)
+        return changes * rows.frequencies[:, None]
 
     def likeliest(self, rows: Table) -> Table:
         """Return the rows with what they lack filled in."""
@@ -112,12 +113,16 @@ class IncompleteObservations(Observations):
         places = np.concatenate([gradient.places for gradient in gradients])
         return [Gradient(self.whole, places, np.vstack(matrices))]
 
-    def bias(self, gradient: Gradient) -> Floats:
-        return gradient.dense @ self._bias
+    def bias(self, gradient: Gradient, response: str | None) -> Floats:
+        if (biases := self._biases) is None:
+            return super().bias(gradient, response)
+        # Filling in a response leaves its own regression as it was.
+        used = ~is_missing(self.rows.columns[response]) if response else slice(None)
+        return np.asarray(gradient.dense @ biases[used].sum(axis=0))
 
     @cached_property
-    def _bias(self) -> Floats:
-        return self.whole.bias(self.rows)
+    def _biases(self) -> Floats | None:
+        return self.whole.biases(self.rows)
 
     def in_regression(self, rows: Table, response: str) -> tuple[Table, Bools | slice]:
         """Return the rows whose response is observed, at the likeliest values of what they lack."""
