@@ -7,13 +7,17 @@ import zlib
 from functools import partial
 
 import numpy as np
+from amounts import AMOUNT_INTERVALS, AMOUNT_TESTS
 from joblib import Parallel, delayed
 from settings import INTERVALS, TESTS, Setting
 from surveys import SURVEY_INTERVALS, SURVEY_TESTS
 
 import chaingraph as cg
 
-SETTINGS = {"Rejects": [*TESTS, *SURVEY_TESTS], "Covers": [*INTERVALS, *SURVEY_INTERVALS]}
+SETTINGS = {
+    "Rejects": [*TESTS, *AMOUNT_TESTS, *SURVEY_TESTS],
+    "Covers": [*INTERVALS, *AMOUNT_INTERVALS, *SURVEY_INTERVALS],
+}
 MOST_UNANSWERED = 0.05  # with more, the rest would be a select sample
 
 

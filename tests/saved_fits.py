@@ -39,12 +39,18 @@ def fits():
     ring = pd.DataFrame(rng.integers(0, 2, (200, 12)), columns=list("ABCDEFGHIJKL"))
     cycle = "".join(f"[{u}{v}]" for u, v in zip(ring, "BCDEFGHIJKLA", strict=True))
     curves = ["[x]", "k ~ x", "late ~ x", "log(y) ~ k + I(x**2)", "e ~ x"]
+    counted = frame.assign(visits=(frame["y"] ** 2 // 9), spent=frame["y"].abs() * frame["c"])
+    amounts = [
+        cg.Regression("visits ~ a + score(k) + offset(log(x))", family="negbin"),
+        cg.Regression("spent ~ spline(x, 2) + visits", family="two-part"),
+    ]
     return {
         "tables": partial(cg.fit, ["[a b][b c][a c]", "[k a][k c]", "[late k]"], frame),
         "scaled": partial(cg.fit, cycle, ring),
         "mixed": partial(cg.fit, ["[a x][b x][x y]", "[c y][c e]"], frame),
         "regressions": partial(cg.fit, curves, ordered),
         "links": partial(cg.fit, ["k ~ x", cg.Regression("a ~ k", link="identity")], frame),
+        "amounts": partial(cg.fit, amounts, counted),
         "latent": partial(cg.fit, cg.LatentNormal(["a", "k", "y"]), frame, given="x"),
         "em": partial(cg.fit, ["[k late][k z]", "a ~ z"], frame, missing="em"),
         "classes": partial(cg.fit, "[U x y][U e]", frame, latent={"U": 2}, starts=2),

@@ -33,6 +33,12 @@ CASES = {
     "identity": ("a ~ b + c", {"link": "identity"}, RegressionPart),
     "nominal": ("k ~ x + a", {}, RegressionPart),
     "ordinal": ("r ~ x + a", {}, RegressionPart),
+    "offset": ("a ~ x + offset(z/4)", {}, RegressionPart),
+    "spline": ("y ~ spline(x, 3) + score(r) + offset(z)", {}, RegressionPart),
+    "poisson": ("visits ~ x + a + offset(log(w))", {"family": "poisson"}, RegressionPart),
+    "negbin": ("visits ~ x + a", {"family": "negbin"}, RegressionPart),
+    "gamma": ("w ~ x + k", {"family": "gamma"}, RegressionPart),
+    "two-part": ("spent ~ x + b", {"family": "two-part"}, RegressionPart),
     "saturated": ("[a k]", {}, loglinear.Saturated),
     "log-linear": (RING, {}, loglinear.Explicit),
     "conditional log-linear": ("[a b][a x][b k]", {"given": "x, k"}, loglinear.Explicit),
@@ -59,7 +65,8 @@ def people(rng, n=120):
         u=np.where(rng.random(n) < 0.25, np.nan, rng.normal(0.5 * x)),
         m=np.where(rng.random(n) < 0.25, None, rng.choice(["p", "q"], n)),
     )
-    return cg.read(frame)
+    frame["visits"] = rng.negative_binomial(2, 0.3, n)
+    return cg.read(frame.assign(spent=frame["w"] * frame["c"]))
 
 
 def factors_at(fit, part, values):
@@ -67,9 +74,13 @@ def factors_at(fit, part, values):
     if isinstance(part, RegressionPart):
         width = len(part.equation.estimate.values)
         estimate = replace(part.equation.estimate, values=values[:width])
-        variance = part.variance and part.variance * np.exp(values[-1] - part.estimate.values[-1])
+        response = part.equation.response
+        if response.is_normal:
+            stretch = np.exp(values[-1] - part.estimate.values[-1])
+            response = replace(response, dispersion=response.dispersion * stretch)
         continuous = frozenset(n for n, v in fit.variables.items() if not v.is_discrete)
-        return [replace(part.equation, estimate=estimate).factor(fit.model, continuous, variance)]
+        equation = replace(part.equation, estimate=estimate, response=response)
+        return [equation.factor(fit.model, continuous)]
     if isinstance(part, LatentPart):
         old = part.result.parameters
         entries, *blocks = np.split(values, part.starts[1:-1])

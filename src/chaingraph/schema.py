@@ -88,6 +88,7 @@ class ExpressionRecord(TypedDict):
     operator: str
     operands: NotRequired[list["ExpressionRecord"]]
     text: NotRequired[str]
+    values: NotRequired[list[float]]
 
 
 class InteractionModelRecord(TypedDict):
@@ -104,6 +105,7 @@ class RegressionModelRecord(TypedDict):
     given: list[str]
     link: str | None
     method: str
+    family: str | None
     warnings: list[str]
 
 
@@ -143,7 +145,7 @@ class RegressionEstimates(TypedDict):
     rank: int
     estimate: EstimateRecord
     pseudo_estimate: EstimateRecord | None
-    residual_variance: float | None
+    dispersion: float | None
     r_squared: Number | None
     locations: dict[str, LocationRecord]
 

@@ -5,6 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.metadata import version
 from json import dumps
 from typing import Any
@@ -16,8 +17,10 @@ from chaingraph.cli.options import File, Fitting, Graph, Json, Reading, Report, 
 from chaingraph.files import writable, write
 from chaingraph.fitting.resolve import columns_of
 from chaingraph.report.document import text_of
+from chaingraph.report.figures import rendered
 from chaingraph.report.graph.diagram import FORMATS
 from chaingraph.report.page.page import REPORT_ENDINGS
+from chaingraph.report.summaries.averages import Averaged
 from chaingraph.results import Result
 from chaingraph.structure.check import StructureCheck
 from chaingraph.structure.names import read_names
@@ -34,6 +37,7 @@ app = App(
 
 
 _READING, _FITTING = Reading(), Fitting()
+_PICTURES = (".svg", ".png", ".pdf")
 _FOR_A_PAIR = ("biserial", "median-split")
 
 
@@ -149,6 +153,48 @@ def show(file: str, /, *, graph: Graph = None, json: Json = False) -> None:
     elif graph:
         raise cg.ModelError("This fit has no graph. Leave out --graph.")
     _print(fitted, json)
+
+
+@app.command(sort_key=2.2)
+def average(
+    file: File,
+    model: str,
+    /,
+    *steps: str,
+    scale: str = "difference",
+    by_level: bool = False,
+    against: str | None = None,
+    response: str | None = None,
+    plot: str | None = None,
+    json: Json = False,
+    fitting: Fitting = _FITTING,
+    reading: Reading = _READING,
+) -> None:
+    """Fit a model, and give its effects averaged over the people in the data.
+
+    Args:
+        model: Model text, such as "died ~ smoke + spline(age, 4)".
+        steps: Later steps of a chain.
+        scale: difference (the default), ratio or "odds ratio".
+        by_level: Give each level of an ordinal response, and not its mean score.
+        against: Give instead the average of the response at each value of this variable.
+        response: With --against, the response. By default the last that depends on it.
+        plot: With --against, also draw that: out.svg, .png or .pdf.
+    """
+    if against is None and (plot or response):
+        raise cg.ModelError("--plot and --response need a variable. Add --against NAME.")
+    if against is not None and scale != "difference":
+        raise cg.ModelError("--against gives averages, which have no --scale. Leave it out.")
+    _check_outputs((plot, _PICTURES))
+    data = reading.read(file)
+    fitted = cg.fit(_model([model, *steps]), data, **fitting.options)
+    if against is None:
+        table = fitted.average_effects(data, scale, by_level=by_level)
+    else:
+        table = fitted.average_predictions(data, against, response, by_level=by_level)
+        draw = partial(cg.plots.averages, fitted, against, data, response, by_level=by_level)
+        _write(plot, lambda path: write(path, rendered(lambda ax: draw(ax=ax), path[-3:].lower())))
+    _print(Averaged(fitted, table), json)
 
 
 @app.command(sort_key=2.5)

@@ -126,6 +126,8 @@ class Fitting:
         given: Variables that are conditioned on, and not modelled: a,b.
         variance: homogeneous or heterogeneous, for a model with continuous variables.
         link: logit, probit or identity, for a regression of a discrete response.
+        family: poisson, negbin, gamma or two-part, for a count or an amount. In a chain, name the
+            response: visits=negbin. Repeat for more.
         method: ml, or ls for least squares.
         vcov: robust or model. By default errors are robust for a response that is a number.
         missing: drop (the default), or em to use every observed value.
@@ -136,6 +138,7 @@ class Fitting:
     given: str = ""
     variance: str | None = None
     link: str | None = None
+    family: list[str] = field(default_factory=list)
     method: str | None = None
     vcov: str | None = None
     missing: str = "drop"
@@ -146,7 +149,7 @@ class Fitting:
     def options(self) -> dict[str, Any]:
         pairs = _assignments(self.latent, "latent")
         classes = {name: int(count) if count.isdecimal() else count for name, count in pairs}
-        return vars(self) | {"latent": classes or None}
+        return vars(self) | {"latent": classes or None, "family": families_of(self.family)}
 
 
 File = Annotated[
@@ -168,3 +171,10 @@ def _assignments(texts: Sequence[str], option: str) -> list[tuple[str, str]]:
         if not equals:
             raise cg.DataError(f"--{option} takes NAME=..., not {name!r}. See --help.")
     return [(name.strip(), value) for name, _, value in parts]
+
+
+def families_of(texts: Sequence[str]) -> str | dict[str, str] | None:
+    """Return the option `family`: one name, or one for each of some responses."""
+    if len(texts) == 1 and "=" not in texts[0]:
+        return texts[0]
+    return dict(_assignments(texts, "family")) or None

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.reading import Source, as_data
+from chaingraph.data.retyping import in_codes_of
 from chaingraph.diagnostics.findings import Check, worst_findings
 from chaingraph.diagnostics.incomplete import completed_once, em_overall, sample_of
 from chaingraph.diagnostics.responses import ResponseChecks
@@ -116,6 +117,7 @@ def diagnose(fit: Fit[Any], data: Source, *, seed: int | None = None) -> Diagnos
         )
     seed, data = checked_seed(seed), as_data(data, with_design=True)
     data = data.in_memory(fit.observed.keys() & data.variables.keys())
+    data = in_codes_of(data, (v for v in fit.observed.values() if not v.is_discrete))
     data.check_has_people("The checks need")
     workspace = Workspace(data)
     for step in [] if fit.em else step_fits(fit):

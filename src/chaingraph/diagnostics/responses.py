@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import chdtrc, chdtri, exprel
 
+from chaingraph.diagnostics.counts import count_checks
 from chaingraph.diagnostics.findings import Check
 from chaingraph.errors import DataError
 from chaingraph.families.conditionals import Monomial, regression_on
@@ -20,7 +21,6 @@ from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.names import Variables
 from chaingraph.structure.notation import brackets
-from chaingraph.structure.regression import Regression
 
 _REFIT_BELOW = 0.05
 _FEWEST_FOR_SHAPE = 20  # people
@@ -42,6 +42,8 @@ class ResponseChecks:
         yield from self._interactions()
         if self.tests.response.cuts:
             yield from self._proportional_odds()
+        if self.tests.model.family in ("poisson", "negbin") and not self.tests.data.design:
+            yield from count_checks(self.tests)
         if (
             self.tests.is_linear
             and self.tests.data.n >= _FEWEST_FOR_SHAPE
@@ -70,7 +72,7 @@ class ResponseChecks:
         terms = [*model.terms, (Expression.of(other),)]
         try:
             wider = ScoreTests(
-                Regression.from_terms(model.response, terms, model.link),
+                model.with_terms(terms),
                 tests.workspace,
                 self.groups,
             )

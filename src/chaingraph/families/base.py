@@ -14,6 +14,7 @@ from scipy.special import xlogy
 
 from chaingraph.data.dataset import Data, encoded, labelled
 from chaingraph.data.reading import Source, as_data, as_frame
+from chaingraph.data.retyping import in_codes_of
 from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, ModelError, checked_seed, listing
 from chaingraph.families.completing import EmRecord
@@ -256,9 +257,9 @@ class Fit(Estimated, Result, Drawable, Savable, Generic[ModelType]):
         """Return the complete rows in the fit's codes, and with `partly` the incomplete too."""
         data = as_data(data, with_design=True)
         data.check_has_people("This needs")
+        data = in_codes_of(data, (v for v in self.observed.values() if not v.is_discrete))
         for name, variable in self.observed.items():
-            in_data = data.variables.get(name)
-            if in_data is None or in_data.is_discrete != variable.is_discrete:
+            if variable.is_discrete and name not in data.sizes:
                 raise DataError(
                     f"The fit needs {name} as a {variable.kind} variable. "
                     "Read the data as they were read for the fit."

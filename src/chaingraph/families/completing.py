@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from chaingraph.errors import TooLargeError
+from chaingraph.errors import ModelError, TooLargeError
 from chaingraph.numerics.arrays import Bools, ratio
+from chaingraph.numerics.distributions.amounts import Amount
 from chaingraph.numerics.distributions.completion import Layout
 from chaingraph.numerics.distributions.propagation import AnyFactor
 from chaingraph.numerics.distributions.units import Factors, Scope
@@ -70,6 +71,13 @@ def layout_of(
     rows: Table, sizes: Mapping[str, int], scopes: Sequence[Scope], factors: Factors
 ) -> Layout:
     """Return a layout that eliminates the hidden variables in a good order."""
+    for scope, listed in zip(scopes, factors, strict=True):
+        for name in (factor.name for factor in listed if isinstance(factor, Amount)):
+            if np.isnan(rows.columns[name][scope.active]).any():
+                raise ModelError(
+                    f"{name} is a count or an amount, which cannot be filled in with the rest.",
+                    "Use `predict` for it, or `simulate`.",
+                )
     rows = rows.select(frozenset().union(*(scope.names for scope in scopes)))
     hidden = {name for name, column in rows.columns.items() if is_missing(column).any()}
     tree = junction_tree(scope.names & hidden for scope in scopes)

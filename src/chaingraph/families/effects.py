@@ -13,7 +13,7 @@ import pandas as pd
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Level, Variable
-from chaingraph.errors import listing
+from chaingraph.errors import ModelError, listing
 from chaingraph.families.intervals import Wald
 from chaingraph.numerics.arrays import check_size
 from chaingraph.numerics.tables.table import Location, Table
@@ -31,10 +31,14 @@ class EffectMeasure(StrEnum):
     MEAN_DIFFERENCE = "mean difference"
     SLOPE = "slope"
     CORRELATION = "correlation"
+    RISK_RATIO = "risk ratio"
+    RATE_RATIO = "rate ratio"
+    MEAN_RATIO = "ratio of means"
+    ON_BOUNDARY = "boundary estimate"
 
     @property
     def is_ratio(self) -> bool:
-        return self is EffectMeasure.ODDS_RATIO
+        return "ratio" in self.value
 
     @classmethod
     def on_mean(cls, per_unit: bool) -> "EffectMeasure":
@@ -68,6 +72,33 @@ class Higher:
         return "higher vs lower"
 
 
+class Portion(StrEnum):
+    """One of the two regressions of an amount with zeros."""
+
+    AMOUNT = "amount, if any"
+    ANY = "any vs none"
+
+
+class Share(NamedTuple):
+    """The probability of one level."""
+
+    level: Level
+
+    def __str__(self) -> str:
+        return str(self.level)
+
+
+@dataclass(frozen=True)
+class MeanScore:
+    """The mean of the scores of an ordinal response."""
+
+    def __str__(self) -> str:
+        return "mean score"
+
+
+Outcome = Versus | Higher | Portion | Share | MeanScore | None
+
+
 class Setting(NamedTuple):
     """The value at which a variable is held."""
 
@@ -86,7 +117,7 @@ class EffectKey(NamedTuple):
 
     response: str
     label: str
-    outcome: Versus | Higher | None
+    outcome: Outcome
     variable: str
     contrast: Versus | PerStep | None
     where: tuple[Setting, ...]
@@ -145,6 +176,16 @@ def effect_table(effects: Iterable[Effect]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS + figures).astype(dict.fromkeys(figures, float))
 
 
+def average_table(effects: Sequence[Effect], scale: str) -> pd.DataFrame:
+    """Return the table of `average_effects()`, unless no response has the scale asked for."""
+    measures = {effect.key.measure for effect in effects}
+    if scale == "odds ratio" and measures and EffectMeasure.ODDS_RATIO not in measures:
+        raise ModelError("Only a discrete response has odds.", "Use scale='ratio' or 'difference'.")
+    if scale == "ratio" and measures and not any(measure.is_ratio for measure in measures):
+        raise ModelError("A ratio needs averages that are all above 0.", "Use scale='difference'.")
+    return effect_table(effects).drop(columns="where")
+
+
 def locations(data: Data, names: Collection[str]) -> dict[str, Location]:
     return {name: data.table.location(name) for name in data.continuous if name in names}
 
@@ -193,7 +234,7 @@ class Settings:
         response: str,
         variable: str,
         measure: EffectMeasure,
-        outcomes: Iterable[Versus | Higher | None] | None = None,
+        outcomes: Iterable[Outcome] | None = None,
         label: str | None = None,
     ) -> list[EffectKey]:
         """Return the key of each row."""

@@ -2,22 +2,29 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from chaingraph.data.design import DesignSize
+from chaingraph.data.reading import Source, as_data
 from chaingraph.data.variable import Level, Variable
-from chaingraph.errors import Error, SourceError
-from chaingraph.families.covariance import Covariance
-from chaingraph.families.effects import Effect, EffectKey, effect_table, effects_of
+from chaingraph.errors import Error, ModelError, SourceError, TooLargeError, check_choice
+from chaingraph.families.averages import SCALES, Averages
+from chaingraph.families.covariance import Covariance, Spread
+from chaingraph.families.effects import Effect, EffectKey, average_table, effect_table, effects_of
 from chaingraph.families.intervals import Wald, critical_value
+from chaingraph.families.mean_model import MeanModel
+from chaingraph.families.model_matrix import Key, ModelMatrix
 from chaingraph.families.parts import Estimands, Role
+from chaingraph.families.standardising import average_effects_of, average_predictions_of
 from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, check_size
+from chaingraph.numerics.solvers.links import identity, logits
 from chaingraph.progress import shown
 from chaingraph.structure.chain import Chain, Step
 from chaingraph.structure.names import Variables
@@ -33,6 +40,7 @@ class Coefficients(NamedTuple):
     terms: Sequence[str]
     estimands: Estimands
     levels: Sequence[Level] = ()
+    columns: Sequence[tuple[Key, ...]] = ()  # of its model matrix, if the link is the canonical one
 
     @property
     def labels(self) -> list[str]:
@@ -107,6 +115,137 @@ class Estimated(ABC):
         differ has a row for each setting, named in `where`. The `se` of a ratio is that of its log.
         """
         return effect_table(self.each_effect(level))
+
+    @shown("Averaging")
+    def average_effects(
+        self,
+        data: Source,
+        scale: str = "difference",
+        *,
+        by_level: bool = False,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Return standardised effects: each variable is set for everyone, and predictions averaged.
+
+        A discrete variable is set to each level, and a continuous one has its average derivative.
+
+        Args:
+            data: The people to average over, with any weights: usually those of the fit.
+            scale: "difference", "ratio" or "odds ratio", of the averages. A response that lacks the
+                scale has the nearest one, which `measure` names.
+            by_level: Give the probability of each level of an ordinal response, not its mean score.
+            level: The confidence level of the intervals.
+
+        Returns:
+            A row for each response, variable and contrast. The `se` of a ratio is that of its log.
+
+        Examples:
+            >>> import chaingraph as cg
+            >>> data = cg.example("nhefs")
+            >>> effects = cg.fit("died ~ sex + age", data).average_effects(data)
+            >>> effects["measure"].tolist()
+            ['risk difference', 'risk difference']
+        """
+        check_choice("scale", scale, SCALES)
+        check_choice("value of `by_level`", by_level, (True, False))
+        critical_value(level)
+        data = as_data(data, with_design=True)
+        effects = [
+            effect
+            for step in self.own_steps
+            for model in step.mean_models()
+            for effect in average_effects_of(step, model, data, scale, by_level, level)
+        ]
+        return average_table(effects, scale)
+
+    @shown("Averaging")
+    def average_predictions(
+        self,
+        data: Source,
+        variable: str,
+        response: str | None = None,
+        *,
+        at: Iterable[Level] | None = None,
+        by_level: bool = False,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Return the average of a response when one variable is set to each value for everyone.
+
+        Args:
+            data: The people to average over, with any weights.
+            variable: The predictor to set.
+            response: By default the last that depends on it.
+            at: Its values. By default its levels, or steps from its 1st to its 99th percentile.
+            by_level: Give the probability of each level of an ordinal response, not its mean score.
+            level: The confidence level of the intervals.
+        """
+        check_choice("variable", variable, self.variables)
+        check_choice("value of `by_level`", by_level, (True, False))
+        models = {
+            model.variable.name: (step, model)
+            for step in self.own_steps
+            for model in step.mean_models()
+            if variable in model.predictors
+        }
+        if not models:
+            raise ModelError(f"No response of the fit depends on {variable}.", "Choose another.")
+        response = list(models)[-1] if response is None else response
+        check_choice(f"response that depends on {variable}", response, models)
+        data = as_data(data, with_design=True)
+        return average_predictions_of(*models[response], data, variable, at, by_level, level)
+
+    @property
+    def own_steps(self) -> "Sequence[Estimated]":
+        """The fits that hold the estimates: the steps of a chain, or else this one."""
+        return [self]
+
+    def mean_models(self) -> Iterator[MeanModel]:
+        """Yield each response's mean, by default from `coefficients` with the canonical link."""
+        for block in self.coefficients:
+            variable, model_matrix = (
+                self.variables[block.response],
+                ModelMatrix([*block.columns], [], []),
+            )
+            link = logits if variable.is_discrete else identity
+            yield MeanModel(variable, block.response, model_matrix, block.estimands, link)
+
+    def averaged_wald(self, averages: Averages) -> Wald:
+        """Return averages with their errors. The fit remembers none: they depend on other rows."""
+        estimands, errors = averages.estimands, self.errors
+        if errors.observations or not errors.is_robust(estimands.role):
+            [spread] = replace(errors, spreads={}).spread_of([estimands])
+        else:
+            spread = self._spread_by_coefficients(estimands)
+        total = spread.variances + averages.sampling
+        return Wald.of(estimands, spread._replace(variances=total))
+
+    def _spread_by_coefficients(self, estimands: Estimands) -> Spread:
+        """Return robust errors from those of the coefficients, which a loaded fit has on record."""
+        blocks = [block.estimands for block in self.coefficients]
+        is_own = [block.response == estimands.response for block in blocks]
+        listed, own = list(compress(blocks, is_own)), np.repeat(is_own, list(map(len, blocks)))
+        both = Estimands.stacked([*listed, estimands])
+        gradients = np.zeros((len(both), 0))
+        for gradient in both.gradients:
+            block = np.zeros((len(both), gradient.matrix.shape[1]))
+            block[gradient.places] = np.nan_to_num(gradient.dense)
+            gradients = np.hstack([gradients, block])
+        known, wanted = np.split(gradients, [len(both) - len(estimands)])
+        shares = np.linalg.lstsq(known.T, wanted.T)[0].T
+        if not np.allclose(shares @ known, wanted, 0, 1e-7 * np.abs(wanted).max(initial=0)):
+            raise TooLargeError(
+                "These robust errors need the rows of the fit.", "Fit the model again to get them."
+            )
+        spreads = self.errors.spread_of(listed)
+        covariance = self.coefficient_covariance()[np.ix_(own, own)]
+        variances = np.einsum("ij,ij->i", shares @ np.nan_to_num(covariance), shares)
+        # Each figure takes the df and stretch of the coefficient that bears on it most.
+        main = np.nan_to_num(np.abs(shares) * np.sqrt(covariance.diagonal())).argmax(axis=1)
+        df, stretch = (
+            np.concatenate([np.broadcast_to(s[field], len(s.variances)) for s in spreads])[main]
+            for field in (1, 2)
+        )
+        return Spread(variances + 0 * estimands.model_variances, df, stretch)
 
     def each_effect(self, level: float = 0.95) -> Iterator[Effect]:
         """Yield the effects as values, computed in ever larger batches as they are asked for."""

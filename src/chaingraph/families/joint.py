@@ -12,7 +12,7 @@ from chaingraph.data.variable import Level
 from chaingraph.errors import ModelError, check_choice, listing
 from chaingraph.families.base import Fit, ModelType
 from chaingraph.families.imputation import class_probabilities, copies, filled_in, shared_out
-from chaingraph.families.predictions import prediction_table, row_residuals
+from chaingraph.families.predictions import prediction_table, residuals_of
 from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.distributions.mixture import ROW, Mixture
 from chaingraph.numerics.distributions.propagation import lacking, posterior, relevant
@@ -210,7 +210,6 @@ class JointFit(Fit[ModelType]):
         for name in filter(self.model.responses.__contains__, self.observed):
             values, variances, _ = self._predicted(rows.select(rows.columns.keys() - {name}), name)
             spread = None if self.variables[name].is_discrete else variances
-            frames[name] = row_residuals(
-                rows.columns[name], values, spread, rows.frequencies, index
-            )
+            residuals = residuals_of(rows.columns[name], values, spread)
+            frames[name] = residuals.to_frame(rows.frequencies, index)
         return pd.concat(frames, names=["response", "row"])

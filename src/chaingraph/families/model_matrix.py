@@ -1,8 +1,8 @@
 """The columns of a regression, coded and named as formulaic and patsy do."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from itertools import combinations, product
 from math import prod
 
@@ -10,11 +10,14 @@ import numpy as np
 
 from chaingraph.data.variable import Variable
 from chaingraph.errors import ModelError, TooLargeError, listing
-from chaingraph.numerics.arrays import Bools, Column, Floats, products
+from chaingraph.numerics.arrays import Bools, Column, Floats, Ints, products
 from chaingraph.numerics.basis import triangular, triangular_of_both
+from chaingraph.numerics.splines import natural_spline
 from chaingraph.numerics.tables.table import Table, UndefinedError
 from chaingraph.structure.expressions import Expression
+from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import Regression
+from chaingraph.structure.tokens import quoted
 from chaingraph.structure.wilkinson import Product
 
 _OPERATIONS: dict[str, Callable[..., Column]] = {
@@ -66,34 +69,51 @@ class ModelMatrix:
     columns: list[tuple[Key, ...]]
     names: list[str]
     terms: list[str]  # the term that each column belongs to
+    offset: Expression | None = None
 
     @classmethod
     def of(cls, model: Regression, variables: Mapping[str, Variable]) -> "ModelMatrix":
         check_coefficients(model, len(model.terms))
-        model_matrix = cls([], [], [])
+        if model.offset:
+            _check_is_number(Expression("offset", (model.offset,), "offset"), variables)
+        model_matrix = cls([], [], [], model.offset and with_scores(model.offset, variables))
         spanned: set[frozenset[Expression]] = set()
-        for term in model.terms:
+        for term in model.free_terms:
             levels = {factor: levels_of(factor, variables) for factor in term}
             check_coefficients(model, prod(len(labels) or 1 for labels in levels.values()))
             for reduced in _codings(term, [f for f in term if levels[f]], spanned):
-                present = [f for f in term if f in reduced or not levels[f]]
-                codes = [
-                    range(reduced[f], len(levels[f])) if levels[f] else [None] for f in present
+                choices = [
+                    _of_levels(f, levels[f], reduced[f]) if levels[f] else _of_number(f, variables)
+                    for f in term
+                    if f in reduced or not levels[f]
                 ]
                 # The first factor changes fastest.
-                for reversed_codes in product(*codes[::-1]):
-                    keys = tuple(zip(present, reversed_codes[::-1], strict=True))
-                    parts = [
-                        f.label
-                        if code is None
-                        else f"{f.label}[{'T.' if reduced[f] else ''}{levels[f][code]}]"
-                        for f, code in keys
-                    ]
-                    model_matrix.columns.append(keys)
-                    model_matrix.names.append(":".join(parts) or "Intercept")
+                for chosen in product(*choices[::-1]):
+                    model_matrix.columns.append(tuple(key for key, _ in chosen[::-1]))
+                    names = (name for _, name in chosen[::-1])
+                    model_matrix.names.append(":".join(names) or "Intercept")
                     model_matrix.terms.append(":".join(f.label for f in term) or "Intercept")
                     check_coefficients(model, len(model_matrix.names))
         return model_matrix
+
+    @property
+    def variables(self) -> Variables:
+        """The variables that have a coefficient, which one that is only in the offset has not."""
+        return frozenset().union(*(f.variables for keys in self.columns for f, _ in keys))
+
+    def involving(self, name: str) -> tuple[Ints, "ModelMatrix"]:
+        """Return the places of the columns that a variable enters, and those columns."""
+        places = [
+            j for j, keys in enumerate(self.columns) if any(name in f.variables for f, _ in keys)
+        ]
+        offset = self.offset if self.offset and name in self.offset.variables else None
+        return np.array(places, np.intp), ModelMatrix(
+            [self.columns[j] for j in places], [], [], offset
+        )
+
+    def offsets(self, rows: Table) -> Floats:
+        """Return what is added to each row's linear predictor."""
+        return _factor((self.offset, None), rows) if self.offset else np.zeros(len(rows))
 
     def matrix(self, rows: Table) -> Floats:
         return products(
@@ -101,7 +121,8 @@ class ModelMatrix:
         )
 
     def beside(self, column: Expression) -> "ModelMatrix":
-        return ModelMatrix([*self.columns, ((column, None),)], [*self.names, ""], [*self.terms, ""])
+        columns = [*self.columns, ((column, None),)]
+        return ModelMatrix(columns, [*self.names, ""], [*self.terms, ""], self.offset)
 
     def triangle(self, rows: Table) -> Floats:
         """Return the triangular factor of the model matrix, for `Basis.of_triangle`."""
@@ -114,27 +135,76 @@ class ModelMatrix:
         """Return the derivative of the model matrix with respect to a continuous variable."""
         nudged = _nudged(rows, name)
         columns = [
-            np.prod([_factor(key, nudged) for key in keys or [None]], axis=0)
+            reduce(np.multiply, (_factor(key, nudged) for key in keys or [None]))
             for keys in self.columns
         ]
         return np.asarray(np.column_stack(columns).imag / _STEP)
+
+    def offset_slope(self, rows: Table, name: str) -> Floats:
+        return np.asarray(self.offsets(_nudged(rows, name)).imag / _STEP)
 
 
 def levels_of(factor: Expression, variables: Mapping[str, Variable]) -> tuple[object, ...]:
     """Return the levels of a discrete factor, or none for a numeric one."""
     if factor.variable is not None and variables[factor.variable].is_discrete:
         return variables[factor.variable].labels
-    if discrete := [name for name in sorted(factor.variables) if variables[name].is_discrete]:
+    _check_is_number(factor, variables)
+    return ()
+
+
+def _check_is_number(factor: Expression, variables: Mapping[str, Variable]) -> None:
+    if discrete := [name for name in sorted(_unscored(factor)) if variables[name].is_discrete]:
         raise ModelError(
             f"{factor} does arithmetic on {listing(discrete)}, which is discrete. "
-            "If its values are amounts, declare it continuous."
+            "If its values are amounts, declare it continuous. If its levels have an order, write "
+            f"score({quoted(discrete[0])})."
         )
-    if _has_wrapper_for_levels(factor):
+    if factor.holds("C"):
         raise ModelError(
             f"{factor} asks for levels, but {listing(factor.variables)} is continuous. "
             "A variable has one type in every model: declare it discrete when reading the data."
         )
-    return ()
+
+
+def _unscored(expression: Expression) -> Variables:
+    if expression.operator == "score":
+        return frozenset()
+    inner = frozenset[str]().union(*map(_unscored, expression.operands))
+    return inner if expression.operands else expression.variables
+
+
+def with_scores(expression: Expression, variables: Mapping[str, Variable]) -> Expression:
+    """Return the expression with the score of each level written into every score()."""
+    if expression.operator == "score":
+        variable = variables[min(expression.variables)]
+        return replace(expression, values=variable.scores if variable.is_discrete else ())
+    if not expression.holds("score"):
+        return expression
+    return replace(
+        expression, operands=tuple(with_scores(e, variables) for e in expression.operands)
+    )
+
+
+def _of_levels(
+    factor: Expression, labels: Sequence[object], reduced: bool
+) -> list[tuple[Key, str]]:
+    mark = "T." if reduced else ""
+    return [
+        ((factor, code), f"{factor.label}[{mark}{labels[code]}]")
+        for code in range(reduced, len(labels))
+    ]
+
+
+def _of_number(factor: Expression, variables: Mapping[str, Variable]) -> list[tuple[Key, str]]:
+    """Return a numeric factor's columns. A spline has one for each knot after the first."""
+    scored = with_scores(factor, variables)
+    if factor.operator != "spline":
+        return [((scored, None), factor.label)]
+    assert factor.values, "the knots are fixed when a model is resolved"
+    return [
+        ((Expression("knot", (scored,), str(knot)), None), f"{factor.label}[{knot}]")
+        for knot in range(1, len(factor.values))
+    ]
 
 
 def evaluate(expression: Expression, rows: Table) -> Column:
@@ -182,6 +252,13 @@ def _value(expression: Expression, rows: Table) -> Column:
         return rows.columns[expression.text]
     if expression.operator == "number":
         return np.array(float(expression.text))
+    if expression.operator == "score":
+        column = _value(expression.operands[0], rows)
+        return np.array(expression.values)[column] if expression.values else column
+    if expression.operator == "knot":
+        [spline] = expression.operands
+        inside = evaluate(spline.operands[0], rows)
+        return natural_spline(inside, spline.values, int(expression.text))
     return _OPERATIONS[expression.operator](*(_value(part, rows) for part in expression.operands))
 
 
@@ -194,10 +271,6 @@ def _factor(key: Key | None, rows: Table) -> Column:
 
 def _nudged(rows: Table, name: str) -> Table:
     return Table({**rows.columns, name: rows.columns[name] + _STEP * 1j}, rows.frequencies)
-
-
-def _has_wrapper_for_levels(expression: Expression) -> bool:
-    return expression.operator == "C" or any(map(_has_wrapper_for_levels, expression.operands))
 
 
 def check_coefficients(model: Regression, at_least: int) -> None:

@@ -169,6 +169,23 @@ class Estimands:
             },
         )
 
+    def mapped(self, key: EstimandKey, values: Floats, jacobian: Floats) -> "Estimands":
+        """Return functions of these estimands, from their values and a row of derivatives each."""
+        gradients = [
+            Gradient.of(g.part, jacobian[:, g.places] @ np.nan_to_num(g.dense), g.shared)
+            for g in self.gradients
+        ]
+        return replace(
+            self,
+            key=key,
+            values=values,
+            gradients=gradients,
+            undefined=bool(np.all(self.undefined)),
+            df=float(np.min(self.df)),
+            inflation=float(np.max(self.inflation)),
+            pseudo=None,
+        )
+
 
 def _stacked_gradient(listed: Sequence[Gradient]) -> Gradient:
     places = np.concatenate([gradient.places for gradient in listed])

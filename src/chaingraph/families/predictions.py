@@ -1,7 +1,7 @@
 """Predictions and residuals, row by row."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -36,13 +36,17 @@ def predicted_rows(
     return values
 
 
-def row_residuals(
-    observed: Column,
-    predicted: Floats,
-    variance: Floats | float | None,
-    counts: Floats,
-    index: "pd.Index[Any]",
-) -> pd.DataFrame:
+class Residuals(NamedTuple):
+    observed: Column
+    expected: Floats
+    pearson: Floats
+    deviance: Floats
+
+    def to_frame(self, counts: Floats, index: "pd.Index[Any]") -> pd.DataFrame:
+        return pd.DataFrame({"count": counts.astype(np.int64), **self._asdict()}, index)
+
+
+def residuals_of(observed: Column, predicted: Floats, variance: Floats | float | None) -> Residuals:
     """Return each row's observed and expected values, and Pearson and deviance residuals.
 
     A discrete response has no `variance`. With three levels or more, a row is judged as a success
@@ -50,15 +54,13 @@ def row_residuals(
     """
     with np.errstate(divide="ignore", invalid="ignore"):
         if variance is not None:
-            expected = predicted[:, 0]
-            pearson = deviance = (observed - expected) / np.sqrt(variance)
-        else:
-            chance = predicted[np.arange(len(observed)), observed]
-            binary = predicted.shape[1] == 2
-            observed, expected = (
-                (observed, predicted[:, 1]) if binary else (np.ones(len(chance)), chance)
-            )
-            pearson = (2 * observed - 1) * np.sqrt((1 - chance) / chance)
-            deviance = (2 * observed - 1) * np.sqrt(-2 * np.log(chance))
-    columns = {"observed": observed, "expected": expected, "pearson": pearson, "deviance": deviance}
-    return pd.DataFrame({"count": counts.astype(np.int64), **columns}, index)
+            standardised = (observed - predicted[:, 0]) / np.sqrt(variance)
+            return Residuals(observed, predicted[:, 0], standardised, standardised)
+        chance = predicted[np.arange(len(observed)), observed]
+        binary = predicted.shape[1] == 2
+        observed, expected = (
+            (observed, predicted[:, 1]) if binary else (np.ones(len(chance)), chance)
+        )
+        signs = 2 * observed - 1
+        pearson, deviance = np.sqrt((1 - chance) / chance), np.sqrt(-2 * np.log(chance))
+        return Residuals(observed, expected, signs * pearson, signs * deviance)

@@ -24,6 +24,7 @@ from chaingraph.families.joint import JointFit
 from chaingraph.families.parts import Estimands
 from chaingraph.notes import inform
 from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.distributions.amounts import Amount
 from chaingraph.numerics.distributions.factors import Factor, Recoded, probabilities
 from chaingraph.numerics.distributions.mixture import Normal
 from chaingraph.numerics.distributions.propagation import AnyFactor, discrete_only
@@ -42,6 +43,10 @@ class ChainFit(JointFit[Chain]):
     @property
     def kind(self) -> str:
         return "chain"
+
+    @property
+    def own_steps(self) -> Sequence[Fit[AnyModel]]:
+        return self.steps
 
     @property
     def bic(self) -> float | None:
@@ -230,7 +235,7 @@ def _recoded(
                     for label in variables[name].labels
                 ]
             )
-    if isinstance(factor, Normal):
+    if isinstance(factor, Normal | Amount):
         return factor.recoded(codes) if codes else factor
     sizes = {name: len(variables[name].labels) for name in factor.responses}
     return Recoded(factor, codes, sizes) if codes else factor

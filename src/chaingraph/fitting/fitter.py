@@ -16,7 +16,7 @@ from chaingraph.fitting.chains import ChainFit
 from chaingraph.fitting.complete import fit_resolved
 from chaingraph.fitting.incomplete.assembly import fit_incomplete
 from chaingraph.fitting.incomplete.classes import Classes
-from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
+from chaingraph.fitting.resolve import Families, FitOptions, ModelLike, resolve_with_data
 from chaingraph.progress import shown
 from chaingraph.structure.chain import AnyModel, Chain
 from chaingraph.structure.latent import LatentNormal
@@ -29,6 +29,7 @@ class _Options(TypedDict, total=False):
     given: Names
     variance: str | None
     link: str | None
+    family: Families
     method: str | None
     vcov: str | None
     missing: str
@@ -55,6 +56,7 @@ def fit(
     given: Names = (),
     variance: str | None = None,
     link: str | None = None,
+    family: Families = None,
     method: str | None = None,
     vcov: str | None = None,
     missing: str = "drop",
@@ -70,6 +72,8 @@ def fit(
         given: Variables that are conditioned on, and not modelled.
         variance: "homogeneous" or "heterogeneous", for a model with continuous variables.
         link: "logit", "probit" or "identity", for a regression of a discrete response.
+        family: "poisson", "negbin", "gamma" or "two-part", for a regression of a count or an
+            amount. In a chain, give it by response: `{"visits": "negbin"}`.
         method: "ml"; "ls" for least squares; "pairwise" for a latent normal model.
         vcov: "robust" for sandwich standard errors, or "model" for the textbook ones. By default
             they are robust for a response that is a number, and model-based for a discrete one.
@@ -94,7 +98,8 @@ def fit(
         raise ModelError("`starts` and `seed` apply only with `latent`. Leave them out.")
     classes = Classes.of(latent, starts, seed)
     data = classes.added_to(as_data(data, with_design=True))
-    [resolved] = resolve([model], data, FitOptions(given, variance, link, method, missing))
+    options = FitOptions(given, variance, link, method, missing, family)
+    [resolved], data = resolve_with_data([model], data, options)
     settings = FitSettings(variance, settled_vcov(vcov, data))
     if missing == "drop" and not classes.sizes:
         return fit_resolved(resolved, Workspace(data), settings)

@@ -1,22 +1,28 @@
 """Settling what model is meant, given the data and the options."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from chaingraph.data.dataset import Data
+from chaingraph.data.retyping import with_numbers
 from chaingraph.errors import ModelError, check_choice, listing
 from chaingraph.families.base import Fit
+from chaingraph.families.knots import with_knots
 from chaingraph.structure.chain import AnyModel, Chain, Step, conditioned_step, read_chain, steps_of
+from chaingraph.structure.expressions import read_factor
 from chaingraph.structure.hierarchy import VARIANCES
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.model import Model, read_model
 from chaingraph.structure.names import Names, Variables, read_names
 from chaingraph.structure.notation import is_regression
-from chaingraph.structure.regression import LINKS, METHODS, Regression, read_regression
-from chaingraph.structure.tokens import Vocabulary
+from chaingraph.structure.regression import FAMILIES, LINKS, METHODS, Regression, read_regression
+from chaingraph.structure.tokens import Tokens, Vocabulary
 
 WAYS_WITH_MISSING = ("drop", "em")
 ModelLike = str | AnyModel | Fit[AnyModel] | Iterable[str | Step]
+
+
+Families = str | Mapping[str, str] | None  # of the one regression, or of each response
 
 
 @dataclass(frozen=True)
@@ -28,8 +34,12 @@ class FitOptions:
     link: str | None = None
     method: str | None = None
     missing: str = "drop"
+    family: Families = None
 
     def __post_init__(self) -> None:
+        for family in self.family.values() if isinstance(self.family, Mapping) else [self.family]:
+            if family is not None:
+                check_choice("family", family, FAMILIES)
         check_choice("way with missing values", self.missing, WAYS_WITH_MISSING)
         for option, choices in {
             "variance": VARIANCES,
@@ -67,9 +77,54 @@ def resolve(models: Iterable[ModelLike], data: Data, options: FitOptions) -> lis
     return resolved
 
 
+def resolve_with_data(
+    models: Iterable[ModelLike], data: Data, options: FitOptions
+) -> tuple[list[AnyModel], Data]:
+    """Return the models, and the data with each response that has a family taken as a number."""
+    listed = [m if isinstance(m, str | AnyModel | Fit) else _steps(m) for m in models]
+    families = _families(listed, data, options)
+    data = with_numbers(data, families)
+    return resolve(listed, data, replace(options, family=families)), data
+
+
+def _steps(model: Iterable[str | Step]) -> Iterable[str | Step]:
+    return list(model) if isinstance(model, Iterable) else model
+
+
+def _families(models: Sequence[ModelLike], data: Data, options: FitOptions) -> dict[str, str]:
+    """Return the family of each response that has one, from its model or from the option."""
+    stated: dict[str, str | None] = {}
+    columns, asked = columns_of(data), options.family
+    for model in (m.model if isinstance(m, Fit) else m for m in models):
+        steps = model.steps if isinstance(model, Chain) else model
+        for step in steps if isinstance(steps, list | tuple) else [steps]:
+            if isinstance(step, Regression):
+                stated[min(step.responses)] = step.family or stated.get(min(step.responses))
+            elif asked and isinstance(step, str) and is_regression(step, columns):
+                for name in read_factor(Tokens(step, columns)).variables:
+                    stated.setdefault(name, None)
+    if isinstance(asked, str):
+        numbers = [name for name in stated if name not in data.sizes]
+        if len(chosen := numbers or list(stated)) > 1:
+            raise ModelError(
+                f"`family` could be for {listing(chosen, last='or')}.",
+                f"Name its response, as in family={{{chosen[-1]!r}: {asked!r}}}.",
+            )
+        if not chosen:
+            raise ModelError("`family` applies only to a regression, y ~ ....", "Leave it out.")
+        asked = {chosen[0]: asked}
+    if strangers := [name for name in asked or {} if name not in stated]:
+        raise ModelError(
+            f"`family` names {listing(map(str, strangers))}, which no regression has as its "
+            "response.",
+            "Leave it out.",
+        )
+    return {name: family for name, family in stated.items() if family} | dict(asked or {})
+
+
 class _Reader:
     def __init__(self, data: Data, options: FitOptions) -> None:
-        self.options = options
+        self.data, self.options = data, options
         self.columns = columns_of(data)
         self.continuous, self.ordinal = frozenset(data.continuous), frozenset(data.ordinal)
         self.given = frozenset(read_names(options.given, self.columns))
@@ -127,17 +182,14 @@ class _Reader:
         options = self.options
         # In a chain the link is for the discrete responses.
         link = options.link if alone or not model.responses & self.continuous else None
+        families = options.family if isinstance(options.family, Mapping) else {}
+        family = families.get(min(model.responses))
         for option, stated, asked in [
             ("link", model.link, link),
+            ("family", model.family, family),
             ("method", model.method, None if options.method == "pairwise" else options.method),
         ]:
             if stated and asked and stated != asked:
                 raise ModelError(f"{option}={asked!r} contradicts {model!r}. Leave it out.")
-        return Regression.from_terms(
-            model.response,
-            model.terms,
-            model.link or link,
-            model.method,
-            model.given,
-            model.remarks,
-        )
+        completed = model.changed(link=model.link or link, family=model.family or family)
+        return with_knots(completed, self.data)

@@ -14,7 +14,7 @@ from chaingraph.families.effects import cell_names
 from chaingraph.families.model_matrix import evaluate
 from chaingraph.families.regression import FittedRegression
 from chaingraph.families.workspace import Workspace
-from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
+from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve, resolve_with_data
 from chaingraph.inference.comparison import Comparison, compare, concluded
 from chaingraph.inference.simulation import Rng
 from chaingraph.inference.step_tests import StepTest, needs_permuting
@@ -112,20 +112,18 @@ def parallel_lines(
         1
     """
     data = as_data(data, with_design=True)
-    [smaller] = resolve([model], data, FitOptions(link=link))
+    [smaller], data = resolve_with_data([model], data, FitOptions(link=link))
     if not isinstance(smaller, Regression):
         raise ModelError(
             'Parallel lines belong to a regression. Write one, such as "y ~ group + x".'
         )
     numeric = frozenset(data.continuous)
     kinds = [
-        (term, {bool(factor.variables & numeric) for factor in term}) for term in smaller.terms
+        (term, {bool(factor.variables & numeric) for factor in term}) for term in smaller.free_terms
     ]
     groups, slopes = ([term for term, kind in kinds if kind == {which}] for which in (False, True))
     terms = {frozenset(t): t for t in [*(g + s for g in groups for s in slopes), *smaller.terms]}
-    larger = Regression.from_terms(
-        smaller.response, terms.values(), smaller.link, smaller.method, smaller.given
-    )
+    larger = smaller.with_terms(terms.values(), smaller.given)
     if larger == smaller:
         raise ModelError(
             f"{smaller} has no parallel lines. It needs a discrete and a continuous predictor "
@@ -137,10 +135,8 @@ def parallel_lines(
 def _regression_variances(model: Regression, data: Data, vcov: str | None, seed: int) -> Comparison:
     rows = data.complete(model.variables)
     groups = sorted(model.predictors & rows.sizes.keys())
-    if model.responses <= rows.sizes.keys() or not groups:
-        raise ModelError(
-            f"{model} needs a continuous response and a discrete predictor for this test."
-        )
+    if model.family or model.responses <= rows.sizes.keys() or not groups:
+        raise ModelError(f"{model} needs a normal response and a discrete predictor for this test.")
     fitted = FittedRegression.of(model, Workspace(rows))
     problem, _ = fitted.problem, fitted.variance  # which refuses a perfect fit
     if (
@@ -148,7 +144,9 @@ def _regression_variances(model: Regression, data: Data, vcov: str | None, seed:
     ):  # the rows themselves are needed, where their moments might have served
         problem = replace(problem, rows=rows.table)
     model_matrix, counts = problem.working[:, : problem.basis.rank], problem.rows.frequencies
-    slopes, residuals = least_squares(model_matrix, evaluate(model.response, problem.rows), counts)
+    slopes, residuals = least_squares(
+        model_matrix, evaluate(problem.net_response, problem.rows), counts
+    )
     cells, place = problem.rows.grouped(groups)
     for index, in_cell in enumerate(members(place)):
         alone = np.linalg.lstsq(model_matrix[in_cell], residuals[in_cell], rcond=1e-9)[0]
@@ -203,7 +201,7 @@ def _kurtosis_factor(
 ) -> float:
     """Return half the variance of the squared errors, by which the statistic grows (Box 1953)."""
     problem = fitted.problem
-    basis, model_matrix, response = problem.basis, problem.model_matrix, problem.model.response
+    basis, model_matrix, response = problem.basis, problem.model_matrix, problem.net_response
 
     def summed(block: Table) -> float:
         means = basis.working(model_matrix.matrix(block))[:, : basis.rank] @ slopes

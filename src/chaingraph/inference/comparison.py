@@ -16,7 +16,7 @@ from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.incomplete.data import IncompleteData, em_steps
 from chaingraph.fitting.incomplete.em import EXACT
 from chaingraph.fitting.incomplete.scoring import EmScorer
-from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
+from chaingraph.fitting.resolve import Families, FitOptions, ModelLike, resolve_with_data
 from chaingraph.inference.incomplete import EmTest
 from chaingraph.inference.nesting import paired_steps
 from chaingraph.inference.simulation import EFFORT, QUICK_DRAWS, least_exact, simulate
@@ -73,6 +73,7 @@ def compare(
     given: Names = (),
     variance: str | None = None,
     link: str | None = None,
+    family: Families = None,
     method: str | None = None,
     vcov: str | None = None,
     missing: str = "drop",
@@ -91,6 +92,8 @@ def compare(
         given: Variables that are conditioned on, and not modelled.
         variance: "homogeneous" or "heterogeneous", for a model with continuous variables.
         link: "logit", "probit" or "identity", for a regression of a discrete response.
+        family: "poisson", "negbin", "gamma" or "two-part", for a regression of a count or an
+            amount. In a chain, give it by response: `{"visits": "negbin"}`.
         method: "ml"; "ls" for least squares; "pairwise" for a latent normal model.
         vcov: "robust" for a p-value that allows for unequal variances and skew, or "model" for the
             textbook one. By default it is robust for a response that is a number, and model-based
@@ -116,7 +119,8 @@ def compare(
         raise ModelError("`starts` applies only with `latent`. Leave it out.")
     classes = Classes.of(latent, starts, seed)
     data = classes.added_to(as_data(data, with_design=True))
-    low, high = resolve([smaller, larger], data, FitOptions(given, variance, link, method, missing))
+    options = FitOptions(given, variance, link, method, missing, family)
+    (low, high), data = resolve_with_data([smaller, larger], data, options)
     vcov = settled_vcov(vcov, data)
     if missing == "em" or latent:
         data.check_has_no_design("EM")

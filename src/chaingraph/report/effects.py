@@ -8,7 +8,7 @@ from math import floor, log10
 import pandas as pd
 
 from chaingraph.analysis.crude import Adjustment
-from chaingraph.families.effects import COLUMNS, Effect, PerStep
+from chaingraph.families.effects import COLUMNS, Effect, PerStep, Portion
 from chaingraph.numerics.tables.table import Location
 from chaingraph.report.document import Block, Caption
 from chaingraph.report.numbers import interval, number
@@ -38,11 +38,11 @@ def effect_tables(
     effects: Sequence[Effect], crude: Sequence[Effect | None] = ()
 ) -> Iterator[Block]:
     """Yield, for each response, a caption that says what its rows share and a table of the rest."""
-    places: dict[str, list[int]] = defaultdict(list)
+    places: dict[tuple[str, bool], list[int]] = defaultdict(list)
     for place, effect in enumerate(effects):
-        places[effect.key.label].append(place)
+        places[effect.key.label, effect.key.outcome is Portion.ANY].append(place)
     alone = [other.figures[0] if other else math.nan for other in crude]
-    for response, rows in places.items():
+    for (response, _), rows in places.items():
         shown = [effects[place] for place in rows]
         table = pd.DataFrame([effect.key.texts for effect in shown], columns=COLUMNS)
         heading = table["measure"].iloc[0] if table["measure"].nunique() == 1 else "change in mean"

@@ -1,5 +1,6 @@
 """Arithmetic inside a regression formula, such as log(x) or I(x**2). It is never run as Python."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from chaingraph.errors import listing
@@ -7,6 +8,8 @@ from chaingraph.structure.tokens import Token, Tokens, quoted
 
 FUNCTIONS = ("log", "log2", "log10", "log1p", "sqrt", "exp")
 _WRAPPERS = ("I", "C")
+_OF_TERMS = ("spline", "score", "offset")
+MOST_SPLINE_DF = 50
 _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "negate": 3, "**": 4}
 _MOST_TOKENS = 200
 
@@ -18,10 +21,23 @@ class Expression:
     operator: str
     operands: tuple["Expression", ...] = ()
     text: str = ""
+    values: tuple[float, ...] = ()  # what the data have fixed: knots, or the scores of levels
 
     @classmethod
     def of(cls, name: str) -> "Expression":
         return cls("name", text=name)
+
+    @classmethod
+    def spline(cls, inside: "Expression", df: int, knots: Iterable[float] = ()) -> "Expression":
+        return cls("spline", (inside, cls("number", text=str(df))), "spline", tuple(knots))
+
+    @classmethod
+    def score(cls, name: str) -> "Expression":
+        return cls("score", (cls.of(name),), "score")
+
+    def holds(self, *operators: str) -> bool:
+        """Say whether any of these operators occurs, at any depth."""
+        return self.operator in operators or any(part.holds(*operators) for part in self.operands)
 
     @property
     def variables(self) -> frozenset[str]:
@@ -55,7 +71,7 @@ class Expression:
         if not self.operands:
             return quoted(self.text) if self.operator == "name" else self.text
         if self.operator not in _BINDING:
-            return f"{self.text}({self.operands[0]})"
+            return f"{self.text}({', '.join(map(str, self.operands))})"
         binding = _BINDING[self.operator]
         if self.operator == "negate":
             return "-" + self.operands[0]._within(binding)
@@ -90,24 +106,45 @@ class _Reader:
         return Expression.of(tokens.name(word))
 
     def call(self, word: Token) -> Expression:
-        function = word.text.removeprefix("np.")
-        if function not in FUNCTIONS + _WRAPPERS:
-            raise self.tokens.error(
+        tokens, function = self.tokens, word.text.removeprefix("np.")
+        if function not in FUNCTIONS + _WRAPPERS + _OF_TERMS:
+            raise tokens.error(
                 word,
                 f"There is no function {word.text!r} in model text. Use "
-                f"{listing(FUNCTIONS, last='or')}, or arithmetic such as I(x**2).",
+                f"{listing(FUNCTIONS + _OF_TERMS, last='or')}, or arithmetic such as I(x**2).",
             )
+        if function == "spline":
+            return self.spline(word)
         call = Expression(function, (self.enclosed(")"),), word.text)
-        if function == "C" and call.variable is None:
-            raise self.tokens.error(word, "C() takes the name of one discrete variable.")
+        if function in ("C", "score") and call.operands[0].operator not in ("name", "C"):
+            raise tokens.error(word, f"{function}() takes the name of one discrete variable.")
         return call
 
+    def spline(self, word: Token) -> Expression:
+        inside, df = self.sum(), ""
+        if self.tokens.take(",") and self.tokens.current.kind == "number":
+            df = self.tokens.advance().text
+        if not (df.isdigit() and 1 <= float(df) <= MOST_SPLINE_DF):
+            raise self.tokens.error(
+                word,
+                f"A spline takes its degrees of freedom, from 1 to {MOST_SPLINE_DF}, as in "
+                f"spline({inside}, 4).",
+            )
+        self.tokens.expect(")")
+        return Expression.spline(inside, int(df))
+
     def enclosed(self, closer: str) -> Expression:
-        inside = self.product()
-        while sign := self.tokens.take("+", "-"):
-            inside = Expression(sign, (inside, self.product()))
+        inside = self.sum()
         self.tokens.expect(closer)
         return inside
+
+    def sum(self) -> Expression:
+        first, total = self.tokens.current, self.product()
+        while sign := self.tokens.take("+", "-"):
+            total = Expression(sign, (total, self.product()))
+        if total.holds("spline", "offset"):
+            raise self.tokens.error(first, "spline() and offset() cannot stand inside arithmetic.")
+        return total
 
     def product(self) -> Expression:
         product = self.power()

@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, fields
+from functools import cached_property, reduce
+from typing import Any
 
 import networkx as nx
 
@@ -19,14 +20,16 @@ from chaingraph.structure.wilkinson import Product, Wilkinson
 
 LINKS = ("logit", "probit", "identity")
 METHODS = ("ml", "ls")
+FAMILIES = ("normal", "poisson", "negbin", "gamma", "two-part")
 
 
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class Regression:
     """A regression of one response, in Wilkinson notation: `Regression("low ~ age + smoke")`.
 
-    A continuous response is linear. A discrete one takes `link` "logit" (the default), "probit"
-    or "identity". `method` is "ml", or "ls" for least squares.
+    A number is linear, unless `family` is "poisson", "negbin", "gamma" or "two-part". A discrete
+    response takes `link` "logit" (the default), "probit" or "identity". `method` is "ml", or "ls"
+    for least squares.
     """
 
     response: Expression
@@ -35,11 +38,17 @@ class Regression:
     method: str
     given: Variables  # the predictors, and whatever else the response is independent of
     remarks: tuple[str, ...] = field(default=())
+    family: str | None = None  # of a number that is not normal
 
-    def __init__(self, text: str, *, link: str | None = None, method: str = "ml") -> None:
+    def __init__(
+        self, text: str, *, link: str | None = None, method: str = "ml", family: str | None = None
+    ) -> None:
         if not isinstance(text, str):
             raise ModelError(f'A regression is text such as "y ~ a + b", not {text!r}.')
-        self.__dict__.update(read_regression(text, Vocabulary(), None, link, method).__dict__)
+        if family is not None:
+            check_choice("family", family, FAMILIES)
+        model = read_regression(text, Vocabulary(), None, link, method)
+        self.__dict__.update(model.changed(family=family).__dict__)
 
     @classmethod
     def from_terms(
@@ -50,18 +59,39 @@ class Regression:
         method: str = "ml",
         given: Variables = frozenset(),
         remarks: Iterable[str] = (),
+        family: str | None = None,
     ) -> "Regression":
         model = object.__new__(cls)
         model.__dict__.update(response=response, terms=tuple(sorted(terms, key=len)))
         model.__dict__.update(link=link, method=method, remarks=tuple(remarks))
+        model.__dict__.update(family=None if family == "normal" else family)
         model.__dict__.update(given=given | model.predictors)
         return model
 
+    def changed(self, **changes: Any) -> "Regression":
+        """Return the regression with some arguments of `from_terms` changed."""
+        return Regression.from_terms(
+            **{f.name: getattr(self, f.name) for f in fields(self)} | changes
+        )
+
+    def with_terms(self, terms: Iterable[Product], given: Variables = frozenset()) -> "Regression":
+        """Return the regression of the same kind of response on other terms."""
+        return self.changed(terms=terms, given=given, remarks=())
+
     def conditioned(self, given: Variables) -> "Regression":
         """The same regression, which now also claims independence of the rest of `given`."""
-        return Regression.from_terms(
-            self.response, self.terms, self.link, self.method, self.given | given, self.remarks
-        )
+        return self.changed(given=self.given | given)
+
+    @cached_property
+    def offset(self) -> Expression | None:
+        """The sum of the terms whose coefficient is 1."""
+        offsets = [term[0].operands[0] for term in self.terms if is_offset(term)]
+        return reduce(lambda *both: Expression("+", both), offsets) if offsets else None
+
+    @cached_property
+    def free_terms(self) -> tuple[Product, ...]:
+        """The terms that have coefficients to estimate."""
+        return tuple(term for term in self.terms if not is_offset(term))
 
     @property
     def responses(self) -> Variables:
@@ -98,6 +128,7 @@ class Regression:
         linear = bool(self.responses & continuous)
         if (
             not hierarchical
+            or self.family
             or self.response.variable is None
             or self.responses & ordinal
             or not (linear or self.link in (None, "logit"))
@@ -116,7 +147,7 @@ class Regression:
     @property
     def _identity(self) -> tuple[object, ...]:
         terms = frozenset(map(frozenset, self.terms))
-        return self.response, terms, self.link, self.method, self.given
+        return self.response, terms, self.link, self.method, self.family, self.given
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Regression) and self._identity == other._identity
@@ -133,7 +164,8 @@ class Regression:
     def __repr__(self) -> str:
         link = f", link={self.link!r}" if self.link else ""
         method = f", method={self.method!r}" if self.method != "ml" else ""
-        return f"Regression({str(self)!r}{link}{method})"
+        family = f", family={self.family!r}" if self.family else ""
+        return f"Regression({str(self)!r}{link}{method}{family})"
 
 
 def read_regression(
@@ -157,8 +189,16 @@ def read_regression(
         raise tokens.error(
             first, f"{min(model.responses)} is on both sides. Leave it off the right."
         )
-    if not model.terms:
+    if response.holds("spline", "score", "offset"):
+        raise tokens.error(first, "spline(), score() and offset() belong on the right of '~'.")
+    if any(factor.holds("offset") for term in model.free_terms for factor in term):
+        raise tokens.error(first, "An offset is a term by itself. Take it out of the product.")
+    if not model.free_terms:
         raise tokens.error(first, "This regression has no term. For a constant alone write '~ 1'.")
     for remark in model.remarks:
         warnings.warn(remark, ModelWarning, stacklevel=3)
     return model
+
+
+def is_offset(term: Product) -> bool:
+    return len(term) == 1 and term[0].operator == "offset"

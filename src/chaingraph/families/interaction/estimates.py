@@ -17,9 +17,11 @@ from chaingraph.families.interaction.coding import Coding, Corners
 from chaingraph.families.interaction.coupled import CoupledDensity
 from chaingraph.families.interaction.linked import LinkedPieces
 from chaingraph.families.interaction.solvers import PieceFit
+from chaingraph.families.model_matrix import Key
 from chaingraph.families.parts import Estimands, Role
 from chaingraph.numerics.arrays import Floats, check_size
 from chaingraph.numerics.tables.table import Location, Table
+from chaingraph.structure.expressions import Expression
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
@@ -66,7 +68,7 @@ class Estimates:
         place = list(self.variables).index
         monomials = [sorted(names, key=place) for names in conditional_terms(self.model, response)]
         terms, listed = list[str](), list[Estimands]()
-        levels = list[int]()
+        levels, columns = list[int](), list[tuple[Key, ...]]()
         for names in sorted(monomials, key=lambda names: (len(names), list(map(place, names)))):
             discrete = [name for name in names if name not in self.model.continuous]
             # As in a formula, the first factor changes fastest.
@@ -85,13 +87,24 @@ class Estimates:
                 listed.append(self._log_odds(corners, frozenset([response, *names]), response))
                 levels += points.columns[response].tolist()
             terms += (self._term_name(names, points, row) for row in range(len(points)))
+            columns += (
+                tuple(
+                    (
+                        Expression.of(name),
+                        int(points.columns[name][row]) if name in discrete else None,
+                    )
+                    for name in names
+                )
+                for row in range(len(points))
+                if numeric or points.columns[response][row] == 1
+            )
         estimands = Estimands.stacked(listed, ("coefficients", response))
         if len(labels) <= 2:
-            return Coefficients(response, terms, estimands)
+            return Coefficients(response, terms, estimands, (), columns)
         order = np.argsort(levels, kind="stable")
         by_level = [labels[levels[j]] for j in order]
         return Coefficients(
-            response, [terms[j] for j in order], estimands.reordered(order), by_level
+            response, [terms[j] for j in order], estimands.reordered(order), by_level, columns
         )
 
     def coefficients(self, term: Term, centred: bool = False) -> tuple[Table, Estimands]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
@@ -20,9 +20,11 @@ from chaingraph.families.latent.estimation import LatentEstimate
 from chaingraph.families.latent.part import LatentPart
 from chaingraph.families.latent.sampling import Sampling
 from chaingraph.families.latent.zeros import LatentZeros, negligible
+from chaingraph.families.mean_model import MeanModel
 from chaingraph.families.parts import EstimandKey, Estimands, Role
 from chaingraph.notes import caution
 from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.solvers.links import cumulative_link, identity
 from chaingraph.numerics.underlying.partial import partial_correlations, partial_gradients
 from chaingraph.numerics.underlying.probits import correlation_matrix
 from chaingraph.progress import shown
@@ -154,6 +156,25 @@ class LatentFit(JointFit[LatentNormal]):
             columns = range(1 if self.variables[name].is_discrete else 0, len(terms))
             estimands = self._slopes(("coefficients", name), name, columns)
             yield Coefficients(name, [terms[j] for j in columns], estimands)
+
+    def mean_models(self) -> Iterator[MeanModel]:
+        """Yield the regression of each response on the covariates: a probit, or a linear one."""
+        model_matrix = self.underlying.model_matrix
+        for name, _, slopes, *_ in self.coefficients:
+            variable = self.variables[name]
+            if not variable.is_discrete:
+                yield MeanModel(variable, name, model_matrix, slopes, identity)
+                continue
+            both, cuts = (
+                Estimands.stacked([self._thresholds[name], slopes]),
+                len(variable.labels) - 1,
+            )
+            units = np.eye(len(both))
+            rows = np.vstack([rows for cut in range(cuts) for rows in (-units[cut], units[cuts:])])
+            coefficients = both.mapped((), rows @ both.values, rows)
+            yield MeanModel(
+                variable, name, model_matrix, coefficients, partial(cumulative_link, "probit")
+            )
 
     def effect_estimands(self) -> Iterator[tuple[list[EffectKey], Estimands]]:
         columns = self.underlying.model_matrix.columns

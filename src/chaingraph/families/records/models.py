@@ -29,12 +29,15 @@ def record_expression(expression: Expression) -> schema.ExpressionRecord:
         record["operands"] = list(map(record_expression, expression.operands))
     if expression.text:
         record["text"] = expression.text
+    if expression.values:
+        record["values"] = list(expression.values)
     return record
 
 
 def restore_expression(record: schema.ExpressionRecord) -> Expression:
     operands = tuple(map(restore_expression, record.get("operands", ())))
-    return Expression(record["operator"], operands, record.get("text", ""))
+    values = tuple(record.get("values", ()))
+    return Expression(record["operator"], operands, record.get("text", ""), values)
 
 
 def record_regressors(model_matrix: ModelMatrix) -> list[schema.RegressorRecord]:
@@ -76,6 +79,7 @@ def record_regression_model(model: Regression) -> schema.RegressionModelRecord:
         "given": sorted(model.given),
         "link": model.link,
         "method": model.method,
+        "family": model.family,
         "warnings": list(model.remarks),
     }
 
@@ -101,6 +105,7 @@ def restore_step(record: schema.StepModelRecord) -> Step:
             record["method"],
             frozenset(record["given"]),
             record["warnings"],
+            record["family"],
         )
     if record["kind"] == "latent normal":
         method, se = record["method"], record["standard_errors"]

@@ -35,7 +35,7 @@ from chaingraph.numerics.solvers.information import Measure
 from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.schema import FitRecord
 from chaingraph.structure.names import Variables
-from chaingraph.structure.regression import Regression
+from chaingraph.structure.regression import Regression, is_offset
 
 
 class RegressionFamily(Family[Regression, Regression]):
@@ -58,7 +58,7 @@ class RegressionFamily(Family[Regression, Regression]):
         """Return the regression, without the earlier variables that it does not use."""
         if model.given == model.predictors:
             return (model,)
-        return (Regression.from_terms(model.response, model.terms, model.link, model.method),)
+        return (model.with_terms(model.terms),)
 
     def dimension(self, component: Regression, data: Data) -> int:
         columns = len(ModelMatrix.of(component, data.variables).names)
@@ -74,10 +74,7 @@ class RegressionFamily(Family[Regression, Regression]):
     def nested(self, smaller: Regression, larger: Regression, data: Data) -> list[Nested]:
         _check_nested(smaller, larger, data)
         given = smaller.predictors | larger.predictors
-        low, high = (
-            Regression.from_terms(m.response, m.terms, m.link, given=given)
-            for m in (smaller, larger)
-        )
+        low, high = (m.changed(method="ml", given=given, remarks=()) for m in (smaller, larger))
         # As log-linear models they have an exact test.
         tables = [m.as_interaction(frozenset(), frozenset(data.ordinal)) for m in (low, high)]
         if tables[0] and tables[1] and high.variables <= data.sizes.keys():
@@ -100,14 +97,11 @@ class RegressionFamily(Family[Regression, Regression]):
 
     def conditional(self, model: Regression, name: str, data: Data) -> Conditional:
         # Least squares may leave the range of a probability, where there is no score.
-        by_likelihood = Regression.from_terms(
-            model.response, model.terms, model.link, "ml", model.given
-        )
-        return Conditional(by_likelihood, data)
+        return Conditional(model.changed(method="ml", remarks=()), data)
 
     def alone(self, model: Regression, pair: Variables) -> Regression:
-        terms = [term for term in model.terms if all(f.variables <= pair for f in term)]
-        return Regression.from_terms(model.response, terms, model.link)
+        terms = (t for t in model.terms if is_offset(t) or all(f.variables <= pair for f in t))
+        return model.with_terms(terms).changed(method="ml")
 
     def record(self, fit: RegressionFit) -> FitRecord:
         return record_regression(fit)
@@ -116,6 +110,10 @@ class RegressionFamily(Family[Regression, Regression]):
         return restore_regression(model, record)
 
     def check_incomplete(self, model: Regression, data: Data) -> None:
+        if model.family:
+            raise ModelError(
+                f"EM does not fit a regression with family={model.family!r}.", "Use missing='drop'."
+            )
         if model.link == "identity" and model.responses <= data.sizes.keys():
             raise ModelError(
                 f"The identity link of {model} has no EM, because a value that is filled in may "
@@ -177,7 +175,7 @@ def _assembled(
         remarks=[*data.losses, *warned, *regression_remarks(response, problem, solution)],
         part=fitted.part(solution.estimate),
         places=locations(data, model.predictors),
-        r_squared=response.r_squared(problem, fitted.variance),
+        r_squared=response.r_squared(problem),
         pseudo=None,
     )
 
@@ -189,6 +187,11 @@ def _check_nested(smaller: Regression, larger: Regression, data: Data) -> None:
         raise ModelError(
             f"{smaller!r} and {larger!r} differ in their link or in the scale of the response, so "
             "neither lies within the other. Fit both, and compare their AIC."
+        )
+    if smaller.family != larger.family or smaller.offset != larger.offset:
+        raise ModelError(
+            f"{smaller!r} and {larger!r} differ in their family or their offset, so chi-squared "
+            "does not test one against the other. Fit both, and compare their AIC."
         )
     if default == "logit" and "ls" in (smaller.method, larger.method):
         raise ModelError("A likelihood ratio test needs maximum likelihood. Use method='ml'.")

@@ -13,17 +13,20 @@ import pandas as pd
 from chaingraph.data.reading import Source, as_frame
 from chaingraph.errors import ModelError
 from chaingraph.families.base import Fit
-from chaingraph.families.effects import EffectKey, Settings
+from chaingraph.families.effects import EffectKey, EffectMeasure, PerStep, Settings
 from chaingraph.families.estimated import Coefficients, if_available
-from chaingraph.families.model_matrix import ModelMatrix, evaluate
+from chaingraph.families.mean_model import MeanModel
+from chaingraph.families.model_matrix import ModelMatrix
 from chaingraph.families.parts import EstimandKey, Estimands
-from chaingraph.families.predictions import predicted_rows, prediction_table, row_residuals
+from chaingraph.families.predictions import predicted_rows, prediction_table
 from chaingraph.families.regression.equation import Equation
 from chaingraph.families.regression.part import RegressionPart
+from chaingraph.families.regression.responses.identity import HELD_BY_BOUNDARY
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.basis import Basis, triangular, triangular_of_both
 from chaingraph.numerics.solvers.limits import Estimate, complement
 from chaingraph.numerics.tables.table import Location, Table
+from chaingraph.structure.expressions import Expression
 from chaingraph.structure.names import Names
 from chaingraph.structure.regression import Regression
 
@@ -43,8 +46,13 @@ class RegressionFit(Fit[Regression]):
 
     @property
     def variance(self) -> float | None:
-        """The variance of a continuous response about its mean, with divisor n."""
-        return self.part.variance
+        """The variance of a normal response about its mean, with divisor n."""
+        return self.dispersion if self.equation.response.is_normal else None
+
+    @property
+    def dispersion(self) -> float | None:
+        """1/θ of a negative binomial, 1/shape of a gamma, or the variance of a normal response."""
+        return self.equation.response.dispersion
 
     @property
     def residual_sd(self) -> float:
@@ -90,6 +98,7 @@ class RegressionFit(Fit[Regression]):
         if (
             any(column - {key} not in keys for column in keys for key in column & binary)
             or len(response.variable.labels) > 2
+            or len(response.outcomes) > 1
         ):
             raise ModelError(
                 "Codes of −1 and +1 need a continuous or binary response, and each term with all "
@@ -141,12 +150,9 @@ class RegressionFit(Fit[Regression]):
         if variables is not None:
             return super().residuals(data, variables)
         rows, index = self.rows(data)
-        observed = rows.columns[self.equation.response.variable.name]
-        if self.variance is not None:
-            observed = evaluate(self.model.response, rows)
-        return row_residuals(
-            observed, self.equation.predict(rows), self.variance, rows.frequencies, index
-        )
+        equation = self.equation
+        at = equation.working(rows), self.part.observed(rows), equation.model_matrix.offsets(rows)
+        return equation.response.residuals(equation.estimate, *at).to_frame(rows.frequencies, index)
 
     def coefficient_estimands(self) -> Iterator[Coefficients]:
         response, outcomes = self.equation.response, len(self.equation.response.outcomes)
@@ -156,20 +162,54 @@ class RegressionFit(Fit[Regression]):
             self.equation.basis.transform[first:],
         )
         contrasts = np.vstack([response.lift(rows, outcome) for outcome in range(outcomes)])
-        levels = [k for k in response.variable.labels[1:] for _ in names] if outcomes > 1 else []
+        levels = [label for label in response.outcome_labels for _ in names]
         estimands = self._estimands(("coefficients", response.variable.name), contrasts)
         yield Coefficients(self.model.response.label, names * outcomes, estimands, levels)
 
     def effect_estimands(self) -> Iterator[tuple[list[EffectKey], Estimands]]:
         response, label = self.equation.response, self.model.response.label
-        changes = [self._change(name) for name in self.variables if name in self.model.predictors]
+        used = self.equation.model_matrix.variables
+        changes = [self._change(name) for name in self.variables if name in used]
         for index, outcome in enumerate(response.outcomes):
             for name, settings, change in changes:
-                measure = response.measure(per_unit=not self.variables[name].is_discrete)
+                per_unit = name in self.places or self._is_scored(name)
+                measure = response.measure(per_unit, index)
                 keys = settings.keys(response.variable.name, name, measure, repeat(outcome), label)
+                if per_unit:
+                    keys = [key._replace(contrast=PerStep()) for key in keys]
                 contrasts = response.lift(change @ self.equation.basis.transform, index)
                 key = "effects", response.variable.name, name, str(index)
-                yield keys, self._estimands(key, contrasts)
+                estimands = self._estimands(key, contrasts)
+                if self._is_held_by_boundary:
+                    keys = [key._replace(measure=EffectMeasure.ON_BOUNDARY) for key in keys]
+                    estimands = replace(estimands, undefined=True, pseudo=None)
+                yield keys, estimands
+
+    def mean_models(self) -> Iterator[MeanModel]:
+        equation = self.equation
+        contrasts = equation.response.linear_predictors(equation.basis.transform)
+        coefficients = replace(
+            self.part.estimands((), contrasts),
+            values=contrasts @ equation.estimate.values,  # the last iterate, which is always finite
+            undefined=self._is_held_by_boundary,
+        )
+        yield MeanModel(
+            equation.response.variable,
+            self.model.response.label,
+            equation.model_matrix,
+            coefficients,
+            equation.response.inverse_link,
+            on_boundary=self._is_held_by_boundary,
+        )
+
+    @property
+    def _is_held_by_boundary(self) -> bool:
+        return any(note.code == HELD_BY_BOUNDARY for note in self.remarks)
+
+    def _is_scored(self, name: str) -> bool:
+        """Say whether a discrete variable enters only as a straight line in its scores."""
+        terms = ([f for f in term if name in f.variables] for term in self.model.free_terms)
+        return name not in self.places and all(t in ([], [Expression.score(name)]) for t in terms)
 
     def constraints(self, smaller: Regression) -> list[Estimands]:
         """Return the directions of the model matrix that the smaller model's does not reach."""
@@ -218,17 +258,30 @@ class RegressionFit(Fit[Regression]):
         return replace(estimands, pseudo=refit.estimands(key, contrasts))
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("params", "se", "thresholds", "thresholds_se", "variance", "r_squared")
+        names = (
+            "params",
+            "se",
+            "thresholds",
+            "thresholds_se",
+            "variance",
+            "dispersion",
+            "r_squared",
+        )
         return super().to_dict() | self._plain(*names)
 
     def _change(self, name: str) -> tuple[str, Settings, Floats]:
         """Return how the model matrix changes with one predictor, at each setting of modifiers."""
         model_matrix = self.equation.model_matrix
-        terms = [term for term in self.model.terms if any(name in f.variables for f in term)]
+        terms = [term for term in self.model.free_terms if any(name in f.variables for f in term)]
         modifiers = frozenset().union(*(f.variables for term in terms for f in term))
-        if all([f.is_affine for f in term if name in f.variables] == [True] for term in terms):
+        straight = ([f.is_affine for f in term if name in f.variables] == [True] for term in terms)
+        if name not in self.places or all(straight):
             modifiers -= {name}
         settings = Settings.of([name], modifiers, self.variables, self.places)
+        step = 1.0
+        if self._is_scored(name) and len(scores := self.variables[name].scores) > 1:
+            second = settings.points.take(settings.points.columns[name] == 1)
+            settings, step = replace(settings, points=second), scores[1] - scores[0]
         others = {
             n: self.places[n].quartiles[0] if n in self.places else 0 for n in self.model.predictors
         }
@@ -237,7 +290,7 @@ class RegressionFit(Fit[Regression]):
         if name in self.places:
             return name, settings, model_matrix.slope(points, name)
         reference = Table({**points.columns, name: columns[name]}, points.frequencies)
-        return name, settings, model_matrix.matrix(points) - model_matrix.matrix(reference)
+        return name, settings, (model_matrix.matrix(points) - model_matrix.matrix(reference)) / step
 
     def _at_thresholds(
         self, figures: Callable[[Estimands], Floats], name: str

@@ -38,12 +38,12 @@ class FittedRegression(Fitted):
     def of(cls, model: Regression, workspace: Workspace) -> "FittedRegression":
         """Return the workspace's fit, which starts from the latest one nested within it."""
         data, [name] = workspace.data, model.responses
-        kind = model.response, model.link, model.method, data.variables[name].ordinal
+        kind = model.response, model.link, model.method, model.family, data.variables[name].ordinal
         earlier: list[FittedRegression] = workspace.once(kind, list)
 
         def fitted() -> FittedRegression:
             response, problem = response_of(model, data), Problem.of(model, data)
-            maximum = response.maximise(problem, _warm_start(problem, earlier))
+            response, maximum = response.fitted(problem, _warm_start(problem, earlier))
             fit = cls(response, problem, frozenset(data.continuous), maximum)
             earlier.append(fit)
             # Only the newest fit keeps its blocks of the model matrix, for its `solution`.
@@ -79,20 +79,21 @@ class FittedRegression(Fitted):
         problem = self.problem
         return Equation(self.response, problem.model_matrix, problem.basis, self.solution.estimate)
 
-    @cached_property
+    @property
     def variance(self) -> float | None:
-        return self.response.variance(self.problem)
+        """The variance of a normal response about its mean, with divisor n."""
+        return self.response.dispersion if self.response.is_normal else None
 
     @cached_property
     def factors(self) -> Sequence[AnyFactor]:
-        return [self.equation.factor(self.problem.model, self.continuous, self.variance)]
+        return [self.equation.factor(self.problem.model, self.continuous)]
 
     def finite_factors(self) -> Sequence[AnyFactor]:
         estimate = self.equation.estimate
         if self.variance is not None or not estimate.null.size:
             return self.factors
         equation = replace(self.equation, estimate=estimate.finite)
-        return [equation.factor(self.problem.model, self.continuous, None)]
+        return [equation.factor(self.problem.model, self.continuous)]
 
     def is_step_function(self) -> bool:
         estimate = self.solution.estimate
@@ -116,19 +117,20 @@ class FittedRegression(Fitted):
             least_squares = bool(response.on_boundary(estimate, problem.working).any())
         equation = replace(self.equation, estimate=estimate)
         n = problem.rows.total
-        return RegressionPart(equation, problem.model.response, self.variance, n, least_squares)
+        return RegressionPart(equation, problem.model.response, n, least_squares)
 
 
 def _warm_start(problem: Problem, earlier: Sequence[FittedRegression]) -> Floats | None:
     """Return the latest earlier fit that is nested in this problem, in its coordinates."""
     places = {column: place for place, column in enumerate(problem.model_matrix.columns)}
-    if problem.basis.rank < len(places):
+    if problem.basis.rank < len(places) or problem.model.offset:
         return None
     usable = (
         (fit.maximum, fit)
         for fit in reversed(earlier)
         if fit.maximum
         and fit.maximum.converged
+        and not fit.problem.model.offset
         and fit.rank == len(fit.problem.model_matrix.columns) <= len(places)
         and all(column in places for column in fit.problem.model_matrix.columns)
         and np.abs(fit.maximum.values).max(initial=0) < _FAR_OUT

@@ -21,7 +21,7 @@ def test_of_fit(fit: RegressionFit, workspace: Workspace, in_chain: bool) -> Fit
     data, fitted = workspace.data, FittedRegression.of(fit.model, workspace)
     if fit.variance is not None:
         return _linear_test(fit.model, fitted, workspace) if in_chain else None
-    if fit.loglik is None or not is_small_table(data):
+    if fit.loglik is None or fit.model.offset or not is_small_table(data):
         return None
     estimate, working = fitted.solution.estimate, fitted.problem.working
     # Some parameters may go to holding probabilities at 0 or 1.

@@ -31,13 +31,17 @@ class Problem:
     model_matrix: ModelMatrix
     basis: Basis
     rows: Table
-    triangle: Floats  # of the model matrix, and then of a continuous response
+    triangle: Floats  # of the model matrix, and then of a normal response
 
     @classmethod
     def of(cls, model: Regression, data: Data) -> "Problem":
         names, table, [name] = model.responses | model.predictors, data.table, model.responses
         discrete = name in data.sizes
-        straight = model.response.is_affine and all(is_straight(term, data) for term in model.terms)
+        straight = (
+            not model.family
+            and model.response.is_affine
+            and all(is_straight(term, data) for term in model.terms)
+        )
         if not straight:
             data.check_has_people(f"The transformations and products in {model} need")
         if names <= data.sizes.keys():
@@ -50,22 +54,21 @@ class Problem:
             raise ModelError(f"{model} has no coefficient to estimate. Add the intercept.")
         if not data.variables[name].ordinal:
             check_coefficients(model, len(model_matrix.names) * (data.sizes.get(name, 0) - 1))
-        return cls.on(
-            model, model_matrix, rows, continuous=not levels_of(model.response, data.variables)
-        )
+        normal = not (model.family or levels_of(model.response, data.variables))
+        return cls.on(model, model_matrix, rows, normal)
 
     @classmethod
     def on(
-        cls, model: Regression, model_matrix: ModelMatrix, rows: Table, continuous: bool
+        cls, model: Regression, model_matrix: ModelMatrix, rows: Table, normal: bool
     ) -> "Problem":
         width = len(model_matrix.names)
         if rows.in_memory:
             check_size(
                 len(rows) * width, "The model matrix", "Use fewer terms or levels.", MOST_ENTRIES
             )
-        both = model_matrix.beside(model.response) if continuous else model_matrix
+        both = model_matrix.beside(_net(model, model_matrix)) if normal else model_matrix
         # Only least squares needs a basis that is orthonormal on all the rows.
-        sample = None if continuous or model.link == "identity" else rows.thinned()
+        sample = None if normal or model.link == "identity" else rows.thinned()
         for table in filter(None, [sample, rows]):
             triangle = both.triangle(table)
             basis = Basis.of_triangle(triangle[:width, :width])
@@ -77,6 +80,15 @@ class Problem:
     def working(self) -> Floats:
         """The model matrix in the coordinates of the basis."""
         return self.basis.working(self.model_matrix.matrix(self.rows))
+
+    @cached_property
+    def offsets(self) -> Floats:
+        return self.model_matrix.offsets(self.rows)
+
+    @property
+    def net_response(self) -> Expression:
+        """A normal response less any offset."""
+        return _net(self.model, self.model_matrix)
 
     @cached_property
     def blocks(self) -> list[Blockwise[Any]]:
@@ -93,3 +105,8 @@ class Problem:
         return Blockwise(
             self.rows, lambda rows: make(Problem(model, model_matrix, basis, rows, triangle))
         )
+
+
+def _net(model: Regression, model_matrix: ModelMatrix) -> Expression:
+    offset = model_matrix.offset
+    return Expression("-", (model.response, offset)) if offset else model.response

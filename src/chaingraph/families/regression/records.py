@@ -1,10 +1,12 @@
 """A fitted regression as a record."""
 
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
 
 from chaingraph import schema
+from chaingraph.families.model_matrix import with_scores
 from chaingraph.families.records.arrays import (
     record_array,
     record_estimate,
@@ -26,28 +28,15 @@ from chaingraph.families.records.separation import contrasts_of, screened
 from chaingraph.families.regression.equation import Equation
 from chaingraph.families.regression.fit import RegressionFit
 from chaingraph.families.regression.part import RegressionPart
-from chaingraph.families.regression.responses.base import Response
-from chaingraph.families.regression.responses.binary import Binary
-from chaingraph.families.regression.responses.identity import Identity
-from chaingraph.families.regression.responses.linear import Linear
-from chaingraph.families.regression.responses.nominal import Nominal
-from chaingraph.families.regression.responses.ordinal import Ordinal
+from chaingraph.families.regression.responses.choice import RESPONSES
 from chaingraph.numerics.basis import Basis
 from chaingraph.numerics.solvers.limits import Estimate
 from chaingraph.structure.regression import Regression
 
-_RESPONSES: dict[str, type[Response]] = {
-    "continuous": Linear,
-    "binary": Binary,
-    "linear probability": Identity,
-    "nominal": Nominal,
-    "ordinal": Ordinal,
-}
-
 
 def record_regression(fit: RegressionFit) -> schema.FitRecord:
     equation, pseudo = fit.equation, fit.pseudo
-    [response_type] = (name for name, kind in _RESPONSES.items() if type(equation.response) is kind)
+    [response_type] = (name for name, kind in RESPONSES.items() if type(equation.response) is kind)
     estimates: schema.RegressionEstimates = {
         "response_type": response_type,
         "link": equation.response.link,
@@ -56,7 +45,7 @@ def record_regression(fit: RegressionFit) -> schema.FitRecord:
         "rank": int(equation.basis.rank),
         "estimate": record_estimate(_screened(fit, equation.estimate)),
         "pseudo_estimate": None if pseudo is None else record_estimate(_screened(fit, pseudo)),
-        "residual_variance": fit.variance,
+        "dispersion": equation.response.dispersion,
         "r_squared": record_optional(fit.r_squared),
         "locations": record_locations(fit.places),
     }
@@ -65,11 +54,14 @@ def record_regression(fit: RegressionFit) -> schema.FitRecord:
 
 def restore_regression(model: Regression, record: schema.FitRecord) -> RegressionFit:
     common, saved = restore_common(record), cast("schema.RegressionEstimates", record["estimates"])
-    [name], pseudo, variance = model.responses, saved["pseudo_estimate"], saved["residual_variance"]
+    [name], pseudo = model.responses, saved["pseudo_estimate"]
+    offset = model.offset and with_scores(model.offset, common.variables)
     transform = restore_array(saved["to_coefficients"])
     equation = Equation(
-        _RESPONSES[saved["response_type"]](common.variables[name], saved["link"]),
-        restore_regressors(saved["regressors"]),
+        RESPONSES[saved["response_type"]](
+            common.variables[name], saved["link"], saved["dispersion"]
+        ),
+        replace(restore_regressors(saved["regressors"]), offset=offset),
         # The scales of the columns only name dependencies, which the notes have done.
         Basis(transform, saved["rank"], np.ones(len(transform))),
         restore_estimate(saved["estimate"]),
@@ -78,8 +70,8 @@ def restore_regression(model: Regression, record: schema.FitRecord) -> Regressio
     return RegressionFit(
         **vars(common),
         model=model,
-        factors=[equation.factor(model, continuous, variance)],
-        part=RegressionPart(equation, model.response, variance, common.n),
+        factors=[equation.factor(model, continuous)],
+        part=RegressionPart(equation, model.response, common.n),
         places=restore_locations(saved["locations"]),
         r_squared=restore_optional(saved["r_squared"]),
         pseudo=None if pseudo is None else restore_estimate(pseudo),

@@ -13,14 +13,13 @@ from scipy.special import chdtrc, chdtri
 
 from chaingraph.errors import TooLargeError
 from chaingraph.families.conditionals import Monomial
-from chaingraph.families.model_matrix import evaluate
 from chaingraph.families.regression.equation import Equation
 from chaingraph.families.regression.fitted import FittedRegression
+from chaingraph.families.regression.linearised import Linearised
 from chaingraph.families.regression.problem import Problem, is_straight
 from chaingraph.families.workspace import Workspace
-from chaingraph.numerics.arrays import Floats, check_size, ratio
+from chaingraph.numerics.arrays import Floats, check_size
 from chaingraph.numerics.basis import whitening
-from chaingraph.numerics.groups import group_means
 from chaingraph.numerics.solvers.ratios import DesignedPart, f_test, rao_scott
 from chaingraph.numerics.solvers.summed import Blockwise
 from chaingraph.numerics.tables.condensing import keep_digits
@@ -35,59 +34,6 @@ Columns = Callable[[Table], Floats]
 class Added(NamedTuple):
     statistic: float
     df: int
-
-
-class Linearised:
-    """Some rows of a fitted regression, as a least squares problem about its estimate.
-
-    A row has a standardised residual for each level of the response, or one if it is continuous.
-    """
-
-    def __init__(
-        self, equation: Equation, model: Regression, spread: float | Variables, rows: Table
-    ) -> None:
-        """Linearise the rows. `spread` is a number, or the variables by whose cells it differs."""
-        self.rows, self.model, response = rows, model, equation.response
-        working = equation.working(rows)
-        self.model_matrix, counts = working[:, : equation.basis.rank], rows.frequencies
-        fitted = response.predict(equation.estimate, working)
-        if not response.variable.is_discrete:
-            gaps = evaluate(model.response, rows)[:, None] - fitted
-            spreads = (
-                np.full_like(gaps, spread)
-                if isinstance(spread, float)
-                else _spreads(gaps, rows, spread)
-            )
-            scales, slopes = ratio(np.ones_like(gaps), spreads), np.ones((len(gaps), 1, 1))
-            cuts = slopes
-        else:
-            fitted = np.clip(np.nan_to_num(fitted), 0, 1)
-            observed = rows.columns[response.variable.name] == np.arange(fitted.shape[1])[:, None]
-            gaps = observed.T - fitted
-            scales = (fitted > 1e-12) / np.sqrt(np.maximum(fitted, 1e-12))
-            slopes, cuts = response.level_derivatives(fitted)
-        self.fitted, self.residuals = fitted, gaps * scales
-        row_scales = np.sqrt(counts)[:, None] * scales
-        target = gaps * row_scales
-        self._slopes = slopes * row_scales[:, :, None]
-        self._cuts = cuts * row_scales[:, :, None]
-        if slopes.shape[1] > 1 and cuts.shape[2] == 1:  # one linear predictor needs only one row
-            length = np.sqrt(np.einsum("ijk,ijk->i", self._slopes, self._slopes))
-            target = ratio(np.einsum("ij,ij->i", target, self._slopes[:, :, 0]), length)
-            self._slopes = self._cuts = length[:, None, None]
-        blocks = [self.expanded(self.model_matrix)]
-        if cuts.shape != slopes.shape:
-            blocks.append(self.expanded(np.ones((len(gaps), 1)), by_cut=True))
-        # The model's columns, and then the residuals.
-        self.known = np.vstack([*blocks, target.ravel()])
-
-    def expanded(self, columns: Floats, by_cut: bool = False) -> Floats:
-        """Return a row for each parameter that the columns bring."""
-        derivatives = (self._cuts if by_cut else self._slopes).transpose(2, 0, 1)
-        what = f"Checking the regression of {self.model.response}"
-        check_size(derivatives.size * columns.shape[1], what, "Merge some levels.", 10**8)
-        product = derivatives[:, None] * columns.T[:, :, None]
-        return product.reshape(-1, derivatives[0].size)
 
 
 class ScoreTests:
@@ -108,6 +54,8 @@ class ScoreTests:
         )
         self.model, self.workspace, self.data = model, workspace, data
         table, equation, spread = data.table, fitted.equation, math.sqrt(fitted.variance or 1.0)
+        if self.model.family:  # the tests then hold however wrong the dispersion is
+            spread = math.sqrt(self._overdispersion(equation))
         self._linearise = partial(Linearised, equation, self.model, groups or spread)
         rows = Table(table.columns, table.frequencies) if groups else table
         self._parts = self._for_straight = Blockwise(rows, self._linearise)
@@ -126,18 +74,30 @@ class ScoreTests:
         kept = self._parts.kept
         return kept[0] if kept and len(kept) == 1 else self._linearise(self.data.table)
 
+    def _overdispersion(self, equation: Equation) -> float:
+        """Return Pearson's estimate of how many times the variance is that of the model."""
+
+        def sums(rows: Table) -> Floats:
+            residuals = Linearised(equation, self.model, 1.0, rows).residuals[:, 0]
+            return np.asarray(rows.frequencies @ np.column_stack([residuals**2, residuals != 0]))
+
+        squares, people = self.data.table.fold(sums)
+        return float(squares / max(people - equation.basis.rank, 1)) or 1.0
+
     @property
     def loglik(self) -> float:
         return self._solution.loglik
 
     @cached_property
     def is_linear(self) -> bool:
-        return not self.response.variable.is_discrete
+        return self.response.is_normal
 
     @property
     def has_score(self) -> bool:
         """Whether the score exists, which it does not if a row is held at probability 0 or 1."""
-        return not (self.response.link == "identity" and self.whole.fitted.min() == 0)
+        return not (
+            self.model.link == "identity" and not self.is_linear and self.whole.fitted.min() == 0
+        )
 
     def columns(self, monomials: Iterable[Monomial]) -> "Monomials":
         """Return the columns of these terms, which span them if the terms below are there too."""
@@ -286,11 +246,6 @@ class Monomials:
             for names in self.listed
         ]
         return parts[0] if len(parts) == 1 else np.vstack([part.T for part in parts]).T
-
-
-def _spreads(gaps: Floats, rows: Table, groups: Variables) -> Floats:
-    cell = rows.grouped(groups)[1]
-    return np.sqrt(group_means(gaps**2, cell, rows.frequencies))[cell]
 
 
 def _crossed(left: Floats, right: Floats) -> Floats:

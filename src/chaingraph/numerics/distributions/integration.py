@@ -14,7 +14,7 @@ import numpy as np
 from chaingraph.errors import DataError
 from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.distributions.elimination import Grid, check_completions, drawn, summed
-from chaingraph.numerics.distributions.factors import Factor, Modelled
+from chaingraph.numerics.distributions.factors import Modelled
 from chaingraph.numerics.distributions.mixture import Normal
 from chaingraph.numerics.distributions.propagation import (
     NEGLIGIBLE_MASS,
@@ -267,7 +267,7 @@ def batches(units: Units, sizes: Mapping[str, int]) -> Iterator[Batch]:
         yield Batch(units, grid, alike[grid.owner], int(units.size[alike[0]]), int(axes[alike[0]]))
 
 
-def _where_defined(factor: Factor | Normal, rows: Table, prior: Floats) -> Floats:
+def _where_defined(factor: AnyFactor, rows: Table, prior: Floats) -> Floats:
     """The log density, which is −∞ at the few far nodes where a term such as log(x) has none."""
     values, defined = np.full(len(rows), -np.inf), np.ones(len(rows), dtype=bool)
     while defined.any():

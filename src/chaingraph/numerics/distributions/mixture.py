@@ -110,13 +110,13 @@ class Mixture:
         agree = np.ones(len(row), dtype=bool)
         for name in factor.responses & self.table.columns.keys():
             agree &= self.table.columns[name][row] == cells.columns[name]
-        return self._branched(row[agree], cells.take(agree), np.log(cells.frequencies[agree]))
+        return self.branched(row[agree], cells.take(agree), np.log(cells.frequencies[agree]))
 
     def with_every(self, cells: Table) -> "Mixture":
         """A copy of each component for each of the cells, to be weighed later."""
         row = self._repeated(len(cells))
         copies = cells.take(np.tile(np.arange(len(cells)), len(self.table)))
-        return self._branched(row, copies, copies.frequencies * 0)
+        return self.branched(row, copies, copies.frequencies * 0)
 
     def with_normal(self, factor: Normal) -> "Mixture":
         """Bring in normal responses whose means are linear in whichever parents are uncertain."""
@@ -225,7 +225,7 @@ class Mixture:
         check_size(len(self.table) * times, "Averaging over the unknown variables", remedy)
         return np.arange(len(self.table)).repeat(times)
 
-    def _branched(self, row: Ints, cells: Table, log_weights: Floats) -> "Mixture":
+    def branched(self, row: Ints, cells: Table, log_weights: Floats) -> "Mixture":
         copies = self.take(row)
         table = copies.table.with_columns(cells.columns)
         return replace(copies, table=table.with_frequencies(table.frequencies + log_weights))

@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
 from chaingraph.errors import DataError, listing
 from chaingraph.numerics.arrays import Floats, Ints
+from chaingraph.numerics.distributions.amounts import Amount, with_amount
 from chaingraph.numerics.distributions.factors import Factor, probabilities
 from chaingraph.numerics.distributions.mixture import ROW, Mixture, Normal, factorised
 from chaingraph.numerics.groups import by_class, sums
 from chaingraph.numerics.tables.table import Table, UndefinedError
 
-AnyFactor = Factor | Normal
-Kind = TypeVar("Kind", Factor, Normal)
+AnyFactor = Factor | Normal | Amount
+Kind = TypeVar("Kind", Factor, Normal, Amount)
 _MOST_REFINEMENTS = 3
 NEGLIGIBLE_MASS = 1e-3
 
@@ -27,7 +29,7 @@ class Sampler(Protocol):
 
 
 def discrete_only(factors: Sequence[AnyFactor]) -> list[Factor]:
-    return [factor for factor in factors if not isinstance(factor, Normal)]
+    return [factor for factor in factors if not isinstance(factor, Normal | Amount)]
 
 
 def relevant(
@@ -94,6 +96,10 @@ def _swept(
     for factor in factors:
         if isinstance(factor, Normal):
             mixture = _with_normal(mixture, factor)
+        elif isinstance(factor, Amount):
+            is_last = all(factor.name not in other.parents for other in factors)
+            extend = partial(with_amount, moments_suffice=is_last)
+            mixture = _where_defined(extend, mixture.fixing(factor.parents), factor)
         elif factor.parents.isdisjoint(mixture.names):
             mixture = _where_defined(Mixture.with_discrete, mixture, factor)
         else:
@@ -128,6 +134,8 @@ def log_density(factors: Sequence[AnyFactor], rows: Table) -> Floats:
         if isinstance(factor, Normal):
             noise, log_scale = whitened(factor, rows)
             total += log_scale - (noise**2).sum(axis=1) / 2
+        elif isinstance(factor, Amount):
+            total += factor.at(rows).log_density(rows.columns[factor.name])
         else:
             with np.errstate(divide="ignore"):
                 total += np.log(probabilities([factor], rows))
@@ -149,6 +157,9 @@ def draw(
             _check_known(factor, values)
             values = factor.scale.back(values) if factor.scale else values
             people = people.with_columns(dict(zip(factor.names, values.T, strict=True)))
+        elif isinstance(factor, Amount):
+            _check_known(factor, (law := factor.at(people)).mean)
+            people = people.with_columns({factor.name: law.sample(rng)})
         elif isinstance(factor, Sampler):
             people = factor.sample(people, rng)
         else:

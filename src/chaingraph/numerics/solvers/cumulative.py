@@ -65,13 +65,14 @@ class Binary(Startable):
     events: Column
     counts: Floats
     link: Link
+    offset: Floats | float = 0.0
 
     @property
     def start(self) -> Floats:
         return np.zeros(self.model_matrix.shape[1])
 
     def expected_information(self, values: Floats) -> Floats:
-        z = -np.abs(self.model_matrix @ values)
+        z = -np.abs(self.model_matrix @ values + self.offset)
         log_p = self.link.log_cdf(z)
         working_weights = np.exp(2 * self.link.log_density(z) - log_p) / (1 - np.exp(log_p))
         return gram(self.model_matrix, self.counts * working_weights)
@@ -86,7 +87,7 @@ class Binary(Startable):
         return np.asarray(self.model_matrix[suspect] * self._signs[suspect, None])
 
     def _suspect(self, values: Floats, least: float) -> Bools:
-        z = self._signs * (self.model_matrix @ values)
+        z = self._signs * (self.model_matrix @ values + self.offset)
         return np.asarray(self.counts * np.exp(self.link.log_cdf(-z)) < least)
 
     def expand(self, values: Floats) -> Expansion:
@@ -108,7 +109,7 @@ class Binary(Startable):
         return np.asarray(self.model_matrix * (self._signs * self._terms(values)[2])[:, None])
 
     def _terms(self, values: Floats) -> tuple[Floats, Floats, Floats]:
-        z = self._signs * (self.model_matrix @ values)
+        z = self._signs * (self.model_matrix @ values + self.offset)
         log_p = self.link.log_cdf(z)
         return z, log_p, self.link.hazard(z, log_p)
 

@@ -40,6 +40,14 @@ class Blockwise(Generic[Made]):
             return self.rows.fold(lambda rows: kernel(make(rows)), combine)
         return reduce(combine, map(kernel, self.kept))
 
+    def then(self, further: Callable[[Made], Part]) -> "Blockwise[Part]":
+        """Return something made from each of these, which are not made again if they are kept."""
+        make = self.make
+        following = Blockwise(self.rows, lambda rows: further(make(rows)))
+        if self.kept is not None:
+            following.__dict__["kept"] = list(map(further, self.kept))
+        return following
+
     @cached_property
     def kept(self) -> Sequence[Made] | None:
         blocks = self.rows.blocks()

@@ -1,4 +1,4 @@
-"""Exact means, spreads and quartiles of rows that can only be passed over."""
+"""Exact means, spreads and quantiles, even of rows that can only be passed over."""
 
 import numpy as np
 
@@ -10,10 +10,35 @@ _SIGN, _DIGITS = np.uint64(1 << 63), 1 << 16
 
 
 def locations_by_passes(table: Table) -> dict[str, Location]:
-    """Return each column's location. Each of four passes settles 16 more bits of every quartile."""
+    """Return each column's location."""
+    return {
+        name: Location(float(mean), float(spread), tuple(dict.fromkeys(cuts.tolist())))
+        for name, mean, spread, cuts in zip(
+            table.columns, *_by_passes(table, QUARTERS), strict=True
+        )
+    }
+
+
+def quantiles(table: Table, name: str, shares: Floats) -> Floats:
+    """Return quantiles by interpolation between people's values, as R does by default."""
+    table = table.select([name])
+    places = shares * (table.total - 1)
+    lower = np.floor(places + 1e-9)
+    reached = (np.minimum([lower, lower + 1], table.total - 1).ravel() + 0.5) / table.total
+    if table.in_memory:
+        values, counts = table.columns[name], table.frequencies
+        ordered = np.quantile(values, reached, weights=counts, method="inverted_cdf")
+    else:
+        ordered = _by_passes(table, reached)[2]
+    low, high = ordered.reshape(2, -1)
+    return np.asarray(low + (places - lower).clip(0) * (high - low))
+
+
+def _by_passes(table: Table, shares: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return means, spreads and quantiles. Each of four passes settles 16 more bits of those."""
     names = list(table.columns)
-    prefixes, below = np.zeros((len(names), 3), np.uint64), np.zeros((len(names), 3))
-    means = np.zeros(len(names))
+    below, means = np.zeros((len(names), len(shares))), np.zeros(len(names))
+    prefixes = below.astype(np.uint64)
     for shift in (48, 32, 16, 0):
 
         def tally(
@@ -29,14 +54,11 @@ def locations_by_passes(table: Table) -> dict[str, Location]:
         gap, square = moments[:, 1] / n, moments[:, 2] / n
         means, spreads = means + gap, np.sqrt(np.maximum(square - gap**2, 0))
         reached = below[:, :, None] + counts.cumsum(axis=2)
-        digits: Ints = (reached < (n[:, None] * QUARTERS)[:, :, None]).sum(axis=2)
+        digits: Ints = (reached < (n[:, None] * shares)[:, :, None]).sum(axis=2)
         below = np.take_along_axis(reached - counts, digits[:, :, None], axis=2)[:, :, 0]
         prefixes = prefixes * np.uint64(_DIGITS) + digits.astype(np.uint64)
-    quartiles = np.where(prefixes & _SIGN, prefixes ^ _SIGN, ~prefixes).view(np.float64) + 0.0
-    return {
-        name: Location(float(mean), float(spread), tuple(dict.fromkeys(cuts.tolist())))
-        for name, mean, spread, cuts in zip(names, means, spreads, quartiles, strict=True)
-    }
+    values = np.where(prefixes & _SIGN, prefixes ^ _SIGN, ~prefixes).view(np.float64) + 0.0
+    return means, spreads, values
 
 
 def _tally(
@@ -51,7 +73,7 @@ def _tally(
         (bits ^ (bits >> 63)).view(np.uint64) ^ (~bits.view(np.uint64) & _SIGN)
     ) >> np.uint64(shift)
     if shift == 48:
-        counts = np.tile(sums(leading.astype(np.intp), frequencies, _DIGITS), (3, 1))
+        counts = np.tile(sums(leading.astype(np.intp), frequencies, _DIGITS), (len(prefixes), 1))
     else:
         chosen = (np.flatnonzero(leading >> np.uint64(16) == prefix) for prefix in prefixes)
         counts = np.array(

@@ -49,6 +49,9 @@ OF_CHECKS: dict[str, Sentence] = {
     "free the variances": (
         "In a search or an interaction model, variance='heterogeneous' allows for that."
     ),
+    "overdispersed": "{variables:list} varies {times:number 2} times as much as a Poisson count",
+    "odd zeros": "{variables:list} has {observed:,} zeros, where {expected:number} are expected",
+    "use a family": "Try family='{family}'.",
     "skewed right": _SKEWED % "right",
     "skewed left": _SKEWED % "left",
     "not positive": "No Box–Cox scale applies, because {variables:list} is not always positive.",

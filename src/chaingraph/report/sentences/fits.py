@@ -72,6 +72,17 @@ OF_FITS: dict[str, Sentence] = {
         "is no likelihood and the standard errors are doubtful. Use method='ml', or the logit link."
     ),
     "maximum on the boundary": _ON_BOUNDARY + ", and standard errors are those of least squares.",
+    "held by the boundary": (
+        "The estimate lies on the boundary: the fitted probability is 0 or 1 for "
+        "{people:count person/people}, who hold the whole line in place. So its coefficients are "
+        "not the risk differences of the rest, and are shown with no interval. Use the logit link "
+        "and `average_effects`."
+    ),
+    "no overdispersion": (
+        "{variables:list} varies no more than a Poisson count, so the dispersion is 0 and the fit "
+        "is Poisson's."
+    ),
+    "taken as a number": "{variables:list} is taken as a number, which its family calls for.",
     "line on the boundary": _ON_BOUNDARY + ".",
     "probability far from half": (
         "The fitted probability lies outside (0.2, 0.8) for {people:count person/people}. There "

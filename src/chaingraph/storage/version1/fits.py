@@ -92,6 +92,7 @@ def _model(old: Old) -> New:
         "given": old["given"],
         "link": old["link"],
         "method": old["method"],
+        "family": None,
         "warnings": old["remarks"],
     }
 
@@ -146,7 +147,7 @@ def _regression_estimates(old: Old) -> New:
         "rank": equation["basis"]["rank"],
         "estimate": estimate(equation["estimate"]),
         "pseudo_estimate": estimate(old["padded"]),
-        "residual_variance": old["variance"],
+        "dispersion": old["variance"],
         "r_squared": number(old["r_squared"]),
         "locations": locations(old["places"]),
     }

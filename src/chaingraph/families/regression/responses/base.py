@@ -3,21 +3,36 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from scipy.special import ndtri
 
-from chaingraph.data.variable import Variable
-from chaingraph.families.effects import EffectMeasure, Higher, Versus
+from chaingraph.data.variable import Level, Variable
+from chaingraph.families.effects import EffectMeasure, Outcome, Versus
+from chaingraph.families.predictions import Residuals, residuals_of
 from chaingraph.families.pseudo_observations import has_few_events, with_pseudo_observations
 from chaingraph.families.regression.problem import Problem
 from chaingraph.notes import Note, inform
 from chaingraph.numerics.arrays import Bools, Column, Floats
+from chaingraph.numerics.distributions.factors import Curves, Modelled
+from chaingraph.numerics.distributions.propagation import AnyFactor
 from chaingraph.numerics.solvers import cumulative, multinomial
+from chaingraph.numerics.solvers.indexed import Indexed
 from chaingraph.numerics.solvers.limits import Estimate
 from chaingraph.numerics.solvers.newton import Maximum
 from chaingraph.numerics.solvers.summed import Blockwise, Solution, Summed
+from chaingraph.numerics.tables.table import Table
+from chaingraph.structure.expressions import Expression
+from chaingraph.structure.names import Variables
+
+
+class Predicting(Protocol):
+    """A fitted regression as a function of its predictors."""
+
+    def probabilities(self, rows: Table) -> Floats: ...
+
+    def indices(self, rows: Table) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -26,6 +41,10 @@ class Response(ABC):
 
     variable: Variable
     link: str
+    dispersion: float | None = None  # of a number, once it is fitted: its variance, if it is normal
+
+    is_normal: ClassVar[bool] = False
+    takes_offset: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -36,18 +55,20 @@ class Response(ABC):
         """Return the estimate with its model-based covariance, from any maximum that is known."""
 
     @abstractmethod
-    def predict(self, estimate: Estimate, working: Floats) -> Floats:
+    def predict(self, estimate: Estimate, working: Floats, offset: Floats) -> Floats:
         """Return a column of probabilities for each level, or one of means."""
 
     @abstractmethod
-    def scores(
-        self, values: Floats, working: Floats, observed: Column, variance: float | None
-    ) -> Floats:
-        """Return the gradient of each row's log density, with any dispersion last."""
+    def inverse_link(self, predictors: Floats, readout: Floats) -> tuple[Floats, Floats]:
+        """Return the means and their derivatives, as `links.py` describes."""
 
-    def maximise(self, problem: Problem, start: Floats | None = None) -> Maximum | None:
-        """Return the maximum of the likelihood, if it is found by iteration."""
-        return None
+    @abstractmethod
+    def scores(self, values: Floats, working: Floats, observed: Column, offset: Floats) -> Floats:
+        """Return the gradient of each row's log density, with any variance last."""
+
+    def fitted(self, problem: Problem, start: Floats | None = None) -> tuple[Self, Maximum | None]:
+        """Return the response with any dispersion, and the maximum if it is found by iteration."""
+        return self, None
 
     def carried(self, values: Floats, change: Floats) -> Floats:
         """Return the same fit in other coordinates, where `change` maps the coefficients."""
@@ -57,11 +78,7 @@ class Response(ABC):
         """Return the log likelihood alone, where that is less work."""
         return self.solve(problem).loglik
 
-    def variance(self, problem: Problem) -> float | None:
-        """Return the residual variance with divisor n, if the response has one."""
-        return None
-
-    def r_squared(self, problem: Problem, variance: float | None) -> float | None:
+    def r_squared(self, problem: Problem) -> float | None:
         """Return the share of the response's variance that the regression explains."""
         return None
 
@@ -73,9 +90,40 @@ class Response(ABC):
         """Return the estimate with its covariance from the observed information, as EM needs."""
         return estimate
 
-    def working_weights(self, estimate: Estimate, working: Floats) -> Floats | None:
-        """Return the working weights whose leverages correct a sandwich, if any do."""
+    def working_weights(
+        self, values: Floats, working: Floats, observed: Column, offset: Floats
+    ) -> Floats | None:
+        """Return the information of the first linear predictor, if its leverages are to be used."""
         return None
+
+    def first_scores(
+        self, values: Floats, working: Floats, observed: Column, offset: Floats
+    ) -> Floats:
+        """Return each row's score by the first linear predictor, if the response is a number."""
+        raise AssertionError(f"{self.kind} has no residuals to scale")
+
+    def factor(
+        self, predictors: Variables, curves: Curves, equation: Predicting, response: Expression
+    ) -> AnyFactor:
+        """Return the distribution of the response, as a factor of a joint one."""
+        name, levels = self.variable.name, len(self.variable.labels)
+        cells = Table.full([name], {name: levels})
+        return Modelled(cells, predictors, equation.probabilities, len(self.outcomes), curves)
+
+    def residuals(
+        self, estimate: Estimate, working: Floats, observed: Column, offset: Floats
+    ) -> Residuals:
+        """Return each row's observed and expected values, and Pearson and deviance residuals."""
+        return residuals_of(observed, self.predict(estimate, working, offset), self.dispersion)
+
+    def linear_predictors(self, working: Floats) -> Floats:
+        """Return, as contrasts of the estimate, each column's part in each linear predictor."""
+        return np.vstack([self.lift(working, outcome) for outcome in range(len(self.outcomes))])
+
+    def indices(self, estimate: Estimate, working: Floats, offset: Floats) -> Floats:
+        """Return a column for each set of coefficients. The offset belongs to the first."""
+        columns = [estimate.at(self.lift(working, k)) for k in range(len(self.outcomes))]
+        return np.column_stack([columns[0] + offset, *columns[1:]])
 
     def pseudo_estimate(self, problem: Problem) -> Estimate | None:
         """Return the estimate after a few people are added, if intervals need widening by it."""
@@ -101,9 +149,14 @@ class Response(ABC):
         return 0
 
     @property
-    def outcomes(self) -> Sequence[Versus | Higher | None]:
+    def outcomes(self) -> Sequence[Outcome]:
         """What each set of coefficients is about."""
         return [Versus(level, self.variable.labels[0]) for level in self.variable.labels[1:]]
+
+    @property
+    def outcome_labels(self) -> Sequence[Level]:
+        """The label of each set of coefficients, if there are several."""
+        return self.variable.labels[1:] if len(self.outcomes) > 1 else ()
 
     def lift(self, working: Floats, outcome: int) -> Floats:
         """Return contrasts of the model matrix's columns as contrasts of the estimate."""
@@ -115,7 +168,7 @@ class Response(ABC):
         contrasts[:, cut] = 1
         return contrasts
 
-    def measure(self, per_unit: bool) -> EffectMeasure:
+    def measure(self, per_unit: bool, outcome: int) -> EffectMeasure:
         return EffectMeasure.ODDS_RATIO if self.link == "logit" else EffectMeasure.PROBIT_DIFFERENCE
 
     def statistics(self, working: Floats, codes: Column) -> Floats:
@@ -144,25 +197,23 @@ class Iterated(Response):
 
     @abstractmethod
     def likelihood(
-        self, working: Floats, observed: Column, counts: Floats
-    ) -> cumulative.Binary | cumulative.Ordinal | multinomial.Multinomial: ...
+        self, working: Floats, observed: Column, counts: Floats, offset: Floats
+    ) -> cumulative.Binary | cumulative.Ordinal | multinomial.Multinomial | Indexed: ...
 
-    def maximise(self, problem: Problem, start: Floats | None = None) -> Maximum:
+    def fitted(self, problem: Problem, start: Floats | None = None) -> tuple[Self, Maximum]:
         start = self._start(problem) if start is None else start
-        return Summed(self._blocks(problem), start).maximum()
+        return self, Summed(self._blocks(problem), start).maximum()
 
     def solve(self, problem: Problem, maximum: Maximum | None = None) -> Solution:
-        maximum = maximum or self.maximise(problem)
+        maximum = maximum or self.fitted(problem)[1]
         summed = Summed(self._blocks(problem), maximum.values)
         return summed.solve(maximum, self._expected_information(problem, maximum))
 
     def supremum(self, problem: Problem) -> float:
-        return self.maximise(problem).at.loglik
+        return self.fitted(problem)[1].at.loglik
 
-    def scores(
-        self, values: Floats, working: Floats, observed: Column, variance: float | None
-    ) -> Floats:
-        return self.likelihood(working, observed, np.ones(len(working))).scores(values)
+    def scores(self, values: Floats, working: Floats, observed: Column, offset: Floats) -> Floats:
+        return self.likelihood(working, observed, np.ones(len(working)), offset).scores(values)
 
     def observed_information(self, problem: Problem, estimate: Estimate) -> Estimate:
         expansion = Summed(self._blocks(problem), estimate.values).expand(estimate.values)
@@ -181,7 +232,8 @@ class Iterated(Response):
 
     def _blocks(self, problem: Problem) -> Blockwise[Any]:
         def likelihood(block: Problem) -> Any:
-            return self.likelihood(block.working, self._codes(block), block.rows.frequencies)
+            counts = block.rows.frequencies
+            return self.likelihood(block.working, self._codes(block), counts, block.offsets)
 
         if not problem.blocks:
             problem.blocks.append(problem.blockwise(likelihood))

@@ -6,12 +6,14 @@ from chaingraph.errors import ModelError
 from chaingraph.families.effects import EffectMeasure
 from chaingraph.families.regression.problem import Problem
 from chaingraph.families.regression.responses.base import Response
-from chaingraph.notes import Note, caution, inform
+from chaingraph.notes import Note, caution, inform, unsafe
 from chaingraph.numerics.arrays import Bools, Column, Floats
 from chaingraph.numerics.solvers import linear
 from chaingraph.numerics.solvers.limits import Estimate
 from chaingraph.numerics.solvers.newton import Maximum
 from chaingraph.numerics.solvers.summed import Solution
+
+HELD_BY_BOUNDARY = "held by the boundary"
 
 
 class Identity(Response):
@@ -19,7 +21,7 @@ class Identity(Response):
     def kind(self) -> str:
         return "linear-in-probability regression"
 
-    def measure(self, per_unit: bool) -> EffectMeasure:
+    def measure(self, per_unit: bool, outcome: int) -> EffectMeasure:
         return EffectMeasure.RISK_DIFFERENCE
 
     def solve(self, problem: Problem, maximum: Maximum | None = None) -> Solution:
@@ -32,21 +34,23 @@ class Identity(Response):
     def pseudo_remarks(self) -> list[Note]:
         return []
 
-    def scores(
-        self, values: Floats, working: Floats, observed: Column, variance: float | None
-    ) -> Floats:
+    def scores(self, values: Floats, working: Floats, observed: Column, offset: Floats) -> Floats:
         chances = working @ values
         return np.asarray(working * ((observed - chances) / (chances * (1 - chances)))[:, None])
 
     def on_boundary(self, estimate: Estimate, working: Floats) -> Bools:
-        return np.asarray(self.predict(estimate, working).min(axis=1) == 0)
+        return np.asarray(self._chances(estimate, working).min(axis=1) == 0)
 
     def remarks(self, problem: Problem, estimate: Estimate) -> list[Note]:
-        nearest_end = self.predict(estimate, problem.working).min(axis=1)
+        nearest_end = self._chances(estimate, problem.working).min(axis=1)
         name, counts = self.variable.name, problem.rows.frequencies
         if (outside := nearest_end < 0).any():
             return [caution("probability out of range", [name], people=counts[outside].sum())]
         if (held := nearest_end == 0).any():
+            # A saturated model gives each group its own share, which no boundary distorts.
+            saturated = len(np.unique(problem.working.round(9), axis=0)) == problem.basis.rank
+            if problem.model.method == "ml" and not saturated:
+                return [unsafe(HELD_BY_BOUNDARY, [name], people=counts[held].sum())]
             code = (
                 "maximum on the boundary"
                 if problem.model.method == "ml"
@@ -75,6 +79,13 @@ class Identity(Response):
             )
         return start
 
-    def predict(self, estimate: Estimate, working: Floats) -> Floats:
+    def predict(self, estimate: Estimate, working: Floats, offset: Floats) -> Floats:
+        return self._chances(estimate, working)
+
+    def inverse_link(self, predictors: Floats, readout: Floats) -> tuple[Floats, Floats]:
+        rise = readout[1] - readout[0]
+        return readout[0] + predictors * rise, np.tile(rise[:, None], (len(predictors), 1, 1))
+
+    def _chances(self, estimate: Estimate, working: Floats) -> Floats:
         p = linear.snapped(estimate.at(working))
         return np.column_stack([1 - p, p])

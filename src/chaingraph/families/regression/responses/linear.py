@@ -1,25 +1,33 @@
 """A continuous response with normal errors."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from chaingraph.errors import DataError, PerfectFitError, listing
 from chaingraph.families.effects import EffectMeasure
-from chaingraph.families.model_matrix import derivative, evaluate
+from chaingraph.families.model_matrix import derivative, evaluate, invert
 from chaingraph.families.regression.problem import Problem
-from chaingraph.families.regression.responses.base import Response
+from chaingraph.families.regression.responses.base import Predicting, Response
 from chaingraph.numerics.arrays import Column, Floats
+from chaingraph.numerics.distributions.factors import Curves
+from chaingraph.numerics.distributions.mixture import Law, Normal
 from chaingraph.numerics.solvers import linear
 from chaingraph.numerics.solvers.limits import Estimate
+from chaingraph.numerics.solvers.links import identity
 from chaingraph.numerics.solvers.newton import Maximum
 from chaingraph.numerics.solvers.summed import Solution
 from chaingraph.numerics.tables.table import Table
+from chaingraph.structure.expressions import Expression
+from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import Regression
 
 
 class Linear(Response):
+    is_normal = takes_offset = True
+
     @property
     def kind(self) -> str:
         return "linear regression"
@@ -31,26 +39,28 @@ class Linear(Response):
     def dimension(self, columns: int) -> int:
         return columns + 1
 
-    def measure(self, per_unit: bool) -> EffectMeasure:
+    def measure(self, per_unit: bool, outcome: int) -> EffectMeasure:
         return EffectMeasure.on_mean(per_unit)
 
-    def variance(self, problem: Problem) -> float:
-        return self.moments(problem)[1]
+    def fitted(self, problem: Problem, start: Floats | None = None) -> tuple[Self, None]:
+        return replace(self, dispersion=self.moments(problem)[1]), None
 
-    def r_squared(self, problem: Problem, variance: float | None) -> float:
-        assert variance is not None
+    @property
+    def variance(self) -> float:
+        """The variance about the mean, with divisor n."""
+        assert self.dispersion is not None
+        return self.dispersion
+
+    def r_squared(self, problem: Problem) -> float:
         mean, spread = response_location(problem)
         constant = any(
             all(code is not None for _, code in keys) for keys in problem.model_matrix.columns
         )
-        return max(0.0, 1 - variance / (spread**2 + (0 if constant else mean**2)))
+        return max(0.0, 1 - self.variance / (spread**2 + (0 if constant else mean**2)))
 
-    def scores(
-        self, values: Floats, working: Floats, observed: Column, variance: float | None
-    ) -> Floats:
+    def scores(self, values: Floats, working: Floats, observed: Column, offset: Floats) -> Floats:
         """Return each row's scores. The last column is by the logarithm of the variance."""
-        assert variance is not None
-        gaps = observed - working @ values
+        gaps, variance = observed - offset - working @ values, self.variance
         return np.column_stack([working * (gaps / variance)[:, None], (gaps**2 / variance - 1) / 2])
 
     def of_all_parameters(self, estimate: Estimate, n: float) -> Estimate:
@@ -59,8 +69,25 @@ class Linear(Response):
         dispersion = linear.with_covariance(np.zeros(1), np.full((1, 1), 2 / n), 1)
         return replace(Estimate.joined([slopes, dispersion]), negligible=estimate.negligible)
 
-    def working_weights(self, estimate: Estimate, working: Floats) -> Floats:
-        return np.ones(len(working))
+    def working_weights(
+        self, values: Floats, working: Floats, observed: Column, offset: Floats
+    ) -> Floats:
+        return np.full(len(working), 1 / self.variance)
+
+    def first_scores(
+        self, values: Floats, working: Floats, observed: Column, offset: Floats
+    ) -> Floats:
+        return np.asarray((observed - offset - working @ values) / self.variance)
+
+    inverse_link = staticmethod(identity)
+
+    def factor(
+        self, predictors: Variables, curves: Curves, equation: Predicting, response: Expression
+    ) -> Normal:
+        scale = None if response.variable else Scale(response)
+        return Normal(
+            predictors, (self.variable.name,), Line(equation, self.variance), curves, scale
+        )
 
     def solve(self, problem: Problem, maximum: Maximum | None = None) -> Solution:
         (values, variance), n, rank = self.moments(problem), problem.rows.total, problem.basis.rank
@@ -109,12 +136,12 @@ class Linear(Response):
             )
         return values, variance
 
-    def predict(self, estimate: Estimate, working: Floats) -> Floats:
-        return estimate.at(working)[:, None]
+    def predict(self, estimate: Estimate, working: Floats, offset: Floats) -> Floats:
+        return self.indices(estimate, working, offset)
 
 
 def _residual_sums(values: Floats, problem: Problem) -> tuple[Floats, float]:
-    residuals = evaluate(problem.model.response, problem.rows) - problem.working @ values
+    residuals = evaluate(problem.net_response, problem.rows) - problem.working @ values
     weighted = problem.rows.frequencies * residuals
     return weighted @ problem.working, float(weighted @ residuals)
 
@@ -127,7 +154,7 @@ def _normal_loglik(problem: Problem, variance: float) -> float:
 
 def response_location(problem: Problem) -> tuple[float, float]:
     """Return the mean and the spread of a continuous response."""
-    response, rows = problem.model.response, problem.rows
+    response, rows = problem.net_response, problem.rows
     mean = rows.fold(lambda block: block.frequencies @ evaluate(response, block)) / rows.total
     squares = rows.fold(lambda block: block.frequencies @ (evaluate(response, block) - mean) ** 2)
     return float(mean), float(np.sqrt(squares / rows.total))
@@ -152,3 +179,29 @@ def _log_jacobian(model: Regression, rows: Table) -> float:
             "transformation, or make it a column."
         )
     return total
+
+
+@dataclass(frozen=True)
+class Line:
+    """The law of a continuous response."""
+
+    equation: Predicting
+    variance: float
+
+    def __call__(self, rows: Table) -> Law:
+        classes = np.zeros(len(rows), dtype=np.intp)
+        return self.equation.indices(rows), classes, np.full((1, 1, 1), self.variance)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The transformation under which a response is normal."""
+
+    response: Expression
+
+    def forward(self, values: Column) -> Column:
+        rows = Table(dict.fromkeys(self.response.variables, values[:, 0]), values[:, 0])
+        return evaluate(self.response, rows)[:, None]
+
+    def back(self, values: Floats) -> Floats:
+        return invert(self.response, values)

@@ -8,6 +8,7 @@ from chaingraph.families.regression.responses.base import Iterated
 from chaingraph.numerics.arrays import Column, Floats, check_size
 from chaingraph.numerics.solvers import multinomial
 from chaingraph.numerics.solvers.limits import Estimate
+from chaingraph.numerics.solvers.links import logits
 
 
 class Nominal(Iterated):
@@ -18,9 +19,12 @@ class Nominal(Iterated):
     def dimension(self, columns: int) -> int:
         return columns * len(self.outcomes)
 
-    def predict(self, estimate: Estimate, working: Floats) -> Floats:
+    def predict(self, estimate: Estimate, working: Floats, offset: Floats) -> Floats:
         allowed = np.ones((len(working), len(self.variable.labels)), dtype=bool)
         return multinomial.probabilities(estimate, *self._model_matrix(working), allowed)
+
+    def inverse_link(self, predictors: Floats, readout: Floats) -> tuple[Floats, Floats]:
+        return logits(predictors, readout)
 
     def lift(self, working: Floats, outcome: int) -> Floats:
         return self.statistics(working, np.full(len(working), outcome + 1))
@@ -33,7 +37,7 @@ class Nominal(Iterated):
         )
 
     def likelihood(
-        self, working: Floats, observed: Column, counts: Floats
+        self, working: Floats, observed: Column, counts: Floats, offset: Floats
     ) -> multinomial.Multinomial:
         model_matrix = self._model_matrix(working)
         by_level = self._indicators[observed] * counts[:, None]

@@ -8,6 +8,7 @@ from chaingraph.families.regression.responses.base import Iterated
 from chaingraph.numerics.arrays import Column, Floats
 from chaingraph.numerics.solvers import cumulative
 from chaingraph.numerics.solvers.limits import Estimate
+from chaingraph.numerics.solvers.links import cumulative_link
 
 
 class Ordinal(Iterated):
@@ -33,12 +34,26 @@ class Ordinal(Iterated):
         slopes = len(problem.model_matrix.names) - 1
         return cumulative.ordinal_start(people, slopes, cumulative.LINKS[self.link])
 
-    def predict(self, estimate: Estimate, working: Floats) -> Floats:
+    def predict(self, estimate: Estimate, working: Floats, offset: Floats) -> Floats:
         inner = [estimate.at(self.threshold(working, cut)) for cut in range(self.cuts)]
         ends = np.full(len(working), np.inf)
         bounds = np.column_stack([-ends, *inner, ends])
         return np.exp(
             cumulative.log_between(cumulative.LINKS[self.link], bounds[:, :-1], bounds[:, 1:])
+        )
+
+    def inverse_link(self, predictors: Floats, readout: Floats) -> tuple[Floats, Floats]:
+        return cumulative_link(self.link, predictors, readout)
+
+    def linear_predictors(self, working: Floats) -> Floats:
+        """Return xβ − θ for each threshold, which goes with the first column, the intercept."""
+        slopes = self.lift(working[1:], 0)
+        return np.vstack(
+            [
+                rows
+                for cut in range(self.cuts)
+                for rows in (-self.threshold(working[:1], cut), slopes)
+            ]
         )
 
     def lift(self, working: Floats, outcome: int) -> Floats:
@@ -53,6 +68,8 @@ class Ordinal(Iterated):
             [super().statistics(working[:, :1], codes), working[:, 1:] * codes[:, None]]
         )
 
-    def likelihood(self, working: Floats, observed: Column, counts: Floats) -> cumulative.Ordinal:
+    def likelihood(
+        self, working: Floats, observed: Column, counts: Floats, offset: Floats
+    ) -> cumulative.Ordinal:
         link = cumulative.LINKS[self.link]
         return cumulative.Ordinal(working[:, 1:], observed, counts, link, self.cuts)

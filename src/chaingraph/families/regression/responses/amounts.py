@@ -1,0 +1,213 @@
+"""What the responses that are counts or amounts share: a log link, and a dispersion."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import ClassVar, Self
+
+import numpy as np
+
+from chaingraph.errors import DataError, PerfectFitError
+from chaingraph.families.effects import Outcome
+from chaingraph.families.predictions import Residuals
+from chaingraph.families.regression.problem import Problem
+from chaingraph.families.regression.responses.base import Iterated, Predicting
+from chaingraph.numerics.arrays import Bools, Column, Floats, ratio
+from chaingraph.numerics.distributions.amounts import Amount, Distribution
+from chaingraph.numerics.distributions.factors import Curves
+from chaingraph.numerics.solvers.indexed import Indexed, RowTerms, indices_at
+from chaingraph.numerics.solvers.limits import Estimate
+from chaingraph.numerics.solvers.newton import Maximum
+from chaingraph.numerics.solvers.summed import Blockwise, Solution, Summed
+from chaingraph.numerics.tables.table import Table
+from chaingraph.structure.expressions import Expression
+from chaingraph.structure.names import Variables
+
+_MOST_ROUNDS = 100
+_LOG_DISPERSIONS = -20.0, 20.0  # between which one is sought
+_FAR = 700.0  # an index whose exponential is still a number
+
+
+class Amounts(Iterated):
+    """A number with a log link. A subclass gives its distribution and the derivatives of that.
+
+    The dispersion is orthogonal to the coefficients, so the two are maximised in turn.
+    """
+
+    takes_offset = True
+    allowed: ClassVar[str]  # the values that the response may take, in words
+    has_dispersion: ClassVar[bool] = True
+
+    @abstractmethod
+    def is_allowed(self, observed: Floats) -> Bools: ...
+
+    @abstractmethod
+    def distribution(self, indices: Floats) -> Distribution:
+        """Return the distribution of each row, from a column for each linear predictor."""
+
+    @abstractmethod
+    def derivatives(self, observed: Floats, indices: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return each row's scores by each index, and its observed and expected information."""
+
+    def dispersion_scores(self, observed: Floats, indices: Floats) -> Floats:
+        """Return numbers whose sum has the sign of the likelihood's slope in the dispersion."""
+        raise AssertionError(f"{self.kind} has no dispersion")
+
+    def directions(self, observed: Floats) -> Floats:
+        """Return which way each row draws each index without end. See `Indexed`."""
+        return -1.0 * (observed == 0)[:, None]
+
+    def saturated(self, observed: Floats) -> Floats:
+        """Return the indices that fit each row best."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(observed).clip(-_FAR)[:, None])
+
+    @property
+    def outcomes(self) -> Sequence[Outcome]:
+        return [None]
+
+    def dimension(self, columns: int) -> int:
+        return columns * len(self.outcomes) + self.has_dispersion
+
+    def predict(self, estimate: Estimate, working: Floats, offset: Floats) -> Floats:
+        return self.distribution(self.indices(estimate, working, offset)).mean[:, None]
+
+    def inverse_link(self, predictors: Floats, readout: Floats) -> tuple[Floats, Floats]:
+        means = np.exp(predictors)
+        return means, means[:, :, None]
+
+    def factor(
+        self, predictors: Variables, curves: Curves, equation: Predicting, response: Expression
+    ) -> Amount:
+        return Amount(predictors, self.variable.name, partial(self._law, equation))
+
+    def _law(self, equation: Predicting, rows: Table) -> Distribution:
+        return self.distribution(equation.indices(rows))
+
+    def likelihood(
+        self, working: Floats, observed: Column, counts: Floats, offset: Floats
+    ) -> Indexed:
+        terms = partial(self._terms, observed)
+        return Indexed(working, offset, counts, terms, self.directions(observed))
+
+    def _terms(self, observed: Floats, indices: Floats) -> RowTerms:
+        scores, curvatures, _ = self.derivatives(observed, indices)
+        return RowTerms(self.distribution(indices).log_density(observed), scores, curvatures)
+
+    def derivatives_at(
+        self, values: Floats, working: Floats, observed: Column, offset: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        return self.derivatives(observed, indices_at(values, working, offset))
+
+    def working_weights(
+        self, values: Floats, working: Floats, observed: Column, offset: Floats
+    ) -> Floats:
+        return self.derivatives_at(values, working, observed, offset)[2][:, 0]
+
+    def first_scores(
+        self, values: Floats, working: Floats, observed: Column, offset: Floats
+    ) -> Floats:
+        return self.derivatives_at(values, working, observed, offset)[0][:, 0]
+
+    def residuals(
+        self, estimate: Estimate, working: Floats, observed: Column, offset: Floats
+    ) -> Residuals:
+        law = self.distribution(self.indices(estimate, working, offset))
+        best, gaps = self.distribution(self.saturated(observed)), observed - law.mean
+        squares = 2 * (best.log_density(observed) - law.log_density(observed)).clip(0)
+        pearson = ratio(gaps, np.sqrt(law.variance))
+        return Residuals(observed, law.mean, pearson, np.sign(gaps) * np.sqrt(squares))
+
+    def fitted(self, problem: Problem, start: Floats | None = None) -> tuple[Self, Maximum]:
+        self._check_values(problem)
+        response = replace(self, dispersion=1.0 if self.has_dispersion else None)
+        values = self._start(problem) if start is None else start
+        blocks = problem.blockwise(lambda block: block)
+        for _ in range(_MOST_ROUNDS):
+            problem.blocks.clear()
+            maximum = Summed(response._blocks(problem), values).maximum()
+            if not self.has_dispersion:
+                return response, maximum
+            values, before = maximum.values, response.dispersion or 0.0
+            dispersion = response._best_dispersion(blocks, values)
+            if abs(dispersion - before) <= 1e-8 * before:
+                return response, maximum
+            response = replace(response, dispersion=dispersion)
+        return response, replace(maximum, converged=False)
+
+    def solve(self, problem: Problem, maximum: Maximum | None = None) -> Solution:
+        response, maximum = (self, maximum) if maximum else self.fitted(problem)
+        return Iterated.solve(response, problem, maximum)
+
+    def _best_dispersion(self, blocks: Blockwise[Problem], values: Floats) -> float:
+        """Return where the likelihood's slope is 0, or else 0, the end of the range."""
+        from scipy.optimize import brentq
+
+        def indices(block: Problem) -> tuple[Floats, Floats, Floats]:
+            at = indices_at(values, block.working, block.offsets)
+            return block.rows.frequencies, self._codes(block), at
+
+        rows = blocks.then(indices)
+
+        @cache
+        def slope(logarithm: float) -> float:
+            scores = replace(self, dispersion=math.exp(logarithm)).dispersion_scores
+            return float(rows.fold(lambda block: block[0] @ scores(*block[1:])))
+
+        least, most = _LOG_DISPERSIONS
+        near = math.log(self.dispersion) if self.dispersion else least
+        step = 0.01 if slope(near) > 0 else -0.01
+        while slope(far := min(max(near + step, least), most)) * step > 0:
+            if far in (least, most):
+                return self._at_end(0.0 if far == least else math.inf)
+            near, step = far, 8 * step
+        return math.exp(brentq(slope, near, far, xtol=1e-10))
+
+    def _at_end(self, dispersion: float) -> float:
+        """Return the dispersion at an end of its range, if the distribution has a limit there."""
+        raise PerfectFitError(
+            f"The {self.kind} fits {self.variable.name} exactly, so its likelihood has no maximum.",
+            "Use fewer terms.",
+            frozenset([self.variable.name]),
+        )
+
+    def _expected_information(self, problem: Problem, maximum: Maximum) -> Floats:
+        def information(block: Problem) -> Floats:
+            observed, counts = self._codes(block), block.rows.frequencies
+            likelihood = self.likelihood(block.working, observed, counts, block.offsets)
+            at = maximum.values, block.working, observed, block.offsets
+            return likelihood.information(self.derivatives_at(*at)[2])
+
+        return problem.blockwise(information).fold(lambda total: total)
+
+    def pseudo_estimate(self, problem: Problem) -> None:
+        return None
+
+    def _start(self, problem: Problem) -> Floats:
+        """Return the least squares fit of the logarithm, which is halfway to the mean's."""
+        mean = problem.rows.location(self.variable.name).mean
+
+        def sums(block: Problem) -> Floats:
+            targets = np.log((self._codes(block) + mean) / 2) - block.offsets
+            return np.asarray((block.rows.frequencies * targets) @ block.working)
+
+        first = problem.blockwise(sums).fold(lambda total: total) / problem.rows.total
+        return np.pad(first, (0, len(first) * (len(self.outcomes) - 1)))
+
+    def _check_values(self, problem: Problem) -> None:
+        name = self.variable.name
+
+        def wrong(rows: Table) -> Floats:
+            return rows.columns[name][~self.is_allowed(rows.columns[name])][:1]
+
+        if len(found := problem.rows.fold(wrong, np.append)):
+            raise DataError(
+                f"{name} holds {found[0]:g}, but a {self.kind} is for {self.allowed}.",
+                "Correct that value, or use another `family`.",
+            )
+        if not problem.rows.profile(name).high > 0:
+            raise DataError(
+                f"{name} is 0 in every row used, so there is nothing to explain.", "Leave it out."
+            )

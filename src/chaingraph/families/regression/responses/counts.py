@@ -1,0 +1,93 @@
+"""Counts: Poisson's, and the negative binomial with variance μ + αμ² for the dispersion α."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betaln, digamma, gammaln, xlogy
+
+from chaingraph.families.effects import EffectMeasure
+from chaingraph.families.regression.problem import Problem
+from chaingraph.families.regression.responses.amounts import Amounts
+from chaingraph.notes import Note, inform
+from chaingraph.numerics.arrays import Bools, Floats
+from chaingraph.numerics.distributions.amounts import whole_nodes
+from chaingraph.numerics.solvers.limits import Estimate
+
+_NEARLY_POISSON = 1e-6  # a dispersion below which differences of gamma functions lose their digits
+
+
+@dataclass(frozen=True)
+class CountLaw:
+    mean: Floats
+    dispersion: float
+
+    @property
+    def variance(self) -> Floats:
+        return self.mean * (1 + self.dispersion * self.mean)
+
+    def log_density(self, values: Floats) -> Floats:
+        mean, alpha = self.mean, self.dispersion
+        shared = xlogy(values, mean) - gammaln(values + 1)
+        if not alpha:
+            return np.asarray(shared - mean)
+        # The beta function keeps its digits where the dispersion is tiny.
+        some = np.maximum(values, 1)
+        rising = gammaln(some) - betaln(1 / alpha, some) + some * math.log(alpha)
+        return np.asarray(
+            shared + rising * (values > 0) - (values + 1 / alpha) * np.log1p(alpha * mean)
+        )
+
+    def sample(self, rng: np.random.Generator) -> Floats:
+        alpha = self.dispersion
+        rates = rng.gamma(1 / alpha, alpha * self.mean) if alpha else self.mean
+        return np.asarray(rng.poisson(rates), np.float64)
+
+    def nodes(self) -> tuple[Floats, Floats]:
+        return whole_nodes(self)
+
+
+class Poisson(Amounts):
+    allowed = "whole numbers, 0 or more"
+    has_dispersion = False
+
+    @property
+    def kind(self) -> str:
+        return "Poisson regression"
+
+    def measure(self, per_unit: bool, outcome: int) -> EffectMeasure:
+        return EffectMeasure.RATE_RATIO
+
+    def is_allowed(self, observed: Floats) -> Bools:
+        return np.asarray((observed >= 0) & (observed == observed.round()))
+
+    def distribution(self, indices: Floats) -> CountLaw:
+        return CountLaw(np.exp(indices[:, 0]), self.dispersion or 0.0)
+
+    def derivatives(self, observed: Floats, indices: Floats) -> tuple[Floats, Floats, Floats]:
+        means, counts, alpha = np.exp(indices), observed[:, None], self.dispersion or 0.0
+        excess = 1 + alpha * means
+        expected = means / excess
+        return (counts - means) / excess, expected * (1 + alpha * counts) / excess, expected
+
+
+class NegativeBinomial(Poisson):
+    has_dispersion = True
+
+    @property
+    def kind(self) -> str:
+        return "negative binomial regression"
+
+    def dispersion_scores(self, observed: Floats, indices: Floats) -> Floats:
+        means, alpha = np.exp(indices[:, 0]), self.dispersion or 0.0
+        if alpha < _NEARLY_POISSON and alpha * observed.max() < 1e-2:
+            return np.asarray(((observed - means) ** 2 - observed) / 2)
+        size = 1 / alpha
+        by_size = digamma(observed + size) - digamma(size) - np.log1p(alpha * means)
+        return np.asarray(-(by_size + (means - observed) / (size + means)) * size**2)
+
+    def _at_end(self, dispersion: float) -> float:
+        return dispersion and super()._at_end(dispersion)
+
+    def remarks(self, problem: Problem, estimate: Estimate) -> list[Note]:
+        return [] if self.dispersion else [inform("no overdispersion", [self.variable.name])]

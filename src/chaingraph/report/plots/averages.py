@@ -1,0 +1,60 @@
+"""A response against one variable, averaged over the rest."""
+
+from typing import Any
+
+import numpy as np
+
+from chaingraph.data.reading import Source
+from chaingraph.families.effects import FIGURES
+from chaingraph.report.figures import PALETTE, axes, finished, wrapped
+from chaingraph.report.plots.choosing import fit_of
+from chaingraph.report.plots.fitted import data_for
+from chaingraph.results import Axes
+
+
+def averages(
+    fit: Any,
+    variable: str,
+    data: Source | None = None,
+    response: str | None = None,
+    *,
+    by_level: bool = False,
+    level: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the average of a response when one variable is set for everyone, with its band.
+
+    The response is by default the last that depends on the variable. See `average_predictions`.
+    """
+    table = fit_of(fit).average_predictions(
+        data_for(fit, data), variable, response, by_level=by_level, level=level
+    )
+    ax, (label, outcome) = axes(ax, (6.4, 4)), table.iloc[0, :2]
+    variables, curves = fit_of(fit).variables, list(table.groupby("outcome", sort=False))
+    for place, (name, curve) in enumerate(curves):
+        style: dict[str, Any] = {"color": PALETTE[place % len(PALETTE)]}
+        estimates, lower, upper = curve[FIGURES].to_numpy(float).T
+        if variables[variable].is_discrete:
+            x = np.arange(len(curve)) + (place - (len(curves) - 1) / 2) * 0.5 / len(curves)
+            ax.vlines(x, lower, upper, lw=1.8, **style)
+            ax.plot(x, estimates, "osD^v<>"[place % 7], label=wrapped(name, 24), **style)
+            ticks = [wrapped(value, max(8, 70 // len(curve))) for value in curve["value"]]
+            ax.set_xticks(range(len(curve)), ticks, rotation=90 * (len(curve) > 10))
+            ax.set_xlim(-0.5, len(curve) - 0.5)
+        else:
+            x = curve["value"].to_numpy(float)
+            ax.fill_between(x, lower, upper, alpha=0.2, lw=0, **style)
+            ax.plot(
+                x, estimates, ["-", "--", ":", "-."][place % 4], label=wrapped(name, 24), **style
+            )
+    if len(curves) > 1:
+        ax.legend(frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+        meaning = f"probability of each level of {label}"
+    elif label in variables and len(levels := variables[label].labels) == 2:
+        meaning = f"probability of {label} = {levels[1]}"
+    else:
+        meaning = f"{outcome or 'mean'} of {label}"
+    ax.set(xlabel=wrapped(variable, 60), ylabel=wrapped(meaning, 40))
+    title = f"Averaged over the other variables, with {level:.0%} intervals"
+    ax.set_title(title, fontsize=9, loc="left")
+    return finished(ax)
