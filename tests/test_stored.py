@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import chaingraph as cg
-from chaingraph.data.stored import coding, stores
+from chaingraph.data.stored import coding, designs, stores
+from chaingraph.families.linearisation import linearised
 from chaingraph.numerics.tables import streamed
 
 ODD = 'a"; DROP TABLE people; --`.b'
@@ -44,6 +45,22 @@ def cohort(n=3000):
     ).sort_values(["site", "smokes"], ignore_index=True)  # so that no batch is like the whole
 
 
+def survey(n=900):
+    """Some weights are 0, one stratum has one row, and labels of towns repeat across strata."""
+    frame, rng = cohort(n).drop(columns=["id", ODD, "Sex"]), np.random.default_rng(2)
+    region = np.where(
+        np.arange(n) == 5, "isle", np.array(["n", "e", "s", "w"])[np.arange(n) // 230]
+    )
+    weights = rng.gamma(3, 100 + 100 * frame["smokes"]) * (rng.random(n) > 0.03)
+    return frame.assign(w=weights, region=region, town=rng.integers(0, 9, n))
+
+
+DESIGNS = {
+    "clusters": {"weights": "w", "strata": "region", "cluster": "town"},
+    "single rows": {"weights": "w", "strata": "region"},
+}
+
+
 @pytest.fixture(scope="module")
 def in_memory():
     return cg.read(cohort(), **OPTIONS)
@@ -63,7 +80,7 @@ def on_disk(request, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def in_spark():
+def to_spark():
     sql = pytest.importorskip("pyspark.sql")
     if not shutil.which("java"):
         pytest.skip("Spark needs Java")
@@ -74,11 +91,25 @@ def in_spark():
         for setting in ("spark.driver.host", "spark.driver.bindAddress"):
             builder = builder.config(setting, "127.0.0.1")
         spark = builder.getOrCreate()
-        frame = cohort()
-        numbered = frame.set_axis([f"v{j}" for j in range(frame.shape[1])], axis="columns")
-        rows = numbered.astype(object).where(numbered.notna(), None).to_numpy().tolist()
-        yield cg.read(spark.createDataFrame(rows).cache().toDF(*frame.columns), **OPTIONS)
+
+        def converted(frame):
+            numbered = frame.set_axis([f"v{j}" for j in range(frame.shape[1])], axis="columns")
+            rows = numbered.astype(object).where(numbered.notna(), None).to_numpy().tolist()
+            return spark.createDataFrame(rows).cache().toDF(*frame.columns)
+
+        yield converted
         spark.stop()
+
+
+@pytest.fixture(scope="module", params=DESIGNS)
+def surveys(request, tmp_path_factory):
+    """The same survey on disk and in memory."""
+    survey().to_parquet(path := tmp_path_factory.mktemp("stored") / "survey.parquet")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stores, "_ROWS_AT_ONCE", 400)
+        patch.setattr(streamed, "_THINNED_ROWS", 110)
+        options = OPTIONS | DESIGNS[request.param]
+        yield cg.read(path, lazy=True, **options), cg.read(survey(), **options)
 
 
 def assert_same_fit(found, wanted):
@@ -159,7 +190,8 @@ def test_searches(order, on_disk, in_memory):
     assert_same_fit(cg.select(on_disk, order=order), cg.select(in_memory, order=order))
 
 
-def test_spark_gives_the_same_answers(in_spark, in_memory):
+def test_spark_gives_the_same_answers(to_spark, in_memory):
+    in_spark = cg.read(to_spark(cohort()), **OPTIONS)
     both = in_spark, in_memory
     assert str(in_spark) == str(in_memory)
     for model, options in FITS[1], FITS[5], FITS[9], FITS[-1]:
@@ -169,6 +201,96 @@ def test_spark_gives_the_same_answers(in_spark, in_memory):
     assert_same_fit(*(cg.select(own, order="sex, age < smokes") for own in both))
     with pytest.raises(cg.DataError, match="no finite value"):
         cg.fit("far ~ log(age - 50)", in_spark)
+
+
+def test_a_survey_is_read_alike(surveys):
+    on_disk, in_memory = surveys
+    assert not on_disk.table.in_memory
+    assert str(on_disk) == str(in_memory)
+    assert on_disk.design.size[1:] == pytest.approx(in_memory.design.size[1:])
+
+
+@pytest.mark.parametrize(("model", "options"), [FITS[0], *FITS[2:]])
+def test_fits_under_a_design(model, options, surveys):
+    found, wanted = (cg.fit(model, own, **options) for own in surveys)
+    assert_same_fit(found, wanted)
+    assert_allclose(found.cov_params(), wanted.cov_params(), rtol=1e-4, atol=1e-7)
+
+
+CHAINS = (
+    ["smokes ~ age", "dose ~ age", "pain ~ age"],
+    ["smokes ~ age + sex", "dose ~ age + sex", "pain ~ age + sex"],
+    {},
+)
+
+
+@pytest.mark.parametrize(("smaller", "larger", "options"), [*COMPARISONS, CHAINS])
+def test_comparisons_under_a_design(smaller, larger, options, surveys):
+    assert_same_test(*(cg.compare(smaller, larger, own, **options) for own in surveys))
+
+
+@pytest.mark.parametrize("arguments", [*(test[:3] for test in TESTS), ("pain", "site", ["sex"])])
+def test_tests_under_a_design(arguments, surveys):
+    found, wanted = (cg.test(own, *arguments) for own in surveys)
+    assert_same_test(found, wanted)
+    assert found.p_value == pytest.approx(wanted.p_value, rel=1e-4)
+
+
+@pytest.mark.parametrize("order", ["sex, site < smokes", "sex, age < smokes < dose"])
+def test_searches_under_a_design(order, surveys):
+    assert_same_fit(*(cg.select(own, order=order) for own in surveys))
+
+
+@pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
+def test_spark_gives_the_same_answers_under_a_design(design, to_spark):
+    both = [cg.read(source, **OPTIONS, **design) for source in (to_spark(survey()), survey())]
+    found, wanted = (cg.fit(["smokes ~ age", "dose ~ smokes"], own) for own in both)
+    assert_same_fit(found, wanted)
+    assert_allclose(found.cov_params(), wanted.cov_params(), rtol=1e-4, atol=1e-7)
+    assert_same_test(*(cg.test(own, "site", "smokes", "sex") for own in both))
+
+
+@pytest.mark.parametrize("design", [{"cluster": "town"}, *DESIGNS.values()])
+def test_counts_under_a_design(design, tmp_path, monkeypatch):
+    monkeypatch.setattr(designs, "_PEOPLE_AT_ONCE", 250)
+    frame = survey(300).assign(people=np.arange(300) % 4)
+    frame.to_parquet(path := tmp_path / "a.parquet")
+    both = [cg.read(path, lazy=lazy, count="people", **design) for lazy in (True, False)]
+    assert_same_fit(*(cg.fit("far ~ age + sex", own) for own in both))
+
+
+def test_nothing_is_kept_for_each_stored_row(tmp_path):
+    survey().to_parquet(path := tmp_path / "a.parquet")
+    fit = cg.fit("far ~ age + sex", cg.read(path, lazy=True, **DESIGNS["single rows"]))
+    errors = linearised([block.estimands for block in fit.coefficients], fit.errors.observations)
+    assert errors.deviations.shape == (3, 3)
+    assert_allclose(np.sqrt(errors.variances), fit.se)
+
+
+def test_a_stored_identifier_that_repeats_is_the_cluster(tmp_path):
+    frame = cohort(600).assign(id=np.arange(600) // 3, house_id=np.arange(600) // 6)
+    frame.to_parquet(path := tmp_path / "a.parquet")
+    both = [cg.read(path, lazy=lazy, columns=["far", "age"]) for lazy in (True, False)]
+    assert both[0].design.columns == {"cluster": "house_id"}
+    assert_same_fit(*(cg.fit("far ~ age", own) for own in both))
+    with pytest.raises(cg.DataError, match="lazy=False.*cluster=False"):
+        cg.stability(both[0])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"w": -1.0}, "A row of w holds -1"),
+        ({"w": 0.0}, "Every weight in w is 0"),
+        ({"town": None}, "A row of town is empty"),
+        ({"town": 1}, "Every level of region holds one cluster"),
+        ({"town": 1, "region": "n"}, "all in one cluster"),
+    ],
+)
+def test_a_faulty_design_is_refused_on_disk(change, message, tmp_path):
+    survey(300).assign(**change).to_parquet(path := tmp_path / "a.parquet")
+    with pytest.raises(cg.DataError, match=message):
+        cg.read(path, lazy=True, **DESIGNS["clusters"])
 
 
 def test_a_wide_table_is_counted_in_few_passes(tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
 """How the columns of a source, and what is declared of them, become `Data`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,10 +19,12 @@ from chaingraph.data.counts import (
     why_not_a_table,
 )
 from chaingraph.data.dataset import Data
-from chaingraph.data.design import Design
+from chaingraph.data.design import Design, without_codes
 from chaingraph.data.files.raw import FileOptions, Raw
+from chaingraph.data.identifiers import Repeats, among_rows, among_stored
 from chaingraph.data.numbers import with_plain_numbers
 from chaingraph.data.stored.coding import read_stored
+from chaingraph.data.stored.designs import with_design
 from chaingraph.data.stored.stores import Store
 from chaingraph.data.totals import check_no_margins, without_totals
 from chaingraph.errors import DataError, listing
@@ -40,23 +42,54 @@ class Plan:
     count: object  # as the user gave it
     options: FileOptions
     design: Mapping[str, str]  # the column that has each role
+    identifiers: Sequence[str] = ()  # by their names. One that repeats becomes the cluster.
+    found: bool = False  # one has
 
     def in_memory(self, raw: Raw, whole: bool) -> Data:
         """Type the columns of rows in memory. `whole` says that the user asked for them all."""
         names, suspects = list(self.declarations), [] if raw.count else self._suspects
         count = raw.count or count_column(self.count, suspects, names, self.declarations)
-        if count is not None and count in self.design.values():
-            raise DataError(f"{count} cannot be both the count and part of the design. Choose one.")
+        self._check_apart(count)
+        used = {*self._to_type(suspects, count), count, self.design.get("weights")}
+        frame, remarks = self._cleaned(raw, used)
+        identifiers = {} if raw.count else self._declared_identifiers
+        repeats = among_rows(frame, identifiers, self.design.get("strata"), count is not None)
+        plan = self._after(repeats)
+        return plan._typed(raw, frame, remarks + repeats.remarks, suspects, count, whole)
+
+    def _to_type(self, suspects: list[str], count: str | None) -> list[str]:
         reserved = {count, *self.design.values()}
-        typed_names = [
-            name for name in (names if suspects else self.needed) if name not in reserved
-        ]
-        frame, remarks = self._cleaned(raw, {*typed_names, count, self.design.get("weights")})
+        return [n for n in (self.declarations if suspects else self.needed) if n not in reserved]
+
+    @property
+    def _declared_identifiers(self) -> dict[str, Declaration]:
+        return {name: self.declarations[name] for name in self.identifiers}
+
+    def _after(self, repeats: Repeats) -> "Plan":
+        """Return the plan with the cluster that was found, if any was."""
+        if repeats.cluster is None:
+            return self
+        needed = [name for name in self.needed if name != repeats.cluster]
+        design = {**self.design, "cluster": repeats.cluster}
+        return replace(self, needed=needed, design=design, found=True)
+
+    def _typed(
+        self,
+        raw: Raw,
+        frame: pd.DataFrame,
+        remarks: list[Note],
+        suspects: list[str],
+        count: str | None,
+        whole: bool,
+    ) -> Data:
         try:
             counts = np.ones(len(frame)) if count is None else checked_counts(frame[count])
         except DataError as error:
             raise (count_question(suspects[0], str(error)) if suspects else error) from None
-        columns = {n: typed(n, frame[n], counts, self.declarations[n]) for n in typed_names}
+        columns = {
+            n: typed(n, frame[n], counts, self.declarations[n])
+            for n in self._to_type(suspects, count)
+        }
         if suspects:
             units = (pd.factorize(frame[name])[0] for name in self.design.values())
             if doubt := why_not_a_table(columns, len(frame), units):
@@ -93,40 +126,54 @@ class Plan:
         check_size(data.n, "A design, with a row for each person,", "Read a sample.", MOST_ENTRIES)
         person = data.table.person_rows()
         declared = {
-            name: _without_codes(frame[name], self.declarations[name])
+            name: without_codes(frame[name], self.declarations[name])
             for name in self.design.values()
         }
-        whole = Design.of(pd.DataFrame(declared), self.design, rows[person])
+        whole = Design.of(pd.DataFrame(declared), self.design, rows[person], self.found)
         design, person = whole.take(whole.weights > 0), person[whole.weights > 0]
+        table = People(data.table.take(person).columns, design.frequencies)
+        weighted = replace(data, table=table, index=data.index[person])
+        return self._designed(weighted, design, int((whole.weights == 0).sum()))
+
+    def _designed(self, data: Data, design: Design, unweighted: int) -> Data:
         set_aside = {
             name: f"{name} is named in `{role}`, and is not a variable. To model it, copy it."
             for role, name in self.design.items()
         }
+        if self.found:
+            name = self.design["cluster"]
+            [set_aside[name]] = worded([inform("identifier as cluster", column=name)])
         return replace(
             data,
-            table=People(data.table.take(person).columns, design.frequencies),
-            index=data.index[person],
-            remarks=(*data.remarks, *whole.remarks),
+            remarks=(*data.remarks, *design.remarks(unweighted)),
             set_aside={**data.set_aside, **set_aside},
             design=design,
         )
 
     def stored(self, store: Store) -> Data:
-        if self.design:
-            raise DataError(
-                "Weights, strata and clusters need the rows in memory.",
-                "Pass lazy=False (--no-lazy).",
-            )
         if suspects := self._suspects:
             raise count_question(
                 suspects[0], "But the rows are not in memory, where that can be checked."
             )
         count = count_column(self.count, [], list(self.declarations), self.declarations)
-        declarations = {name: self.declarations[name] for name in self.needed if name != count}
+        self._check_apart(count)
+        strata = self.design.get("strata")
+        repeats = among_stored(store, self._declared_identifiers, strata, count is not None)
+        plan = self._after(repeats)
+        declarations = {name: self.declarations[name] for name in plan.needed if name != count}
         columns, table = read_stored(store, declarations, count, self.options.decimal)
         if count is not None:
             check_total(count, table.total)
-        return self._assembled(columns, table, pd.RangeIndex(store.rows), [], count)
+        data = self._assembled(columns, table, pd.RangeIndex(store.rows), repeats.remarks, count)
+        if not plan.design:
+            return data
+        design, people, unweighted = with_design(table, plan.design, self.declarations, plan.found)
+        weighted = replace(data, table=people, index=pd.RangeIndex(len(people)))
+        return plan._designed(weighted, design, unweighted)
+
+    def _check_apart(self, count: str | None) -> None:
+        if count is not None and count in self.design.values():
+            raise DataError(f"{count} cannot be both the count and part of the design. Choose one.")
 
     @property
     def _suspects(self) -> list[str]:
@@ -187,14 +234,3 @@ class Plan:
                 data, [name for name in data.sizes if not self.declarations[name].levels]
             )
         return data
-
-
-def _without_codes(column: "pd.Series[Any]", declared: Declaration) -> "pd.Series[Any]":
-    """Return the column with blanks in place of its codes for missing, as numbers or as text."""
-    if not declared.missing_codes:
-        return column
-    codes, values = pd.Series(list(declared.missing_codes), dtype=object), column.astype(object)
-    numbers = pd.to_numeric(values, errors="coerce").isin(
-        pd.to_numeric(codes, errors="coerce").dropna()
-    )
-    return values.mask(numbers | values.isin(codes))

@@ -115,15 +115,14 @@ class Data(Result):
                 )
                 for group, count in lacking.items()
             ]
-            if design:
-                design = design.take(_has_values(table, list(lacking)))
+            usable = partial(_has_values, table, list(lacking))
             table, index = _with_values(table, index, list(lacking))
             if not len(table):
                 raise DataError(
                     f"No row is complete: {self._why_none(causes)}. Use fewer variables."
                 )
             if design:
-                table = People(table.columns, design.frequencies)
+                design, table = design.narrowed(table, usable)
             lost = float(self.n - round(table.total) if design else self.n - table.total)
             losses.append(inform("rows left out", lost=lost, n=self.n, causes=causes))
         variables = {
@@ -188,7 +187,7 @@ class Data(Result):
         if self.design:
             raise DataError(
                 f"{what} cannot allow for weights, strata or clusters.",
-                "Use another method, or read the data without them.",
+                self.design.remedy("Use another method, or read the data without them."),
             )
 
     def tabulated(self) -> "Data":
@@ -225,6 +224,8 @@ class Data(Result):
         """
         if self.table.in_memory:
             return self
+        if self.design:
+            raise not_in_memory("the design", self.design.remedy(""))
         if (
             not set(names) <= self.sizes.keys()
             or prod(self.sizes[n] + 1 for n in names) > _MOST_TABULATED
@@ -266,11 +267,7 @@ class Data(Result):
 
     def _lacking(self, name: str) -> float:
         weighted = self.table.profile(name).missing
-        return (
-            float(is_missing(self.table.columns[name]).sum())
-            if weighted and self.design
-            else weighted
-        )
+        return float(self.table.rows_lacking(name)) if weighted and self.design else weighted
 
     def people(self, name: str) -> Column:
         """Return the number of people at each level of a discrete variable."""

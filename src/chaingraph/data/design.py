@@ -1,6 +1,6 @@
 """How the rows were sampled: their weights, strata and clusters."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,10 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from chaingraph.data.columns import Declaration
 from chaingraph.errors import DataError
 from chaingraph.notes import Note, caution, inform
 from chaingraph.numerics.arrays import Bools, Floats, Ints, ratio
-from chaingraph.numerics.sampling import Clusters
+from chaingraph.numerics.sampling import Clusters, Strata
+from chaingraph.numerics.tables.clustered import CLUSTER, STRATUM, Sample
+from chaingraph.numerics.tables.people import People
+from chaingraph.numerics.tables.table import Table
 
 
 class DesignSize(NamedTuple):
@@ -26,6 +30,10 @@ class DesignSize(NamedTuple):
     def df(self) -> int:
         return max(self.clusters - self.strata, 1)
 
+    def satterthwaite(self, sums: Floats, squares: Floats) -> Floats:
+        """Return the df of variances, from the sums of the clusters' shares and their squares."""
+        return np.asarray((ratio(sums**2, squares) * self.df / self.clusters).clip(1, self.df))
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
@@ -36,14 +44,24 @@ class Design:
     weights: Floats
     cluster: Ints  # of each row
     clusters: Clusters
+    found: bool = False  # the cluster is an identifier that repeats, which nobody named
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, columns: Mapping[str, str], rows: Ints) -> "Design":
+    def of(
+        cls, frame: pd.DataFrame, columns: Mapping[str, str], rows: Ints, found: bool = False
+    ) -> "Design":
         """Read the design of the observations in these rows of a frame, which may repeat."""
         count = len(rows)
-        weights = _weights(frame[columns["weights"]])[rows] if "weights" in columns else None
+        weights = (
+            checked_weights(frame[columns["weights"]])[rows]
+            if "weights" in columns
+            else np.ones(count)
+        )
+        check_some_weight(columns, bool(weights.any()))
         stratum, label = (
-            _codes(frame[columns[role]], role)[rows] if role in columns else default
+            pd.factorize(checked_labels(frame[columns[role]], role))[0][rows]
+            if role in columns
+            else default
             for role, default in (
                 ("strata", np.zeros(count, np.intp)),
                 ("cluster", np.arange(count)),
@@ -53,25 +71,55 @@ class Design:
             stratum * (label.max() + 1) + label, return_index=True, return_inverse=True
         )
         clusters = Clusters(np.unique(stratum[first], return_inverse=True)[1])
-        if len(clusters) > 1 and clusters.per_stratum.max() == 1:
-            raise DataError(
-                f"Every level of {columns['strata']} holds one cluster, so nothing shows how "
-                "clusters vary within a stratum.",
-                "Check that `strata` and `cluster` have not changed places.",
-            )
         source = frame[list(dict.fromkeys(columns.values()))].iloc[rows]
-        return cls(
-            columns, source, np.ones(count) if weights is None else weights, cluster, clusters
-        )
+        design = cls(columns, source, weights, cluster, clusters, found)
+        design.check_strata()
+        return design
+
+    @property
+    def strata(self) -> Strata:
+        return self.clusters.layout
+
+    def sample(self, rows: Table) -> Sample:
+        """Return the design's rows, with the codes that add them up by cluster and by stratum."""
+        codes = {CLUSTER: self.cluster, STRATUM: self.clusters.strata[self.cluster]}
+        coded = rows.with_columns(codes)
+        return Sample(coded, self.strata, self.clusters, "cluster" not in self.columns)
+
+    def narrowed(self, rows: Table, kept: Callable[[], Bools]) -> "tuple[Design, Table]":
+        """Return the design of the `rows` that were `kept`, and them with weights of mean 1."""
+        design = self.take(kept())
+        return design, People(rows.columns, design.frequencies)
 
     def take(self, rows: Bools) -> "Design":
         cluster = self.cluster[rows]
-        if len(cluster) and cluster.min() == cluster.max() and not self.clusters.resampled:
+        if len(cluster):
+            self.check_several(1 + int(cluster.min() < cluster.max()))
+        return replace(self, source=self.source[rows], weights=self.weights[rows], cluster=cluster)
+
+    def check_several(self, clusters: int) -> None:
+        if clusters == 1 and not self.strata.resampled:
             raise DataError(
                 "The rows in use are all in one cluster, so nothing shows how clusters vary.",
-                "Check the column named in `cluster`, and any subset.",
+                self.remedy("Check the column named in `cluster`, and any subset."),
             )
-        return replace(self, source=self.source[rows], weights=self.weights[rows], cluster=cluster)
+
+    def check_strata(self) -> None:
+        if len(self.strata.sizes) > 1 and self.strata.sizes.max() == 1:
+            raise DataError(
+                f"Every level of {self.columns['strata']} holds one cluster, so nothing shows how "
+                "clusters vary within a stratum.",
+                self.remedy("Check that `strata` and `cluster` have not changed places."),
+            )
+
+    def remedy(self, if_named: str) -> str:
+        """Return what to do about an error that the design causes."""
+        if not self.found:
+            return if_named
+        return (
+            f"{self.columns['cluster']} was taken as the cluster, because it is an identifier that "
+            "repeats. If the rows are independent, read them with cluster=False (--no-cluster)."
+        )
 
     @property
     def frequencies(self) -> Floats:
@@ -88,45 +136,66 @@ class Design:
 
     def df(self, shares: Floats) -> Floats:
         """Return Satterthwaite's df for variances, each with a column of the clusters' shares."""
-        effective = ratio(shares.sum(axis=0) ** 2, (shares**2).sum(axis=0))
-        return np.asarray((effective * self.size.df / self.size.clusters).clip(1, self.size.df))
+        return self.size.satterthwaite(shares.sum(axis=0), (shares**2).sum(axis=0))
 
     def resampled(self, rng: np.random.Generator) -> "Design":
         """Return the design with weights from a draw of clusters (Rao & Wu 1988)."""
         weights = self.weights * self.clusters.multipliers(rng)[self.cluster]
         return replace(self, weights=weights, clusters=replace(self.clusters, resampled=True))
 
-    @property
-    def remarks(self) -> list[Note]:
+    def remarks(self, unweighted: int) -> list[Note]:
+        """Return the notes on a design in which so many people had a weight of 0."""
         remarks = []
-        if unweighted := int((self.weights == 0).sum()):
+        if self.found:
+            remarks.append(inform("identifier as cluster", column=self.columns["cluster"]))
+        if unweighted:
             remarks.append(inform("weights of 0", column=self.columns["weights"], rows=unweighted))
-        if lonely := int((self.clusters.per_stratum == 1).sum()):
+        if lonely := int((self.strata.sizes == 1).sum()):
             remarks.append(caution("lonely clusters", column=self.columns["strata"], strata=lonely))
         return remarks
 
 
-def _weights(column: "pd.Series[Any]") -> Floats:
-    weights = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(
-        np.float64, na_value=np.nan
-    )
+def checked_weights(column: "pd.Series[Any]", numbered: bool = True) -> Floats:
+    numbers = column if column.dtype.kind in "iuf" else column.astype(object)
+    weights = pd.to_numeric(numbers, errors="coerce").to_numpy(np.float64, na_value=np.nan)
     if len(wrong := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
         value = column.iloc[wrong[0]]
         fault = "is empty" if pd.isna(value) else f"holds {value}"
         raise DataError(
-            f"Row {wrong[0] + 1} of {column.name} {fault}, but a weight is a number, 0 or more.",
+            f"{_row(column, wrong[0], numbered)} {fault}, but a weight is a number, 0 or more.",
             "Correct it. For someone who is outside the sample that the weights describe, write 0.",
         )
-    if not weights.any():
-        raise DataError(f"Every weight in {column.name} is 0.", "Check that this is the column.")
     return weights
 
 
-def _codes(column: "pd.Series[Any]", role: str) -> Ints:
-    codes = np.asarray(pd.factorize(column)[0], np.intp)
-    if len(empty := np.flatnonzero(codes < 0)):
+def check_some_weight(columns: Mapping[str, str], any_is_positive: bool) -> None:
+    if not any_is_positive:
         raise DataError(
-            f"Row {empty[0] + 1} of {column.name} is empty, but `{role}` needs it in each row.",
+            f"Every weight in {columns['weights']} is 0.", "Check that this is the column."
+        )
+
+
+def checked_labels(column: "pd.Series[Any]", role: str, numbered: bool = True) -> "pd.Series[Any]":
+    if len(empty := np.flatnonzero(column.isna())):
+        raise DataError(
+            f"{_row(column, empty[0], numbered)} is empty, but `{role}` needs it in each row.",
             "Fill it in, or leave that row out.",
         )
-    return codes
+    return column
+
+
+def without_codes(column: "pd.Series[Any]", declared: Declaration) -> "pd.Series[Any]":
+    """Return the column with blanks in place of its codes for missing, as numbers or as text."""
+    if not declared.missing_codes:
+        return column
+    codes = pd.Series(list(declared.missing_codes), dtype=object)
+    values = column if column.dtype.kind in "iuf" else column.astype(object)
+    numbers = pd.to_numeric(values, errors="coerce").isin(
+        pd.to_numeric(codes, errors="coerce").dropna()
+    )
+    return values.mask(numbers | values.isin(codes))
+
+
+def _row(column: "pd.Series[Any]", place: int, numbered: bool) -> str:
+    """Name a row. Stored rows have no order, and so no numbers."""
+    return f"Row {place + 1} of {column.name}" if numbered else f"A row of {column.name}"

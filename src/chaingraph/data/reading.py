@@ -28,6 +28,7 @@ from chaingraph.data.declaring import (
 from chaingraph.data.files.opening import is_file
 from chaingraph.data.files.raw import FileOptions, Raw
 from chaingraph.data.frames import as_pandas, checked_names, tidied
+from chaingraph.data.identifiers import names_a_unit
 from chaingraph.data.sources import opened
 from chaingraph.data.stored.stores import Store
 from chaingraph.errors import DataError, check_choice
@@ -69,6 +70,7 @@ def read(
         weights: The column of sampling weights, or False if there is none.
         strata: The column that names the strata of a survey, or False.
         cluster: The column that names its first-stage clusters, or the people of a panel, or False.
+            By default it is an identifier that repeats, if there is one.
         discrete: Columns to treat as discrete, whatever they hold.
         continuous: Columns to treat as continuous.
         ordinal: For each ordinal variable, its levels from lowest to highest. For columns of
@@ -119,20 +121,22 @@ def read(
     wanted = names if columns is None else named_columns(columns, names, "columns")
     in_zeros = [n for n in names if any(isinstance(cell, Mapping) and n in cell for cell in zeros)]
     design = design_columns(names, weights=weights, strata=strata, cluster=cluster)
+    declarations = declarations_of(names, discrete, continuous, orders, na, raw)
+    # A design matters whichever columns are read.
+    undeclared = {
+        name: raw.frame.get(name)
+        for name, declared in declarations.items()
+        if name not in (str(count), *design.values()) and declared.discrete is None
+    }
+    check_no_design_is_missed(undeclared, weights=weights, strata=strata, cluster=cluster)
     plan = Plan(
-        declarations_of(names, discrete, continuous, orders, na, raw),
+        declarations,
         [name for name in dict.fromkeys([*wanted, *in_zeros]) if name not in design.values()],
         count,
         options,
         design,
+        [n for n in undeclared if cluster is None and n not in in_zeros and names_a_unit(n)],
     )
-    # A design matters whichever columns are read.
-    undeclared = {
-        name: raw.frame.get(name)
-        for name, declared in plan.declarations.items()
-        if name not in (str(count), *design.values()) and declared.discrete is None
-    }
-    check_no_design_is_missed(undeclared, weights=weights, strata=strata, cluster=cluster)
     if isinstance(rows, Store):
         data = plan.stored(replace(rows, names=checked_names(rows.names)))
     else:
@@ -203,5 +207,5 @@ def as_data(source: Source, with_design: bool = False) -> Data:
 def as_frame(source: Source) -> pd.DataFrame:
     """Return rows to predict for, as a frame. The fit already knows their types."""
     if is_file(source):
-        source = read(source, count=False, lazy=False)
+        source = read(source, count=False, cluster=False, lazy=False)
     return source.to_frame() if isinstance(source, Data) else as_pandas(source)

@@ -16,7 +16,7 @@ DATE = (
     r"([ T]\d\d?:.*)?|\d\d?:\d\d:\d\d.*"
     rf"|(19|20)\d\d-(0[1-9]|1[0-2])|\d\d?-{_MONTH}"
 )
-_ID = r"(^|[\W_])(?i:id|uuid)($|[\W_])|[a-z]I[dD]$"
+ID = r"(^|[\W_])(?i:id|uuid)($|[\W_])|[a-z]I[dD]$"
 _NUMBERING = (
     r"(?i:(sub(j|ject)?|participant|patient|person|respondent|resp|case|record|row|obs|serial|student|p)?"
     r"[\W_]?(id|no|nr|num|number|names?)?\.?|index|seqn|unnamed: 0|\.\.\.1|#)|X|V1"
@@ -35,9 +35,9 @@ def objection(name: str, values: Column, numbers: Floats | None, people: float) 
     numbering = re.fullmatch(_NUMBERING, name) and (
         len(name) > 2 or (whole and numbers is not None and np.ptp(numbers) + 1 == people)
     )
-    if unique and (numbers is None or re.search(_ID, name) or (whole and numbering)):
+    if unique and (numbers is None or re.search(ID, name) or (whole and numbering)):
         return inform("identifier", column=name)
-    if len(values) >= 10 and re.search(_ID, name) and (whole or numbers is None):
+    if len(values) >= 10 and re.search(ID, name) and (whole or numbers is None):
         return inform("named like an identifier", column=name)
     if numbers is None and len(values) > MOST_LEVELS:
         return inform("too many levels", column=name, most=MOST_LEVELS)

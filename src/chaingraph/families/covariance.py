@@ -15,6 +15,7 @@ from chaingraph.families.linearisation import linearised
 from chaingraph.families.parts import EstimandKey, Estimands, Role, model_covariance
 from chaingraph.families.sandwich import Observations, Sandwich, bias_of
 from chaingraph.numerics.arrays import Floats, ratio
+from chaingraph.numerics.tables.clustered import ByRow
 
 VCOVS = ("model", "robust")
 _MOST_STRETCH = 1e3
@@ -78,7 +79,7 @@ class Covariance:
             return self.matrices[key]
         robust = any(map(self._needs_rows, listed))
         if robust and self.design:
-            deviations = self.deviations(listed)
+            deviations, _ = self.deviations(listed)
             covariance = deviations.T @ deviations
         elif robust:
             covariance = Sandwich(listed, self._rows()).covariance()
@@ -93,9 +94,10 @@ class Covariance:
             self.matrices[key] = covariance
         return np.asarray(covariance)
 
-    def deviations(self, listed: Sequence[Estimands]) -> Floats:
-        """Return a row for each cluster of the design. Their cross-products are the covariance."""
-        return linearised(listed, self._rows()).deviations
+    def deviations(self, listed: Sequence[Estimands]) -> tuple[Floats, ByRow | None]:
+        """Return rows whose cross-products are the covariance, as `side_by_side` takes them."""
+        errors = linearised(listed, self._rows())
+        return errors.deviations, errors.by_row
 
     def _needs_rows(self, estimands: Estimands) -> bool:
         return self.is_robust(estimands.role) and bool(estimands.gradients)

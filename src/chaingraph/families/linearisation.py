@@ -6,27 +6,34 @@ for the clusters' shares in the variance (Bell & McCaffrey 2002; Imbens & KolesÃ
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from chaingraph.data.design import Design
-from chaingraph.families.parts import Estimands
+from chaingraph.families.parts import Estimands, Part
 from chaingraph.families.sandwich import Observations, Sandwich
-from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, check_size, gram, ratio
+from chaingraph.numerics.arrays import MOST_CELLS, MOST_ENTRIES, Floats, check_size, gram, ratio
 from chaingraph.numerics.basis import whitening
+from chaingraph.numerics.tables.clustered import Block, ByRow, Sample
+from chaingraph.numerics.tables.table import Table
 
-_MOST_WORK = 1e8  # rows times parameters times estimands, past which no bias is found
 # The correlation that is assumed between two errors in one cluster, to find the bias and the df.
 _WORKING_CORRELATION = 0.25
+_MOST_HELD = MOST_CELLS  # clusters times parameters times estimands
+_MOST_SCORES = 1000  # that can stand in for the columns of a regression
 
 
 class DesignErrors(NamedTuple):
-    """A column for each estimand. The cross-products of `deviations` are their covariance."""
+    """A column for each estimand. The cross-products of `deviations` are their covariance.
+
+    They have a row for each cluster, unless the clusters are stored rows. Then there is `by_row`.
+    """
 
     deviations: Floats
     bias: Floats  # the ratio of each true variance to the mean of its estimate
     df: Floats
+    by_row: ByRow | None = None
 
     @property
     def variances(self) -> Floats:
@@ -35,60 +42,152 @@ class DesignErrors(NamedTuple):
 
 def linearised(groups: Sequence[Estimands], observations: Observations) -> DesignErrors:
     """Return the errors of several groups of estimands, of which each has one response or none."""
-    sandwich, rows, design = Sandwich(groups, observations), observations.rows, observations.design
+    sandwich, design = Sandwich(groups, observations), observations.design
     assert design
-    clusters, count = design.clusters, sum(map(len, groups))
-    check_size(len(clusters) * count, "The design's covariance", "Fit a margin.", MOST_ENTRIES)
-    totals = np.zeros((len(clusters), count))
+    sample, count = design.sample(observations.rows), sum(map(len, groups))
+    held = len(sample.clusters) if sample.clusters else max(count, len(sample.strata.sizes))
+    check_size(held * count, "The design's covariance", "Fit a margin.", MOST_ENTRIES)
+    spans = _spans(groups, sandwich, sample)
+
+    def weighted_influences(rows: Table) -> Floats:
+        return np.asarray(sandwich.influences(rows) * rows.frequencies[:, None])
+
+    def kernel(block: Block) -> tuple[Any, Any, list[Any]]:
+        influence, frequencies = sandwich.influences(block.rows), block.rows.frequencies[:, None]
+        sums = [span.sums(block, influence) for span in spans]
+        return block.totals(influence * frequencies), _shares(block, frequencies), sums
+
+    width = sandwich.width + max((span.width for span in spans), default=0)
+    totals, alike, sums = sample.fold(kernel, width)
     # Without a regression, everyone is taken to bear alike on each estimand.
-    alike = _shares(rows.frequencies[:, None], design, _WORKING_CORRELATION)
-    shares = alike.repeat(count, axis=1)
-    for portion in sandwich.portions(len(rows)):
-        influence = sandwich.influences(rows.take(portion)) * rows.frequencies[portion, None]
-        totals += clusters.totals(influence, design.cluster[portion])
+    bias, df = np.ones(count), design.size.satterthwaite(*sample.shares(alike)).repeat(count)
+    for span, of_groups in zip(spans, sums, strict=True):
+        for index, (shares, *absorption) in zip(span.groups, of_groups, strict=True):
+            columns = sandwich.columns[index]
+            bias[columns] = span.bias(sample, *absorption)
+            if not span.parts:
+                df[columns] = design.size.satterthwaite(*sample.shares(shares))
+    by_row = sample.by_row(weighted_influences, count)
+    return DesignErrors(sample.deviations(totals), bias, (df / bias).clip(1), by_row)
 
-    bias = np.ones(count)
-    for index, (group, columns) in enumerate(zip(groups, sandwich.columns, strict=True)):
-        parts = [gradient.part for gradient in group.gradients if not gradient.shared]
-        regression = sandwich.regressions.get(index)
-        width = regression.rank if regression else sum(len(p.estimate.values) for p in parts)
-        if not parts or len(rows) * width * len(group) > _MOST_WORK:
-            continue
-        if regression:
-            block = sandwich.in_regression(rows, index)[0]
-            bias[columns], shares[:, columns] = _bias_and_shares(
-                block.sensitivity, block.orthonormal, design, _WORKING_CORRELATION
+
+@dataclass(frozen=True)
+class _Span:
+    """The orthonormal columns that a fit has taken out of the errors behind some groups."""
+
+    sandwich: Sandwich
+    groups: Sequence[int]
+    parts: Sequence[Part]  # whose scores stand in for the columns, if there is no regression
+    width: int
+    exact: bool  # or else the bias is that of rows which each make a cluster
+    # The whitening of the scores, or the scatter of single rows' weighted columns in a regression.
+    matrix: Floats | None = None
+
+    @property
+    def correlation(self) -> float:
+        return 0.0 if self.parts else _WORKING_CORRELATION
+
+    def scatter(self, block: Block) -> Floats:
+        rows = block.rows
+        if self.parts:
+            return gram(self._scores(rows), rows.frequencies)
+        columns = self.sandwich.in_regression(rows, self.groups[0])[0].orthonormal
+        return gram(columns, rows.frequencies**2)
+
+    def sums(self, block: Block, influence: Floats) -> list[tuple[Any, ...]]:
+        """Return, for each group, what a block adds to the shares and to the terms of `bias`."""
+        rows, frequencies = block.rows, block.rows.frequencies[:, None]
+        if self.parts:
+            columns = self._scores(rows) @ self.matrix
+            sensitivities = [influence[:, self.sandwich.columns[index]] for index in self.groups]
+        else:
+            regression = self.sandwich.in_regression(rows, self.groups[0])[0]
+            columns, sensitivities = regression.orthonormal, [regression.sensitivity]
+        moved, rho, listed = columns * frequencies, self.correlation, []
+        by_row = block.sample.of_single_rows or not self.exact
+        if by_row:
+            taken = self._taken(columns, moved, self.matrix)
+            leverage = np.einsum("ij,ij->i", taken, columns) * (block.factors if self.exact else 1)
+        for sensitivity in sensitivities:
+            weighted = sensitivity * frequencies
+            whole = (1 - rho) * np.einsum("ij,ij->j", weighted, sensitivity)
+            terms: list[Any]
+            if by_row:
+                squares = weighted**2
+                whole, terms = whole + rho * squares.sum(axis=0), [leverage @ squares]
+                if self.exact:
+                    terms += [block.by_stratum.crossed(weighted, c) for c in (columns, taken)]
+            else:
+                within = block.by_cluster
+                terms = [within.crossed(weighted, columns), *map(within.sums, (weighted, moved))]
+            listed.append((() if self.parts else _shares(block, weighted), whole, terms))
+        return listed
+
+    def bias(self, sample: Sample, whole: Floats, terms: Sequence[Any]) -> Floats:
+        """Return the bias from the `whole` of each variance, and the part that the fit absorbs."""
+        strata = sample.strata
+        if not self.exact:
+            [absorbed] = terms
+        elif sample.of_single_rows:
+            own, fitted, taken = terms
+            products = np.einsum("hjk,hjk->hj", fitted.dense, taken.dense)
+            absorbed = own - (strata.factors * strata.centring) @ products
+        else:
+            assert sample.clusters
+            fitted, together, columns = (term.dense for term in terms)
+            whole = whole + self.correlation * (together**2).sum(axis=0)
+            moved = together[:, :, None] * columns[:, None]
+            taken = self._taken(fitted, moved, columns.T @ columns)
+            left, right = (
+                sample.clusters.deviations(both.reshape(len(both), -1)).reshape(both.shape)
+                for both in (fitted, taken)
             )
-        else:  # the scores stand in for the columns of a regression
-            scores = np.hstack([part.scores(rows) for part in parts])
-            scatter = gram(scores, rows.frequencies)
-            orthonormal = scores @ whitening(scatter, scatter.diagonal())
-            influence = Sandwich([group], observations).influences(rows)
-            bias[columns] = _bias_and_shares(influence, orthonormal, design, 0.0)[0]
-    return DesignErrors(clusters.deviations(totals), bias, (design.df(shares) / bias).clip(1))
+            absorbed = np.einsum("cjk,cjk->j", left, right)
+        return np.asarray(1 / (1 - ratio(absorbed, whole)).clip(1e-12, 1))
+
+    def _taken(self, fitted: Floats, moved: Floats, scatter: Floats | None) -> Floats:
+        """Return that whose product with `fitted` is absorbed, at the working correlation."""
+        if not (rho := self.correlation):
+            return fitted
+        spread = (fitted.reshape(-1, fitted.shape[-1]) @ scatter).reshape(fitted.shape)
+        return np.asarray((1 - rho) * fitted + rho * (2 * moved - spread))
+
+    def _scores(self, rows: Table) -> Floats:
+        return np.hstack([part.scores(rows) for part in self.parts])
 
 
-def _bias_and_shares(
-    sensitivity: Floats, orthonormal: Floats, design: Design, correlation: float
-) -> tuple[Floats, Floats]:
-    """Return each variance's bias and the clusters' shares in it, at this working correlation."""
-    clusters, frequencies = design.clusters, design.frequencies[:, None]
-    weighted = sensitivity * frequencies
-    together = clusters.totals(weighted, design.cluster)
-    columns = clusters.totals(orthonormal * frequencies, design.cluster)
-    scatter, absorbed = columns.T @ columns, np.zeros((2, weighted.shape[1]))
-    for j, column in enumerate(weighted.T):
-        fitted = clusters.deviations(clusters.totals(orthonormal * column[:, None], design.cluster))
-        moved = clusters.deviations(columns * together[:, j, None])
-        absorbed[:, j] = (fitted**2).sum(), ((2 * moved - fitted @ scatter) * fitted).sum()
-    mixture = np.array([1 - correlation, correlation])
-    whole = np.array([(weighted * sensitivity).sum(axis=0), (together**2).sum(axis=0)])
+def _spans(groups: Sequence[Estimands], sandwich: Sandwich, sample: Sample) -> list[_Span]:
+    """Return a span for each regression, and for each set of parts that other groups rest on."""
+    spans: dict[int | tuple[int, ...], _Span] = {}
+    for index, group in enumerate(groups):
+        parts = [gradient.part for gradient in group.gradients if not gradient.shared]
+        if regression := sandwich.regressions.get(index):
+            spans[index] = _Span(sandwich, [index], [], regression.rank, True)
+        elif 0 < (width := sum(len(part.estimate.values) for part in parts)) <= _MOST_SCORES:
+            key = tuple(map(id, parts))
+            earlier = spans[key].groups if key in spans else []
+            spans[key] = _Span(sandwich, [*earlier, index], parts, width, True)
 
-    bias = 1 / (1 - ratio(mixture @ absorbed, mixture @ whole)).clip(1e-12, 1)
-    return bias, _shares(weighted, design, correlation)
+    def numbers(span: _Span) -> int:
+        return span.width * sum(len(groups[index]) for index in span.groups)
+
+    listed = sorted((span for span in spans.values() if span.width), key=numbers)
+    units = len(sample.strata.sizes if sample.of_single_rows else sample.clusters or ())
+    exact = units * np.cumsum(list(map(numbers, listed))) <= _MOST_HELD
+    listed = [replace(span, exact=bool(fits)) for span, fits in zip(listed, exact, strict=True)]
+    ready = [span for span in listed if span.exact and not (span.parts or sample.of_single_rows)]
+    if not (pending := [span for span in listed if not any(span is other for other in ready)]):
+        return ready
+    scatters = sample.fold(
+        lambda block: [span.scatter(block) for span in pending], max(s.width for s in pending)
+    )
+    return ready + [
+        replace(span, matrix=whitening(scatter, scatter.diagonal()) if span.parts else scatter)
+        for span, scatter in zip(pending, scatters, strict=True)
+    ]
 
 
-def _shares(weighted: Floats, design: Design, correlation: float) -> Floats:
-    """Return the variance of each cluster's total of errors that have these multipliers."""
-    apart, together = (design.clusters.totals(w, design.cluster) for w in (weighted**2, weighted))
-    return (1 - correlation) * apart + correlation * together**2
+def _shares(block: Block, weighted: Floats) -> Any:
+    """Return the terms of the variance of each cluster's total of errors with these multipliers."""
+    rho = _WORKING_CORRELATION
+    return block.shares((1 - rho) * weighted**2, np.sqrt(rho) * weighted)

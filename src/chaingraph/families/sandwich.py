@@ -62,7 +62,7 @@ class Sandwich:
             (g.part, g.places, g.part.bread(np.nan_to_num(g.dense))) for g in self.gradients
         ]
         self._count = int(ends[-1])
-        self._width = self._count + max((len(bread) for _, _, bread in self._breads), default=0)
+        self.width = self._count + max((len(bread) for _, _, bread in self._breads), default=0)
         loaded = {index: entry for index, group in enumerate(groups) if (entry := _loaded(group))}
         self._loadings = {index: loadings for index, (_, _, loadings) in loaded.items()}
         self.regressions = self._regressions({index: entry[:2] for index, entry in loaded.items()})
@@ -129,7 +129,7 @@ class Sandwich:
 
     def portions(self, rows: int) -> list[slice]:
         """Split so many rows into parts whose influences are small enough to hold at once."""
-        step = max(256, _NUMBERS_AT_ONCE // max(self._width, 1))
+        step = max(256, _NUMBERS_AT_ONCE // max(self.width, 1))
         return [slice(start, start + step) for start in range(0, rows, step)]
 
     def _corrected(self, rows: Table) -> tuple[Floats, dict[int, Corrected]]:

@@ -28,6 +28,7 @@ from chaingraph.numerics.distributions.amounts import Amount
 from chaingraph.numerics.distributions.factors import Factor, Recoded, probabilities
 from chaingraph.numerics.distributions.mixture import Normal
 from chaingraph.numerics.distributions.propagation import AnyFactor, discrete_only
+from chaingraph.numerics.tables.clustered import side_by_side
 from chaingraph.numerics.tables.table import Location
 from chaingraph.results import plain, worded
 from chaingraph.structure.chain import AnyModel, Chain
@@ -103,7 +104,7 @@ class ChainFit(JointFit[Chain]):
     def _covariance_under_design(self) -> Floats:
         """Return the covariance from the clusters' totals, which steps on any rows share."""
         if (key := ("coefficients",)) not in self.errors.matrices:
-            deviations = np.hstack(
+            deviations = side_by_side(
                 [
                     step.errors.deviations([block.estimands for block in step.coefficients])
                     for step in self.steps

@@ -26,9 +26,10 @@ def by_contrasts(constraints: Sequence[Estimands], observations: Observations) -
     if not used.any():
         return DesignedPart(0.0, errors.deviations[:, :0], 1.0)
     # The medians suit a typical contrast, whatever the reference levels are.
-    deviations = errors.deviations @ rotation * np.sqrt(np.median(errors.bias[used]))
-    wald = float(((values @ rotation) ** 2).sum())
-    return DesignedPart(wald, deviations, float(np.median(errors.df[used])))
+    scaled = rotation * np.sqrt(np.median(errors.bias[used]))
+    wald, df = float(((values @ rotation) ** 2).sum()), float(np.median(errors.df[used]))
+    by_row = errors.by_row and errors.by_row.rotated(scaled)
+    return DesignedPart(wald, errors.deviations @ scaled, df, by_row=by_row)
 
 
 def by_scores(smaller: Step, larger: Step, name: str, workspace: Workspace) -> DesignedPart | None:

@@ -1,9 +1,9 @@
 """Typing stored columns by their distinct values, and coding each batch as it passes."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ _MOST_SAMPLED_CELLS = 20_000_000
 Coder = Callable[[Any], Column]
 
 
-class _Tally(NamedTuple):
+class Tally(NamedTuple):
     """The distinct values of a column, with the number of people who have each.
 
     If there are very many, only the lowest, the highest and the missing `codes` are kept.
@@ -38,10 +38,10 @@ class _Tally(NamedTuple):
     codes: list[float]
 
     @classmethod
-    def of(cls, name: str, array: Any, weights: Floats | None, codes: list[float]) -> "_Tally":
+    def of(cls, name: str, array: Any, weights: Floats | None, codes: list[float]) -> "Tally":
         if pa.types.is_nested(array.type):
             raise DataError(f"{name} holds lists or records. Leave it out with `columns`.")
-        array = _plain(array)
+        array = plain_array(array)
         seen = ~array.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
         array = array if seen.all() else array.filter(seen)
         if weights is None and _is_numeric(array):
@@ -54,21 +54,20 @@ class _Tally(NamedTuple):
         )
         return tally.joined(tally._replace(values=tally.values[:0], people=tally.people[:0]))
 
-    def joined(self, other: "_Tally") -> "_Tally":
+    def joined(self, other: "Tally") -> "Tally":
         values, place = np.unique(np.concatenate([self.values, other.values]), return_inverse=True)
         people = sums(place, np.concatenate([self.people, other.people]), len(values))
-        return _Tally(values, people, self.codes).trimmed()
+        return Tally(values, people, self.codes).trimmed()
 
-    def trimmed(self) -> "_Tally":
+    def trimmed(self) -> "Tally":
         kept = np.isin(self.values, self.codes)
         kept[:_KEPT_AT_EACH_END] = kept[-_KEPT_AT_EACH_END:] = True
-        return _Tally(self.values[kept], self.people[kept], self.codes)
+        return Tally(self.values[kept], self.people[kept], self.codes)
 
 
-def read_stored(
-    store: Store, declarations: Mapping[str, Declaration], count: str | None, decimal: str | None
-) -> tuple[dict[str, Typed], Table]:
-    """Type the columns as they would be in memory, and return a table of the usable ones too."""
+def tallied(
+    store: Store, declarations: Mapping[str, Declaration], count: str | None
+) -> list[Tally]:
     codes = {
         name: [
             float(key)
@@ -78,14 +77,22 @@ def read_stored(
         for name, declared in declarations.items()
     }
 
-    def tallies(batch: Batch, rows: int) -> list[_Tally]:
-        weights = None if count is None else _counts(count, batch[count])
-        return [_Tally.of(name, batch[name], weights, codes[name]) for name in codes]
+    def tallies(batch: Batch, rows: int) -> list[Tally]:
+        weights = None if count is None else counts_in(count, batch[count])
+        return [Tally.of(name, batch[name], weights, codes[name]) for name in codes]
 
     names = [*codes, *([] if count is None else [count])]
-    totals = store.fold(names, tallies, lambda a, b: list(map(_Tally.joined, a, b)))
+    totals = store.fold(names, tallies, lambda a, b: list(map(Tally.joined, a, b)))
     if totals is None:
         raise DataError("The table has no rows of data.")
+    return totals
+
+
+def read_stored(
+    store: Store, declarations: Mapping[str, Declaration], count: str | None, decimal: str | None
+) -> tuple[dict[str, Typed], Streamed]:
+    """Type the columns as they would be in memory, and return a table of the usable ones too."""
+    totals = tallied(store, declarations, count)
     columns, coders = {}, {}
     for (name, declared), tally in zip(declarations.items(), totals, strict=True):
         frame = store.typed(name, pd.Series(tally.values)).to_frame(name)
@@ -96,16 +103,31 @@ def read_stored(
         if not column.objection:
             coders[name] = _coder(name, tally.values, column.column)
     sizes = {n: len(columns[n].variable.labels) for n in coders if columns[n].variable.is_discrete}
-    return columns, Streamed(Feed(_Coded(store, coders, count), sizes, frozenset(coders)), coders)
+    return columns, Streamed(Feed(Coded(store, coders, count), sizes, frozenset(coders)), coders)
+
+
+class Weigher(Protocol):
+    """Gives the rows of a batch their design."""
+
+    @property
+    def names(self) -> list[str]:
+        """The stored columns that it reads."""
+
+    def giving(self, codes: Collection[str]) -> "Weigher":
+        """Return a weigher that need give no other codes than these."""
+
+    def people(self, batch: Batch, rows: Table, scale: float) -> Iterable[Table]:
+        """Turn rows with counts into people with weights."""
 
 
 @dataclass(frozen=True)
-class _Coded:
+class Coded:
     store: Store
     coders: Mapping[str, Coder]
     count: str | None
     scale: float = 1.0  # the people that each of a sample stands for
-    _samples: dict[int, "_Coded"] = field(default_factory=dict)
+    weigher: Weigher | None = None
+    _samples: dict[int, "Coded"] = field(default_factory=dict)
 
     def fold(
         self,
@@ -113,29 +135,37 @@ class _Coded:
         kernel: Callable[[Table], Part | None],
         combine: Callable[[Part, Part], Part],
     ) -> Part | None:
-        coders, count, scale = {n: self.coders[n] for n in sorted(names)}, self.count, self.scale
+        coders = {name: self.coders[name] for name in sorted(names) if name in self.coders}
+        count, scale, weigher = self.count, self.scale, self.weigher and self.weigher.giving(names)
 
         def on_batch(batch: Batch, length: int) -> Part | None:
-            weights = (
-                np.full(length, scale) if count is None else scale * _counts(count, batch[count])
-            )
-            rows = Table({name: coder(batch[name]) for name, coder in coders.items()}, weights)
-            rows = rows if weights.all() else rows.take(weights > 0)
-            return kernel(rows) if len(rows) else None
+            counts = np.ones(length) if count is None else counts_in(count, batch[count])
+            rows = Table({name: coder(batch[name]) for name, coder in coders.items()}, counts)
+            if weigher:
+                blocks = weigher.people(batch, rows, scale)
+            else:
+                rows = rows.with_frequencies(scale * counts)
+                blocks = [rows if counts.all() else rows.take(counts > 0)]
+            total = None
+            for part in map(kernel, filter(len, blocks)):
+                if part is not None:
+                    total = part if total is None else combine(total, part)
+            return total
 
-        return self.store.fold(self._stored(coders), on_batch, combine)
+        return self.store.fold(self._stored(coders, weigher), on_batch, combine)
 
-    def thinned(self, rows: int) -> "_Coded | None":
+    def thinned(self, rows: int) -> "Coded | None":
         share = min(rows, _MOST_SAMPLED_CELLS // len(self.coders)) / self.store.rows
         if share > 1 / 8:
             return None
         if rows not in self._samples:
-            few = self.store.sample(self._stored(self.coders), share)
+            few = self.store.sample(self._stored(self.coders, self.weigher), share)
             self._samples[rows] = replace(self, store=few, scale=self.scale / share, _samples={})
         return self._samples[rows]
 
-    def _stored(self, names: Collection[str]) -> list[str]:
-        return [*names, *([] if self.count is None else [self.count])]
+    def _stored(self, names: Collection[str], weigher: Weigher | None) -> list[str]:
+        count = [] if self.count is None else [self.count]
+        return list(dict.fromkeys([*names, *count, *(weigher.names if weigher else [])]))
 
 
 def _coder(name: str, values: Column, coded: Column) -> Coder:
@@ -148,14 +178,14 @@ def _coder(name: str, values: Column, coded: Column) -> Coder:
 
 
 def _measurements(missing_codes: Floats, array: Any) -> Column:
-    values = np.asarray(_plain(array).to_numpy(zero_copy_only=False), np.float64)
+    values = np.asarray(plain_array(array).to_numpy(zero_copy_only=False), np.float64)
     return (
         np.where(np.isin(values, missing_codes), np.nan, values) if len(missing_codes) else values
     )
 
 
 def _looked_up(name: str, values: Any, coded: Column, array: Any) -> Column:
-    array = _plain(array)
+    array = plain_array(array)
     places = pc.index_in(array, value_set=values.cast(array.type))
     if places.null_count > (places.null_count and array.is_null(nan_is_null=True).true_count):
         raise DataError(
@@ -164,7 +194,7 @@ def _looked_up(name: str, values: Any, coded: Column, array: Any) -> Column:
     return np.asarray(coded.take(places.fill_null(len(values)).to_numpy()))
 
 
-def _plain(array: Any) -> Any:
+def plain_array(array: Any) -> Any:
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if pa.types.is_floating(array.type):
@@ -177,10 +207,10 @@ def _is_numeric(array: Any) -> bool:
     return bool(pa.types.is_integer(array.type) or pa.types.is_floating(array.type))
 
 
-def _counts(name: str, array: Any) -> Floats:
+def counts_in(name: str, array: Any) -> Floats:
     counts = (
         _measurements(np.empty(0), array)
-        if _is_numeric(_plain(array))
+        if _is_numeric(plain_array(array))
         else np.full(len(array), np.nan)
     )
     if len(wrong := not_counts(counts)):

@@ -22,6 +22,7 @@ from chaingraph.numerics.arrays import Floats, check_size
 from chaingraph.numerics.basis import whitening
 from chaingraph.numerics.solvers.ratios import DesignedPart, f_test, rao_scott
 from chaingraph.numerics.solvers.summed import Blockwise
+from chaingraph.numerics.tables.clustered import Block
 from chaingraph.numerics.tables.condensing import keep_digits
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.expressions import Expression
@@ -131,28 +132,47 @@ class ScoreTests:
 
     def under_design(self, columns: Columns, by_cut: bool = False) -> DesignedPart | None:
         """Return the scores of new columns, unless they add nothing."""
-        whole, design = self.whole, self.data.design
+        design, linearise = self.data.design, self._linearise
         assert design
-        new, known = whole.expanded(columns(whole.rows), by_cut), whole.known[:-1]
-        basis = whitening(scatter := known @ known.T, scatter.diagonal()).T @ known
-        apart = new - (new @ basis.T) @ basis
-        apart = whitening(apart @ apart.T, np.einsum("ij,ij->i", new, new)).T @ apart
-        if not len(apart):
+
+        def scatter_of(block: Linearised) -> tuple[Floats, int]:
+            both = np.vstack([block.known[:-1], block.expanded(columns(block.rows), by_cut)])
+            return np.asarray(both @ both.T), len(block.known) - 1
+
+        scatter, old = self._parts.fold(scatter_of, lambda a, b: (a[0] + b[0], a[1]))
+        basis = whitening(scatter[:old, :old], scatter.diagonal()[:old])
+        shared = scatter[old:, :old] @ basis
+        rotation = whitening(scatter[old:, old:] - shared @ shared.T, scatter.diagonal()[old:])
+        if not (df := rotation.shape[1]):
             return None
+        fitted = rotation.T @ shared @ basis.T
 
-        def by_cluster(values: Floats) -> Floats:
-            by_row = values.reshape(len(values), len(whole.rows), -1).sum(axis=2)
-            return design.clusters.totals(by_row.T, design.cluster)
+        def by_row(block: Linearised) -> tuple[Floats, Floats]:
+            """Return each row's scores, and its share in their variances."""
+            new = block.expanded(columns(block.rows), by_cut)
+            apart, shape = rotation.T @ new - fitted @ block.known[:-1], (df, len(block.rows), -1)
+            scores, squares = (
+                v.reshape(shape).sum(axis=2) for v in (apart * block.known[-1], apart**2)
+            )
+            return scores.T, (squares * block.rows.frequencies).T
 
-        totals = by_cluster(apart * whole.known[-1])
-        shares = by_cluster(
-            apart**2 * np.repeat(whole.rows.frequencies, apart.shape[1] // len(whole.rows))
-        )
+        def kernel(block: Block, linearised: Linearised) -> tuple[Floats, object, object]:
+            scores, shares = by_row(linearised)
+            return scores.sum(axis=0), block.totals(scores), block.shares(shares)
+
+        sample = design.sample(self.data.table)
+        if self._parts.kept:  # rows in memory are linearised once for all their tests
+            total, totals, shares = kernel(Block(sample.coded, sample), self.whole)
+        else:
+            total, totals, shares = sample.fold(
+                lambda b: kernel(b, linearise(b.rows)), len(scatter)
+            )
         return DesignedPart(
-            float((totals.sum(axis=0) ** 2).sum()),
-            design.clusters.deviations(totals),
-            float(np.median(design.df(shares))),
+            float(total @ total),
+            sample.deviations(totals),
+            float(np.median(design.size.satterthwaite(*sample.shares(shares)))),
             at_null=True,
+            by_row=sample.by_row(lambda rows: by_row(linearise(rows))[0], df),
         )
 
     def _rows_for(self, trials: Sequence[Columns]) -> Blockwise[Linearised]:

@@ -10,6 +10,7 @@ from scipy.special import chdtrc, digamma, fdtrc, polygamma
 from chaingraph.errors import NoDesignTestError
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.solvers.information import Measure
+from chaingraph.numerics.tables.clustered import ByRow, fourth_powers, side_by_side
 
 Regressions = Sequence[tuple[float, float]]  # people and predictors, of each response in turn
 
@@ -90,6 +91,7 @@ class DesignedPart(NamedTuple):
     deviations: Floats  # of the clusters' totals, whose cross-products are the true covariance
     design_df: float
     at_null: bool = False  # it comes from the scores at the smaller model's fit
+    by_row: ByRow | None = None  # where the clusters are stored rows, and `deviations` only a root
 
     @property
     def df(self) -> int:
@@ -102,7 +104,7 @@ def rao_scott(parts: Sequence[DesignedPart]) -> RobustF:
     A cluster's product with itself is noise, which makes the design effects look unequal. That
     offsets a bias of the larger fit, so it is taken out only for scores `at_null`.
     """
-    deviations = np.hstack([part.deviations for part in parts])
+    deviations = side_by_side([(part.deviations, part.by_row) for part in parts])
     statistic, design_df = sum(p.statistic for p in parts), min(p.design_df for p in parts)
     at_null = all(part.at_null for part in parts)
     effects, df = deviations.T @ deviations, deviations.shape[1]
@@ -112,7 +114,7 @@ def rao_scott(parts: Sequence[DesignedPart]) -> RobustF:
             "The clusters do not show how the effects under test vary, so there is no test.",
             "Merge the levels that lie in few clusters.",
         )
-    noise = float(((deviations**2).sum(axis=1) ** 2).sum()) if at_null else 0.0
+    noise = fourth_powers(deviations, [p.by_row for p in parts if p.by_row]) if at_null else 0.0
     numerator = (
         min(df, (total**2 - noise) / (squares - noise)) if squares > noise * (1 + 1e-9) else 1.0
     )

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from math import prod
 from typing import Any, Protocol
 
 import numpy as np
 
 from chaingraph.errors import DataError, listing
-from chaingraph.numerics.arrays import MOST_CELLS, Column, Floats, check_size
+from chaingraph.numerics.arrays import MOST_CELLS, Column, Floats, Ints, check_size
 from chaingraph.numerics.tables.condensing import moment_points, most_moment_points
 from chaingraph.numerics.tables.people import People
 from chaingraph.numerics.tables.quartiles import locations_by_passes
@@ -25,6 +25,7 @@ from chaingraph.numerics.tables.table import (
 )
 
 _THINNED_ROWS = 400_000
+_PLACE = "\0place"
 _CELLS_IN_A_PASS = 2**18  # of one margin, or of many together
 
 
@@ -55,10 +56,11 @@ class Feed:
     known: dict[Hashable, Any] = field(default_factory=dict)
 
 
-def not_in_memory(what: str) -> DataError:
+def not_in_memory(what: str, other_remedy: str = "") -> DataError:
     return DataError(
         f"This needs {what} row by row, but the rows were left where they are stored. Read them "
-        "with lazy=False (--no-lazy), with fewer `columns` or from a sample if memory is short."
+        "with lazy=False (--no-lazy), with fewer `columns` or from a sample if memory is short.",
+        other_remedy,
     )
 
 
@@ -131,13 +133,49 @@ class Streamed(Table):
         changes = source.changes
 
         def on_block(rows: Table) -> tuple[Part] | None:
-            for change in changes:
-                if not len(rows := change(rows)):
-                    return None
-            return (kernel(rows.select(names)),)
+            rows = _changed(rows, changes)
+            return (kernel(rows.select(names)),) if len(rows) else None
 
         wanted = source.stored & source.reads.union(names)
         return source.engine.fold(wanted, on_block, lambda a, b: (combine(a[0], b[0]),))
+
+    @staticmethod
+    def fold_together(
+        tables: Sequence[Table],
+        kernel: Callable[[Table, Sequence[tuple[Table, Ints]]], Part],
+        portions: Callable[[Table], Iterable[Table]],
+    ) -> Part:
+        """Add up a kernel in one pass over several tables that come from the same stored rows.
+
+        It gets a portion of those rows, and what each table makes of them, with their places.
+        """
+        feeds = [table._source for table in tables if isinstance(table, Streamed)]
+        views = [(feed.changes, list(t.columns)) for feed, t in zip(feeds, tables, strict=True)]
+
+        def on_portion(rows: Table) -> Part:
+            numbered, each = rows.with_columns({_PLACE: np.arange(len(rows))}), []
+            for changes, names in views:
+                own = _changed(numbered, changes)
+                each.append((own.select(names) if len(own) else own, own.columns[_PLACE]))
+            return kernel(rows, each)
+
+        wanted = set().union(*(feed.reads for feed in feeds), *(names for _, names in views))
+        total = feeds[0].engine.fold(
+            feeds[0].stored & wanted,
+            lambda rows: reduce(added, map(on_portion, portions(rows))),
+            added,
+        )
+        assert total is not None
+        return total
+
+    @property
+    def engine(self) -> Engine:
+        return self._source.engine
+
+    def from_engine(self, engine: Engine, codes: Collection[str]) -> "Streamed":
+        """Return these columns of another engine, from which `select` can also take `codes`."""
+        stored = self._source.stored.union(codes)
+        return Streamed(replace(self._source, engine=engine, stored=stored, known={}), self.columns)
 
     def mapped(
         self, change: Change, reads: Collection[str], gives: Collection[str] | None = None
@@ -179,6 +217,13 @@ class Streamed(Table):
             }
         remembered: Profile = self._known["profile", name]
         return remembered
+
+    def rows_lacking(self, name: str) -> int:
+        if ("lacking", name) not in self._known:
+            names = [other for other in self.columns if self.profile(other).missing]
+            counts = self.select(names).fold(lambda rows: list(map(rows.rows_lacking, names)))
+            self._known |= {("lacking", n): count for n, count in zip(names, counts, strict=True)}
+        return int(self._known.get(("lacking", name), 0))
 
     def location(self, name: str) -> Location:
         if ("location", name) not in self._known:
@@ -254,6 +299,13 @@ class Streamed(Table):
             self._known["extent"] = (0, 0.0) if folded is None else folded[0]
         extent: tuple[float, float] = self._known["extent"]
         return extent
+
+
+def _changed(rows: Table, changes: Iterable[Change]) -> Table:
+    for change in changes:
+        if not len(rows := change(rows)):
+            break
+    return rows
 
 
 def _dense_margins(margins: list[list[str]], sizes: Mapping[str, int], rows: Table) -> list[Floats]:

@@ -132,6 +132,10 @@ class Table:
             people_missing, np.empty(0), values.min(initial=np.inf), values.max(initial=-np.inf)
         )
 
+    def rows_lacking(self, name: str) -> int:
+        """The number of rows that have no value of a variable, whatever their frequencies."""
+        return int(is_missing(self.columns[name]).sum())
+
     def location(self, name: str) -> Location:
         return Location.of(self.columns[name], self.frequencies)
 

@@ -41,6 +41,27 @@ OF_DATA: dict[str, Sentence] = {
     ),
     # The design
     "weighted by": "The file is weighted by {column}, which was taken as {role}.",
+    "identifier as cluster": (
+        "{column} is an identifier that repeats, so it was taken as the cluster, and is not a "
+        "variable. To treat the rows as independent, pass cluster=False (--no-cluster). To model "
+        "it, declare it discrete."
+    ),
+    "few repeats": (
+        "{column} looks like an identifier, but a few of its values repeat. The rows were taken as "
+        "independent. Look for duplicates, or pass cluster={column!r}."
+    ),
+    "repeats with blanks": (
+        "{column} is an identifier that repeats, but is empty in some rows, so the rows were taken "
+        "as independent. If they are not, fill it in or leave those rows out."
+    ),
+    "repeats among counts": (
+        "{column} looks like an identifier that repeats, but the people who are counted were taken "
+        "as independent. If they are not, pass cluster={column!r}."
+    ),
+    "other repeats": (
+        "{column} repeats too, across the clusters. The errors do not allow for that. To cluster "
+        "by it instead, pass cluster={column!r}."
+    ),
     "weights of 0": "{column} is 0 in {rows:count row}. They count only towards the design.",
     "lonely clusters": (
         "{column} has only one cluster at {strata:count level}. Each such cluster is compared with "
