@@ -250,7 +250,7 @@ def test_value_labels_on_measurements_and_on_the_ends_of_a_scale(tmp_path):
     ],
 )
 def test_dates_and_identifiers_are_set_aside(column):
-    data = cg.read(table().assign(**column))
+    data = cg.read(table().assign(**column), cluster=False)
     assert (list(data.set_aside), "set aside" in data.notes[-1]) == (list(column), True)
 
 

@@ -142,6 +142,60 @@ def test_identifiers_and_dates_are_set_aside(people):
         cg.fit("y ~ day", data)
 
 
+ROW = np.arange(300)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"id": ROW // 3},
+        {"person": ROW % 50},
+        {"Subject": pd.Categorical([f"M{row // 4}" for row in ROW])},
+        {"nr": 17.0 * (ROW // 2)},
+        {"householdID": [f"h{row // 5}" for row in ROW]},
+    ],
+)
+def test_an_identifier_that_repeats_is_the_cluster(people, column):
+    [name], frame = column, people.assign(**column)
+    fit = cg.fit("y ~ 1", data := cg.read(frame, columns=["y"]))
+    assert fit.se.equals(cg.fit("y ~ 1", cg.read(frame, cluster=name)).se)
+    assert any(name in note and "cluster=False" in note for note in fit.notes)
+    assert cg.read(frame, cluster=False).design is None
+    assert name in cg.read(frame, discrete=[name]).discrete
+    with pytest.raises(cg.DataError, match="cluster=False"):
+        cg.equal_variances("y ~ 1", data)
+    with pytest.raises(cg.Error, match="taken as the cluster"):
+        cg.fit(f"y ~ {name}", frame)
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "note"),
+    [
+        ({"id": ROW.clip(0, 297)}, {}, "a few of its values repeat"),
+        ({"id": np.where(ROW == 9, np.nan, ROW // 3)}, {}, "is empty in some rows"),
+        ({"id": np.where(ROW == 9, -9, ROW // 3)}, {"na": [-9]}, "is empty in some rows"),
+        ({"id": ROW // 3, "people": 2}, {"count": "people"}, "the people who are counted"),
+        ({"id": ROW % 30, "site": ROW // 30}, {"strata": "site"}, None),
+        ({"pid": ROW % 7}, {}, None),
+        ({"id_score": ROW % 40 / 8}, {}, None),
+        ({"subject": ["ab"[row % 2] * (1 + row % 11) for row in ROW]}, {}, None),
+        ({"ind_code": ROW % 12, "lipid": ROW % 40}, {}, None),
+    ],
+)
+def test_other_repeats_make_no_cluster(people, columns, options, note):
+    data = cg.read(people.assign(**columns), **options)
+    assert data.design is None or "cluster" not in data.design.columns
+    assert [note in text for text in data.notes if "repeat" in text] == [True] * bool(note)
+
+
+def test_the_cluster_is_the_widest_unit_that_holds_each_person(people):
+    frame = people.assign(item_id=ROW % 100, subject=ROW // 10, school_id=ROW // 20)
+    data = cg.read(frame)
+    assert data.design.columns == {"cluster": "school_id"}
+    assert any("item_id repeats too" in note for note in data.notes)
+    assert cg.read(frame.drop(columns="school_id")).design.columns == {"cluster": "subject"}
+
+
 def test_levels_that_differ_only_in_case_are_one_unless_case_may_be_meant():
     frame = pd.DataFrame({"a": ["Male", "male", "male ", "female", "Fe male.", "female"]})
     data = cg.read(frame)

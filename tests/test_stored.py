@@ -12,6 +12,7 @@ from scipy.special import expit
 
 import chaingraph as cg
 from chaingraph.data.stored import coding, designs, stores
+from chaingraph.families import linearisation
 from chaingraph.families.linearisation import linearised
 from chaingraph.numerics.tables import streamed
 
@@ -257,6 +258,25 @@ def test_counts_under_a_design(design, tmp_path, monkeypatch):
     frame.to_parquet(path := tmp_path / "a.parquet")
     both = [cg.read(path, lazy=lazy, count="people", **design) for lazy in (True, False)]
     assert_same_fit(*(cg.fit("far ~ age + sex", own) for own in both))
+
+
+@pytest.mark.parametrize("model", ["far ~ age * smokes", "[sex site][site smokes]"])
+def test_single_rows_are_clusters_of_one(model, monkeypatch):
+    frame = survey(200).assign(row=range(200), region=np.arange(200) % 3)
+    options = DESIGNS["single rows"]
+    named = cg.fit(model, cg.read(frame, cluster="row", **options)).effects()
+    pd.testing.assert_frame_equal(cg.fit(model, cg.read(frame, **options)).effects(), named)
+
+    # Where the sums by cluster are too many to hold, the rows' leverages give nearly the same bias.
+    def bias():
+        fit = cg.fit(model, cg.read(frame, cluster="row", **options))
+        groups = [block.estimands for block in fit.coefficients]
+        return linearised(groups, fit.errors.observations).bias
+
+    exact = bias()
+    monkeypatch.setattr(linearisation, "_MOST_HELD", 0)
+    assert_allclose(bias() - 1, exact - 1, atol=0.01)
+    assert exact.max() > 1.03
 
 
 def test_nothing_is_kept_for_each_stored_row(tmp_path):

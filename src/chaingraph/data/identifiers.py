@@ -12,16 +12,17 @@ from chaingraph.data.design import without_codes
 from chaingraph.data.stored.coding import plain_array, tallied
 from chaingraph.data.stored.designs import PEOPLE, column_in, distinct
 from chaingraph.data.stored.stores import Batch, Store
-from chaingraph.data.suspects import ID
+from chaingraph.data.suspects import DATE, ID
 from chaingraph.notes import Note, caution
 
 _FEWEST_VALUES = 10
 _ACCIDENTAL = 0.1  # the share of its values that may repeat in an identifier of single rows
+_FRACTION = r"-?\d*[.,]\d*[1-9]\d*"
 _NUMBER = r"[\W_]?(id|no|nr|num|number|code)"
 _PERSON = (
     rf"(person|subject|subj|participant|patient|respondent|individual)({_NUMBER})?"
-    rf"|(pers|pat|sub|usubj|resp|ind|indiv|child|student|case|user|id){_NUMBER}"
-    r"|id|pid|pidp|ptid|nr|seqn"
+    r"|(pers|pat|sub|usubj|resp|ind|indiv|child|student|case|user)[\W_]?id"
+    rf"|id({_NUMBER})?|persnr|pid|pidp|ptid|nr|seqn"
 )
 _GROUP = r"(hh|household|fam|family|mom|mother|school|class|firm|clinic|hospital|cluster)[\W_]?id"
 
@@ -130,7 +131,10 @@ def _identifies(name: str, values: "pd.Index[Any]", declared: Declaration) -> bo
     if values.dtype.kind in "iuf":
         return not (values.to_numpy(np.float64) % 1).any()
     words = [str(value) for value in values[:1000]]
-    if sum(bool(re.fullmatch(r"-?\d*\.\d*[1-9]\d*", word)) for word in words) > len(words) / 2:
+    if (
+        sum(bool(re.fullmatch(_FRACTION, w) or re.fullmatch(DATE, w)) for w in words)
+        > len(words) / 2
+    ):
         return False
     # A subject that is a plain word may well be taught at school.
     return name.casefold() != "subject" or any(re.search(r"\d", word) for word in words)
