@@ -289,11 +289,11 @@ def test_nothing_is_kept_for_each_stored_row(tmp_path):
 
 def test_a_stored_identifier_that_repeats_is_the_cluster(tmp_path):
     frame = cohort(600).assign(id=np.arange(600) // 3, house_id=np.arange(600) // 6)
-    frame.to_parquet(path := tmp_path / "a.parquet")
+    frame.assign(item_id=[[1, 2]] * 600).to_parquet(path := tmp_path / "a.parquet")
     both = [cg.read(path, lazy=lazy, columns=["far", "age"]) for lazy in (True, False)]
     assert both[0].design.columns == {"cluster": "house_id"}
     assert_same_fit(*(cg.fit("far ~ age", own) for own in both))
-    with pytest.raises(cg.DataError, match="lazy=False.*cluster=False"):
+    with pytest.raises(cg.DataError, match=r"lazy=False.*cluster=False"):
         cg.stability(both[0])
 
 

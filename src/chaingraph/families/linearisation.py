@@ -6,7 +6,7 @@ for the clusters' shares in the variance (Bell & McCaffrey 2002; Imbens & KolesÃ
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,7 +81,7 @@ class _Span:
     width: int
     exact: bool  # or else the bias is that of rows which each make a cluster
     # The whitening of the scores, or the scatter of single rows' weighted columns in a regression.
-    matrix: Floats | None = None
+    matrix: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
     @property
     def correlation(self) -> float:
@@ -145,7 +145,7 @@ class _Span:
             absorbed = np.einsum("cjk,cjk->j", left, right)
         return np.asarray(1 / (1 - ratio(absorbed, whole)).clip(1e-12, 1))
 
-    def _taken(self, fitted: Floats, moved: Floats, scatter: Floats | None) -> Floats:
+    def _taken(self, fitted: Floats, moved: Floats, scatter: Floats) -> Floats:
         """Return that whose product with `fitted` is absorbed, at the working correlation."""
         if not (rho := self.correlation):
             return fitted

@@ -130,7 +130,7 @@ class Grouping:
         else:
             places = (self.place[:, None] * width + np.arange(width)).ravel()
             spread = (left.ravel(), places, np.arange(rows + 1) * width)
-            values = sparse.csc_array(spread, (count * width, rows)) @ right
+            values = np.asarray(sparse.csc_array(spread, (count * width, rows)) @ right)
         return Sums(values.reshape(count, width, right.shape[1]), self.occupied, self.groups)
 
     @property

@@ -185,7 +185,8 @@ def distinct(
 
     def merged(frames: list[pd.DataFrame]) -> list[pd.DataFrame]:
         frame = pd.concat(frames).groupby(keys, as_index=False, dropna=False).sum()
-        check_size(len(frame), "The list of clusters", "Read a sample of them.", MOST_CELLS)
+        remedy = "Read a sample of them, or pass cluster=False if the rows are independent."
+        check_size(len(frame), "The list of clusters", remedy, MOST_CELLS)
         return [frame]
 
     def joined(first: list[pd.DataFrame], second: list[pd.DataFrame]) -> list[pd.DataFrame]:

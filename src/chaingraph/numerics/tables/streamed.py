@@ -160,7 +160,7 @@ class Streamed(Table):
             return kernel(rows, each)
 
         wanted = set().union(*(feed.reads for feed in feeds), *(names for _, names in views))
-        total = feeds[0].engine.fold(
+        total: Part | None = feeds[0].engine.fold(
             feeds[0].stored & wanted,
             lambda rows: reduce(added, map(on_portion, portions(rows))),
             added,
