@@ -1,6 +1,7 @@
 from . import plots, theory
+from .analysis.analysing import analyse
 from .analysis.missingness import Missingness
-from .analysis.overview import Analysis, analyse
+from .analysis.overview import Analysis
 from .cox_wermuth.efficiency import LinearProbability, linear_probability
 from .cox_wermuth.joint import JointBinaryFit, joint_binary
 from .cox_wermuth.marginal import MarginalRegression, marginalise

@@ -323,6 +323,7 @@ class DesignRecord(TypedDict):
 class ErrorsRecord(TypedDict):
     kind: Literal["model", "robust", "robust for numbers"]
     design: DesignRecord | None
+    imputations: int
     variances: list[RobustVariances]
     covariances: list[CovarianceMatrix]
 
@@ -355,6 +356,21 @@ class SearchRecord(TypedDict):
 Estimates = InteractionEstimates | RegressionEstimates | LatentEstimates | ChainEstimates
 
 
+class EffectKeyRecord(TypedDict):
+    response: str
+    outcome: list[Any] | str | None
+    variable: str
+    contrast: list[Any] | None
+    at: list[tuple[str, Any, bool]]
+    measure: str
+
+
+class EffectsRecord(TypedDict):
+    keys: list[EffectKeyRecord]
+    figures: ArrayRecord
+    pseudo_figures: ArrayRecord | None
+
+
 class FitRecord(TypedDict):
     kind: Literal["fit"]
     model: StepModelRecord | ChainModelRecord
@@ -369,6 +385,7 @@ class FitRecord(TypedDict):
     given_table: TableRecord | None
     search: SearchRecord
     em: MissingRecord | None
+    adjusted_effects: list[EffectsRecord] | None
     estimates: Estimates
     errors: ErrorsRecord
 

@@ -46,9 +46,13 @@ def adjustments(
         everyone = completed.on(step.variables)
         for pair, effects in by_pair.items():
             rows = _as_observed(step, pair, everyone, workspace) if step.em else everyone
-            crude = _crude_effects(step, pair, rows, vcov)
-            paired += _with_reversals([Adjustment(e, _partner(e, crude)) for e in effects])
+            paired += beside_crude(effects, _crude_effects(step, pair, rows, vcov))
     return paired
+
+
+def beside_crude(effects: Sequence[Effect], crude: Sequence[Effect]) -> list[Adjustment]:
+    """Pair the effects of one edge with those of the same variable alone."""
+    return _with_reversals([Adjustment(effect, _partner(effect, crude)) for effect in effects])
 
 
 def adjustment_table(paired: Sequence[Adjustment]) -> pd.DataFrame:

@@ -14,11 +14,11 @@ from chaingraph.inference.simulation import Budget, least_exact
 from chaingraph.inference.step_tests import StepTest
 from chaingraph.search.blocks import BlockSearch
 from chaingraph.search.lattice import variables_of
-from chaingraph.search.selection import Selection
+from chaingraph.search.likelihood import LikelihoodSelection
 from chaingraph.structure.names import Variables
 
 ROUGH = "chi-squared, rough"
-_ABSENT_COLUMNS = ["response", "variable", "statistic", "df", "p_value", "method"]
+TEST_COLUMNS = ["response", "variable", "statistic", "df", "p_value", "method"]
 _BEYOND_DOUBT = 1e-6  # a simulation would only report its floor
 
 
@@ -40,7 +40,7 @@ def _pairs(search: BlockSearch, present: bool) -> list[tuple[str, str]]:
 
 
 def edge_tests(
-    selection: Selection, present: bool, separated: Variables, seed: int, budget: Budget
+    selection: LikelihoodSelection, present: bool, separated: Variables, seed: int, budget: Budget
 ) -> pd.DataFrame:
     """The test of dropping each present edge, or of adding each absent one, the most telling first.
 
@@ -85,7 +85,7 @@ def edge_tests(
                 ):
                     p_value, method = simulated.p_value, way
         rows.append((*pair, statistic, df, p_value if df else np.nan, method))
-    table = pd.DataFrame([*rows, *unfitted], columns=_ABSENT_COLUMNS)
+    table = pd.DataFrame([*rows, *unfitted], columns=TEST_COLUMNS)
     return table.sort_values("p_value", kind="stable", ignore_index=True)
 
 

@@ -35,9 +35,10 @@ class Missingness(Result):
     differences: pd.DataFrame
     unseen: pd.DataFrame  # each level at which some variable is never observed
     last_responses: Sequence[str]
+    imputed: bool = False
 
     @classmethod
-    def of(cls, fit: Fit[Any], data: Data) -> "Missingness | None":
+    def of(cls, fit: Fit[Any], data: Data, imputed: bool = False) -> "Missingness | None":
         """Return the account of missing values, or None if nobody lacks a value."""
         steps, names = step_fits(fit), [name for name in data.variables if name in fit.variables]
         missing = {name: is_missing(data.table.columns[name]) for name in names}
@@ -78,6 +79,7 @@ class Missingness(Result):
                 columns=["variable", "where", "people"],
             ),
             step_names(steps[-1]),
+            imputed,
         )
 
     @property
@@ -89,7 +91,7 @@ class Missingness(Result):
     def remarks(self) -> list[Note]:
         lost = int(self.patterns["people"][self.patterns["missing"].map(bool)].sum())
         clear = self.differences[self.differences["p_value"] * len(self.differences) < _LEVEL]
-        if lost < _HEAVY * self.n and clear.empty and self.unseen.empty:
+        if self.imputed or (lost < _HEAVY * self.n and clear.empty and self.unseen.empty):
             return []
         code = "many incomplete" if self.em else "many left out"
         remarks = [unsafe(code, self.last_responses, lost=lost, n=self.n, share=lost / self.n)]
@@ -111,7 +113,9 @@ class Missingness(Result):
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        return self._plain("n", "em", "steps", "patterns", "differences", "unseen", "warnings")
+        return self._plain(
+            "n", "em", "imputed", "steps", "patterns", "differences", "unseen", "warnings"
+        )
 
 
 def _difference(

@@ -1,64 +1,56 @@
-"""`analyse`: from a table and an order to a chosen, checked and explained model."""
+"""An analysis: a chosen model, what it says, and how far to trust it."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
-from chaingraph.analysis.crude import Adjustment, adjustment_table, adjustments, reversals
-from chaingraph.analysis.edges import ROUGH, edge_tests
+from chaingraph.analysis.crude import Adjustment, adjustment_table, reversals
+from chaingraph.analysis.edges import ROUGH
 from chaingraph.analysis.missingness import Missingness
 from chaingraph.data.dataset import Data
-from chaingraph.data.reading import Source, as_data
-from chaingraph.diagnostics.diagnosis import LEVEL, Diagnosis, diagnosed
-from chaingraph.errors import Error, checked_seed
+from chaingraph.diagnostics.diagnosis import LEVEL, Diagnosis
+from chaingraph.errors import Error, check_choice
+from chaingraph.families.averages import SCALES
 from chaingraph.families.base import Fit
-from chaingraph.fitting.chains import step_fits, step_name, step_names
-from chaingraph.inference.simulation import Budget
+from chaingraph.families.effects import average_table, effects_of
+from chaingraph.families.intervals import critical_value
+from chaingraph.fitting.chains import step_fits, step_names
 from chaingraph.notes import Note, Severity, caution, inform, unsafe
 from chaingraph.progress import shown
 from chaingraph.results import Drawable, Reported, Result, plain, worded
-from chaingraph.search.resampling import RESAMPLES, Stability, check_resampling, resampled
-from chaingraph.search.rules import Rules, SearchOptions
-from chaingraph.search.selection import Selection
+from chaingraph.search.adaptive.selection import AdaptiveSelection
+from chaingraph.search.chosen import Selection
+from chaingraph.search.resampling import Stability
 from chaingraph.structure.chain import AnyModel
 from chaingraph.structure.independence import Independence
 from chaingraph.structure.margins import free_margins
+from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 
-# Sizes, never times, decide what is skipped, so that every machine gives the same answer.
-_MOST_RESAMPLING_WORK = 12_000
-_FEWER_RESAMPLES = (RESAMPLES, 50, 25)
-_MOST_ABSENT, _MOST_ABSENT_WORK = 120, 600_000  # pairs, and pairs times rows
-_MOST_EDGES, _MOST_CHECK_WORK = 300, 20_000_000  # the work is variables squared times rows
-_MOST_PRESENT_WORK = 5_000_000
-_EM_COST = 4
-_SIMULATION_WORK = 1500
 _MOST_MARGINS = 12
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True, repr=False)
 class Analysis(Result, Drawable, Reported):
     """The data as read, the chosen model, what it says and how far to trust it.
 
+    Each part is worked out when it is first wanted.
+
     Attributes:
-        adjustments: Each effect beside the crude one, as values. `edges` is their table.
-        absent: The test of each absent edge.
-        diagnosis: The checks of the chosen model.
         stability: How often the search finds each edge in resamples.
-        omissions: Why each part that is None was left out.
     """
 
     selection: Selection
-    adjustments: Sequence[Adjustment] | None
-    absent: pd.DataFrame | None
-    diagnosis: Diagnosis | None
     stability: Stability | None
-    omissions: Sequence[Note]
     options: Mapping[str, Any]  # as they were given
+    _omitted: list[Note]
 
     @property
     def data(self) -> Data:
@@ -86,20 +78,79 @@ class Analysis(Result, Drawable, Reported):
     @cached_property
     def missing(self) -> Missingness | None:
         """Who lacks which values, or None if nobody lacks any."""
-        return Missingness.of(self.fit, self.data)
+        return Missingness.of(self.fit, self.data, self.selection.rules.missing == "impute")
 
     @cached_property
+    @abstractmethod
+    def adjustments(self) -> Sequence[Adjustment] | None:
+        """Each effect beside the crude one, as values. `edges` is their table."""
+
+    @cached_property
+    @abstractmethod
     def present(self) -> pd.DataFrame | None:
-        """For each edge, the test of dropping it. None if they are too many."""
-        selection, cost = self.selection, len(self.data.table) * (_EM_COST if self.fit.em else 1)
-        if (
-            len(selection.edges) > 2 * _MOST_EDGES
-            or len(selection.edges) * cost > _MOST_PRESENT_WORK
-        ):
-            return None
-        return edge_tests(
-            selection, True, _separated(self.fit), self.options["seed"], Budget(_SIMULATION_WORK)
+        """The test of each edge."""
+
+    @cached_property
+    @abstractmethod
+    def absent(self) -> pd.DataFrame | None:
+        """The test of each absent edge."""
+
+    @cached_property
+    @abstractmethod
+    def diagnosis(self) -> Diagnosis | None:
+        """The checks of the chosen model."""
+
+    @cached_property
+    @abstractmethod
+    def _regressions(self) -> AdaptiveSelection:
+        """The regressions that give the average effects."""
+
+    @property
+    def allows_for_search(self) -> bool:
+        """Whether the intervals and p-values hold, though the model was chosen on the same data."""
+        return self.selection.rules.adaptive
+
+    @property
+    def omissions(self) -> list[Note]:
+        """Why each part that is None was left out."""
+        _ = self.adjustments, self.absent, self.diagnosis
+        return self._omitted
+
+    @shown("Averaging")
+    def average_effects(self, scale: str = "difference", *, level: float = 0.95) -> pd.DataFrame:
+        """Return the average effect for every pair that the order allows, joined or not.
+
+        Each is adjusted for the other variables of its block and of earlier ones, and holds after the
+        search. Within a block, each of a pair is the response in turn. The columns are those of a
+        fit's `average_effects`, and `edge`.
+
+        Args:
+            scale: "difference", "ratio" or "odds ratio".
+            level: The confidence level of the intervals.
+        """
+        check_choice("scale", scale, SCALES)
+        critical_value(level)
+        effects = [
+            effect
+            for name, source in self._regressions.adjusted.items()
+            for keys, wald in source.averages(source.nodewise.predictors[name], scale)
+            for effect in effects_of(keys, wald, level)
+        ]
+        joined = np.array(
+            [effect.key.pair in self.selection.edges for effect in effects], dtype=bool
         )
+        return average_table(effects, scale).assign(edge=joined)
+
+    def _part(self, what: str, make: Callable[[], Made], small: bool = True) -> Made | None:
+        """Return a part of the analysis, or None with a note on why it is left out."""
+        if not small:
+            self._omitted.append(inform("skipped", part=what))
+            return None
+        try:
+            return make()
+        except Error as error:
+            self._omitted.append(caution("part failed", part=what, reason=str(error)))
+            return None
 
     @property
     def rivals(self) -> pd.DataFrame | None:
@@ -115,27 +166,24 @@ class Analysis(Result, Drawable, Reported):
     def margins(self) -> list[Variables]:
         """Sets of variables that may be analysed without the rest, if the model holds.
 
-        Under EM there are none, because the rest may tell what a margin lacks.
+        Where values are filled in there are none, because the rest may tell what a margin lacks.
         """
-        return [] if self.fit.em else free_margins(self.fit.model, _MOST_MARGINS)
+        is_completed = self.fit.em or any(step.errors.imputations for step in self.steps)
+        return [] if is_completed else free_margins(self.fit.model, _MOST_MARGINS)
 
     @cached_property
     def refuted(self) -> list[Variables]:
-        """Pairs with no edge that fail a check, or their own test in a step that does not fit."""
+        """Pairs with no edge that fail a check, or their own test at 5%."""
         failed = self.diagnosis.failed if self.diagnosis else []
-        misfits = {check.response for check in failed if check.check == "fit"}
-        names = {n for s in self.steps if step_name(s) in misfits for n in s.model.responses}
         pairs = {check.pair for check in failed if check.pair}
-        pairs.update(frozenset([u, v]) for u, v, _ in self._significant() if u in names)
+        pairs.update(frozenset([u, v]) for u, v, _ in self._significant())
         return sorted(pairs - self.selection.edges, key=sorted)
 
     @cached_property
     def independences(self) -> list[Independence]:
         """What each response was found not to depend on, unless a check found otherwise."""
         selection, statements = self.selection, []
-        unsettled = selection.rules.forbidden.union(
-            self.refuted, *(search.doubts.unsettled for search in selection.searches)
-        )
+        unsettled = selection.unsettled.union(self.refuted)
         doubtful = frozenset[str]().union(*unsettled)
         for a, b, given in selection.fit.model.independences():
             if settled := b - {name for name in b & doubtful if a | {name} in unsettled}:
@@ -175,7 +223,8 @@ class Analysis(Result, Drawable, Reported):
     def unordered(self) -> list[str]:
         """A sentence on the ordinal variables whose order a joint model does not use."""
         rated = {name for name in self.data.ordinal if self.data.sizes[name] > 2}
-        together = (step.model.responses & rated for step in self.steps)
+        joint = (step.model for step in self.steps if isinstance(step.model, Model))
+        together = (model.responses & rated for model in joint)
         return worded(caution("order not used", names) for names in together if len(names) > 1)
 
     def to_dict(self) -> dict[str, Any]:
@@ -206,87 +255,3 @@ class Analysis(Result, Drawable, Reported):
         return worded(
             [caution("close calls", pairs=close, count=len(close), absent=len(self.absent))]
         )
-
-
-@shown("Analysing")
-def analyse(
-    data: Source,
-    *,
-    resamples: int | None = None,
-    seed: int | None = None,
-    jobs: int | None = None,
-    **options: Unpack[SearchOptions],
-) -> Analysis:
-    """Select a model, check it and explain it.
-
-    Args:
-        data: `Data`, a path or a dataframe.
-        resamples: For the stability of the edges. By default 100, or fewer for a long search.
-        seed: Fixes the resamples, and the simulated p-values.
-        jobs: The cores for resampling, by default all that help.
-        order: Blocks of variables, the explanatory first, as in "a, b < c".
-        vcov: "robust" or "model", for the standard errors and the tests of edges, as in `fit`. It
-            does not change the model that is chosen.
-        **options: The other options of `select`.
-
-    Returns:
-        An `Analysis`, with the chosen `fit`, its `edges`, its `diagnosis` and its `stability`.
-
-    Examples:
-        >>> import chaingraph as cg
-        >>> data = cg.example("admissions")
-        >>> analysis = cg.analyse(data, order="gender < department < admission", resamples=0)
-        >>> analysis.fit.model.implies("admission", "gender", given="department")
-        True
-    """
-    check_resampling(resamples, jobs, fewest=0)
-    seed, data = checked_seed(seed), as_data(data, with_design=True)
-    rules = Rules.of(data, options)
-    data = data.in_memory(rules.variables)
-    selection = Selection.run(data, rules)
-    fit, rows, skipped = selection.fit, len(data.table), list[Note]()
-    edge_count = len(selection.edges)
-    absent_count = sum(s.candidates.lattice.count(2) for s in selection.searches) - edge_count
-    affordable = [r for r in _FEWER_RESAMPLES if r * selection.work <= _MOST_RESAMPLING_WORK]
-
-    def part(what: str, small: bool, make: Callable[[], Any]) -> Any:
-        if not small:
-            skipped.append(inform("skipped", part=what))
-            return None
-        try:
-            return make()
-        except Error as error:
-            skipped.append(caution("part failed", part=what, reason=str(error)))
-            return None
-
-    edges = part(
-        "crude",
-        edge_count <= _MOST_EDGES,
-        lambda: adjustments(step_fits(fit), selection.workspace, selection.pooled, rules.vcov),
-    )
-    absent = part(
-        "absent",
-        absent_count <= _MOST_ABSENT
-        and absent_count * rows * (_EM_COST if fit.em else 1) <= _MOST_ABSENT_WORK,
-        lambda: edge_tests(selection, False, _separated(fit), seed, Budget(_SIMULATION_WORK)),
-    )
-    if absent is not None and (rough := (absent["method"] == ROUGH).sum()):
-        skipped.append(inform("rough tests", count=int(rough)))
-    diagnosis = part(
-        "checks",
-        len(fit.variables) ** 2 * rows <= _MOST_CHECK_WORK,
-        lambda: diagnosed(fit, selection.workspace, seed, Budget(_SIMULATION_WORK)),
-    )
-    stability = None
-    if resamples != 0:
-        stability = part(
-            "stability",
-            bool(resamples or affordable),
-            lambda: resampled(selection, resamples or affordable[0], seed, jobs),
-        )
-    asked = {**options, "resamples": resamples, "seed": seed}
-    return Analysis(selection, edges, absent, diagnosis, stability, skipped, asked)
-
-
-def _separated(fit: Fit[Any]) -> Variables:
-    return frozenset[str]().union(*(s.model.responses for s in step_fits(fit) if not s.converged))

@@ -13,7 +13,7 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 import chaingraph as cg
-from chaingraph.cli.options import File, Fitting, Graph, Json, Reading, Report, Save
+from chaingraph.cli.options import File, Fitting, Graph, Json, Reading, Report, Save, by_variable
 from chaingraph.files import writable, write
 from chaingraph.fitting.resolve import columns_of
 from chaingraph.report.document import text_of
@@ -48,15 +48,18 @@ def analyse(
     *,
     order: str | None = None,
     given: str = "",
-    criterion: str = "bic",
+    criterion: str | None = None,
     alpha: float | None = None,
     space: str | None = None,
     search: str | None = None,
     variance: str | None = None,
-    strategy: str = "stepwise",
+    strategy: str | None = None,
     keep: list[str] | None = None,
     forbid: list[str] | None = None,
-    missing: str = "drop",
+    missing: str | None = None,
+    family: list[str] | None = None,
+    shape: list[str] | None = None,
+    no_products: bool = False,
     vcov: str | None = None,
     resamples: int | None = None,
     seed: int = 0,
@@ -72,18 +75,22 @@ def analyse(
     Args:
         order: Blocks of variables, the explanatory first: "a, b < c".
         given: Variables that are conditioned on, and not modelled: a,b.
-        criterion: bic (the default), aic, ebic for wide data, or test.
+        criterion: Search by likelihood, with bic, aic, ebic or test. Each of the next four options
+            does so too. By default each variable has a robust regression.
         alpha: The level of the tests, by default 0.05.
         space: hierarchical, graphical or decomposable. By default it suits the size.
         search: both, forward, backward, exhaustive or edwards-havranek.
         variance: heterogeneous lets variances differ wherever means do.
-        strategy: stepwise (the default), or collapsible to stay among log-linear models.
+        strategy: stepwise, or collapsible to stay among log-linear models.
         keep: Two variables that must be joined: a,b. Repeat for more.
         forbid: Two variables that must not be joined: a,b. Repeat for more.
-        missing: drop (the default), or em to use every observed value.
+        missing: impute (the default), drop, or em to use every observed value.
+        family: A response's family, in place of the one chosen: visits=poisson. Repeat for more.
+        shape: line or curve, for every predictor or for one: age=line. Repeat for more.
+        no_products: Allow no product of predictors.
         vcov: robust or model. By default errors are robust for a response that is a number.
         resamples: For the stability of the edges. By default up to 100; 0 skips it.
-        seed: Fixes the resamples, and the simulated p-values.
+        seed: Fixes the imputations, the resamples and the simulated p-values.
         jobs: The cores for resampling, by default all that help.
     """
     _check_outputs((report, REPORT_ENDINGS), (graph, FORMATS), (save, (".json",)))
@@ -100,6 +107,9 @@ def analyse(
         keep=keep,
         forbid=forbid,
         missing=missing,
+        family=by_variable(family or [], "family"),
+        shape=by_variable(shape or [], "shape"),
+        products=False if no_products else None,
         vcov=vcov,
         resamples=resamples,
         seed=seed,

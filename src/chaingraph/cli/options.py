@@ -149,7 +149,10 @@ class Fitting:
     def options(self) -> dict[str, Any]:
         pairs = _assignments(self.latent, "latent")
         classes = {name: int(count) if count.isdecimal() else count for name, count in pairs}
-        return vars(self) | {"latent": classes or None, "family": families_of(self.family)}
+        return vars(self) | {
+            "latent": classes or None,
+            "family": by_variable(self.family, "family"),
+        }
 
 
 File = Annotated[
@@ -173,8 +176,8 @@ def _assignments(texts: Sequence[str], option: str) -> list[tuple[str, str]]:
     return [(name.strip(), value) for name, _, value in parts]
 
 
-def families_of(texts: Sequence[str]) -> str | dict[str, str] | None:
-    """Return the option `family`: one name, or one for each of some responses."""
+def by_variable(texts: Sequence[str], option: str) -> Any:
+    """Return an option that is one word, or a word for each of some variables, or None."""
     if len(texts) == 1 and "=" not in texts[0]:
         return texts[0]
-    return dict(_assignments(texts, "family")) or None
+    return dict(_assignments(texts, option)) or None

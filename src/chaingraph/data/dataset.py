@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.data.design import Design
+from chaingraph.data.imputations import Imputations
 from chaingraph.data.variable import Level, Variable
 from chaingraph.data.zeros import Zeros
 from chaingraph.errors import DataError, listing
@@ -51,6 +52,7 @@ class Data(Result):
     summarised: bool = False  # the rows are points that match the moments of a covariance matrix
     origin: Origin = field(default_factory=lambda: Origin(None, {}))
     design: Design | None = None  # with one, a row is a person, and its frequency is its weight
+    imputations: Imputations | None = None  # with them, no value is missing
 
     @cached_property
     def n(self) -> int:
@@ -154,6 +156,7 @@ class Data(Result):
             tuple(losses),
             self.summarised,
             design=design,
+            imputations=self.imputations,
         )
         return completed.tabulated() if not (table.in_memory or partly) else completed
 
@@ -166,18 +169,46 @@ class Data(Result):
         self.check_has_people("A subset needs")
         if not self.table.in_memory:
             raise not_in_memory("the data, to take a subset,")
-        kept = _checked_mask(mask, self.index)
-        table, design = self.table.take(kept), self.design and self.design.take(kept)
-        table = People(table.columns, design.frequencies if design else table.frequencies)
-        note = inform("subset", people=round(table.total), n=self.n)
+        kept = self.taking(_checked_mask(mask, self.index))
         return replace(
-            self,
-            table=table,
-            index=self.index[kept],
-            design=design,
-            remarks=(*self.remarks, note),
+            kept,
+            remarks=(*self.remarks, inform("subset", people=kept.n, n=self.n)),
             origin=self.origin._replace(source=None),  # no command repeats a mask
         )
+
+    def taking(self, rows: Bools) -> "Data":
+        """Return some of the rows that are in memory, with their design and imputations."""
+        table, design = self.table.take(rows), self.design and self.design.take(rows)
+        return replace(
+            self,
+            table=People(table.columns, design.frequencies if design else table.frequencies),
+            index=self.index[rows],
+            design=design,
+            imputations=self.imputations and self.imputations.take(rows),
+        )
+
+    def first_copy(self) -> "Data":
+        """Return imputed data as they were first completed, with each person whole."""
+        if self.imputations is None:
+            return self
+        first = self.taking(self.imputations.copy <= 0)
+        assert first.imputations
+        design = first.design and replace(first.design, shares=None)
+        counts = (first.table.frequencies / first.imputations.shares).round()
+        return replace(
+            first,
+            table=People(first.table.columns, design.frequencies if design else counts),
+            design=design,
+            imputations=replace(first.imputations, copy=np.full(len(counts), -1)),
+        )
+
+    def observed(self, names: Collection[str]) -> Bools | None:
+        """Return which rows have one of these variables as observed, or None if all have."""
+        filled = self.imputations.filled if self.imputations else {}
+        if not all(name in filled for name in names):
+            return None
+        observed = ~np.all([filled[name] for name in names], axis=0)
+        return None if observed.all() else np.asarray(observed)
 
     def person_rows(self) -> Ints:
         """Return the row of each person."""
@@ -192,7 +223,8 @@ class Data(Result):
 
     def tabulated(self) -> "Data":
         """Return complete data with a row for each occupied cell, if their table is small."""
-        if self.design or self.continuous or prod(self.sizes.values()) > _MOST_TABULATED:
+        by_row = self.design or self.imputations or self.continuous
+        if by_row or prod(self.sizes.values()) > _MOST_TABULATED:
             return self
         cells = People.of(self.table.margin(self.variables))
         return replace(self, table=cells, index=pd.RangeIndex(len(cells)))

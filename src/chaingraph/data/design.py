@@ -45,6 +45,7 @@ class Design:
     cluster: Ints  # of each row
     clusters: Clusters
     found: bool = False  # the cluster is an identifier that repeats, which nobody named
+    shares: Floats | None = None  # of a person, where rows are copies with imputed values
 
     @classmethod
     def of(
@@ -84,18 +85,22 @@ class Design:
         """Return the design's rows, with the codes that add them up by cluster and by stratum."""
         codes = {CLUSTER: self.cluster, STRATUM: self.clusters.strata[self.cluster]}
         coded = rows.with_columns(codes)
-        return Sample(coded, self.strata, self.clusters, "cluster" not in self.columns)
+        return Sample(
+            coded, self.strata, self.clusters, "cluster" not in self.columns and self.shares is None
+        )
 
     def narrowed(self, rows: Table, kept: Callable[[], Bools]) -> "tuple[Design, Table]":
         """Return the design of the `rows` that were `kept`, and them with weights of mean 1."""
         design = self.take(kept())
         return design, People(rows.columns, design.frequencies)
 
-    def take(self, rows: Bools) -> "Design":
+    def take(self, rows: Bools | Ints) -> "Design":
         cluster = self.cluster[rows]
         if len(cluster):
             self.check_several(1 + int(cluster.min() < cluster.max()))
-        return replace(self, source=self.source[rows], weights=self.weights[rows], cluster=cluster)
+        source, weights = self.source.iloc[rows], self.weights[rows]
+        shares = None if self.shares is None else self.shares[rows]
+        return replace(self, source=source, weights=weights, cluster=cluster, shares=shares)
 
     def check_several(self, clusters: int) -> None:
         if clusters == 1 and not self.strata.resampled:
@@ -123,8 +128,12 @@ class Design:
 
     @property
     def frequencies(self) -> Floats:
-        """The weights, scaled to add up to the number of rows."""
-        return np.asarray(self.weights / self.weights.mean())
+        """The weights, scaled to add up to the number of people."""
+        return np.asarray(self._scaled * (1 if self.shares is None else self.shares))
+
+    @property
+    def _scaled(self) -> Floats:
+        return np.asarray(self.weights / np.average(self.weights, weights=self.shares))
 
     @cached_property
     def size(self) -> DesignSize:
@@ -132,7 +141,8 @@ class Design:
             np.arange(len(self.clusters)) if self.clusters.resampled else np.unique(self.cluster)
         )
         strata = len(np.unique(self.clusters.strata[occupied]))
-        return DesignSize(self.columns, len(occupied), strata, float(np.mean(self.frequencies**2)))
+        effect = float(np.average(self._scaled**2, weights=self.shares))
+        return DesignSize(self.columns, len(occupied), strata, effect)
 
     def df(self, shares: Floats) -> Floats:
         """Return Satterthwaite's df for variances, each with a column of the clusters' shares."""

@@ -7,7 +7,7 @@ from chaingraph.errors import TooLargeError
 from chaingraph.families.base import Fit
 from chaingraph.fitting.chains import step_name, step_names
 from chaingraph.inference.simulation import Simulated
-from chaingraph.notes import Note, caution
+from chaingraph.notes import Note, caution, inform
 
 _MOST_FINDINGS = 3  # of one kind for one response
 
@@ -52,3 +52,16 @@ def worst_findings(failed: Iterable[Check]) -> list[Note]:
         for kind in kinds.values()
         for check in kind[:_MOST_FINDINGS]
     ]
+
+
+def one_of_each_kind(failed: Iterable[Check]) -> list[Note]:
+    """Return a note on the worst failure of each kind, which names the other responses too."""
+    kinds: dict[str, list[Check]] = {}
+    for check in failed:
+        kinds.setdefault(check.check, []).append(check)
+    notes = []
+    for worst, *rest in kinds.values():
+        others = dict.fromkeys(check.response for check in rest if check.response != worst.response)
+        remedy = inform("alike for", others) if others else worst.remedy
+        notes.append(caution("failed check", finding=worst.finding, p=worst.p_value, remedy=remedy))
+    return notes

@@ -96,6 +96,28 @@ class Readout(NamedTuple):
         return cls(list(map(Share, labels)), np.eye(len(labels)), True)
 
 
+def effect_keys(
+    response: str, label: str, interventions: Sequence[Intervention], readout: Readout, scale: str
+) -> list[EffectKey]:
+    """Return the key of each contrast of each intervention, for each outcome."""
+
+    def measure(per_unit: bool) -> EffectMeasure:
+        if scale == "odds ratio":
+            return EffectMeasure.ODDS_RATIO
+        if readout.are_chances:
+            return EffectMeasure.RISK_RATIO if scale == "ratio" else EffectMeasure.RISK_DIFFERENCE
+        return EffectMeasure.MEAN_RATIO if scale == "ratio" else EffectMeasure.on_mean(per_unit)
+
+    return [
+        EffectKey(
+            response, label, outcome, name, contrast, (), measure(isinstance(contrast, PerStep))
+        )
+        for name, _, _, contrasts, _ in interventions
+        for contrast in contrasts
+        for outcome in readout.outcomes
+    ]
+
+
 class Averages(NamedTuple):
     """Figures that are made of averages, with the variance that the people averaged over add."""
 
@@ -120,20 +142,9 @@ class Averager:
             scale = "ratio"
         if scale == "ratio" and not (means > 0).all():
             scale = "difference"
-        keys = [
-            EffectKey(
-                model.variable.name,
-                model.label,
-                outcome,
-                intervention.name,
-                label,
-                (),
-                self._measure(scale, isinstance(label, PerStep)),
-            )
-            for intervention in self.interventions
-            for label in intervention.labels
-            for outcome in readout.outcomes
-        ]
+        keys = effect_keys(model.variable.name, model.label, self.interventions, readout, scale)
+        if model.on_boundary and scale == "difference":
+            keys = [key._replace(measure=EffectMeasure.ON_BOUNDARY) for key in keys]
         averages = self.combined(keys, scale)
         if scale == "difference":
             return averages
@@ -155,15 +166,6 @@ class Averager:
     def has_chances_inside(self) -> bool:
         """Whether every average lies clear of 0 and 1."""
         return bool((np.abs(self._totals[0] - 0.5) < 0.5 - _VANISHED).all())
-
-    def _measure(self, scale: str, per_unit: bool) -> EffectMeasure:
-        if self.model.on_boundary and scale == "difference":
-            return EffectMeasure.ON_BOUNDARY
-        if scale == "odds ratio":
-            return EffectMeasure.ODDS_RATIO
-        if self.readout.are_chances:
-            return EffectMeasure.RISK_RATIO if scale == "ratio" else EffectMeasure.RISK_DIFFERENCE
-        return EffectMeasure.MEAN_RATIO if scale == "ratio" else EffectMeasure.on_mean(per_unit)
 
     @cached_property
     def _contrasts(self) -> Floats:

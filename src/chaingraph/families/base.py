@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any, Generic, TypeVar
@@ -19,6 +19,7 @@ from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, ModelError, checked_seed, listing
 from chaingraph.families.completing import EmRecord
 from chaingraph.families.covariance import Covariance
+from chaingraph.families.effects import EffectWalds
 from chaingraph.families.estimated import Estimated, if_available
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest
 from chaingraph.notes import Note, caution
@@ -73,6 +74,8 @@ class Fit(Estimated, Result, Drawable, Savable, Generic[ModelType]):
     rivals: pd.DataFrame | None = None
     marginal_tests: pd.DataFrame | None = None  # of the edges that a collapsible search forced
     em: EmRecord | None = None  # where values were missing or latent
+    # After a search, the effects come from regressions that adjust for more than the model has.
+    adjusted: Callable[[], EffectWalds] | None = None
 
     @property
     def graph(self) -> "nx.Graph[str]":

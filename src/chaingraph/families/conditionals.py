@@ -22,13 +22,19 @@ def regression_on(
     """Return the regression with these terms, in the order in which they come."""
 
     def factor(other: str, names: Monomial) -> Expression:
-        value = _centred(other, data) if len(names) > 1 else Expression.of(other)
-        if (power := names.count(other)) > 1:
-            value = Expression("**", (value, Expression("number", text=str(power))))
-        return value if value.variable else Expression("I", (value,), "I")
+        if (power := names.count(other)) == 1:
+            return in_product(other, data) if len(names) > 1 else Expression.of(other)
+        value = Expression("**", (_centred(other, data), Expression("number", text=str(power))))
+        return Expression("I", (value,), "I")
 
     terms = (tuple(factor(other, names) for other in dict.fromkeys(names)) for names in monomials)
     return Regression.from_terms(Expression.of(name), terms, link, given=given)
+
+
+def in_product(name: str, data: Data) -> Expression:
+    """Return a variable as it is written in a product."""
+    value = _centred(name, data)
+    return value if value.variable else Expression("I", (value,), "I")
 
 
 def _centred(name: str, data: Data) -> Expression:

@@ -13,7 +13,7 @@ from chaingraph.data.design import DesignSize
 from chaingraph.errors import TooLargeError, check_choice
 from chaingraph.families.linearisation import linearised
 from chaingraph.families.parts import EstimandKey, Estimands, Role, model_covariance
-from chaingraph.families.sandwich import Observations, Sandwich, bias_of
+from chaingraph.families.sandwich import Observations, Sandwich, between_copies, bias_of
 from chaingraph.numerics.arrays import Floats, ratio
 from chaingraph.numerics.tables.clustered import ByRow
 
@@ -38,6 +38,7 @@ class Covariance:
         observations: None in a loaded fit, which has only what is on record.
         spreads: The robust figures so far, by the key of their estimands.
         matrices: The same for whole covariance matrices that needed the rows.
+        imputations: The number of completed copies that the fit pools, if any.
     """
 
     vcov: str | None
@@ -45,16 +46,19 @@ class Covariance:
     spreads: dict[EstimandKey, Spread] = field(default_factory=dict)
     matrices: dict[EstimandKey, Floats] = field(default_factory=dict)
     design: DesignSize | None = None
+    imputations: int = 0
 
     @classmethod
     def of(cls, data: Data, vcov: str | None) -> "Covariance":
         """Settle the kind of errors for a fit to these complete rows."""
         vcov = settled_vcov(vcov, data)
         size = data.design.size if data.design else None
-        if vcov == "model" or (vcov is None and not data.continuous):
+        copies = data.imputations.count if data.imputations else 0
+        if not copies and (vcov == "model" or (vcov is None and not data.continuous)):
             return cls(vcov, design=size)
         rows = data.tabulated().table.forgetting()
-        return cls(vcov, Observations(rows, design=data.design), design=size)
+        observations = Observations(rows, design=data.design, imputations=data.imputations)
+        return cls(vcov, observations, design=size, imputations=copies)
 
     def is_robust(self, role: Role) -> bool:
         return is_robust(self.vcov, role)
@@ -64,12 +68,12 @@ class Covariance:
         pending = [
             estimands
             for estimands in listed
-            if self._needs_rows(estimands) and estimands.key not in self.spreads
+            if self.needs_rows(estimands) and estimands.key not in self.spreads
         ]
         if pending:
             self._fold(pending)
         return [
-            self.spreads[estimands.key] if self._needs_rows(estimands) else _model_based(estimands)
+            self.spreads[estimands.key] if self.needs_rows(estimands) else _model_based(estimands)
             for estimands in listed
         ]
 
@@ -77,7 +81,7 @@ class Covariance:
         """Return the joint covariance of the estimands. Its diagonal is that of `spread_of`."""
         if key in self.matrices:
             return self.matrices[key]
-        robust = any(map(self._needs_rows, listed))
+        robust = any(self.is_robust(e.role) and e.gradients for e in listed)
         if robust and self.design:
             deviations, _ = self.deviations(listed)
             covariance = deviations.T @ deviations
@@ -87,6 +91,9 @@ class Covariance:
             whole = Estimands.stacked(listed)
             lifted = self.observations.lifted if self.observations else list
             covariance = model_covariance(lifted(whole.gradients), len(whole))
+        if self.imputations:
+            between = between_copies(listed, self._rows())
+            covariance = covariance + between.T @ between
         variances = np.concatenate([spread.variances for spread in self.spread_of(listed)])
         scales = np.sqrt(ratio(variances, covariance.diagonal().clip(0)) + 0 * variances)
         covariance = covariance * np.outer(scales, scales)
@@ -99,8 +106,8 @@ class Covariance:
         errors = linearised(listed, self._rows())
         return errors.deviations, errors.by_row
 
-    def _needs_rows(self, estimands: Estimands) -> bool:
-        return self.is_robust(estimands.role) and bool(estimands.gradients)
+    def needs_rows(self, estimands: Estimands) -> bool:
+        return bool((self.is_robust(estimands.role) or self.imputations) and estimands.gradients)
 
     def _rows(self) -> Observations:
         if self.observations is None:
@@ -115,7 +122,9 @@ class Covariance:
         for estimands in pending:
             by_response[estimands.response].append(estimands)
         groups = list(map(Estimands.stacked, by_response.values()))
-        if self.design:
+        if not any(self.is_robust(estimands.role) for estimands in pending):
+            variances, df, stretch = np.ones((3, sum(map(len, groups))))
+        elif self.design:
             errors = linearised(groups, self._rows())
             variances, df, stretch = errors.variances, errors.df, np.sqrt(errors.bias)
         else:
@@ -123,7 +132,7 @@ class Covariance:
             stretch = np.ones(len(df))
         # An interval is as long as the root mean squared error calls for.
         stretch = stretch * np.sqrt(1 + ratio(bias_of(groups, self._rows()) ** 2, variances))
-        end = 0
+        between, end = (between_copies(groups, self._rows()) ** 2).sum(axis=0), 0
         for estimands in chain.from_iterable(by_response.values()):
             places = slice(end, end := end + len(estimands))
             model_based = _model_based(estimands)
@@ -136,7 +145,12 @@ class Covariance:
                 # Few people show too little of the tails to believe a sandwich that is smaller.
                 robust = np.maximum(robust, model_based.variances)
             robust_df = np.where(np.isnan(df[places]), model_based.df, df[places])
-            self.spreads[estimands.key] = Spread(robust, robust_df, stretch[places])
+            spread = Spread(robust, robust_df, stretch[places])
+            spread = spread if self.is_robust(estimands.role) else model_based
+            if imputations := self._rows().imputations:
+                pooled_df = imputations.df(spread.variances, spread.df, between[places])
+                spread = Spread(spread.variances + between[places], pooled_df, spread.stretch)
+            self.spreads[estimands.key] = spread
 
 
 def settled_vcov(vcov: str | None, data: Data) -> str | None:

@@ -164,6 +164,9 @@ class Effect(NamedTuple):
         return self.value / self.se if self.se else math.nan
 
 
+EffectWalds = Sequence[tuple[Sequence[EffectKey], Wald]]
+
+
 def effects_of(keys: Sequence[EffectKey], wald: Wald, level: float) -> Iterator[Effect]:
     figures = np.array([wald.values, wald.se, *wald.limits(level), wald.p_values, wald.model_z]).T
     return (Effect(key, *row) for key, row in zip(keys, figures.tolist(), strict=True))

@@ -17,7 +17,14 @@ from chaingraph.data.variable import Level, Variable
 from chaingraph.errors import Error, ModelError, SourceError, TooLargeError, check_choice
 from chaingraph.families.averages import SCALES, Averages
 from chaingraph.families.covariance import Covariance, Spread
-from chaingraph.families.effects import Effect, EffectKey, average_table, effect_table, effects_of
+from chaingraph.families.effects import (
+    Effect,
+    EffectKey,
+    EffectWalds,
+    average_table,
+    effect_table,
+    effects_of,
+)
 from chaingraph.families.intervals import Wald, critical_value
 from chaingraph.families.mean_model import MeanModel
 from chaingraph.families.model_matrix import Key, ModelMatrix
@@ -63,6 +70,9 @@ class Estimated(ABC):
 
         @property
         def errors(self) -> Covariance: ...
+
+        @property
+        def adjusted(self) -> "Callable[[], EffectWalds] | None": ...
 
     @property
     def robust_responses(self) -> Variables:
@@ -212,7 +222,7 @@ class Estimated(ABC):
     def averaged_wald(self, averages: Averages) -> Wald:
         """Return averages with their errors. The fit remembers none: they depend on other rows."""
         estimands, errors = averages.estimands, self.errors
-        if errors.observations or not errors.is_robust(estimands.role):
+        if errors.observations or not errors.needs_rows(estimands):
             [spread] = replace(errors, spreads={}).spread_of([estimands])
         else:
             spread = self._spread_by_coefficients(estimands)
@@ -250,6 +260,10 @@ class Estimated(ABC):
     def each_effect(self, level: float = 0.95) -> Iterator[Effect]:
         """Yield the effects as values, computed in ever larger batches as they are asked for."""
         critical_value(level)
+        if self.adjusted:
+            for keys, wald in self.adjusted():
+                yield from effects_of(keys, wald, level)
+            return
         pending, size = self.effect_estimands(), _FIRST_BATCH
         while batch := list(islice(pending, size)):
             walds = self.walds([estimands for _, estimands in batch])
@@ -297,7 +311,7 @@ class Estimated(ABC):
     @property
     def errors_need_rows(self) -> bool:
         """Whether some errors cannot be found from the estimates alone."""
-        return bool(self.robust_responses)
+        return bool(self.robust_responses or self.errors.imputations)
 
     def fold_errors(self) -> None:
         """Find every error that needs the rows, so that the fit can be saved without them."""

@@ -12,7 +12,7 @@ from chaingraph.data.variable import Variable
 from chaingraph.errors import ModelError, TooLargeError, listing
 from chaingraph.numerics.arrays import Bools, Column, Floats, Ints, products
 from chaingraph.numerics.basis import triangular, triangular_of_both
-from chaingraph.numerics.splines import natural_spline
+from chaingraph.numerics.splines import natural_splines
 from chaingraph.numerics.tables.table import Table, UndefinedError
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.names import Variables
@@ -94,6 +94,9 @@ class ModelMatrix:
                     model_matrix.names.append(":".join(names) or "Intercept")
                     model_matrix.terms.append(":".join(f.label for f in term) or "Intercept")
                     check_coefficients(model, len(model_matrix.names))
+            line = _line_within(term[0], bool(levels[term[0]])) if len(term) == 1 else None
+            if line and (line,) not in model.terms:
+                spanned.add(frozenset([line]))
         return model_matrix
 
     @property
@@ -185,6 +188,13 @@ def with_scores(expression: Expression, variables: Mapping[str, Variable]) -> Ex
     )
 
 
+def _line_within(factor: Expression, is_discrete: bool) -> Expression | None:
+    """Return the straight line that a spline or a set of levels spans."""
+    if is_discrete:
+        return Expression.score(min(factor.variables))
+    return factor.operands[0] if factor.operator == "spline" else None
+
+
 def _of_levels(
     factor: Expression, labels: Sequence[object], reduced: bool
 ) -> list[tuple[Key, str]]:
@@ -258,7 +268,7 @@ def _value(expression: Expression, rows: Table) -> Column:
     if expression.operator == "knot":
         [spline] = expression.operands
         inside = evaluate(spline.operands[0], rows)
-        return natural_spline(inside, spline.values, int(expression.text))
+        return natural_splines(inside, spline.values, int(expression.text))
     return _OPERATIONS[expression.operator](*(_value(part, rows) for part in expression.operands))
 
 

@@ -73,6 +73,7 @@ class FitSettings:
     variance: str | None = None  # of the saturated model that it is tested against
     vcov: str | None = None
     in_chain: bool = False
+    with_test_of_fit: bool = True
     for_test: bool = False  # only the estimates are wanted, with no test of fit
 
 

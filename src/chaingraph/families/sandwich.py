@@ -5,7 +5,7 @@ is HC2 (MacKinnon & White 1985). `leverages.py` has the degrees of freedom.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import pairwise
 from typing import TypeVar
@@ -13,6 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from chaingraph.data.design import Design
+from chaingraph.data.imputations import Imputations
 from chaingraph.families.leverages import (
     Corrected,
     DfSums,
@@ -33,6 +34,7 @@ class Observations:
 
     rows: Table
     design: Design | None = field(default=None, kw_only=True)
+    imputations: Imputations | None = field(default=None, kw_only=True)
 
     def lifted(self, gradients: Sequence[Gradient]) -> Sequence[Gradient]:
         """Return the gradients by parts whose estimates are independent, given the model."""
@@ -180,3 +182,18 @@ def bias_of(groups: Sequence[Estimands], observations: Observations) -> Floats:
         for gradient in observations.lifted(group.gradients):
             np.add.at(total, gradient.places, observations.bias(gradient, group.response))
     return np.concatenate(totals)
+
+
+def between_copies(groups: Sequence[Estimands], observations: Observations) -> Floats:
+    """Return rows whose cross-products are what imputing adds to the covariance.
+
+    Each copy's estimate is one step from the pooled one, so the model is fitted only once.
+    """
+    if (imputations := observations.imputations) is None or (imputations.copy < 0).all():
+        return np.zeros((0, sum(map(len, groups))))
+    rows = observations.rows.take(imputations.copy >= 0)
+    influence = (
+        Sandwich([replace(g, response=None) for g in groups], observations).influences(rows)
+        * rows.frequencies[:, None]
+    )
+    return imputations.deviations(influence, observations.design is not None)

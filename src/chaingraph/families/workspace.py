@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from chaingraph.data.dataset import Data
+from chaingraph.notes import inform
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.names import Variables
 
@@ -32,6 +33,24 @@ class Workspace:
             data = self.data.complete(names)
             data = replace(data, table=data.table.remembering())
         return Workspace(data, self._memory, self._thinned_by | lacking)
+
+    def of_responses(self, names: Collection[str]) -> "Workspace":
+        """Return the rows that have one of these responses as observed, copied only if need be."""
+        data, key = self.data, self._thinned_by
+        if data.imputations is None:
+            return self
+        if (observed := data.observed(names)) is not None:
+            data, key = data.taking(observed), key.union(names)
+            loss = inform("response not observed", names, lost=self.data.n - data.n, n=self.data.n)
+            data = replace(data, losses=(*data.losses, loss))
+        assert data.imputations
+        filled = data.imputations.filled
+        if not any(filled[name].any() for name in filled.keys() & data.variables.keys()):
+            data, key = replace(data.first_copy(), imputations=None), key | {""}
+        if data is self.data:
+            return self
+        data = replace(data, table=data.table.remembering()).complete(data.variables)
+        return Workspace(data, self._memory, key)
 
     def seeing(self, data: Data) -> "Workspace":
         """Return the workspace of the same people, tabulated or with other orders of levels."""

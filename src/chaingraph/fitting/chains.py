@@ -203,7 +203,9 @@ def chain_fit(model: Chain, steps: Sequence[Fit[AnyModel]], data: Data) -> Chain
         converged=all(step.converged for step in steps),
         test=test,
         given_cells=given_margin(first_rows, model.given, factors),
-        errors=Covariance(steps[0].errors.vcov, design=steps[0].design),
+        errors=Covariance(
+            steps[0].errors.vcov, design=steps[0].design, imputations=steps[0].errors.imputations
+        ),
         factors=factors,
         data_remarks=steps[-1].data_remarks,
         remarks=remarks,

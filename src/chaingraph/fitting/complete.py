@@ -24,7 +24,9 @@ def fit_resolved(
         settings = replace(settings, in_chain=True)
         steps = [fit_resolved(step, workspace, settings) for step in model.steps]
         return chain_fit(model, steps, workspace.data)
-    fit = family_of(model).fit(model, workspace.on(model.variables), settings)
+    fit = family_of(model).fit(
+        model, workspace.on(model.variables).of_responses(model.responses), settings
+    )
 
     if fit.design is None:
         return fit

@@ -61,7 +61,7 @@ def least_exact(methods: Collection[str]) -> str:
 class Budget:
     """The work left for the simulations of one analysis, in the units of `effort`."""
 
-    remaining: float
+    remaining: float = 1500
 
     def simulate(
         self, statistic: float, draws: Sequence[Draws], method: str, seed: int, effort: float

@@ -2,25 +2,23 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Unpack
 
-import numpy as np
 import pandas as pd
 
-from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
-from chaingraph.errors import DataError, ModelError, TooLargeError, checked_seed
-from chaingraph.progress import shown, tracked
+from chaingraph.errors import DataError, ModelError, checked_seed
+from chaingraph.progress import shown
 from chaingraph.results import Result
+from chaingraph.search.chosen import Selection
 from chaingraph.search.lattice import Terms
-from chaingraph.search.rules import Rules, SearchOptions
-from chaingraph.search.selection import Selection
+from chaingraph.search.rules import SearchOptions
+from chaingraph.search.selection import selected
 from chaingraph.structure.names import Variables
 
 RESAMPLES = 100
-_WORTH_PROCESSES = 3000  # units of work; starting a process costs about a second
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,7 +82,7 @@ def stability(
     Args:
         data: `Data`, a path or a dataframe.
         resamples: The number of times that the people are drawn.
-        seed: Fixes the resamples. By default it is 0.
+        seed: Fixes the resamples and any imputations. By default it is 0.
         jobs: The number of cores, by default all that help. It does not change the result.
         **options: The options of `select`, such as `order`. `vcov` is among them, but does not
             change the graphs that are chosen.
@@ -101,8 +99,7 @@ def stability(
     """
     check_resampling(0 if resamples is None else resamples, jobs, fewest=1)
     seed, data = checked_seed(seed), as_data(data, with_design=True)
-    rules = Rules.of(data, options)
-    return resampled(Selection.run(data.in_memory(rules.variables), rules), resamples, seed, jobs)
+    return resampled(selected(data, options, seed, in_memory=True), resamples, seed, jobs)
 
 
 def check_resampling(resamples: int | None, jobs: int | None, fewest: int) -> None:
@@ -112,14 +109,9 @@ def check_resampling(resamples: int | None, jobs: int | None, fewest: int) -> No
 
 
 def resampled(selection: Selection, resamples: int, seed: int, jobs: int | None) -> Stability:
-    from joblib import Parallel, delayed
-
-    data, rules = selection.data, selection.rules
-    data.check_has_people("Resampling needs")
-    jobs = jobs or (-1 if selection.work * resamples > _WORTH_PROCESSES else 1)
-    streams = np.random.SeedSequence(seed).spawn(resamples)
-    draws = Parallel(jobs, return_as="generator")(delayed(_graph)(data, rules, s) for s in streams)
-    graphs = Counter(tracked(draws, resamples, "Resampling"))
+    rules = selection.rules
+    selection.data.check_has_people("Resampling needs")
+    graphs = Counter(selection.resampled_graphs(resamples, seed, jobs))
     failed = graphs.pop(None, 0)
     if not graphs:
         raise DataError("The search failed on every resample: too few people. Use fewer variables.")
@@ -127,18 +119,3 @@ def resampled(selection: Selection, resamples: int, seed: int, jobs: int | None)
     return Stability(
         selection.edges, {g or frozenset(): n for g, n in graphs.items()}, names, seed, failed
     )
-
-
-def _graph(data: Data, rules: Rules, stream: np.random.SeedSequence) -> Terms | None:
-    rng, table = np.random.default_rng(stream), data.table
-    try:
-        if data.design:
-            design = data.design.resampled(rng)
-            drawn = replace(data, design=design).subset(design.weights > 0)
-        else:
-            counts = rng.multinomial(data.n, table.frequencies / table.total)
-            table = table.with_frequencies(counts.astype(np.float64)).take(counts > 0)
-            drawn = replace(data, table=table, index=data.index[counts > 0])
-        return Selection.run(drawn, rules).edges
-    except (DataError, TooLargeError):
-        return None

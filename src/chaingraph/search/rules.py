@@ -1,8 +1,8 @@
 """The options of a search, checked."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import TypedDict
 
@@ -13,11 +13,17 @@ from chaingraph.fitting.resolve import WAYS_WITH_MISSING, columns_of
 from chaingraph.search.lattice import Terms
 from chaingraph.structure.hierarchy import VARIANCES
 from chaingraph.structure.names import Names, Order, Variables, read_names, read_order
+from chaingraph.structure.regression import FAMILIES
 
 CRITERIA = ("bic", "aic", "ebic", "test")
 SPACES = ("hierarchical", "graphical", "decomposable")
 SEARCHES = ("both", "forward", "backward", "exhaustive", "edwards-havranek")
 STRATEGIES = ("stepwise", "collapsible")
+SHAPES = ("line", "curve")
+_FAMILIES = (*FAMILIES, "ordinal", "nominal")
+_OF_LIKELIHOOD = ("criterion", "space", "search", "variance", "strategy")
+_OF_REGRESSIONS = ("family", "shape", "products")
+_MOST_IN_A_BLOCK, _MOST_IN_ALL = 150, 400  # variables, for a regression of each on all the rest
 
 
 class SearchOptions(TypedDict, total=False):
@@ -25,16 +31,19 @@ class SearchOptions(TypedDict, total=False):
 
     order: Order | None
     given: Names
-    criterion: str
+    criterion: str | None
     alpha: float | None
     space: str | None
     search: str | None
     variance: str | None
-    strategy: str
+    strategy: str | None
     keep: Iterable[Names] | None
     forbid: Iterable[Names] | None
-    missing: str
+    missing: str | None
     vcov: str | None
+    family: Mapping[str, str] | None
+    shape: str | Mapping[str, str] | None
+    products: bool | None
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,11 @@ class Rules:
     missing: str
     vcov: str | None
     designed: bool = False  # the criterion then judges each move by its test under the design
+    adaptive: bool = False  # the search is the default one, by a regression for each variable
+    families: Mapping[str, str] = field(default_factory=dict)
+    shapes: Mapping[str, str] = field(default_factory=dict)
+    products: bool = True
+    set_aside: Variables = frozenset()  # which the order named, but which cannot be modelled
 
     @classmethod
     def of(cls, data: Data, options: SearchOptions) -> "Rules":
@@ -67,21 +81,41 @@ class Rules:
         if twice := given.intersection(name for block in blocks for name in block):
             raise ModelError(f"{listing(twice)} is both given and in the order. List it once.")
         used, alpha = given.union(*blocks), options.get("alpha")
+        asked = {option: value for option, value in options.items() if value is not None}
+        is_wide = max(map(len, blocks)) > _MOST_IN_A_BLOCK or len(used) > _MOST_IN_ALL
+        obstacle = _obstacle(data, asked, used, is_wide)
+        if obstacle and (needing := _needing_regressions(asked)):
+            raise ModelError(
+                f"{needing} belongs to the default search, which does not apply {obstacle}.",
+                "Leave it out.",
+            )
+        by_default = asked.keys().isdisjoint(_OF_LIKELIHOOD)
+        shape, products = asked.get("shape", {}), asked.get("products", True)
+        check_choice("value of `products`", products, (True, False))
         rules = cls(
             blocks=blocks,
             ordered=order is not None,
             given=given,
-            criterion=options.get("criterion", "bic"),
+            criterion=_or(options.get("criterion"), "ebic" if is_wide and by_default else "bic"),
             alpha=0.05 if alpha is None else alpha,
             space=options.get("space"),
             search=options.get("search"),
             variance=options.get("variance"),
-            strategy=options.get("strategy", "stepwise"),
+            strategy=_or(options.get("strategy"), "stepwise"),
             kept=_pairs(options.get("keep"), "keep", data, used, given),
             forbidden=_pairs(options.get("forbid"), "forbid", data, used, given),
-            missing=options.get("missing", "drop"),
+            missing=_or(options.get("missing"), "drop" if obstacle else "impute"),
             vcov=settled_vcov(options.get("vcov"), data),
             designed=data.design is not None,
+            adaptive=not obstacle,
+            families=_by_variable("family", asked.get("family", {}), used, _FAMILIES),
+            shapes=_by_variable(
+                "shape",
+                dict.fromkeys(used, shape) if isinstance(shape, str) else shape,
+                used,
+                SHAPES,
+            ),
+            products=bool(products),
         )
         rules._check(data)
         if alpha is not None and not rules.tests:
@@ -93,6 +127,10 @@ class Rules:
     @property
     def variables(self) -> Variables:
         return self.given.union(*self.blocks)
+
+    @property
+    def named(self) -> Variables:
+        return self.variables | self.set_aside
 
     @property
     def reached(self) -> list[Variables]:
@@ -126,7 +164,7 @@ class Rules:
     def _check(self, data: Data) -> None:
         check_choice("criterion", self.criterion, CRITERIA)
         check_choice("strategy", self.strategy, STRATEGIES)
-        check_choice("way with missing values", self.missing, WAYS_WITH_MISSING)
+        check_choice("way with missing values", self.missing, ("impute", *WAYS_WITH_MISSING))
         if (self.strategy, self.missing) == ("collapsible", "em"):
             raise ModelError(
                 "strategy='collapsible' tests in margins, which does not hold with missing='em'. "
@@ -191,3 +229,41 @@ def _pairs(
                 "pair out."
             )
     return edges
+
+
+def _or(value: str | None, default: str) -> str:
+    return default if value is None else value
+
+
+def _obstacle(
+    data: Data, asked: Mapping[str, object], used: Variables, is_wide: bool
+) -> str | None:
+    """Return why the search must be by likelihood, or None if it may be the default one."""
+    reasons = {
+        **{f"with `{option}`": option in asked for option in _OF_LIKELIHOOD},
+        "with missing='em'": is_among(asked.get("missing"), ["em"]),
+        "to a covariance matrix": data.summarised,
+        "with structural zeros": any(scope <= used for scope in data.zeros.scopes),
+        "to rows that stay where they are stored": not data.table.in_memory,
+        "to so many variables": is_wide,
+    }
+    return next((reason for reason, holds in reasons.items() if holds), None)
+
+
+def _needing_regressions(asked: Mapping[str, object]) -> str | None:
+    if is_among(asked.get("missing"), ["impute"]):
+        return "missing='impute'"
+    return next((f"`{option}`" for option in _OF_REGRESSIONS if option in asked), None)
+
+
+def _by_variable(
+    option: str, given: object, used: Variables, choices: Sequence[str]
+) -> dict[str, str]:
+    if not isinstance(given, Mapping):
+        raise ModelError(
+            f"`{option}` names its variables, as in {{'x': {choices[1]!r}}}, not {given!r}."
+        )
+    for name, choice in given.items():
+        check_choice(f"variable for `{option}`", name, sorted(used))
+        check_choice(option, choice, choices)
+    return dict(given)

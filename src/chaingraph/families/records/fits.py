@@ -23,6 +23,7 @@ from chaingraph.families.records.arrays import (
     restore_optional,
     restore_table,
 )
+from chaingraph.families.records.effects import Recorded, record_effects, restore_effects
 from chaingraph.families.records.privacy import given_table
 from chaingraph.families.records.values import (
     record_frame,
@@ -60,6 +61,7 @@ class CommonFields:
     rivals: pd.DataFrame | None
     marginal_tests: pd.DataFrame | None
     em: EmRecord | None
+    adjusted: Recorded | None
 
 
 def record_fit(
@@ -88,6 +90,7 @@ def record_fit(
             "marginal_tests": record_frame(fit.marginal_tests),
         },
         "em": None if fit.em is None else _record_em(fit.em),
+        "adjusted_effects": record_effects(fit.adjusted()) if fit.adjusted else None,
         "estimates": estimates,
         "errors": _record_errors(fit, withheld),
     }
@@ -95,6 +98,7 @@ def record_fit(
 
 def restore_common(record: schema.FitRecord) -> CommonFields:
     test, table, em = record["test_of_fit"], record["given_table"], record["em"]
+    effects = record["adjusted_effects"]
     return CommonFields(
         variables=restore_variables(record["variables"]),
         n=record["people"],
@@ -110,6 +114,7 @@ def restore_common(record: schema.FitRecord) -> CommonFields:
         rivals=restore_frame(record["search"]["rivals"]),
         marginal_tests=restore_frame(record["search"]["marginal_tests"]),
         em=None if em is None else _restore_em(em),
+        adjusted=None if effects is None else restore_effects(effects),
     )
 
 
@@ -153,6 +158,7 @@ def _record_errors(fit: Fit[Any], withheld: Collection[str]) -> schema.ErrorsRec
             "strata": errors.design.strata,
             "weighting_effect": errors.design.weighting_effect,
         },
+        "imputations": errors.imputations,
         "variances": [
             {
                 "of": list(key),
@@ -188,7 +194,9 @@ def _restore_errors(record: schema.ErrorsRecord) -> Covariance:
         record["design"]["strata"],
         record["design"]["weighting_effect"],
     )
-    return Covariance(vcov, spreads=spreads, matrices=matrices, design=design)
+    return Covariance(
+        vcov, spreads=spreads, matrices=matrices, design=design, imputations=record["imputations"]
+    )
 
 
 def _record_em(em: EmRecord) -> schema.MissingRecord:

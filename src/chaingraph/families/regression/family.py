@@ -47,9 +47,10 @@ class RegressionFamily(Family[Regression, Regression]):
         widened = not (settings.for_test or len(estimate.cone))
         pseudo = response.pseudo_estimate(fitted.problem) if widened else None
         fit = _assembled(model, fitted, data, Covariance.of(data, settings.vcov))
+        tested = settings.with_test_of_fit and not settings.for_test
         return replace(
             fit,
-            test=None if settings.for_test else test_of_fit(fit, workspace, settings.in_chain),
+            test=test_of_fit(fit, workspace, settings.in_chain) if tested else None,
             remarks=[*fit.remarks, *([] if pseudo is None else response.pseudo_remarks())],
             pseudo=pseudo,
         )

@@ -1,7 +1,7 @@
 """The fit of a regression: its coefficients, effects and predictions."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import repeat
@@ -13,7 +13,7 @@ import pandas as pd
 from chaingraph.data.reading import Source, as_frame
 from chaingraph.errors import ModelError
 from chaingraph.families.base import Fit
-from chaingraph.families.effects import EffectKey, EffectMeasure, PerStep, Settings
+from chaingraph.families.effects import EffectKey, EffectMeasure, PerStep
 from chaingraph.families.estimated import Coefficients, if_available
 from chaingraph.families.mean_model import MeanModel
 from chaingraph.families.model_matrix import ModelMatrix
@@ -21,12 +21,10 @@ from chaingraph.families.parts import EstimandKey, Estimands
 from chaingraph.families.predictions import predicted_rows, prediction_table
 from chaingraph.families.regression.equation import Equation
 from chaingraph.families.regression.part import RegressionPart
-from chaingraph.families.regression.responses.identity import HELD_BY_BOUNDARY
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.basis import Basis, triangular, triangular_of_both
 from chaingraph.numerics.solvers.limits import Estimate, complement
 from chaingraph.numerics.tables.table import Location, Table
-from chaingraph.structure.expressions import Expression
 from chaingraph.structure.names import Names
 from chaingraph.structure.regression import Regression
 
@@ -167,17 +165,32 @@ class RegressionFit(Fit[Regression]):
         yield Coefficients(self.model.response.label, names * outcomes, estimands, levels)
 
     def effect_estimands(self) -> Iterator[tuple[list[EffectKey], Estimands]]:
+        typical = {
+            n: self.places[n].quartiles[0] if n in self.places else 0 for n in self.model.predictors
+        }
+        someone = Table({name: np.array([value]) for name, value in typical.items()}, np.ones(1))
+        return self.effects_like(self.model, someone, self.equation.model_matrix.variables)
+
+    def effects_like(
+        self, shown: Regression, people: Table, names: Collection[str]
+    ) -> Iterator[tuple[list[EffectKey], Estimands]]:
+        """Yield the effects of some variables, at the settings that a model within this one has.
+
+        Whatever else they vary with here is averaged over the `people`.
+        """
         response, label = self.equation.response, self.model.response.label
-        used = self.equation.model_matrix.variables
-        changes = [self._change(name) for name in self.variables if name in used]
+        changes = [
+            Change.of(name, shown, self.equation.model_matrix, self.variables, self.places, people)
+            for name in self.variables
+            if name in names
+        ]
         for index, outcome in enumerate(response.outcomes):
-            for name, settings, change in changes:
-                per_unit = name in self.places or self._is_scored(name)
+            for name, settings, columns, per_unit in changes:
                 measure = response.measure(per_unit, index)
                 keys = settings.keys(response.variable.name, name, measure, repeat(outcome), label)
                 if per_unit:
                     keys = [key._replace(contrast=PerStep()) for key in keys]
-                contrasts = response.lift(change @ self.equation.basis.transform, index)
+                contrasts = response.lift(columns @ self.equation.basis.transform, index)
                 key = "effects", response.variable.name, name, str(index)
                 estimands = self._estimands(key, contrasts)
                 if self._is_held_by_boundary:
@@ -204,12 +217,7 @@ class RegressionFit(Fit[Regression]):
 
     @property
     def _is_held_by_boundary(self) -> bool:
-        return any(note.code == HELD_BY_BOUNDARY for note in self.remarks)
-
-    def _is_scored(self, name: str) -> bool:
-        """Say whether a discrete variable enters only as a straight line in its scores."""
-        terms = ([f for f in term if name in f.variables] for term in self.model.free_terms)
-        return name not in self.places and all(t in ([], [Expression.score(name)]) for t in terms)
+        return any(note.code == "held by the boundary" for note in self.remarks)
 
     def constraints(self, smaller: Regression) -> list[Estimands]:
         """Return the directions of the model matrix that the smaller model's does not reach."""
@@ -268,29 +276,6 @@ class RegressionFit(Fit[Regression]):
             "r_squared",
         )
         return super().to_dict() | self._plain(*names)
-
-    def _change(self, name: str) -> tuple[str, Settings, Floats]:
-        """Return how the model matrix changes with one predictor, at each setting of modifiers."""
-        model_matrix = self.equation.model_matrix
-        terms = [term for term in self.model.free_terms if any(name in f.variables for f in term)]
-        modifiers = frozenset().union(*(f.variables for term in terms for f in term))
-        straight = ([f.is_affine for f in term if name in f.variables] == [True] for term in terms)
-        if name not in self.places or all(straight):
-            modifiers -= {name}
-        settings = Settings.of([name], modifiers, self.variables, self.places)
-        step = 1.0
-        if self._is_scored(name) and len(scores := self.variables[name].scores) > 1:
-            second = settings.points.take(settings.points.columns[name] == 1)
-            settings, step = replace(settings, points=second), scores[1] - scores[0]
-        others = {
-            n: self.places[n].quartiles[0] if n in self.places else 0 for n in self.model.predictors
-        }
-        columns = {n: np.full(len(settings.points), value) for n, value in others.items()}
-        points = Table(columns | dict(settings.points.columns), settings.points.frequencies)
-        if name in self.places:
-            return name, settings, model_matrix.slope(points, name)
-        reference = Table({**points.columns, name: columns[name]}, points.frequencies)
-        return name, settings, (model_matrix.matrix(points) - model_matrix.matrix(reference)) / step
 
     def _at_thresholds(
         self, figures: Callable[[Estimands], Floats], name: str

@@ -29,7 +29,7 @@ def findings_section(analysis: Analysis, diagram: Diagram) -> Section:
     blocks: list[Block] = []
     for lead, lines in _findings(analysis, diagram):
         blocks += [Lead(lead), Notes(lines)] if lines else [lead]
-    others = [*analysis.reversals, *worded(analysis.selection.regrouped), *analysis.close_calls]
+    others = [*analysis.reversals, *worded(analysis.selection.choices), *analysis.close_calls]
     others += analysis.unordered
     if others:
         blocks += ["Also:", Notes(others)]

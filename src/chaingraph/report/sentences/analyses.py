@@ -40,7 +40,7 @@ OF_ANALYSES: dict[str, Sentence] = {
         "They differ from those kept in {contrasts:list 4}, so the results may not hold for "
         "everyone.{remedy:then}"
     ),
-    "try em": "missing='em' keeps them.",
+    "try em": "missing='impute' or 'em' keeps them.",
     "missing at a level": (
         "{variables:list} is missing for all {people:,} people with {where}, so the data say "
         "nothing about it there. Perhaps it cannot exist for them."

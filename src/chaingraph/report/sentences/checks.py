@@ -29,6 +29,7 @@ def _checks_failed(figures: Figures) -> Chosen:
 OF_CHECKS: dict[str, Sentence] = {
     "checks failed": _checks_failed,
     "failed check": "{finding} ({p:p}).{remedy:then}",
+    "alike for": "The same kind of check fails for {variables:list}.",
     "fails test of fit": "The model for {variables:list} fails its test of fit",
     "odd cell": "The cell {cell} holds {observed:,}, where {expected:number} are expected",
     "omitted variable": "{variables:list} depends on {other}, which its model omits",

@@ -1,6 +1,6 @@
 """Notes on searches."""
 
-from chaingraph.report.sentences.forms import Chosen, Figures, Sentence
+from chaingraph.report.sentences.forms import Chosen, Figures, Sentence, looked_up
 
 CRITERION_NAMES = {"bic": "BIC", "aic": "AIC", "ebic": "extended BIC"}
 
@@ -15,6 +15,12 @@ _WAYS = {
 }
 
 
+_FAMILIES = {
+    "poisson": "Poisson",
+    "negbin": "negative binomial",
+    "gamma": "gamma",
+    "two-part": "two-part",
+}
 _PASSED_OVER = {
     "no maximum": "have no maximum",
     "too large": "were too large to fit",
@@ -41,11 +47,54 @@ def _passed_over(figures: Figures) -> Chosen:
     return template, {"reasons": reasons}
 
 
+def _by_regressions(figures: Figures) -> Chosen:
+    template = "by a robust regression for each variable, with an edge where p < {alpha:.2g}"
+    return template + ("; for small tables, {tables}" if figures["tables"] else ""), {}
+
+
 OF_SEARCHES: dict[str, Sentence] = {
     "chosen": "Chosen {how}.",
     "search": _search,
     "space": _space,
     "not in the order": "Left out, because the order does not name them: {variables:list 40}.",
+    "by regressions": _by_regressions,
+    "families chosen": "Families: {families:list}. The option `family` sets another.",
+    "family of": looked_up("{family} for {variables:list}", "family", _FAMILIES),
+    "curves chosen": "Curves: {curves:list 8}. The option `shape` keeps them straight.",
+    "levels chosen": "Levels, where a trend would not do: {curves:list 8}.",
+    "form in": "{response} on {variables:list}",
+    "products chosen": "Products: {products:list 8}. With products=False there are none.",
+    "product in": lambda figures: (
+        "{response} on {product}",
+        {"product": " × ".join(figures["variables"])},
+    ),
+    "taken as ordered": (
+        "The codes of {variables:list} are taken as ordered. To undo that, give the `family` "
+        "'nominal'."
+    ),
+    "order given up": (
+        "The levels of {variables:list} do not respond in their order, so it is modelled as nominal."
+    ),
+    "only conditioned on": (
+        "{variables:list} has too many levels for a model of its own, so it is only conditioned on."
+    ),
+    "constants set aside": "Set aside, for having only one value: {variables:list}.",
+    "levels set aside": (
+        "Set aside, for having too many levels to model: {variables:list}. Merge the levels or, if "
+        "they group the rows, name that column in `cluster`."
+    ),
+    "groupings set aside": (
+        "Set aside, because its many levels fix the value of another variable: {variables:list}. If "
+        "they group the rows, name that column in `cluster`, or the intervals will be too short."
+    ),
+    "functions set aside": (
+        "Set aside, because {relations:list 8}. To keep one, leave out what it is made from."
+    ),
+    "function of": "{variables:list} is a function of {of:list 5}",
+    "near copies": (
+        "Other variables nearly copy the first of each of these pairs, so the edge could as well "
+        "belong to one of them: {pairs:list 6}."
+    ),
     "regrouped": (
         "{variables:list} depends on others through a curve or a product, so it has a regression "
         "of its own after the rest of its block. Arrows to it from that block do not show a "

@@ -50,7 +50,7 @@ def analysis_summary(analysis: Analysis) -> Summary:
         *notes_section(analysis.invalidating, "Read this first"),
         Section(
             "Dependences",
-            Notes([*dependences, *analysis.reversals, *worded(selection.regrouped)]),
+            Notes([*dependences, *analysis.reversals, *worded(selection.choices)]),
             key,
         ),
         independences(analysis),

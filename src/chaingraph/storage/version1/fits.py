@@ -58,8 +58,15 @@ def _fit(old: Old) -> New:
         "given_table": table(old["strata"]),
         "search": {key: frame(old[key]) for key in ("path", "rivals", "marginal_tests")},
         "em": old["em"] and _em(old["em"]),
+        "adjusted_effects": None,
         "estimates": estimates(old),
-        "errors": {"kind": "model", "design": None, "variances": [], "covariances": []},
+        "errors": {
+            "kind": "model",
+            "design": None,
+            "imputations": 0,
+            "variances": [],
+            "covariances": [],
+        },
     }
 
 

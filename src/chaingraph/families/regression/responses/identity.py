@@ -13,8 +13,6 @@ from chaingraph.numerics.solvers.limits import Estimate
 from chaingraph.numerics.solvers.newton import Maximum
 from chaingraph.numerics.solvers.summed import Solution
 
-HELD_BY_BOUNDARY = "held by the boundary"
-
 
 class Identity(Response):
     @property
@@ -50,7 +48,7 @@ class Identity(Response):
             # A saturated model gives each group its own share, which no boundary distorts.
             saturated = len(np.unique(problem.working.round(9), axis=0)) == problem.basis.rank
             if problem.model.method == "ml" and not saturated:
-                return [unsafe(HELD_BY_BOUNDARY, [name], people=counts[held].sum())]
+                return [unsafe("held by the boundary", [name], people=counts[held].sum())]
             code = (
                 "maximum on the boundary"
                 if problem.model.method == "ml"

@@ -1,0 +1,135 @@
+"""The default analysis, whose tests and intervals come from regressions that hold after the search."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from chaingraph.analysis.crude import Adjustment, beside_crude
+from chaingraph.analysis.edges import TEST_COLUMNS
+from chaingraph.analysis.overview import Analysis
+from chaingraph.diagnostics.diagnosis import Diagnosis, diagnosed
+from chaingraph.diagnostics.findings import Check, one_of_each_kind
+from chaingraph.diagnostics.tables import CELL_COLUMNS
+from chaingraph.families.effects import Effect, effect_table, effects_of
+from chaingraph.inference.simulation import Budget
+from chaingraph.notes import caution
+from chaingraph.progress import shown
+from chaingraph.results import worded
+from chaingraph.search.adaptive.growth import Left
+from chaingraph.search.adaptive.selection import AdaptiveSelection
+from chaingraph.structure.names import Variables
+
+_METHOD = "robust regression"
+
+
+@dataclass(frozen=True, repr=False)
+class AdaptiveAnalysis(Analysis):
+    selection: AdaptiveSelection
+
+    @cached_property
+    @shown("Finding effects")
+    def adjustments(self) -> Sequence[Adjustment] | None:
+        return self._part("crude", self._beside_crude)
+
+    @cached_property
+    def present(self) -> pd.DataFrame:
+        return self._tests(present=True)
+
+    @cached_property
+    @shown("Finding effects")
+    def absent(self) -> pd.DataFrame:
+        """The test of each absent edge, with the largest average effect that the data allow."""
+        widest: dict[Variables, Effect] = {}
+        for name, source in self.selection.adjusted.items():
+            for keys, wald in source.averages(self.selection.reported(name, False), "difference"):
+                for effect in effects_of(keys, wald, 0.95):
+                    earlier = widest.setdefault(effect.key.pair, effect)
+                    if _reach(effect) > _reach(earlier):
+                        widest[effect.key.pair] = effect
+        bounds = effect_table(widest.values()).drop(columns=["where", "se", "p_value"])
+        bounds["largest"] = np.where(
+            bounds["upper"] >= -bounds["lower"], bounds["upper"], bounds["lower"]
+        )
+        return self._tests(present=False).merge(bounds, "left", ["response", "variable"])
+
+    @cached_property
+    @shown("Checking")
+    def diagnosis(self) -> Diagnosis | None:
+        return self._part("checks", self._checked)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What the analysis could not mend, with one sentence for each kind."""
+        failed = self.diagnosis.failed if self.diagnosis else []
+        return [*worded([*self.selection.warnings, *one_of_each_kind(failed)]), *self.close_calls]
+
+    @cached_property
+    def _regressions(self) -> AdaptiveSelection:
+        return self.selection
+
+    def _beside_crude(self) -> list[Adjustment]:
+        by_pair: dict[Variables, list[Effect]] = defaultdict(list)
+        for effect in self.fit.each_effect():
+            by_pair[effect.key.pair].append(effect)
+        return [
+            row
+            for effects in by_pair.values()
+            for source in [self.selection.adjusted[effects[0].key.response]]
+            for row in beside_crude(effects, source.crude(effects[0].key.variable))
+        ]
+
+    def _tests(self, present: bool) -> pd.DataFrame:
+        selection = self.selection
+        rows = [
+            (response, variable, test.statistic, test.df, test.p_value, _METHOD)
+            for response, variable, (test, *_) in selection.pairs
+            if (frozenset([response, variable]) in selection.edges) == present
+        ]
+        table = pd.DataFrame(rows, columns=TEST_COLUMNS).astype(
+            {"statistic": float, "p_value": float}
+        )
+        return table.sort_values("p_value", kind="stable", ignore_index=True)
+
+    def _checked(self) -> Diagnosis:
+        """Check the tables as `diagnose` does. A regression's checks are the terms that it lacks."""
+        selection, budget, seed = self.selection, Budget(), self.options["seed"]
+        tables = {search.block for search in selection.searches}
+        parts = [
+            diagnosed(step, selection.workspace, seed, budget)
+            for step in self.steps
+            if step.model.responses in tables
+        ]
+        made = [check for part in parts for check in part.made]
+        made += (
+            _check(name, left)
+            for name, source in selection.adjusted.items()
+            if not any(name in block for block in tables)
+            for left in source.nodewise.growths[name].left
+        )
+        cells = [part.cells for part in parts if len(part.cells)]
+        return Diagnosis(
+            made,
+            pd.concat(cells, ignore_index=True) if cells else pd.DataFrame(columns=CELL_COLUMNS),
+            [note for part in parts for note in part.remarks],
+        )
+
+
+def _reach(effect: Effect) -> float:
+    return max(abs(effect.low), abs(effect.high))
+
+
+def _check(name: str, left: Left) -> Check:
+    first, *others = left.names
+    if left.check == "curvature":
+        finding = caution("curved", [name], other=first)
+    elif left.check == "interaction":
+        finding = caution("effect modified", [name], other=first, modifier=others[0])
+    else:
+        finding = caution("odds not proportional", [name], other=first)
+    p_value = min(1.0, left.among * float(chdtrc(left.df, left.statistic)))
+    return Check(name, left.check, ":".join(left.names), left.statistic, left.df, p_value, finding)

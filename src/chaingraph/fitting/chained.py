@@ -1,0 +1,221 @@
+"""Multiple imputation by chained equations (van Buuren 2018).
+
+Each incomplete variable is regressed in turn on all the others, with coefficients drawn from their
+posterior. A number that is roughly normal gets its prediction and someone's residual. Any other
+variable gets the value of someone whose prediction is near, so it is always one that can occur.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from chaingraph.data.dataset import Data
+from chaingraph.data.imputations import Imputations
+from chaingraph.data.scales import Shape
+from chaingraph.fitting.gaps import Gap, gaps_of
+from chaingraph.notes import inform
+from chaingraph.numerics.arrays import Bools, Column, Floats, Ints, check_size, gram, ratio
+from chaingraph.numerics.distributions.mixture import factorised
+from chaingraph.numerics.groups import sums
+from chaingraph.numerics.tables.people import People
+from chaingraph.numerics.tables.table import Table, is_missing, stacked
+
+_FEWEST_COPIES, _MOST_COPIES = 5, 20
+_COPIED_ROWS = 4  # times the rows of the data, which bounds the copies of the incomplete ones
+_BURN_IN, _THINNING = 6, 2  # sweeps
+_DONORS, _FEWEST_CANDIDATES = 5, 2000
+_PEOPLE_PER_COLUMN = 3
+_MOST_MATCHED = 3  # directions in which the predictions of a nominal variable are compared
+_FEW_VALUES = 15
+
+
+def with_imputations(data: Data, names: Collection[str], seed: int) -> Data:
+    """Return these variables, completed several times, for the people who have any of them."""
+    if not any(map(data.missing, names)):
+        return data.complete(names)
+    anyone = ~np.all([is_missing(data.table.columns[name]) for name in names], axis=0)
+    data, row = _one_by_one(data.complete((), names))
+    origin = np.flatnonzero(anyone)[row]
+    lacking = {n: mask for n, c in data.table.columns.items() if (mask := is_missing(c)).any()}
+    if not lacking:
+        return data
+    gaps = gaps_of(data)
+    chain = _Chain(data, lacking, gaps, np.random.default_rng(seed))
+    incomplete = np.any(list(lacking.values()), axis=0)
+    copied = np.flatnonzero(np.any([np.zeros_like(incomplete), *chain.wanted.values()], axis=0))
+    count = int(
+        np.clip(_COPIED_ROWS * len(incomplete) / max(len(copied), 1), _FEWEST_COPIES, _MOST_COPIES)
+    )
+    copies = [chain.swept(_THINNING if copy else _BURN_IN).take(copied) for copy in range(count)]
+    shared = np.setdiff1d(np.arange(len(incomplete)), copied)
+    person = np.concatenate([shared, np.tile(copied, count)])
+    copy = np.concatenate([np.full(len(shared), -1), np.arange(count).repeat(len(copied))])
+    filled = {name: mask[person] for name, mask in lacking.items()}
+    imputations = Imputations(
+        count, copy, origin[person], filled, frozenset(gap.name for gap in gaps)
+    )
+    table, shares = stacked([chain.swept(0).take(shared), *copies]), imputations.shares
+    design = data.design and replace(data.design.take(person), shares=shares)
+    imputed = [name for name in data.variables if name in chain.wanted]
+    notes = [
+        inform("cannot exist", name=gap.name, where=gap.where(data), people=gap.people)
+        for gap in gaps
+    ]
+    if imputed:
+        figures = {"copies": count, "people": len(copied), "n": data.n, "seed": seed}
+        notes.insert(0, inform("imputed", names=imputed, **figures))
+    return replace(
+        data,
+        table=People(table.columns, design.frequencies if design else table.frequencies * shares),
+        index=data.index[person],
+        design=design,
+        imputations=imputations,
+        remarks=(*data.remarks, *notes),
+    )
+
+
+def _one_by_one(data: Data) -> tuple[Data, Ints]:
+    """Return the data with a row for each incomplete person, and the row that each came from."""
+    table = data.table
+    if data.design or (table.frequencies == 1).all():
+        return data, np.arange(len(table))
+    incomplete = np.any([is_missing(column) for column in table.columns.values()], axis=0)
+    times = np.where(incomplete, table.frequencies, 1).astype(np.intp)
+    check_size(int(times.sum()), "Imputing each person", "Use missing='em' or 'drop'.")
+    rows = np.arange(len(table)).repeat(times)
+    people = People(table.take(rows).columns, (table.frequencies / times)[rows])
+    return replace(data, table=people, index=data.index[rows]), rows
+
+
+class _Chain:
+    """The data as they are now completed, with their columns and the cross-products of those."""
+
+    def __init__(
+        self,
+        data: Data,
+        lacking: Mapping[str, Bools],
+        gaps: Sequence[Gap],
+        rng: np.random.Generator,
+    ) -> None:
+        table, self._data, self._rng, self._lacking = data.table, data, rng, lacking
+        self._counts = np.ones(len(table)) if data.design else table.frequencies
+        self._shapes = {n: Shape.of(table.columns[n], self._counts) for n in data.continuous}
+        self._values = {name: column.copy() for name, column in table.columns.items()}
+        self._centres = {}
+        for name, shape in self._shapes.items():
+            evened = shape.evened(self._values[name])
+            self._centres[name] = np.nanmean(evened), np.nanstd(evened) or 1.0
+        self.wanted: dict[str, Bools] = {}
+        for name in filter(lacking.__contains__, data.variables):
+            self._start(name, [gap for gap in gaps if gap.name == name])
+        blocks = {name: self._coded(name, self._values[name]) for name in data.variables}
+        ends = np.cumsum([1, *(block.shape[1] for block in blocks.values())])
+        self._places = {
+            name: np.arange(a, b) for name, (a, b) in zip(blocks, pairwise(ends), strict=True)
+        }
+        # Who is sampled may depend on what is missing, and the weights carry that.
+        weights = [np.log(data.design.frequencies)[:, None]] if data.design else []
+        self._columns = np.hstack([np.ones((len(table), 1)), *blocks.values(), *weights])
+        self._scatter = gram(self._columns, self._counts)
+
+    def swept(self, times: int) -> Table:
+        for _ in range(times):
+            for name, wanted in self.wanted.items():
+                self._set(name, wanted, self._drawn(name, wanted))
+        return Table(self._values, self._data.table.frequencies)
+
+    def _start(self, name: str, gaps: Sequence[Gap]) -> None:
+        """Fill in with anyone's values, or with a typical one where there can be none."""
+        values, lacking = self._values[name], self._lacking[name]
+        observed, counts = values[~lacking], self._counts[~lacking]
+        impossible = np.any(
+            [lacking & False, *(gap.rows(self._data.table) for gap in gaps)], axis=0
+        )
+        is_number = name in self._shapes
+        typical = (
+            np.average(observed, weights=counts)
+            if is_number
+            else sums(observed, counts, 0).argmax()
+        )
+        values[lacking] = self._rng.choice(observed, int(lacking.sum()), p=counts / counts.sum())
+        values[impossible] = typical
+        if (wanted := lacking & ~impossible).any():
+            self.wanted[name] = wanted
+
+    def _coded(self, name: str, values: Column) -> Floats:
+        """Return indicators of the levels, or a number on an even scale and its square."""
+        if name not in self._shapes:
+            return np.asarray(values[:, None] == np.arange(1, self._data.sizes[name]), np.float64)
+        centre, spread = self._centres[name]
+        scores = (self._shapes[name].evened(values) - centre) / spread
+        # A square that grew without bound could feed on itself from sweep to sweep.
+        return np.column_stack([scores, np.minimum(scores**2, 9) - 1])
+
+    def _set(self, name: str, rows: Bools, values: Column) -> None:
+        places, before = self._places[name], self._columns[rows]
+        after = before.copy()
+        after[:, places], self._values[name][rows] = self._coded(name, values), values
+        self._columns[np.ix_(rows, places)] = after[:, places]
+        self._scatter[places] += after[:, places].T @ after - before[:, places].T @ before
+        self._scatter[:, places] = self._scatter[places].T
+
+    def _drawn(self, name: str, wanted: Bools) -> Column:
+        rng, lacking, variable = self._rng, self._lacking[name], self._data.variables[name]
+        observed, count = np.flatnonzero(~lacking), int(wanted.sum())
+        shares = self._counts[observed] / self._counts[observed].sum()
+        # Drawing the candidates afresh allows for the chance in who was observed.
+        size = min(round(self._counts[observed].sum()), max(_FEWEST_CANDIDATES, 4 * count))
+        candidates = rng.choice(observed, size, p=shares)
+        if len(variable.labels) == 1:
+            return np.asarray(self._values[name][rng.choice(candidates, count)])
+        fitted, drawn = self._coefficients(name)
+        theirs, ours = self._columns[candidates], self._columns[wanted] @ drawn
+        shape = self._shapes.get(name)
+        if shape and not (shape.evening or shape.zeros > 2 or shape.distinct < _FEW_VALUES):
+            residuals = theirs[:, self._places[name][0]] - theirs @ fitted[:, 0]
+            centre, spread = self._centres[name]
+            return np.asarray(centre + spread * (ours[:, 0] + rng.choice(residuals, count)))
+        return np.asarray(self._values[name][candidates[_near(theirs @ drawn, ours, rng)]])
+
+    def _coefficients(self, name: str) -> tuple[Floats, Floats]:
+        """Return the fitted and the drawn coefficients of the regression where it is observed."""
+        own, lacking = self._places[name], self._lacking[name]
+        scatter = self._scatter - gram(self._columns[lacking], self._counts[lacking])
+        variable, people = self._data.variables[name], scatter[0, 0]
+        readout = np.eye(len(own))[:, : len(own) if variable.is_discrete else 1]
+        if variable.is_discrete and variable.ordinal:
+            readout = np.arange(1.0, len(own) + 1)[:, None]
+        across, own_scatter = (
+            scatter[:, own] @ readout,
+            readout.T @ scatter[np.ix_(own, own)] @ readout,
+        )
+        centred = scatter.diagonal() - scatter[0] ** 2 / people
+        varies = centred > 1e-9 * people
+        varies[own] = False
+        covariances = across - np.outer(scatter[0], across[0]) / people
+        strength = np.where(varies, ratio((covariances**2).sum(axis=1), centred), -1)
+        most = min(int(varies.sum()), int(people / _PEOPLE_PER_COLUMN))
+        used = np.append(0, np.argsort(-strength, kind="stable")[:most])
+        inner = scatter[np.ix_(used, used)] + np.diag(1e-5 * centred[used])
+        root = np.linalg.inv(np.linalg.cholesky(inner)).T
+        projected, df = root.T @ across[used], max(people - len(used), 1)
+        spread = factorised((own_scatter - projected.T @ projected)[None])[0][0]
+        noise = self._rng.normal(size=projected.shape) @ spread.T / np.sqrt(self._rng.chisquare(df))
+        fitted, drawn = np.zeros((2, len(scatter), readout.shape[1]))
+        fitted[used], drawn[used] = root @ projected, root @ (projected + noise)
+        return fitted, drawn
+
+
+def _near(theirs: Floats, ours: Floats, rng: np.random.Generator) -> Ints:
+    """Return, for each of our predictions, one of the nearest of theirs. Ties fall at random."""
+    from scipy.spatial import KDTree
+
+    if theirs.shape[1] > _MOST_MATCHED:
+        axes = np.linalg.eigh(np.cov(theirs.T))[1][:, -_MOST_MATCHED:]
+        theirs, ours = theirs @ axes, ours @ axes
+    theirs, ours = (points + rng.normal(0, 1e-7, points.shape) for points in (theirs, ours))
+    donors = min(_DONORS, len(theirs))
+    nearest = np.reshape(KDTree(theirs).query(ours, donors)[1], (len(ours), donors))
+    return np.asarray(nearest[np.arange(len(ours)), rng.integers(donors, size=len(ours))])

@@ -1,0 +1,1 @@
+"""The default search: one robust regression for each variable, in the form that suits it."""

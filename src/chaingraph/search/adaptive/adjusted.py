@@ -1,0 +1,140 @@
+"""The effects that hold after the search, from regressions that leave out nothing that might matter."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from chaingraph.errors import Error
+from chaingraph.families.averages import Averager, Intervention, Readout, effect_keys
+from chaingraph.families.effects import Effect, EffectKey, EffectWalds
+from chaingraph.families.intervals import Wald
+from chaingraph.families.protocol import FitSettings
+from chaingraph.families.regression import REGRESSION, RegressionFit, is_only_scored
+from chaingraph.families.workspace import Workspace
+from chaingraph.search.adaptive.graph import Nodewise
+from chaingraph.search.adaptive.terms import TermSet
+from chaingraph.structure.expressions import Expression
+from chaingraph.structure.regression import FAMILIES, Regression
+
+_MOST_AVERAGED = 200  # people, over whom an effect is averaged where only borrowed terms vary it
+_RETRIES = 2  # with half as many terms, where a regression has no maximum
+
+
+class Served(NamedTuple):
+    """A regression, if it could be fitted, and the predictors whose effects it gives."""
+
+    fit: RegressionFit | None
+    targets: Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Adjusted:
+    """One response. `shown` has the terms of its edges, which say how its effects are set out."""
+
+    name: str
+    shown: TermSet
+    nodewise: Nodewise
+    workspace: Workspace
+
+    def regression(self, terms: TermSet) -> Regression:
+        family = self.nodewise.growths[self.name].family
+        formula = self.nodewise.bank.formula(terms)
+        return Regression.from_terms(
+            Expression.of(self.name), formula, family=family if family in FAMILIES else None
+        )
+
+    def effects(self, others: Collection[str]) -> EffectWalds:
+        """Return the effects of some predictors, on the scale of the link."""
+        listed = []
+        for fit, targets in self._serving(others):
+            if fit:
+                rows = self._rows(fit.model).data.table
+                people = rows.take(slice(None, None, max(1, len(rows) // _MOST_AVERAGED)))
+                shown = self.regression(self.shown | TermSet.lines(targets))
+                effects = list(fit.effects_like(shown, people, targets))
+                walds = fit.walds([estimands for _, estimands in effects])
+                listed += [(keys, wald) for (keys, _), wald in zip(effects, walds, strict=True)]
+        return listed
+
+    def crude(self, other: str) -> list[Effect]:
+        """Return the effects of one predictor by itself, on the same people."""
+        fit = self._fitted(self.shown.within([other]) | TermSet.lines([other]))
+        return list(fit.each_effect()) if fit else []
+
+    def averages(self, others: Collection[str], scale: str) -> EffectWalds:
+        """Return the average effects of some predictors. A rating has one, unless it needs more."""
+        listed = []
+        for fit, targets in self._serving(others):
+            if (key := (scale, *targets)) not in self._averages:
+                self._averages[key] = self._averaged(fit, targets, scale)
+            listed.append(self._averages[key])
+        return listed
+
+    def _averaged(
+        self, fit: RegressionFit | None, targets: Sequence[str], scale: str
+    ) -> tuple[Sequence[EffectKey], Wald]:
+        data = self._rows(fit.model if fit else self.regression(TermSet.lines(targets))).data
+        shown = self.regression(self.shown | TermSet.lines(targets))
+        interventions = [
+            Intervention.of(data.variables[name], data, is_only_scored(name, shown, data.variables))
+            for name in targets
+            if data.sizes.get(name) != 1
+        ]
+        readout = Readout.of(data.variables[self.name], by_level=scale == "odds ratio")
+        if fit and interventions:
+            [model] = fit.mean_models()
+            averages = Averager(model, data.first_copy(), interventions, readout).effects(scale)
+            return averages.keys, fit.averaged_wald(averages)
+        keys = effect_keys(
+            self.name,
+            self.name,
+            interventions,
+            readout,
+            scale if readout.are_chances else "difference",
+        )
+        return keys, Wald(*np.full((2, len(keys)), np.nan))
+
+    @cached_property
+    def _averages(self) -> dict[tuple[str, ...], tuple[Sequence[EffectKey], Wald]]:
+        return {}
+
+    def _serving(self, others: Collection[str]) -> Iterator[Served]:
+        for fit, targets in self._served if others else ():
+            if wanted := [name for name in targets if name in others]:
+                yield Served(fit, wanted)
+
+    @cached_property
+    def _served(self) -> list[Served]:
+        regressand = self.nodewise.regressand(self.name)
+        own = self.nodewise.growths[self.name].terms | self.shown
+        capacity = regressand.fitting_capacity if regressand.varies else 0
+        served, pending = list[Served](), list(regressand.predictors)
+        for attempt in range(_RETRIES + 1):
+            wanted, pending = pending, []
+            for terms, targets in self.nodewise.adjustments(
+                regressand, own, capacity >> attempt, wanted
+            ):
+                fit = self._fitted(terms)
+                if attempt < _RETRIES and (fit is None or _is_perfect(fit)):
+                    pending += targets
+                else:
+                    served.append(Served(fit, targets))
+        return served
+
+    def _rows(self, model: Regression) -> Workspace:
+        return self.workspace.on(model.variables).of_responses(model.responses)
+
+    def _fitted(self, terms: TermSet) -> RegressionFit | None:
+        model = self.regression(terms)
+        settings = FitSettings(vcov=self.nodewise.rules.vcov, with_test_of_fit=False)
+        try:
+            return REGRESSION.fit(model, self._rows(model), settings)
+        except Error:  # its effects are then shown as ones that the data do not determine
+            return None
+
+
+def _is_perfect(fit: RegressionFit) -> bool:
+    return not fit.converged and fit.equation.estimate.rank < len(fit.equation.estimate.values) / 2

@@ -1,0 +1,235 @@
+"""The regressions of all the variables, and the test of each pair that they give."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from chaingraph.data.dataset import Data
+from chaingraph.data.scales import Shape, skewness
+from chaingraph.numerics.arrays import Floats
+from chaingraph.progress import tracked
+from chaingraph.search.adaptive.growth import Growth, Screens, grown
+from chaingraph.search.adaptive.projection import Statistics, price
+from chaingraph.search.adaptive.regressand import Regressand
+from chaingraph.search.adaptive.roles import MOST_RESPONSE_LEVELS, family_by_values
+from chaingraph.search.adaptive.terms import Bank, TermSet, ladder_of, names_in
+from chaingraph.search.rules import Rules
+
+_MOST_GROWN_ROWS = 20_000  # enough to show any curve or product that matters
+_MOST_BORROWED_COLUMNS = 60
+_FALSE_EDGES = 0.5  # the most that chance may be expected to give
+_MASKED = 0.1  # the share of its information that is left to a variable that others nearly copy
+
+
+class PairTest(NamedTuple):
+    """The test of one predictor in one regression."""
+
+    statistic: float
+    df: int
+    price: float
+    resampled: Floats  # the worth in each resample
+    is_masked: bool = False
+
+    @property
+    def worth(self) -> float:
+        return self.statistic / self.price
+
+    @property
+    def p_value(self) -> float:
+        return float(chdtrc(self.df, self.statistic)) if self.df else math.nan
+
+
+class Adjusting(NamedTuple):
+    """The terms of one regression, and the predictors whose tests and effects it gives."""
+
+    terms: TermSet
+    targets: Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Nodewise:
+    """A regression for each variable, on the rest of its block and all that comes before.
+
+    The given variables count as a block here, since what predicts them must be adjusted for.
+    """
+
+    bank: Bank
+    rules: Rules
+    predictors: Mapping[str, Sequence[str]]
+    growths: Mapping[str, Growth]
+
+    @classmethod
+    def of(cls, data: Data, rules: Rules, barred: Collection[tuple[str, str]]) -> "Nodewise":
+        """Choose the terms. A response does not use the predictors that are `barred` with it."""
+        few = _thinned(data)
+        ladders = {name: ladder_of(data, name, rules) for name in data.variables}
+        bank = Bank(data, ladders)
+        few_bank, growths = bank if few is data else Bank(few, ladders), {}
+        screens, predictors = Screens(few_bank), {}
+        for earlier, upto in pairwise([frozenset[str](), *rules.reached]):
+            for name in filter((upto - earlier).__contains__, data.variables):
+                others = (other for other in data.variables if other in upto and other != name)
+                predictors[name] = [other for other in others if (name, other) not in barred]
+        for name in tracked(predictors, len(predictors), "Regressions"):
+            regressand = Regressand(name, "normal", predictors[name], few_bank)
+            regressand = replace(regressand, family=_family(regressand, rules))
+            if regressand.family == "nominal" and data.sizes[name] > MOST_RESPONSE_LEVELS:
+                growths[name] = Growth("nominal")
+                continue
+            alpha = min(
+                _tail(math.log(max(regressand.data.n, 20))), 0.5 / max(len(predictors[name]), 1)
+            )
+            growths[name] = grown(regressand, screens, alpha, rules)
+        return cls(bank, rules, predictors, growths)
+
+    @cached_property
+    def alpha(self) -> float:
+        """The level of an edge: that of the price log n + log p, or lower among very many pairs."""
+        data, given = self.bank.data, len(self.rules.given)
+        pairs = math.comb(len(data.variables), 2) - math.comb(given, 2)
+        level = _tail(math.log(data.n) + math.log(len(data.variables)))
+        return min(level, _FALSE_EDGES / max(pairs, 1), 0.05)
+
+    def regressand(self, name: str, multipliers: Floats | None = None) -> Regressand:
+        family = self.growths[name].family
+        return Regressand(name, family, self.predictors[name], self.bank, multipliers)
+
+    def tests(self, name: str, multipliers: Floats | None = None) -> dict[str, PairTest]:
+        """Test each predictor of a response, adjusted as generously as the people allow."""
+        regressand, own = self.regressand(name, multipliers), self.growths[name].terms
+        resamples = 0 if multipliers is None else len(multipliers)
+        if not (regressand.varies and regressand.predictors):
+            return dict.fromkeys(
+                regressand.predictors, PairTest(0.0, 0, math.inf, np.zeros(resamples))
+            )
+        working, tested = regressand.working(own), own | TermSet.lines(regressand.predictors)
+        tests, alone = {}, None
+        for terms, targets in self.adjustments(
+            regressand, own, regressand.capacity, regressand.predictors
+        ):
+            found = regressand.trial(working, terms).dropped(list(map(tested.involving, targets)))
+            for place, other in enumerate(targets):
+                tests[other] = test = self._test(found, place)
+                if test.worth > 1 or other not in own.rungs:
+                    continue
+                alone = alone or regressand.trial(working, own)
+                if alone.is_far_out(other):
+                    again = regressand.refitted_without(other, own, terms, tested)
+                    tests[other] = max(test, self._test(again, 0), key=lambda test: test.worth)
+                # Of several near copies none matters given the rest, but one of them must stand.
+                without_copies = alone.dropped([own.involving(other)])
+                if found.information[place] < _MASKED * without_copies.information[0]:
+                    if (
+                        tests[other].worth <= 1
+                        and (test := self._test(without_copies, 0)).worth > 2
+                    ):
+                        tests[other] = test._replace(is_masked=True)
+        return tests
+
+    def _test(self, found: Statistics, place: int) -> PairTest:
+        statistic, df = float(found.values[place]), int(found.df[place])
+        cost = float(price(found.df[place : place + 1], self.alpha)[0]) or math.inf
+        return PairTest(statistic, df, cost, found.resampled[:, place] / cost)
+
+    def adjustments(
+        self, regressand: Regressand, own: TermSet, capacity: int, wanted: Sequence[str]
+    ) -> Iterator[Adjusting]:
+        """Yield regressions that between them serve the predictors: one, if the people suffice.
+
+        Otherwise each predictor is adjusted for what predicts either it or the response (Belloni,
+        Chernozhukov & Hansen 2014), and as many as fit share a regression.
+        """
+        predictors, width = regressand.predictors, self._width
+        everything = own | TermSet.lines(predictors)
+        if not wanted:
+            return
+        if width(everything) <= capacity:
+            yield Adjusting(
+                self._with_extras(regressand, everything, wanted, 1.5 * capacity), wanted
+            )
+            return
+        terms, targets = own, list[str]()
+        for other in wanted:
+            needed = TermSet.lines([other])
+            for neighbour in filter(predictors.__contains__, self._neighbours[other]):
+                # The strongest come first, and a regression must keep some people to spare.
+                if width(own | (wider := needed | TermSet.lines([neighbour]))) <= 1.5 * capacity:
+                    needed = wider
+            if targets and width(terms | needed) > max(capacity, width(terms)):
+                yield Adjusting(
+                    self._with_extras(regressand, terms, targets, 1.5 * capacity), targets
+                )
+                terms, targets = own, []
+            terms, targets = terms | needed, [*targets, other]
+        yield Adjusting(self._with_extras(regressand, terms, targets, 1.5 * capacity), targets)
+
+    def _with_extras(
+        self, regressand: Regressand, terms: TermSet, targets: Sequence[str], capacity: float
+    ) -> TermSet:
+        """Add the curves and products that predict the targets, the strongest first."""
+        most = min(capacity, self._width(terms) + _MOST_BORROWED_COLUMNS)
+        offered = [
+            (-growth.gains.get(extra, 0.0), place, extra)
+            for growth in map(self.growths.__getitem__, targets)
+            for place, extra in enumerate(growth.terms.extras)
+            if names_in(extra) <= terms.rungs.keys()
+        ]
+        for *_, extra in sorted(offered, key=lambda offer: offer[:2]):
+            wider = terms | TermSet.of(extra)
+            if wider != terms and self._width(wider) <= most:
+                terms = wider if isinstance(extra, tuple) or regressand.allows(extra) else terms
+        return terms
+
+    def _width(self, terms: TermSet) -> int:
+        return self.bank.width(terms.segments)
+
+    @cached_property
+    def _neighbours(self) -> dict[str, list[str]]:
+        """The variables in each one's regression, and then those in whose regressions it is."""
+        neighbours = {
+            name: dict.fromkeys(growth.terms.rungs) for name, growth in self.growths.items()
+        }
+        for name, growth in self.growths.items():
+            for other in growth.terms.rungs:
+                neighbours[other][name] = None
+        return {name: list(others) for name, others in neighbours.items()}
+
+
+def _tail(statistic: float) -> float:
+    return float(chdtrc(1, statistic))
+
+
+def _thinned(data: Data) -> Data:
+    """Return one completed copy of the data, or a sample of it if the rows are very many."""
+    data = data.first_copy()
+    if len(data.table) <= _MOST_GROWN_ROWS:
+        return data
+    return data.taking(np.random.default_rng(0).permutation(len(data.table)) < _MOST_GROWN_ROWS)
+
+
+def _family(regressand: Regressand, rules: Rules) -> str:
+    name, data = regressand.name, regressand.data
+    variable = regressand.bank.data.variables[name]
+    if variable.is_discrete:
+        return (
+            "binary" if len(variable.labels) == 2 else "ordinal" if variable.ordinal else "nominal"
+        )
+    if name in rules.families or not regressand.varies:
+        return rules.families.get(name, "normal")
+
+    def residual_skewness() -> float:
+        lines = TermSet.lines(regressand.predictors)
+        lines = lines if regressand.bank.width(lines.segments) <= regressand.capacity else TermSet()
+        working = regressand.working(lines)
+        [projection] = regressand.trial(working, lines).projections
+        return skewness(projection.residuals[0] / working.channels[0].root, regressand.rows.people)
+
+    return family_by_values(
+        Shape.of(data.table.columns[name], regressand.rows.people), residual_skewness
+    )

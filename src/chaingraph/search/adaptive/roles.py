@@ -1,0 +1,130 @@
+"""Which variables are modelled, and the family that each one's values call for."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from chaingraph.data.dataset import Data
+from chaingraph.data.retyping import with_numbers
+from chaingraph.data.scales import SKEWED, Shape
+from chaingraph.errors import DataError, ModelError, listing
+from chaingraph.notes import Note, caution, inform
+from chaingraph.numerics.groups import examples
+from chaingraph.numerics.tables.table import is_missing
+from chaingraph.results import worded
+from chaingraph.search.adaptive.relations import Relation, functions_of_one, linear_functions
+from chaingraph.search.rules import Rules
+from chaingraph.structure.names import Variables
+from chaingraph.structure.regression import FAMILIES
+
+MOST_RESPONSE_LEVELS = 15  # of a nominal variable that has a regression of its own
+_MOST_LEVELS, _PEOPLE_PER_LEVEL = 100, 4
+_LARGEST_COUNT = 300
+_FEWEST_ZEROS = 10  # and as many that are not, for the logit of a two-part regression
+_MILDLY_SKEWED = 0.5
+
+
+def narrowed(data: Data, rules: Rules, exempt: Variables) -> tuple[Rules, list[Note]]:
+    """Return the rules without the variables that cannot be modelled, and a note on each kind.
+
+    The variables in `exempt` are in small tables, whose search deals with them.
+    """
+    place = {
+        name: number for number, block in enumerate([rules.given, *rules.blocks]) for name in block
+    }
+    rows = data.complete((), rules.variables)
+    open_names = [name for name in rows.variables if name not in exempt]
+    constant = [name for name in open_names if _is_constant(rows, name)]
+    many = [
+        name
+        for name in open_names
+        if rows.sizes.get(name, 0) > MOST_RESPONSE_LEVELS and not rows.variables[name].ordinal
+    ]
+    most = min(_MOST_LEVELS, rows.n / _PEOPLE_PER_LEVEL)
+    too_many = [n for n in many if (rows.sizes[n] > most and n not in rules.given) or place[n] > 1]
+    gone, relations = {*constant, *too_many}, list[Relation]()
+    conditioned = [name for name in many if name not in gone and name not in rules.given]
+    for find in (functions_of_one, linear_functions):
+        if kept := rules.variables - gone:
+            # What is constant within the levels of a factor is of more interest than the factor.
+            candidates = rows.complete((), kept - set(conditioned) or kept)
+            relations += (r for r in find(candidates, place) if r.name not in exempt)
+            gone.update(relation.name for relation in relations)
+    absorbing = [name for name in conditioned if _absorbs(rows, name, rules.variables - gone)]
+    conditioned = [name for name in conditioned if name not in absorbing]
+    gone.update(absorbing)
+    left = (
+        tuple(n for n in block if n not in gone and n not in conditioned) for block in rules.blocks
+    )
+    notes = [
+        *([caution("constants set aside", constant)] if constant else []),
+        *([caution("levels set aside", too_many, most=int(most))] if too_many else []),
+        *([caution("groupings set aside", absorbing)] if absorbing else []),
+        *([inform("only conditioned on", conditioned)] if conditioned else []),
+    ]
+    if relations:
+        listed = [inform("function of", [name], of=of) for name, of in relations]
+        notes.append(caution("functions set aside", [r.name for r in relations], relations=listed))
+    if not (blocks := tuple(filter(None, left))):
+        raise DataError(" ".join(["No variable is left to model.", *worded(notes)]))
+    if lost := sorted(map(sorted, (pair for pair in rules.kept if pair & gone))):
+        raise DataError(
+            " ".join([f"The edge of {listing(lost[0])} cannot be kept.", *worded(notes)])
+        )
+    given = (rules.given - gone).union(conditioned)
+    return replace(rules, blocks=blocks, given=given, set_aside=frozenset(gone)), notes
+
+
+def _is_constant(data: Data, name: str) -> bool:
+    profile = data.table.profile(name)
+    return data.sizes[name] < 2 if name in data.sizes else not profile.low < profile.high
+
+
+def _absorbs(data: Data, factor: str, others: Variables) -> bool:
+    """Say whether some variable is constant within each level, which leaves it nothing to show."""
+    codes = data.table.columns[factor]
+    for name in others - {factor}:
+        observed = (codes >= 0) & ~is_missing(data.table.columns[name])
+        values, levels = data.table.columns[name][observed], codes[observed].astype(np.intp)
+        repeats = len(levels) > 1.5 * len(np.unique(levels))
+        if repeats and (values == values[examples(levels, data.sizes[factor])][levels]).all():
+            return True
+    return False
+
+
+def retyped(data: Data, rules: Rules) -> Data:
+    """Return the data with codes as ordered, unless declared otherwise, and the user's families."""
+    options = data.origin.options
+    nominal = {*options.get("levels", ()), *options.get("discrete", ())}
+    asked = {name: family for name, family in rules.families.items() if name in data.variables}
+    data = with_numbers(data, [name for name, family in asked.items() if family in FAMILIES])
+    variables = dict(data.variables)
+    for name, variable in data.variables.items():
+        family = asked.get(name)
+        if family in ("ordinal", "nominal") and not variable.is_discrete:
+            raise ModelError(
+                f"{name} is continuous, so it cannot be {family}.", "Declare it discrete."
+            )
+        if family == "ordinal" and not variable.is_ordered:
+            raise ModelError(f"The levels of {name} have no order.", "Give it in `ordinal`.")
+        if family or (len(variable.labels) > 2 and variable.is_ordered and name not in nominal):
+            variables[name] = replace(
+                variable, ordinal=variable.is_discrete and family != "nominal"
+            )
+    return replace(data, variables=variables)
+
+
+def family_by_values(shape: Shape, residual_skewness: Callable[[], float]) -> str:
+    """Return the family of a number. Skewness that its predictors explain calls for none."""
+    if shape.low < 0:
+        return "normal"
+    is_count = shape.is_whole and shape.high <= _LARGEST_COUNT
+    enough = min(shape.zeros, shape.people - shape.zeros) >= _FEWEST_ZEROS
+    if not is_count and shape.zeros:
+        many = shape.zeros > shape.people / (50 if shape.skewness > SKEWED else 10)
+        return "two-part" if enough and many else "normal"
+    least = _MILDLY_SKEWED if is_count and shape.low <= 1 else SKEWED
+    if shape.skewness < least or residual_skewness() < _MILDLY_SKEWED:
+        return "normal"
+    return "negbin" if is_count and shape.low <= 1 else "gamma"

@@ -1,0 +1,386 @@
+"""The default search, from the data as they were read to edges, a fit and effects that hold."""
+
+import heapq
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import compress, pairwise, permutations
+from math import prod
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.data.dataset import Data
+from chaingraph.errors import listing
+from chaingraph.families.base import Fit
+from chaingraph.families.effects import EffectWalds
+from chaingraph.families.protocol import FitSettings
+from chaingraph.families.workspace import Workspace
+from chaingraph.fitting.chained import with_imputations
+from chaingraph.fitting.chains import chain_fit
+from chaingraph.fitting.complete import fit_resolved
+from chaingraph.fitting.gaps import gaps_of, pairs_apart
+from chaingraph.notes import Note, Severity, caution, inform
+from chaingraph.numerics.arrays import Floats, Ints
+from chaingraph.numerics.tables.table import is_missing
+from chaingraph.progress import tracked
+from chaingraph.search.adaptive.adjusted import Adjusted
+from chaingraph.search.adaptive.choices import choices_of
+from chaingraph.search.adaptive.graph import Nodewise, PairTest
+from chaingraph.search.adaptive.roles import narrowed, retyped
+from chaingraph.search.adaptive.steps import fit_of_block
+from chaingraph.search.adaptive.terms import TermSet, names_in
+from chaingraph.search.blocks import BlockSearch
+from chaingraph.search.bootstrap import multipliers_of, repeated, streams_of
+from chaingraph.search.chosen import Selection
+from chaingraph.search.lattice import Terms, term_text
+from chaingraph.search.rules import Rules
+from chaingraph.search.stepwise import RIVALS
+from chaingraph.structure.chain import AnyModel, Chain
+from chaingraph.structure.names import Variables
+
+_MOST_TABLE_VARIABLES, _MOST_TABLE_CELLS = 6, 600
+_ENOUGH_TO_SEARCH = 15  # people
+
+
+class Stage(NamedTuple):
+    """The regressions of some blocks that use the same rows."""
+
+    names: Variables
+    nodewise: Nodewise
+    rows: Ints  # the row of the data as read that each of its own comes from
+
+
+class Pair(NamedTuple):
+    """Two variables that may be joined, with the test in each regression that has the other."""
+
+    response: str  # the side from which the pair is reported, whose test is the first
+    variable: str
+    tests: Sequence[PairTest]
+
+    @property
+    def names(self) -> Variables:
+        return frozenset(self[:2])
+
+    @property
+    def worth(self) -> float:
+        return fmean(test.worth for test in self.tests)
+
+    @property
+    def resampled(self) -> Floats:
+        return np.asarray(np.mean([test.resampled for test in self.tests], axis=0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdaptiveSelection(Selection):
+    modelled: Workspace  # of the variables in use, typed as they are modelled, and completed
+    stages: Sequence[Stage]
+    set_aside: Sequence[Note]
+
+    @classmethod
+    def run(cls, data: Data, rules: Rules, seed: int) -> "AdaptiveSelection":
+        asked, workspace, typed = rules, Workspace(data), retyped(data, rules)
+        tabled = _tabled(typed, rules)
+        steps = [
+            (upto - earlier, earlier) for earlier, upto in pairwise(rules.reached) if upto <= tabled
+        ]
+        searches = [
+            BlockSearch.run(b, earlier, workspace.on(b | earlier), rules) for b, earlier in steps
+        ]
+        rules, set_aside = narrowed(typed, rules, tabled)
+        used = {name: v for name, v in typed.variables.items() if name in rules.variables}
+        typed = replace(typed, variables=used, table=typed.table.select(used))
+        apart, barred = frozenset[Variables](), set[tuple[str, str]]()
+        if rules.missing == "impute":
+            apart = frozenset(pair for pair in pairs_apart(typed) if not pair <= rules.given)
+            barred = {(gap.other, gap.name) for gap in gaps_of(typed)}
+            barred.update(side for pair in apart for side in permutations(pair))
+        completed, stages = _stages(typed, rules, barred, seed)
+        given_up = {
+            name
+            for names, nodewise, _ in stages
+            for name in names
+            if nodewise.growths[name].family == "nominal" and completed.variables[name].ordinal
+        }
+        variables = {
+            n: replace(v, ordinal=v.ordinal and n not in given_up)
+            for n, v in completed.variables.items()
+        }
+        if unscored := {name: "nominal" for name in given_up if not variables[name].is_ordered}:
+            return cls.run(data, replace(asked, families={**rules.families, **unscored}), seed)
+        modelled = Workspace(replace(completed, variables=variables))
+        return cls(
+            workspace, rules, searches, apart, modelled=modelled, stages=stages, set_aside=set_aside
+        )
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """Every pair that the order allows and that some regression can test."""
+        return self._pairs(None)
+
+    @cached_property
+    def edges(self) -> Terms:
+        chosen = (pair.names for pair in self.pairs if pair.worth > 1)
+        return self._with_tables(chosen, _table_edges(self.searches))
+
+    @cached_property
+    def adjusted(self) -> dict[str, Adjusted]:
+        """The source of each response's effects."""
+        neighbours = graphs.adjacency(
+            [*self.edges, *(frozenset([n]) for n in self.rules.variables)]
+        )
+        tables = {name: search for search in self.searches for name in search.block}
+        adjusted = {}
+        for names, nodewise, _ in self.stages:
+            rows = self.modelled.on(nodewise.bank.data.variables)
+            for name in filter(names.__contains__, self.modelled.data.variables):
+                joined = [other for other in nodewise.predictors[name] if other in neighbours[name]]
+                shown = TermSet.lines(joined)
+                if search := tables.get(name):
+                    terms = (term - {name} for term in search.outcome.terms if name in term)
+                    shown = TermSet(shown.rungs, frozenset(term for term in terms if len(term) > 1))
+                else:
+                    shown |= nodewise.growths[name].terms.within(joined)
+                adjusted[name] = Adjusted(name, shown, nodewise, rows)
+        return adjusted
+
+    def reported(self, name: str, present: bool) -> list[str]:
+        """Return the variables whose pairs with a response are reported from its side."""
+        return [
+            other
+            for other in self._reported.get(name, ())
+            if (frozenset([name, other]) in self.edges) == present
+        ]
+
+    @cached_property
+    def _reported(self) -> dict[str, list[str]]:
+        reported: dict[str, list[str]] = {}
+        for pair in self.pairs:
+            reported.setdefault(pair.response, []).append(pair.variable)
+        return reported
+
+    @cached_property
+    def fit(self) -> Fit[AnyModel]:
+        rules, data = self.rules, self.modelled.data
+        settings = FitSettings(vcov=rules.vcov, in_chain=rules.ordered)
+        tables, steps = {search.block: search for search in self.searches}, []
+        for earlier, upto in tracked(pairwise(rules.reached), len(rules.blocks), "Blocks"):
+            block = [self.adjusted[name] for name in data.variables if name in upto - earlier]
+            if search := tables.get(upto - earlier):
+                step = fit_resolved(search.model, self.modelled, settings)
+            else:
+                regressions = [each.regression(each.shown) for each in block]
+                step = fit_of_block(regressions, earlier, self.modelled, settings)
+            effects = _Effects([(each, self.reported(each.name, True)) for each in block])
+            steps.append(replace(step, adjusted=effects))
+        fit = steps[0]
+        if rules.ordered:
+            models = [step.model for step in steps]
+            model = Chain.from_steps(models, frozenset(data.continuous), frozenset(data.ordinal))
+            fit = chain_fit(model, steps, data)
+        paths, rivals = self._moves()
+        return self._annotated(
+            fit,
+            [*(search.path() for search in self.searches), *paths],
+            [*(search.rivals() for search in self.searches), *rivals],
+        )
+
+    @property
+    def description(self) -> Note:
+        tables = inform("search", criterion="bic", alpha=self.rules.alpha, spaces=self._spaces)
+        if self._tabled >= self.rules.variables:
+            return tables
+        alpha = self.stages[-1].nodewise.alpha
+        return inform("by regressions", alpha=alpha, tables=tables if self.searches else None)
+
+    @property
+    def choices(self) -> list[Note]:
+        notes = [note for note in self.set_aside if note.severity is Severity.INFORMATION]
+        responses = [each for name, each in self.adjusted.items() if name not in self._tabled]
+        return [*notes, *choices_of(responses, self.data, self.modelled.data, self.rules)]
+
+    @cached_property
+    def warnings(self) -> list[Note]:
+        notes = [note for note in self.set_aside if note.severity is not Severity.INFORMATION]
+        masked = (
+            f"{pair.variable} with {pair.response}"
+            for pair in self.pairs
+            if pair.names in self.edges and pair.tests[0].is_masked
+        )
+        if listed := list(masked):
+            notes.append(caution("near copies", pairs=listed))
+        people = {
+            name: each.nodewise.regressand(name).data.n for name, each in self.adjusted.items()
+        }
+        if few := [n for n in people if people[n] < _ENOUGH_TO_SEARCH and n not in self._tabled]:
+            notes.append(caution("too few to search", few, n=max(map(people.__getitem__, few))))
+        return [*notes, *self._doubts]
+
+    @property
+    def unsettled(self) -> Terms:
+        tested = {pair.names for pair in self.pairs}
+        allowed = (
+            frozenset([name, other])
+            for earlier, upto in pairwise(self.rules.reached)
+            for name in upto - earlier
+            for other in upto - {name}
+        )
+        return super().unsettled.union(pair for pair in allowed if pair not in tested)
+
+    def resampled_graphs(
+        self, resamples: int, seed: int, jobs: int | None
+    ) -> Iterable[Terms | None]:
+        """Search the tables again. The other statistics move by their influences, in one step."""
+        tables: Iterable[Terms | None] = [frozenset()] * resamples
+        if self.searches:
+            search = partial(
+                _searched_again,
+                [(s.block, s.candidates.earlier) for s in self.searches],
+                self.rules,
+            )
+            tables = repeated(search, self.data, resamples, seed, jobs, self.work)
+        if self._tabled >= self.rules.variables:
+            return tables
+        draws = (multipliers_of(self.data, stream) - 1 for stream in streams_of(seed, resamples))
+        pairs = self._pairs(np.array([draw.astype(np.float32) for draw in draws]))
+        self.__dict__.setdefault("pairs", pairs)
+        found = np.reshape([pair.resampled > 1 for pair in pairs], (len(pairs), resamples)).T
+        names = [pair.names for pair in pairs]
+        return (
+            None if edges is None else self._with_tables(compress(names, row), edges)
+            for row, edges in zip(found, tables, strict=True)
+        )
+
+    @cached_property
+    def _tabled(self) -> Variables:
+        return frozenset[str]().union(*(s.block | s.candidates.earlier for s in self.searches))
+
+    def _with_tables(self, chosen: Iterable[Variables], of_tables: Terms) -> Terms:
+        rest = frozenset(pair for pair in chosen if not pair <= self._tabled)
+        return rest - self.rules.forbidden | self.rules.kept | of_tables
+
+    def _pairs(self, multipliers: Floats | None) -> list[Pair]:
+        sides: dict[Variables, list[tuple[tuple[bool, int, int], str, str, PairTest]]] = {}
+        data = self.modelled.data
+        for names, nodewise, rows in self.stages:
+            moved = None if multipliers is None else multipliers[:, rows]
+            listed = [(place, name) for place, name in enumerate(data.variables) if name in names]
+            for place, name in tracked(listed, len(listed), "Tests of edges"):
+                own = nodewise.growths[name].terms
+                outcomes = (
+                    1 if data.variables[name].ordinal else max(data.sizes.get(name, 2) - 1, 1)
+                )
+                for other, test in nodewise.tests(name, moved).items():
+                    # A pair is best seen from the side that has its curve, or else the simpler one.
+                    is_plain = not any(other in names_in(extra) for extra in own.extras)
+                    preference = is_plain, outcomes, -place
+                    if test.df or frozenset([name, other]) in self.rules.kept:
+                        sides.setdefault(frozenset([name, other]), []).append(
+                            (preference, name, other, test)
+                        )
+        ordered = (sorted(both, key=lambda side: side[0]) for both in sides.values())
+        return [Pair(*both[0][1:3], [side[3] for side in both]) for both in ordered]
+
+    def _moves(self) -> tuple[list[pd.DataFrame], list[pd.DataFrame]]:
+        """Return each block's edges, the clearest first, and the pairs that are nearest the price."""
+        paths, rivals = [], []
+        for block in (block for block in self.rules.blocks if not self._tabled.issuperset(block)):
+            label = listing(frozenset(block))
+            pairs = sorted((p for p in self.pairs if p.response in block), key=lambda p: -p.worth)
+            rows = [
+                (label, "add", term_text(p.names), np.nan, None)
+                for p in pairs
+                if p.names in self.edges
+            ]
+            path = pd.DataFrame(rows, columns=["block", "action", "term", "bic", "model"])
+            paths.append(path.astype({"bic": float}))
+            free = (p for p in pairs if p.names not in self.rules.kept | self.rules.forbidden)
+            near = [
+                (
+                    label,
+                    *(("", text) if pair.worth > 1 else (text, "")),
+                    abs(pair.worth - 1) * pair.tests[0].price,
+                    None,
+                )
+                for pair in heapq.nsmallest(RIVALS, free, key=lambda pair: abs(pair.worth - 1))
+                for text in [term_text(pair.names)]
+            ]
+            columns = ["block", "adds", "drops", "distance", "model"]
+            rivals.append(pd.DataFrame(near, columns=columns).astype({"distance": float}))
+        return paths, rivals
+
+
+@dataclass(frozen=True)
+class _Effects:
+    """The effects of a step's edges, which are found when they are first wanted."""
+
+    sources: Sequence[tuple[Adjusted, Sequence[str]]]
+
+    def __call__(self) -> EffectWalds:
+        return self._found
+
+    @cached_property
+    def _found(self) -> EffectWalds:
+        return [effects for source, others in self.sources for effects in source.effects(others)]
+
+
+def _tabled(data: Data, rules: Rules) -> Variables:
+    """Return the variables of the first blocks, as far as they make a small and complete table."""
+    tabled = frozenset[str]()
+    for upto in rules.reached[1:] if data.design is None else ():
+        if (
+            not upto <= data.sizes.keys()
+            or len(upto) > _MOST_TABLE_VARIABLES
+            or prod(data.sizes[name] for name in upto) > _MOST_TABLE_CELLS
+            or any(data.variables[name].ordinal and data.sizes[name] > 2 for name in upto)
+            or (rules.missing == "impute" and any(map(data.missing, upto)))
+            or not rules.products
+        ):
+            break
+        tabled = upto
+    return tabled
+
+
+def _stages(
+    data: Data, rules: Rules, barred: Collection[tuple[str, str]], seed: int
+) -> tuple[Data, list[Stage]]:
+    """Return the data as they are modelled, and the regressions on each set of rows."""
+    lacking = {name: is_missing(column) for name, column in data.table.columns.items()}
+    if rules.missing == "impute":
+        completed = with_imputations(data, rules.variables, seed)
+        rows = (
+            completed.imputations.person
+            if completed.imputations
+            else np.flatnonzero(~np.all([*lacking.values()], axis=0))
+        )
+        return completed, [
+            Stage(rules.variables - rules.given, Nodewise.of(completed, rules, barred), rows)
+        ]
+    stages, done = [], rules.given
+    kept = [
+        np.flatnonzero(~np.any([lacking[name] for name in upto], axis=0))
+        for upto in rules.reached[1:]
+    ]
+    for count, (upto, rows) in enumerate(zip(rules.reached[1:], kept, strict=True), start=1):
+        if count == len(kept) or len(kept[count]) < len(rows):
+            nodewise = Nodewise.of(
+                data.complete(upto), replace(rules, blocks=rules.blocks[:count]), barred
+            )
+            stages.append(Stage(upto - done, nodewise, rows))
+            done = upto
+    return data, stages
+
+
+def _table_edges(searches: Iterable[BlockSearch]) -> Terms:
+    return frozenset(term for search in searches for term in search.outcome.terms if len(term) == 2)
+
+
+def _searched_again(
+    steps: Sequence[tuple[Variables, Variables]], rules: Rules, data: Data
+) -> Terms:
+    workspace = Workspace(data)
+    return _table_edges(
+        BlockSearch.run(b, earlier, workspace.on(b | earlier), rules) for b, earlier in steps
+    )

@@ -1,0 +1,55 @@
+"""People, or their clusters, drawn again with replacement."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from chaingraph.data.dataset import Data
+from chaingraph.errors import DataError, TooLargeError
+from chaingraph.numerics.arrays import Floats
+from chaingraph.progress import tracked
+from chaingraph.search.lattice import Terms
+
+_WORTH_PROCESSES = 3000  # units of work; starting a process costs about a second
+
+
+def streams_of(seed: int, resamples: int) -> list[np.random.SeedSequence]:
+    return np.random.SeedSequence(seed).spawn(resamples)
+
+
+def multipliers_of(data: Data, stream: np.random.SeedSequence) -> Floats:
+    """Return what one resample multiplies the frequency of each row by."""
+    rng, table = np.random.default_rng(stream), data.table
+    if data.design:
+        return np.asarray(data.design.clusters.multipliers(rng)[data.design.cluster])
+    return np.asarray(rng.multinomial(data.n, table.frequencies / table.total) / table.frequencies)
+
+
+def repeated(
+    search: Callable[[Data], Terms],
+    data: Data,
+    resamples: int,
+    seed: int,
+    jobs: int | None,
+    work: float,
+) -> Iterable[Terms | None]:
+    """Return the edges that a search finds in each resample, or None where it cannot run."""
+    from joblib import Parallel, delayed
+
+    jobs = jobs or (-1 if work * resamples > _WORTH_PROCESSES else 1)
+    calls = (delayed(_graph)(search, data, stream) for stream in streams_of(seed, resamples))
+    return tracked(Parallel(jobs, return_as="generator")(calls), resamples, "Resampling")
+
+
+def _graph(
+    search: Callable[[Data], Terms], data: Data, stream: np.random.SeedSequence
+) -> Terms | None:
+    try:
+        if data.design:
+            design = data.design.resampled(np.random.default_rng(stream))
+            return search(replace(data, design=design).subset(design.weights > 0))
+        counts = (multipliers_of(data, stream) * data.table.frequencies).round()
+        return search(replace(data, table=data.table.with_frequencies(counts)).taking(counts > 0))
+    except (DataError, TooLargeError):
+        return None
