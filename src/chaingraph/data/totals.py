@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from chaingraph.data.dataset import Data
@@ -33,7 +34,7 @@ def _sums_up(frame: pd.DataFrame, end: int, unlabelled: bool) -> bool:
     row = {
         name: cell
         for name, cell in frame.iloc[end].items()
-        if not pd.isna(cell) and str(cell).strip().casefold() not in MISSING_NUMBERS
+        if not np.all(pd.isna(cell)) and str(cell).strip().casefold() not in MISSING_NUMBERS
     }
     labels = [
         name

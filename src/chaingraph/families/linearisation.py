@@ -91,8 +91,7 @@ class _Span:
         rows = block.rows
         if self.parts:
             return gram(self._scores(rows), rows.frequencies)
-        columns = self.sandwich.in_regression(rows, self.groups[0])[0].orthonormal
-        return gram(columns, rows.frequencies**2)
+        return gram(self._regression(rows)[0], rows.frequencies**2)
 
     def sums(self, block: Block, influence: Floats) -> list[tuple[Any, ...]]:
         """Return, for each group, what a block adds to the shares and to the terms of `bias`."""
@@ -101,8 +100,7 @@ class _Span:
             columns = self._scores(rows) @ self.matrix
             sensitivities = [influence[:, self.sandwich.columns[index]] for index in self.groups]
         else:
-            regression = self.sandwich.in_regression(rows, self.groups[0])[0]
-            columns, sensitivities = regression.orthonormal, [regression.sensitivity]
+            columns, *sensitivities = self._regression(rows)
         moved, rho, listed = columns * frequencies, self.correlation, []
         by_row = block.sample.of_single_rows or not self.exact
         if by_row:
@@ -152,6 +150,16 @@ class _Span:
         spread = (fitted.reshape(-1, fitted.shape[-1]) @ scatter).reshape(fitted.shape)
         return np.asarray((1 - rho) * fitted + rho * (2 * moved - spread))
 
+    def _regression(self, rows: Table) -> list[Floats]:
+        """Return its orthonormal columns and sensitivities, which are 0 in rows that it lacks."""
+        regression, where = self.sandwich.in_regression(rows, self.groups[0])
+        both = [regression.orthonormal, regression.sensitivity]
+        if isinstance(where, slice):
+            return both
+        padded = [np.zeros((len(rows), values.shape[1])) for values in both]
+        padded[0][where], padded[1][where] = both
+        return padded
+
     def _scores(self, rows: Table) -> Floats:
         return np.hstack([part.scores(rows) for part in self.parts])
 
@@ -160,7 +168,7 @@ def _spans(groups: Sequence[Estimands], sandwich: Sandwich, sample: Sample) -> l
     """Return a span for each regression, and for each set of parts that other groups rest on."""
     spans: dict[int | tuple[int, ...], _Span] = {}
     for index, group in enumerate(groups):
-        parts = [gradient.part for gradient in group.gradients if not gradient.shared]
+        parts = [g.part for g in sandwich.observations.lifted(group.gradients) if not g.shared]
         if regression := sandwich.regressions.get(index):
             spans[index] = _Span(sandwich, [index], [], regression.rank, True)
         elif 0 < (width := sum(len(part.estimate.values) for part in parts)) <= _MOST_SCORES:
