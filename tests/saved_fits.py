@@ -44,6 +44,7 @@ def fits():
         cg.Regression("visits ~ a + score(k) + offset(log(x))", family="negbin"),
         cg.Regression("spent ~ spline(x, 2) + visits", family="two-part"),
     ]
+    network = cg.Network(["a ~ y + x", "y ~ a + score(k)", "k ~ y"])
     return {
         "tables": partial(cg.fit, ["[a b][b c][a c]", "[k a][k c]", "[late k]"], frame),
         "scaled": partial(cg.fit, cycle, ring),
@@ -51,6 +52,7 @@ def fits():
         "regressions": partial(cg.fit, curves, ordered),
         "links": partial(cg.fit, ["k ~ x", cg.Regression("a ~ k", link="identity")], frame),
         "amounts": partial(cg.fit, amounts, counted),
+        "network": partial(cg.fit, ["[x]", network], ordered),
         "latent": partial(cg.fit, cg.LatentNormal(["a", "k", "y"]), frame, given="x"),
         "em": partial(cg.fit, ["[k late][k z]", "a ~ z"], frame, missing="em"),
         "classes": partial(cg.fit, "[U x y][U e]", frame, latent={"U": 2}, starts=2),

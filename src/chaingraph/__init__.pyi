@@ -16,6 +16,7 @@ from .families.base import Fit
 from .families.interaction import InteractionFit
 from .families.joint import JointFit
 from .families.latent import LatentFit, LatentZeros
+from .families.network import NetworkFit
 from .families.regression import RegressionFit
 from .fitting.chains import ChainFit
 from .fitting.fitter import fit
@@ -33,6 +34,7 @@ from .storage.loading import load
 from .structure.chain import Chain
 from .structure.latent import LatentNormal
 from .structure.model import Model
+from .structure.network import Network
 from .structure.regression import Regression
 
 __all__ = [
@@ -62,6 +64,8 @@ __all__ = [
     "Model",
     "ModelError",
     "ModelWarning",
+    "Network",
+    "NetworkFit",
     "Regression",
     "RegressionFit",
     "Result",

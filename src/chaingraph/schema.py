@@ -117,6 +117,12 @@ class LatentModelRecord(TypedDict):
     standard_errors: bool
 
 
+class NetworkModelRecord(TypedDict):
+    kind: Literal["network"]
+    regressions: list[RegressionModelRecord]
+    given: list[str]
+
+
 class ChainModelRecord(TypedDict):
     """The models of its steps are in their own fits."""
 
@@ -125,7 +131,9 @@ class ChainModelRecord(TypedDict):
     ordinal: list[str]
 
 
-StepModelRecord = InteractionModelRecord | RegressionModelRecord | LatentModelRecord
+StepModelRecord = (
+    InteractionModelRecord | RegressionModelRecord | LatentModelRecord | NetworkModelRecord
+)
 
 
 # Regressions and latent normal models
@@ -292,6 +300,16 @@ class ChainEstimates(TypedDict):
     steps: list["FitRecord"]
 
 
+class SamplingRecord(TypedDict):
+    start: list[float]
+    range: list[float] | None
+
+
+class NetworkEstimates(TypedDict):
+    regressions: list["FitRecord"]
+    sampling: dict[str, SamplingRecord]
+
+
 class GoodnessRecord(TypedDict):
     deviance: Number
     df: int
@@ -352,7 +370,9 @@ class SearchRecord(TypedDict):
     marginal_tests: list[FrameColumn] | None
 
 
-Estimates = InteractionEstimates | RegressionEstimates | LatentEstimates | ChainEstimates
+Estimates = (
+    InteractionEstimates | RegressionEstimates | LatentEstimates | NetworkEstimates | ChainEstimates
+)
 
 
 class FitRecord(TypedDict):

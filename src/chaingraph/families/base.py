@@ -20,6 +20,7 @@ from chaingraph.errors import DataError, ModelError, checked_seed, listing
 from chaingraph.families.completing import EmRecord
 from chaingraph.families.covariance import Covariance
 from chaingraph.families.estimated import Estimated, if_available
+from chaingraph.families.gibbs import Gibbs, no_table
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest
 from chaingraph.notes import Note, caution
 from chaingraph.numerics.arrays import check_size
@@ -172,6 +173,8 @@ class Fit(Estimated, Result, Drawable, Savable, Generic[ModelType]):
                 f"The fit has no table for {listing(names)}, because it is conditional on "
                 f"{listing(absent)}. Use `predict`, or `residuals` without variables."
             )
+        if networks := [factor for factor in factors if isinstance(factor, Gibbs)]:
+            raise no_table(networks[0].responses)
         if len(discrete_only(factors)) == len(factors):
             cells = margin(given, discrete_only(factors), names)
         else:

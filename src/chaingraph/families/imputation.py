@@ -11,8 +11,10 @@ from chaingraph.data.counts import COUNT_NAMES
 from chaingraph.data.dataset import Data, encoded, labelled
 from chaingraph.data.reading import Source, as_frame
 from chaingraph.errors import ModelError, checked_seed
+from chaingraph.families import monte_carlo
 from chaingraph.families.base import Fit
 from chaingraph.families.completing import imputed, layout_of, scopes_of
+from chaingraph.families.gibbs import has_network
 from chaingraph.numerics.arrays import Bools, Ints, check_size
 from chaingraph.numerics.distributions.propagation import lacking
 from chaingraph.numerics.distributions.units import Scope
@@ -49,9 +51,12 @@ def filled_in(
     is_incomplete = np.any([is_missing(rows.columns[name]) for name in responses], axis=0)
     to_fill = np.flatnonzero(is_incomplete & _has_given(fit, rows))
     rng = np.random.default_rng(checked_seed(seed)) if at_random else None
-    scopes, factors = scopes_of(fit.factors, len(to_fill)), [[factor] for factor in fit.factors]
-    refinements = 1 + (fit.em.refinements if fit.em else 0)
-    filled = imputed(rows.take(to_fill), fit.sizes, scopes, factors, rng, refinements)
+    if has_network(fit.factors):
+        filled = monte_carlo.filled(fit.factors, rows.take(to_fill), fit.sizes, rng)
+    else:
+        scopes, factors = scopes_of(fit.factors, len(to_fill)), [[f] for f in fit.factors]
+        refinements = 1 + (fit.em.refinements if fit.em else 0)
+        filled = imputed(rows.take(to_fill), fit.sizes, scopes, factors, rng, refinements)
     filled = fit.em.blanked(filled) if fit.em else filled
     columns = {name: rows.columns[name].copy() for name in responses}
     for name, column in columns.items():

@@ -10,14 +10,16 @@ from chaingraph.data.dataset import encoded
 from chaingraph.data.reading import Source, as_frame
 from chaingraph.data.variable import Level
 from chaingraph.errors import ModelError, check_choice, listing
+from chaingraph.families import monte_carlo
 from chaingraph.families.base import Fit, ModelType
+from chaingraph.families.gibbs import bearing_on, has_network
 from chaingraph.families.imputation import class_probabilities, copies, filled_in, shared_out
-from chaingraph.families.predictions import prediction_table, residuals_of
+from chaingraph.families.predictions import by_pattern, prediction_table, residuals_of
 from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.distributions.mixture import ROW, Mixture
-from chaingraph.numerics.distributions.propagation import lacking, posterior, relevant
-from chaingraph.numerics.groups import members, sums
-from chaingraph.numerics.tables.table import Table, is_missing
+from chaingraph.numerics.distributions.propagation import lacking, posterior
+from chaingraph.numerics.groups import sums
+from chaingraph.numerics.tables.table import Table
 from chaingraph.progress import shown
 from chaingraph.structure.names import Names, read_names
 
@@ -29,7 +31,7 @@ _NO_CLASSES = (
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class JointFit(Fit[ModelType]):
-    """What `InteractionFit`, `LatentFit` and `ChainFit` have, beyond what every `Fit` has."""
+    """What the fits of several responses have, beyond what every `Fit` has."""
 
     @shown("Predicting")
     def predict(self, frame: Source, target: str) -> "pd.Series[float] | pd.DataFrame":
@@ -42,16 +44,16 @@ class JointFit(Fit[ModelType]):
         Returns:
             Means or event probabilities, or a column for each level if there are three or more.
             A row gives NaN if it lacks a given variable, or if the data do not determine its
-            answer. `.attrs["method"]` is "exact", or "quadrature" if some normal variable had to
-            be integrated out numerically.
+            answer. `.attrs["method"]` is "exact", "quadrature" if some normal variable had to
+            be integrated out numerically, or "Monte Carlo" if a network had to be sampled.
         """
         frame, name = as_frame(frame), self._response(target)
         self._check_columns([str(column) for column in frame.columns])
         known = [v for other, v in self.variables.items() if other in frame and other != name]
         self._check_given([variable.name for variable in known], [name])
-        values, _, exact = self._predicted(encoded(frame, known), name)
+        values, _, method = self._predicted(encoded(frame, known), name)
         table = prediction_table(values, frame.index, self.variables[name].labels, name)
-        table.attrs["method"] = "exact" if exact else "quadrature"
+        table.attrs["method"] = method
         return table
 
     def mean(self, /, **cell: Level) -> "pd.Series[float]":
@@ -117,9 +119,8 @@ class JointFit(Fit[ModelType]):
             data: The rows to compare with the fit, read as they were for it.
             variables: Discrete variables, to get residuals for the cells of their margin.
         """
-        if variables is None and not all(
-            variable.is_discrete for variable in self.variables.values()
-        ):
+        has_cells = all(variable.is_discrete for variable in self.variables.values())
+        if variables is None and (has_network(self.factors) or not has_cells):
             return self.residuals_by_response(data)
         return super().residuals(data, variables)
 
@@ -134,6 +135,8 @@ class JointFit(Fit[ModelType]):
     def _moments(self, cell: Mapping[str, Level]) -> tuple[list[str], Floats, Floats]:
         names = self._normals(cell)
         evidence = self._evidence(cell, names)
+        if has_network(factors := bearing_on(self.factors, evidence.columns, names)):
+            return names, *monte_carlo.moments(factors, evidence, names)
         means, covariances = self._posterior(evidence, names).moments(names, 1)
         if self.em:
             means[:, [self.em.undetermined(evidence, [name])[0] for name in names]] = np.nan
@@ -163,46 +166,52 @@ class JointFit(Fit[ModelType]):
                 raise ModelError(str(self._vocabulary.complaint(column)))
 
     def _check_given(self, known: Collection[str], targets: Sequence[str]) -> None:
-        if absent := lacking(relevant(self.factors, known, targets), known):
+        if absent := lacking(factors := bearing_on(self.factors, known, targets), known):
             raise ModelError(f"The fit is conditional on {listing(absent)}. Give a value for each.")
+        if refusal := monte_carlo.obstacle(factors, known):
+            raise refusal
 
     def _posterior(self, evidence: Table, targets: Sequence[str]) -> Mixture:
-        return posterior(self.factors, evidence, targets, self.sizes)
+        factors = bearing_on(self.factors, evidence.columns, targets)
+        return posterior(factors, evidence, targets, self.sizes)
 
-    def _predicted(self, rows: Table, name: str) -> tuple[Floats, Floats, bool]:
-        """Return means or probabilities, any variances of the target, and whether all is exact."""
+    def _predicted(self, rows: Table, name: str) -> tuple[Floats, Floats, str]:
+        """Return means or probabilities, any variances of the target, and the roughest method."""
         levels = len(self.variables[name].labels)
         values, variances = np.full((len(rows), levels or 1), np.nan), np.full(len(rows), np.nan)
-        exact = True
-        for batch, mixture in self._posteriors(rows, name):
-            exact &= mixture.exact
-            if levels:
-                place = mixture.table.columns[ROW] * levels + mixture.table.columns[name]
-                shares = sums(place, mixture.shares(), len(batch) * levels).reshape(-1, levels)
-                values[batch] = np.where(shares.sum(axis=1, keepdims=True) > 0, shares, np.nan)
+        exact, simulated, refused = True, False, list[ModelError]()
+        for alike, evidence in by_pattern(rows):
+            factors = bearing_on(self.factors, evidence.columns, [name])
+            if lacking(factors, evidence.columns):
+                continue
+            if refusal := monte_carlo.obstacle(factors, evidence.columns):
+                refused += [refusal] * len(alike)
+            elif has_network(factors):
+                values[alike] = monte_carlo.averaged(factors, evidence, name, levels)
+                simulated = True
             else:
-                values[batch], covariances = mixture.moments([name], len(batch))
-                variances[batch] = covariances.ravel()
+                for batch, mixture in self._posteriors(evidence, name):
+                    exact &= mixture.exact
+                    if levels:
+                        values[alike[batch]] = _chances(mixture, name, len(batch), levels)
+                    else:
+                        values[alike[batch]], covariances = mixture.moments([name], len(batch))
+                        variances[alike[batch]] = covariances.ravel()
+        if refused:
+            monte_carlo.warn_of_blanks(len(refused), refused[0])
         if self.em:
             values[self.em.undetermined(rows, [name])] = np.nan
-        return values, variances, exact
+        return values, variances, "Monte Carlo" if simulated else "exact" if exact else "quadrature"
 
-    def _posteriors(self, rows: Table, name: str) -> Iterator[tuple[Ints, Mixture]]:
-        """Yield posteriors for rows with the same variables observed, as many as memory allows."""
-        missing = {
-            other: is_missing(column).astype(np.int8) for other, column in rows.columns.items()
-        }
-        for alike in filter(len, members(Table(missing, rows.frequencies).grouped(missing)[1])):
-            known = [other for other in missing if not missing[other][alike[0]]]
-            if lacking(relevant(self.factors, known, [name]), known):
-                continue
-            evidence, start, size = rows.select(known), 0, 1
-            while start < len(alike):
-                batch = alike[start : start + size]
-                mixture = self._posterior(evidence.take(batch), [name])
-                yield batch, mixture
-                start = start + size
-                size = max(1, min(30 * size, _NUMBERS_AT_ONCE * len(batch) // max(1, mixture.peak)))
+    def _posteriors(self, evidence: Table, name: str) -> Iterator[tuple[Ints, Mixture]]:
+        """Yield posteriors for rows with no value missing, as many at once as memory allows."""
+        start, size = 0, 1
+        while start < len(evidence):
+            batch = np.arange(start, min(start + size, len(evidence)))
+            mixture = self._posterior(evidence.take(batch), [name])
+            yield batch, mixture
+            start = start + size
+            size = max(1, min(30 * size, _NUMBERS_AT_ONCE * len(batch) // max(1, mixture.peak)))
 
     def residuals_by_response(self, data: Source) -> pd.DataFrame:
         rows, index = self.rows(data)
@@ -213,3 +222,9 @@ class JointFit(Fit[ModelType]):
             residuals = residuals_of(rows.columns[name], values, spread)
             frames[name] = residuals.to_frame(rows.frequencies, index)
         return pd.concat(frames, names=["response", "row"])
+
+
+def _chances(mixture: Mixture, name: str, rows: int, levels: int) -> Floats:
+    place = mixture.table.columns[ROW] * levels + mixture.table.columns[name]
+    shares = sums(place, mixture.shares(), rows * levels).reshape(-1, levels)
+    return np.where(shares.sum(axis=1, keepdims=True) > 0, shares, np.nan)

@@ -1,6 +1,6 @@
 """Predictions and residuals, row by row."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,8 @@ import pandas as pd
 
 from chaingraph.data.dataset import encoded
 from chaingraph.data.variable import Variable
-from chaingraph.numerics.arrays import Column, Floats
+from chaingraph.numerics.arrays import Column, Floats, Ints
+from chaingraph.numerics.groups import members
 from chaingraph.numerics.tables.table import Table, is_missing
 
 
@@ -34,6 +35,16 @@ def predicted_rows(
         complete &= ~is_missing(column)
     values[complete] = predict(rows.take(complete))
     return values
+
+
+def by_pattern(rows: Table) -> Iterator[tuple[Ints, Table]]:
+    """Yield the rows that have the same variables observed, with their values of those."""
+    missing = {name: is_missing(column).astype(np.int8) for name, column in rows.columns.items()}
+    for alike in filter(len, members(Table(missing, rows.frequencies).grouped(missing)[1])):
+        yield (
+            alike,
+            rows.select(name for name in missing if not missing[name][alike[0]]).take(alike),
+        )
 
 
 class Residuals(NamedTuple):

@@ -153,6 +153,10 @@ class Family(ABC, Generic[StepType, ComponentType]):
 
     # Tests
 
+    def check_comparable(self, model: StepType) -> None:
+        """Raise if the model can be tested against no other."""
+        return
+
     @abstractmethod
     def nested(self, smaller: StepType, larger: StepType, data: Data) -> list[Nested]:
         """Split the test of two models into independent ones, each on as few variables as may be.

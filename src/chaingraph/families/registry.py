@@ -4,11 +4,13 @@ from typing import Any
 
 from chaingraph.families.interaction import INTERACTION
 from chaingraph.families.latent import LATENT_NORMAL
+from chaingraph.families.network import NETWORK
 from chaingraph.families.protocol import Component, Family
 from chaingraph.families.regression import REGRESSION
 from chaingraph.structure.chain import Step
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.model import Model
+from chaingraph.structure.network import Network
 from chaingraph.structure.pieces import Piece
 from chaingraph.structure.regression import Regression
 
@@ -17,6 +19,7 @@ _FAMILIES: dict[type, Family[Any, Any]] = {
     Piece: INTERACTION,
     Regression: REGRESSION,
     LatentNormal: LATENT_NORMAL,
+    Network: NETWORK,
 }
 
 

@@ -17,15 +17,16 @@ from chaingraph.errors import listing
 from chaingraph.families.base import Fit, given_margin
 from chaingraph.families.covariance import Covariance
 from chaingraph.families.effects import Effect, EffectKey
-from chaingraph.families.estimated import Coefficients
+from chaingraph.families.estimated import Coefficients, Estimated
+from chaingraph.families.gibbs import Gibbs
 from chaingraph.families.goodness import FitTest
 from chaingraph.families.intervals import Wald
 from chaingraph.families.joint import JointFit
 from chaingraph.families.parts import Estimands
+from chaingraph.families.recoding import recoded
 from chaingraph.notes import inform
 from chaingraph.numerics.arrays import Floats
-from chaingraph.numerics.distributions.amounts import Amount
-from chaingraph.numerics.distributions.factors import Factor, Recoded, probabilities
+from chaingraph.numerics.distributions.factors import Factor, probabilities
 from chaingraph.numerics.distributions.mixture import Normal
 from chaingraph.numerics.distributions.propagation import AnyFactor, discrete_only
 from chaingraph.numerics.tables.clustered import side_by_side
@@ -46,8 +47,8 @@ class ChainFit(JointFit[Chain]):
         return "chain"
 
     @property
-    def own_steps(self) -> Sequence[Fit[AnyModel]]:
-        return self.steps
+    def own_steps(self) -> Sequence[Estimated]:
+        return [own for step in self.steps for own in step.own_steps]
 
     @property
     def bic(self) -> float | None:
@@ -63,8 +64,13 @@ class ChainFit(JointFit[Chain]):
             for step in self.steps
             for note in step.remarks
         ]
-        modelled = self.model.continuous - self.model.given
-        curved = [f for f in self.factors if not (isinstance(f, Normal) and f.linear)]
+        sampled = (f.responses for f in self.factors if isinstance(f, Gibbs))
+        modelled = self.model.continuous.difference(self.model.given, *sampled)
+        curved = [
+            f
+            for f in self.factors
+            if not (isinstance(f, Gibbs) or (isinstance(f, Normal) and f.linear))
+        ]
         if averaged := modelled & frozenset().union(*(factor.parents for factor in curved)):
             remarks.append(inform("predicted by quadrature", averaged))
         return [*worded(remarks), *super().notes]
@@ -107,7 +113,7 @@ class ChainFit(JointFit[Chain]):
             deviations = side_by_side(
                 [
                     step.errors.deviations([block.estimands for block in step.coefficients])
-                    for step in self.steps
+                    for step in self.own_steps
                 ]
             )
             unknown = np.isnan(self.se.to_numpy())
@@ -215,31 +221,12 @@ def chain_factors(
     steps: Sequence[Fit[AnyModel]], variables: Mapping[str, Variable]
 ) -> list[AnyFactor]:
     """Return the factors of all the steps, in the codes of the chain's variables."""
-    return [_recoded(factor, step, variables) for step in steps for factor in step.factors]
+    return [recoded(f, step.variables, variables) for step in steps for f in step.factors]
 
 
 def _total(figures: Sequence[float | None]) -> float | None:
     known = [figure for figure in figures if figure is not None]
     return sum(known) if len(known) == len(figures) else None
-
-
-def _recoded(
-    factor: AnyFactor, step: Fit[AnyModel], variables: Mapping[str, Variable]
-) -> AnyFactor:
-    codes = {}
-    for name in factor.parents:
-        step_labels = step.variables[name].labels
-        if step_labels != variables[name].labels:
-            codes[name] = np.array(
-                [
-                    step_labels.index(label) if label in step_labels else -1
-                    for label in variables[name].labels
-                ]
-            )
-    if isinstance(factor, Normal | Amount):
-        return factor.recoded(codes) if codes else factor
-    sizes = {name: len(variables[name].labels) for name in factor.responses}
-    return Recoded(factor, codes, sizes) if codes else factor
 
 
 def _pearson(model: Chain, factors: Sequence[Factor], data: Data) -> float:

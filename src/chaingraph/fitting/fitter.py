@@ -9,6 +9,7 @@ from chaingraph.families.base import Fit
 from chaingraph.families.covariance import settled_vcov
 from chaingraph.families.interaction import InteractionFit
 from chaingraph.families.latent import LatentFit
+from chaingraph.families.network import NetworkFit
 from chaingraph.families.protocol import FitSettings
 from chaingraph.families.regression import RegressionFit
 from chaingraph.families.workspace import Workspace
@@ -22,6 +23,7 @@ from chaingraph.structure.chain import AnyModel, Chain
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Names
+from chaingraph.structure.network import Network
 from chaingraph.structure.regression import Regression
 
 
@@ -44,6 +46,8 @@ def fit(model: Model, data: Source, **options: Unpack[_Options]) -> InteractionF
 def fit(model: Regression, data: Source, **options: Unpack[_Options]) -> RegressionFit: ...
 @overload
 def fit(model: LatentNormal, data: Source, **options: Unpack[_Options]) -> LatentFit: ...
+@overload
+def fit(model: Network, data: Source, **options: Unpack[_Options]) -> NetworkFit: ...
 @overload
 def fit(model: Chain | list[Any], data: Source, **options: Unpack[_Options]) -> ChainFit: ...
 @overload
@@ -85,7 +89,8 @@ def fit(
         seed: Fixes those starts. By default it is 0.
 
     Returns:
-        An `InteractionFit`, a `RegressionFit`, a `LatentFit` or a `ChainFit`, as suits the model.
+        An `InteractionFit`, a `RegressionFit`, a `LatentFit`, a `NetworkFit` or a `ChainFit`, as
+        suits the model.
 
     Examples:
         >>> import chaingraph as cg

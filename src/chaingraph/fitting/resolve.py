@@ -8,12 +8,21 @@ from chaingraph.data.retyping import with_numbers
 from chaingraph.errors import ModelError, check_choice, listing
 from chaingraph.families.base import Fit
 from chaingraph.families.knots import with_knots
-from chaingraph.structure.chain import AnyModel, Chain, Step, conditioned_step, read_chain, steps_of
+from chaingraph.structure.chain import (
+    AnyModel,
+    Chain,
+    Step,
+    conditioned_step,
+    read_chain,
+    regressions_of,
+    steps_of,
+)
 from chaingraph.structure.expressions import read_factor
 from chaingraph.structure.hierarchy import VARIANCES
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.model import Model, read_model
 from chaingraph.structure.names import Names, Variables, read_names
+from chaingraph.structure.network import Network
 from chaingraph.structure.notation import is_regression
 from chaingraph.structure.regression import FAMILIES, LINKS, METHODS, Regression, read_regression
 from chaingraph.structure.tokens import Tokens, Vocabulary
@@ -59,11 +68,12 @@ def resolve(models: Iterable[ModelLike], data: Data, options: FitOptions) -> lis
     reader = _Reader(data, options)
     resolved = [reader.model(model) for model in models]
     steps = [step for model in resolved for step in steps_of(model)]
-    if not any(isinstance(step, Regression) for step in steps):
+    regressions = [regression for step in steps for regression in regressions_of(step)]
+    if not regressions:
         if options.link or options.method == "ls":
             option = "`link`" if options.link else "method='ls'"
             raise ModelError(f"{option} applies only to a regression, y ~ .... Leave it out.")
-    elif options.link and not any(isinstance(step, Regression) and step.link for step in steps):
+    elif options.link and not any(regression.link for regression in regressions):
         raise ModelError(
             "`link` applies only to a regression of a discrete response. Leave it out."
         )
@@ -98,9 +108,9 @@ def _families(models: Sequence[ModelLike], data: Data, options: FitOptions) -> d
     for model in (m.model if isinstance(m, Fit) else m for m in models):
         steps = model.steps if isinstance(model, Chain) else model
         for step in steps if isinstance(steps, list | tuple) else [steps]:
-            if isinstance(step, Regression):
-                stated[min(step.responses)] = step.family or stated.get(min(step.responses))
-            elif asked and isinstance(step, str) and is_regression(step, columns):
+            for own in regressions_of(step):
+                stated[min(own.responses)] = own.family or stated.get(min(own.responses))
+            if asked and isinstance(step, str) and is_regression(step, columns):
                 for name in read_factor(Tokens(step, columns)).variables:
                     stated.setdefault(name, None)
     if isinstance(asked, str):
@@ -153,6 +163,9 @@ class _Reader:
                 step, self.columns, dot, None, "ls" if options.method == "ls" else "ml"
             )
         read_names(step.variables, self.columns)
+        if isinstance(step, Network):
+            completed = (self._completed(each, alone=False) for each in step.regressions)
+            return Network.from_regressions(completed, step.given)
         if isinstance(step, LatentNormal):
             return self._with_method(step)
         return self._checked(step) if isinstance(step, Model) else self._completed(step, alone)
@@ -180,7 +193,7 @@ class _Reader:
 
     def _completed(self, model: Regression, alone: bool) -> Regression:
         options = self.options
-        # In a chain the link is for the discrete responses.
+        # In a chain or a network the link is for the discrete responses.
         link = options.link if alone or not model.responses & self.continuous else None
         families = options.family if isinstance(options.family, Mapping) else {}
         family = families.get(min(model.responses))

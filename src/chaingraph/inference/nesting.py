@@ -20,6 +20,8 @@ def paired_steps(smaller: AnyModel, larger: AnyModel, data: Data) -> list[tuple[
     given = smaller.given | larger.given
     models: Sequence[AnyModel] = smaller, larger
     if [s.responses for s in steps_of(smaller)] != [s.responses for s in steps_of(larger)]:
+        for step in (*steps_of(smaller), *steps_of(larger)):
+            family_of(step).check_comparable(step)
         first, second = (
             Chain.from_steps(
                 [conditioned_step(s, given, continuous) for s in steps_of(m)], continuous, ordinal
@@ -30,6 +32,8 @@ def paired_steps(smaller: AnyModel, larger: AnyModel, data: Data) -> list[tuple[
     pairs = []
     for both in zip(*map(steps_of, models), strict=True):
         low, high = (family_of(step).given_also(step, given, continuous) for step in both)
+        for step in (low, high) if low != high else ():
+            family_of(step).check_comparable(step)
         pairs.append(_in_one_family(low, high, data))
     return pairs
 

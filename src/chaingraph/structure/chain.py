@@ -13,12 +13,13 @@ from chaingraph.structure.independence import Independence, read_statement
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.model import Model, check_declared, read_model
 from chaingraph.structure.names import Names, Variables, read_names
+from chaingraph.structure.network import Network
 from chaingraph.structure.notation import is_regression
 from chaingraph.structure.regression import Regression, read_regression
 from chaingraph.structure.terms import Term
 from chaingraph.structure.tokens import Vocabulary
 
-Step = Model | Regression | LatentNormal
+Step = Model | Regression | LatentNormal | Network
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -168,6 +169,8 @@ class Chain(Summarised, Drawable):
             model = step
             if isinstance(model, LatentNormal):
                 return f"Step {number} is a latent normal model."
+            if isinstance(model, Network):
+                return f"Step {number} is a network of regressions, which has no joint likelihood."
             if isinstance(model, Regression):
                 converted = model.as_interaction(self.continuous, self.ordinal)
                 if converted is None:
@@ -231,6 +234,13 @@ AnyModel = Step | Chain
 
 def steps_of(model: AnyModel) -> tuple[Step, ...]:
     return model.steps if isinstance(model, Chain) else (model,)
+
+
+def regressions_of(step: object) -> tuple[Regression, ...]:
+    """Return the regressions in which a step is written, if it is."""
+    if isinstance(step, Network):
+        return step.regressions
+    return (step,) if isinstance(step, Regression) else ()
 
 
 def joint_model(model: AnyModel) -> Model | None:

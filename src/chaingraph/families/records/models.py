@@ -8,6 +8,7 @@ from chaingraph.structure.chain import Step
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.model import Model
+from chaingraph.structure.network import Network
 from chaingraph.structure.regression import Regression
 from chaingraph.structure.terms import Term
 
@@ -94,19 +95,31 @@ def record_latent_model(model: LatentNormal) -> schema.LatentModelRecord:
     }
 
 
+def record_network_model(model: Network) -> schema.NetworkModelRecord:
+    regressions = list(map(record_regression_model, model.regressions))
+    return {"kind": "network", "regressions": regressions, "given": sorted(model.given)}
+
+
+def _restore_regression(record: schema.RegressionModelRecord) -> Regression:
+    return Regression.from_terms(
+        restore_expression(record["response"]),
+        [tuple(map(restore_expression, term)) for term in record["terms"]],
+        record["link"],
+        record["method"],
+        frozenset(record["given"]),
+        record["warnings"],
+        record["family"],
+    )
+
+
 def restore_step(record: schema.StepModelRecord) -> Step:
     if record["kind"] == "interaction":
         return restore_interaction_model(record)
     if record["kind"] == "regression":
-        return Regression.from_terms(
-            restore_expression(record["response"]),
-            [tuple(map(restore_expression, term)) for term in record["terms"]],
-            record["link"],
-            record["method"],
-            frozenset(record["given"]),
-            record["warnings"],
-            record["family"],
-        )
+        return _restore_regression(record)
+    if record["kind"] == "network":
+        regressions = map(_restore_regression, record["regressions"])
+        return Network.from_regressions(regressions, frozenset(record["given"]))
     if record["kind"] == "latent normal":
         method, se = record["method"], record["standard_errors"]
         model = LatentNormal(record["responses"], method=method, se=se)

@@ -57,7 +57,8 @@ class Amount:
         return self.law(rows.with_columns(moved))
 
     def recoded(self, codes: Mapping[str, Ints]) -> "Amount":
-        return replace(self, codes=codes)
+        onward = {n: np.append(self.codes[n], -1)[codes[n]] for n in codes if n in self.codes}
+        return replace(self, codes={**self.codes, **codes, **onward})
 
 
 def with_amount(mixture: Mixture, factor: Amount, moments_suffice: bool) -> Mixture:

@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar, runtime_checkable
 import numpy as np
 
 from chaingraph.errors import DataError, listing
-from chaingraph.numerics.arrays import Floats, Ints
+from chaingraph.numerics.arrays import Floats, Ints, ratio
 from chaingraph.numerics.distributions.amounts import Amount, with_amount
 from chaingraph.numerics.distributions.factors import Factor, probabilities
 from chaingraph.numerics.distributions.mixture import ROW, Mixture, Normal, factorised
@@ -168,6 +168,32 @@ def draw(
             _check_known(factor, cells.frequencies)
             people = people.with_columns(cells.take(_chosen(given_cell, cells, place, rng)).columns)
     return people
+
+
+def weighed_draw(
+    factor: AnyFactor, people: Table, rng: np.random.Generator
+) -> tuple[Table, Floats]:
+    """Draw the responses that the rows lack, and return the log density of those they have."""
+    unknown = sorted(factor.responses.difference(people.columns))
+    if not unknown:
+        return people, log_density([factor], people)
+    assert not isinstance(factor, Amount), "an amount has one response"
+    mixture = Mixture.of(people.select(factor.parents | factor.responses.difference(unknown)))
+    if isinstance(factor, Normal):
+        mixture = _with_normal(mixture, factor)
+        noise = rng.normal(size=mixture.means.shape)
+        values = mixture.means + by_class(factorised(mixture.covariances)[0], mixture.which, noise)
+        drawn = dict(zip(mixture.names, values.T, strict=True))
+        return people.with_columns(drawn), mixture.table.frequencies
+    cells = mixture.with_discrete(factor).table
+    row, chances = cells.columns[ROW], np.nan_to_num(np.exp(cells.frequencies))
+    totals = sums(row, chances, len(people))
+    cells = cells.with_frequencies(ratio(chances, totals[row]))
+    possible, codes = np.flatnonzero(totals), np.zeros((len(unknown), len(people)), np.intp)
+    chosen = _chosen((totals > 0).cumsum()[row] - 1, cells, np.arange(len(possible)), rng)
+    codes[:, possible] = [cells.columns[name][chosen] for name in unknown]
+    with np.errstate(divide="ignore"):
+        return people.with_columns(dict(zip(unknown, codes, strict=True))), np.log(totals)
 
 
 def _with_normal(mixture: Mixture, factor: Normal) -> Mixture:

@@ -22,6 +22,7 @@ from chaingraph.structure.chain import Chain, Step
 from chaingraph.structure.expressions import FUNCTIONS, Expression
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
+from chaingraph.structure.network import Network
 from chaingraph.structure.regression import Regression
 
 _BY_EFFECTS = "the partial correlation of its clearest effect"
@@ -127,6 +128,8 @@ def never_signed(model: Step | Chain, continuous: Variables) -> set[Variables]:
     """Return the pairs whose effects may change sign beyond the settings that are shown."""
     if isinstance(model, Chain):
         return set().union(*(never_signed(step, continuous) for step in model.steps))
+    if isinstance(model, Network):
+        return set().union(*(never_signed(each, continuous) for each in model.regressions))
     pairs = unequal_variances(model)
     if isinstance(model, Model):
         for term in (term for term in model.terms if len(term.continuous) == 2 and term.discrete):

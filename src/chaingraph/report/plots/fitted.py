@@ -9,6 +9,7 @@ from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.errors import ModelError, check_choice, listing
 from chaingraph.families.intervals import critical_value
+from chaingraph.families.network import NetworkFit
 from chaingraph.families.protocol import FitSettings
 from chaingraph.families.regression import REGRESSION
 from chaingraph.families.workspace import Workspace
@@ -129,6 +130,7 @@ def residuals(
     within ±2.
     """
     step, name = step_of(fit, response)
+    step = step.regressions[name] if isinstance(step, NetworkFit) else step
     source = data_for(fit, data)
     ax, levels = axes(ax, (6.4, 3.6)), step.variables[name].labels
     ax.axhspan(-2, 2, color="#eef1f4", lw=0, zorder=0)

@@ -39,6 +39,10 @@ OF_FITS: dict[str, Sentence] = {
         "The data are too few to trust chi-squared for the test of fit. `diagnose` simulates its "
         "p-value."
     ),
+    "no joint likelihood": (
+        "Each response has a regression of its own, and no joint likelihood ties them together. "
+        "So there is no AIC, BIC or deviance."
+    ),
     "no test of fit": "There is no test of fit. {reason}",
     "no saturated fit": (
         "There is no test of fit, because the saturated model cannot be fitted.{reason:then}"

@@ -13,6 +13,7 @@ from chaingraph.families.base import Fit
 from chaingraph.families.effects import Effect, EffectMeasure, effect_table
 from chaingraph.families.interaction import InteractionFit
 from chaingraph.families.latent import LatentFit
+from chaingraph.families.network import NetworkFit
 from chaingraph.families.regression import RegressionFit
 from chaingraph.fitting.chains import ChainFit, step_name
 from chaingraph.report.document import Block, Caption, Facts, Notes, Section, notes_section
@@ -31,7 +32,7 @@ _MOST_WITH_ERRORS = 6
 
 
 def fit_summary(fit: Fit[Any]) -> Summary:
-    return Summary(f"Fit of {fit.model}", Section("", *step_blocks(fit)), *_closing(fit))
+    return Summary(f"Fit of {_model_text(fit)}", Section("", *step_blocks(fit)), *_closing(fit))
 
 
 def chain_summary(fit: ChainFit) -> Summary:
@@ -45,9 +46,26 @@ def chain_summary(fit: ChainFit) -> Summary:
 
 def step_blocks(fit: Fit[Any], effects: tuple[Block, ...] | None = None) -> tuple[Block, ...]:
     """Return one step's part of a summary, with other `effects` in place of its own."""
-    model = Facts({"Model": f"{fit.model}  ({fit.kind})", **_facts(fit)})
+    model = Facts({"Model": f"{_model_text(fit)}  ({fit.kind})", **_facts(fit)})
     estimates = _profile_blocks(fit) or effects or _estimate_blocks(fit)
-    return (model, *estimates, Notes(worded(fit.own_remarks)))
+    return (model, *_regression_blocks(fit), *estimates, Notes(worded(fit.own_remarks)))
+
+
+def _model_text(fit: Fit[Any]) -> str:
+    """Return the model, but only the responses of a network, whose regressions are listed apart."""
+    if isinstance(fit, NetworkFit):
+        return f"network({', '.join(fit.regressions)})"
+    return str(fit.model)
+
+
+def _regression_blocks(fit: Fit[Any]) -> tuple[Block, ...]:
+    if not isinstance(fit, NetworkFit):
+        return ()
+    lines = [
+        f"{own.model}  ({own.kind}{'' if own.n == fit.n else f', {own.n:,} people'})"
+        for own in fit.regressions.values()
+    ]
+    return (Notes(lines),)
 
 
 def chain_blocks(fit: ChainFit) -> tuple[Block, ...]:

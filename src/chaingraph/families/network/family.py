@@ -1,0 +1,129 @@
+"""Networks under the protocol of families. Their components are their regressions."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import NoReturn
+
+from chaingraph.data.dataset import Data
+from chaingraph.errors import ModelError, listing
+from chaingraph.families.base import given_margin
+from chaingraph.families.covariance import Covariance, settled_vcov
+from chaingraph.families.network.fit import NetworkFit, network_factors, no_likelihood
+from chaingraph.families.network.margins import margin_of
+from chaingraph.families.network.records import record_network, restore_network
+from chaingraph.families.protocol import Conditional, Family, FitSettings, Fitted, Margins
+from chaingraph.families.regression import REGRESSION, RegressionFit
+from chaingraph.families.workspace import Workspace
+from chaingraph.notes import Note, inform
+from chaingraph.numerics.solvers.information import Measure
+from chaingraph.schema import FitRecord
+from chaingraph.structure.chain import Step
+from chaingraph.structure.names import Variables
+from chaingraph.structure.network import Network
+from chaingraph.structure.regression import Regression
+
+
+def _regression_fit(
+    model: Regression, workspace: Workspace, settings: FitSettings
+) -> RegressionFit:
+    """Fit the regression of one response of a network."""
+    fit = REGRESSION.fit(model, workspace.on(model.variables), settings)
+    # A weighted or clustered deviance is not chi-squared.
+    return replace(fit, test=None) if fit.design else fit
+
+
+class NetworkFamily(Family[Network, Regression]):
+    def fit(self, model: Network, workspace: Workspace, settings: FitSettings) -> NetworkFit:
+        data = workspace.data
+        fits = {
+            min(regression.responses): _regression_fit(regression, workspace, settings)
+            for regression in model.regressions
+        }
+        # A response has the levels that its own regression gives a probability.
+        variables = {n: fits[n].variables[n] if n in fits else v for n, v in data.variables.items()}
+        margins = {name: margin_of(model, name, data, variables[name].labels) for name in fits}
+        factors = network_factors(fits, margins, variables)
+        return NetworkFit(
+            model=model,
+            variables=variables,
+            n=data.n,
+            loglik=None,
+            n_params=sum(fit.n_params for fit in fits.values()),
+            converged=all(fit.converged for fit in fits.values()),
+            test=None,
+            given_cells=given_margin(data, model.given, factors),
+            errors=_errors(fits, data, settings.vcov),
+            factors=factors,
+            data_remarks=data.remarks,
+            remarks=[*data.losses, inform("no joint likelihood"), *_remarks(fits, data)],
+            regressions=fits,
+            margins=margins,
+        )
+
+    def components(self, model: Network, data: Data) -> tuple[Regression, ...]:
+        return model.regressions
+
+    def dimension(self, component: Regression, data: Data) -> int:
+        return REGRESSION.dimension(component, data)
+
+    def maximise(self, component: Regression, workspace: Workspace) -> Fitted:
+        return REGRESSION.maximise(component, workspace)
+
+    def effort(self, component: Regression, data: Data) -> float:
+        return REGRESSION.effort(component, data)
+
+    def measure(
+        self, component: Regression, workspace: Workspace, margins: Margins, given: Variables
+    ) -> Measure:
+        return REGRESSION.measure(component, workspace, margins, given)
+
+    def check_comparable(self, model: Network) -> NoReturn:
+        raise no_likelihood(model)
+
+    def nested(self, smaller: Network, larger: Network, data: Data) -> NoReturn:
+        raise no_likelihood(larger)
+
+    def has_likelihood(self, model: Network, data: Data) -> bool:
+        return False
+
+    def conditional(self, model: Network, name: str, data: Data) -> Conditional:
+        regression = model.regression_of(name).conditioned(model.variables - {name})
+        return REGRESSION.conditional(regression, name, data)
+
+    def alone(self, model: Network, pair: Variables) -> Step:
+        reporter = next(r for r in model.regressions if r.responses < pair <= r.variables)
+        return REGRESSION.alone(reporter, pair)
+
+    def record(self, fit: NetworkFit) -> FitRecord:
+        return record_network(fit)
+
+    def restore(self, model: Network, record: FitRecord) -> NetworkFit:
+        return restore_network(model, record)
+
+    def check_incomplete(self, model: Network, data: Data) -> NoReturn:
+        raise ModelError(
+            f"EM needs a joint likelihood, and the network of {listing(model.responses, 6)} has "
+            "none.",
+            "Use missing='drop', or an interaction model.",
+        )
+
+
+def _errors(fits: Mapping[str, RegressionFit], data: Data, vcov: str | None) -> Covariance:
+    """Return errors that keep the rows only if one sandwich can span all the regressions."""
+    if all(fit.robust_responses and fit.n == data.n for fit in fits.values()):
+        return Covariance.of(data, vcov)
+    return Covariance(settled_vcov(vcov, data), design=data.design.size if data.design else None)
+
+
+def _remarks(fits: Mapping[str, RegressionFit], data: Data) -> Iterator[Note]:
+    """Yield the notes of the regressions, each naming its response."""
+    for name, fit in fits.items():
+        for note in fit.remarks:
+            if note not in data.losses:
+                is_named = name in note.variables
+                yield (
+                    note if is_named else Note("of a step", note.severity, (name,), {"note": note})
+                )
+
+
+NETWORK = NetworkFamily()
