@@ -21,6 +21,7 @@ from chaingraph.families.completing import EmRecord
 from chaingraph.families.covariance import Covariance
 from chaingraph.families.effects import EffectWalds
 from chaingraph.families.estimated import Estimated, if_available
+from chaingraph.families.gibbs import Gibbs, no_table
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest
 from chaingraph.notes import Note, caution
 from chaingraph.numerics.arrays import check_size
@@ -175,6 +176,8 @@ class Fit(Estimated, Result, Drawable, Savable, Generic[ModelType]):
                 f"The fit has no table for {listing(names)}, because it is conditional on "
                 f"{listing(absent)}. Use `predict`, or `residuals` without variables."
             )
+        if networks := [factor for factor in factors if isinstance(factor, Gibbs)]:
+            raise no_table(networks[0].responses)
         if len(discrete_only(factors)) == len(factors):
             cells = margin(given, discrete_only(factors), names)
         else:
