@@ -40,9 +40,12 @@ def fits():
     cycle = "".join(f"[{u}{v}]" for u, v in zip(ring, "BCDEFGHIJKLA", strict=True))
     curves = ["[x]", "k ~ x", "late ~ x", "log(y) ~ k + I(x**2)", "e ~ x"]
     counted = frame.assign(visits=(frame["y"] ** 2 // 9), spent=frame["y"].abs() * frame["c"])
+    counted = counted.assign(tens=(10 * frame["y"]).round())
     amounts = [
         cg.Regression("visits ~ a + score(k) + offset(log(x))", family="negbin"),
         cg.Regression("spent ~ spline(x, 2) + visits", family="two-part"),
+        cg.Regression("y ~ x", family="gamma"),
+        cg.Regression("tens ~ y", family="poisson"),
     ]
     network = cg.Network(["a ~ y + x", "y ~ a + score(k)", "k ~ y"])
     return {
@@ -57,6 +60,9 @@ def fits():
         "em": partial(cg.fit, ["[k late][k z]", "a ~ z"], frame, missing="em"),
         "classes": partial(cg.fit, "[U x y][U e]", frame, latent={"U": 2}, starts=2),
         "chosen": partial(cg.select, frame[["a", "b", "x"]], order="a, b < x"),
+        "imputed": partial(
+            cg.select, frame[["k", "x", "z", "c"]], order="k, z < x < c", keep=[("x", "c")]
+        ),
         "binary": lambda **_: cg.joint_binary("[a b][a x]", frame, given="x"),
     }
 

@@ -13,6 +13,7 @@ import chaingraph as cg
 from chaingraph import schema
 from chaingraph.cli import main
 from chaingraph.families.records.arrays import restore_table
+from chaingraph.families.regression.responses.choice import RESPONSES
 from chaingraph.storage.loading import MIGRATIONS
 
 FITS = fits() | hard_fits()
@@ -158,7 +159,7 @@ def test_the_kept_files_hold_every_kind_of_record():
             ]
             assert hints.keys() <= frozenset().union(*alike), (kind, name)
     types = {record["response_type"] for record in kept if "response_type" in record}
-    assert types == {"continuous", "binary", "linear probability", "nominal", "ordinal"}
+    assert types == RESPONSES.keys()
 
 
 def test_the_manual_names_every_key():

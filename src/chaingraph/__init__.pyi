@@ -17,7 +17,7 @@ from .families.base import Fit
 from .families.interaction import InteractionFit
 from .families.joint import JointFit
 from .families.latent import LatentFit, LatentZeros
-from .families.network import NetworkFit
+from .families.network.fit import NetworkFit
 from .families.regression import RegressionFit
 from .fitting.chains import ChainFit
 from .fitting.fitter import fit

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import pandas as pd
 
 from chaingraph.analysis.crude import Adjustment, adjustments
-from chaingraph.analysis.edges import edge_tests
+from chaingraph.analysis.edges import ROUGH, edge_tests
 from chaingraph.analysis.overview import Analysis
 from chaingraph.diagnostics.diagnosis import Diagnosis, diagnosed
 from chaingraph.errors import ModelError

@@ -28,6 +28,8 @@ def fit_resolved(
         model, workspace.on(model.variables).of_responses(model.responses), settings
     )
 
+    if fit.errors.imputations:  # the deviance of pooled copies is not chi-squared
+        fit = replace(fit, test=None)
     if fit.design is None:
         return fit
     few = [caution("few clusters", df=fit.design.df)] if fit.design.df < _FEW_DF else []

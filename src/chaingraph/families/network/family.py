@@ -27,9 +27,8 @@ def _regression_fit(
     model: Regression, workspace: Workspace, settings: FitSettings
 ) -> RegressionFit:
     """Fit the regression of one response of a network."""
-    fit = REGRESSION.fit(model, workspace.on(model.variables), settings)
-    # A weighted or clustered deviance is not chi-squared.
-    return replace(fit, test=None) if fit.design else fit
+    rows = workspace.on(model.variables).of_responses(model.responses)
+    return REGRESSION.fit(model, rows, replace(settings, with_test_of_fit=False))
 
 
 class NetworkFamily(Family[Network, Regression]):

@@ -74,6 +74,8 @@ class NetworkFit(JointFit[Network]):
         return self._reporters[key.pair] == key.response
 
     def each_effect(self, level: float = 0.95) -> Iterator[Effect]:
+        if self.adjusted:
+            return super().each_effect(level)
         effects = chain.from_iterable(fit.each_effect(level) for fit in self.own_steps)
         return (effect for effect in effects if self._reports(effect.key))
 

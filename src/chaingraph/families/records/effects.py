@@ -37,7 +37,7 @@ def record_effects(effects: EffectWalds) -> list[schema.EffectsRecord]:
         {
             "keys": list(map(_record_key, keys)),
             "figures": _record_wald(wald),
-            "pseudo_figures": wald.pseudo and _record_wald(wald.pseudo),
+            "pseudo_figures": _record_wald(wald.pseudo) if wald.pseudo else None,
         }
         for keys, wald in effects
     ]
@@ -63,9 +63,10 @@ def _restore_wald(record: schema.ArrayRecord) -> Wald:
 
 def _record_key(key: EffectKey) -> schema.EffectKeyRecord:
     outcome, contrast = key.outcome, key.contrast
+    text = None if outcome is None else str(outcome)
     return {
         "response": key.response,
-        "outcome": list(outcome) if isinstance(outcome, Versus) else outcome and str(outcome),
+        "outcome": list(outcome) if isinstance(outcome, Versus) else text,
         "variable": key.variable,
         "contrast": list(contrast) if isinstance(contrast, Versus) else None,
         "at": [(name, value, continuous) for name, value, continuous in key.where],

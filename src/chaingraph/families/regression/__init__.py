@@ -11,15 +11,15 @@ from chaingraph.families.regression.score_simulation import score_draws
 from chaingraph.families.regression.score_tests import Columns, ScoreTests
 
 __all__ = [
-    "is_only_scored",
     "REGRESSION",
     "RESPONSES",
     "Amounts",
     "Columns",
-    "Iterated",
-    "Response",
     "FittedRegression",
+    "Iterated",
     "RegressionFit",
+    "Response",
     "ScoreTests",
+    "is_only_scored",
     "score_draws",
 ]

@@ -19,6 +19,7 @@ from chaingraph.families.mean_model import MeanModel
 from chaingraph.families.model_matrix import ModelMatrix
 from chaingraph.families.parts import EstimandKey, Estimands
 from chaingraph.families.predictions import predicted_rows, prediction_table
+from chaingraph.families.regression.changes import Change
 from chaingraph.families.regression.equation import Equation
 from chaingraph.families.regression.part import RegressionPart
 from chaingraph.numerics.arrays import Floats

@@ -9,7 +9,7 @@ from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.errors import ModelError, check_choice, listing
 from chaingraph.families.intervals import critical_value
-from chaingraph.families.network import NetworkFit
+from chaingraph.families.network.fit import NetworkFit
 from chaingraph.families.protocol import FitSettings
 from chaingraph.families.regression import REGRESSION
 from chaingraph.families.workspace import Workspace

@@ -13,7 +13,7 @@ from chaingraph.families.base import Fit
 from chaingraph.families.effects import Effect, EffectMeasure, effect_table
 from chaingraph.families.interaction import InteractionFit
 from chaingraph.families.latent import LatentFit
-from chaingraph.families.network import NetworkFit
+from chaingraph.families.network.fit import NetworkFit
 from chaingraph.families.regression import RegressionFit
 from chaingraph.fitting.chains import ChainFit, step_name
 from chaingraph.report.document import Block, Caption, Facts, Notes, Section, notes_section

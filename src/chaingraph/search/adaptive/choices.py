@@ -15,7 +15,7 @@ def choices_of(
 ) -> Iterator[Note]:
     """Yield a note on the families, one on the curves, one on the products, and those on orders."""
     by_family: dict[str, list[str]] = {}
-    curves, levels, products = [], [], []
+    curves, levels, products = list[Note](), list[Note](), list[Note]()
     for response in responses:
         name, family = response.name, response.nodewise.growths[response.name].family
         if family in FAMILIES and family != "normal":

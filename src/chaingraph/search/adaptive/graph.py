@@ -124,12 +124,10 @@ class Nodewise:
                     tests[other] = max(test, self._test(again, 0), key=lambda test: test.worth)
                 # Of several near copies none matters given the rest, but one of them must stand.
                 without_copies = alone.dropped([own.involving(other)])
-                if found.information[place] < _MASKED * without_copies.information[0]:
-                    if (
-                        tests[other].worth <= 1
-                        and (test := self._test(without_copies, 0)).worth > 2
-                    ):
-                        tests[other] = test._replace(is_masked=True)
+                is_masked = found.information[place] < _MASKED * without_copies.information[0]
+                test = self._test(without_copies, 0)
+                if is_masked and tests[other].worth <= 1 and test.worth > 2:
+                    tests[other] = test._replace(is_masked=True)
         return tests
 
     def _test(self, found: Statistics, place: int) -> PairTest:

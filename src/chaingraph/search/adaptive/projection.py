@@ -107,7 +107,7 @@ class Projection:
         sizes = np.diff(starts)
         for size in np.unique(sizes[sizes > 0]):
             which = np.flatnonzero(sizes == size)
-            places = np.array([groups[index] for index in which])
+            places = np.array([groups[index] for index in which.tolist()])
             values, axes = np.linalg.eigh(scatter[places[:, :, None], places[:, None]])
             strengths = ratio(np.ones(1), values) if is_inverse else values
             strengths = strengths * (strengths > _ALIASED * self._size)
@@ -162,7 +162,7 @@ class Projection:
         )
         squares = (errors**2).sum(axis=0) / rows.people
         used = self._channel.root > 0
-        count = max(rows.people @ used - self._rank, 1)
+        count = max(float(rows.people @ used) - self._rank, 1.0)
         weights = data.table.frequencies / rows.people
         dispersion = len(errors) * weights
         if not is_discrete:

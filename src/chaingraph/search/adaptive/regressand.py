@@ -68,7 +68,7 @@ class Regressand:
     @cached_property
     def varies(self) -> bool:
         profile = self.data.table.profile(self.name)
-        return np.count_nonzero(profile.counts) > 1 or profile.low < profile.high
+        return bool(np.count_nonzero(profile.counts) > 1 or profile.low < profile.high)
 
     @property
     def capacity(self) -> int:

@@ -38,6 +38,7 @@ from chaingraph.search.chosen import Selection
 from chaingraph.search.lattice import Terms, term_text
 from chaingraph.search.rules import Rules
 from chaingraph.search.stepwise import RIVALS
+from chaingraph.structure import graphs
 from chaingraph.structure.chain import AnyModel, Chain
 from chaingraph.structure.names import Variables
 
@@ -96,7 +97,7 @@ class AdaptiveSelection(Selection):
         if rules.missing == "impute":
             apart = frozenset(pair for pair in pairs_apart(typed) if not pair <= rules.given)
             barred = {(gap.other, gap.name) for gap in gaps_of(typed)}
-            barred.update(side for pair in apart for side in permutations(pair))
+            barred.update(side for pair in apart for side in permutations(pair, 2))
         completed, stages = _stages(typed, rules, barred, seed)
         given_up = {
             name

@@ -13,6 +13,7 @@ from chaingraph.fitting.complete import fit_resolved
 from chaingraph.fitting.scoring import components_of, effort
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
+from chaingraph.structure.network import Network
 from chaingraph.structure.regression import Regression
 from chaingraph.structure.terms import generated
 

@@ -57,7 +57,7 @@ class Amounts(Iterated):
 
     def directions(self, observed: Floats) -> Floats:
         """Return which way each row draws each index without end. See `Indexed`."""
-        return -1.0 * (observed == 0)[:, None]
+        return np.where(observed[:, None] == 0, -1.0, 0.0)
 
     def saturated(self, observed: Floats) -> Floats:
         """Return the indices that fit each row best."""
