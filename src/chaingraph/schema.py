@@ -12,7 +12,7 @@ FORMAT, VERSION = "chaingraph fit", 2
 Number = float | str  # the text is "NaN", "Infinity" or "-Infinity"
 Value = Any  # null, a scalar, a list of values, {"number": Number} or {"note": NoteRecord}
 Zeros = list[dict[str, int]]  # each impossible combination, as the code of each variable's level
-Column = list[tuple[str, int | None]]  # a product of levels and of continuous variables
+Column = list[tuple[str, int | None]]  # a product of levels, scores and continuous variables
 
 
 class ArrayRecord(TypedDict):
@@ -82,6 +82,7 @@ class Unavailable(TypedDict):
 class TermRecord(TypedDict):
     discrete: list[str]
     continuous: list[str]
+    scored: NotRequired[list[str]]
 
 
 class ExpressionRecord(TypedDict):
@@ -171,6 +172,7 @@ class LatentEstimates(TypedDict):
 class CodingRecord(TypedDict):
     columns: list[Column]
     standardised: dict[str, LocationRecord]
+    scores: NotRequired[dict[str, list[float]]]
 
 
 class ConditionalTable(TypedDict):

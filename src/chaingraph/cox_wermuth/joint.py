@@ -131,8 +131,10 @@ def joint_binary(
     check_choice("link", link, _LINKS)
     data = as_data(data)
     [resolved] = resolve([model], data, FitOptions(given))
-    if not isinstance(resolved, Model):
-        raise ModelError('Give the terms as an interaction model, such as "[A B x]".')
+    if not isinstance(resolved, Model) or resolved.scored:
+        raise ModelError(
+            'Give the terms as an interaction model with no scores, such as "[A B x]".'
+        )
     return fit_joint_binary(resolved, data.complete(resolved.variables), link)
 
 

@@ -10,7 +10,7 @@ from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import subsets
 from chaingraph.structure.regression import Regression
-from chaingraph.structure.terms import variance_groups
+from chaingraph.structure.terms import Term, variance_groups
 
 Monomial = tuple[str, ...]  # names to multiply, and a name twice is its square
 _FAR = 200
@@ -44,8 +44,12 @@ def _centred(name: str, data: Data) -> Expression:
 
 
 def conditional_terms(model: Model, name: str) -> list[Monomial]:
-    """Return the terms of the regression of one response on all the other variables."""
-    terms = [term for term in model.terms if name in term.variables]
+    """Return the terms of the regression of one response on all the other variables.
+
+    A score stands for its whole variable, so that the regression holds what the model says.
+    """
+    held = (term for term in model.terms if name in term.variables)
+    terms = [Term(term.discrete | term.scored, term.continuous) for term in held]
     groups = variance_groups(terms, [name])
     monomials = set[Monomial]()
     for term in terms:

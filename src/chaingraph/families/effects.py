@@ -96,7 +96,15 @@ class MeanScore:
         return "mean score"
 
 
-Outcome = Versus | Higher | Portion | Share | MeanScore | None
+@dataclass(frozen=True)
+class PerScore:
+    """A rise of 1 in the score of an ordered variable, from any level."""
+
+    def __str__(self) -> str:
+        return "per unit of score"
+
+
+Outcome = Versus | Higher | PerScore | Portion | Share | MeanScore | None
 
 
 class Setting(NamedTuple):
@@ -119,7 +127,7 @@ class EffectKey(NamedTuple):
     label: str
     outcome: Outcome
     variable: str
-    contrast: Versus | PerStep | None
+    contrast: Versus | PerStep | PerScore | None
     where: tuple[Setting, ...]
     measure: EffectMeasure
 

@@ -16,6 +16,7 @@ from chaingraph.structure.model import Model, read_model
 from chaingraph.structure.names import Names, Variables, read_names
 from chaingraph.structure.notation import is_regression
 from chaingraph.structure.regression import FAMILIES, LINKS, METHODS, Regression, read_regression
+from chaingraph.structure.terms import Term
 from chaingraph.structure.tokens import Tokens, Vocabulary
 
 WAYS_WITH_MISSING = ("drop", "em")
@@ -145,7 +146,8 @@ class _Reader:
         if isinstance(step, str):
             if not is_regression(step, self.columns):
                 variance = options.variance or "homogeneous"
-                return read_model(step, self.columns, self.continuous, earlier, variance)
+                model = read_model(step, self.columns, self.continuous, earlier, variance)
+                return self._with_levels(model)
             dot = [
                 name for name in self.columns.names if name in earlier or (alone and not earlier)
             ]
@@ -176,7 +178,20 @@ class _Reader:
             raise ModelError(
                 f"variance={self.options.variance!r} contradicts the model {model}. Leave it out."
             )
-        return model
+        return self._with_levels(model)
+
+    def _with_levels(self, model: Model) -> Model:
+        """Return the model with each score of two levels as its variable, which is the same.
+
+        Nesting and collapsibility, which know no levels, can then see that.
+        """
+        binary = {
+            name for name in sorted(model.scored) if len(self.data.variables[name].scores) <= 2
+        }
+        if not binary:
+            return model
+        terms = (Term(t.discrete | t.scored & binary, (), t.scored - binary) for t in model.terms)
+        return Model.from_terms(terms, model.given, model.continuous)
 
     def _completed(self, model: Regression, alone: bool) -> Regression:
         options = self.options

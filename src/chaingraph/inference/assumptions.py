@@ -73,7 +73,7 @@ def equal_variances(
     among_responses = (generator - (smaller.given & smaller.continuous) for generator in generators)
     terms = [*smaller.terms, *generated(among_responses, smaller.continuous, heterogeneous=True)]
     larger = Model.from_terms(terms, smaller.given, smaller.continuous)
-    if larger == smaller:
+    if larger == smaller or smaller.scored:
         raise ModelError(
             f"{smaller} has no variance to set free. Give a model with equal variances, in which "
             "a continuous variable depends on a discrete one."

@@ -182,7 +182,10 @@ class Chain(Summarised, Drawable):
                 if fault := collapse.fault(model.terms, component, parents, so_far):
                     obstruction = collapse.Obstruction(component, parents, fault)
                     return f"Step {number} needs more than the steps before it hold. {obstruction}"
-        return Model.from_terms(terms, self.given, self.continuous)
+        joint = Model.from_terms(terms, self.given, self.continuous)
+        if joint.scored and any(term.continuous for term in terms):
+            return "One model cannot have both scores and continuous variables."
+        return joint
 
 
 def read_chain(
@@ -216,7 +219,9 @@ def conditioned_step(step: Step, earlier: Variables, continuous: Variables) -> S
         )
     if not isinstance(step, Model):
         return step.conditioned(earlier)
-    if wrong := continuous & frozenset().union(*(term.discrete for term in step.terms)):
+    if wrong := continuous & frozenset().union(
+        *(term.discrete for term in step.terms), step.scored
+    ):
         raise ModelError(
             f"{listing(wrong)} is continuous, but the model {step} was made with it as discrete. "
             f"Make it with continuous={sorted(wrong | step.continuous)}, or pass it as text."

@@ -51,7 +51,12 @@ def fault(
         return None
     if boundary & rest.continuous:
         return "which holds a continuous variable that would no longer be normal"
-    return None if rest.has_term(Term(boundary)) else "which lies in no generator"
+    if rest.has_term(Term(boundary)):
+        return None
+    # The sum leaves a curve in the scores, so a generator that is straight in them will not do.
+    if rest.has_term(Term(frozenset(), scored=boundary)):
+        return "which lies in a generator only by its scores"
+    return "which lies in no generator"
 
 
 def _created(touching: Collection[Term], component: Variables) -> set[Term]:

@@ -44,6 +44,11 @@ class Hierarchy:
         return self.responses | self.given
 
     @cached_property
+    def scored(self) -> Variables:
+        """The variables that enter some term by their scores."""
+        return frozenset().union(*(term.scored for term in self.terms))
+
+    @cached_property
     def adjacency(self) -> graphs.Adjacency:
         """The interaction graph with the given variables all joined, as separation needs."""
         return graphs.adjacency([self.given, *(term.variables for term in self.terms)])

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 class Model(Hierarchy, Summarised, Drawable):
     """A hierarchical interaction model, joint or conditional on the variables in `given`.
 
-    `Model("[AB][BC]")` is log-linear. Name continuous variables in `continuous`. Two models
+    `Model("[AB][BC]")` is log-linear. Name continuous variables in `continuous`. An ordered
+    variable may enter a generator by its scores, as in `[a][b][score(a) score(b)]`. Two models
     are equal if they have the same terms and the same given variables.
     """
 
@@ -168,6 +169,9 @@ class Model(Hierarchy, Summarised, Drawable):
         return frozenset(read_names(variables, self.vocabulary))
 
     def __str__(self) -> str:
+        if self.scored:
+            whole = (term.discrete for term in self.terms if not term.scored)
+            return brackets(whole, (term for term in self.terms if term.scored))
         return brackets(self.generators) if self.is_homogeneous else three_parts(self.terms)
 
     def __repr__(self) -> str:

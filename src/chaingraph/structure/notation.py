@@ -3,15 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 from chaingraph.errors import ModelError
 from chaingraph.structure.graphs import adjacency, cliques
 from chaingraph.structure.names import Variables
-from chaingraph.structure.terms import Term, generated, maximal, quadratic_terms
+from chaingraph.structure.terms import Term, generated, maximal, quadratic_terms, score_of
 from chaingraph.structure.tokens import Token, Tokens, Vocabulary, backticked, quoted
 from chaingraph.structure.wilkinson import Wilkinson
 
 Written = list[Token]  # the words of one generator
+
+
+class _Generator(NamedTuple):
+    whole: Variables
+    scored: Variables = frozenset()
 
 
 def is_regression(text: str, vocabulary: Vocabulary) -> bool:
@@ -39,8 +45,14 @@ def read_terms(
         tokens.take("~")
         dot = vocabulary.names if vocabulary.closed else None
         products = Wilkinson(tokens, dot, hierarchical=True).read()
-        generators = [frozenset().union(*(f.variables for f in product)) for product in products]
-        return list(generated(generators, continuous, heterogeneous))
+        generators = [
+            _Generator(
+                frozenset().union(*(f.variables for f in product if f.variable)),
+                frozenset().union(*(f.variables for f in product if not f.variable)),
+            )
+            for product in products
+        ]
+        return _generated(generators, continuous, heterogeneous)
 
     parts = [_part(tokens)]
     while len(parts) < 3 and tokens.take("/"):
@@ -48,10 +60,13 @@ def read_terms(
     tokens.finish("a generator such as [a b]")
     # A word that stands beside others is a name, and is not split where it stands alone.
     spaced = [word.text for part in parts for words in part if len(words) > 1 for word in words]
-    tokens.vocabulary = vocabulary.including(spaced)
+    scores = [word for part in parts for words in part for word in words if word.kind == "score"]
+    tokens.vocabulary = vocabulary.including([*spaced, *(word.text for word in scores)])
     if len(parts) == 1:
-        generators = [frozenset(tokens.names(words)) for words in parts[0]]
-        return list(generated(generators, continuous, heterogeneous))
+        generators = [_generator(tokens, words) for words in parts[0]]
+        return _generated(generators, continuous, heterogeneous)
+    if scores:
+        raise tokens.error(scores[0], "A model in three parts has no scores. Use one part.")
     if len(parts) == 2:
         raise tokens.unexpected("a third part: discrete / linear / quadratic generators")
     if heterogeneous:
@@ -62,13 +77,40 @@ def read_terms(
     return list(_three_part_terms(tokens, parts, continuous))
 
 
+def _generator(tokens: Tokens, words: Written) -> _Generator:
+    if all(word.kind != "score" for word in words):
+        return _Generator(frozenset(tokens.names(words)))
+    return _Generator(
+        frozenset(tokens.name(word) for word in words if word.kind != "score"),
+        frozenset(tokens.name(word) for word in words if word.kind == "score"),
+    )
+
+
+def _generated(
+    generators: list[_Generator], continuous: Variables, heterogeneous: bool
+) -> list[Term]:
+    if not (scored := frozenset().union(*(generator.scored for generator in generators))):
+        return list(generated((whole for whole, _ in generators), continuous, heterogeneous))
+    if wrong := scored & continuous:
+        raise ModelError(
+            f"score() is for ordered levels, but {min(wrong)} is continuous. Leave out score(), or "
+            "give its levels in `ordinal`."
+        )
+    if wrong := continuous & frozenset().union(*(whole for whole, _ in generators)):
+        raise ModelError(
+            f"A model with scores is for a table, but {min(wrong)} is continuous. Give it a step "
+            "of its own in a chain, or give its levels in `ordinal`."
+        )
+    return [Term(whole, scored=scores - whole) for whole, scores in generators]
+
+
 def _part(tokens: Tokens) -> list[Written]:
     generators = []
     while tokens.at("[") or tokens.at_name:
         bracketed = tokens.take("[")
         words: Written = []
         while tokens.at_name:
-            words.append(tokens.advance())
+            words.append(tokens.take_score() or tokens.advance())
             if bracketed:
                 tokens.take(",", "*", ":")
         if not words:
@@ -110,17 +152,21 @@ def _three_part_terms(
                     yield from (Term(names - numeric, (name,)), Term(frozenset(), (name, name)))
 
 
-def brackets(generators: Iterable[Variables]) -> str:
+def brackets(generators: Iterable[Variables], with_scores: Iterable[Term] = ()) -> str:
     """Write generators as text that reads back the same, with or without data."""
     ordered = sorted(sorted(generator) for generator in generators)
+    last = sorted((sorted(term.discrete), sorted(term.scored)) for term in with_scores)
     spaced = {name for names in ordered if len(names) > 1 for name in names}
-    letters = {name for names in ordered for name in names if len(name) == 1}
+    spaced.update(name for whole, scored in last for name in whole + scored)
+    letters = {name for name in spaced.union(*ordered) if len(name) == 1}
 
     def written(name: str) -> str:
         would_split = len(name) > 1 and all(c.isupper() or c in letters for c in name)
         return backticked(name) if would_split and name not in spaced else quoted(name)
 
-    return "".join(f"[{' '.join(map(written, names))}]" for names in ordered)
+    words = [list(map(written, names)) for names in ordered]
+    words += [[*map(quoted, whole), *map(score_of, map(quoted, scored))] for whole, scored in last]
+    return "".join(f"[{' '.join(generator)}]" for generator in words)
 
 
 def three_parts(terms: Iterable[Term]) -> str:

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import combinations
+from itertools import chain, combinations
 from math import prod
 
 from chaingraph.errors import TooLargeError
 from chaingraph.structure import collapse, graphs
 from chaingraph.structure.hierarchy import Hierarchy
 from chaingraph.structure.names import Variables
-from chaingraph.structure.terms import Term, maximal
+from chaingraph.structure.terms import Cover, Term, maximal
 
 MOST_TERMS = 2_000_000
 
@@ -41,6 +41,10 @@ class Piece:
         return frozenset(name for term in self.terms for name in term.continuous)
 
     @cached_property
+    def scored(self) -> Variables:
+        return frozenset().union(*(term.scored for term in self.terms))
+
+    @cached_property
     def normals(self) -> tuple[str, ...]:
         """The continuous responses."""
         return tuple(sorted(self.continuous - self.parents))
@@ -67,7 +71,21 @@ class Piece:
     def all_terms(self) -> list[Term]:
         """Every term that carries parameters when the piece is fitted, the simplest first."""
         terms = (Term(s, m) for m, sets in self.multipliers.items() for s in subsets(sets))
-        return sorted((t for t in terms if not t.variables <= self.given), key=lambda t: t.key)
+        free = [term for term in terms if not term.variables <= self.given]
+        free += chain(*self._scored_interactions.values())
+        return sorted(free, key=lambda term: term.key)
+
+    @cached_property
+    def _scored_interactions(self) -> dict[Variables, frozenset[Term]]:
+        """For each set that interacts only through scores, the largest terms on just that set."""
+        if not self.scored:
+            return {}
+        whole, below = Cover(Term(term.discrete) for term in self.terms), defaultdict(list)
+        for term in (term for term in self.terms if term.scored):
+            for names in subsets([term.variables]):
+                if not names <= self.parents and Term(names) not in whole:
+                    below[names].append(term.within(names))
+        return {names: maximal(terms) for names, terms in below.items()}
 
     def dimension(self, sizes: Mapping[str, int]) -> int:
         """The number of parameters of the responses given the parents."""
@@ -78,6 +96,11 @@ class Piece:
             total += _span(sets, sizes)
             if self.parents.issuperset(monomial):
                 total -= _span(_largest({s & self.parents for s in sets}), sizes)
+        for names, terms in self._scored_interactions.items():
+            # A variable's contrasts are its score and the departures from that line.
+            if all(sizes[name] > 1 for name in names):
+                departing = subsets(term.discrete for term in terms)
+                total += sum(prod(sizes[name] - 2 for name in some) for some in departing)
         return total
 
 

@@ -9,37 +9,43 @@ from chaingraph.structure.names import Variables
 
 
 class Term(NamedTuple):
-    """A set of discrete variables times 1, y, y² or yz.
+    """A set of discrete variables times 1, y, y² or yz, or times the scores of ordered variables.
 
-    A term brings all those below it: d·yz brings d·y², d·y, d and the same for subsets of d.
+    A term brings all those below it: d·yz brings d·y², d·y, d and the same for subsets of d. A
+    variable's score is below the variable, so a·b brings a·score(b).
     """
 
     discrete: Variables
     continuous: tuple[str, ...] = ()  # sorted
+    scored: Variables = frozenset()  # none of which is in `discrete`
 
     @property
     def variables(self) -> Variables:
-        return self.discrete.union(self.continuous) if self.continuous else self.discrete
+        if not (self.continuous or self.scored):
+            return self.discrete
+        return self.discrete.union(self.continuous, self.scored)
 
     @property
     def atoms(self) -> frozenset[Hashable]:
-        """A set such that one term is below another exactly when its set is a subset."""
+        """A set such that, scores aside, a term is below another exactly when it has a subset."""
         if not self.continuous:
             return self.discrete
         degrees = range(len(self.continuous))
         return self.discrete | {(name, degree) for name in self.continuous for degree in degrees}
 
     @property
-    def key(self) -> tuple[int, tuple[str, ...], int, list[str]]:
+    def key(self) -> tuple[int, tuple[str, ...], int, list[str], list[str]]:
         """A key that sorts terms with the simplest first."""
-        return len(self.continuous), self.continuous, len(self.discrete), sorted(self.discrete)
+        discrete, continuous, scored = self
+        size = len(discrete) + len(scored)
+        return len(continuous), continuous, size, sorted(discrete), sorted(scored)
 
     def within(self, variables: Variables) -> "Term":
         """The largest term below this one that uses only these variables."""
         inside = tuple(name for name in self.continuous if name in variables)
         if len(inside) == 1:
             inside *= len(self.continuous)
-        return Term(self.discrete & variables, inside)
+        return Term(self.discrete & variables, inside, self.scored and self.scored & variables)
 
     def monomials(self) -> Iterator[tuple[str, ...]]:
         """The continuous part of this term and of all that it brings, 1 included."""
@@ -48,7 +54,12 @@ class Term(NamedTuple):
             yield from combinations_with_replacement(names, degree)
 
     def __str__(self) -> str:
-        return ":".join([*sorted(self.discrete), *self.continuous])
+        scores = map(score_of, sorted(self.scored))
+        return ":".join([*sorted(self.discrete), *scores, *self.continuous])
+
+
+def score_of(name: str) -> str:
+    return f"score({name})"
 
 
 class Cover:
@@ -56,6 +67,7 @@ class Cover:
 
     def __init__(self, terms: Iterable[Term] = ()) -> None:
         self._holders: dict[Hashable, set[int]] = defaultdict(set)
+        self._scorers: dict[str, set[int]] = defaultdict(set)
         self._count = 0
         for term in terms:
             self.add(term)
@@ -63,17 +75,22 @@ class Cover:
     def add(self, term: Term) -> None:
         for atom in term.atoms:
             self._holders[atom].add(self._count)
+        for name in term.scored:
+            self._scorers[name].add(self._count)
         self._count += 1
 
     def __contains__(self, term: Term) -> bool:
-        holders = sorted((self._holders.get(atom, set()) for atom in term.atoms), key=len)
+        holders = [self._holders.get(atom, set()) for atom in term.atoms]
+        for name in term.scored:
+            holders.append(self._holders[name] | self._scorers[name])
+        holders.sort(key=len)
         return not holders or bool(holders[0].intersection(*holders[1:]))
 
 
 def maximal(terms: Iterable[Term]) -> frozenset[Term]:
     """The terms that are below no other."""
     cover, kept = Cover(), []
-    for term in sorted(set(terms), key=lambda term: -len(term.atoms)):
+    for term in sorted(set(terms), key=lambda term: -2 * len(term.atoms) - len(term.scored)):
         if term not in cover:
             cover.add(term)
             kept.append(term)

@@ -70,7 +70,8 @@ class Vocabulary:
 
 
 class Token(NamedTuple):
-    kind: Literal["name", "word", "number", "symbol", "end"]  # a word may yet split into letters
+    # A word may yet split into letters. A score is the name inside score(), in a generator.
+    kind: Literal["name", "word", "number", "symbol", "end", "score"]
     text: str
     start: int
     end: int
@@ -115,6 +116,18 @@ class Tokens:
     def take(self, *symbols: str) -> str | None:
         """Pass over the next token if it is one of the symbols, and say which."""
         return self.advance().text if self.at(*symbols) else None
+
+    def take_score(self) -> Token | None:
+        """Pass over score(name) if it is next, and return the name."""
+        word, following = self.current, self.all[min(self.position + 1, len(self.all) - 1)]
+        if (word[:2], following[:2]) != (("word", "score"), ("symbol", "(")):
+            return None
+        self.position += 2
+        if not self.at_name:
+            raise self.unexpected("the name of an ordered variable")
+        name = self.advance()
+        self.expect(")")
+        return name._replace(kind="score")
 
     def expect(self, symbol: str) -> None:
         if not self.take(symbol):

@@ -52,11 +52,23 @@ class Wilkinson:
             return {key: term for key, term in total.items() if key not in removed}
         for gone in filter(None, removed):
             # A generator that holds the term gives way to its largest subsets that do not.
+            if any(factor.variable is None for factor in gone):
+                self._check_removable(gone, total)
             kept = [term for key, term in total.items() if not gone <= key]
             cut = [term for key, term in total.items() if gone <= key]
             self._check_size(len(kept) + len(cut) * len(gone))
             total = _collect(kept + [tuple(f for f in t if f != g) for t in cut for g in gone])
         return total
+
+    def _check_removable(self, gone: frozenset[Expression], total: Sum) -> None:
+        """Raise if a generator holds the term only because a variable brings its score."""
+        for key in total:
+            scores = {Expression.score(name) for factor in key for name in factor.variables}
+            if gone <= key | scores and not gone <= key:
+                raise self.tokens.error(
+                    self.tokens.all[self.tokens.position - 1],
+                    "A score cannot be taken out of its variable. List the terms that you want.",
+                )
 
     def _product(self, expand: bool) -> Sum:
         left, rest = self._interaction(), []
@@ -120,6 +132,8 @@ class Wilkinson:
         if token.kind == "number" and token.text == "1":
             tokens.advance()
             return _collect([()])
+        if self.hierarchical and (scored := tokens.take_score()):
+            return _collect([(Expression.score(tokens.name(scored)),)])
         factor = read_factor(tokens)
         if self.hierarchical and factor.variable is None:
             raise tokens.error(token, "Only a regression, y ~ ..., can transform a variable.")

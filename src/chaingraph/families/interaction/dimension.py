@@ -8,7 +8,7 @@ from math import prod
 from chaingraph.data.dataset import Data
 from chaingraph.families.effects import locations
 from chaingraph.families.goodness import possible_cells
-from chaingraph.families.interaction.coding import Coding
+from chaingraph.families.interaction.coding import Coding, scores_of
 from chaingraph.families.interaction.loglinear import scaling_tree
 from chaingraph.families.interaction.trees import Tree
 from chaingraph.families.protocol import Margins
@@ -39,7 +39,8 @@ def measure(piece: Piece, data: Data, margins: Margins, given: Variables = froze
             partial(_measure_mixed, piece, data), cells, piece.dimension(data.sizes)
         )
     tree = scaling_tree(piece, data) or Tree.whole(piece)
-    codings = tree.codings(data.sizes, locations(data, piece.variables))
+    level_scores = scores_of(piece.scored, data.variables)
+    codings = tree.codings(data.sizes, locations(data, piece.variables), level_scores)
     if tree == Tree.whole(piece):
         model_matrix = partial(codings[0].matrix, absent=0)
         return by_leverages(

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
 
 import numpy as np
 
@@ -10,12 +12,13 @@ from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
 from chaingraph.data.zeros import Zeros
 from chaingraph.families.conditionals import conditional_terms
-from chaingraph.families.effects import MOST_EFFECTS, EffectKey, EffectMeasure, Settings
+from chaingraph.families.effects import MOST_EFFECTS, EffectKey, EffectMeasure, PerScore, Settings
 from chaingraph.families.estimated import Coefficients
 from chaingraph.families.interaction.canonical import LogDensity
-from chaingraph.families.interaction.coding import Coding, Corners
+from chaingraph.families.interaction.coding import Coding, Corners, Key
 from chaingraph.families.interaction.coupled import CoupledDensity
 from chaingraph.families.interaction.linked import LinkedPieces
+from chaingraph.families.interaction.scored import ScoredColumns, cells_of
 from chaingraph.families.interaction.solvers import PieceFit
 from chaingraph.families.model_matrix import Key
 from chaingraph.families.parts import Estimands, Role
@@ -64,6 +67,8 @@ class Estimates:
 
     def regression(self, response: str, n: int) -> Coefficients:
         """Return the coefficients of a response on all else, named as a formula would name them."""
+        if self.has_scores(response):
+            return self.regression_with_scores(response)
         labels, numeric = self.variables[response].labels, response in self.model.continuous
         place = list(self.variables).index
         monomials = [sorted(names, key=place) for names in conditional_terms(self.model, response)]
@@ -112,6 +117,12 @@ class Estimates:
 
         If `centred`, continuous variables are measured from their means.
         """
+        if term.scored:
+            basis = self._scored_columns[term.variables]
+            own = basis.of_term(term)
+            key = "canonical", *sorted(term.discrete), "", "", *sorted(term.scored)
+            listed = [self._of_column(basis, keys) for keys in own]
+            return cells_of(own, term.discrete), Estimands.stacked(listed, key)
         points = Settings.of(sorted(term.discrete), (), self.variables, self.places).points
         corners = self._about_origin(points, [*term.discrete, *term.continuous], None, centred)
         if len(set(term.continuous)) < len(term.continuous):
@@ -124,17 +135,47 @@ class Estimates:
     def constraints(self, smaller: Model) -> list[Estimands]:
         """Return the coefficients of the terms that a smaller model lacks, by response and role."""
         groups: dict[tuple[Role, str | None], list[Estimands]] = defaultdict(list)
-        for term in self.terms():
-            if not smaller.has_term(term):
-                estimands = self._constraint(term)
-                groups[estimands.role, estimands.response].append(estimands)
+        for estimands in self._constraints(smaller):
+            groups[estimands.role, estimands.response].append(estimands)
         return [Estimands.stacked(listed) for listed in groups.values()]
 
     def terms(self) -> list[Term]:
+        """Return every term that has coefficients of its own, the simplest first."""
+        return [
+            term
+            for term in self._all_terms
+            if not term.scored or self._scored_columns[term.variables].of_term(term)
+        ]
+
+    @cached_property
+    def _all_terms(self) -> list[Term]:
         whole = Piece(self.model.terms, self.model.given, conditional=True)
         sizes = {name: len(variable.labels) for name, variable in self.variables.items()}
         check_size(whole.dimension(sizes), "Listing the parameters", "Fit a margin.", MOST_EFFECTS)
         return whole.all_terms
+
+    @cached_property
+    def _scored_columns(self) -> dict[Variables, ScoredColumns]:
+        """The columns of each set of variables that interact only through scores."""
+        by_set = defaultdict(list)
+        for term in (term for term in self._all_terms if term.scored):
+            by_set[term.variables].append(term)
+        return {names: ScoredColumns.of(terms, self.variables) for names, terms in by_set.items()}
+
+    def _constraints(self, smaller: Model) -> Iterator[Estimands]:
+        in_part: dict[Variables, list[Term]] = defaultdict(list)
+        for term in (term for term in self.terms() if not smaller.has_term(term)):
+            straight = Term(frozenset(), term.continuous, term.discrete | term.scored)
+            if smaller.scored and smaller.has_term(straight):
+                in_part[term.variables].append(term)
+            else:
+                yield self._constraint(term)
+        # Where the smaller model has some of an interaction, only departures from that are 0.
+        for names, terms in in_part.items():
+            kept = [term.within(names) for term in smaller.terms if names <= term.variables]
+            basis = ScoredColumns.of([*sorted(kept, key=str), *terms], self.variables)
+            for keys in (keys for term in terms for keys in basis.of_term(term)):
+                yield replace(self._of_column(basis, keys), response=self._lone_response)
 
     def _constraint(self, term: Term) -> Estimands:
         model, estimands = self.model, self.coefficients(term, centred=True)[1]
@@ -159,6 +200,34 @@ class Estimates:
         """The response, if the model is a regression. Only then do leverages correct its odds."""
         return min(self.model.responses) if len(self.model.responses) == 1 else None
 
+    def has_scores(self, response: str) -> bool:
+        """Say whether any term of a response holds a score."""
+        terms = self.model.terms if self.model.scored else ()
+        return any(term.scored and response in term.variables for term in terms)
+
+    def regression_with_scores(self, response: str) -> Coefficients:
+        """Return the log odds of each level. As in a formula, scores are measured from 0."""
+        basis = ScoredColumns.of_regression(self.model, response, self.variables)
+        labels = self.variables[response].labels
+        rows = [(code, keys) for code in range(1, len(labels)) for keys in basis.columns]
+        listed = [self._of_column(basis, keys, (response, code)) for code, keys in rows]
+        return Coefficients(
+            response,
+            [basis.name(keys) for _, keys in rows],
+            Estimands.stacked(listed, ("coefficients", response)),
+            [labels[code] for code, _ in rows] if len(labels) > 2 else (),
+        )
+
+    def _of_column(self, basis: ScoredColumns, keys: tuple[Key, ...], *level: Key) -> Estimands:
+        """Return a column's coefficient in the log density, or in the log odds of a `level`."""
+        response = level[0][0] if level else None
+        corners: list[tuple[float, Table]] = []
+        for weight, cell in basis.weights(keys):
+            points = cells_of([(*cell, *level)], [name for name, _ in (*cell, *level)])
+            differences = self._about_origin(points, list(points.columns), response)
+            corners += [(weight * multiplier, at) for multiplier, at in differences]
+        return self._log_odds(corners, frozenset(name for name, _ in (*keys, *level)), response)
+
     def _odds_ratios(self, response: str, other: str) -> tuple[list[EffectKey], Estimands]:
         pair = frozenset([response, other])
         terms = self._terms_with(pair)
@@ -170,10 +239,21 @@ class Estimates:
             self.variables,
             self.places,
         )
-        corners = self._differenced(self._differenced([(1.0, settings.points)], response), other)
+        # Where the log odds ratio is straight in a score, the first step gives the slope.
+        straight = pair.intersection(*(term.scored for term in terms))
+        for name in straight:
+            first_step = settings.points.take(settings.points.columns[name] == 1)
+            settings = replace(settings, points=first_step)
         keys = settings.keys(
             response, other, EffectMeasure.ODDS_RATIO, settings.contrasts(response)
         )
+        if response in straight:
+            keys = [key._replace(outcome=PerScore()) for key in keys]
+        if other in straight:
+            keys = [key._replace(contrast=PerScore()) for key in keys]
+        steps = (self.variables[name].scores[:2] for name in sorted(straight))
+        unit = 1.0 / prod(step[-1] - step[0] or 1 for step in steps)
+        corners = self._differenced(self._differenced([(unit, settings.points)], response), other)
         return keys, replace(
             self._log_odds(corners, pair, response), key=("effects", response, other)
         )

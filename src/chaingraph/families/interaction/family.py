@@ -150,7 +150,7 @@ class InteractionFamily(Family[Model, Piece]):
         return [data.table.margin(piece.variables) for piece in listed] if decomposable else []
 
     def fixed_margins(self, model: Model) -> Model | None:
-        return None if model.continuous else model
+        return None if model.continuous or model.scored else model
 
     def conditional(self, model: Model, name: str, data: Data) -> Conditional:
         others, terms = model.variables - {name}, conditional_terms(model, name)

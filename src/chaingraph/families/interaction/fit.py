@@ -44,7 +44,8 @@ class InteractionFit(JointFit[Model]):
         model = self.model
         used = frozenset().union(*(term.variables for term in model.terms))
         if not used & model.continuous:
-            return "conditional log-linear model" if model.given else "log-linear model"
+            kind = "conditional log-linear model" if model.given else "log-linear model"
+            return f"{kind} with scores" if model.scored else kind
         if not model.responses & model.continuous:
             return "joint logistic regression"
         if used <= model.continuous:

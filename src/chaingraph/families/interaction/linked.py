@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
@@ -12,6 +12,7 @@ import numpy as np
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, TooLargeError, listing
 from chaingraph.families.interaction.coding import Coding, Corners
+from chaingraph.families.interaction.loglinear import Explicit
 from chaingraph.families.interaction.mixed import check_canonical_size
 from chaingraph.families.interaction.solvers import PieceFit
 from chaingraph.families.model_matrix import indicators
@@ -85,7 +86,9 @@ class LinkedPieces(Part):
     @cached_property
     def coding(self) -> Coding:
         self._check_size(0)
-        return Coding.of(self.piece.all_terms, self.sizes, self.places)
+        codings = (fit.coding for fit in self.fits if isinstance(fit, Explicit))
+        level_scores = dict(item for coding in codings for item in coding.level_scores.items())
+        return Coding.of(self.piece.all_terms, self.sizes, self.places, level_scores)
 
     @cached_property
     def estimate(self) -> Estimate:
@@ -159,7 +162,7 @@ class LinkedPieces(Part):
         """Return a difference in each of the changed variables, in which other columns cancel."""
         columns = sorted(set.intersection(*(self._columns_of[name] for name in changed)))
         gradient = np.zeros((len(corners[0][1]), len(self.coding.columns)))
-        kept = Coding([self.coding.columns[j] for j in columns], self.places)
+        kept = replace(self.coding, columns=[self.coding.columns[j] for j in columns])
         gradient[:, columns] = kept.contrast(corners)
         return self.estimate.at(gradient), gradient
 

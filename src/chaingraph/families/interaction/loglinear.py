@@ -16,7 +16,7 @@ from chaingraph.data.dataset import Data
 from chaingraph.data.zeros import Zeros
 from chaingraph.errors import listing
 from chaingraph.families.effects import locations
-from chaingraph.families.interaction.coding import Coding, Corners, Key
+from chaingraph.families.interaction.coding import Coding, Corners, Key, scores_of
 from chaingraph.families.interaction.trees import Tree
 from chaingraph.families.parts import Matrix, Part, Regressors
 from chaingraph.families.protocol import Fitted
@@ -112,7 +112,7 @@ def _tree_to_fit_on(piece: Piece, data: Data) -> Tree | None:
 
 def scaling_tree(piece: Piece, data: Data) -> Tree | None:
     """Return the tree to scale on, unless Newton's method on the piece's cells is better."""
-    if not piece.variables <= data.sizes.keys():
+    if piece.scored or not piece.variables <= data.sizes.keys():
         return None
     given_cells = min(len(data.table), prod(data.sizes[name] for name in piece.given))
     cells = given_cells * prod(data.sizes[name] for name in piece.variables - piece.given)
@@ -200,7 +200,8 @@ class _Problem:
             width * (len(people) if piece.continuous and people.in_memory else 1), what, _REMEDY
         )
         check_size(piece.dimension(sizes) ** 2, what, _REMEDY, MOST_ENTRIES // 8)
-        coding = Coding.of(piece.all_terms, sizes, locations(data, piece.variables))
+        level_scores = scores_of(piece.scored, data.variables)
+        coding = Coding.of(piece.all_terms, sizes, locations(data, piece.variables), level_scores)
         cells = Table.full(names, sizes)
 
         def likelihood(rows: Table) -> multinomial.Logits:
@@ -212,7 +213,7 @@ class _Problem:
             position = place * width + rows.position(names, sizes)
             counts = sums(position, rows.frequencies, len(given_cells) * width).reshape(-1, width)
             allowed = _allowed(zeros, given_cells, cells)
-            if piece.conditional or len(names) > _MOST_AXES:
+            if piece.conditional or piece.scored or len(names) > _MOST_AXES:
                 model_matrix = coding.matrix(given_cells, 1), coding.matrix(cells, 1)
                 return multinomial.Multinomial(*model_matrix, counts, allowed)
             levels = [

@@ -131,15 +131,18 @@ def restore_known(record: schema.EstimateRecord | schema.Unavailable) -> Estimat
 def _record_coding(coding: Coding) -> schema.CodingRecord:
     numeric = sorted({name for keys in coding.columns for name, code in keys if code is None})
     places = {name: coding.places[name] for name in numeric}
-    return {
+    record: schema.CodingRecord = {
         "columns": list(map(list, coding.columns)),
         "standardised": {name: {"mean": at.mean, "sd": at.spread} for name, at in places.items()},
     }
+    if coding.level_scores:
+        record["scores"] = {name: list(scores) for name, scores in coding.level_scores.items()}
+    return record
 
 
 def _restore_coding(record: schema.CodingRecord) -> Coding:
     columns = [tuple((name, code) for name, code in keys) for keys in record["columns"]]
-    return Coding(columns, restore_locations(record["standardised"]))
+    return Coding(columns, restore_locations(record["standardised"]), record.get("scores", {}))
 
 
 def _record_fitted(fit: PieceFit) -> schema.TableRecord | None:

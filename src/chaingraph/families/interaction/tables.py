@@ -16,7 +16,7 @@ from chaingraph.families.parts import Estimands, Role
 from chaingraph.numerics.arrays import Floats, check_size
 from chaingraph.numerics.solvers.gaussian import Cells
 from chaingraph.numerics.tables.table import Table
-from chaingraph.structure.terms import Term
+from chaingraph.structure.terms import Term, score_of
 
 _ROLES = {"probability": Role.ODDS, "mean": Role.MEAN}
 Walds = Callable[[Sequence[Estimands]], list[Wald]]
@@ -29,7 +29,7 @@ def canonical_table(estimates: Estimates, walds: Walds) -> pd.DataFrame:
         factor = 1 if len(term.continuous) < 2 else -2 if len(set(term.continuous)) == 1 else -1
         columns = {
             "parameter": ("discrete", "linear", "precision")[len(term.continuous)],
-            "variables": ", ".join(term.continuous),
+            "variables": ", ".join([*map(score_of, sorted(term.scored)), *term.continuous]),
             "levels": cell_names(points, sorted(term.discrete), estimates.variables),
             "estimate": factor * wald.values,
             "se": abs(factor) * wald.se,
@@ -47,6 +47,12 @@ def _coefficients(
 
 
 def logistic_table(estimates: Estimates, target: str, walds: Walds) -> pd.DataFrame:
+    if estimates.has_scores(target):
+        block = estimates.regression_with_scores(target)
+        [wald], terms_of = walds([block.estimands]), pd.Index(block.terms, name="term")
+        by_level = [pd.Index(block.levels, name="level"), terms_of]
+        index = pd.MultiIndex.from_arrays(by_level) if block.levels else terms_of
+        return pd.DataFrame({"estimate": wald.values, "se": wald.se}, index)
     rows, labels = [], {name: variable.labels for name, variable in estimates.variables.items()}
 
     # These are odds of a discrete response, whatever else their terms hold.

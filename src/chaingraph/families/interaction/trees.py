@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 
-from chaingraph.families.interaction.coding import Coding
+from chaingraph.families.interaction.coding import Coding, Scores
 from chaingraph.families.protocol import Margins
 from chaingraph.numerics.solvers.information import Patch
 from chaingraph.numerics.tables.table import Location
@@ -43,8 +43,14 @@ class Tree:
             placed[max(first[name] for name in term.variables)].append(term)
         return placed
 
-    def codings(self, sizes: Mapping[str, int], places: Mapping[str, Location]) -> list[Coding]:
-        return [Coding.of(terms, sizes, places) for terms in self.placed(self.piece.all_terms)]
+    def codings(
+        self,
+        sizes: Mapping[str, int],
+        places: Mapping[str, Location],
+        level_scores: Scores | None = None,
+    ) -> list[Coding]:
+        placed = self.placed(self.piece.all_terms)
+        return [Coding.of(terms, sizes, places, level_scores) for terms in placed]
 
     def patches(self, codings: Sequence[Coding], margins: Margins, given: Variables) -> list[Patch]:
         patches = []

@@ -16,11 +16,24 @@ def record_terms(terms: Iterable[Term]) -> list[schema.TermRecord]:
     """Return the terms in their order, or the simplest first if they are a set."""
     if isinstance(terms, frozenset):
         terms = sorted(terms, key=lambda term: term.key)
-    return [{"discrete": sorted(t.discrete), "continuous": list(t.continuous)} for t in terms]
+    return list(map(_record_term, terms))
+
+
+def _record_term(term: Term) -> schema.TermRecord:
+    record: schema.TermRecord = {
+        "discrete": sorted(term.discrete),
+        "continuous": list(term.continuous),
+    }
+    if term.scored:
+        record["scored"] = sorted(term.scored)
+    return record
 
 
 def restore_terms(records: Iterable[schema.TermRecord]) -> list[Term]:
-    return [Term(frozenset(term["discrete"]), tuple(term["continuous"])) for term in records]
+    return [
+        Term(frozenset(t["discrete"]), tuple(t["continuous"]), frozenset(t.get("scored", ())))
+        for t in records
+    ]
 
 
 def record_expression(expression: Expression) -> schema.ExpressionRecord:
