@@ -18,6 +18,7 @@ from chaingraph.schema import VERSION
 FOLDER = Path(__file__).parent / "saved"
 KEPT_HARD_FITS = ["additive", "ring by em", "aliased", "one cell", "ring", "pure slope", "zeros"]
 KEPT_HARD_FITS += ["few events", "few events by formula", "separated latent", "collapsible"]
+KEPT_HARD_FITS += ["association"]
 
 
 def people():
@@ -121,6 +122,7 @@ def hard_fits():
         "pure slope": fit("well ~ ward*age"),
         "few events": fit("[a x][a b][a c]", small.head(30), given="x, b, c"),
         "few events by formula": fit("a ~ x + b + c", small.head(30)),
+        "association": fit(["[band][job score(band)]", "[ill score(band)][ill job]"], ordered),
         "zeros": fit("[a k][k x][a b][b k]", no_k),
         "pairs": fit(cg.LatentNormal("a, k, x, y", method="pairwise"), small, given="b"),
         "normals": fit(cg.LatentNormal("x, y, z"), small, given="b"),

@@ -42,6 +42,8 @@ CASES = {
     "saturated": ("[a k]", {}, loglinear.Saturated),
     "log-linear": (RING, {}, loglinear.Explicit),
     "conditional log-linear": ("[a b][a x][b k]", {"given": "x, k"}, loglinear.Explicit),
+    "association": ("[k score(r)][score(k) r]", {}, loglinear.Explicit),
+    "conditional association": ("[r][score(k) score(r)]", {"given": "k"}, loglinear.Explicit),
     "scaled": (RING, {}, loglinear.Scaled),
     "conditional and scaled": (RING, {"given": "a, c"}, loglinear.Scaled),
     "gaussian": ("[x y][y z][z w][w x]", {}, LinkedPieces),

@@ -98,7 +98,7 @@ class MeanScore:
 
 @dataclass(frozen=True)
 class PerScore:
-    """A rise of 1 in the score of an ordered variable, from any level."""
+    """A rise of 1 in the score of a response, from any level."""
 
     def __str__(self) -> str:
         return "per unit of score"
@@ -127,7 +127,7 @@ class EffectKey(NamedTuple):
     label: str
     outcome: Outcome
     variable: str
-    contrast: Versus | PerStep | PerScore | None
+    contrast: Versus | PerStep | None
     where: tuple[Setting, ...]
     measure: EffectMeasure
 

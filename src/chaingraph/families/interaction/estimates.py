@@ -12,7 +12,7 @@ from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
 from chaingraph.data.zeros import Zeros
 from chaingraph.families.conditionals import conditional_terms
-from chaingraph.families.effects import MOST_EFFECTS, EffectKey, EffectMeasure, PerScore, Settings
+from chaingraph.families.effects import MOST_EFFECTS, EffectKey, EffectMeasure, PerScore, PerStep, Settings
 from chaingraph.families.estimated import Coefficients
 from chaingraph.families.interaction.canonical import LogDensity
 from chaingraph.families.interaction.coding import Coding, Corners, Key
@@ -250,7 +250,7 @@ class Estimates:
         if response in straight:
             keys = [key._replace(outcome=PerScore()) for key in keys]
         if other in straight:
-            keys = [key._replace(contrast=PerScore()) for key in keys]
+            keys = [key._replace(contrast=PerStep()) for key in keys]
         steps = (self.variables[name].scores[:2] for name in sorted(straight))
         unit = 1.0 / prod(step[-1] - step[0] or 1 for step in steps)
         corners = self._differenced(self._differenced([(unit, settings.points)], response), other)

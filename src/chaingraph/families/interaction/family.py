@@ -7,6 +7,7 @@ from math import prod
 from typing import cast
 
 from chaingraph.data.dataset import Data
+from chaingraph.errors import ModelError
 from chaingraph.families.base import given_margin
 from chaingraph.families.conditionals import conditional_terms, regression_on, unordered
 from chaingraph.families.covariance import Covariance
@@ -168,7 +169,11 @@ class InteractionFamily(Family[Model, Piece]):
         return restore_interaction(model, record)
 
     def check_incomplete(self, model: Model, data: Data) -> None:
-        return
+        for name in sorted(model.scored):
+            if not data.people(name).any():
+                raise ModelError(
+                    f"{name} is never observed, so its classes have no order. Leave out score()."
+                )
 
     def added_variables(self, smaller: Model, larger: Model) -> Variables:
         return frozenset().union(

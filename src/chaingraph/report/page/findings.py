@@ -7,7 +7,7 @@ from typing import Any
 from chaingraph.analysis.overview import Analysis
 from chaingraph.errors import listing
 from chaingraph.families.base import Fit
-from chaingraph.families.effects import Effect, EffectKey, PerScore, Versus
+from chaingraph.families.effects import Effect, EffectKey, Versus
 from chaingraph.fitting.chains import step_names
 from chaingraph.report.document import Aside, Block, Lead, Notes, Section
 from chaingraph.report.effects import per_step
@@ -119,8 +119,6 @@ def _clause(effect: Effect) -> str:
 def _comparison(key: EffectKey) -> str:
     if isinstance(key.contrast, Versus):
         return f"Where {key.variable} is {_against(key.contrast)}"
-    if isinstance(key.contrast, PerScore):
-        return f"For each unit of the score of {key.variable}"
     step = key.contrast.step if key.contrast else None
     return f"For each step of {step or 1:,g} in {key.variable}"
 

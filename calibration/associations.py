@@ -1,0 +1,24 @@
+"""Simulated tables in which the association is uniform."""
+
+import numpy as np
+from settings import Setting, compared, covers, table
+
+UNIFORM = "[a][b][score(a) score(b)]"
+STUDY = table(200, [4, 4], ["ab"], strength=0.9)
+LOCAL_ODDS_RATIO = np.exp(0.9 * (2 / 3) ** 2)  # the study's scores are 2/3 apart
+
+ASSOCIATION_TESTS = [
+    Setting(
+        "Uniform association against row effects: 4 × 4 table, n = 200",
+        STUDY,
+        compared(UNIFORM, "[b][a score(b)]"),
+    ),
+]
+
+ASSOCIATION_INTERVALS = [
+    Setting(
+        "Uniform association, odds ratio: 4 × 4 table, n = 200",
+        STUDY,
+        covers(LOCAL_ODDS_RATIO, UNIFORM, "a"),
+    ),
+]
