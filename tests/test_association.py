@@ -125,7 +125,8 @@ def test_a_boundary_that_is_joined_only_by_scores_is_named():
     assert model.as_chain("a, b < c") is None
     assert not model.is_graphical
     path = cg.Model(f"{UNIFORM}[b score(c)][c]")
-    assert path.implies("a", "c", "b") and not path.implies("a", "c")
+    assert path.implies("a", "c", "b")
+    assert not path.implies("a", "c")
     assert path.independences() == cg.Model("[a b][b c]").independences()
     assert path.as_chain("a < b < c").as_loglinear() == path
 
@@ -146,7 +147,8 @@ def test_effects_and_canonical_parameters_are_the_poisson_coefficients():
         assert_allclose(found[["estimate", "se"]], expected, rtol=1e-6)
         effects = fit.effects()
         if model == BOTH:
-            assert len(effects) == 6 and "per unit of score" not in set(effects["outcome"])
+            assert len(effects) == 6
+            assert "per unit of score" not in set(effects["outcome"])
         else:
             assert_allclose(np.c_[np.log(effects["estimate"]), effects["se"]], expected, rtol=1e-6)
 
@@ -301,9 +303,9 @@ def test_a_continuous_variable_may_be_in_another_step():
         assert fit.loglik == pytest.approx(apart)
         assert "both scores and continuous" in fit.model.why_not_loglinear()
     assert cg.compare(UNIFORM, "[a b][a x]", data, given="x", vcov="robust").df == 7
-    with pytest.raises(cg.ModelError, match="x is continuous. Give it a step"):
+    with pytest.raises(cg.ModelError, match=r"x is continuous\. Give it a step"):
         cg.fit(f"{UNIFORM}[a x]", data)
-    with pytest.raises(cg.ModelError, match="x is continuous. Leave out score"):
+    with pytest.raises(cg.ModelError, match=r"x is continuous\. Leave out score"):
         cg.fit("[a score(x)]", data)
 
 
@@ -371,13 +373,13 @@ def test_the_text_of_scores():
     }.items():
         with pytest.raises(cg.ModelError, match=message):
             cg.Model(text)
-    with pytest.raises(cg.ModelError, match="a has none. Give its order"):
+    with pytest.raises(cg.ModelError, match=r"a has none\. Give its order"):
         cg.fit(UNIFORM, cg.read(cells_of("ab"), count="n"))
 
 
 def test_stored_rows_and_the_command_line(tmp_path, capsys):
     cells = cells_of("bc").rename(columns={"c": "score"})
-    cells.to_csv(path := tmp_path / "cells.csv", index=False)
+    cells.to_parquet(path := tmp_path / "cells.parquet")
     model = "[b][score][score(b) score(score)]"
     fit = cg.fit(model, cg.read(path, count="n", discrete=["b", "score"]))
     main(["fit", str(path), model, "--count", "n", "--discrete", "b,score", "--json"])

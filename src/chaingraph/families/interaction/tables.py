@@ -49,9 +49,9 @@ def _coefficients(
 def logistic_table(estimates: Estimates, target: str, walds: Walds) -> pd.DataFrame:
     if estimates.has_scores(target):
         block = estimates.regression_with_scores(target)
-        [wald], terms_of = walds([block.estimands]), pd.Index(block.terms, name="term")
-        by_level = [pd.Index(block.levels, name="level"), terms_of]
-        index = pd.MultiIndex.from_arrays(by_level) if block.levels else terms_of
+        [wald], index = walds([block.estimands]), pd.Index(list(block.terms), name="term")
+        if block.levels:
+            index = pd.MultiIndex.from_arrays([list(block.levels), index], names=["level", "term"])
         return pd.DataFrame({"estimate": wald.values, "se": wald.se}, index)
     rows, labels = [], {name: variable.labels for name, variable in estimates.variables.items()}
 
