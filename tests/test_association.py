@@ -389,3 +389,10 @@ def test_stored_rows_and_the_command_line(tmp_path, capsys):
     stored = cg.read(path, count="n", discrete=["b", "score"], lazy=True)
     assert not stored.table.in_memory
     pd.testing.assert_frame_equal(cg.fit(model, stored).effects(), fit.effects())
+
+
+def test_average_effects_are_those_of_the_same_regression():
+    data = read(cells_of("abd"))
+    table = cg.fit("[d a][d score(b)]", data, given="a, b").average_effects(data)
+    regression = cg.fit("d ~ a + score(b)", data).average_effects(data)
+    assert_allclose(table[["estimate", "se"]], regression[["estimate", "se"]], rtol=1e-4)

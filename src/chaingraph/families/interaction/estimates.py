@@ -12,13 +12,20 @@ from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
 from chaingraph.data.zeros import Zeros
 from chaingraph.families.conditionals import conditional_terms
-from chaingraph.families.effects import MOST_EFFECTS, EffectKey, EffectMeasure, PerScore, PerStep, Settings
+from chaingraph.families.effects import (
+    MOST_EFFECTS,
+    EffectKey,
+    EffectMeasure,
+    PerScore,
+    PerStep,
+    Settings,
+)
 from chaingraph.families.estimated import Coefficients
 from chaingraph.families.interaction.canonical import LogDensity
-from chaingraph.families.interaction.coding import Coding, Corners, Key
+from chaingraph.families.interaction.coding import Coding, Corners
 from chaingraph.families.interaction.coupled import CoupledDensity
 from chaingraph.families.interaction.linked import LinkedPieces
-from chaingraph.families.interaction.scored import ScoredColumns, cells_of
+from chaingraph.families.interaction.scored import Keys, ScoredColumns, cells_of
 from chaingraph.families.interaction.solvers import PieceFit
 from chaingraph.families.model_matrix import Key
 from chaingraph.families.parts import Estimands, Role
@@ -216,9 +223,10 @@ class Estimates:
             [basis.name(keys) for _, keys in rows],
             Estimands.stacked(listed, ("coefficients", response)),
             [labels[code] for code, _ in rows] if len(labels) > 2 else (),
+            list(map(basis.factors, basis.columns)),
         )
 
-    def _of_column(self, basis: ScoredColumns, keys: tuple[Key, ...], *level: Key) -> Estimands:
+    def _of_column(self, basis: ScoredColumns, keys: Keys, *level: tuple[str, int]) -> Estimands:
         """Return a column's coefficient in the log density, or in the log odds of a `level`."""
         response = level[0][0] if level else None
         corners: list[tuple[float, Table]] = []

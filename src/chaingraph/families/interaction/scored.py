@@ -10,8 +10,10 @@ from scipy.linalg import solve_triangular
 
 from chaingraph.data.variable import Variable
 from chaingraph.families.interaction.coding import SCORE, Key, columns_of, first_cell, independent
+from chaingraph.families.model_matrix import with_scores
 from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, check_size
 from chaingraph.numerics.tables.table import Table
+from chaingraph.structure.expressions import Expression
 from chaingraph.structure.model import Model
 from chaingraph.structure.pieces import subsets
 from chaingraph.structure.terms import Term, score_of
@@ -70,6 +72,15 @@ class ScoredColumns:
             if (code := codes.get(name))
         )
         return ":".join(factors) or "Intercept"
+
+    def factors(self, keys: Keys) -> tuple[tuple[Expression, int | None], ...]:
+        """Return a column as the model matrix of a formula holds it."""
+        return tuple(
+            (with_scores(Expression.score(name), self.variables), None)
+            if code == SCORE
+            else (Expression.of(name), code)
+            for name, code in keys
+        )
 
     def weights(self, keys: Keys) -> list[tuple[float, Keys]]:
         """Return the cells whose contrasts with the reference levels add up to a coefficient."""
