@@ -96,7 +96,15 @@ class MeanScore:
         return "mean score"
 
 
-Outcome = Versus | Higher | Portion | Share | MeanScore | None
+@dataclass(frozen=True)
+class PerScore:
+    """A rise of 1 in the score of a response, from any level."""
+
+    def __str__(self) -> str:
+        return "per unit of score"
+
+
+Outcome = Versus | Higher | PerScore | Portion | Share | MeanScore | None
 
 
 class Setting(NamedTuple):

@@ -7,6 +7,7 @@ from math import prod
 from typing import cast
 
 from chaingraph.data.dataset import Data
+from chaingraph.errors import ModelError
 from chaingraph.families.base import given_margin
 from chaingraph.families.conditionals import conditional_terms, regression_on, unordered
 from chaingraph.families.covariance import Covariance
@@ -150,7 +151,7 @@ class InteractionFamily(Family[Model, Piece]):
         return [data.table.margin(piece.variables) for piece in listed] if decomposable else []
 
     def fixed_margins(self, model: Model) -> Model | None:
-        return None if model.continuous else model
+        return None if model.continuous or model.scored else model
 
     def conditional(self, model: Model, name: str, data: Data) -> Conditional:
         others, terms = model.variables - {name}, conditional_terms(model, name)
@@ -168,7 +169,11 @@ class InteractionFamily(Family[Model, Piece]):
         return restore_interaction(model, record)
 
     def check_incomplete(self, model: Model, data: Data) -> None:
-        return
+        for name in sorted(model.scored):
+            if not data.people(name).any():
+                raise ModelError(
+                    f"{name} is never observed, so its classes have no order. Leave out score()."
+                )
 
     def added_variables(self, smaller: Model, larger: Model) -> Variables:
         return frozenset().union(
