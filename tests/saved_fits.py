@@ -36,7 +36,7 @@ def people():
 
 def fits():
     frame, rng = people(), np.random.default_rng(1)
-    ordered = cg.read(frame, ordinal={"k": [0, 1, 2]})
+    ordered = cg.read(frame, ordinal={"k": [0, 1, 2, 3]})
     ring = pd.DataFrame(rng.integers(0, 2, (200, 12)), columns=list("ABCDEFGHIJKL"))
     cycle = "".join(f"[{u}{v}]" for u, v in zip(ring, "BCDEFGHIJKLA", strict=True))
     curves = ["[x]", "k ~ x", "late ~ x", "log(y) ~ k + I(x**2)", "e ~ x"]

@@ -208,6 +208,12 @@ def test_a_score_is_the_number_that_it_stands_for():
     assert cg.compare("ill ~ score(g)", "ill ~ g", data).df == 1
 
 
+def test_a_level_that_nobody_has_keeps_its_place_among_the_scores():
+    frame = patients().assign(rank=lambda f: f.g.map({"a": 1.0, "b": 3.0, "c": 4.0}))
+    data = cg.read(frame, ordinal={"g": ["a", "between", "b", "c"]}, continuous="rank")
+    assert_allclose(cg.fit("x ~ score(g)", data).params, cg.fit("x ~ rank", data).params)
+
+
 @pytest.mark.parametrize(
     ("model", "options", "words"),
     [

@@ -144,7 +144,7 @@ def _plain(value: Any) -> Any:
         nodes = [{"name": name, **about} for name, about in value.nodes.items()]
         return plain(directed=value.is_directed(), nodes=nodes, edges=list(value.edges))
     if dataclasses.is_dataclass(value):
-        return {f.name: _plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        return {f.name: _plain(getattr(value, f.name)) for f in dataclasses.fields(value) if f.repr}
     if hasattr(value, "_asdict"):
         return _plain(value._asdict())
     if isinstance(value, Mapping | pd.Series):

@@ -51,6 +51,7 @@ class VariableRecord(TypedDict):
     name: str
     levels: list[Value] | None
     ordinal: bool
+    ranks: NotRequired[list[int]]
 
 
 class LocationRecord(TypedDict):

@@ -137,7 +137,7 @@ class Data(Result):
                 seen = np.pad(counts, (0, size - len(counts))) > 0
                 new_codes[name] = np.where(seen, np.cumsum(seen) - 1, -1).astype(code_type(size))
                 labels = np.array(variables[name].labels, dtype=object)
-                variables[name] = replace(variables[name], levels=tuple(labels[seen]))
+                variables[name] = variables[name].keeping(seen.tolist())
                 if lacking and (gone := labels[~seen & (self.people(name) > 0)].tolist()):
                     losses.append(caution("levels left out", [name], levels=gone))
         zeros = self.zeros

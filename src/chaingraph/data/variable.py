@@ -2,8 +2,10 @@
 
 import math
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from numbers import Real
 from typing import Any
 
@@ -23,6 +25,8 @@ class Variable:
     name: str
     levels: tuple[Level, ...] | None = None
     ordinal: bool = False
+    # The places of the levels, from 1, once some have been dropped for lack of people.
+    ranks: tuple[int, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def is_discrete(self) -> bool:
@@ -45,12 +49,18 @@ class Variable:
             remedy = "Give its order in `ordinal`" if self.is_discrete else "Leave out score()"
             raise ModelError(f"score() is for ordered levels, but {self.name} has none. {remedy}.")
         if any(isinstance(level, str) for level in self.labels):
-            return tuple(map(float, range(1, len(self.labels) + 1)))
+            return tuple(map(float, self.ranks or range(1, len(self.labels) + 1)))
         return tuple(map(float, self.labels))
 
     @property
     def kind(self) -> str:
         return "ordinal" if self.ordinal else "discrete" if self.is_discrete else "continuous"
+
+    def keeping(self, kept: Sequence[bool]) -> "Variable":
+        """Return the variable with only some levels, whose scores stay as they were."""
+        ranks = compress(self.ranks or range(1, len(self.labels) + 1), kept)
+        levels = tuple(compress(self.labels, kept))
+        return replace(self, levels=levels, ranks=tuple(ranks) if self.ordinal else ())
 
     def code(self, value: object) -> int:
         """Return the position of a level, however it is spelt: 1, 1.0 and "1" are one level."""

@@ -68,17 +68,20 @@ def restore_note(record: schema.NoteRecord) -> Note:
 
 
 def record_variables(variables: Mapping[str, Variable]) -> list[schema.VariableRecord]:
-    return [
-        {"name": name, "levels": record_value(variable.levels), "ordinal": variable.ordinal}
-        for name, variable in variables.items()
-    ]
+    records: list[schema.VariableRecord] = []
+    for name, v in variables.items():
+        records.append({"name": name, "levels": record_value(v.levels), "ordinal": v.ordinal})
+        if v.ranks:
+            records[-1]["ranks"] = list(v.ranks)
+    return records
 
 
 def restore_variables(records: Iterable[schema.VariableRecord]) -> dict[str, Variable]:
     variables = {}
     for record in records:
         levels = None if record["levels"] is None else tuple(restore_value(record["levels"]))
-        variables[record["name"]] = Variable(record["name"], levels, record["ordinal"])
+        ranks = tuple(record.get("ranks", ()))
+        variables[record["name"]] = Variable(record["name"], levels, record["ordinal"], ranks)
     return variables
 
 

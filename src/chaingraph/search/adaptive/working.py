@@ -96,7 +96,7 @@ def of_levels(
     """
     chances = np.maximum(chances, _TINY)
     if len(predictors) == 1:
-        slopes = response.level_derivatives(chances)[0][:, :, 0]
+        slopes = -response.level_derivatives(chances)[0][:, :, 0]  # which are by the thresholds
         scores = (slopes / chances)[np.arange(len(counts)), observed]
         return Channel.of(counts, scores[None], (slopes**2 / chances).sum(axis=1), predictors, True)
     shares = chances[:, 1:]
