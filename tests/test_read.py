@@ -263,3 +263,12 @@ def test_structural_zeros_survive_reading_fewer_columns():
 def test_an_accent_is_one_level_however_it_is_encoded():
     data = cg.read(pd.DataFrame({"place": ["caf\u00e9", "cafe\u0301", "bar", "bar"]}))
     assert (data.levels["place"], data.notes) == (["bar", "caf\u00e9"], [])
+
+
+def test_a_fifth_variable_is_not_taken_for_a_survey_weight():
+    frame = pd.DataFrame(
+        {"v004": [1, 2, 1, 2], "v005": ["a", "b", "b", "a"], "hv005": [1, 2, 3, 4]}
+    )
+    assert len(cg.read(frame).variables) == 3
+    with pytest.raises(cg.DataError, match="weights='v005'"):
+        cg.read(frame.assign(v005=[1_200_000, 800_000, 950_000, 1_050_000]))

@@ -89,7 +89,7 @@ def check_no_design_is_missed(undeclared: Mapping[str, Any], **asked: DesignColu
             name
             for name in undeclared
             if re.fullmatch(pattern, name, re.IGNORECASE)
-            and (role == "weights" or not _has_fractions(undeclared[name]))
+            and _could_be(role, name, undeclared[name])
         ]
         for role, pattern in _DESIGN_NAMES.items()
         if asked[role] is None
@@ -105,11 +105,15 @@ def check_no_design_is_missed(undeclared: Mapping[str, Any], **asked: DesignColu
         )
 
 
-def _has_fractions(values: Any) -> bool:
-    """Say whether a column, if it is at hand, is a measurement and so no label."""
-    return values is not None and bool(
-        (pd.to_numeric(values.astype(object), errors="coerce") % 1 > 0).any()
-    )
+def _could_be(role: str, name: str, values: Any) -> bool:
+    """Say whether the values of a column, if they are at hand, suit the role that its name has."""
+    is_numbered = name.casefold().endswith("v005")  # as in the DHS, or as any fifth variable
+    if values is None:
+        return not is_numbered
+    numbers = pd.to_numeric(values.astype(object), errors="coerce")
+    if role != "weights":
+        return not (numbers % 1 > 0).any()
+    return bool(numbers.max() > 10_000 if is_numbered else numbers.notna().any())
 
 
 def declarations_of(

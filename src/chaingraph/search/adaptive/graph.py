@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from chaingraph.numerics.arrays import Floats
 from chaingraph.progress import tracked
 from chaingraph.search.adaptive.growth import Growth, Screens, grown
 from chaingraph.search.adaptive.projection import Statistics, price
-from chaingraph.search.adaptive.regressand import Regressand
+from chaingraph.search.adaptive.regressand import Regressand, Trial
 from chaingraph.search.adaptive.roles import MOST_RESPONSE_LEVELS, family_by_values
 from chaingraph.search.adaptive.terms import Bank, TermSet, ladder_of, names_in
 from chaingraph.search.rules import Rules
@@ -79,7 +79,7 @@ class Nodewise:
         for name in tracked(predictors, len(predictors), "Regressions"):
             regressand = Regressand(name, "normal", predictors[name], few_bank)
             regressand = replace(regressand, family=_family(regressand, rules))
-            if regressand.family == "nominal" and data.sizes[name] > MOST_RESPONSE_LEVELS:
+            if _is_too_large(regressand):
                 growths[name] = Growth("nominal")
                 continue
             alpha = min(
@@ -103,32 +103,41 @@ class Nodewise:
     def tests(self, name: str, multipliers: Floats | None = None) -> dict[str, PairTest]:
         """Test each predictor of a response, adjusted as generously as the people allow."""
         regressand, own = self.regressand(name, multipliers), self.growths[name].terms
-        resamples = 0 if multipliers is None else len(multipliers)
-        if not (regressand.varies and regressand.predictors):
-            return dict.fromkeys(
-                regressand.predictors, PairTest(0.0, 0, math.inf, np.zeros(resamples))
-            )
-        working, tested = regressand.working(own), own | TermSet.lines(regressand.predictors)
-        tests, alone = {}, None
-        for terms, targets in self.adjustments(
-            regressand, own, regressand.capacity, regressand.predictors
-        ):
-            found = regressand.trial(working, terms).dropped(list(map(tested.involving, targets)))
+        predictors, resamples = (
+            regressand.predictors,
+            0 if multipliers is None else len(multipliers),
+        )
+        if not (regressand.varies and predictors) or _is_too_large(regressand):
+            return dict.fromkeys(predictors, PairTest(0.0, 0, math.inf, np.zeros(resamples)))
+        working, tested, tests = regressand.working(own), own | TermSet.lines(predictors), {}
+        alone = cache(partial(regressand.trial, working, own))
+        for terms, targets in self.adjustments(regressand, own, regressand.capacity, predictors):
+            # A weak curve or product must not hide a clear line.
+            shaped = [other for other in targets if len(tested.involving(other)) > 1]
+            groups = [*map(tested.involving, targets), *([(other, 0)] for other in shaped)]
+            found = regressand.trial(working, terms).dropped(groups)
             for place, other in enumerate(targets):
-                tests[other] = test = self._test(found, place)
-                if test.worth > 1 or other not in own.rungs:
-                    continue
-                alone = alone or regressand.trial(working, own)
-                if alone.is_far_out(other):
-                    again = regressand.refitted_without(other, own, terms, tested)
-                    tests[other] = max(test, self._test(again, 0), key=lambda test: test.worth)
-                # Of several near copies none matters given the rest, but one of them must stand.
-                without_copies = alone.dropped([own.involving(other)])
-                is_masked = found.information[place] < _MASKED * without_copies.information[0]
-                test = self._test(without_copies, 0)
-                if is_masked and tests[other].worth <= 1 and test.worth > 2:
-                    tests[other] = test._replace(is_masked=True)
+                ways = [self._test(found, place)]
+                if other in shaped:
+                    ways.append(self._test(found, len(targets) + shaped.index(other)))
+                if other in own.rungs and max(way.worth for way in ways) <= 1:
+                    ways += self._rescued(other, alone(), terms, float(found.information[place]))
+                tests[other] = max(ways, key=lambda test: test.worth)
         return tests
+
+    def _rescued(
+        self, name: str, own: Trial, adjusted: TermSet, information: float
+    ) -> Iterator[PairTest]:
+        """Yield other tests of a predictor that mattered until everything was adjusted for."""
+        if own.is_far_out(name):
+            yield self._test(own.regressand.refitted_without(name, own.terms, adjusted), 0)
+        # Of several near copies none matters given the rest, but one of them must stand.
+        found = own.dropped([own.terms.involving(name)])
+        if (
+            information < _MASKED * found.information[0]
+            and (test := self._test(found, 0)).worth > 2
+        ):
+            yield test._replace(is_masked=True)
 
     def _test(self, found: Statistics, place: int) -> PairTest:
         statistic, df = float(found.values[place]), int(found.df[place])
@@ -231,3 +240,8 @@ def _family(regressand: Regressand, rules: Rules) -> str:
     return family_by_values(
         Shape.of(data.table.columns[name], regressand.rows.people), residual_skewness
     )
+
+
+def _is_too_large(regressand: Regressand) -> bool:
+    levels = regressand.bank.data.sizes.get(regressand.name, 0)
+    return regressand.family == "nominal" and levels > MOST_RESPONSE_LEVELS

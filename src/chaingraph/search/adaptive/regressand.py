@@ -115,13 +115,11 @@ class Regressand:
         projections = [Projection(channel, columns, self.rows) for channel in working.channels]
         return Trial(self, terms, projections)
 
-    def refitted_without(
-        self, name: str, fitted: TermSet, adjusted: TermSet, tested: TermSet
-    ) -> Statistics:
+    def refitted_without(self, name: str, fitted: TermSet, adjusted: TermSet) -> Statistics:
         """Return the score test of a variable, which holds where its effect is nearly infinite."""
         other = replace(self)  # which leaves this one's fit in place
         trial = other.trial(other.working(fitted.without(name)), adjusted.without(name))
-        return trial.added([tested.involving(name)])
+        return trial.added([fitted.involving(name)])
 
     def allows(self, product: Variables) -> bool:
         """Say whether a product has few enough columns, and people enough in each of its cells."""
