@@ -56,7 +56,7 @@ def fits():
         "regressions": partial(cg.fit, curves, ordered),
         "links": partial(cg.fit, ["k ~ x", cg.Regression("a ~ k", link="identity")], frame),
         "amounts": partial(cg.fit, amounts, counted),
-        "network": partial(cg.fit, ["[x]", network], ordered),
+        "network": partial(cg.fit, [network, "c ~ y"], ordered),
         "latent": partial(cg.fit, cg.LatentNormal(["a", "k", "y"]), frame, given="x"),
         "em": partial(cg.fit, ["[k late][k z]", "a ~ z"], frame, missing="em"),
         "classes": partial(cg.fit, "[U x y][U e]", frame, latent={"U": 2}, starts=2),

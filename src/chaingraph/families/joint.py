@@ -187,7 +187,8 @@ class JointFit(Fit[ModelType]):
             if refusal := monte_carlo.obstacle(factors, evidence.columns):
                 refused += [refusal] * len(alike)
             elif has_network(factors):
-                values[alike] = monte_carlo.averaged(factors, evidence, name, levels)
+                count = monte_carlo.draws_for(len(rows))
+                values[alike] = monte_carlo.averaged(factors, evidence, name, levels, count)
                 simulated = True
             else:
                 for batch, mixture in self._posteriors(evidence, name):

@@ -60,12 +60,16 @@ def warn_of_blanks(rows: int, reason: object) -> None:
     warnings.warn(f"{blank} no answer. {reason}", ModelWarning, stacklevel=2)
 
 
+def draws_for(rows: int) -> int:
+    """Return the number of draws for each of so many rows. Fewer rows can afford more."""
+    return min(max(_DRAWS_AT_ONCE // rows, _FEWEST_DRAWS), _MOST_DRAWS) // _RUN * _RUN
+
+
 def each_batch(
-    factors: Sequence[AnyFactor], evidence: Table, rng: np.random.Generator, most: int = _MOST_DRAWS
+    factors: Sequence[AnyFactor], evidence: Table, count: int, rng: np.random.Generator
 ) -> Iterator[tuple[Ints, Draws]]:
-    """Yield rows of the evidence with their draws. Fewer rows get more draws each."""
-    count = int(np.clip(_DRAWS_AT_ONCE // len(evidence), _FEWEST_DRAWS, _MOST_DRAWS))
-    count, lost = min(count // _RUN * _RUN, most), 0
+    """Yield rows of the evidence, with `count` draws for each."""
+    lost = 0
     for start in range(0, len(evidence), size := _DRAWS_AT_ONCE // count):
         batch = np.arange(start, min(start + size, len(evidence)))
         draws = _drawn(factors, evidence.take(batch), count, rng)
@@ -98,12 +102,14 @@ def _drawn(
     return Draws(table, shares)
 
 
-def averaged(factors: Sequence[AnyFactor], evidence: Table, name: str, levels: int) -> Floats:
+def averaged(
+    factors: Sequence[AnyFactor], evidence: Table, name: str, levels: int, count: int
+) -> Floats:
     """Return each row's mean or probabilities. The seed is fixed, so the answer is repeatable."""
     used = frozenset().union(*(factor.parents | factor.responses for factor in factors))
     distinct, place = evidence.grouped(used & evidence.columns.keys())
     values = np.empty((len(distinct), levels or 1))
-    for batch, draws in each_batch(factors, distinct, np.random.default_rng(0)):
+    for batch, draws in each_batch(factors, distinct, count, np.random.default_rng(0)):
         smooth = _given_the_rest(factors, draws.table, name)
         values[batch] = draws.mean(draws.outcomes(name, levels) if smooth is None else smooth)
     return values[place]
@@ -126,7 +132,7 @@ def moments(
     factors: Sequence[AnyFactor], evidence: Table, names: Sequence[str]
 ) -> tuple[Floats, Floats]:
     """Return the means and the covariance matrix of some numbers, given one row."""
-    [(_, draws)] = each_batch(factors, evidence, np.random.default_rng(0))
+    [(_, draws)] = each_batch(factors, evidence, draws_for(1), np.random.default_rng(0))
     values = draws.table.matrix(names)
     gaps = values - (means := draws.mean(values))
     return means, ((gaps.T * draws.shares) @ gaps)[None]
@@ -150,8 +156,8 @@ def filled(
             names = [name for name in names if not obstacle(relevant(parts, known, [name]), known)]
         parts = relevant(parts, known, names)
         is_weighed = any(part.responses & known for part in parts)
-        most = 1 if rng and not is_weighed else _FEWEST_DRAWS
-        for batch, draws in each_batch(parts, evidence, source, most) if names else ():
+        count = 1 if rng and not is_weighed else draws_for(len(rows))
+        for batch, draws in each_batch(parts, evidence, count, source) if names else ():
             found = ~np.isnan(draws.shares[:, 0])
             for name, values in _summarised(draws, names, sizes, rng).items():
                 columns[name][alike[batch[found]]] = values[found]
