@@ -268,6 +268,17 @@ def test_counts_that_drive_each_other_up_stay_within_their_range():
     assert drawn["u"].between(*fit.ranges["u"]).all()
 
 
+@pytest.mark.parametrize("term", ["log(u)", "spline(log(u), 3)", "sqrt(u)", "offset(log(u))"])
+def test_a_normal_response_is_drawn_only_where_its_terms_have_values(term):
+    rng = np.random.default_rng(5)
+    u = rng.gamma(3, size=300)
+    fit = cg.fit(
+        cg.Network(["u ~ v", f"v ~ {term}"]), pd.DataFrame({"u": u, "v": rng.normal(u**0.5)})
+    )
+    assert 0 <= fit.ranges["u"][0] < u.min()
+    assert fit.simulate(2000, seed=1)["u"].between(*fit.ranges["u"]).all()
+
+
 def test_a_separated_regression_can_be_sampled(normals):
     frame = normals.head(300).assign(high=lambda rows: rows["x"] > 0, both=lambda r: r.t & r.ill)
     network = cg.Network(["high ~ x", "both ~ t + a", "t ~ both + a", "a ~ t"])

@@ -158,7 +158,7 @@ def _redrawn(name: str, site: Site, rows: Table, rng: np.random.Generator) -> Co
             if len(pending):
                 values[pending] = drawn = draw([factor], rows.take(pending), rng).columns[name]
                 pending = pending[~((low <= drawn) & (drawn <= high))]
-    return np.fmin(np.fmax(values, low), high)
+    return np.asarray(np.fmin(np.fmax(values, low), high))
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from chaingraph.structure.expressions import Expression
 from chaingraph.structure.network import Network
 
 _MOST_HALVINGS = 60
+_COUNTS = ("poisson", "negbin")
 
 
 def margin_of(model: Network, name: str, data: Data, labels: Sequence[Level]) -> Margin:
@@ -23,15 +24,15 @@ def margin_of(model: Network, name: str, data: Data, labels: Sequence[Level]) ->
         counts = counts[list(map(data.variables[name].labels.index, labels))]
         return Margin(counts / counts.sum())
     mean = np.array([data.table.location(name).mean])
-    if model.regression_of(name).family:
+    if family := model.regression_of(name).family:
         # Under a log link each step beyond the data multiplies a mean, so there is little room.
-        step = _power_of_two(high / 8)
-        return Margin(mean, (0.0, float(math.ceil((high // step + 1) * step))))
-    factors = (factor for r in model.regressions for term in r.terms for factor in term)
+        step = max(_power_of_two(high / 8), 1.0 if family in _COUNTS else 0.0)
+        return Margin(mean, (0.0, float((high // step + 1) * step)))
+    factors = {factor for r in model.regressions for term in r.terms for factor in term}
     curves = [
-        factor
-        for factor in {*factors, model.regression_of(name).response}
-        if factor.variables == {name} and not (factor.is_affine or factor.holds("spline", "score"))
+        factor.operands[0] if factor.operator in ("spline", "offset") else factor
+        for factor in factors | {model.regression_of(name).response}
+        if factor.variables == {name}
     ]
     step = _power_of_two((high - low) / 2 or 1.0)
     return Margin(mean, (_beyond(low, -step, name, curves), _beyond(high, step, name, curves)))
@@ -48,7 +49,7 @@ def _beyond(end: float, step: float, name: str, curves: Sequence[Expression]) ->
         rows = Table({name: np.array([point])}, np.ones(1))
         try:
             for curve in curves:
-                evaluate(curve.operands[0] if curve.operator == "offset" else curve, rows)
+                evaluate(curve, rows)
         except UndefinedError:
             step /= 2
         else:
