@@ -119,10 +119,7 @@ def _remarks(fits: Mapping[str, RegressionFit], data: Data) -> Iterator[Note]:
     for name, fit in fits.items():
         for note in fit.remarks:
             if note not in data.losses:
-                is_named = name in note.variables
-                yield (
-                    note if is_named else Note("of a step", note.severity, (name,), {"note": note})
-                )
+                yield Note("of a step", note.severity, (name,), {"note": note})
 
 
 NETWORK = NetworkFamily()
