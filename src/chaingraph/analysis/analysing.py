@@ -55,7 +55,7 @@ def analyse(
     selection = selected(data, options, seed, in_memory=True)
     omitted, stability = list[Note](), None
     affordable = [r for r in _FEWER_RESAMPLES if r * selection.work <= _MOST_RESAMPLING_WORK]
-    affordable += _FEWER_RESAMPLES[-1:] if selection.rules.adaptive else ()
+
     if resamples is None and not affordable:
         omitted.append(inform("skipped", part="stability"))
     elif resamples != 0:

@@ -22,6 +22,7 @@ from chaingraph.results import Result, worded
 
 _HEAVY = 0.1  # the share of people left out
 _LEVEL = 0.05
+_MOST_LEVELS = 15  # past which the share at one level says little
 
 
 @dataclass(frozen=True, repr=False)
@@ -129,7 +130,9 @@ def _difference(
     vcov = "model" if textbook else None
     try:
         rows = Data(variables, table, data.index, design=data.design).complete(columns)
-        p_value = test(rows, name, flag, vcov=vcov).p_value if rows.sizes[flag] == 2 else None
+        if rows.sizes[flag] < 2 or rows.sizes.get(name, 0) > _MOST_LEVELS:
+            return
+        p_value = test(rows, name, flag, vcov=vcov).p_value
     except DataError:  # too few people, or no spread, within the two groups
         p_value = None
     if p_value is None:

@@ -13,6 +13,7 @@ from chaingraph.data.counts import (
     check_not_weights,
     check_total,
     checked_counts,
+    could_be_counts,
     count_column,
     count_question,
     possible_counts,
@@ -47,7 +48,8 @@ class Plan:
 
     def in_memory(self, raw: Raw, whole: bool) -> Data:
         """Type the columns of rows in memory. `whole` says that the user asked for them all."""
-        names, suspects = list(self.declarations), [] if raw.count else self._suspects
+        names = list(self.declarations)
+        suspects = [] if raw.count else [n for n in self._suspects if could_be_counts(raw.frame[n])]
         count = raw.count or count_column(self.count, suspects, names, self.declarations)
         self._check_apart(count)
         used = {*self._to_type(suspects, count), count, self.design.get("weights")}

@@ -111,3 +111,13 @@ def count_question(name: str, doubt: str) -> DataError:
         f"If it is, pass count={name!r} (--count {name}). If it is a variable, pass count=False "
         "(--no-count) or declare its type."
     )
+
+
+def could_be_counts(column: "pd.Series[Any]") -> bool:
+    """Say whether a column may hold counts, which one of words or of measurements does not."""
+    texts = column.dropna().astype(str)
+    if texts.str.contains(r"\d").mean() < 0.5:
+        return False
+    # Three decimals may be a thousands separator. A few rows of fractions may be a weighted table.
+    fractions = texts.str.fullmatch(r"-?\d*\.(?!\d{3}$)\d*[1-9]\d*")
+    return bool(fractions.mean() < 0.5 or len(texts) < _MANY)

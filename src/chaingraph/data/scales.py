@@ -1,5 +1,6 @@
 """What the values of a number look like, which decides its family and the scale of its curves."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -39,14 +40,19 @@ class Shape(NamedTuple):
         )
 
     @property
-    def evening(self) -> str | None:
-        """The function that evens out values which are skewed to the right, if they are."""
-        if self.low < 0 or self.skewness < SKEWED:
-            return None
-        return "log" if self.low > 0 else "log1p" if self.typical >= 1 else "sqrt"
+    def is_skewed(self) -> bool:
+        """Whether the values are 0 or more and skewed to the right, so a logarithm evens them."""
+        return self.low >= 0 and self.skewness >= SKEWED
+
+    @property
+    def unit(self) -> float:
+        """The round number that is added before the logarithm is taken, if there are zeros."""
+        return 0.0 if self.low > 0 else 10.0 ** math.floor(math.log10(self.typical))
 
     def evened(self, values: Floats) -> Floats:
-        return np.asarray(getattr(np, self.evening)(values)) if self.evening else values
+        if not self.is_skewed:
+            return values
+        return np.log1p(values / self.unit) if self.unit else np.log(values)
 
 
 def skewness(values: Floats, counts: Floats) -> float:

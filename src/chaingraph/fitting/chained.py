@@ -173,7 +173,7 @@ class _Chain:
         fitted, drawn = self._coefficients(name)
         theirs, ours = self._columns[candidates], self._columns[wanted] @ drawn
         shape = self._shapes.get(name)
-        if shape and not (shape.evening or shape.zeros > 2 or shape.distinct < _FEW_VALUES):
+        if shape and not (shape.is_skewed or shape.zeros > 2 or shape.distinct < _FEW_VALUES):
             residuals = theirs[:, self._places[name][0]] - theirs @ fitted[:, 0]
             centre, spread = self._centres[name]
             return np.asarray(centre + spread * (ours[:, 0] + rng.choice(residuals, count)))

@@ -24,6 +24,7 @@ _FAMILIES = (*FAMILIES, "ordinal", "nominal")
 _OF_LIKELIHOOD = ("criterion", "space", "search", "variance", "strategy")
 _OF_REGRESSIONS = ("family", "shape", "products")
 _MOST_IN_A_BLOCK, _MOST_IN_ALL = 150, 400  # variables, for a regression of each on all the rest
+_MOST_NOMINAL, _MOST_NOMINAL_WORK = 50, 3e8  # variables, and rows times columns squared
 
 
 class SearchOptions(TypedDict, total=False):
@@ -82,21 +83,21 @@ class Rules:
             raise ModelError(f"{listing(twice)} is both given and in the order. List it once.")
         used, alpha = given.union(*blocks), options.get("alpha")
         asked = {option: value for option, value in options.items() if value is not None}
-        is_wide = max(map(len, blocks)) > _MOST_IN_A_BLOCK or len(used) > _MOST_IN_ALL
+        is_wide = _is_wide(data, blocks, used)
         obstacle = _obstacle(data, asked, used, is_wide)
         if obstacle and (needing := _needing_regressions(asked)):
             raise ModelError(
                 f"{needing} belongs to the default search, which does not apply {obstacle}.",
                 "Leave it out.",
             )
-        by_default = asked.keys().isdisjoint(_OF_LIKELIHOOD)
+        extended = is_wide and asked.keys().isdisjoint(_OF_LIKELIHOOD) and data.n < 10 * len(used)
         shape, products = asked.get("shape", {}), asked.get("products", True)
         check_choice("value of `products`", products, (True, False))
         rules = cls(
             blocks=blocks,
             ordered=order is not None,
             given=given,
-            criterion=_or(options.get("criterion"), "ebic" if is_wide and by_default else "bic"),
+            criterion=_or(options.get("criterion"), "ebic" if extended else "bic"),
             alpha=0.05 if alpha is None else alpha,
             space=options.get("space"),
             search=options.get("search"),
@@ -267,3 +268,19 @@ def _by_variable(
         check_choice(f"variable for `{option}`", name, sorted(used))
         check_choice(option, choice, choices)
     return dict(given)
+
+
+def _is_wide(data: Data, blocks: Sequence[Sequence[str]], used: Variables) -> bool:
+    """Say whether the variables are too many for regressions, or a long table needs none."""
+    if max(map(len, blocks)) > _MOST_IN_A_BLOCK or len(used) > _MOST_IN_ALL:
+        return True
+    if len(used) <= _MOST_NOMINAL or data.design or not used <= data.sizes.keys():
+        return False
+    is_plain = not any(
+        data.missing(name) or (data.sizes[name] > 2 and data.variables[name].is_ordered)
+        for name in used
+    )
+    return (
+        is_plain
+        and len(data.table) * sum(data.sizes[n] - 1 for n in used) ** 2 > _MOST_NOMINAL_WORK
+    )

@@ -41,7 +41,7 @@ class Adjusted:
 
     def regression(self, terms: TermSet) -> Regression:
         family = self.nodewise.growths[self.name].family
-        formula = self.nodewise.bank.formula(terms)
+        formula = self.nodewise.bank.for_family(family).formula(terms)
         return Regression.from_terms(
             Expression.of(self.name), formula, family=family if family in FAMILIES else None
         )

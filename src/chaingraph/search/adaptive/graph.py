@@ -71,21 +71,22 @@ class Nodewise:
         ladders = {name: ladder_of(data, name, rules) for name in data.variables}
         bank = Bank(data, ladders)
         few_bank, growths = bank if few is data else Bank(few, ladders), {}
-        screens, predictors = Screens(few_bank), {}
+        screens, predictors = cache(Screens), {}
         for earlier, upto in pairwise([frozenset[str](), *rules.reached]):
             for name in filter((upto - earlier).__contains__, data.variables):
                 others = (other for other in data.variables if other in upto and other != name)
                 predictors[name] = [other for other in others if (name, other) not in barred]
         for name in tracked(predictors, len(predictors), "Regressions"):
             regressand = Regressand(name, "normal", predictors[name], few_bank)
-            regressand = replace(regressand, family=_family(regressand, rules))
+            family = _family(regressand, rules)
+            regressand = replace(regressand, family=family, bank=few_bank.for_family(family))
             if _is_too_large(regressand):
                 growths[name] = Growth("nominal")
                 continue
             alpha = min(
                 _tail(math.log(max(regressand.data.n, 20))), 0.5 / max(len(predictors[name]), 1)
             )
-            growths[name] = grown(regressand, screens, alpha, rules)
+            growths[name] = grown(regressand, screens(regressand.bank), alpha, rules)
         return cls(bank, rules, predictors, growths)
 
     @cached_property
@@ -98,7 +99,9 @@ class Nodewise:
 
     def regressand(self, name: str, multipliers: Floats | None = None) -> Regressand:
         family = self.growths[name].family
-        return Regressand(name, family, self.predictors[name], self.bank, multipliers)
+        return Regressand(
+            name, family, self.predictors[name], self.bank.for_family(family), multipliers
+        )
 
     def tests(self, name: str, multipliers: Floats | None = None) -> dict[str, PairTest]:
         """Test each predictor of a response, adjusted as generously as the people allow."""

@@ -31,6 +31,7 @@ _LEVEL_OF_PRODUCTS, _LEVEL_OF_SURPRISES = (
     0.05,
     0.02,
 )  # over all those among variables in use, or not
+_EXACT = 1e-7  # the share of a variance that rounding may leave
 _DISORDER = 0.25  # of what a rating's regression explains, past which its order is given up
 
 
@@ -50,6 +51,7 @@ class Growth:
     terms: TermSet = field(default_factory=TermSet)
     gains: Mapping[Segment, float] = field(default_factory=dict)  # of the curves and products
     left: Sequence[Left] = ()
+    is_exact: bool = False  # the response is a function of its terms
 
 
 class Screens:
@@ -79,7 +81,7 @@ def grown(regressand: Regressand, screens: Screens, alpha: float, rules: Rules) 
         if is_disordered:
             return grown(replace(regressand, family="nominal"), screens, alpha, rules)
         grower.left.append(disorder)
-    return Growth(regressand.family, terms, grower.gains, grower.left)
+    return Growth(regressand.family, terms, grower.gains, grower.left, _is_exact(regressand, terms))
 
 
 @dataclass
@@ -311,3 +313,14 @@ def _best(moves: Sequence[Segment], worth: Floats, open_moves: Sequence[int]) ->
     best = max(open_moves, key=worth.__getitem__)
     lines = {(name, 0) for name in names_in(moves[best])}
     return next((j for j in open_moves if moves[j] in lines), best)
+
+
+def _is_exact(regressand: Regressand, terms: TermSet) -> bool:
+    people = regressand.data.n
+    if (
+        regressand.response.variable.is_discrete
+        or people < 2 * regressand.bank.width(terms.segments) + 5
+    ):
+        return False
+    residuals = regressand.trial(regressand.working(terms), terms).projections[0].residuals
+    return bool((residuals**2).sum() < _EXACT * people)

@@ -7,14 +7,15 @@ chi-squared, allowing for how few rows or clusters that effect rests on.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import chdtri
 
 from chaingraph.data.dataset import Data
-from chaingraph.numerics.arrays import Floats, Ints, ratio
+from chaingraph.numerics.arrays import Column, Floats, Ints, ratio
 from chaingraph.search.adaptive.working import Channel
 
 _RIDGE, _ALIASED = 1e-11, 1e-7  # shares of a column's squared length
@@ -70,6 +71,28 @@ def price(df: Ints, alpha: float) -> Floats:
     return np.where(df > 0, chdtri(np.maximum(df, 1), alpha) + df - 1, 0)
 
 
+@dataclass(frozen=True)
+class _Members:
+    """Adds up consecutive rows into groups of these sizes, as a matrix on their left would."""
+
+    sizes: Ints
+
+    @cached_property
+    def starts(self) -> Ints:
+        return np.asarray(self.sizes.cumsum() - self.sizes)
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.sizes.sum())
+
+    def __matmul__(self, values: Column) -> Floats:
+        if (self.sizes == 1).all():
+            return np.asarray(values, np.float64)
+        ends = np.append(self.starts, self.count)
+        entries = np.ones(self.count), np.arange(self.count), ends
+        return np.asarray(sparse.csr_array(entries, (len(self.sizes), self.count)) @ values)
+
+
 class Projection:
     """One channel, regressed on some columns. These are rows here, and the first is the constant."""
 
@@ -89,42 +112,41 @@ class Projection:
         """Return the score test of adding each group of these new columns by itself."""
         new = columns * self._channel.root
         new -= (new @ self._weighted.T @ self._inverse) @ self._weighted
-        return self._tested(new, new @ new.T, groups, is_inverse=False)
+        return self._tested(new, groups, None)
 
     def dropped(self, groups: Sequence[Ints]) -> Statistics:
         """Return Wald's test of dropping each group of the columns by itself."""
-        return self._tested(self._loadings, self._inverse, groups, is_inverse=True)
+        return self._tested(self._loadings, groups, self._inverse)
 
     @cached_property
     def _loadings(self) -> Floats:
         return np.asarray(self._inverse @ self._weighted)
 
     def _tested(
-        self, vectors: Floats, scatter: Floats, groups: Sequence[Ints], is_inverse: bool
+        self, vectors: Floats, groups: Sequence[Ints], inverse: Floats | None
     ) -> Statistics:
-        starts = np.cumsum([0, *map(len, groups)])
-        basis, information = np.zeros((starts[-1], vectors.shape[1])), np.zeros(starts[-1])
-        sizes = np.diff(starts)
-        for size in np.unique(sizes[sizes > 0]):
-            which = np.flatnonzero(sizes == size)
+        """Make each group's vectors orthonormal. `inverse` is their scatter, if they are fitted."""
+        members = _Members(np.array(list(map(len, groups)), np.intp))
+        basis, information = np.empty((members.count, vectors.shape[1])), np.zeros(members.count)
+        for size in np.unique(members.sizes[members.sizes > 0]):
+            which = np.flatnonzero(members.sizes == size)
             places = np.array([groups[index] for index in which.tolist()])
-            values, axes = np.linalg.eigh(scatter[places[:, :, None], places[:, None]])
-            strengths = ratio(np.ones(1), values) if is_inverse else values
-            strengths = strengths * (strengths > _ALIASED * self._size)
-            scales = np.sqrt(strengths) if is_inverse else ratio(np.ones(1), np.sqrt(strengths))
-            rotations, to = (
-                (axes * scales[:, None]).transpose(0, 2, 1),
-                starts[which, None] + np.arange(size),
+            own, to = vectors[places], members.starts[which, None] + np.arange(size)
+            if inverse is None:
+                strengths, axes = np.linalg.eigh(own @ own.transpose(0, 2, 1))
+            else:
+                variances, axes = np.linalg.eigh(inverse[places[:, :, None], places[:, None]])
+                strengths = ratio(np.ones(1), variances)
+            information[to] = strengths = strengths * (strengths > _ALIASED * self._size)
+            scales = (
+                ratio(np.ones(1), np.sqrt(strengths)) if inverse is None else np.sqrt(strengths)
             )
-            basis[to] = rotations * vectors[places] if size == 1 else rotations @ vectors[places]
-            information[to] = strengths
-        members = np.asarray(
-            np.arange(len(groups))[:, None] == np.arange(len(groups)).repeat(sizes), float
-        )
-        return self._statistics(basis, members, information, of_fitted=is_inverse)
+            rotations = (axes * scales[:, None]).transpose(0, 2, 1)
+            basis[to] = np.multiply(own, rotations, out=own) if size == 1 else rotations @ own
+        return self._statistics(basis, members, information, of_fitted=inverse is not None)
 
     def _statistics(
-        self, basis: Floats, members: Floats, information: Floats, of_fitted: bool
+        self, basis: Floats, members: _Members, information: Floats, of_fitted: bool
     ) -> Statistics:
         """Test orthonormal vectors, which `members` adds up into groups."""
         rows, channel = self._rows, self._channel
@@ -136,12 +158,12 @@ class Projection:
         effects = ratio(variances, df.astype(np.float64))
 
         def on_scale(squares: Floats) -> Floats:
-            statistics = ratio(squares @ members.T, effects)
+            statistics = ratio((members @ squares.T).T, effects)
             return np.asarray(
                 (variance_df + df / 2 - 1).clip(0.5) * np.log1p(statistics / variance_df)
             )
 
-        resampled = np.empty((0, len(members)))
+        resampled = np.empty((0, len(df)))
         if rows.multipliers is not None:
             moved = (
                 score + rows.multipliers @ (basis * error).T.astype(np.float32)
@@ -151,15 +173,11 @@ class Projection:
         return Statistics(on_scale((scores**2).sum(axis=1)), df, members @ information, resampled)
 
     def _variances(
-        self, basis: Floats, members: Floats, errors: Floats, df: Ints, of_fitted: bool
+        self, basis: Floats, members: _Members, errors: Floats, df: Ints, of_fitted: bool
     ) -> tuple[Floats, Floats]:
         """Return the summed variance of each group's scores, and the df of that."""
         rows, data, is_discrete = self._rows, self._rows.data, self._channel.is_discrete
-        shares = (
-            basis**2
-            if len(members) == len(basis) and members.trace() == len(basis)
-            else members @ basis**2
-        )
+        shares = members @ basis**2
         squares = (errors**2).sum(axis=0) / rows.people
         used = self._channel.root > 0
         count = max(float(rows.people @ used) - self._rank, 1.0)
@@ -190,12 +208,17 @@ class Projection:
             variances = np.maximum(clustered, variances / 2)
             variance_df = np.minimum(variance_df, cluster_df * np.maximum(df, 1) ** 0.5)
         if data.imputations and (copied := data.imputations.copy >= 0).any():
-            between = members @ sum(
+            between = members @ reduce(
+                np.add,
                 (
-                    data.imputations.deviations((basis[:, copied] * e[copied]).T, rows.is_clustered)
-                    ** 2
-                ).sum(axis=0)
-                for e in errors
+                    (
+                        data.imputations.deviations(
+                            (basis[:, copied] * e[copied]).T, rows.is_clustered
+                        )
+                        ** 2
+                    ).sum(axis=0)
+                    for e in errors
+                ),
             )
             variances, variance_df = (
                 variances + between,
@@ -204,7 +227,7 @@ class Projection:
         return variances, variance_df
 
     def _of_clusters(
-        self, basis: Floats, members: Floats, errors: Floats, shares: Floats
+        self, basis: Floats, members: _Members, errors: Floats, shares: Floats
     ) -> tuple[Floats, Floats]:
         """Return the variances from the clusters' totals, which the fit has made too small."""
         rows, design = self._rows, self._rows.data.design
@@ -217,6 +240,6 @@ class Projection:
         deviations = (
             design.clusters.deviations(rows.by_cluster(basis * error)) for error in errors
         )
-        variances = members @ sum((each**2).sum(axis=0) for each in deviations)
+        variances = members @ reduce(np.add, ((each**2).sum(axis=0) for each in deviations))
         left = 1 - taken_up.clip(0)
         return variances / left, (design.df(by_cluster) * left).clip(1)

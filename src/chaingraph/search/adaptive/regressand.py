@@ -100,9 +100,8 @@ class Regressand:
         if (key := frozenset(segments)) not in self._fitted:
             table = self.data.table
             self._fitted.clear()
-            self._fitted[key] = linearised_fit(
-                self.response, self.matrix(segments), table.columns[self.name], table.frequencies
-            )
+            columns, observed = self.matrix(segments), table.columns[self.name]
+            self._fitted[key] = linearised_fit(self.response, columns, observed, table.frequencies)
         return self._fitted[key]
 
     @cached_property

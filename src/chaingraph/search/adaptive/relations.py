@@ -11,7 +11,7 @@ from chaingraph.numerics.groups import sums
 from chaingraph.numerics.tables.table import is_missing
 
 _FIRST_LOOK = 300  # rows, in which most pairs show that neither is a function of the other
-_EXACT = 1e-11  # the share of a variance that rounding may leave
+_EXACT = 1e-8  # the share of a variance that rounding may leave
 _BY_CHANCE = -25.0  # the log probability of a relation, above which it may be a coincidence
 
 

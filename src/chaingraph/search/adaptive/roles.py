@@ -1,6 +1,6 @@
 """Which variables are modelled, and the family that each one's values call for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -25,31 +25,27 @@ _FEWEST_ZEROS = 10  # and as many that are not, for the logit of a two-part regr
 _MILDLY_SKEWED = 0.5
 
 
-def narrowed(data: Data, rules: Rules, exempt: Variables) -> tuple[Rules, list[Note]]:
-    """Return the rules without the variables that cannot be modelled, and a note on each kind.
-
-    The variables in `exempt` are in small tables, whose search deals with them.
-    """
+def narrowed(data: Data, rules: Rules, known: Sequence[Relation]) -> tuple[Rules, list[Note]]:
+    """Return the rules without the variables that cannot be modelled, and a note on each kind."""
     place = {
         name: number for number, block in enumerate([rules.given, *rules.blocks]) for name in block
     }
     rows = data.complete((), rules.variables)
-    open_names = [name for name in rows.variables if name not in exempt]
-    constant = [name for name in open_names if _is_constant(rows, name)]
+    constant = [name for name in rows.variables if _is_constant(rows, name)]
     many = [
         name
-        for name in open_names
+        for name in rows.variables
         if rows.sizes.get(name, 0) > MOST_RESPONSE_LEVELS and not rows.variables[name].ordinal
     ]
     most = min(_MOST_LEVELS, rows.n / _PEOPLE_PER_LEVEL)
     too_many = [n for n in many if (rows.sizes[n] > most and n not in rules.given) or place[n] > 1]
-    gone, relations = {*constant, *too_many}, list[Relation]()
+    gone, relations = {*constant, *too_many, *(relation.name for relation in known)}, list(known)
     conditioned = [name for name in many if name not in gone and name not in rules.given]
     for find in (functions_of_one, linear_functions):
         if kept := rules.variables - gone:
             # What is constant within the levels of a factor is of more interest than the factor.
             candidates = rows.complete((), kept - set(conditioned) or kept)
-            relations += (r for r in find(candidates, place) if r.name not in exempt)
+            relations += find(candidates, place)
             gone.update(relation.name for relation in relations)
     absorbing = [name for name in conditioned if _absorbs(rows, name, rules.variables - gone)]
     conditioned = [name for name in conditioned if name not in absorbing]

@@ -1,7 +1,7 @@
 """The default search, from the data as they were read to edges, a fit and effects that hold."""
 
 import heapq
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import compress, pairwise, permutations
@@ -29,6 +29,8 @@ from chaingraph.progress import tracked
 from chaingraph.search.adaptive.adjusted import Adjusted
 from chaingraph.search.adaptive.choices import choices_of
 from chaingraph.search.adaptive.graph import Nodewise, PairTest
+from chaingraph.search.adaptive.growth import Growth
+from chaingraph.search.adaptive.relations import Relation
 from chaingraph.search.adaptive.roles import narrowed, retyped
 from chaingraph.search.adaptive.steps import fit_of_block
 from chaingraph.search.adaptive.terms import TermSet, names_in
@@ -43,6 +45,7 @@ from chaingraph.structure.chain import AnyModel, Chain
 from chaingraph.structure.names import Variables
 
 _MOST_TABLE_VARIABLES, _MOST_TABLE_CELLS = 6, 600
+_MOST_REPEATED_WORK = 40
 _ENOUGH_TO_SEARCH = 15  # people
 
 
@@ -81,16 +84,12 @@ class AdaptiveSelection(Selection):
     set_aside: Sequence[Note]
 
     @classmethod
-    def run(cls, data: Data, rules: Rules, seed: int) -> "AdaptiveSelection":
-        asked, workspace, typed = rules, Workspace(data), retyped(data, rules)
-        tabled = _tabled(typed, rules)
-        steps = [
-            (upto - earlier, earlier) for earlier, upto in pairwise(rules.reached) if upto <= tabled
-        ]
-        searches = [
-            BlockSearch.run(b, earlier, workspace.on(b | earlier), rules) for b, earlier in steps
-        ]
-        rules, set_aside = narrowed(typed, rules, tabled)
+    def run(
+        cls, data: Data, asked: Rules, seed: int, known: Sequence[Relation] = ()
+    ) -> "AdaptiveSelection":
+        """Search, without the variables that are `known` to be functions of others."""
+        typed = retyped(data, asked)
+        rules, set_aside = narrowed(typed, asked, known)
         used = {name: v for name, v in typed.variables.items() if name in rules.variables}
         typed = replace(typed, variables=used, table=typed.table.select(used))
         apart, barred = frozenset[Variables](), set[tuple[str, str]]()
@@ -99,18 +98,25 @@ class AdaptiveSelection(Selection):
             barred = {(gap.other, gap.name) for gap in gaps_of(typed)}
             barred.update(side for pair in apart for side in permutations(pair, 2))
         completed, stages = _stages(typed, rules, barred, seed)
-        given_up = {
-            name
-            for names, nodewise, _ in stages
-            for name in names
-            if nodewise.growths[name].family == "nominal" and completed.variables[name].ordinal
-        }
+        growths = {n: g for stage in reversed(stages) for n, g in stage.nodewise.growths.items()}
+        if exact := _exact_relations(growths, list(stages[-1].nodewise.growths)):
+            return cls.run(data, asked, seed, [*known, *exact])
+        given_up = {n for n in completed.ordinal if growths[n].family == "nominal"}
         variables = {
-            n: replace(v, ordinal=v.ordinal and n not in given_up)
-            for n, v in completed.variables.items()
+            name: replace(variable, ordinal=variable.ordinal and name not in given_up)
+            for name, variable in completed.variables.items()
         }
+        # Words have no scores without their order, so the other regressions must do without them.
         if unscored := {name: "nominal" for name in given_up if not variables[name].is_ordered}:
-            return cls.run(data, replace(asked, families={**rules.families, **unscored}), seed)
+            return cls.run(
+                data, replace(asked, families={**asked.families, **unscored}), seed, known
+            )
+        workspace, tabled = Workspace(data), _tabled(typed, rules)
+        searches = [
+            BlockSearch.run(upto - earlier, earlier, workspace.on(upto), rules)
+            for earlier, upto in pairwise(rules.reached)
+            if upto <= tabled
+        ]
         modelled = Workspace(replace(completed, variables=variables))
         return cls(
             workspace, rules, searches, apart, modelled=modelled, stages=stages, set_aside=set_aside
@@ -124,7 +130,7 @@ class AdaptiveSelection(Selection):
     @cached_property
     def edges(self) -> Terms:
         chosen = (pair.names for pair in self.pairs if pair.worth > 1)
-        return self._with_tables(chosen, _table_edges(self.searches))
+        return self._obeying(chosen, self._tabled, _table_edges(self.searches))
 
     @cached_property
     def adjusted(self) -> dict[str, Adjusted]:
@@ -233,33 +239,38 @@ class AdaptiveSelection(Selection):
     def resampled_graphs(
         self, resamples: int, seed: int, jobs: int | None
     ) -> Iterable[Terms | None]:
-        """Search the tables again. The other statistics move by their influences, in one step."""
+        """Move each statistic by its influences, in one step. Tables that are quick are searched again."""
         tables: Iterable[Terms | None] = [frozenset()] * resamples
-        if self.searches:
-            search = partial(
-                _searched_again,
-                [(s.block, s.candidates.earlier) for s in self.searches],
-                self.rules,
-            )
+        searched = self._tabled if self.work else frozenset()
+        if searched:
+            steps = [(search.block, search.candidates.earlier) for search in self.searches]
+            search = partial(_searched_again, steps, self.rules)
             tables = repeated(search, self.data, resamples, seed, jobs, self.work)
-        if self._tabled >= self.rules.variables:
+        if searched >= self.rules.variables:
             return tables
         draws = (multipliers_of(self.data, stream) - 1 for stream in streams_of(seed, resamples))
         pairs = self._pairs(np.array([draw.astype(np.float32) for draw in draws]))
         self.__dict__.setdefault("pairs", pairs)
-        found = np.reshape([pair.resampled > 1 for pair in pairs], (len(pairs), resamples)).T
         names = [pair.names for pair in pairs]
+        found = np.reshape([pair.resampled > 1 for pair in pairs], (len(pairs), resamples)).T
         return (
-            None if edges is None else self._with_tables(compress(names, row), edges)
+            None if edges is None else self._obeying(compress(names, row), searched, edges)
             for row, edges in zip(found, tables, strict=True)
         )
+
+    @cached_property
+    def work(self) -> float:
+        """What searching the tables again would cost, or 0 if that is too much to be done."""
+        work = sum(search.candidates.work for search in self.searches)
+        return work if work <= _MOST_REPEATED_WORK else 0.0
 
     @cached_property
     def _tabled(self) -> Variables:
         return frozenset[str]().union(*(s.block | s.candidates.earlier for s in self.searches))
 
-    def _with_tables(self, chosen: Iterable[Variables], of_tables: Terms) -> Terms:
-        rest = frozenset(pair for pair in chosen if not pair <= self._tabled)
+    def _obeying(self, chosen: Iterable[Variables], tabled: Variables, of_tables: Terms) -> Terms:
+        """Return the edges of the tables and the other chosen ones, as `keep` and `forbid` allow."""
+        rest = frozenset(pair for pair in chosen if not pair <= tabled)
         return rest - self.rules.forbidden | self.rules.kept | of_tables
 
     def _pairs(self, multipliers: Floats | None) -> list[Pair]:
@@ -385,3 +396,13 @@ def _searched_again(
     return _table_edges(
         BlockSearch.run(b, earlier, workspace.on(b | earlier), rules) for b, earlier in steps
     )
+
+
+def _exact_relations(growths: Mapping[str, Growth], names: Sequence[str]) -> list[Relation]:
+    """Return the responses that their regressions fit exactly. Of each such set, the last goes."""
+    relations: list[Relation] = []
+    for name in reversed(names):
+        used = tuple(growths[name].terms.rungs)
+        if growths[name].is_exact and not any(relation.name in used for relation in relations):
+            relations.append(Relation(name, used))
+    return relations

@@ -24,6 +24,7 @@ from chaingraph.numerics.tables.table import Table
 from chaingraph.search.rules import Rules
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.names import Variables
+from chaingraph.structure.regression import FAMILIES
 from chaingraph.structure.wilkinson import Product
 
 Segment = tuple[str, int] | Variables  # a rung of a variable's ladder, or a product
@@ -102,8 +103,10 @@ def _forms_of_number(data: Data, name: str) -> Iterator[list[Expression]]:
     counts = np.ones(len(values)) if data.design else data.table.frequencies
     shape, inside, line = Shape.of(values, counts), itself, list[Expression]()
     yield [itself]
-    if shape.evening and shape.distinct > 2:
-        inside, line = Expression(shape.evening, (itself,), shape.evening), [itself]
+    if shape.distinct < 3:
+        return
+    if shape.is_skewed:
+        inside, line = _logarithm(itself, shape.unit), [itself]
         yield [itself, inside]
     shares, count = np.linspace(0, 1, _SPLINE_DFS[-1] + 1), 2
     finest = quantiles(Table({name: shape.evened(values)}, counts), name, shares)
@@ -114,6 +117,19 @@ def _forms_of_number(data: Data, name: str) -> Iterator[list[Expression]]:
         ):
             count = len(knots)
             yield [*line, Expression.spline(inside, df, knots.tolist())]
+
+
+def _logarithm(number: Expression, unit: float) -> Expression:
+    if unit not in (0, 1):
+        number = Expression("/", (number, Expression("number", text=repr(unit).removesuffix(".0"))))
+    function = "log1p" if unit else "log"
+    return Expression(function, (number,), function)
+
+
+def on_log_scale(ladder: Sequence[Sequence[Expression]]) -> Sequence[Sequence[Expression]]:
+    """Return the ladder for a log link, where a line in a skewed number would grow exponentially."""
+    logarithms = [f for rung in ladder[1:2] for f in rung if f.operator in ("log", "log1p")]
+    return [logarithms, *ladder[1:]] if logarithms else ladder
 
 
 class Bank:
@@ -130,15 +146,27 @@ class Bank:
 
     def columns(self, segment: Segment) -> Floats:
         if isinstance(segment, frozenset):
-            return reduce(_crossed, (self.columns((name, 0)) for name in sorted(segment)))
+            return reduce(_crossed, map(self._line, sorted(segment)))
         if segment not in self._rungs:
             self._rungs[segment] = self._orthonormal(*segment)
         return self._rungs[segment]
 
     def width(self, segments: Iterable[Segment]) -> int:
-        return sum(
-            prod(len(self.columns(each)) for each in _factors(segment)) for segment in segments
-        )
+        return sum(map(self._width, segments))
+
+    def _width(self, segment: Segment) -> int:
+        if isinstance(segment, tuple):
+            return len(self.columns(segment))
+        return prod(len(self._line(name)) for name in segment)
+
+    def _line(self, name: str) -> Floats:
+        """Return the columns by which a variable enters a product."""
+        columns = self.columns((name, 0))
+        return columns if name in self.data.sizes or len(columns) == 1 else self._straight(name)
+
+    def _straight(self, name: str) -> Floats:
+        place = self.data.table.location(name)
+        return np.asarray((self.data.table.columns[name][None] - place.mean) / place.spread)
 
     def stacked(self, segments: Iterable[Segment], constant: bool = False) -> Floats:
         return np.vstack(
@@ -154,9 +182,17 @@ class Bank:
         return [(), *mains, *crossed]
 
     def _in_product(self, name: str) -> Expression:
-        if name in self.data.sizes:
-            return self.ladders[name][0][0]
-        return in_product(name, self.data)
+        lowest = self.ladders[name][0][0]
+        is_plain = name not in self.data.sizes and lowest.operator in ("name", "spline")
+        return in_product(name, self.data) if is_plain else lowest
+
+    @cached_property
+    def for_log_link(self) -> "Bank":
+        ladders = {name: on_log_scale(ladder) for name, ladder in self.ladders.items()}
+        return self if ladders == self.ladders else Bank(self.data, ladders)
+
+    def for_family(self, family: str) -> "Bank":
+        return self.for_log_link if family in FAMILIES and family != "normal" else self
 
     def _orthonormal(self, name: str, rung: int) -> Floats:
         columns = np.vstack([self._raw(factor) for factor in self.ladders[name][rung]])
@@ -176,10 +212,6 @@ class Bank:
             codes = table.columns[min(factor.variables)]
             return np.asarray(codes == np.arange(1, levels)[:, None], np.float64)
         return np.asarray(evaluate(with_scores(factor, variables), table)[None], np.float64)
-
-
-def _factors(segment: Segment) -> list[Segment]:
-    return [segment] if isinstance(segment, tuple) else [(name, 0) for name in segment]
 
 
 def _crossed(left: Floats, right: Floats) -> Floats:
