@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from itertools import combinations, product
 from math import prod
 
@@ -119,8 +119,9 @@ class ModelMatrix:
         return _factor((self.offset, None), rows) if self.offset else np.zeros(len(rows))
 
     def matrix(self, rows: Table) -> Floats:
+        factor = _factors_of(rows)
         return products(
-            self.columns, lambda key: rows.derived(key, partial(_factor, key, rows)), len(rows)
+            self.columns, lambda key: rows.derived(key, partial(factor, key)), len(rows)
         )
 
     def beside(self, column: Expression) -> "ModelMatrix":
@@ -136,11 +137,8 @@ class ModelMatrix:
 
     def slope(self, rows: Table, name: str) -> Floats:
         """Return the derivative of the model matrix with respect to a continuous variable."""
-        nudged = _nudged(rows, name)
-        columns = [
-            reduce(np.multiply, (_factor(key, nudged) for key in keys or [None]))
-            for keys in self.columns
-        ]
+        factor = cache(_factors_of(_nudged(rows, name)))
+        columns = [reduce(np.multiply, map(factor, keys or [None])) for keys in self.columns]
         return np.asarray(np.column_stack(columns).imag / _STEP)
 
     def offset_slope(self, rows: Table, name: str) -> Floats:
@@ -265,10 +263,7 @@ def _value(expression: Expression, rows: Table) -> Column:
     if expression.operator == "score":
         column = _value(expression.operands[0], rows)
         return np.array(expression.values)[column] if expression.values else column
-    if expression.operator == "knot":
-        [spline] = expression.operands
-        inside = evaluate(spline.operands[0], rows)
-        return natural_splines(inside, spline.values, int(expression.text))
+
     return _OPERATIONS[expression.operator](*(_value(part, rows) for part in expression.operands))
 
 
@@ -277,6 +272,21 @@ def _factor(key: Key | None, rows: Table) -> Column:
         return np.ones(len(rows))
     factor, code = key
     return evaluate(factor, rows) if code is None else np.asarray(_value(factor, rows) == code)
+
+
+def _factors_of(rows: Table) -> Callable[[Key | None], Column]:
+    """Return `_factor` for these rows. All the columns of a spline are made at once."""
+
+    @cache
+    def basis(spline: Expression) -> Column:
+        return natural_splines(evaluate(spline.operands[0], rows), spline.values)
+
+    def factor(key: Key | None) -> Column:
+        if key is None or key[0].operator != "knot":
+            return _factor(key, rows)
+        return np.ascontiguousarray(basis(key[0].operands[0])[:, int(key[0].text)])
+
+    return factor
 
 
 def _nudged(rows: Table, name: str) -> Table:

@@ -71,8 +71,8 @@ def resolve(models: Iterable[ModelLike], data: Data, options: FitOptions) -> lis
     steps = [step for model in resolved for step in steps_of(model)]
     regressions = [regression for step in steps for regression in regressions_of(step)]
     if not regressions:
-        if options.link or options.method == "ls":
-            option = "`link`" if options.link else "method='ls'"
+        if options.link or options.method in ("ls", "finite"):
+            option = "`link`" if options.link else f"method={options.method!r}"
             raise ModelError(f"{option} applies only to a regression, y ~ .... Leave it out.")
     elif options.link and not any(regression.link for regression in regressions):
         raise ModelError(
@@ -162,7 +162,11 @@ class _Reader:
                 name for name in self.columns.names if name in earlier or (alone and not earlier)
             ]
             step = read_regression(
-                step, self.columns, dot, None, "ls" if options.method == "ls" else "ml"
+                step,
+                self.columns,
+                dot,
+                None,
+                options.method if options.method in ("ls", "finite") else "ml",
             )
         read_names(step.variables, self.columns)
         if isinstance(step, Network):
@@ -173,7 +177,7 @@ class _Reader:
         return self._checked(step) if isinstance(step, Model) else self._completed(step, alone)
 
     def _with_method(self, model: LatentNormal) -> LatentNormal:
-        asked = None if self.options.method == "ls" else self.options.method
+        asked = None if self.options.method in ("ls", "finite") else self.options.method
         if model.method and asked and model.method != asked:
             raise ModelError(f"method={asked!r} contradicts {model!r}. Leave it out.")
         completed = LatentNormal(model.names, method=model.method or asked, se=model.se)

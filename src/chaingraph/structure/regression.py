@@ -19,7 +19,7 @@ from chaingraph.structure.tokens import Tokens, Vocabulary
 from chaingraph.structure.wilkinson import Product, Wilkinson
 
 LINKS = ("logit", "probit", "identity")
-METHODS = ("ml", "ls")
+METHODS = ("ml", "ls", "finite")
 FAMILIES = ("normal", "poisson", "negbin", "gamma", "two-part")
 
 
@@ -28,8 +28,8 @@ class Regression:
     """A regression of one response, in Wilkinson notation: `Regression("low ~ age + smoke")`.
 
     A number is linear, unless `family` is "poisson", "negbin", "gamma" or "two-part". A discrete
-    response takes `link` "logit" (the default), "probit" or "identity". `method` is "ml", or "ls"
-    for least squares.
+    response takes `link` "logit" (the default), "probit" or "identity". `method` is "ml", "ls" for
+    least squares, or "finite" to add pseudo-observations if the maximum lies at infinity.
     """
 
     response: Expression

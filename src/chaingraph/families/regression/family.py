@@ -44,13 +44,15 @@ class RegressionFamily(Family[Regression, Regression]):
     def fit(self, model: Regression, workspace: Workspace, settings: FitSettings) -> RegressionFit:
         data, fitted = workspace.data, FittedRegression.of(model, workspace)
         response, estimate = fitted.response, fitted.solution.estimate
+        if model.method == "finite" and not response.steadied:
+            model = model.changed(method="ml")
         widened = not (settings.for_test or len(estimate.cone))
         pseudo = response.pseudo_estimate(fitted.problem) if widened else None
         fit = _assembled(model, fitted, data, Covariance.of(data, settings.vcov))
-        tested = settings.with_test_of_fit and not settings.for_test
+        tested = settings.with_test_of_fit and not (settings.for_test or response.steadied)
         return replace(
             fit,
-            test=test_of_fit(fit, workspace, settings.in_chain) if tested else None,
+            test=test_of_fit(fit, fitted, workspace, settings.in_chain) if tested else None,
             remarks=[*fit.remarks, *([] if pseudo is None else response.pseudo_remarks())],
             pseudo=pseudo,
         )

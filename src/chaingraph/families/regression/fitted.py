@@ -43,7 +43,10 @@ class FittedRegression(Fitted):
 
         def fitted() -> FittedRegression:
             response, problem = response_of(model, data), Problem.of(model, data)
-            response, maximum = response.fitted(problem, _warm_start(problem, earlier))
+            start = _warm_start(problem, earlier)
+            if model.method == "finite":
+                response, start = response.kept_finite(problem, start)
+            response, maximum = response.fitted(problem, start)
             fit = cls(response, problem, frozenset(data.continuous), maximum)
             earlier.append(fit)
             # Only the newest fit keeps its blocks of the model matrix, for its `solution`.
@@ -57,6 +60,8 @@ class FittedRegression(Fitted):
 
     @cached_property
     def loglik(self) -> float:
+        if self.response.steadied:
+            return self.solution.loglik
         return self.maximum.at.loglik if self.maximum else self.response.supremum(self.problem)
 
     @cached_property

@@ -16,9 +16,11 @@ from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.regression import Regression
 
 
-def test_of_fit(fit: RegressionFit, workspace: Workspace, in_chain: bool) -> FitTest | None:
+def test_of_fit(
+    fit: RegressionFit, fitted: FittedRegression, workspace: Workspace, in_chain: bool
+) -> FitTest | None:
     """Return the test of a table's regression, or of a linear one that is a step of a chain."""
-    data, fitted = workspace.data, FittedRegression.of(fit.model, workspace)
+    data = workspace.data
     if fit.variance is not None:
         return _linear_test(fit.model, fitted, workspace) if in_chain else None
     if fit.loglik is None or fit.model.offset or not is_small_table(data):

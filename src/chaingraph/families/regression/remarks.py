@@ -6,7 +6,7 @@ import numpy as np
 
 from chaingraph.families.regression.problem import Problem
 from chaingraph.families.regression.responses.base import Response
-from chaingraph.notes import Note, caution, unsafe
+from chaingraph.notes import Note, caution, inform, unsafe
 from chaingraph.numerics.solvers.summed import Solution
 
 
@@ -20,6 +20,8 @@ def regression_remarks(response: Response, problem: Problem, solution: Solution)
             yield caution("dependent columns", about, terms=[names[j] for j in columns])
     if len(solution.estimate.cone) and solution.converged:
         yield _separation(response, problem, solution)
+    if response.steadied:
+        yield inform("steadied", about)
     yield from response.remarks(problem, solution.estimate)
     if not solution.converged:
         yield unsafe("regression not converged", about)

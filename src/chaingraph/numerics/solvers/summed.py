@@ -79,6 +79,24 @@ class Likelihood(ABC):
         """Return, for each suspect outcome, the gradient of the log odds against it."""
 
 
+@dataclass(frozen=True)
+class Joint(Likelihood):
+    """The likelihood of several sets of rows together."""
+
+    parts: Sequence[Likelihood]
+
+    def expand(self, values: Floats) -> Expansion | None:
+        expansion: Expansion | None = reduce(added, (part.expand(values) for part in self.parts))
+        return expansion
+
+    def certain(self, values: Floats, least: float) -> tuple[Floats, float]:
+        scatter, count = reduce(added, (part.certain(values, least) for part in self.parts))
+        return scatter, count
+
+    def suspects(self, values: Floats, least: float) -> Floats:
+        return np.vstack([part.suspects(values, least) for part in self.parts])
+
+
 class Startable(Likelihood):
     """A likelihood that has its own starting values, and so can be maximised as it stands."""
 
@@ -124,18 +142,22 @@ class Summed:
     def separation(self, maximum: Maximum) -> tuple[Floats, Floats, Bools | None]:
         """Find which rows are separated at the maximum. The result is that of `separate`."""
         values, least = maximum.values, vanishing(maximum)
+        return separate(
+            maximum,
+            self.null(maximum),
+            lambda: self.parts.fold(lambda part: part.suspects(values, least), stack_rows),
+        )
+
+    def null(self, maximum: Maximum) -> Floats:
+        """Return the directions that only suspect rows bear on, or none do."""
 
         def null(parts: Blockwise[Likelihood], least: float) -> Floats:
             # What a sample identifies, all the rows do.
             if parts.thinned and not (in_sample := null(parts.thinned, least * 1e3)).shape[1]:
                 return in_sample
-            return null_space(*parts.fold(lambda part: part.certain(values, least)))
+            return null_space(*parts.fold(lambda part: part.certain(maximum.values, least)))
 
-        return separate(
-            maximum,
-            null(self.parts, least),
-            lambda: self.parts.fold(lambda part: part.suspects(values, least), stack_rows),
-        )
+        return null(self.parts, vanishing(maximum))
 
 
 def stack_rows(first: Floats, second: Floats) -> Floats:

@@ -82,6 +82,10 @@ OF_FITS: dict[str, Sentence] = {
         "not the risk differences of the rest, and are shown with no interval. Use the logit link "
         "and `average_effects`."
     ),
+    "steadied": (
+        "{variables:list} is predicted perfectly for some people, so half an observation is added "
+        "for each parameter. That keeps the estimates finite."
+    ),
     "no overdispersion": (
         "{variables:list} varies no more than a Poisson count, so the dispersion is 0 and the fit "
         "is Poisson's."

@@ -42,8 +42,13 @@ class Adjusted:
     def regression(self, terms: TermSet) -> Regression:
         family = self.nodewise.growths[self.name].family
         formula = self.nodewise.bank.for_family(family).formula(terms)
+        method = "ml" if family in ("normal", "gamma") else "finite"
         return Regression.from_terms(
-            Expression.of(self.name), formula, family=family if family in FAMILIES else None
+            Expression.of(self.name),
+            formula,
+            None,
+            method,
+            family=family if family in FAMILIES else None,
         )
 
     def effects(self, others: Collection[str]) -> EffectWalds:
@@ -118,7 +123,7 @@ class Adjusted:
                 regressand, own, capacity >> attempt, wanted
             ):
                 fit = self._fitted(terms)
-                if attempt < _RETRIES and (fit is None or _is_perfect(fit)):
+                if attempt < _RETRIES and not (fit and fit.converged):
                     pending += targets
                 else:
                     served.append(Served(fit, targets))
@@ -134,7 +139,3 @@ class Adjusted:
             return REGRESSION.fit(model, self._rows(model), settings)
         except Error:  # its effects are then shown as ones that the data do not determine
             return None
-
-
-def _is_perfect(fit: RegressionFit) -> bool:
-    return not fit.converged and fit.equation.estimate.rank < len(fit.equation.estimate.values) / 2

@@ -207,7 +207,7 @@ class Bank:
         table, variables = self.data.table, self.data.variables
         if factor.operator == "spline":
             inside = evaluate(factor.operands[0], table)
-            return np.asarray(natural_splines(inside, factor.values, slice(1, None)).T)
+            return np.asarray(natural_splines(inside, factor.values).T[1:])
         if levels := len(levels_of(factor, variables)):
             codes = table.columns[min(factor.variables)]
             return np.asarray(codes == np.arange(1, levels)[:, None], np.float64)

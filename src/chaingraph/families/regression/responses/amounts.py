@@ -26,7 +26,7 @@ from chaingraph.structure.expressions import Expression
 from chaingraph.structure.names import Variables
 
 _MOST_ROUNDS = 100
-_LOG_DISPERSIONS = -20.0, 20.0  # between which one is sought
+_LOG_DISPERSIONS = -25.0, 20.0  # between which one is sought
 _FAR = 700.0  # an index whose exponential is still a number
 
 
@@ -136,6 +136,18 @@ class Amounts(Iterated):
                 return response, maximum
             response = replace(response, dispersion=dispersion)
         return response, replace(maximum, converged=False)
+
+    def kept_finite(self, problem: Problem, start: Floats | None) -> tuple[Self, Floats | None]:
+        self._check_values(problem)
+        if problem.rows.profile(self.variable.name).low > 0:
+            return self, start
+        return Iterated.kept_finite(
+            replace(self, dispersion=1.0 if self.has_dispersion else None), problem, start
+        )
+
+    def pseudo_values(self, problem: Problem) -> Sequence[tuple[float, float]]:
+        mean = problem.rows.location(self.variable.name).mean
+        return [(mean, 0.5 / max(mean, 1))]
 
     def solve(self, problem: Problem, maximum: Maximum | None = None) -> Solution:
         response, maximum = (self, maximum) if maximum else self.fitted(problem)

@@ -1,5 +1,6 @@
 """What every kind of response must say, and what those fitted by Newton's method share."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,12 +20,14 @@ from chaingraph.numerics.distributions.factors import Curves, Modelled
 from chaingraph.numerics.distributions.propagation import AnyFactor
 from chaingraph.numerics.solvers import cumulative, multinomial
 from chaingraph.numerics.solvers.indexed import Indexed
-from chaingraph.numerics.solvers.limits import Estimate
+from chaingraph.numerics.solvers.limits import Estimate, null_space
 from chaingraph.numerics.solvers.newton import Maximum
-from chaingraph.numerics.solvers.summed import Blockwise, Solution, Summed
+from chaingraph.numerics.solvers.summed import Blockwise, Joint, Likelihood, Solution, Summed
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.names import Variables
+
+_STEPS_TO_SEPARATE = 20  # of Newton's method, within which a finite maximum is reached
 
 
 class Predicting(Protocol):
@@ -42,6 +45,7 @@ class Response(ABC):
     variable: Variable
     link: str
     dispersion: float | None = None  # of a number, once it is fitted: its variance, if it is normal
+    steadied: bool = False  # pseudo-observations keep the estimate finite
 
     is_normal: ClassVar[bool] = False
     takes_offset: ClassVar[bool] = False
@@ -69,6 +73,10 @@ class Response(ABC):
     def fitted(self, problem: Problem, start: Floats | None = None) -> tuple[Self, Maximum | None]:
         """Return the response with any dispersion, and the maximum if it is found by iteration."""
         return self, None
+
+    def kept_finite(self, problem: Problem, start: Floats | None) -> tuple[Self, Floats | None]:
+        """Return the response, steadied if it would have no finite estimate, and a start for it."""
+        return self, start
 
     def carried(self, values: Floats, change: Floats) -> Floats:
         """Return the same fit in other coordinates, where `change` maps the coefficients."""
@@ -204,8 +212,39 @@ class Iterated(Response):
         start = self._start(problem) if start is None else start
         return self, Summed(self._blocks(problem), start).maximum()
 
+    def kept_finite(self, problem: Problem, start: Floats | None) -> tuple[Self, Floats | None]:
+        summed = Summed(self._blocks(problem), self._start(problem) if start is None else start)
+        maximum, aliased = summed.maximum(_STEPS_TO_SEPARATE), len(problem.basis.dependencies)
+        if maximum.converged and summed.null(maximum).shape[1] <= aliased * len(self.outcomes):
+            return self, maximum.values
+        problem.blocks.clear()
+        return replace(self, steadied=True), None
+
+    def pseudo_values(self, problem: Problem) -> Sequence[tuple[float, float]]:
+        """Return the values of the pseudo-observations, with their people for each parameter."""
+        levels = len(self.variable.labels)
+        return [(level, 1 / levels if self.cuts else 0.5) for level in range(levels)]
+
+    def steadied_likelihood(
+        self, block: Problem, pseudo: Sequence[tuple[float, float]], leverages: Floats
+    ) -> Likelihood:
+        """Return the likelihood of some rows that each gain people in proportion to their leverage."""
+        observed, working, offsets = self._codes(block), block.working, block.offsets
+        added = (
+            self.likelihood(working, np.full_like(observed, value), share * leverages, offsets)
+            for value, share in pseudo
+        )
+        return Joint([self.likelihood(working, observed, block.rows.frequencies, offsets), *added])
+
     def solve(self, problem: Problem, maximum: Maximum | None = None) -> Solution:
         maximum = maximum or self.fitted(problem)[1]
+        if self.steadied:
+            information = maximum.at.information
+            estimate = Estimate.of(maximum.values, information, null_space(information, 1))
+            plain = replace(self, steadied=False)
+            problem.blocks.clear()
+            at = Summed(plain._blocks(problem), maximum.values).expand(maximum.values)
+            return Solution(estimate, at.loglik if at else math.nan, maximum.converged)
         summed = Summed(self._blocks(problem), maximum.values)
         return summed.solve(maximum, self._expected_information(problem, maximum))
 
@@ -225,14 +264,19 @@ class Iterated(Response):
         name, rank = self.variable.name, problem.basis.rank
         people = problem.rows.profile(name).counts
         informative = people.sum() - people.max() if self.variable.ordinal else people.min()
-        if not has_few_events(informative, rank):
+        if self.steadied or not has_few_events(informative, rank):
             return None
         rows = with_pseudo_observations(problem.rows, {name: self.dimension(rank)})
         return None if rows is None else self.solve(replace(problem, rows=rows)).estimate
 
     def _blocks(self, problem: Problem) -> Blockwise[Any]:
+        pseudo, n = self.pseudo_values(problem) if self.steadied else (), problem.rows.total
+
         def likelihood(block: Problem) -> Any:
             counts = block.rows.frequencies
+            if pseudo:
+                leverages = counts * np.einsum("ij,ij->i", block.working, block.working) / n
+                return self.steadied_likelihood(block, pseudo, leverages)
             return self.likelihood(block.working, self._codes(block), counts, block.offsets)
 
         if not problem.blocks:

@@ -67,6 +67,8 @@ def _of_type(model: Regression, data: Data) -> Response:
             f"A regression cannot obey the structural zeros of {name}. "
             "Use an interaction model with `given` instead."
         )
+    if model.method == "finite" and link == "identity":
+        raise ModelError("method='finite' does not apply to the identity link.", "Leave it out.")
     if model.method == "ls" and link != "identity":
         raise ModelError(f"method='ls' for the discrete response {name} needs link='identity'.")
     if len(levels) == 2:

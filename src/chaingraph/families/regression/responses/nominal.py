@@ -1,9 +1,12 @@
 """A response with several levels in no order."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from chaingraph.families.regression.problem import Problem
 from chaingraph.families.regression.responses.base import Iterated
 from chaingraph.numerics.arrays import Column, Floats, check_size
 from chaingraph.numerics.solvers import multinomial
@@ -42,6 +45,16 @@ class Nominal(Iterated):
         model_matrix = self._model_matrix(working)
         by_level = self._indicators[observed] * counts[:, None]
         return multinomial.Multinomial(*model_matrix, by_level, np.ones(by_level.shape, dtype=bool))
+
+    def steadied_likelihood(
+        self, block: Problem, pseudo: Sequence[tuple[float, float]], leverages: Floats
+    ) -> multinomial.Multinomial:
+        plain = self.likelihood(
+            block.working, self._codes(block), block.rows.frequencies, block.offsets
+        )
+        return replace(
+            plain, counts=plain.counts + np.outer(leverages, [share for _, share in pseudo])
+        )
 
     def level_derivatives(self, fitted: Floats) -> tuple[Floats, Floats]:
         slopes = fitted[:, :, None] * (self._indicators[:, 1:] - fitted[:, None, 1:])

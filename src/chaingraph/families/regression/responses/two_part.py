@@ -9,9 +9,11 @@ from scipy.special import expit, log_expit
 
 from chaingraph.data.variable import Level
 from chaingraph.families.effects import EffectMeasure, Outcome, Portion
+from chaingraph.families.regression.problem import Problem
 from chaingraph.families.regression.responses.amounts import Amounts
 from chaingraph.families.regression.responses.gamma import Gamma, GammaLaw
 from chaingraph.numerics.arrays import Bools, Floats, ratio
+from chaingraph.numerics.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,14 @@ class TwoPart(Amounts):
 
     def directions(self, observed: Floats) -> Floats:
         return np.where(observed[:, None] > 0, [0, 1], [np.nan, -1])
+
+    def pseudo_values(self, problem: Problem) -> Sequence[tuple[float, float]]:
+        def sums(rows: Table) -> Floats:
+            amounts = rows.columns[self.variable.name]
+            return np.asarray(rows.frequencies @ np.column_stack([amounts, amounts > 0]))
+
+        total, people = problem.rows.fold(sums)
+        return [(0.0, 0.5), (total / people, 0.5)]
 
     def saturated(self, observed: Floats) -> Floats:
         return np.column_stack([super().saturated(observed), np.where(observed > 0, 40.0, -40.0)])
