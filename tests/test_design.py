@@ -163,13 +163,11 @@ def test_the_whole_analysis_runs_from_the_command_line(people, tmp_path, capsys)
     "call",
     [
         lambda data: cg.test(data, "g", "h", method="exact"),
-        lambda data: cg.fit("y ~ x", data, missing="em"),
         lambda data: cg.compare("y ~ 1", "y ~ x", data, vcov="model"),
         lambda data: cg.select(data, search="exhaustive"),
-        lambda data: cg.equal_variances("y ~ g", data),
-        lambda data: cg.fit("[g][h]", data).residuals(data),
+        lambda data: cg.equal_variances("y ~ g", data, vcov="model"),
         lambda data: cg.joint_binary("[h z]", data),
-        lambda data: cg.fit(cg.LatentNormal("x, y"), data).select_zeros(),
+        lambda data: cg.fit(cg.LatentNormal("x, y"), data, vcov="model").select_zeros(),
     ],
 )
 def test_what_would_ignore_the_design_is_refused(call, survey):

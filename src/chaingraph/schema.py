@@ -292,6 +292,11 @@ class ChainEstimates(TypedDict):
     steps: list["FitRecord"]
 
 
+class VerdictRecord(TypedDict):
+    p_value: Number | None
+    reason: str | None
+
+
 class GoodnessRecord(TypedDict):
     deviance: Number
     df: int
@@ -299,6 +304,7 @@ class GoodnessRecord(TypedDict):
     pearson: Number | None
     williams_term: Number
     bias: Number
+    under_design: VerdictRecord | None
 
 
 class RobustVariances(TypedDict):

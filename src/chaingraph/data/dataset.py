@@ -183,6 +183,11 @@ class Data(Result):
         """Return the row of each person."""
         return np.arange(self.n) if self.design else self.table.person_rows()
 
+    @property
+    def unweighted(self) -> Table:
+        """The rows with their numbers of people, for the checks that count them."""
+        return self.table.mapped(_one_each, reads=()) if self.design else self.table
+
     def check_has_no_design(self, what: str) -> None:
         if self.design:
             raise DataError(
@@ -273,6 +278,10 @@ class Data(Result):
         """Return the number of people at each level of a discrete variable."""
         counts = self.table.profile(name).counts
         return np.pad(counts, (0, self.sizes[name] - len(counts)))
+
+
+def _one_each(rows: Table) -> Table:
+    return rows.with_frequencies(np.ones(len(rows)))
 
 
 def _lacks(table: Table, names: Collection[str]) -> Column:

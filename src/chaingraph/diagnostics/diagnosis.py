@@ -185,7 +185,8 @@ def _check_same_data(step: Fit[Any], workspace: Workspace) -> None:
 def _limits(step: Fit[Any]) -> Iterator[Note]:
     if len(step.variables) > _MOST_OMITTED:
         yield caution("too many absent edges", step_names(step))
-    if family_of(step.model).has_underlying_normals and step.df and step.p_value is None:
+    simulated = step.df and not step.design and step.p_value is None
+    if simulated and family_of(step.model).has_underlying_normals:
         yield caution("latent fit not simulated")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from chaingraph.errors import TooLargeError
+from chaingraph.errors import NoDesignTestError, TooLargeError
 from chaingraph.families.base import Fit
 from chaingraph.fitting.chains import step_name, step_names
 from chaingraph.inference.simulation import Simulated
@@ -28,6 +28,10 @@ class Check(NamedTuple):
 def fit_check(fit: Fit[Any], simulated: Simulated | None = None, method: str = "") -> Check:
     """The test of fit, by chi-squared unless it needed simulating."""
     p_value, about, name = fit.p_value, "chi-squared", step_name(fit)
+    if fit.test and (designed := fit.test.designed):
+        about = "Rao-Scott F"
+        if p_value is None:
+            raise NoDesignTestError(str(designed.verdict.reason))
     if simulated:
         p_value = simulated.p_value
         about = f"{simulated.draws:,} draws ({method})"

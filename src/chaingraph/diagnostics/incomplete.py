@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from chaingraph.families.base import Fit
 from chaingraph.families.completing import imputed, layout_of, scopes_of
 from chaingraph.fitting.complete import variance_of
 from chaingraph.fitting.incomplete.classes import Classes
-from chaingraph.fitting.incomplete.data import IncompleteData, onward_variables
+from chaingraph.fitting.incomplete.data import IncompleteData, active, onward_variables
 from chaingraph.fitting.incomplete.goodness import saturated_steps
 from chaingraph.fitting.incomplete.scoring import IN_A_DRAW, EmScorer
 from chaingraph.inference.incomplete import em_draws
@@ -47,28 +48,30 @@ def sample_of(fit: Fit[Any], data: Data) -> IncompleteData:
 def completed_once(fit: Fit[Any], incomplete: IncompleteData, seed: int) -> Data:
     """Return each person with a draw for what they lack, in the steps that they reach."""
     assert fit.em
-    rows, steps = incomplete.rows, steps_of(fit.model)
+    data, steps = incomplete.data, steps_of(fit.model)
     check_size(incomplete.data.n, "Filling in each person", "Check a fit to fewer people.")
-    person_row, people, factors = rows.person_rows(), rows.one_by_one(), [[f] for f in fit.factors]
+    people = data.table if data.design else incomplete.rows.one_by_one()
+    factors = [[f] for f in fit.factors]
     rng = np.random.default_rng(seed)
     drawn = imputed(
         people,
         incomplete.data.sizes,
-        scopes_of(fit.factors, len(person_row)),
+        scopes_of(fit.factors, len(people)),
         factors,
         rng,
         fit.em.refinements,
     )
     columns = {
         name: np.where(
-            incomplete.active(onward)[person_row] & is_missing(people.columns[name]),
+            active(people, onward) & is_missing(people.columns[name]),
             drawn.columns[name],
             people.columns[name],
         )
         for step, onward in zip(steps, onward_variables(steps), strict=True)
         for name in step.responses
     }
-    return incomplete.as_data(people.with_columns(columns))
+    completed = people.with_columns(columns)
+    return replace(data, table=completed) if data.design else incomplete.as_data(completed)
 
 
 def em_overall(
@@ -76,7 +79,7 @@ def em_overall(
 ) -> Iterator[Check]:
     if not fit.df or fit.deviance is None:
         return
-    if fit.p_value is None and simulated:
+    if fit.p_value is None and simulated and not fit.design:
         draws = partial(em_draws, incomplete, fit.factors, fit.model.given, partial(_deviance, fit))
         yield fit_check(fit, simulate(fit.deviance, [draws], "em bootstrap", seed), "bootstrap")
     else:

@@ -13,23 +13,19 @@ from chaingraph.families.base import Fit
 from chaingraph.families.effects import cell_names
 from chaingraph.families.registry import family_of
 from chaingraph.families.workspace import Workspace
-from chaingraph.fitting.chains import step_name, step_names
-from chaingraph.fitting.scoring import components_of, effort
-from chaingraph.inference.comparison import p_value_of
-from chaingraph.inference.nulls import likelihood_ratio, null_draws
+from chaingraph.fitting.chains import step_name
+from chaingraph.fitting.scoring import components_of, effort, likelihood_ratio
+from chaingraph.inference.nulls import null_draws
 from chaingraph.inference.simulation import Budget, simulate
-from chaingraph.inference.step_tests import step_tests
 from chaingraph.notes import caution
 from chaingraph.numerics.arrays import ratio
 from chaingraph.numerics.distributions.factors import margin
 from chaingraph.numerics.distributions.propagation import discrete_only
 from chaingraph.structure.model import Model
-from chaingraph.structure.regression import Regression
 from chaingraph.structure.terms import generated
 
 CELL_COLUMNS = ["response", "cell", "observed", "expected", "residual", "p_value"]
 WORST_CELLS = 5
-_MOST_DESIGNED = 500  # parameters of a saturated model that is tested under a design
 
 
 def overall(
@@ -41,9 +37,7 @@ def overall(
 
     terms = generated([model.variables], continuous, not model.is_homogeneous)
     saturated = Model.from_terms(terms, model.given, continuous)
-    if data.design:
-        yield from _under_design(fit, saturated, workspace)
-    elif fit.p_value is not None:
+    if fit.p_value is not None or (fit.design and fit.df):
         yield fit_check(fit)
     elif fit.df and not family_of(model).has_underlying_normals:
         method, draws = null_draws(model, saturated, workspace)
@@ -52,24 +46,10 @@ def overall(
         yield fit_check(fit, budget.simulate(*test, work) if budget else simulate(*test), method)
 
 
-def _under_design(fit: Fit[Any], saturated: Model, workspace: Workspace) -> Iterator[Check]:
-    """Yield Rao and Scott's test against the saturated model, if the model has its form."""
-    data, model = workspace.data, fit.model
-    if isinstance(model, Regression):
-        model = model.as_interaction(frozenset(data.continuous), frozenset(data.ordinal))
-    if not isinstance(model, Model) or saturated.dimension(data.sizes) > _MOST_DESIGNED:
-        return
-    tests = [test for test in step_tests(model, saturated, workspace, "robust") if test.df]
-    p_value, method, _ = p_value_of(tests, seed=0)
-    if p_value is not None:
-        deviance, df = sum(test.statistic for test in tests), sum(test.df for test in tests)
-        finding = caution("fails test of fit", step_names(fit))
-        yield Check(step_name(fit), "fit", method, deviance, df, p_value, finding)
-
-
 def worst_cells(fit: Fit[Any], data: Data) -> tuple[pd.DataFrame, int]:
     """The cells that are furthest from the fit, by binomial tails, and the number looked at."""
-    if data.continuous or not fit.df or len(discrete_only(fit.factors)) < len(fit.factors):
+    is_table = not data.continuous and len(discrete_only(fit.factors)) == len(fit.factors)
+    if data.design or not (is_table and fit.df):
         return pd.DataFrame(columns=CELL_COLUMNS), 0
     names, given_cells = list(fit.variables), data.table.margin(fit.model.given)
     cells = margin(given_cells, discrete_only(fit.factors), names)

@@ -19,9 +19,10 @@ from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, ModelError, checked_seed, listing
 from chaingraph.families.completing import EmRecord
 from chaingraph.families.covariance import Covariance
+from chaingraph.families.design_effects import mean_cell_effect
 from chaingraph.families.estimated import Estimated, if_available
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest
-from chaingraph.notes import Note, caution
+from chaingraph.notes import Note, caution, inform
 from chaingraph.numerics.arrays import check_size
 from chaingraph.numerics.distributions.factors import margin
 from chaingraph.numerics.distributions.mixture import ROW
@@ -114,12 +115,18 @@ class Fit(Estimated, Result, Drawable, Savable, Generic[ModelType]):
 
     @property
     def p_chi2(self) -> float | None:
-        """The chi-squared tail of the deviance, whether or not it can be trusted."""
+        """The chi-squared tail of the deviance, whether or not it can be trusted.
+
+        It ignores any design.
+        """
         return self.test.p_chi2 if self.test else None
 
     @property
     def p_value(self) -> float | None:
-        """The chi-squared tail of the deviance where it can be trusted, and otherwise None."""
+        """The chi-squared tail of the deviance where it can be trusted, and otherwise None.
+
+        Under a design, it is that of Rao and Scott's test against the saturated model.
+        """
         return self.test.p_value if self.test else None
 
     @property
@@ -129,9 +136,11 @@ class Fit(Estimated, Result, Drawable, Savable, Generic[ModelType]):
 
     @property
     def own_remarks(self) -> list[Note]:
-        if self.df and self.p_value is None:
-            return [*self.remarks, caution("rough test of fit")]
-        return list(self.remarks)
+        if not (self.test and self.df) or self.p_value is not None:
+            return list(self.remarks)
+        if designed := self.test.designed:
+            return [*self.remarks, inform("no test under design", reason=designed.verdict.reason)]
+        return [*self.remarks, caution("rough test of fit")]
 
     @property
     def locations(self) -> Mapping[str, Location]:
@@ -190,12 +199,14 @@ class Fit(Estimated, Result, Drawable, Savable, Generic[ModelType]):
     def residuals(self, data: Source, variables: Names | None = None) -> pd.DataFrame:
         """Return each cell's observed and expected counts, and Pearson and deviance residuals.
 
+        Under a design the counts are weighted, and the residuals are divided by the root of the
+        cells' mean design effect.
+
         Args:
             data: The rows to compare with the fit, read as they were for it.
             variables: The discrete variables whose margin gives the cells, by default all.
         """
         data = as_data(data, with_design=True)
-        data.check_has_no_design("Residuals by cell")
         names = self._discrete_names(list(self.observed) if variables is None else variables)
         rows, given = self._counted(data, names), self._given_cells_with(names)
         if given is None:
@@ -205,14 +216,19 @@ class Fit(Estimated, Result, Drawable, Savable, Generic[ModelType]):
         fitted = self._expected(names, given)
         observed = rows.dense(names, self.sizes).ravel()
         expected = fitted.to_numpy() * rows.total / self.n
+        effect = 1.0
+        if data.design:
+            seen = data.complete(self.observed.keys() & names)
+            effect = mean_cell_effect(seen, self.model.given.intersection(names))
         with np.errstate(divide="ignore", invalid="ignore"):
             gap = observed - expected
             half_deviance = np.maximum(xlogy(observed, observed / expected) - gap, 0)
             columns = {
-                "pearson": gap / np.sqrt(expected),
-                "deviance": np.sign(gap) * np.sqrt(2 * half_deviance),
+                "pearson": gap / np.sqrt(expected * effect),
+                "deviance": np.sign(gap) * np.sqrt(2 * half_deviance / effect),
             }
-        counts = observed if self.em and self.em.incomplete else observed.round().astype(np.int64)
+        fractional = data.design or (self.em and self.em.incomplete)
+        counts = observed if fractional else observed.round().astype(np.int64)
         return pd.DataFrame({"observed": counts, "expected": expected, **columns}, fitted.index)
 
     def residuals_by_response(self, data: Source) -> pd.DataFrame:

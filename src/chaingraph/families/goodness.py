@@ -2,16 +2,53 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
+from typing import NamedTuple
 
 from chaingraph.data.dataset import Data
+from chaingraph.errors import DataError, TooLargeError
 from chaingraph.numerics.distributions import factors
 from chaingraph.numerics.solvers.information import saturated_williams_term
-from chaingraph.numerics.solvers.ratios import chi_squared_holds, chi_squared_tail
+from chaingraph.numerics.solvers.ratios import (
+    DesignedPart,
+    chi_squared_holds,
+    chi_squared_tail,
+    rao_scott,
+)
 from chaingraph.numerics.tables.table import Table
 
 MOST_TESTED_CELLS = 1_000_000
 _MOST_DISCOUNTED_CELLS = 10_000
+
+
+class Verdict(NamedTuple):
+    """The p-value of a test of fit under a design, or else the reason why there is none."""
+
+    p_value: float | None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class DesignedTest:
+    """Rao and Scott's test of fit, which is worked out when it is first wanted."""
+
+    sources: Sequence[Callable[[], Sequence[DesignedPart]]] = ()  # of the parts, by step
+    saved: Verdict | None = None
+
+    def parts(self) -> list[DesignedPart]:
+        return [part for source in self.sources for part in source()]
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        if self.saved:
+            return self.saved
+        try:
+            if not (parts := self.parts()):
+                return Verdict(None, "The terms under test lie in empty cells.")
+            return Verdict(rao_scott(parts).p_value)
+        except (DataError, TooLargeError) as error:
+            return Verdict(None, error.finding)
 
 
 @dataclass(frozen=True)
@@ -22,6 +59,7 @@ class FitTest:
     pearson: float | None
     williams_term: float  # see `chi_squared_holds`
     bias: float = 0.0
+    designed: DesignedTest | None = None
 
     @property
     def p_chi2(self) -> float | None:
@@ -29,6 +67,8 @@ class FitTest:
 
     @property
     def p_value(self) -> float | None:
+        if self.designed:
+            return self.designed.verdict.p_value if self.df else None
         return self.p_chi2 if chi_squared_holds(self.williams_term, self.df, self.bias) else None
 
 

@@ -18,7 +18,7 @@ from chaingraph.families.base import Fit, given_margin
 from chaingraph.families.covariance import Covariance
 from chaingraph.families.effects import Effect, EffectKey
 from chaingraph.families.estimated import Coefficients
-from chaingraph.families.goodness import FitTest
+from chaingraph.families.goodness import DesignedTest, FitTest
 from chaingraph.families.intervals import Wald
 from chaingraph.families.joint import JointFit
 from chaingraph.families.parts import Estimands
@@ -181,6 +181,7 @@ def chain_fit(model: Chain, steps: Sequence[Fit[AnyModel]], data: Data) -> Chain
     test = None
     if len(tests) == len(steps):
         same_rows = steps[0].n == steps[-1].n and not model.continuous
+        sources = [s for test in tests if test.designed and test.df for s in test.designed.sources]
         test = FitTest(
             deviance=sum(test.deviance for test in tests),
             df=sum(test.df for test in tests),
@@ -188,6 +189,7 @@ def chain_fit(model: Chain, steps: Sequence[Fit[AnyModel]], data: Data) -> Chain
             pearson=_pearson(model, discrete_only(factors), data) if same_rows else None,
             williams_term=sum(test.williams_term for test in tests if test.df),
             bias=sum(test.bias for test in tests),
+            designed=DesignedTest(sources) if data.design else None,
         )
     remarks = []
     if steps[0].n != steps[-1].n:

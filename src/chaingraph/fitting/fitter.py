@@ -103,5 +103,4 @@ def fit(
     settings = FitSettings(variance, settled_vcov(vcov, data))
     if missing == "drop" and not classes.sizes:
         return fit_resolved(resolved, Workspace(data), settings)
-    data.check_has_no_design("EM")
     return fit_incomplete(resolved, data, settings, missing, classes)

@@ -54,3 +54,15 @@ def factors_of(step: Step, workspace: Workspace) -> list[AnyFactor]:
     """Return the fitted distribution."""
     fits = maximised(components_of(step, workspace.data), workspace)
     return [factor for fit in fits for factor in fit.factors]
+
+
+def likelihood_ratio(smaller: Step, larger: Step, workspace: Workspace) -> float:
+    """Return the statistic, from the components that the two models do not share."""
+    if is_constant(smaller, workspace.data):
+        return 0.0
+    low, high = differing_components(smaller, larger, workspace.data)
+    return max(0.0, 2.0 * (-loglik_of(low, workspace) + loglik_of(high, workspace)))
+
+
+def is_constant(step: Step, data: Data) -> bool:
+    return all(data.sizes.get(name) == 1 for name in step.responses)

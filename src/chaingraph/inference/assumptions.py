@@ -14,15 +14,17 @@ from chaingraph.families.effects import cell_names
 from chaingraph.families.model_matrix import evaluate
 from chaingraph.families.regression import FittedRegression
 from chaingraph.families.workspace import Workspace
+from chaingraph.fitting.cell_scores import by_rows
 from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve, resolve_with_data
 from chaingraph.inference.comparison import Comparison, compare, concluded
 from chaingraph.inference.simulation import Rng
 from chaingraph.inference.step_tests import StepTest, needs_permuting
 from chaingraph.notes import caution
-from chaingraph.numerics.arrays import Floats, Ints, check_size
+from chaingraph.numerics.arrays import Floats, Ints, check_size, gram
+from chaingraph.numerics.basis import whitening
 from chaingraph.numerics.groups import about_medians, group_means, members, sums
 from chaingraph.numerics.solvers.linear import least_squares
-from chaingraph.numerics.solvers.ratios import Cumulants, chi_squared_holds
+from chaingraph.numerics.solvers.ratios import Cumulants, DesignedPart, chi_squared_holds
 from chaingraph.numerics.tables.table import Table
 from chaingraph.progress import shown
 from chaingraph.structure.model import Model
@@ -63,7 +65,7 @@ def equal_variances(
         >>> cg.equal_variances("gain ~ quit + age", data).df
         1
     """
-    seed, data = checked_seed(seed), as_data(data)
+    seed, data = checked_seed(seed), as_data(data, with_design=True)
     [smaller] = resolve([model], data, FitOptions(given))
     if isinstance(smaller, Regression):
         return _regression_variances(smaller, data, settled_vcov(vcov, data), seed)
@@ -183,7 +185,13 @@ def _regression_variances(model: Regression, data: Data, vcov: str | None, seed:
             value = _variance_ratio(model_matrix[people], errors, np.ones(rows.n), place[people])
             yield value, value
 
-    if vcov == "model":
+    if rows.design:
+        if vcov == "model":
+            rows.check_has_no_design("A test with vcov='model'")
+        pooled_variance = float(np.average(residuals**2, weights=counts))
+        part = _variance_scores(fitted, slopes, cells, pooled_variance, rows)
+        test = replace(test, designed=part)
+    elif vcov == "model":
         if not chi_squared_holds(0, test.df, abs(apart.bias - pooled.bias)):
             test = replace(test, method="bootstrap", simulated=draws)
     elif (small := needs_permuting(cells.frequencies.min(), rows)) and rows.table.in_memory:
@@ -196,16 +204,35 @@ def _regression_variances(model: Regression, data: Data, vcov: str | None, seed:
     return replace(concluded(model, model, [test], [rows], data, seed), variance_cells=groups)
 
 
+def _residuals(fitted: FittedRegression, slopes: Floats, rows: Table) -> Floats:
+    basis, problem = fitted.problem.basis, fitted.problem
+    means = basis.working(problem.model_matrix.matrix(rows))[:, : basis.rank] @ slopes
+    return np.asarray(evaluate(problem.model.response, rows) - means)
+
+
+def _variance_scores(
+    fitted: FittedRegression, slopes: Floats, cells: Table, variance: float, data: Data
+) -> DesignedPart:
+    """Return the score test of a variance for each cell, from the squared residuals."""
+    sizes = cells.frequencies
+    contrasts = (np.eye(len(sizes)) - sizes / sizes.sum())[:, 1:]
+    contrasts = contrasts @ whitening(gram(contrasts, sizes), sizes[1:])
+
+    def scores(rows: Table) -> tuple[Floats, Floats]:
+        excess = (_residuals(fitted, slopes, rows) ** 2 / variance - 1) / np.sqrt(2)
+        columns = contrasts[cells.find(rows)]
+        return columns * excess[:, None], (columns**2).sum(axis=1)
+
+    return by_rows(data, scores, contrasts.shape[1])
+
+
 def _kurtosis_factor(
     fitted: FittedRegression, slopes: Floats, cells: Table, variances: Floats, rows: Table
 ) -> float:
     """Return half the variance of the squared errors, by which the statistic grows (Box 1953)."""
-    problem = fitted.problem
-    basis, model_matrix, response = problem.basis, problem.model_matrix, problem.net_response
 
     def summed(block: Table) -> float:
-        means = basis.working(model_matrix.matrix(block))[:, : basis.rank] @ slopes
-        squares = (evaluate(response, block) - means) ** 2 / variances[cells.find(block)]
+        squares = _residuals(fitted, slopes, block) ** 2 / variances[cells.find(block)]
         return float(block.frequencies @ (squares - 1) ** 2)
 
     return rows.fold(summed) / rows.total / 2

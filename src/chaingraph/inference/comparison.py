@@ -123,7 +123,6 @@ def compare(
     (low, high), data = resolve_with_data([smaller, larger], data, options)
     vcov = settled_vcov(vcov, data)
     if missing == "em" or latent:
-        data.check_has_no_design("EM")
         return compare_by_em(low, high, data, missing, classes, vcov)
     pairs, workspace = paired_steps(low, high, data), Workspace(data)
     differing = [pair for pair in pairs if pair[0] != pair[1]] or pairs[-1:]

@@ -10,10 +10,9 @@ from chaingraph.errors import DataError, TooLargeError
 from chaingraph.families.covariance import is_robust
 from chaingraph.families.effects import locations
 from chaingraph.families.parts import Role
-from chaingraph.families.protocol import FitSettings
 from chaingraph.families.registry import family_of
 from chaingraph.families.workspace import Workspace
-from chaingraph.fitting.incomplete.assembly import Assembly
+from chaingraph.fitting.incomplete.assembly import em_part, tested_fit
 from chaingraph.fitting.incomplete.data import IncompleteData, onward_variables
 from chaingraph.fitting.incomplete.em import ROUGH
 from chaingraph.fitting.incomplete.goodness import COPIES
@@ -24,7 +23,7 @@ from chaingraph.inference.simulation import Draws, Rng, redrawn
 from chaingraph.inference.step_tests import StepTest, robust_test, step_tests
 from chaingraph.notes import caution
 from chaingraph.numerics.distributions.propagation import AnyFactor
-from chaingraph.structure.chain import Chain, Step
+from chaingraph.structure.chain import Step
 from chaingraph.structure.names import Variables
 
 _MOST_INFLATION = 1.5  # of the statistic's mean, that scaling can be trusted to undo
@@ -54,7 +53,17 @@ class EmTest:
         if larger == list(self.smaller):
             return tests
         rest = replace(self, larger=larger)
-        return [*tests, rest._robust(rest._joint(), vcov)]
+        corrected = rest._by_design if incomplete.data.design else rest._robust
+        return [*tests, corrected(rest._joint(), vcov)]
+
+    def _by_design(self, test: StepTest, vcov: str | None) -> StepTest:
+        if vcov == "model":
+            self.scorer.incomplete.data.check_has_no_design("A test with vcov='model'")
+        plain = StepTest.chi_squared(test.statistic, test.df, test.margin)
+        if not test.df:
+            return plain
+        part = em_part(self._larger_fit, self.smaller, test.statistic, test.df)
+        return replace(plain, designed=part)
 
     def _robust(self, test: StepTest, vcov: str | None) -> StepTest:
         incomplete = self.scorer.incomplete
@@ -62,15 +71,8 @@ class EmTest:
         numeric = any(step.responses - incomplete.data.sizes.keys() for step in changed)
         if not (test.df and is_robust(vcov, Role.MEAN if numeric else Role.ODDS)):
             return test
-        continuous, ordinal = (
-            frozenset(incomplete.data.continuous),
-            frozenset(incomplete.data.ordinal),
-        )
-        low, high = (
-            Chain.from_steps(steps, continuous, ordinal) for steps in (self.smaller, self.larger)
-        )
         try:
-            fit = Assembly(high, self._larger_fit, FitSettings(vcov=vcov, for_test=True)).fit("em")
+            fit, low = tested_fit(self._larger_fit, self.smaller, vcov)
             return robust_test(test, fit, low, trusted=not test.simulated) or test
         except TooLargeError as error:
             return replace(test, remarks=[caution("test not robust", reason=error.finding)])

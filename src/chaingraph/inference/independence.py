@@ -5,18 +5,13 @@ from dataclasses import replace
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.errors import ModelError, check_choice, checked_seed
-from chaingraph.families.conditionals import unordered
 from chaingraph.families.covariance import settled_vcov
-from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.resolve import WAYS_WITH_MISSING, columns_of
-from chaingraph.inference.by_regression import rival_chains, rival_regressions
+from chaingraph.inference.by_regression import rival_chains
 from chaingraph.inference.comparison import compare_by_em
-from chaingraph.inference.designed import by_scores
 from chaingraph.inference.independence_result import METHODS, IndependenceTest
-from chaingraph.inference.step_tests import step_tests
 from chaingraph.inference.tester import Tester, no_link
-from chaingraph.numerics.solvers.ratios import rao_scott
 from chaingraph.progress import shown
 from chaingraph.structure.independence import read_statement
 from chaingraph.structure.names import Names
@@ -84,12 +79,8 @@ def test(
             f"Structural zeros tie {x} and {y}, so they are not independent. Use `compare` to test "
             "quasi-independence."
         )
-    if rows.design:
-        refused = {f"method={method!r}": method, "`scores`": scores, "`by_stratum`": by_stratum}
-        for what, is_asked in (refused | {"EM": missing == "em"}).items():
-            if is_asked:
-                rows.check_has_no_design(what)
-        return _by_design(rows, x, y, rest, link, vcov)
+    if method or scores:
+        rows.check_has_no_design(f"method={method!r}" if method else "`scores`")
     if missing == "em":
         if scores or by_stratum or method not in (None, "lr"):
             raise ModelError(
@@ -104,40 +95,6 @@ def test(
     if strata is None and not rows.all_remarks:
         return result
     return replace(result, strata=strata, remarks=[*result.remarks, *rows.all_remarks])
-
-
-def _by_design(
-    data: Data, x: str, y: str, given: list[str], link: str | None, vcov: str | None
-) -> IndependenceTest:
-    if link and (x not in data.sizes or not data.continuous):
-        raise no_link()
-    blank = IndependenceTest(
-        x, y, given, dict(data.variables), data.n, "rao-scott f", 0.0, 0, None, data.all_remarks
-    )
-    if vcov == "model":
-        data.check_has_no_design("A test with vcov='model'")
-    if data.sizes.get(x) == 1:
-        return blank
-    workspace = Workspace(data if data.continuous else unordered(data))
-    smaller, larger = rival_regressions(workspace.data, x, y, given, link)
-    blank = replace(blank, regression=str(larger) if data.continuous else None)
-    # The score test needs no larger fit, whose rare cells would hide how clusters vary.
-    if x in data.sizes and (scores := by_scores(smaller, larger, x, workspace)):
-        parts = [scores]
-    else:
-        tests = step_tests(smaller, larger, workspace, vcov)
-        parts = [test.designed for test in tests if test.designed and test.df]
-    if not parts:
-        return blank
-    f = rao_scott(parts)
-    return replace(
-        blank,
-        statistic=f.statistic,
-        df=f.df,
-        p_value=f.p_value,
-        df_numerator=f.numerator_df,
-        df_residual=f.denominator_df,
-    )
 
 
 def _by_em(
@@ -163,7 +120,7 @@ def _by_em(
         given,
         dict(comparison.variables),
         comparison.n,
-        "robust f" if comparison.method == "robust F" else "lr",
+        comparison.method.lower() if comparison.method in ("robust F", "Rao-Scott F") else "lr",
         comparison.statistic,
         comparison.df,
         comparison.p_value,

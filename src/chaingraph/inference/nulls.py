@@ -11,7 +11,13 @@ import pandas as pd
 from chaingraph.data.dataset import Data
 from chaingraph.families.registry import family_of
 from chaingraph.families.workspace import Workspace
-from chaingraph.fitting.scoring import differing_components, factors_of, loglik_of
+from chaingraph.fitting.scoring import (
+    differing_components,
+    factors_of,
+    is_constant,
+    likelihood_ratio,
+    loglik_of,
+)
 from chaingraph.inference.simulation import Draws, Rng, redrawn
 from chaingraph.numerics.arrays import check_size
 from chaingraph.numerics.distributions import factors
@@ -28,14 +34,6 @@ from chaingraph.structure.names import Variables
 from chaingraph.structure.terms import Term
 
 _MOST_WALKED_CELLS = 5000
-
-
-def likelihood_ratio(smaller: Step, larger: Step, workspace: Workspace) -> float:
-    """Return the statistic, from the components that the two models do not share."""
-    if _is_constant(smaller, workspace.data):
-        return 0.0
-    low, high = differing_components(smaller, larger, workspace.data)
-    return max(0.0, 2.0 * (-loglik_of(low, workspace) + loglik_of(high, workspace)))
 
 
 def null_draws(smaller: Step, larger: Step, workspace: Workspace) -> tuple[str, Draws]:
@@ -72,7 +70,7 @@ def null_draws(smaller: Step, larger: Step, workspace: Workspace) -> tuple[str, 
         first = Workspace(data.with_rows(_resampled(given_cells, null_fit, rng)))
         value = likelihood_ratio(smaller, larger, first)
         # With only normal responses the statistic hardly depends on the parameters.
-        if not discrete_only(null_fit) or _is_constant(smaller, first.data):
+        if not discrete_only(null_fit) or is_constant(smaller, first.data):
             return value, value
         second = first.data.with_rows(_resampled(given_cells, factors_of(smaller, first), rng))
         return value, likelihood_ratio(smaller, larger, Workspace(second))
@@ -111,10 +109,6 @@ def _resampled(given_cells: Table, fitted: Sequence[AnyFactor], rng: Rng) -> Tab
         int(given_cells.total), "Simulating the test", "Merge the levels that few people have."
     )
     return draw(fitted, given_cells.one_by_one(), rng)
-
-
-def _is_constant(step: Step, data: Data) -> bool:
-    return all(data.sizes.get(name) == 1 for name in step.responses)
 
 
 def _walked(model: Model, data: Data, fitted: Table, rng: Rng) -> Iterator[Table]:

@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, ModelError, listing
+from chaingraph.families.conditionals import unordered
 from chaingraph.families.covariance import is_robust
 from chaingraph.families.effects import cell_names
 from chaingraph.families.parts import Role
@@ -18,16 +19,17 @@ from chaingraph.families.protocol import FitSettings
 from chaingraph.families.pseudo_observations import PEOPLE_PER_COEFFICIENT
 from chaingraph.families.regression import REGRESSION, FittedRegression, ScoreTests, score_draws
 from chaingraph.families.workspace import Workspace
+from chaingraph.fitting.designed import by_scores
+from chaingraph.fitting.scoring import likelihood_ratio
 from chaingraph.inference.by_regression import discrete_df, rival_regressions, score_statistic
 from chaingraph.inference.independence_result import IndependenceTest
-from chaingraph.inference.nulls import likelihood_ratio
 from chaingraph.inference.simulation import simulate
-from chaingraph.inference.step_tests import StepTest, robust_test, suits_chi_squared
+from chaingraph.inference.step_tests import StepTest, robust_test, step_tests, suits_chi_squared
 from chaingraph.inference.stratified import Scoring, StratifiedTable, figures_of
 from chaingraph.notes import caution, inform
-from chaingraph.numerics.arrays import Floats, check_size
+from chaingraph.numerics.arrays import Floats, Ints, check_size
 from chaingraph.numerics.groups import group_means, members
-from chaingraph.numerics.solvers.ratios import chi_squared_tail, f_test
+from chaingraph.numerics.solvers.ratios import chi_squared_tail, f_test, rao_scott
 from chaingraph.structure.regression import Regression
 
 _PEOPLE_PER_DF = 20
@@ -71,6 +73,8 @@ class Tester:
         stratified = self.method in ("exact", "common", "trend") or not data.continuous
         if self.link and (stratified or self.x not in data.sizes):
             raise no_link()
+        if data.design:
+            return self._by_design(data, replace(blank, method="rao-scott f"))
         if self.vcov == "robust" and stratified:
             raise ModelError("vcov='robust' applies only with a continuous variable. Leave it out.")
         if self.scores:
@@ -95,18 +99,42 @@ class Tester:
         for stratum, in_stratum in zip(
             cell_names(cells, names, data.variables), members(place), strict=True
         ):
-            rows = data.with_rows(data.table.take(in_stratum)).complete(
-                [self.x, self.y, *within.given]
-            )
             try:
-                one = within.run(rows)
+                one = within.run(_only(data, in_stratum).complete([self.x, self.y, *within.given]))
                 results.append((stratum, one.n, one.method, one.statistic, one.df, one.p_value))
-            except DataError:  # too few people there for a regression
-                results.append((stratum, rows.n, None, np.nan, 0, None))
+            except DataError:  # too few people there for a regression, or too few clusters
+                people = round(data.unweighted.frequencies[in_stratum].sum())
+                results.append((stratum, people, None, np.nan, 0, None))
         frame = pd.DataFrame(
             results, columns=["stratum", "n", "method", "statistic", "df", "p_value"]
         )
         return frame.astype({"p_value": float})
+
+    def _by_design(self, data: Data, blank: IndependenceTest) -> IndependenceTest:
+        if self.vcov == "model":
+            data.check_has_no_design("A test with vcov='model'")
+        if data.sizes.get(self.x) == 1:
+            return blank
+        workspace = Workspace(data if data.continuous else unordered(data))
+        smaller, larger = rival_regressions(workspace.data, self.x, self.y, self.given, self.link)
+        blank = replace(blank, regression=str(larger) if data.continuous else None)
+        # The score test needs no larger fit, whose rare cells would hide how clusters vary.
+        if self.x in data.sizes and (scores := by_scores(smaller, larger, self.x, workspace)):
+            parts = [scores]
+        else:
+            tests = step_tests(smaller, larger, workspace, self.vcov)
+            parts = [test.designed for test in tests if test.designed and test.df]
+        if not parts:
+            return blank
+        f = rao_scott(parts)
+        return replace(
+            blank,
+            statistic=f.statistic,
+            df=f.df,
+            p_value=f.p_value,
+            df_numerator=f.numerator_df,
+            df_residual=f.denominator_df,
+        )
 
     def _in_tables(self, data: Data, blank: IndependenceTest) -> IndependenceTest:
         if self.method == "f":
@@ -294,6 +322,12 @@ class Tester:
             )
             table = (self._ranked(variable.name, data) if self.scores else level_scores)[:, None]
         return lambda codes: table[codes]
+
+
+def _only(data: Data, rows: Ints) -> Data:
+    if data.design:
+        return data.subset(np.isin(np.arange(len(data.table)), rows))
+    return data.with_rows(data.table.take(rows))
 
 
 def _rarest_cell(pair: list[Variable], data: Data) -> float:

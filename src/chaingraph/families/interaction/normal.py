@@ -118,6 +118,9 @@ def fit_lines(piece: Piece, layout: LinesLayout, data: Data) -> NormalFit:
         shift = group_means(values, place, table.frequencies)
         centres, values = centres + shift, values - shift[place]
     classes, class_of_cell = cells.grouped(layout.split)
+    people = classes.frequencies
+    if data.design and layout.split:
+        people = data.unweighted.margin(layout.split).frequencies_at(classes)
     loglik, slopes, aliases, covariances, regressions, singular = 0.0, [], [], [], [], []
     for index, rows in enumerate(members(class_of_cell[place])):
         counts, class_values = (
@@ -136,7 +139,7 @@ def fit_lines(piece: Piece, layout: LinesLayout, data: Data) -> NormalFit:
         used = basis.rank + int((class_of_cell == index).sum())
         regressions += [(n, used + earlier) for earlier in range(len(names))]
         spreads = np.abs(root.diagonal())
-        if n < used + len(names) or (spreads <= floor[width:]).any():
+        if people[index] < used + len(names) or (spreads <= floor[width:]).any():
             singular += cell_names(
                 classes.take(np.array([index])), sorted(layout.split), data.variables
             )

@@ -101,7 +101,7 @@ def _check_cells(piece: Piece, data: Data) -> None:
     for term in sorted(piece.terms, key=lambda term: term.key):
         names = [name for name in piece.normals if name in term.continuous]
         if names and term.discrete and len(term.continuous) == 2:
-            cells = data.table.margin(term.discrete)
+            cells = data.unweighted.margin(term.discrete)
             if (few := cells.frequencies <= len(names)).any():
                 tiny = cell_names(cells.take(few), sorted(term.discrete), data.variables)
                 raise no_maximum(names, tiny)

@@ -19,7 +19,7 @@ from chaingraph.families.latent.distribution import Underlying
 from chaingraph.families.latent.estimation import LatentEstimate
 from chaingraph.families.latent.part import LatentPart
 from chaingraph.families.latent.sampling import Sampling
-from chaingraph.families.latent.zeros import LatentZeros, negligible
+from chaingraph.families.latent.zeros import LatentZeros, Partials, negligible
 from chaingraph.families.mean_model import MeanModel
 from chaingraph.families.parts import EstimandKey, Estimands, Role
 from chaingraph.notes import caution
@@ -130,7 +130,7 @@ class LatentFit(JointFit[LatentNormal]):
         places = sorted(sorted(map(names.index, pair)) for pair in named)
         zeros = [(names[i], names[j]) for i, j in places]
         estimates = self._fisher_z(*np.array(places, dtype=np.intp).reshape(-1, 2).T)
-        test = LatentZeros.tested(self.model.names, zeros, *estimates, self.sampling)
+        test = LatentZeros.tested(self.model.names, zeros, estimates, self.sampling)
         return replace(test, given=self.model.given, estimates=self.partial_correlation)
 
     @shown("Selecting")
@@ -139,7 +139,7 @@ class LatentFit(JointFit[LatentNormal]):
         check_choice("criterion", criterion, ["bic", "aic"])
         names, (rows, columns) = self.underlying.names, np.triu_indices(len(self._matrix), 1)
         penalty = math.log(self.n) if criterion == "bic" else 2.0
-        chosen = negligible(*self._fisher_z(rows, columns), self.n, penalty)
+        chosen = negligible(self._fisher_z(rows, columns), self.n, penalty)
         test = self.test_zeros((names[rows[index]], names[columns[index]]) for index in chosen)
         note = caution("zeros were chosen", criterion=criterion.upper())
         return replace(test, remarks=[*test.remarks, note])
@@ -249,12 +249,15 @@ class LatentFit(JointFit[LatentNormal]):
     def _correlation_covariance(self) -> Floats:
         covariance, count = self.result.covariance, self.part.starts[1]
         assert covariance is not None
-        if self.method == "pairwise" or not (count and self.sampling.sandwich):
+        # A fit by pairs has its own sandwich, which knows nothing of a design.
+        pairwise = self.method == "pairwise" and not self.design
+        if pairwise or not (count and self.sampling.robust):
             return covariance[:count, :count]
-        estimands = self._correlations(
-            ("correlations",), list(combinations(self.underlying.names, 2))
-        )
-        return self.errors.matrix(estimands.key, [estimands])
+        return self.errors.matrix(self._all_correlations.key, [self._all_correlations])
+
+    @cached_property
+    def _all_correlations(self) -> Estimands:
+        return self._correlations(("correlations",), list(combinations(self.underlying.names, 2)))
 
     def to_dict(self) -> dict[str, Any]:
         names = ("correlation", "correlation_se", "partial_correlation", "partial_correlation_se")
@@ -279,13 +282,8 @@ class LatentFit(JointFit[LatentNormal]):
             correlation_matrix(np.sqrt(np.maximum(variances, 0)), size) - np.eye(size)
         )
 
-    def _fisher_z(self, rows: Any, columns: Any) -> tuple[Floats, Floats]:
-        """Return some partial correlations on Fisher's scale, and their covariance."""
-        if self.design:
-            raise ModelError(
-                "Tests of zeros cannot allow for weights, strata or clusters.",
-                "Judge each by its `partial_correlation_se`.",
-            )
+    def _fisher_z(self, rows: Any, columns: Any) -> Partials:
+        """Return some partial correlations on Fisher's scale."""
         if not self.is_positive_definite:
             raise DataError(
                 "The correlations are not positive definite, so they have no partial ones. Leave "
@@ -295,7 +293,23 @@ class LatentFit(JointFit[LatentNormal]):
             raise ModelError("Tests need standard errors. Leave out se=False (--no-se).")
         values = partial_correlations(self._matrix)[rows, columns]
         gradients = partial_gradients(self._matrix, rows, columns) / (1 - values**2)[:, None]
-        return np.arctanh(values), gradients @ self._correlation_covariance @ gradients.T
+        partials = Partials(
+            np.arctanh(values), gradients @ self._correlation_covariance @ gradients.T
+        )
+        if not self.design:
+            return partials
+        if self.vcov == "model":
+            raise ModelError(
+                "A test with vcov='model' cannot allow for weights, strata or clusters.",
+                "Fit the model without it.",
+            )
+        count, [spread] = self.part.starts[1], self.errors.spread_of([self._all_correlations])
+        return Partials(
+            partials.values,
+            gradients @ self.result.covariance[:count, :count] @ gradients.T,
+            partials.covariance * np.median(spread.stretch) ** 2,
+            float(np.median(spread.df)),
+        )
 
     @cached_property
     def _thresholds(self) -> dict[str, Estimands]:

@@ -13,7 +13,7 @@ from chaingraph.data.variable import Variable
 from chaingraph.families.base import Fit
 from chaingraph.families.completing import EmRecord, Unseen
 from chaingraph.families.covariance import Covariance, Spread
-from chaingraph.families.goodness import FitTest
+from chaingraph.families.goodness import DesignedTest, FitTest, Verdict
 from chaingraph.families.records.arrays import (
     record_array,
     record_number,
@@ -119,6 +119,7 @@ def level_counts(variables: Mapping[str, Variable]) -> dict[str, int]:
 
 
 def _record_test(test: FitTest) -> schema.GoodnessRecord:
+    verdict = test.designed and (test.designed.verdict if test.df else Verdict(None))
     return {
         "deviance": record_number(test.deviance),
         "df": int(test.df),
@@ -126,10 +127,14 @@ def _record_test(test: FitTest) -> schema.GoodnessRecord:
         "pearson": record_optional(test.pearson),
         "williams_term": record_number(test.williams_term),
         "bias": record_number(test.bias),
+        "under_design": verdict
+        and {"p_value": record_optional(verdict.p_value), "reason": verdict.reason},
     }
 
 
 def _restore_test(record: schema.GoodnessRecord) -> FitTest:
+    kept = record["under_design"]
+    verdict = Verdict(restore_optional(kept["p_value"]), kept["reason"]) if kept else None
     return FitTest(
         deviance=float(record["deviance"]),
         df=record["df"],
@@ -137,6 +142,7 @@ def _restore_test(record: schema.GoodnessRecord) -> FitTest:
         pearson=restore_optional(record["pearson"]),
         williams_term=float(record["williams_term"]),
         bias=float(record["bias"]),
+        designed=DesignedTest(saved=verdict) if verdict else None,
     )
 
 

@@ -1,6 +1,6 @@
 """A fit by EM, put together from the fits of its parts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -10,19 +10,25 @@ from typing import Any
 import numpy as np
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import DataError, TooLargeError
+from chaingraph.errors import DataError, NoDesignTestError, TooLargeError
 from chaingraph.families.base import Fit, given_names
 from chaingraph.families.completing import EmRecord
-from chaingraph.families.covariance import Covariance
+from chaingraph.families.covariance import Covariance, settled_vcov
 from chaingraph.families.effects import locations
 from chaingraph.families.protocol import EmStep, FitSettings
 from chaingraph.families.registry import family_of
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.chains import chain_fit
-from chaingraph.fitting.complete import DEFAULTS, fit_resolved, variance_of
+from chaingraph.fitting.complete import DEFAULTS, fit_resolved, variance_of, with_design
+from chaingraph.fitting.designed import by_ratio, testable
 from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.incomplete.data import IncompleteData, em_steps, onward_variables
-from chaingraph.fitting.incomplete.goodness import COPIES, goodness_of_fit
+from chaingraph.fitting.incomplete.goodness import (
+    COPIES,
+    classes_by_cells,
+    goodness_of_fit,
+    saturated_steps,
+)
 from chaingraph.fitting.incomplete.information import Information
 from chaingraph.fitting.incomplete.maximum import EmMaximum
 from chaingraph.fitting.incomplete.profiles import profiles
@@ -31,9 +37,10 @@ from chaingraph.fitting.incomplete.scores import IncompleteObservations, Observe
 from chaingraph.fitting.scoring import dimension_of
 from chaingraph.notes import Note, caution
 from chaingraph.numerics.distributions.units import Scope
+from chaingraph.numerics.solvers.ratios import DesignedPart
 from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.results import worded
-from chaingraph.structure.chain import AnyModel, Chain, steps_of
+from chaingraph.structure.chain import AnyModel, Chain, Step, steps_of
 
 _MOST_GENERIC_CELLS = 5000
 
@@ -65,6 +72,29 @@ def fit_incomplete(
     return replace(fit, remarks=[*notes, *fit.remarks])
 
 
+def tested_fit(
+    larger: EmMaximum, smaller: Sequence[Step], vcov: str | None
+) -> tuple[Fit[AnyModel], Chain]:
+    """Return the larger fit of a test, and the smaller steps as a chain that it can constrain."""
+    data = larger.incomplete.data
+    low, high = (
+        Chain.from_steps(steps, frozenset(data.continuous), frozenset(data.ordinal))
+        for steps in (smaller, larger.steps)
+    )
+    return Assembly(high, larger, FitSettings(vcov=vcov, for_test=True)).fit("em"), low
+
+
+def em_part(larger: EmMaximum, smaller: Sequence[Step], statistic: float, df: int) -> DesignedPart:
+    """Return the test under a design of steps that have this likelihood ratio with `larger`."""
+    fit, low = tested_fit(larger, smaller, "robust")
+    if not fit.errors.observations:
+        raise NoDesignTestError(
+            "The larger model has no standard errors, so the design gives no test.",
+            "Use a smaller model.",
+        )
+    return testable(by_ratio(fit.constraints(low), fit.errors.observations, statistic, df))
+
+
 @dataclass(frozen=True)
 class Assembly:
     model: AnyModel
@@ -86,7 +116,7 @@ class Assembly:
             else self._never_identified or None,
             unseen=tuple(incomplete.unseen(maximum.steps)),
             starts=max((tuple(result.starts) for result in maximum.results), key=len),
-            profiles=profiles(maximum, information)
+            profiles=profiles(maximum, information, self._errors())
             if latent and not self.settings.for_test
             else None,
         )
@@ -103,7 +133,7 @@ class Assembly:
             result.ascent.converged and result.error <= ROUGH_QUADRATURE
             for result in maximum.results
         )
-        return replace(
+        fit = replace(
             fit,
             loglik=maximum.loglik,
             converged=fit.converged and settled,
@@ -117,6 +147,9 @@ class Assembly:
             ],
             em=record,
         )
+        if not fit.design:
+            return fit
+        return with_design(fit, partial(self._against_saturated, steps, fit.df or 0))
 
     @cached_property
     def information(self) -> Information | Note:
@@ -137,12 +170,39 @@ class Assembly:
     def _observations(self) -> IncompleteObservations | None:
         if (information := self._identified) is None:
             return None
-        rows = self.maximum.incomplete.rows
-        return IncompleteObservations(rows, ObservedPart.of(self.maximum, information))
+        data, whole = self.maximum.incomplete.data, ObservedPart.of(self.maximum, information)
+        # Rows that are alike may lie in different clusters, so a design keeps them apart.
+        rows = data.table if data.design else self.maximum.incomplete.rows
+        return IncompleteObservations(rows, whole, design=data.design)
 
     def _errors(self) -> Covariance:
         """Return the covariance. Without an information there are no errors of either kind."""
-        return Covariance(self.settings.vcov if self._observations else "model", self._observations)
+        data, observations = self.maximum.incomplete.data, self._observations
+        vcov = settled_vcov(self.settings.vcov, data) if observations else "model"
+        return Covariance(vcov, observations, design=data.design.size if data.design else None)
+
+    def _against_saturated(self, steps: Sequence[Fit[Any]], df: int) -> list[DesignedPart]:
+        """Return the parts of the test of fit under a design. A complete step has its own."""
+        incomplete, own = self.maximum.incomplete, self.maximum.steps
+        if incomplete.classes.sizes:
+            return classes_by_cells(self.maximum, self._observations)
+        data, smaller, larger = incomplete.data, list(own), list(own)
+        parts: list[DesignedPart] = []
+        largest = saturated_steps(incomplete, own, self.settings.variance)[1]
+        for index, step in enumerate(steps):
+            if index in self._hidden_steps:
+                low = own[index].as_interaction(frozenset(data.continuous), frozenset(data.ordinal))
+                if low is None:
+                    raise NoDesignTestError("Under EM it needs a model that has brackets.")
+                if low != largest[index]:
+                    smaller[index], larger[index] = low, largest[index]
+            elif step.df and step.test and step.test.designed:
+                parts, df = [*parts, *step.test.designed.parts()], df - step.df
+        if df > 0:
+            maximum = EmMaximum.of(incomplete, larger)
+            deviance = max(0.0, 2 * (maximum.loglik - self.maximum.loglik))
+            parts.append(em_part(maximum, smaller, deviance, df))
+        return parts
 
     @cached_property
     def _never_identified(self) -> int:

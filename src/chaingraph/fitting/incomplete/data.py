@@ -78,14 +78,19 @@ class IncompleteData:
         return np.asarray(np.any([self.is_observed[name] for name in onward], axis=0))
 
     def people(self, onward: Variables) -> int:
-        return round(float(self.rows.frequencies[self.active(onward)].sum()))
+        """Count the people who have any of these variables."""
+        return round(float(self._people.frequencies[active(self._people, onward)].sum()))
 
     def people_with(self, names: Variables) -> int:
         """Count the people who have all of these variables, latent ones aside."""
-        observed = [self.is_observed[name] for name in names - self.classes.sizes.keys()]
-        return round(
-            float(self.rows.frequencies @ np.all([self.rows.frequencies > 0, *observed], axis=0))
-        )
+        rows = self._people
+        observed = [~is_missing(rows.columns[name]) for name in names - self.classes.sizes.keys()]
+        return round(float(rows.frequencies @ np.all([rows.frequencies > 0, *observed], axis=0)))
+
+    @cached_property
+    def _people(self) -> Table:
+        """The rows with their numbers of people, which under a design are not their frequencies."""
+        return self.data.unweighted if self.data.design else self.rows
 
     def hidden(self, names: Variables, onward: Variables) -> Variables:
         """Return the variables among `names` that some active row lacks."""
@@ -150,12 +155,17 @@ class IncompleteData:
         )
 
 
+def active(rows: Table, onward: Variables) -> Bools:
+    """Say which rows have any of these variables."""
+    return np.asarray(np.any([~is_missing(rows.columns[name]) for name in onward], axis=0))
+
+
 def never_seen(data: Data, names: Sequence[str]) -> Iterator[tuple[str, str, int, int]]:
     """Yield each variable and level at which it is always missing, and the people there.
 
     The people count as 0 if they are so few that chance could explain it.
     """
-    frequencies = data.table.frequencies
+    frequencies = data.unweighted.frequencies
     missing = {n: lacking for n in names if (lacking := is_missing(data.table.columns[n])).any()}
     for other in filter(data.sizes.__contains__, names if missing else ()):
         codes, size = data.table.columns[other] + np.intp(1), data.sizes[other] + 1

@@ -4,23 +4,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import prod
 
-from chaingraph.errors import DataError, TooLargeError
+import numpy as np
+
+from chaingraph.errors import DataError, NoDesignTestError, TooLargeError
 from chaingraph.families.goodness import MOST_TESTED_CELLS, FitTest, pearson, possible_cells
 from chaingraph.families.protocol import FitSettings
 from chaingraph.families.workspace import Workspace
+from chaingraph.fitting.cell_scores import by_cells, indicators
 from chaingraph.fitting.complete import fit_resolved, variance_of
 from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.incomplete.data import IncompleteData
 from chaingraph.fitting.incomplete.information import Information
 from chaingraph.fitting.incomplete.maximum import EmMaximum
+from chaingraph.fitting.incomplete.scores import IncompleteObservations
 from chaingraph.fitting.scoring import dimension_of
 from chaingraph.notes import Note, inform
 from chaingraph.numerics.distributions.factors import margin
 from chaingraph.numerics.distributions.propagation import discrete_only
 from chaingraph.numerics.solvers.information import saturated_williams_term
-from chaingraph.numerics.tables.table import Location
+from chaingraph.numerics.solvers.ratios import DesignedPart
+from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.structure.chain import AnyModel, Step
 from chaingraph.structure.model import Model
+from chaingraph.structure.names import Variables
 from chaingraph.structure.terms import generated
 
 COPIES = 10  # of each incomplete person, where draws stand in for an expectation
@@ -49,7 +55,7 @@ def goodness_of_fit(
 
 def saturated_steps(
     incomplete: IncompleteData, steps: Sequence[Step], variance: str | None
-) -> tuple[IncompleteData, list[Step]]:
+) -> tuple[IncompleteData, list[Model]]:
     """The largest model of the observed variables, and the sample without latent ones."""
     continuous, given = frozenset(incomplete.data.continuous), steps[0].given
     blocks = [(step.variables, step.given) for step in steps]
@@ -104,9 +110,7 @@ def _of_classes(
         raise TooLargeError(f"The table has over {MOST_TESTED_CELLS:,} cells.")
     without_latent, largest = saturated_steps(maximum.incomplete, maximum.steps, None)
     given_cells, complete = data.table.margin(given), without_latent.people_with(names)
-    fitted = margin(
-        given_cells, discrete_only([f for part in maximum.factors for f in part]), names
-    )
+    fitted = _fitted_cells(maximum, names)
     observed, also_lost = without_latent.rows, 0
     if complete == data.n:
         loglik = observed.saturated_loglik(names) - observed.saturated_loglik(given)
@@ -128,6 +132,29 @@ def _of_classes(
         pearson=pearson(observed, fitted) if complete == data.n else None,
         williams_term=saturated_williams_term(fitted, given)[1] * data.n / max(1, complete),
     )
+
+
+def classes_by_cells(
+    maximum: EmMaximum, observations: IncompleteObservations | None
+) -> list[DesignedPart]:
+    """Return the score test of latent classes against the observed table, under a design."""
+    incomplete, latent = maximum.incomplete, maximum.incomplete.classes.sizes
+    [saturated] = saturated_steps(incomplete, maximum.steps, None)[1]
+    names, data = saturated.variables, incomplete.data
+    if observations is None:
+        raise NoDesignTestError("It needs standard errors.")
+    if incomplete.people_with(names) < data.n:
+        raise NoDesignTestError("With latent classes it needs complete rows.")
+    cells = _fitted_cells(maximum, names)
+    new, blanks = indicators(saturated, cells), {n: np.full(len(cells), -1) for n in latent}
+    known = observations.whole.scores(cells.with_columns(blanks))
+    part = by_cells(data, cells, saturated.given, known, new)
+    return [part] if part else []
+
+
+def _fitted_cells(maximum: EmMaximum, names: Variables) -> Table:
+    given_cells = maximum.incomplete.data.table.margin(maximum.steps[0].given)
+    return margin(given_cells, discrete_only([f for part in maximum.factors for f in part]), names)
 
 
 def _largest(

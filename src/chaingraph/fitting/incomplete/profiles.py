@@ -10,8 +10,13 @@ import pandas as pd
 from chaingraph.data.variable import Variable
 from chaingraph.errors import TooLargeError
 from chaingraph.families.completing import layout_of
+from chaingraph.families.covariance import Covariance
+from chaingraph.families.linearisation import linearised
+from chaingraph.families.parts import Estimands, Gradient, Role
+from chaingraph.families.sandwich import Observations
 from chaingraph.fitting.incomplete.information import Information, score_functions
 from chaingraph.fitting.incomplete.maximum import EmMaximum
+from chaingraph.fitting.incomplete.scores import IncompleteObservations
 from chaingraph.numerics.arrays import Floats, ratio
 from chaingraph.numerics.distributions.completion import Completion
 from chaingraph.numerics.distributions.units import Scope
@@ -21,7 +26,9 @@ from chaingraph.structure.names import Variables
 COLUMNS = ["latent", "class", "variable", "level", "estimate", "se"]
 
 
-def profiles(maximum: EmMaximum, information: Information | None) -> pd.DataFrame:
+def profiles(
+    maximum: EmMaximum, information: Information | None, covariance: Covariance
+) -> pd.DataFrame:
     """Return class sizes and profiles: ratios of expectations, at the observed given values.
 
     The gradient of an expectation is its covariance with the score.
@@ -52,18 +59,30 @@ def profiles(maximum: EmMaximum, information: Information | None) -> pd.DataFram
                     first + i: (slice(count + ends[i], count + ends[i + 1]), function)
                     for i, function in enumerate(functions)
                 }
-                covariance = prior.scatter(
+                scatter = prior.scatter(
                     quantities | score_functions(blocks, first + len(scopes)), count + len(means)
                 )
-                gradients = covariance[count:, :count]
+                gradients = scatter[count:, :count]
                 gradients[ends[1] :] -= (estimates[:, None] * gradients[classes])[ends[1] :]
-                errors = information.spread_of(ratio(gradients, bases[:, None]))
+                errors = _errors(ratio(gradients, bases[:, None]), information, covariance)
                 # A probability on the boundary has no Wald interval.
                 shares = np.array([row[3] is not None for row in labels])
                 errors[shares & (np.minimum(estimates, 1 - estimates) < 1e-9)] = np.nan
         frame = pd.DataFrame(labels, columns=COLUMNS[:4], dtype=object)
         frames.append(frame.assign(estimate=estimates, se=errors))
     return pd.concat(frames, ignore_index=True)
+
+
+def _errors(gradients: Floats, information: Information, covariance: Covariance) -> Floats:
+    """Return the standard errors of functions with these gradients, under any design."""
+    errors, observations = information.spread_of(gradients), covariance.observations
+    if not (covariance.design and covariance.is_robust(Role.ODDS)):
+        return errors
+    assert isinstance(observations, IncompleteObservations)
+    gradient = Gradient.of(observations.whole, gradients @ information.root)
+    rows = Observations(observations.rows, design=observations.design)
+    variances = linearised([Estimands((), errors, [gradient])], rows).variances
+    return np.where(np.isnan(errors), np.nan, np.sqrt(variances))
 
 
 def _prior(maximum: EmMaximum, wanted: list[Variables]) -> Completion:

@@ -14,7 +14,7 @@ from chaingraph.families.completing import imputed, layout_of
 from chaingraph.families.parts import Gradient, Part
 from chaingraph.families.sandwich import Observations
 from chaingraph.fitting.incomplete.cell_variances import with_cell_variances
-from chaingraph.fitting.incomplete.data import Task, onward_variables
+from chaingraph.fitting.incomplete.data import Task, active, onward_variables
 from chaingraph.fitting.incomplete.information import Information
 from chaingraph.fitting.incomplete.maximum import EmMaximum
 from chaingraph.numerics.arrays import Bools, Floats
@@ -54,7 +54,7 @@ class ObservedPart(Part):
     def scores(self, rows: Table) -> Floats:
         blocks, people = self.information.blocks, rows.with_frequencies(np.ones(len(rows)))
         wanted = [
-            Scope(block.names, _active(rows, self.onward_variables[block.step])) for block in blocks
+            Scope(block.names, active(rows, self.onward_variables[block.step])) for block in blocks
         ]
         factors = [*self.factors, *([()] * len(blocks))]
         layout = layout_of(people, self.sizes, [*self._scopes(rows), *wanted], factors)
@@ -90,7 +90,7 @@ class ObservedPart(Part):
         return imputed(rows, self.sizes, self._scopes(rows), self.factors, None, self.refinements)
 
     def _scopes(self, rows: Table) -> list[Scope]:
-        return [Scope(task.component.variables, _active(rows, task.onward)) for task in self.tasks]
+        return [Scope(task.component.variables, active(rows, task.onward)) for task in self.tasks]
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,3 @@ class IncompleteObservations(Observations):
         """Return the rows whose response is observed, at the likeliest values of what they lack."""
         observed = ~is_missing(rows.columns[response])
         return self.whole.likeliest(rows.take(observed)), observed
-
-
-def _active(rows: Table, onward: Variables) -> Bools:
-    return np.asarray(np.any([~is_missing(rows.columns[name]) for name in onward], axis=0))

@@ -92,6 +92,7 @@ class DesignedPart(NamedTuple):
     design_df: float
     at_null: bool = False  # it comes from the scores at the smaller model's fit
     by_row: ByRow | None = None  # where the clusters are stored rows, and `deviations` only a root
+    bias: float = 0.0  # the squared length of any bias of the estimate
 
     @property
     def df(self) -> int:
@@ -118,4 +119,5 @@ def rao_scott(parts: Sequence[DesignedPart]) -> RobustF:
     numerator = (
         min(df, (total**2 - noise) / (squares - noise)) if squares > noise * (1 + 1e-9) else 1.0
     )
+    total += sum(part.bias for part in parts)
     return RobustF(statistic / total, df, numerator, numerator * design_df)

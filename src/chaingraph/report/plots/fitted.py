@@ -8,6 +8,7 @@ import numpy as np
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.errors import ModelError, check_choice, listing
+from chaingraph.families.design_effects import effective_sizes
 from chaingraph.families.intervals import critical_value
 from chaingraph.families.protocol import FitSettings
 from chaingraph.families.regression import REGRESSION
@@ -54,7 +55,7 @@ def curves(
     `model` is a regression, its text or its fit. If it has other predictors, there is no one
     curve, and marks show the mean fitted probabilities of the same groups of people.
     """
-    data = as_data(data)
+    data = as_data(data, with_design=True)
     [regression] = resolve([model], data, FitOptions())
     if (
         not isinstance(regression, Regression)
@@ -70,8 +71,12 @@ def curves(
     values, counts = rows.table.columns[x], rows.table.frequencies
     group, alone = _groups(values, counts, 12), regression.predictors == {x}
     people, centres = sums(group, counts, 0), group_means(values, group, counts)
-    shares = group_means(1.0 * rows.table.columns[name], group, counts)
-    ax, z = axes(ax, (6.4, 4)), critical_value(0.95)
+    events = 1.0 * rows.table.columns[name]
+    shares, z = group_means(events, group, counts), critical_value(0.95)
+    if rows.design:
+        people = effective_sizes(events, group, rows.design)
+        z = critical_value(0.95, rows.design.size.df)
+    ax = axes(ax, (6.4, 4))
     # Wilson's interval, which keeps its width at 0 and 1.
     middle = (people * shares + z**2 / 2) / (people + z**2)
     half_width = z * np.sqrt(people * shares * (1 - shares) + z**2 / 4) / (people + z**2)
@@ -92,7 +97,8 @@ def curves(
         grid = np.linspace(values.min(), values.max(), 200) if alone else centres
         fitted = fit.equation.predict(Table({x: grid}, grid * 0 + 1) if alone else rows.table)[:, 1]
         colour, style, marker = _STYLES[link]
-        label = f"{'linear' if link == 'identity' else link}: AIC {statistic(fit.aic)}"
+        label = "linear" if link == "identity" else link
+        label += "" if fit.aic is None else f": AIC {statistic(fit.aic)}"
         if alone:
             ax.plot(grid, fitted, style, color=colour, lw=2, label=label)
         else:

@@ -39,6 +39,7 @@ OF_FITS: dict[str, Sentence] = {
         "The data are too few to trust chi-squared for the test of fit. `diagnose` simulates its "
         "p-value."
     ),
+    "no test under design": "The test of fit has no p-value under the design. {reason}",
     "no test of fit": "There is no test of fit. {reason}",
     "no saturated fit": (
         "There is no test of fit, because the saturated model cannot be fitted.{reason:then}"

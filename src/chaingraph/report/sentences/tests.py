@@ -65,6 +65,7 @@ OF_TESTS: dict[str, Sentence] = {
     ),
     "all tables counted": "All {tables:,} tables with these margins were counted.",
     "tables drawn": "The p-value comes from {draws:,} random rearrangements with these margins.",
+    "zeros under a design": "The p-value allows for the design, by Rao and Scott's correction.",
     "too few for zeros": "A joint test of {zeros:,} zeros needs {needed:,} people.",
     "zeros were chosen": "The zeros were chosen by {criterion}, which the test does not allow for.",
     "uneven split": (

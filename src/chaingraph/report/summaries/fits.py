@@ -113,8 +113,9 @@ def _test_of_fit(fit: Fit[Any]) -> str | None:
     nominal = f" ({fit.df_nominal:,} nominal)" if fit.df != fit.df_nominal else ""
     if fit.df == 0:
         return f"0 df{nominal}, so nothing can be tested"
+    method = " (Rao-Scott)" if fit.design else ""
     parts = [f"deviance {statistic(fit.deviance)} on {fit.df:,} df{nominal}"]
-    parts += [] if fit.p_value is None else [p_text(fit.p_value)]
+    parts += [] if fit.p_value is None else [p_text(fit.p_value) + method]
     parts += [] if fit.pearson is None else [f"Pearson {statistic(fit.pearson)}"]
     return ", ".join(parts)
 

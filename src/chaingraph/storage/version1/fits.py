@@ -110,6 +110,7 @@ def _test(old: Old) -> New:
         "pearson": number(old["pearson"]),
         "williams_term": number(old["roughness"]),
         "bias": number(old["bias"]),
+        "under_design": None,
     }
 
 
