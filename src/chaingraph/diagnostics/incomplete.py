@@ -2,26 +2,21 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
-
-import numpy as np
 
 from chaingraph.data.dataset import Data
 from chaingraph.diagnostics.findings import Check, fit_check
 from chaingraph.errors import DataError
 from chaingraph.families.base import Fit
-from chaingraph.families.completing import imputed, layout_of, scopes_of
+from chaingraph.families.completing import layout_of, scopes_of
 from chaingraph.fitting.complete import variance_of
 from chaingraph.fitting.incomplete.classes import Classes
-from chaingraph.fitting.incomplete.data import IncompleteData, active, onward_variables
+from chaingraph.fitting.incomplete.data import IncompleteData
 from chaingraph.fitting.incomplete.goodness import saturated_steps
 from chaingraph.fitting.incomplete.scoring import IN_A_DRAW, EmScorer
 from chaingraph.inference.incomplete import em_draws
 from chaingraph.inference.simulation import simulate
-from chaingraph.numerics.arrays import check_size
-from chaingraph.numerics.tables.table import is_missing
 from chaingraph.structure.chain import steps_of
 
 
@@ -48,30 +43,7 @@ def sample_of(fit: Fit[Any], data: Data) -> IncompleteData:
 def completed_once(fit: Fit[Any], incomplete: IncompleteData, seed: int) -> Data:
     """Return each person with a draw for what they lack, in the steps that they reach."""
     assert fit.em
-    data, steps = incomplete.data, steps_of(fit.model)
-    check_size(incomplete.data.n, "Filling in each person", "Check a fit to fewer people.")
-    people = data.table if data.design else incomplete.rows.one_by_one()
-    factors = [[f] for f in fit.factors]
-    rng = np.random.default_rng(seed)
-    drawn = imputed(
-        people,
-        incomplete.data.sizes,
-        scopes_of(fit.factors, len(people)),
-        factors,
-        rng,
-        fit.em.refinements,
-    )
-    columns = {
-        name: np.where(
-            active(people, onward) & is_missing(people.columns[name]),
-            drawn.columns[name],
-            people.columns[name],
-        )
-        for step, onward in zip(steps, onward_variables(steps), strict=True)
-        for name in step.responses
-    }
-    completed = people.with_columns(columns)
-    return replace(data, table=completed) if data.design else incomplete.as_data(completed)
+    return incomplete.completed(steps_of(fit.model), fit.factors, fit.em.refinements, seed)
 
 
 def em_overall(

@@ -121,7 +121,7 @@ class EmTest:
 
     @cached_property
     def _completed(self) -> Data:
-        return self.pooled or self._null_fit.pooled(COPIES)
+        return replace(self.pooled, design=None) if self.pooled else self._null_fit.pooled(COPIES)
 
     @property
     def _unidentified(self) -> int:

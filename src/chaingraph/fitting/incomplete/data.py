@@ -1,7 +1,7 @@
 """The rows that an incomplete fit uses, and what they can and cannot identify."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,13 +10,14 @@ import pandas as pd
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, listing
-from chaingraph.families.completing import Unseen, layout_of
+from chaingraph.families.completing import Unseen, imputed, layout_of, scopes_of
 from chaingraph.families.protocol import Component
 from chaingraph.families.registry import family_of
 from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.scoring import components_of
-from chaingraph.numerics.arrays import Bools
+from chaingraph.numerics.arrays import Bools, check_size
 from chaingraph.numerics.distributions.completion import Layout
+from chaingraph.numerics.distributions.propagation import AnyFactor
 from chaingraph.numerics.distributions.units import Factors, Scope
 from chaingraph.numerics.groups import sums
 from chaingraph.numerics.tables.table import Table, is_missing
@@ -131,6 +132,27 @@ class IncompleteData:
         table = table.take(table.frequencies > (_LEAST_CELL if discrete else _LEAST_NODE))
         zeros = self.data.zeros.within(frozenset(variables), self.data.sizes)
         return Data(variables, table, pd.RangeIndex(len(table)), zeros=zeros)
+
+    def completed(
+        self, steps: Sequence[Step], factors: Sequence[AnyFactor], refinements: int, seed: int
+    ) -> Data:
+        """Return each person with one draw for what they lack. Any design still describes them."""
+        data, rng = self.data, np.random.default_rng(seed)
+        check_size(data.n, "Filling in each person", "Check a fit to fewer people.")
+        people = data.table if data.design else self.rows.one_by_one()
+        scopes = scopes_of(factors, len(people))
+        drawn = imputed(people, data.sizes, scopes, [[f] for f in factors], rng, refinements)
+        columns = {
+            name: np.where(
+                active(people, onward) & is_missing(people.columns[name]),
+                drawn.columns[name],
+                people.columns[name],
+            )
+            for step, onward in zip(steps, onward_variables(steps), strict=True)
+            for name in step.responses
+        }
+        completed = people.with_columns(columns)
+        return replace(data, table=completed) if data.design else self.as_data(completed)
 
     def check_pairs(self, steps: Sequence[Step]) -> None:
         for pair in _edges(steps):

@@ -109,6 +109,13 @@ class EmMaximum:
         state = EmRun(other, tasks).expected(fits)
         return EmMaximum(other, self.steps, [EmResult(tasks, Ascent(state, [], True))])
 
+    def guide(self, copies: int) -> Data:
+        """Return completed data to steer a search. A design has a row, so a draw, for a person."""
+        if not self.incomplete.data.design:
+            return self.pooled(copies)
+        factors = [factor for listed in self.factors for factor in listed]
+        return self.incomplete.completed(self.steps, factors, self.refinements, seed=0)
+
     def pooled(self, copies: int, seed: int = 0) -> Data:
         """The data with each incomplete person drawn this often, each draw a share of a person.
 
