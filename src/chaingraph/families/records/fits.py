@@ -119,7 +119,9 @@ def level_counts(variables: Mapping[str, Variable]) -> dict[str, int]:
 
 
 def _record_test(test: FitTest) -> schema.GoodnessRecord:
-    verdict = test.designed and (test.designed.verdict if test.df else Verdict(None))
+    verdict = None
+    if test.designed:
+        verdict = test.designed.verdict if test.df else Verdict(None)
     return {
         "deviance": record_number(test.deviance),
         "df": int(test.df),
@@ -127,8 +129,9 @@ def _record_test(test: FitTest) -> schema.GoodnessRecord:
         "pearson": record_optional(test.pearson),
         "williams_term": record_number(test.williams_term),
         "bias": record_number(test.bias),
-        "under_design": verdict
-        and {"p_value": record_optional(verdict.p_value), "reason": verdict.reason},
+        "under_design": None
+        if verdict is None
+        else {"p_value": record_optional(verdict.p_value), "reason": verdict.reason},
     }
 
 
