@@ -231,3 +231,15 @@ def test_a_group_with_slight_weights_has_its_own_variances(model, people):
     assert slight.p_value is not None or not slight.df
     if "g" not in model:  # each group's fit is then its own, whatever the weights
         assert_allclose(slight.covariance(h="p"), fitted(1).covariance(h="p"))
+
+
+def test_an_analysis_by_em_finds_no_edge_in_copies(holed):
+    data = copied(holed[["g", "h", "x", "y"]].head(150), 6)
+    analysis = cg.analyse(data, order="g, h, x < y", missing="em", resamples=2)
+    fit, edges = analysis.fit, analysis.edges
+    assert (fit.n, fit.design.clusters) == (900, 150)
+    assert set(fit.graph.predecessors("y")) == {"g", "x"}
+    alone = cg.fit("y ~ x", data).effects()
+    crude = edges.set_index(["response", "variable"])["crude_lower"]
+    assert crude["y", "x"] == pytest.approx(alone["lower"].item())
+    assert "Rao-Scott" in analysis.to_html()

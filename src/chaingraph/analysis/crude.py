@@ -89,7 +89,7 @@ def _as_observed(
     assert step.em
     both, table = observed.on(pair), completed.data.table
     # Draws at a level where a variable is never observed would be inventions.
-    if any(gap.name in pair for gap in step.em.unseen):
+    if step.design or any(gap.name in pair for gap in step.em.unseen):
         return both
     share = min(1, both.data.n / completed.data.n)
     return Workspace(

@@ -49,6 +49,7 @@ class EmCandidates(Candidates):
     pooled: Data
 
     def tests(self, smaller: Terms, larger: Terms, vcov: str | None = "model") -> list[StepTest]:
+        vcov = self.rules.vcov if self.rules.designed else vcov
         return EmTest(self.em, self._among(smaller), self._among(larger), self.pooled).tests(vcov)
 
     def is_surely_needed(self, terms: Terms, term: Variables) -> bool:
@@ -143,7 +144,7 @@ def em_searches(incomplete: IncompleteData, rules: Rules) -> tuple[list[BlockSea
         return block_searches(Workspace(data), rules), data, 0.0
     guiding, work = replace(rules, search=None, criterion=rules.measure), 0.0
     for _ in range(_MOST_ROUNDS):
-        pooled = EmMaximum.of(incomplete, steps, ROUGH).pooled(_GUIDING_COPIES)
+        pooled = EmMaximum.of(incomplete, steps, ROUGH).guide(_GUIDING_COPIES)
         searches = [
             _best_variances(guide, incomplete)
             for guide in block_searches(Workspace(pooled), guiding)
@@ -153,7 +154,7 @@ def em_searches(incomplete: IncompleteData, rules: Rules) -> tuple[list[BlockSea
         if steps == before:
             break
     for _ in range(_MOST_ROUNDS):
-        pooled, before = EmMaximum.of(incomplete, steps, ROUGH).pooled(COPIES), list(steps)
+        pooled, before = EmMaximum.of(incomplete, steps, ROUGH).guide(COPIES), list(steps)
         for index, search in enumerate(searches):
             searches[index] = _judged(search, rules, scorer, list(steps), index, pooled)
             steps[index] = searches[index].model
@@ -172,6 +173,7 @@ def _best_variances(search: BlockSearch, incomplete: IncompleteData) -> BlockSea
     ]
     if (
         candidates.rules.variance
+        or candidates.rules.designed  # its criterion cannot compare two searches
         or not partly_missing
         or not candidates.data.sizes
         or candidates.space != "hierarchical"

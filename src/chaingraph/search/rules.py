@@ -134,7 +134,6 @@ class Rules:
             )
         undesigned = {
             "strategy": "collapsible",
-            "missing": "em",
             "search": "exhaustive",
             "vcov": "model",
         }
