@@ -237,6 +237,19 @@ def test_tests_under_a_design(arguments, surveys):
     assert found.p_value == pytest.approx(wanted.p_value, rel=1e-4)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda data: cg.fit(["[sex][site]", "smokes ~ sex"], data),
+        lambda data: cg.fit("[sex age][smokes]", data, variance="heterogeneous"),
+        lambda data: cg.equal_variances("dose ~ age + sex", data),
+    ],
+)
+def test_tests_of_fit_and_of_variances_under_a_design(call, surveys):
+    found, wanted = (call(own).p_value for own in surveys)
+    assert 0 < found == pytest.approx(wanted, rel=1e-4)
+
+
 @pytest.mark.parametrize("order", ["sex, site < smokes", "sex, age < smokes < dose"])
 def test_searches_under_a_design(order, surveys):
     assert_same_fit(*(cg.select(own, order=order) for own in surveys))
