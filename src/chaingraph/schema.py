@@ -313,6 +313,11 @@ class NetworkEstimates(TypedDict):
     sampling: dict[str, SamplingRecord]
 
 
+class VerdictRecord(TypedDict):
+    p_value: Number | None
+    reason: str | None
+
+
 class GoodnessRecord(TypedDict):
     deviance: Number
     df: int
@@ -320,6 +325,7 @@ class GoodnessRecord(TypedDict):
     pearson: Number | None
     williams_term: Number
     bias: Number
+    under_design: VerdictRecord | None
 
 
 class RobustVariances(TypedDict):

@@ -173,7 +173,6 @@ class Rules:
             )
         undesigned = {
             "strategy": "collapsible",
-            "missing": "em",
             "search": "exhaustive",
             "vcov": "model",
         }

@@ -1,7 +1,7 @@
 """The rows that an incomplete fit uses, and what they can and cannot identify."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,13 +10,14 @@ import pandas as pd
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, listing
-from chaingraph.families.completing import Unseen, layout_of
+from chaingraph.families.completing import Unseen, imputed, layout_of, scopes_of
 from chaingraph.families.protocol import Component
 from chaingraph.families.registry import family_of
 from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.scoring import components_of
-from chaingraph.numerics.arrays import Bools
+from chaingraph.numerics.arrays import Bools, check_size
 from chaingraph.numerics.distributions.completion import Layout
+from chaingraph.numerics.distributions.propagation import AnyFactor
 from chaingraph.numerics.distributions.units import Factors, Scope
 from chaingraph.numerics.groups import sums
 from chaingraph.numerics.tables.table import Table, is_missing
@@ -78,14 +79,19 @@ class IncompleteData:
         return np.asarray(np.any([self.is_observed[name] for name in onward], axis=0))
 
     def people(self, onward: Variables) -> int:
-        return round(float(self.rows.frequencies[self.active(onward)].sum()))
+        """Count the people who have any of these variables."""
+        return round(float(self._people.frequencies[active(self._people, onward)].sum()))
 
     def people_with(self, names: Variables) -> int:
         """Count the people who have all of these variables, latent ones aside."""
-        observed = [self.is_observed[name] for name in names - self.classes.sizes.keys()]
-        return round(
-            float(self.rows.frequencies @ np.all([self.rows.frequencies > 0, *observed], axis=0))
-        )
+        rows = self._people
+        observed = [~is_missing(rows.columns[name]) for name in names - self.classes.sizes.keys()]
+        return round(float(rows.frequencies @ np.all([rows.frequencies > 0, *observed], axis=0)))
+
+    @cached_property
+    def _people(self) -> Table:
+        """The rows with their numbers of people, which under a design are not their frequencies."""
+        return self.data.unweighted if self.data.design else self.rows
 
     def hidden(self, names: Variables, onward: Variables) -> Variables:
         """Return the variables among `names` that some active row lacks."""
@@ -127,6 +133,27 @@ class IncompleteData:
         zeros = self.data.zeros.within(frozenset(variables), self.data.sizes)
         return Data(variables, table, pd.RangeIndex(len(table)), zeros=zeros)
 
+    def completed(
+        self, steps: Sequence[Step], factors: Sequence[AnyFactor], refinements: int, seed: int
+    ) -> Data:
+        """Return each person with one draw for what they lack. Any design still describes them."""
+        data, rng = self.data, np.random.default_rng(seed)
+        check_size(data.n, "Filling in each person", "Check a fit to fewer people.")
+        people = data.table if data.design else self.rows.one_by_one()
+        scopes = scopes_of(factors, len(people))
+        drawn = imputed(people, data.sizes, scopes, [[f] for f in factors], rng, refinements)
+        columns = {
+            name: np.where(
+                active(people, onward) & is_missing(people.columns[name]),
+                drawn.columns[name],
+                people.columns[name],
+            )
+            for step, onward in zip(steps, onward_variables(steps), strict=True)
+            for name in step.responses
+        }
+        completed = people.with_columns(columns)
+        return replace(data, table=completed) if data.design else self.as_data(completed)
+
     def check_pairs(self, steps: Sequence[Step]) -> None:
         for pair in _edges(steps):
             if not self.people_with(frozenset(pair)):
@@ -150,12 +177,17 @@ class IncompleteData:
         )
 
 
+def active(rows: Table, onward: Variables) -> Bools:
+    """Say which rows have any of these variables."""
+    return np.asarray(np.any([~is_missing(rows.columns[name]) for name in onward], axis=0))
+
+
 def never_seen(data: Data, names: Sequence[str]) -> Iterator[tuple[str, str, int, int]]:
     """Yield each variable and level at which it is always missing, and the people there.
 
     The people count as 0 if they are so few that chance could explain it.
     """
-    frequencies = data.table.frequencies
+    frequencies = data.unweighted.frequencies
     missing = {n: lacking for n in names if (lacking := is_missing(data.table.columns[n])).any()}
     for other in filter(data.sizes.__contains__, names if missing else ()):
         codes, size = data.table.columns[other] + np.intp(1), data.sizes[other] + 1

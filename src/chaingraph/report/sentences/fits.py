@@ -43,6 +43,7 @@ OF_FITS: dict[str, Sentence] = {
         "Each response has a regression of its own, and no joint likelihood ties them together. "
         "So there is no AIC, BIC or deviance."
     ),
+    "no test under design": "The test of fit has no p-value under the design. {reason}",
     "no test of fit": "There is no test of fit. {reason}",
     "no saturated fit": (
         "There is no test of fit, because the saturated model cannot be fitted.{reason:then}"
