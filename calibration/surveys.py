@@ -206,6 +206,6 @@ SURVEY_INTERVALS = [
     Setting(
         "Design and EM, odds ratio: 2 × 2 × 2 table, 30 clusters of 20",
         INCOMPLETE_TABLE,
-        covers(1, "[a b][a c]", "b", missing="em"),
+        covers(1, "[a b][a c]", "a", missing="em"),
     ),
 ]

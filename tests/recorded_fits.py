@@ -32,7 +32,9 @@ def calls(**textbook):
         return lambda: cg.test(rows, *names, **options, **textbook)
 
     def analyse(rows, order, **options):
-        return lambda: cg.analyse(rows, order=order, resamples=3, **options, **textbook)
+        return lambda: cg.analyse(
+            rows, order=order, resamples=3, criterion="bic", **options, **textbook
+        )
 
     ring = "[age weight][weight gain][gain cigarettes][cigarettes age]"
     rated = cg.LatentNormal("exercise, quit, weight, gain")

@@ -60,7 +60,7 @@ def fits():
         "latent": partial(cg.fit, cg.LatentNormal(["a", "k", "y"]), frame, given="x"),
         "em": partial(cg.fit, ["[k late][k z]", "a ~ z"], frame, missing="em"),
         "classes": partial(cg.fit, "[U x y][U e]", frame, latent={"U": 2}, starts=2),
-        "chosen": partial(cg.select, frame[["a", "b", "x"]], order="a, b < x"),
+        "chosen": partial(cg.select, frame[["a", "b", "x"]], order="a, b < x", criterion="bic"),
         "imputed": partial(
             cg.select, frame[["k", "x", "z", "c"]], order="k, z < x < c", keep=[("x", "c")]
         ),
@@ -221,6 +221,10 @@ if __name__ == "__main__":
     made["survey"] = cg.fit(
         ["[a b]", "y ~ a + x"], cg.read(survey, weights="w", cluster="town"), given="x"
     )
+    gaps = people()[["a", "b", "x", "y"]].assign(x=lambda rows: rows["x"].where(rows.index % 9 > 0))
+    made["adjusted"] = cg.select(gaps, order="a, b < x < y", keep=[("a", "x"), ("x", "y")])
+    rated = cg.read(people(), ordinal={"b": ["p", "unused", "q"]})
+    made["ranks"] = cg.fit("y ~ score(b)", rated)
     for name, fit in made.items():
         fit.save(folder / f"{name}.json")
     kept = {name: figures(fit) | {"answers": answers(fit)} for name, fit in made.items()}

@@ -23,15 +23,15 @@ def run(capsys):
     return command
 
 
-def test_analyse_shows_the_data_the_models_and_the_independences(run):
+def test_analyse_shows_the_data_the_models_and_the_absent_edges(run):
     out = run("analyse", "example:nhefs", "--order", "sex, age < quit < gain", "--resamples", "4")
     for expected in [
         "1,629 people",
         "female (830)",
         "gain depends on",
         "yes vs no",
-        "gain is independent of sex",
-        "Left out 63",
+        "no evidence of a direct dependence",
+        "gain was not observed for 63",
     ]:
         assert expected in out
     assert re.search(r"Left out +race, education", out)

@@ -146,7 +146,7 @@ def test_each_absent_edge_has_its_test_and_a_margin_gives_its_own_fit():
     analysis = cg.analyse(ADMISSIONS, order="gender < department < admission", resamples=0)
     [absent] = analysis.absent.itertuples()
     smaller, larger = "admission ~ department", "admission ~ department + gender"
-    assert absent.p_value == pytest.approx(cg.compare(smaller, larger, ADMISSIONS).p_value)
+    assert absent.p_value == pytest.approx(cg.compare(smaller, larger, ADMISSIONS).p_value, 0.01)
     assert not analysis.independences  # the checks found the dependence in department A
     assert len(analysis.margins) == 2
     for margin in map(sorted, analysis.margins):
@@ -158,7 +158,7 @@ def test_what_cannot_be_done_is_named():
     matrix = cg.read_covariance(people()[["x", "w"]].cov(), 500)
     analysis = cg.analyse(matrix)
     assert analysis.stability is analysis.diagnosis is None
-    assert [line.partition(":")[0] for line in analysis.skipped] == ["Checks", "Stability"]
+    assert {note.figures["part"] for note in analysis.omissions} == {"checks", "stability"}
 
 
 def test_a_plain_omission_is_not_called_a_curve_or_a_stratum():

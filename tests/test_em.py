@@ -324,7 +324,7 @@ def test_what_the_data_cannot_identify_is_named_and_not_invented():
     assert np.isnan([fit.mean(b=2)["y"], fit.mean()["y"]]).all()
     assert fit.impute(idle)["y"].isna().equals(idle["y"].isna())
     assert "y is missing for all" in " ".join(
-        cg.analyse(idle[["b", "y"]], resamples=0).missing.warnings
+        cg.analyse(idle[["b", "y"]], resamples=0, missing="drop").missing.warnings
     )
 
 

@@ -48,7 +48,7 @@ def test_an_analysis_fits_no_regression_twice(people, monkeypatch):
         return build(cls, model, data)
 
     monkeypatch.setattr(Problem, "of", classmethod(counted))
-    cg.analyse(people, order="g < x < w < y", resamples=0)
+    cg.analyse(people, order="g < x < w < y", resamples=0, criterion="bic")
     assert len(built) == len(set(built)) > 10
 
 

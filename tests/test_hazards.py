@@ -161,7 +161,7 @@ def test_a_total_with_its_parts_is_named(model):
 
 def test_a_perfect_fit_is_not_selected():
     frame = people()[["x", "y"]].eval("t = x + y").assign(cut=lambda own: own["y"] > 0)
-    chosen = cg.select(frame, order="x, y < t < cut")
+    chosen = cg.select(frame, order="x, y < t < cut", criterion="bic")
     assert np.isfinite(chosen.loglik)
     assert all(
         text in said(chosen) for text in ("t can be predicted perfectly", "cut can be predicted")
@@ -353,7 +353,8 @@ def test_an_edge_among_many_levels_does_not_cost_every_interaction():
     rng = np.random.default_rng(2)
     g, h = rng.integers(0, 6, (2, 1500))
     frame = pd.DataFrame({"g": g, "h": h, "r": rng.random(1500) < 0.1 + 0.08 * g + 0.07 * h})
-    assert str(cg.select(frame, order="g, h < r").model.steps[1]) == "[g r][h r]"
+    assert str(cg.select(frame, order="g, h < r").model.steps[1]) == "r ~ score(g) + score(h)"
+    assert str(cg.select(frame, order="g, h < r", criterion="bic").model.steps[1]) == "[g r][h r]"
 
 
 def test_a_best_model_that_fits_badly_is_said_to():
@@ -458,7 +459,7 @@ def test_an_edge_with_a_nominal_variable_has_no_sign(family):
 
 def test_resamples_that_lose_a_level_or_fail_are_counted():
     frame = pd.DataFrame({"g": ["a"] * 5 + ["b"], "x": [0.5, 0.5, 0.5, 0.5, 1.5, 2.5]})
-    found = cg.stability(frame, resamples=40)
+    found = cg.stability(frame, resamples=40, criterion="bic")
     assert found.failed > 0
     assert found.resamples + found.failed == 40
 

@@ -20,7 +20,7 @@ def test_a_selective_loss_comes_first_with_its_figures():
     frame = people()
     old = frame.age > 69
     frame.loc[old, "wage"] = np.nan
-    analysis = cg.analyse(frame, order="sex < age < wage", resamples=0)
+    analysis = cg.analyse(frame, order="sex < age < wage", resamples=0, missing="drop")
     missing, text = analysis.missing, str(analysis)
     assert list(missing.steps["left_out"]) == [0, 0, old.sum()]
     assert missing.patterns.to_numpy().tolist() == [[[], (~old).sum()], [["wage"], old.sum()]]
@@ -39,7 +39,8 @@ def test_a_small_loss_at_random_is_counted_without_alarm():
     frame = people()
     assert cg.analyse(frame, resamples=0).missing is None
     frame.loc[:4, "sex"] = None
-    analysis = cg.analyse(frame, resamples=0)
+    assert list(cg.analyse(frame, resamples=0).missing.steps["left_out"]) == [0]
+    analysis = cg.analyse(frame, resamples=0, missing="drop")
     assert not analysis.missing.warnings
     assert list(analysis.missing.steps["left_out"]) == [5]
 

@@ -260,7 +260,7 @@ def test_a_covariance_matrix_gives_what_its_data_give(people, csv):
     assert cg.fit(text, correlations, vcov="model").deviance == pytest.approx(
         cg.fit(text, frame, vcov="model").deviance
     )
-    assert cg.select(correlations).model == cg.select(frame).model
+    assert cg.select(correlations).model == cg.select(frame, criterion="bic").model
     with pytest.raises(cg.DataError, match="only their covariance"):
         cg.fit("y ~ x*w", data, vcov="model")
 

@@ -157,13 +157,13 @@ ROW = np.arange(300)
 )
 def test_an_identifier_that_repeats_is_the_cluster(people, column):
     [name], frame = column, people.assign(**column)
-    fit = cg.fit("y ~ 1", data := cg.read(frame, columns=["y"]))
+    fit = cg.fit("y ~ 1", cg.read(frame, columns=["y"]))
     assert fit.se.equals(cg.fit("y ~ 1", cg.read(frame, cluster=name)).se)
     assert any(name in note and "cluster=False" in note for note in fit.notes)
     assert cg.read(frame, cluster=False).design is None
     assert name in cg.read(frame, discrete=[name]).discrete
     with pytest.raises(cg.DataError, match="cluster=False"):
-        cg.equal_variances("y ~ 1", data)
+        cg.test(cg.read(frame), "z", "g", method="exact")
     with pytest.raises(cg.Error, match="taken as the cluster"):
         cg.fit(f"y ~ {name}", frame)
 

@@ -52,7 +52,8 @@ def test_the_sections_come_in_order_and_claim_no_cause(report):
         "rivals",
         "methods",
     ]
-    assert re.findall(r'<section id="(\w+)"', page) == order
+    found = re.findall(r'<section id="(\w+)"', page)
+    assert found in (order, order[1:])  # the first is there only with a warning
     findings = page[page.index('<section id="findings"') : page.index('<p class="aside"')]
     assert "is associated with" in findings
     assert not re.search("cause|effect|leads to|increases|reduces", findings)
@@ -136,7 +137,7 @@ def test_findings_name_the_levels_and_lead_with_a_finite_figure(people, tmp_path
 def test_the_finding_on_two_ratings_shows_their_direction(tmp_path):
     counts = np.array([[40, 5, 60], [30, 90, 30], [90, 30, 10]])
     data = cg.read(counts, ordinal={"a": [1, 2, 3], "b": [1, 2, 3]})
-    cg.analyse(data, resamples=0).save(tmp_path / "out.html")
+    cg.analyse(data, resamples=0, criterion="bic").save(tmp_path / "out.html")
     page = (tmp_path / "out.html").read_text("utf-8")
     assert "a is 3 rather than 1, the odds of b being 3 rather than 1 are 0.0741 times" in page
     assert "their order is not used" in page

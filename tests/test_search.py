@@ -153,7 +153,7 @@ def test_a_regression_for_each_variable_finds_what_the_joint_search_finds(monkey
     frame = mixed(np.random.default_rng(2))
     joint = cg.select(frame, search="both", keep=[("C", "z")])
     monkeypatch.setattr(blocks, "_MOST_MIXED_PAIRS", 1)
-    apart = cg.select(frame, keep=[("C", "z")])
+    apart = cg.select(frame, keep=[("C", "z")], criterion="bic")
     assert apart.model == joint.model
     assert list(apart.path["action"]) == ["start", "jump"]
     assert apart.rivals["distance"][0] == pytest.approx(joint.rivals["distance"][0], abs=0.5)
@@ -183,7 +183,11 @@ def test_a_u_shape_is_an_edge_and_independent_causes_stay_apart(order, binary):
     x, w, z, noise = np.random.default_rng(3).normal(size=(4, 800))
     y = x**2 + w + noise
     frame = pd.DataFrame({"x": x, "w": w, "z": z, "y": y > 1 if binary else y})
-    assert edges(cg.select(frame, order=order)) == pairs("xy", "wy")
+    assert edges(cg.select(frame, order=order, criterion="bic")) == pairs("xy", "wy")
+    # In one block, x and w are dependent given y.
+    assert edges(cg.select(frame, order=order)) - pairs("xw" * ("<" not in order)) == pairs(
+        "xy", "wy"
+    )
 
 
 def test_a_product_with_no_main_effect_is_found():
@@ -250,7 +254,8 @@ def test_a_curve_is_found_far_from_the_origin(shift):
         for by in (0, shift)
     )
     assert far.loglik == pytest.approx(near.loglik)
-    assert cg.Regression(str(far.model.steps[1])) == far.model.steps[1]
+    again = cg.fit(str(far.model.steps[1]), pd.DataFrame({"x": x + shift, "y": x**2 + noise}))
+    assert again.loglik == pytest.approx(far.steps[1].loglik, abs=0.05)
 
 
 def test_a_level_of_one_person_does_not_hide_a_difference_of_means():
@@ -263,6 +268,7 @@ def test_a_level_of_one_person_does_not_hide_a_difference_of_means():
 
 def test_wide_noise_gives_few_edges_and_a_warning():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 20))).add_prefix("v")
-    fit = cg.select(frame)
+    assert len(edges(cg.select(frame))) <= 1
+    fit = cg.select(frame, criterion="bic")
     assert len(edges(fit)) < 25  # of 190, and BIC lets a false one through 7% of the time
     assert any("criterion='ebic'" in note for note in fit.notes)

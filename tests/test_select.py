@@ -13,6 +13,7 @@ def test_the_generating_chain_is_found(people):
     assert set(fit.graph.edges) == {("g", "y"), ("x", "y"), ("y", "z")}
     assert set(fit.graph) == set("ghxyz")
     assert any("does not name them: w" in note for note in fit.notes)
+    fit = cg.select(people, order="g, h < x < y < z", criterion="bic")
     ends = fit.path.groupby("block", sort=False)["bic"].last()
     assert list(ends) == pytest.approx([step.bic for step in fit.steps])
 
@@ -53,14 +54,16 @@ def test_unequal_variances_can_be_the_only_dependence(people):
 
 
 def test_a_total_in_a_joint_block_is_named(people):
-    analysis = cg.analyse(people[["x", "w"]].assign(total=people["x"] + people["w"]), resamples=0)
+    analysis = cg.analyse(
+        people[["x", "w"]].assign(total=people["x"] + people["w"]), resamples=0, criterion="bic"
+    )
     assert "total, w and x are exact functions" in analysis.warnings[0]
     assert analysis.independences == []
 
 
 def test_a_variable_made_constant_by_missing_values_is_not_called_independent(people):
     analysis = cg.analyse(
-        people.assign(w=people["w"].where(people["z"] == "yes")), order="z < w < y"
+        people.assign(w=people["w"].where(people["z"] == "yes")), order="z < w < y", criterion="bic"
     )
     assert "z is yes in all the rows used for w" in analysis.warnings[0]
     assert not any("z" in statement.b for statement in analysis.independences)
@@ -88,7 +91,7 @@ def test_the_order_of_the_columns_does_not_matter(people):
 @pytest.mark.parametrize(("made", "parts"), [("x + w", "w and x"), ("x > 10", "x")])
 def test_a_perfect_fit_is_named_and_not_called_independence(people, made, parts):
     analysis = cg.analyse(
-        people.assign(made=people.eval(made)), order="x, w, h < made", resamples=0
+        people.assign(made=people.eval(made)), order="x, w, h < made", resamples=0, criterion="bic"
     )
     assert f"made can be predicted perfectly from {parts}." in analysis.warnings[0]
     assert not any("made" in statement.a for statement in analysis.independences)
@@ -126,7 +129,9 @@ def test_contradictions_are_refused(people, options, message):
 
 
 def test_a_column_cut_from_another_in_its_block_is_named(people):
-    analysis = cg.analyse(people[["x", "w"]].assign(high=people["x"] > 11), resamples=0)
+    analysis = cg.analyse(
+        people[["x", "w"]].assign(high=people["x"] > 11), resamples=0, criterion="bic"
+    )
     assert "levels of high are intervals of x" in analysis.warnings[0]
 
 

@@ -188,7 +188,8 @@ def test_tests(x, y, given, method, on_disk, in_memory):
 
 @pytest.mark.parametrize("order", ORDERS)
 def test_searches(order, on_disk, in_memory):
-    assert_same_fit(cg.select(on_disk, order=order), cg.select(in_memory, order=order))
+    found, wanted = (cg.select(rows, order=order, criterion="bic") for rows in (on_disk, in_memory))
+    assert_same_fit(found, wanted)
 
 
 def test_spark_gives_the_same_answers(to_spark, in_memory):
@@ -252,7 +253,7 @@ def test_tests_of_fit_and_of_variances_under_a_design(call, surveys):
 
 @pytest.mark.parametrize("order", ["sex, site < smokes", "sex, age < smokes < dose"])
 def test_searches_under_a_design(order, surveys):
-    assert_same_fit(*(cg.select(own, order=order) for own in surveys))
+    assert_same_fit(*(cg.select(own, order=order, criterion="bic") for own in surveys))
 
 
 @pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)

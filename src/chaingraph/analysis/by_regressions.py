@@ -1,4 +1,4 @@
-"""The default analysis, whose tests and intervals come from regressions that hold after the search."""
+"""The default analysis, whose tests and intervals hold after the search."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,12 +12,12 @@ from scipy.special import chdtrc
 from chaingraph.analysis.crude import Adjustment, beside_crude
 from chaingraph.analysis.edges import TEST_COLUMNS
 from chaingraph.analysis.overview import Analysis
-from chaingraph.diagnostics.diagnosis import Diagnosis, diagnosed
+from chaingraph.diagnostics.diagnosis import LEVEL, Diagnosis, diagnosed
 from chaingraph.diagnostics.findings import Check, one_of_each_kind
 from chaingraph.diagnostics.tables import CELL_COLUMNS
 from chaingraph.families.effects import Effect, effect_table, effects_of
 from chaingraph.inference.simulation import Budget
-from chaingraph.notes import caution
+from chaingraph.notes import Note, caution
 from chaingraph.progress import shown
 from chaingraph.results import worded
 from chaingraph.search.adaptive.growth import Left
@@ -41,9 +41,18 @@ class AdaptiveAnalysis(Analysis):
         return self._tests(present=True)
 
     @cached_property
-    @shown("Finding effects")
     def absent(self) -> pd.DataFrame:
         """The test of each absent edge, with the largest average effect that the data allow."""
+        bounds = effect_table(self.bounds.values()).drop(columns=["where", "se", "p_value"])
+        bounds["largest"] = np.where(
+            bounds["upper"] >= -bounds["lower"], bounds["upper"], bounds["lower"]
+        )
+        return self._tests(present=False).merge(bounds, "left", ["response", "variable"])
+
+    @cached_property
+    @shown("Finding effects")
+    def bounds(self) -> dict[Variables, Effect]:
+        """For each absent edge, the average effect whose interval reaches furthest from none."""
         widest: dict[Variables, Effect] = {}
         for name, source in self.selection.adjusted.items():
             for keys, wald in source.averages(self.selection.reported(name, False), "difference"):
@@ -51,11 +60,7 @@ class AdaptiveAnalysis(Analysis):
                     earlier = widest.setdefault(effect.key.pair, effect)
                     if _reach(effect) > _reach(earlier):
                         widest[effect.key.pair] = effect
-        bounds = effect_table(widest.values()).drop(columns=["where", "se", "p_value"])
-        bounds["largest"] = np.where(
-            bounds["upper"] >= -bounds["lower"], bounds["upper"], bounds["lower"]
-        )
-        return self._tests(present=False).merge(bounds, "left", ["response", "variable"])
+        return widest
 
     @cached_property
     @shown("Checking")
@@ -65,8 +70,25 @@ class AdaptiveAnalysis(Analysis):
     @cached_property
     def warnings(self) -> list[str]:
         """What the analysis could not mend, with one sentence for each kind."""
+        return [*worded(self.doubts), *self.close_calls]
+
+    @cached_property
+    def strengths(self) -> dict[Variables, float]:
+        """The partial correlation of each edge, on the scale of its link."""
+        selection = self.selection
+        return {
+            pair.names: pair.strength for pair in selection.pairs if pair.names in selection.edges
+        }
+
+    @cached_property
+    def doubts(self) -> list[Note]:
         failed = self.diagnosis.failed if self.diagnosis else []
-        return [*worded([*self.selection.warnings, *one_of_each_kind(failed)]), *self.close_calls]
+        return [*self.selection.warnings, *one_of_each_kind(failed)]
+
+    @property
+    def _level_of_close_calls(self) -> float:
+        """Among many absent edges, one in twenty is rejected by chance, and that is no warning."""
+        return LEVEL / max(len(self.absent), 1)
 
     @cached_property
     def _regressions(self) -> AdaptiveSelection:
@@ -96,7 +118,7 @@ class AdaptiveAnalysis(Analysis):
         return table.sort_values("p_value", kind="stable", ignore_index=True)
 
     def _checked(self) -> Diagnosis:
-        """Check the tables as `diagnose` does. A regression's checks are the terms that it lacks."""
+        """Check the tables as `diagnose` does. A regression's checks are the terms it lacks."""
         selection, budget, seed = self.selection, Budget(), self.options["seed"]
         tables = {search.block for search in selection.searches}
         parts = [

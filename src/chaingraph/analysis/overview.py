@@ -110,6 +110,22 @@ class Analysis(Result, Drawable, Reported):
         """Whether the intervals and p-values hold, though the model was chosen on the same data."""
         return self.selection.rules.adaptive
 
+    @cached_property
+    def strengths(self) -> dict[Variables, float] | None:
+        """The partial correlation of each edge, as √(1 − exp(−G²/n)) from its test."""
+        if self.present is None:
+            return None
+        people = {name: step.n for step in self.steps for name in step.model.responses}
+        return {
+            frozenset([u, v]): math.sqrt(-math.expm1(-value / people[u])) if df else math.nan
+            for u, v, value, df in self.present.iloc[:, :4].to_numpy()
+        }
+
+    @property
+    def imputations(self) -> int:
+        """The number of completed copies of the data that the figures pool, or 0."""
+        return max(step.errors.imputations for step in self.steps)
+
     @property
     def omissions(self) -> list[Note]:
         """Why each part that is None was left out."""
@@ -120,9 +136,9 @@ class Analysis(Result, Drawable, Reported):
     def average_effects(self, scale: str = "difference", *, level: float = 0.95) -> pd.DataFrame:
         """Return the average effect for every pair that the order allows, joined or not.
 
-        Each is adjusted for the other variables of its block and of earlier ones, and holds after the
-        search. Within a block, each of a pair is the response in turn. The columns are those of a
-        fit's `average_effects`, and `edge`.
+        Each is adjusted for the other variables of its block and of earlier ones, and holds after
+        the search. Within a block, each of a pair is the response in turn. The columns are those of
+        a fit's `average_effects`, and `edge`.
 
         Args:
             scale: "difference", "ratio" or "odds ratio".
@@ -160,7 +176,7 @@ class Analysis(Result, Drawable, Reported):
     @property
     def left_out(self) -> list[str]:
         """The columns that the order did not name."""
-        return self.selection.left_out
+        return list(self.selection.rules.left_out)
 
     @cached_property
     def margins(self) -> list[Variables]:
@@ -168,7 +184,7 @@ class Analysis(Result, Drawable, Reported):
 
         Where values are filled in there are none, because the rest may tell what a margin lacks.
         """
-        is_completed = self.fit.em or any(step.errors.imputations for step in self.steps)
+        is_completed = self.fit.em or self.imputations
         return [] if is_completed else free_margins(self.fit.model, _MOST_MARGINS)
 
     @cached_property
@@ -176,7 +192,7 @@ class Analysis(Result, Drawable, Reported):
         """Pairs with no edge that fail a check, or their own test at 5%."""
         failed = self.diagnosis.failed if self.diagnosis else []
         pairs = {check.pair for check in failed if check.pair}
-        pairs.update(frozenset([u, v]) for u, v, _ in self._significant())
+        pairs.update(frozenset([u, v]) for u, v, _ in self._significant(LEVEL))
         return sorted(pairs - self.selection.edges, key=sorted)
 
     @cached_property
@@ -233,13 +249,17 @@ class Analysis(Result, Drawable, Reported):
         parts = self._plain(*findings, *doubts, "fit")
         return plain(data=self.data, order=self.selection.rules.blocks) | parts
 
-    def _significant(self) -> list[tuple[str, str, float]]:
+    def _significant(self, level: float) -> list[tuple[str, str, float]]:
         """The absent edges that a test would keep."""
         return [
             (row["response"], row["variable"], row["p_value"])
             for row in ([] if self.absent is None else self.absent.to_dict("records"))
-            if row["p_value"] < LEVEL and row["method"] != ROUGH
+            if row["p_value"] < level and row["method"] != ROUGH
         ]
+
+    @property
+    def _level_of_close_calls(self) -> float:
+        return LEVEL
 
     @property
     def close_calls(self) -> list[str]:
@@ -247,11 +267,20 @@ class Analysis(Result, Drawable, Reported):
         forbidden = self.selection.rules.forbidden
         close = [
             inform("pair and p", first=u, second=v, p=p)
-            for u, v, p in self._significant()
+            for u, v, p in self._significant(self._level_of_close_calls)
             if {u, v} not in forbidden
         ]
         if self.absent is None or not close:
             return []
+        count, absent = len(close), len(self.absent)
         return worded(
-            [caution("close calls", pairs=close, count=len(close), absent=len(self.absent))]
+            [
+                caution(
+                    "close calls",
+                    pairs=close,
+                    count=count,
+                    absent=absent,
+                    joint=self.allows_for_search,
+                )
+            ]
         )

@@ -30,6 +30,17 @@ def with_numbers(data: Data, names: Collection[str]) -> Data:
     return replace(numbers, remarks=(*data.remarks, *notes)) if discrete else data
 
 
+def typed_as(data: Data, variables: Collection[Variable]) -> Data:
+    """Return the data with the numbers and the orders that a fit gave to these variables."""
+    data = in_codes_of(data, (variable for variable in variables if not variable.is_discrete))
+    orders = {
+        variable.name: replace(data.variables[variable.name], ordinal=variable.ordinal)
+        for variable in variables
+        if variable.is_discrete and variable.name in data.sizes
+    }
+    return replace(data, variables={**data.variables, **orders})
+
+
 def in_codes_of(data: Data, variables: Iterable[Variable]) -> Data:
     """Return the data with some of their variables typed and coded as these are."""
     changed, recodings = {}, {}

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
-from chaingraph.data.retyping import in_codes_of
+from chaingraph.data.retyping import typed_as
 from chaingraph.diagnostics.findings import Check, worst_findings
 from chaingraph.diagnostics.incomplete import completed_once, em_overall, sample_of
 from chaingraph.diagnostics.responses import ResponseChecks
@@ -21,6 +22,7 @@ from chaingraph.families.protocol import FitSettings
 from chaingraph.families.registry import family_of
 from chaingraph.families.regression import ScoreTests
 from chaingraph.families.workspace import Workspace
+from chaingraph.fitting.chained import with_imputations
 from chaingraph.fitting.chains import step_fits, step_names
 from chaingraph.fitting.complete import fit_resolved
 from chaingraph.inference.simulation import Budget
@@ -30,6 +32,7 @@ from chaingraph.results import Noted, Result, plain, worded
 from chaingraph.structure.chain import Step
 
 LEVEL = 0.05
+_OTHER_DATA = "These are not the data of the fit. Pass the same, read in the same way."
 _MOST_OMITTED = 60  # variables in a step, past which only the edges that it has are checked
 
 
@@ -117,10 +120,10 @@ def diagnose(fit: Fit[Any], data: Source, *, seed: int | None = None) -> Diagnos
         )
     seed, data = checked_seed(seed), as_data(data, with_design=True)
     data = data.in_memory(fit.observed.keys() & data.variables.keys())
-    data = in_codes_of(data, (v for v in fit.observed.values() if not v.is_discrete))
+    data = typed_as(data, fit.observed.values())
     data.check_has_people("The checks need")
     workspace = Workspace(data)
-    for step in [] if fit.em else step_fits(fit):
+    for step in [] if fit.em or _is_imputed(fit) else step_fits(fit):
         _check_same_data(step, workspace)
     return diagnosed(fit, workspace, seed)
 
@@ -141,8 +144,12 @@ def diagnosed(
         workspace = Workspace(completed_once(fit, incomplete, seed))
         steps = [fit_resolved(step.model, workspace) if step.em else step for step in steps]
         notes.append(caution("checked on one completion", seed=seed))
-    for step, original in zip(steps, step_fits(fit), strict=True):
-        rows = workspace.on(step.variables)
+    workspaces = [workspace.on(step.variables) for step in steps]
+    if _is_imputed(fit):
+        workspaces = _completed_once(fit, workspace.data, seed)
+        steps = [fit_resolved(s.model, rows) for s, rows in zip(steps, workspaces, strict=True)]
+        notes.append(caution("checked on one completion", seed=seed))
+    for step, original, rows in zip(steps, step_fits(fit), workspaces, strict=True):
         try:
             worst, looked_at = worst_cells(step, rows.data)
             made += cell_check(worst, looked_at)
@@ -158,6 +165,22 @@ def diagnosed(
                 notes.append(caution("checks not made", [name], reason=str(error)))
     worst = pd.concat(cells, ignore_index=True) if cells else pd.DataFrame(columns=CELL_COLUMNS)
     return Diagnosis(made, worst, notes)
+
+
+def _is_imputed(fit: Fit[Any]) -> bool:
+    return any(step.errors.imputations for step in step_fits(fit))
+
+
+def _completed_once(fit: Fit[Any], data: Data, seed: int) -> list[Workspace]:
+    """Return the rows of each step of a fit that pools imputations, from one imputation."""
+    completed = Workspace(with_imputations(data, fit.variables, seed).first_copy())
+    workspaces = []
+    for step in step_fits(fit):
+        rows = completed.on(step.variables).of_responses(step.model.responses).data
+        if rows.n != step.n:
+            raise DataError(_OTHER_DATA)
+        workspaces.append(Workspace(replace(rows, imputations=None)))
+    return workspaces
 
 
 def _check_same_data(step: Fit[Any], workspace: Workspace) -> None:
@@ -179,7 +202,7 @@ def _check_same_data(step: Fit[Any], workspace: Workspace) -> None:
             and np.allclose(old, new, 1e-6, 1e-6, equal_nan=True)
         ):
             return
-    raise DataError("These are not the data of the fit. Pass the same, read in the same way.")
+    raise DataError(_OTHER_DATA)
 
 
 def _limits(step: Fit[Any]) -> Iterator[Note]:

@@ -15,6 +15,7 @@ from chaingraph.families import monte_carlo
 from chaingraph.families.base import Fit
 from chaingraph.families.completing import imputed, layout_of, scopes_of
 from chaingraph.families.gibbs import has_network
+from chaingraph.families.perturbation import CANDIDATES, chosen_candidates
 from chaingraph.numerics.arrays import Bools, Ints, check_size
 from chaingraph.numerics.distributions.propagation import lacking
 from chaingraph.numerics.distributions.units import Scope
@@ -45,18 +46,18 @@ def copies(fit: Fit[Any], source: Source, draws: int | None, seed: int | None) -
 
 
 def filled_in(
-    fit: Fit[Any], frame: pd.DataFrame, at_random: bool, seed: int | None
+    fit: Fit[Any], frame: pd.DataFrame, draws: int | None, seed: int | None
 ) -> pd.DataFrame:
+    """Fill in the likeliest values or else draws, if the frame holds so many copies in turn."""
     rows, responses = _with_blanks(fit, frame), fit.model.responses
     is_incomplete = np.any([is_missing(rows.columns[name]) for name in responses], axis=0)
     to_fill = np.flatnonzero(is_incomplete & _has_given(fit, rows))
-    rng = np.random.default_rng(checked_seed(seed)) if at_random else None
-    if has_network(fit.factors):
-        filled = monte_carlo.filled(fit.factors, rows.take(to_fill), fit.sizes, rng)
+    if draws is None:
+        filled = _filled(fit, rows.take(to_fill), None)
     else:
-        scopes, factors = scopes_of(fit.factors, len(to_fill)), [[f] for f in fit.factors]
-        refinements = 1 + (fit.em.refinements if fit.em else 0)
-        filled = imputed(rows.take(to_fill), fit.sizes, scopes, factors, rng, refinements)
+        rng = np.random.default_rng(checked_seed(seed))
+        candidates = _filled(fit, rows.take(to_fill.repeat(CANDIDATES)), rng)
+        filled = chosen_candidates(fit, candidates, to_fill * draws // max(len(rows), 1), rng)
     filled = fit.em.blanked(filled) if fit.em else filled
     columns = {name: rows.columns[name].copy() for name in responses}
     for name, column in columns.items():
@@ -67,6 +68,14 @@ def filled_in(
     for name, values in labelled(Table(columns, rows.frequencies), fit.variables).items():
         completed[name] = values.array
     return completed
+
+
+def _filled(fit: Fit[Any], rows: Table, rng: np.random.Generator | None) -> Table:
+    if has_network(fit.factors):
+        return monte_carlo.filled(fit.factors, rows, fit.sizes, rng)
+    scopes, factors = scopes_of(fit.factors, len(rows)), [[factor] for factor in fit.factors]
+    refinements = 1 + (fit.em.refinements if fit.em else 0)
+    return imputed(rows, fit.sizes, scopes, factors, rng, refinements)
 
 
 def class_probabilities(fit: Fit[Any], frame: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -82,12 +82,13 @@ class JointFit(Fit[ModelType]):
 
         Args:
             frame: The rows to fill in.
-            draws: The number of completed copies to draw instead. The index numbers them.
+            draws: The number of completed copies to draw instead. The index numbers them. Each
+                has its own error in the estimates, as Rubin's rules require.
             seed: The seed of those draws.
         """
         rows = copies(self, frame, draws, seed)
         self._check_columns([str(column) for column in rows.columns])
-        return filled_in(self, rows, draws is not None, seed)
+        return filled_in(self, rows, draws, seed)
 
     def classes(self, frame: Source, latent: str | None = None) -> pd.DataFrame:
         """Return each row's probability of each latent class, given its observed values.

@@ -64,8 +64,10 @@ def with_imputations(data: Data, names: Collection[str], seed: int) -> Data:
         for gap in gaps
     ]
     if imputed:
-        figures = {"copies": count, "people": len(copied), "n": data.n, "seed": seed}
-        notes.insert(0, inform("imputed", names=imputed, **figures))
+        people = len(copied)
+        notes.insert(
+            0, inform("imputed", names=imputed, copies=count, people=people, n=data.n, seed=seed)
+        )
     return replace(
         data,
         table=People(table.columns, design.frequencies if design else table.frequencies * shares),

@@ -28,6 +28,11 @@ def p_text(p: float) -> str:
     return "p < 0.0001" if p < 1e-4 else f"p = {number(p, 2)}"
 
 
+def p_figure(p: float) -> str:
+    """Write a p-value for a column of them."""
+    return "< 0.0001" if p < 1e-4 else number(p, 2)
+
+
 def interval(estimate: float, lower: float, upper: float) -> tuple[str, str]:
     """Write an estimate and its interval, with enough digits to tell the ends apart."""
     if not math.isfinite(upper - lower):

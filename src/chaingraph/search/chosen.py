@@ -11,7 +11,6 @@ import pandas as pd
 from chaingraph.data.dataset import Data
 from chaingraph.families.base import Fit
 from chaingraph.families.workspace import Workspace
-from chaingraph.fitting.resolve import columns_of
 from chaingraph.notes import Note, caution, inform
 from chaingraph.search.blocks import BlockSearch
 from chaingraph.search.lattice import Terms
@@ -64,15 +63,15 @@ class Selection(ABC):
         return sum(search.candidates.work for search in self.searches)
 
     @property
+    def has_regressions(self) -> bool:
+        """Whether some edges were decided by a regression for each variable."""
+        return False
+
+    @property
     def unsettled(self) -> Terms:
         """Pairs that may lack an edge without the data having said that they are independent."""
         doubts = (search.doubts.unsettled for search in self.searches)
         return self.rules.forbidden.union(self.apart, *doubts)
-
-    @property
-    def left_out(self) -> list[str]:
-        """The columns that the order did not name."""
-        return [name for name in columns_of(self.data).names if name not in self.rules.named]
 
     @property
     def _spaces(self) -> list[Note]:
@@ -101,9 +100,10 @@ class Selection(ABC):
     def _annotated(
         self, fit: Fit[Any], paths: Sequence[pd.DataFrame], rivals: Sequence[pd.DataFrame]
     ) -> Fit[AnyModel]:
-        remarks = [inform("chosen", how=self.description), *self.choices]
-        if self.left_out:
-            remarks.append(inform("not in the order", self.left_out))
+        choices = (note for note in self.choices if note not in fit.data_remarks)
+        remarks = [inform("chosen", how=self.description), *choices]
+        if self.rules.left_out:
+            remarks.append(inform("not in the order", self.rules.left_out))
         return replace(
             fit,
             path=pd.concat(paths, ignore_index=True),

@@ -113,14 +113,17 @@ class LikelihoodSelection(Selection):
 
     @property
     def choices(self) -> list[Note]:
-        """Notes on the responses that were taken out of their blocks."""
+        """Notes on why the search is this one, and on responses that left their blocks."""
         block_of = {name: frozenset(block) for block in self.rules.blocks for name in block}
-        return [
+        notes = [
             inform("regrouped", [name])
             for search in self.searches
             for name in search.block
             if block_of[name] & search.candidates.earlier
         ]
+        if obstacle := self.rules.obstacle:
+            notes.insert(0, inform("not by regressions", obstacle=obstacle))
+        return notes
 
     def resampled_graphs(
         self, resamples: int, seed: int, jobs: int | None

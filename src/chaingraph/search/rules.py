@@ -64,10 +64,11 @@ class Rules:
     vcov: str | None
     designed: bool = False  # the criterion then judges each move by its test under the design
     adaptive: bool = False  # the search is the default one, by a regression for each variable
+    obstacle: str | None = None  # why it is not, unless the options asked for another
     families: Mapping[str, str] = field(default_factory=dict)
     shapes: Mapping[str, str] = field(default_factory=dict)
     products: bool = True
-    set_aside: Variables = frozenset()  # which the order named, but which cannot be modelled
+    left_out: tuple[str, ...] = ()  # the columns that the order did not name
 
     @classmethod
     def of(cls, data: Data, options: SearchOptions) -> "Rules":
@@ -84,7 +85,7 @@ class Rules:
         used, alpha = given.union(*blocks), options.get("alpha")
         asked = {option: value for option, value in options.items() if value is not None}
         is_wide = _is_wide(data, blocks, used)
-        obstacle = _obstacle(data, asked, used, is_wide)
+        obstacle = _asked_for_likelihood(asked) or _obstacle(data, used, is_wide)
         if obstacle and (needing := _needing_regressions(asked)):
             raise ModelError(
                 f"{needing} belongs to the default search, which does not apply {obstacle}.",
@@ -109,6 +110,7 @@ class Rules:
             vcov=settled_vcov(options.get("vcov"), data),
             designed=data.design is not None,
             adaptive=not obstacle,
+            obstacle=None if _asked_for_likelihood(asked) else obstacle,
             families=_by_variable("family", asked.get("family", {}), used, _FAMILIES),
             shapes=_by_variable(
                 "shape",
@@ -117,6 +119,7 @@ class Rules:
                 SHAPES,
             ),
             products=bool(products),
+            left_out=tuple(name for name in columns.names if name not in used),
         )
         rules._check(data)
         if alpha is not None and not rules.tests:
@@ -128,10 +131,6 @@ class Rules:
     @property
     def variables(self) -> Variables:
         return self.given.union(*self.blocks)
-
-    @property
-    def named(self) -> Variables:
-        return self.variables | self.set_aside
 
     @property
     def reached(self) -> list[Variables]:
@@ -235,13 +234,16 @@ def _or(value: str | None, default: str) -> str:
     return default if value is None else value
 
 
-def _obstacle(
-    data: Data, asked: Mapping[str, object], used: Variables, is_wide: bool
-) -> str | None:
-    """Return why the search must be by likelihood, or None if it may be the default one."""
+def _asked_for_likelihood(asked: Mapping[str, object]) -> str | None:
+    """Return the option that asks for a search by likelihood, if any does."""
+    if is_among(asked.get("missing"), ["em"]):
+        return "with missing='em'"
+    return next((f"with `{option}`" for option in _OF_LIKELIHOOD if option in asked), None)
+
+
+def _obstacle(data: Data, used: Variables, is_wide: bool) -> str | None:
+    """Return why these data do not allow the default search, or None if they do."""
     reasons = {
-        **{f"with `{option}`": option in asked for option in _OF_LIKELIHOOD},
-        "with missing='em'": is_among(asked.get("missing"), ["em"]),
         "to a covariance matrix": data.summarised,
         "with structural zeros": any(scope <= used for scope in data.zeros.scopes),
         "to rows that stay where they are stored": not data.table.in_memory,

@@ -1,6 +1,7 @@
 """`select`: a model for each block of an order, given the blocks before it."""
 
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from typing import Unpack
 
 from chaingraph.data.dataset import Data
@@ -68,7 +69,7 @@ def selected(data: Data, options: SearchOptions, seed: int, in_memory: bool = Fa
     if not data.table.in_memory:
         with nullcontext() if in_memory else suppress(DataError):
             data = data.in_memory(rules.variables)
-        rules = Rules.of(data, options)
+        rules = replace(Rules.of(data, options), left_out=rules.left_out)
     return (
         AdaptiveSelection.run(data, rules, seed)
         if rules.adaptive

@@ -66,16 +66,13 @@ def _of_fit(fit: Fit[Any]) -> Diagram:
 
 @diagram_of.register
 def _of_analysis(analysis: Analysis) -> Diagram:
-    """Take an edge's strength as √(1 − exp(−G²/n)), where G² is the test of dropping it."""
     diagram = _of_fit(analysis.fit)
-    if analysis.present is None:
+    if (strengths := analysis.strengths) is None:
         return diagram
-    people = {name: step.n for step in analysis.steps for name in step.model.responses}
-    strengths = {
-        frozenset([u, v]): math.sqrt(-math.expm1(-value / people[u])) if df else math.nan
-        for u, v, value, df in analysis.present.iloc[:, :4].to_numpy()
-    }
-    edges = [edge._replace(strength=strengths[frozenset(edge[:2])]) for edge in diagram.edges]
+    edges = [
+        edge._replace(strength=strengths.get(frozenset(edge[:2]), math.nan))
+        for edge in diagram.edges
+    ]
     return replace(diagram, edges=edges, measure="the partial correlation")
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+from chaingraph.analysis.by_regressions import AdaptiveAnalysis
 from chaingraph.analysis.overview import Analysis
 from chaingraph.diagnostics.findings import worst_findings
 from chaingraph.errors import listing
@@ -20,7 +21,7 @@ from chaingraph.report.page.parts import MOST_PLOTTED, picture, subsection
 from chaingraph.report.plots import fitted, intervals, tiles
 from chaingraph.report.plots.tiles import MOST_MOSAIC_CELLS, MOST_MOSAIC_VARIABLES
 from chaingraph.report.summaries.analysis import (
-    SEARCH_CAVEAT,
+    after_search,
     rival_blocks,
 )
 from chaingraph.report.summaries.doubts import stability_sentence
@@ -36,7 +37,9 @@ _SHAPE_MATTERS = {
 def warnings_section(analysis: Analysis) -> Section:
     """Return the warnings that may make the findings wrong."""
     lines = [*analysis.invalidating, *worded(analysis.selection.warnings)]
-    if diagnosis := analysis.diagnosis:
+    if isinstance(analysis, AdaptiveAnalysis):
+        lines = [*analysis.invalidating, *worded(analysis.doubts)]
+    elif diagnosis := analysis.diagnosis:
         shapes = {
             kind: [c.response for c in diagnosis.failed if c.check == kind] for kind in _SHAPES
         }
@@ -104,7 +107,7 @@ def _has_residuals(step: Fit[Any], name: str) -> bool:
 
 def rivals_section(analysis: Analysis) -> Section:
     """Return the models that came close, and how often resamples gave each edge."""
-    blocks = [SEARCH_CAVEAT, *rival_blocks(analysis)]
+    blocks = [after_search(analysis), *rival_blocks(analysis)]
     if (stability := analysis.stability) and len(stability.edges):
         blocks += [
             stability_sentence(stability),

@@ -7,17 +7,17 @@ from typing import Any
 from chaingraph.analysis.overview import Analysis
 from chaingraph.errors import listing
 from chaingraph.families.base import Fit
-from chaingraph.families.effects import Effect, EffectKey, Versus
+from chaingraph.families.effects import Effect, EffectKey, EffectMeasure, Outcome, Portion, Versus
 from chaingraph.fitting.chains import step_names
 from chaingraph.report.document import Aside, Block, Lead, Notes, Section
 from chaingraph.report.effects import per_step
 from chaingraph.report.graph.diagram import Diagram
 from chaingraph.report.graph.strengths import unequal_variances
 from chaingraph.report.numbers import interval, number
-from chaingraph.results import worded
 
 _MOST_EDGES = 12
 _ADJUSTED = "Each figure is adjusted for the other variables in its heading. "
+_FULLY_ADJUSTED = "Each figure is adjusted for the other variables of its block and earlier ones. "
 _ASSOCIATION = (
     "These are associations. The order of the variables was given, not found, and an arrow does "
     "not show a cause."
@@ -29,8 +29,7 @@ def findings_section(analysis: Analysis, diagram: Diagram) -> Section:
     blocks: list[Block] = []
     for lead, lines in _findings(analysis, diagram):
         blocks += [Lead(lead), Notes(lines)] if lines else [lead]
-    others = [*analysis.reversals, *worded(analysis.selection.choices), *analysis.close_calls]
-    others += analysis.unordered
+    others = [*analysis.reversals, *analysis.close_calls, *analysis.unordered]
     if others:
         blocks += ["Also:", Notes(others)]
     if not blocks:
@@ -39,7 +38,7 @@ def findings_section(analysis: Analysis, diagram: Diagram) -> Section:
     if len(analysis.selection.rules.reached) > 2 or analysis.fit.model.given:
         caveat = _ASSOCIATION
     if analysis.selection.edges:
-        caveat = _ADJUSTED + caveat
+        caveat = (_FULLY_ADJUSTED if analysis.allows_for_search else _ADJUSTED) + caveat
     return Section("Findings", *blocks, Aside(caveat))
 
 
@@ -74,12 +73,24 @@ def edge_sentence(step: Fit[Any], effects: Sequence[Effect]) -> str:
         return (
             f"The association with {key.variable} has no finite estimate, for some cells are empty."
         )
-    sentences = [_sizes(step, effects, finite)]
+    portions = [key.outcome]
+    if isinstance(key.outcome, Portion):
+        portions = [Portion.ANY, Portion.AMOUNT]
+    sentences = [
+        _sizes(step, _of_portion(effects, portion), known)
+        for portion in portions
+        if (known := _of_portion(finite, portion))
+    ]
     if key.pair in unequal_variances(step.model):
         sentences.append("Its variance differs too.")
     if unknown := len(effects) - len(finite):
         sentences.append(f"Empty cells leave {unknown:,} more with no finite estimate.")
     return " ".join(sentences)
+
+
+def _of_portion(effects: Sequence[Effect], outcome: Outcome) -> Sequence[Effect]:
+    """Return the effects on one of the two regressions of an amount with zeros, or else all."""
+    return [e for e in effects if e.key.outcome is outcome or not isinstance(outcome, Portion)]
 
 
 def _sizes(step: Fit[Any], effects: Sequence[Effect], finite: Sequence[Effect]) -> str:
@@ -103,14 +114,15 @@ def _sizes(step: Fit[Any], effects: Sequence[Effect], finite: Sequence[Effect]) 
 def _clause(effect: Effect) -> str:
     key, (value, lower, upper) = effect.key, effect.figures
     lead = f"{_comparison(key)}, and {_where(key)}" if key.where else _comparison(key)
-    if key.outcome:
+    if key.measure.is_ratio:
         estimate, limits = interval(value, lower, upper)
-        change = f"the odds of {_outcome(key)} are {estimate} times as high"
+        subject = f"odds of {_outcome(key)} are" if _has_odds(key) else f"{_mean(key)} is"
+        change = f"the {subject} {estimate} times as high"
     else:
         estimate, limits = interval(abs(value), *sorted([abs(lower), abs(upper)]))
         if lower < 0 < upper:
             limits = f"{number(-lower)} lower to {number(upper)} higher"
-        change = f"the mean of {key.label} is {estimate} {'higher' if value >= 0 else 'lower'}"
+        change = f"the {_mean(key)} is {estimate} {'higher' if value >= 0 else 'lower'}"
     if not math.isfinite(upper - lower):
         return f"{lead}, {change}"
     return f"{lead}, {change} (95% interval {limits})"
@@ -124,16 +136,24 @@ def _comparison(key: EffectKey) -> str:
 
 
 def _measure(key: EffectKey) -> str:
-    return (
-        f"odds ratio of {_outcome(key)}"
-        if key.outcome
-        else f"difference in the mean of {key.label}"
-    )
+    if _has_odds(key):
+        return f"odds ratio of {_outcome(key)}"
+    return f"{'ratio' if key.measure.is_ratio else 'difference'} in the {_mean(key)}"
+
+
+def _has_odds(key: EffectKey) -> bool:
+    return key.measure is EffectMeasure.ODDS_RATIO
+
+
+def _mean(key: EffectKey) -> str:
+    return f"mean of {key.label}{' above 0' if key.outcome is Portion.AMOUNT else ''}"
 
 
 def _outcome(key: EffectKey) -> str:
     if isinstance(key.outcome, Versus):
         return f"{key.response} being {_against(key.outcome)}"
+    if key.outcome is Portion.ANY:
+        return f"{key.response} being above 0"
     return f"a higher level of {key.response}"
 
 

@@ -23,12 +23,13 @@ from chaingraph.report.effects import (
 from chaingraph.report.graph.diagram import Diagram
 from chaingraph.report.numbers import p_text, statistic
 from chaingraph.report.page.findings import edge_sentence
+from chaingraph.report.page.parts import statistic_name
 from chaingraph.structure.names import Variables
 
 _KEY = (
-    "Each box is a block, modelled given those before it. Two variables with no edge are taken "
-    "as independent, given the rest of the same and earlier boxes. A level in brackets is the "
-    "one that counts as higher."
+    "Each box is a block, modelled given those before it. Where two variables have no edge, the "
+    "search kept no direct dependence, given the rest of the same and earlier boxes. A level in "
+    "brackets is the one that counts as higher."
 )
 
 
@@ -62,7 +63,7 @@ def _edge_panels(analysis: Analysis, diagram: Diagram) -> Iterator[Panel]:
                 blocks += adjustment_tables(paired[pair])
             else:
                 blocks += effect_tables([per_step(effect, places) for effect in effects[pair]])
-        blocks.append(_test_text(tests.get(pair)))
+        blocks.append(_test_text(tests.get(pair), statistic_name(analysis)))
         if analysis.stability:
             blocks.append(
                 f"The search found it in {analysis.stability.share(pair):.0%} of resamples."
@@ -72,12 +73,12 @@ def _edge_panels(analysis: Analysis, diagram: Diagram) -> Iterator[Panel]:
         yield Panel((number[edge.source], number[edge.target]), section)
 
 
-def _test_text(test: dict[Any, Any] | None) -> str:
+def _test_text(test: dict[Any, Any] | None, name: str) -> str:
     if test is None:
         return "Its test was skipped for size: `compare` gives it."
     if math.isnan(test["p_value"]):
         return "This edge cannot be tested alone."
     return (
-        f"Test of leaving this edge out: likelihood ratio {statistic(test['statistic'])} on "
+        f"Test of leaving this edge out: {name} {statistic(test['statistic'])} on "
         f"{test['df']:,} df, {p_text(test['p_value'])} ({test['method']})."
     )

@@ -8,9 +8,10 @@ from typing import Any
 from chaingraph.analysis.overview import Analysis
 from chaingraph.errors import counted, listing
 from chaingraph.fitting.chains import step_name
-from chaingraph.report.document import Code, Facts, Section
+from chaingraph.report.document import Code, Facts, Notes, Section
 from chaingraph.report.summaries.data import design_text
 from chaingraph.report.wording import sentence
+from chaingraph.results import worded
 from chaingraph.structure.names import order_text
 from chaingraph.structure.tokens import quoted
 
@@ -23,7 +24,8 @@ def methods(analysis: Analysis, report: str) -> Section:
         ("In Python:", _python(analysis, report)),
     ]
     repeats = (block for lead, code in codes if code for block in (lead, Code(code)))
-    return Section("Methods", " ".join(_sentences(analysis)), "The chosen model:", models, *repeats)
+    chosen = "The chosen model:", models, Notes(worded(analysis.selection.choices))
+    return Section("Methods", " ".join(_sentences(analysis)), *chosen, *repeats)
 
 
 def _sentences(analysis: Analysis) -> Iterator[str]:
@@ -43,6 +45,17 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
     design = analysis.data.design
     weighted = "weighted " if design and "weights" in design.columns else ""
     yield f"Models were fitted by {weighted}maximum likelihood and chosen {search}."
+    if analysis.selection.has_regressions:
+        yield (
+            "Each response had the family that its values called for, with splines and products "
+            "where score tests showed a need."
+        )
+    if analysis.allows_for_search:
+        yield (
+            "Each effect and test was adjusted for all other variables of the same and earlier "
+            "blocks or, where they were too many, for those that predicted either of the pair "
+            "(Belloni, Chernozhukov and Hansen 2014)."
+        )
     if design:
         yield (
             f"The design had {design_text(design.size)}. Standard errors were found by "
@@ -58,13 +71,25 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
             "Missing values were taken as missing at random, and every value seen was used, by the "
             "EM algorithm."
         )
+    elif analysis.imputations:
+        yield (
+            f"Missing values were taken as missing at random, and imputed {analysis.imputations} "
+            "times by chained equations. Each response was analysed where it was observed, and "
+            "the results were pooled by Rubin's rules."
+        )
     elif analysis.missing:
         yield "Each step used the people with no missing value in it or before it."
     if analysis.stability:
         units = "clusters" if design and "cluster" in design.columns else "people"
         resamples = counted(analysis.stability.resamples, "resample")
-        yield f"The search was repeated on {resamples} of the {units}."
-    yield "Intervals are at 95%, and neither they nor the p-values allow for the search."
+        if analysis.selection.has_regressions:
+            yield f"The tests of edges were carried by one step to {resamples} of the {units}."
+        else:
+            yield f"The search was repeated on {resamples} of the {units}."
+    if analysis.allows_for_search:
+        yield "Intervals are at 95%."
+    else:
+        yield "Intervals are at 95%, and neither they nor the p-values allow for the search."
     yield f"The seed was {analysis.options['seed']}."
 
 
@@ -80,12 +105,7 @@ def _search_options(analysis: Analysis) -> dict[str, Any]:
             for name, edges in pairs.items()
         },
     }
-    defaults = {"criterion": "bic", "strategy": "stepwise", "missing": "drop"}
-    rest = {
-        n: v
-        for n, v in asked.items()
-        if n not in structural and v is not None and v != defaults.get(n)
-    }
+    rest = {name: v for name, v in asked.items() if name not in structural and v is not None}
     return {name: value for name, value in structural.items() if value} | rest
 
 
@@ -118,7 +138,7 @@ def _command(analysis: Analysis, report: str) -> str | None:
     if not source or None in flags:
         return None
     for name, value in _search_options(analysis).items():
-        flags += [(name, str(item)) for item in (value if isinstance(value, list) else [value])]
+        flags += _search_flags(name, value)
     words = ["chaingraph", "analyse", source]
     for flag, text in filter(None, [*flags, ("report", report)]):
         option = f"--{flag.replace('_', '-')}"
@@ -127,6 +147,14 @@ def _command(analysis: Analysis, report: str) -> str | None:
         else:
             words += [option, text]
     return shlex.join(words)
+
+
+def _search_flags(name: str, value: Any) -> list[tuple[str, str | None]]:
+    if name == "products":
+        return [] if value else [("no-products", None)]
+    if isinstance(value, Mapping):
+        return [(name, f"{variable}={choice}") for variable, choice in value.items()]
+    return [(name, str(item)) for item in (value if isinstance(value, list) else [value])]
 
 
 def _reading_flags(name: str, value: Any) -> Iterator[tuple[str, str | None] | None]:

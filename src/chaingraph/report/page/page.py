@@ -11,11 +11,10 @@ from chaingraph.report.page.doubts import checks_section, rivals_section, warnin
 from chaingraph.report.page.findings import findings_section
 from chaingraph.report.page.graph import graph_section
 from chaingraph.report.page.methods import methods
-from chaingraph.report.page.parts import subsection
+from chaingraph.report.page.parts import MOST_ROWS, subsection
 from chaingraph.report.page.responses import responses_section
+from chaingraph.report.summaries.absence import absence_sections
 from chaingraph.report.summaries.analysis import (
-    absent_edges,
-    independences,
     margins,
 )
 from chaingraph.report.summaries.data import data_section
@@ -66,9 +65,5 @@ def _data(analysis: Analysis) -> Section:
 
 
 def _absent(analysis: Analysis) -> Section:
-    sections = [
-        independences(analysis),
-        *absent_edges(analysis),
-        *margins(analysis),
-    ]
+    sections = [*absence_sections(analysis, MOST_ROWS), *margins(analysis)]
     return Section("Absent edges and collapsibility", *map(subsection, sections))

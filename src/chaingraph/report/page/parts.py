@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from chaingraph.analysis.overview import Analysis
 from chaingraph.errors import Error
 from chaingraph.report.document import (
     Block,
@@ -14,7 +15,7 @@ from chaingraph.report.figures import rendered
 from chaingraph.results import Axes
 
 MOST_PLOTTED = 12  # responses, counting from the last
-_MOST_ROWS = 400  # of one table
+MOST_ROWS = 400  # of one table
 
 
 def picture(plot: Callable[..., Axes], description: str) -> Picture | str:
@@ -31,9 +32,14 @@ def subsection(section: Section) -> Section:
 
 
 def _cut(block: Block) -> list[Block]:
-    if isinstance(block, pd.DataFrame) and len(block) > _MOST_ROWS:
+    if isinstance(block, pd.DataFrame) and len(block) > MOST_ROWS:
         return [
-            block.head(_MOST_ROWS),
-            f"… and {len(block) - _MOST_ROWS:,} more rows, which --json gives.",
+            block.head(MOST_ROWS),
+            f"… and {len(block) - MOST_ROWS:,} more rows, which --json gives.",
         ]
     return [block]
+
+
+def statistic_name(analysis: Analysis) -> str:
+    """Return what the tests of edges give."""
+    return "robust statistic" if analysis.allows_for_search else "likelihood ratio"

@@ -5,20 +5,22 @@ from typing import Any
 
 from chaingraph.analysis.overview import Analysis
 from chaingraph.families.base import Fit
+from chaingraph.families.network.fit import NetworkFit
 from chaingraph.fitting.chains import ChainFit, step_name
 from chaingraph.report.document import Block, Section
 from chaingraph.report.effects import (
     adjustment_per_step,
     adjustment_tables,
 )
-from chaingraph.report.page.parts import MOST_PLOTTED, picture, subsection
+from chaingraph.report.page.parts import MOST_PLOTTED, picture, statistic_name, subsection
+from chaingraph.report.plots.averages import averages
 from chaingraph.report.plots.fitted import curves
 from chaingraph.report.plots.intervals import effects
-from chaingraph.report.summaries.analysis import (
-    test_table,
-)
+from chaingraph.report.summaries.absence import test_table
 from chaingraph.report.summaries.fits import chain_blocks, step_blocks
 from chaingraph.structure.regression import Regression
+
+_MOST_CURVES = 2  # for one response
 
 
 def responses_section(analysis: Analysis) -> Section:
@@ -37,7 +39,14 @@ def responses_section(analysis: Analysis) -> Section:
         pictures = [
             picture(partial(effects, analysis, name), f"The effects on {name}") for name in plotted
         ]
-        if plotted and (x := _curve_along(step)):
+        pictures += (
+            picture(
+                partial(averages, step, x, analysis.data, name), f"The average {name} against {x}"
+            )
+            for name in plotted
+            for x in _curved(step, name)[:_MOST_CURVES]
+        )
+        if plotted and not analysis.allows_for_search and (x := _curve_along(step)):
             pictures.append(
                 picture(
                     partial(curves, step, analysis.data, x),
@@ -48,10 +57,7 @@ def responses_section(analysis: Analysis) -> Section:
     if isinstance(fit := analysis.fit, ChainFit) and len(fit.steps) > 1:
         blocks.append(subsection(Section("All steps", *chain_blocks(fit))))
     if analysis.present is not None and len(analysis.present):
-        lead = (
-            "Each is the test of leaving that edge out of the chosen model, with its likelihood "
-            "ratio."
-        )
+        lead = f"Each is the test of leaving that edge out, with its {statistic_name(analysis)}."
         blocks.append(
             subsection(
                 Section("The test of each edge", lead, test_table(analysis, analysis.present))
@@ -76,3 +82,11 @@ def _curve_along(step: Fit[Any]) -> str | None:
     return next(
         (n for n, v in step.variables.items() if n in model.predictors and not v.is_discrete), None
     )
+
+
+def _curved(step: Fit[Any], name: str) -> list[str]:
+    """Return the variables on which a response depends through a spline."""
+    model = (step.regressions[name] if isinstance(step, NetworkFit) else step).model
+    terms = model.terms if isinstance(model, Regression) else ()
+    splines = (factor for term in terms for factor in term if factor.operator == "spline")
+    return list(dict.fromkeys(min(factor.variables) for factor in splines))

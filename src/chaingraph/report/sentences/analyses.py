@@ -26,6 +26,14 @@ def _reversal(figures: Figures) -> Chosen:
     }
 
 
+def _close_calls(figures: Figures) -> Chosen:
+    template = (
+        "A test at 5%{allowing} would keep {count:,} of {absent:count absent edge}: "
+        "{pairs:list 5}. The option `keep` holds an edge that the study is about."
+    )
+    return template, {"allowing": ", allowing for their number," if figures["joint"] else ""}
+
+
 OF_ANALYSES: dict[str, Sentence] = {
     "many incomplete": (
         _SHARE + " lack some value. EM uses what they have, which holds if whether a value is "
@@ -54,10 +62,7 @@ OF_ANALYSES: dict[str, Sentence] = {
         "many parameters. `LatentNormal` (the command `correlate`) has one for each."
     ),
     "pair and p": "{first} with {second} ({p:p})",
-    "close calls": (
-        "A test at 5% would keep {count:,} of {absent:count absent edge}: {pairs:list 5}. The "
-        "option `keep` holds an edge that the study is about."
-    ),
+    "close calls": _close_calls,
     "skipped": looked_up("{part[0]}: skipped for size. {part[1]}", "part", _PARTS),
     "part failed": looked_up("{part[0]}: {reason}", "part", _PARTS),
     "rough tests": (

@@ -173,13 +173,13 @@ OF_EM: dict[str, Sentence] = {
         "variables."
     ),
     "imputed": (
-        "{people:,} of {n:count person/people} lack a value of {names:or 6}. It was imputed {copies} "
-        "times (seed {seed}), and the intervals allow for that. That holds if whether a value is "
-        "missing depends only on what is seen."
+        "{people:,} of {n:count person/people} lack a value of {names:or 6}. It was imputed "
+        "{copies} times (seed {seed}), and the intervals allow for that. That holds if whether a "
+        "value is missing depends only on what is seen."
     ),
     "cannot exist": (
-        "{name} is missing for all {people:,} people with {where}, so it may not exist for them. It "
-        "is not imputed there, and they stay in the other regressions."
+        "{name} is missing for all {people:,} people with {where}, so it may not exist for them. "
+        "It is not imputed there, and they stay in the other regressions."
     ),
     "response not observed": (
         "{variables:or} was not observed for {lost:,} of {n:count person/people}, who are left out "

@@ -52,28 +52,33 @@ def _by_regressions(figures: Figures) -> Chosen:
     return template + ("; for small tables, {tables}" if figures["tables"] else ""), {}
 
 
+def _product(figures: Figures) -> Chosen:
+    return "{response} on {product}", {"product": " × ".join(figures["variables"])}
+
+
 OF_SEARCHES: dict[str, Sentence] = {
     "chosen": "Chosen {how}.",
     "search": _search,
     "space": _space,
     "not in the order": "Left out, because the order does not name them: {variables:list 40}.",
     "by regressions": _by_regressions,
+    "not by regressions": (
+        "The default search does not apply {obstacle}. So this one is by likelihood, and its "
+        "intervals do not allow for the search."
+    ),
     "families chosen": "Families: {families:list}. The option `family` sets another.",
     "family of": looked_up("{family} for {variables:list}", "family", _FAMILIES),
     "curves chosen": "Curves: {curves:list 8}. The option `shape` keeps them straight.",
     "levels chosen": "Levels, where a trend would not do: {curves:list 8}.",
     "form in": "{response} on {variables:list}",
     "products chosen": "Products: {products:list 8}. With products=False there are none.",
-    "product in": lambda figures: (
-        "{response} on {product}",
-        {"product": " × ".join(figures["variables"])},
-    ),
+    "product in": _product,
     "taken as ordered": (
         "The codes of {variables:list} are taken as ordered. To undo that, give the `family` "
         "'nominal'."
     ),
     "order given up": (
-        "The levels of {variables:list} do not respond in their order, so it is modelled as nominal."
+        "The levels of {variables:list} do not respond in their order, so it is taken as nominal."
     ),
     "only conditioned on": (
         "{variables:list} has too many levels for a model of its own, so it is only conditioned on."
@@ -84,8 +89,8 @@ OF_SEARCHES: dict[str, Sentence] = {
         "they group the rows, name that column in `cluster`."
     ),
     "groupings set aside": (
-        "Set aside, because its many levels fix the value of another variable: {variables:list}. If "
-        "they group the rows, name that column in `cluster`, or the intervals will be too short."
+        "Set aside, because its many levels fix the value of another variable: {variables:list}. "
+        "If they group the rows, name that column in `cluster`, or the intervals will be too short."
     ),
     "functions set aside": (
         "Set aside, because {relations:list 8}. To keep one, leave out what it is made from."

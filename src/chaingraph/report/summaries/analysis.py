@@ -2,34 +2,33 @@
 
 from collections.abc import Iterator
 
-import pandas as pd
-
 from chaingraph.analysis.overview import Analysis
 from chaingraph.errors import listing
 from chaingraph.fitting.chains import ChainFit, step_name
 from chaingraph.report.document import Block, Caption, Facts, Notes, Section, notes_section
 from chaingraph.report.effects import adjustment_tables
-from chaingraph.report.numbers import number, statistic
+from chaingraph.report.numbers import statistic
 from chaingraph.report.sentences.searches import CRITERION_NAMES
+from chaingraph.report.summaries.absence import absence_sections
 from chaingraph.report.summaries.data import data_section
 from chaingraph.report.summaries.doubts import diagnosis_blocks, missing_section, stability_sentence
 from chaingraph.report.summaries.fits import chain_blocks, step_blocks
-from chaingraph.report.summaries.structure import independence_section, joint_form
+from chaingraph.report.summaries.structure import joint_form
 from chaingraph.report.summary import Summary
 from chaingraph.report.wording import sentence
 from chaingraph.results import worded
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.names import order_text
 
-_CAVEAT = (
-    "An independence here means that the search did not keep the dependence, not that there is "
-    "none."
-)
-SEARCH_CAVEAT = (
+_SEARCH_CAVEAT = (
     "Intervals and p-values do not allow for the search, so they overstate the certainty."
 )
+_GENEROUS = (
+    "Each effect and test is adjusted for the other variables of its block and of earlier ones, "
+    "whether or not they have an edge. So the intervals and p-values hold after the search."
+)
 _SHARES = "A percentage is the share of resamples in which the search found the edge."
-_MOST_RIVALS = 6
+_MOST_RIVALS, _MOST_ABSENT = 6, 12
 
 
 def analysis_summary(analysis: Analysis) -> Summary:
@@ -40,7 +39,7 @@ def analysis_summary(analysis: Analysis) -> Summary:
         or None,
         "Left out": (analysis.left_out and f"{listing(analysis.left_out, 40)} (not in the order)")
         or None,
-        "Missing values": "EM, taking them as missing at random" if fit.em else None,
+        "Missing values": _way_with_missing(analysis),
         "Search": sentence(selection.description),
     }
     dependences = [*_dependences(analysis)] or ["No dependence."]
@@ -50,22 +49,29 @@ def analysis_summary(analysis: Analysis) -> Summary:
         *notes_section(analysis.invalidating, "Read this first"),
         Section(
             "Dependences",
-            Notes([*dependences, *analysis.reversals, *worded(selection.choices)]),
+            Notes([*dependences, *analysis.reversals]),
             key,
         ),
-        independences(analysis),
+        *notes_section(worded(selection.choices), "What the search chose"),
+        *absence_sections(analysis, _MOST_ABSENT),
         *notes_section(analysis.warnings, "Warnings"),
         data_section(
             analysis.data, [name for name in analysis.data.variables if name in fit.variables]
         ),
         *([missing_section(missing)] if missing else []),
         *_steps(analysis),
-        *absent_edges(analysis),
         *_trust(analysis),
         *margins(analysis),
         *notes_section(analysis.skipped, "Not done"),
     ]
     return Summary("Chain graph analysis", *sections)
+
+
+def _way_with_missing(analysis: Analysis) -> str | None:
+    if analysis.fit.em:
+        return "EM, taking them as missing at random"
+    copies = analysis.imputations
+    return f"imputed {copies} times, taking them as missing at random" if copies else None
 
 
 def _dependences(analysis: Analysis) -> Iterator[str]:
@@ -91,15 +97,6 @@ def _dependences(analysis: Analysis) -> Iterator[str]:
                 yield f"{name} {', and '.join(clauses)}."
 
 
-def independences(analysis: Analysis) -> Section:
-    section = independence_section(analysis.independences, _CAVEAT)
-    if not analysis.refuted:
-        return section
-    pairs = listing((" with ".join(sorted(pair)) for pair in analysis.refuted), 6)
-    doubt = f"The model has no edge for {pairs}, but the checks speak against that: see below."
-    return Section(section.title, *section.blocks, doubt)
-
-
 def _steps(analysis: Analysis) -> Iterator[Section]:
     fit, edges = analysis.fit, analysis.adjustments
     for count, step in enumerate(analysis.steps, start=1):
@@ -115,32 +112,13 @@ def _steps(analysis: Analysis) -> Iterator[Section]:
         yield Section("All steps", *(chain_blocks(fit) if fit.em else chain_blocks(fit)[:2]))
 
 
-def absent_edges(analysis: Analysis) -> Iterator[Section]:
-    if (tests := analysis.selection.fit.marginal_tests) is not None and len(tests):
-        lead = "The search had to keep these edges. Each is tested in its own margin."
-        shown = tests.assign(given=tests["given"].map(listing))
-        yield Section("Marginal independences", lead, shown)
-    if analysis.absent is None or analysis.absent.empty:
-        return
-    lead = "Each is the test of adding that edge to the chosen model, with its likelihood ratio."
-    yield Section("Absent edges", lead, test_table(analysis, analysis.absent))
-
-
-def test_table(analysis: Analysis, tests: pd.DataFrame) -> pd.DataFrame:
-    table = tests[["response", "variable"]].assign(
-        statistic=tests["statistic"].map(lambda value: statistic(value) or "–"),
-        df=tests["df"],
-        p=tests["p_value"].map(lambda p: "< 0.0001" if p < 1e-4 else number(p, 2)),
-    )
-    table["from"] = tests["method"]
-    if (stability := analysis.stability) is not None:
-        pairs = map(frozenset, zip(tests["response"], tests["variable"], strict=True))
-        table["resamples with it"] = [f"{stability.share(pair):.0%}" for pair in pairs]
-    return table
+def after_search(analysis: Analysis) -> str:
+    """Say whether the figures hold, though the model was chosen on the same data."""
+    return _GENEROUS if analysis.allows_for_search else _SEARCH_CAVEAT
 
 
 def _trust(analysis: Analysis) -> Iterator[Section]:
-    blocks: list[Block] = [SEARCH_CAVEAT]
+    blocks: list[Block] = [after_search(analysis)]
     if analysis.stability is not None:
         blocks.append(stability_sentence(analysis.stability))
     if analysis.diagnosis is not None:
@@ -153,6 +131,8 @@ def rival_blocks(analysis: Analysis) -> list[Block]:
     if rivals is None or rivals.empty:
         return []
     lead = f"The closest rivals, by their distance in {CRITERION_NAMES[rules.measure]}"
+    if analysis.selection.has_regressions:
+        lead = "The closest calls, by the distance of their test statistic from its threshold"
     if rules.search == "edwards-havranek":
         lead = "The other simplest models that fit"
     else:

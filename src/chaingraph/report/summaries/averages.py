@@ -9,7 +9,7 @@ import pandas as pd
 from chaingraph.families.base import Fit
 from chaingraph.families.effects import FIGURES
 from chaingraph.report.document import Section, notes_section
-from chaingraph.report.numbers import interval, number
+from chaingraph.report.numbers import interval, p_figure
 from chaingraph.report.summary import Summary
 from chaingraph.results import Result, plain
 
@@ -28,7 +28,7 @@ class Averaged(Result):
         figures = [interval(*row) for row in table[FIGURES].to_numpy()]
         shown[["estimate", "95% interval"]] = np.reshape(figures, (-1, 2))
         if are_effects:
-            shown["p"] = ["< 0.0001" if p < 1e-4 else number(p, 2) for p in table["p_value"]]
+            shown["p"] = table["p_value"].map(p_figure)
         if not any(shown["outcome"]):
             del shown["outcome"]
         title = f"Average {'effects' if are_effects else 'predictions'} of {self.fit.model}"

@@ -1,4 +1,4 @@
-"""The effects that hold after the search, from regressions that leave out nothing that might matter."""
+"""The effects that hold after the search, from regressions that omit nothing that might matter."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass

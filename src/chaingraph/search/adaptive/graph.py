@@ -18,7 +18,7 @@ from chaingraph.search.adaptive.growth import Growth, Screens, grown
 from chaingraph.search.adaptive.projection import Statistics, price
 from chaingraph.search.adaptive.regressand import Regressand, Trial
 from chaingraph.search.adaptive.roles import MOST_RESPONSE_LEVELS, family_by_values
-from chaingraph.search.adaptive.terms import Bank, TermSet, ladder_of, names_in
+from chaingraph.search.adaptive.terms import Bank, Segment, TermSet, ladder_of, names_in
 from chaingraph.search.rules import Rules
 
 _MOST_GROWN_ROWS = 20_000  # enough to show any curve or product that matters
@@ -34,6 +34,7 @@ class PairTest(NamedTuple):
     df: int
     price: float
     resampled: Floats  # the worth in each resample
+    strength: float = 0.0  # the partial correlation, on the scale of the link
     is_masked: bool = False
 
     @property
@@ -117,12 +118,15 @@ class Nodewise:
         for terms, targets in self.adjustments(regressand, own, regressand.capacity, predictors):
             # A weak curve or product must not hide a clear line.
             shaped = [other for other in targets if len(tested.involving(other)) > 1]
-            groups = [*map(tested.involving, targets), *([(other, 0)] for other in shaped)]
+            groups: list[list[Segment]] = [
+                *map(tested.involving, targets),
+                *([(other, 0)] for other in shaped),
+            ]
             found = regressand.trial(working, terms).dropped(groups)
             for place, other in enumerate(targets):
-                ways = [self._test(found, place)]
+                ways = [self._test(found, place, regressand)]
                 if other in shaped:
-                    ways.append(self._test(found, len(targets) + shaped.index(other)))
+                    ways.append(self._test(found, len(targets) + shaped.index(other), regressand))
                 if other in own.rungs and max(way.worth for way in ways) <= 1:
                     ways += self._rescued(other, alone(), terms, float(found.information[place]))
                 tests[other] = max(ways, key=lambda test: test.worth)
@@ -133,19 +137,23 @@ class Nodewise:
     ) -> Iterator[PairTest]:
         """Yield other tests of a predictor that mattered until everything was adjusted for."""
         if own.is_far_out(name):
-            yield self._test(own.regressand.refitted_without(name, own.terms, adjusted), 0)
+            yield self._test(
+                own.regressand.refitted_without(name, own.terms, adjusted), 0, own.regressand
+            )
         # Of several near copies none matters given the rest, but one of them must stand.
         found = own.dropped([own.terms.involving(name)])
         if (
             information < _MASKED * found.information[0]
-            and (test := self._test(found, 0)).worth > 2
+            and (test := self._test(found, 0, own.regressand)).worth > 2
         ):
             yield test._replace(is_masked=True)
 
-    def _test(self, found: Statistics, place: int) -> PairTest:
+    def _test(self, found: Statistics, place: int, regressand: Regressand) -> PairTest:
         statistic, df = float(found.values[place]), int(found.df[place])
         cost = float(price(found.df[place : place + 1], self.alpha)[0]) or math.inf
-        return PairTest(statistic, df, cost, found.resampled[:, place] / cost)
+        explained = float(found.explained[place])
+        strength = math.sqrt(explained / (explained + regressand.data.table.total))
+        return PairTest(statistic, df, cost, found.resampled[:, place] / cost, strength)
 
     def adjustments(
         self, regressand: Regressand, own: TermSet, capacity: int, wanted: Sequence[str]

@@ -1,6 +1,7 @@
 """The terms that predict one response: its neighbours, with their curves and products.
 
-They are not yet its edges. They make the working fit, and say what other regressions must adjust for.
+They are not yet its edges. They make the working fit, and say what other regressions must
+adjust for.
 """
 
 import heapq
@@ -309,7 +310,7 @@ def _price(df: int, alpha: float) -> float:
 
 
 def _best(moves: Sequence[Segment], worth: Floats, open_moves: Sequence[int]) -> int:
-    """Return the worthiest move. A line that is worth adding comes before its curves and products."""
+    """Return the worthiest move. A line worth adding comes before its curves and products."""
     best = max(open_moves, key=worth.__getitem__)
     lines = {(name, 0) for name in names_in(moves[best])}
     return next((j for j in open_moves if moves[j] in lines), best)

@@ -1,7 +1,7 @@
 """Robust tests of many groups of columns at once, in a weighted least squares problem.
 
-A statistic is divided by its mean design effect (Rao & Scott 1984), which comes from a sandwich over
-rows or clusters and from the variance between imputations. It is then put on the scale of
+A statistic is divided by its mean design effect (Rao & Scott 1984), which comes from a sandwich
+over rows or clusters and from the variance between imputations. It is then put on the scale of
 chi-squared, allowing for how few rows or clusters that effect rests on.
 """
 
@@ -50,16 +50,22 @@ class Rows:
 
 
 class Statistics(NamedTuple):
-    """The test of each group of columns. `resampled` has a row for each resample, if any."""
+    """The test of each group of columns.
+
+    Attributes:
+        explained: What the group explains, over the residual variance. It ignores any design.
+        resampled: A row of `values` for each resample, if any.
+    """
 
     values: Floats
     df: Ints
     information: Floats
+    explained: Floats
     resampled: Floats
 
     @classmethod
     def total(cls, listed: Iterable["Statistics"]) -> "Statistics":
-        return cls(*map(sum, zip(*listed, strict=True)))  # type: ignore[arg-type]
+        return cls._make(reduce(np.add, figures) for figures in zip(*listed, strict=True))
 
     def over_price(self, alpha: float) -> Floats:
         """Return each statistic as a multiple of its price."""
@@ -94,7 +100,7 @@ class _Members:
 
 
 class Projection:
-    """One channel, regressed on some columns. These are rows here, and the first is the constant."""
+    """One channel, regressed on some columns. These are rows here, the constant first."""
 
     def __init__(self, channel: Channel, columns: Floats, rows: Rows) -> None:
         self._channel, self._rows = channel, rows
@@ -170,7 +176,10 @@ class Projection:
                 for score, error in zip(scores.T, errors, strict=True)
             )
             resampled = on_scale(np.asarray(sum(each**2 for each in moved)))
-        return Statistics(on_scale((scores**2).sum(axis=1)), df, members @ information, resampled)
+        squares = (scores**2).sum(axis=1)
+        variance = 1.0 if channel.is_discrete else (errors**2).sum() / rows.data.table.total
+        explained = members @ squares / max(variance, 1e-14)
+        return Statistics(on_scale(squares), df, members @ information, explained, resampled)
 
     def _variances(
         self, basis: Floats, members: _Members, errors: Floats, df: Ints, of_fitted: bool

@@ -12,6 +12,7 @@ from chaingraph.numerics.tables.table import is_missing
 
 _FIRST_LOOK = 300  # rows, in which most pairs show that neither is a function of the other
 _EXACT = 1e-8  # the share of a variance that rounding may leave
+_VALUES_PER_TURN = 12
 _BY_CHANCE = -25.0  # the log probability of a relation, above which it may be a coincidence
 
 
@@ -82,16 +83,21 @@ def _determines(data: Data, other: str, name: str) -> bool:
     classes = np.unique(y, return_inverse=True)[1]
     totals = sums(classes, people, 0)
     surprise = np.log(totals[classes] / totals.sum())
-    is_cut = np.count_nonzero(steps) < len(totals) and (name in data.sizes or _is_monotone(steps))
-    if other in data.sizes or not is_cut:
-        # Only the people who repeat a value of the other bear witness.
-        witnesses = people - np.append(1, ~tied)
+    is_new = np.append(True, ~tied)
+    if other in data.sizes:
+        # Only the people who repeat a level of the other bear witness.
+        witnesses = people - is_new
         return bool(witnesses.sum() >= people.sum() / 2 and witnesses @ surprise < _BY_CHANCE)
-    return bool(people @ surprise < _BY_CHANCE)
-
-
-def _is_monotone(steps: Floats) -> bool:
-    return bool((steps >= 0).all() or (steps <= 0).all())
+    # In a panel, any two numbers that describe the person repeat together. So a function of a
+    # number must also be regular over its distinct values: cut into runs, or with few turns.
+    changes = np.sign(steps[steps != 0])
+    if name in data.sizes:
+        is_regular = len(changes) <= len(totals)
+    else:
+        is_regular = np.count_nonzero(np.diff(changes)) <= len(changes) // _VALUES_PER_TURN
+    distinct = np.bincount(classes[is_new]) / is_new.sum()
+    by_values = float(np.log(distinct[classes[is_new]]).sum())
+    return bool(is_regular and people @ surprise < _BY_CHANCE and by_values < _BY_CHANCE / 3)
 
 
 def linear_functions(data: Data, place: Mapping[str, int]) -> Iterator[Relation]:

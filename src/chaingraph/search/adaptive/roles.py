@@ -69,7 +69,7 @@ def narrowed(data: Data, rules: Rules, known: Sequence[Relation]) -> tuple[Rules
             " ".join([f"The edge of {listing(lost[0])} cannot be kept.", *worded(notes)])
         )
     given = (rules.given - gone).union(conditioned)
-    return replace(rules, blocks=blocks, given=given, set_aside=frozenset(gone)), notes
+    return replace(rules, blocks=blocks, given=given), notes
 
 
 def _is_constant(data: Data, name: str) -> bool:

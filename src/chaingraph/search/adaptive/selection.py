@@ -15,7 +15,7 @@ import pandas as pd
 from chaingraph.data.dataset import Data
 from chaingraph.errors import listing
 from chaingraph.families.base import Fit
-from chaingraph.families.effects import EffectWalds
+from chaingraph.families.effects import EffectWalds, locations
 from chaingraph.families.protocol import FitSettings
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.chained import with_imputations
@@ -24,7 +24,7 @@ from chaingraph.fitting.complete import fit_resolved
 from chaingraph.fitting.gaps import gaps_of, pairs_apart
 from chaingraph.notes import Note, Severity, caution, inform
 from chaingraph.numerics.arrays import Floats, Ints
-from chaingraph.numerics.tables.table import is_missing
+from chaingraph.numerics.tables.table import Location, is_missing
 from chaingraph.progress import tracked
 from chaingraph.search.adaptive.adjusted import Adjusted
 from chaingraph.search.adaptive.choices import choices_of
@@ -71,6 +71,10 @@ class Pair(NamedTuple):
     @property
     def worth(self) -> float:
         return fmean(test.worth for test in self.tests)
+
+    @property
+    def strength(self) -> float:
+        return fmean(test.strength for test in self.tests)
 
     @property
     def resampled(self) -> Floats:
@@ -195,9 +199,17 @@ class AdaptiveSelection(Selection):
         )
 
     @property
+    def has_regressions(self) -> bool:
+        return not self._tabled >= self.rules.variables
+
+    @cached_property
+    def locations(self) -> dict[str, Location]:
+        return locations(self.modelled.data, self.rules.variables)
+
+    @property
     def description(self) -> Note:
         tables = inform("search", criterion="bic", alpha=self.rules.alpha, spaces=self._spaces)
-        if self._tabled >= self.rules.variables:
+        if not self.has_regressions:
             return tables
         alpha = self.stages[-1].nodewise.alpha
         return inform("by regressions", alpha=alpha, tables=tables if self.searches else None)
@@ -206,7 +218,8 @@ class AdaptiveSelection(Selection):
     def choices(self) -> list[Note]:
         notes = [note for note in self.set_aside if note.severity is Severity.INFORMATION]
         responses = [each for name, each in self.adjusted.items() if name not in self._tabled]
-        return [*notes, *choices_of(responses, self.data, self.modelled.data, self.rules)]
+        notes += choices_of(responses, self.data, self.modelled.data, self.rules)
+        return [*notes, *self.modelled.data.remarks[len(self.data.remarks) :]]
 
     @cached_property
     def warnings(self) -> list[Note]:
@@ -239,7 +252,7 @@ class AdaptiveSelection(Selection):
     def resampled_graphs(
         self, resamples: int, seed: int, jobs: int | None
     ) -> Iterable[Terms | None]:
-        """Move each statistic by its influences, in one step. Tables that are quick are searched again."""
+        """Move each statistic by its influences, in one step. Quick tables are searched again."""
         tables: Iterable[Terms | None] = [frozenset()] * resamples
         searched = self._tabled if self.work else frozenset()
         if searched:
@@ -269,7 +282,7 @@ class AdaptiveSelection(Selection):
         return frozenset[str]().union(*(s.block | s.candidates.earlier for s in self.searches))
 
     def _obeying(self, chosen: Iterable[Variables], tabled: Variables, of_tables: Terms) -> Terms:
-        """Return the edges of the tables and the other chosen ones, as `keep` and `forbid` allow."""
+        """Return the edges of the tables and the others chosen, as `keep` and `forbid` allow."""
         rest = frozenset(pair for pair in chosen if not pair <= tabled)
         return rest - self.rules.forbidden | self.rules.kept | of_tables
 
@@ -296,7 +309,7 @@ class AdaptiveSelection(Selection):
         return [Pair(*both[0][1:3], [side[3] for side in both]) for both in ordered]
 
     def _moves(self) -> tuple[list[pd.DataFrame], list[pd.DataFrame]]:
-        """Return each block's edges, the clearest first, and the pairs that are nearest the price."""
+        """Return each block's edges, the clearest first, and the pairs nearest the price."""
         paths, rivals = [], []
         for block in (block for block in self.rules.blocks if not self._tabled.issuperset(block)):
             label = listing(frozenset(block))

@@ -127,7 +127,7 @@ def _logarithm(number: Expression, unit: float) -> Expression:
 
 
 def on_log_scale(ladder: Sequence[Sequence[Expression]]) -> Sequence[Sequence[Expression]]:
-    """Return the ladder for a log link, where a line in a skewed number would grow exponentially."""
+    """Return the ladder for a log link, where a line in a skewed number would explode."""
     logarithms = [f for rung in ladder[1:2] for f in rung if f.operator in ("log", "log1p")]
     return [logarithms, *ladder[1:]] if logarithms else ladder
 

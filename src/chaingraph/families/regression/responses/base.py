@@ -228,7 +228,7 @@ class Iterated(Response):
     def steadied_likelihood(
         self, block: Problem, pseudo: Sequence[tuple[float, float]], leverages: Floats
     ) -> Likelihood:
-        """Return the likelihood of some rows that each gain people in proportion to their leverage."""
+        """Return the likelihood of rows that each gain people in proportion to their leverage."""
         observed, working, offsets = self._codes(block), block.working, block.offsets
         added = (
             self.likelihood(working, np.full_like(observed, value), share * leverages, offsets)
