@@ -108,9 +108,10 @@ class AdaptiveAnalysis(Analysis):
     def _tests(self, present: bool) -> pd.DataFrame:
         selection = self.selection
         rows = [
-            (response, variable, test.statistic, test.df, test.p_value, _METHOD)
-            for response, variable, (test, *_) in selection.pairs
-            if (frozenset([response, variable]) in selection.edges) == present
+            (pair.response, pair.variable, test.statistic, test.df, test.p_value, _METHOD)
+            for pair in selection.pairs
+            if (pair.names in selection.edges) == present
+            for test in [pair.test]
         ]
         table = pd.DataFrame(rows, columns=TEST_COLUMNS).astype(
             {"statistic": float, "p_value": float}

@@ -69,7 +69,11 @@ def adjustment_table(paired: Sequence[Adjustment]) -> pd.DataFrame:
 
 def reversals(paired: Sequence[Adjustment], steps: Sequence[Fit[Any]]) -> Iterator[Note]:
     """Yield a note for each edge whose crude effect points the other way."""
-    neighbours = {name: s.model.adjacency[name] for s in steps for name in s.model.responses}
+    adjusted_for = {
+        name: frozenset(step.variables) - {name} if step.adjusted else step.model.adjacency[name]
+        for step in steps
+        for name in step.model.responses
+    }
     told = set[Variables]()
     for adjusted, crude, is_reversed in paired:
         if crude and is_reversed and (key := adjusted.key).pair not in told:
@@ -78,7 +82,7 @@ def reversals(paired: Sequence[Adjustment], steps: Sequence[Fit[Any]]) -> Iterat
                 "reversal",
                 [key.response],
                 variable=key.variable,
-                others=neighbours[key.response] - {key.variable},
+                others=adjusted_for[key.response] - {key.variable},
                 measure=key.measure.value,
                 contrast=str(key.contrast),
                 crude=crude.figures[0],

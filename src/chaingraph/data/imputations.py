@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -27,16 +28,20 @@ class Imputations:
         filled = {name: mask[rows] for name, mask in self.filled.items()}
         return replace(self, copy=self.copy[rows], person=self.person[rows], filled=filled)
 
-    def deviations(self, weighted: Floats, designed: bool) -> Floats:
+    @cached_property
+    def members(self) -> Floats:
+        """A row for each copy, which marks its own among the rows that are copies."""
+        return np.asarray(self.copy[self.copy >= 0] == np.arange(self.count)[:, None], np.float64)
+
+    def deviations(self, totals: Floats, designed: bool) -> Floats:
         """Return a row for each copy, whose cross-products add the variance between them (Rubin).
 
         Args:
-            weighted: The influences times the frequencies, of the rows that are copies.
+            totals: The influences times the frequencies, added up over each copy's `members`.
             designed: Whether the variance within copies comes from clusters' totals. Those average
                 the copies, and so lack noise that must be put back.
         """
-        members = self.copy[self.copy >= 0] == np.arange(self.count)[:, None]
-        totals = self.count * (members @ weighted)
+        totals = self.count * totals
         inflation = 2.0 if designed else 1 + 1 / self.count
         return np.asarray((totals - totals.mean(axis=0)) * np.sqrt(inflation / (self.count - 1)))
 

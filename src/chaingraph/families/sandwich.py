@@ -105,12 +105,13 @@ class Sandwich:
             df[self.columns[index]] = degrees_of_freedom(DfSums(*df_sums), regression)
         return variances, df
 
-    def influences(self, rows: Table) -> Floats:
-        """Return how far each row's person moves each estimand, to first order."""
-        influence = np.zeros((len(rows), self._count))
+    def influences(self, rows: Table, summing: Floats | None = None) -> Floats:
+        """Return how far each row's person moves each estimand, or some sums of those rows."""
+        influence = np.zeros((self._count, len(rows if summing is None else summing)))
         for part, places, bread in self._breads:
-            influence[:, places] += part.scores(rows) @ bread
-        return influence
+            scores = part.scores(rows)
+            influence[places] += bread.T @ (scores if summing is None else summing @ scores).T
+        return influence.T
 
     def in_regression(self, rows: Table, index: int) -> tuple[Corrected, Bools | slice]:
         """Return the rows that enter one group's regression, and where they are."""
@@ -192,8 +193,6 @@ def between_copies(groups: Sequence[Estimands], observations: Observations) -> F
     if (imputations := observations.imputations) is None or (imputations.copy < 0).all():
         return np.zeros((0, sum(map(len, groups))))
     rows = observations.rows.take(imputations.copy >= 0)
-    influence = (
-        Sandwich([replace(g, response=None) for g in groups], observations).influences(rows)
-        * rows.frequencies[:, None]
-    )
-    return imputations.deviations(influence, observations.design is not None)
+    sandwich = Sandwich([replace(group, response=None) for group in groups], observations)
+    totals = sandwich.influences(rows, imputations.members * rows.frequencies)
+    return imputations.deviations(totals, observations.design is not None)

@@ -44,9 +44,8 @@ class FittedRegression(Fitted):
         def fitted() -> FittedRegression:
             response, problem = response_of(model, data), Problem.of(model, data)
             start = _warm_start(problem, earlier)
-            if model.method == "finite":
-                response, start = response.kept_finite(problem, start)
-            response, maximum = response.fitted(problem, start)
+            fitting = response.fitted_finite if model.method == "finite" else response.fitted
+            response, maximum = fitting(problem, start)
             fit = cls(response, problem, frozenset(data.continuous), maximum)
             earlier.append(fit)
             # Only the newest fit keeps its blocks of the model matrix, for its `solution`.

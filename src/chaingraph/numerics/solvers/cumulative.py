@@ -150,18 +150,26 @@ class Ordinal(Startable):
         return rows, counts * np.exp(self.link.log_cdf(-rows @ values)) < least
 
     def expand(self, values: Floats) -> Expansion | None:
-        upper, lower = self.rows
         low, high = self.bounds(values)
         if (high <= low).any():
             return None
         log_p, top, bottom = self._densities(low, high)
-        scores = upper * top[:, None] - lower * bottom[:, None]
+        counts, codes, cuts, slope = self.counts, self.codes, self.cuts, top - bottom
+        # A person bears on the cuts above and below, and on one linear predictor.
+        by_high = counts * top * (slope + self.link.decay(np.where(self._has_upper, high, 0)))
+        by_low = -counts * bottom * (slope + self.link.decay(np.where(self._has_lower, low, 0)))
+        by_cut, people = np.zeros((cuts + 2, len(codes))), np.arange(len(codes))
+        by_cut[1:][codes, people], by_cut[codes, people] = by_high, by_low
+        across = -by_cut[1:-1] @ self.model_matrix
+        shared = sums(codes, counts * top * bottom, cuts + 1)
+        among_cuts = np.diag(by_cut[1:-1].sum(axis=1) + shared[:-1] + shared[1:])
+        among_cuts -= np.diag(shared[1:-1], 1) + np.diag(shared[1:-1], -1)
+        above, below = (sums(codes, counts * side, cuts + 1) for side in (top, bottom))
+        among_slopes = gram(self.model_matrix, by_high + by_low)
         return Expansion(
-            loglik=float(self.counts @ log_p),
-            score=self.counts @ scores,
-            information=gram(scores, self.counts)
-            + gram(upper, self.counts * top * self.link.decay(upper @ values))
-            - gram(lower, self.counts * bottom * self.link.decay(lower @ values)),
+            loglik=float(counts @ log_p),
+            score=np.append(above[:-1] - below[1:], -(counts * slope) @ self.model_matrix),
+            information=np.block([[among_cuts, across], [across.T, among_slopes]]),
         )
 
     def scores(self, values: Floats) -> Floats:
@@ -177,9 +185,10 @@ class Ordinal(Startable):
 
     def bounds(self, values: Floats) -> tuple[Floats, Floats]:
         """Return the bounds between which each person's error must lie, given their level."""
-        upper, lower = self.rows
-        low = np.where(self._has_lower, lower @ values, -np.inf)
-        return low, np.where(self._has_upper, upper @ values, np.inf)
+        check_cuts(self.cuts, len(self.codes))
+        ends = np.concatenate([[-np.inf], values[: self.cuts], [np.inf]])
+        index = self.model_matrix @ values[self.cuts :]
+        return ends[self.codes] - index, ends[1:][self.codes] - index
 
     @cached_property
     def rows(self) -> tuple[Floats, Floats]:

@@ -15,6 +15,7 @@ from chaingraph.numerics.tables.table import Part, Table, added
 
 Made = TypeVar("Made", covariant=True)
 _FAR_OUT = 20  # a sample's estimate beyond this is on its way to infinity, and a poor start
+_AMPLE = 1e-4  # the least information in any direction, as a share of the greatest
 _NO_ROWS = Table({}, np.ones(1))
 
 
@@ -129,6 +130,10 @@ class Summed:
                 first = Expansion(*slope, near.at.information)
                 maximum = maximise(self.expand, values, most_steps, first, confirm=False)
                 return maximum if maximum.at is not first else maximise(self.expand, maximum.values)
+        return self.maximum_from_start(most_steps)
+
+    def maximum_from_start(self, most_steps: int = 300) -> Maximum:
+        """Maximise without the help of a sample, which would spoil a start that is near."""
         return maximise(self.expand, self.start, most_steps, confirm=False)
 
     def solve(self, maximum: Maximum | None = None, information: Floats | None = None) -> Solution:
@@ -150,6 +155,10 @@ class Summed:
 
     def null(self, maximum: Maximum) -> Floats:
         """Return the directions that only suspect rows bear on, or none do."""
+        # Along such a direction, the information has vanished by the time that Newton stops.
+        strengths = np.linalg.eigvalsh(maximum.at.information)
+        if maximum.converged and (strengths > _AMPLE * strengths.max(initial=100)).all():
+            return np.empty((len(strengths), 0))
 
         def null(parts: Blockwise[Likelihood], least: float) -> Floats:
             # What a sample identifies, all the rows do.

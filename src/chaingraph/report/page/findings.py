@@ -14,6 +14,7 @@ from chaingraph.report.effects import per_step
 from chaingraph.report.graph.diagram import Diagram
 from chaingraph.report.graph.strengths import unequal_variances
 from chaingraph.report.numbers import interval, number
+from chaingraph.report.summaries.analysis import reversals_shown
 
 _MOST_EDGES = 12
 _ADJUSTED = "Each figure is adjusted for the other variables in its heading. "
@@ -29,7 +30,7 @@ def findings_section(analysis: Analysis, diagram: Diagram) -> Section:
     blocks: list[Block] = []
     for lead, lines in _findings(analysis, diagram):
         blocks += [Lead(lead), Notes(lines)] if lines else [lead]
-    others = [*analysis.reversals, *analysis.close_calls, *analysis.unordered]
+    others = [*reversals_shown(analysis), *analysis.close_calls, *analysis.unordered]
     if others:
         blocks += ["Also:", Notes(others)]
     if not blocks:

@@ -14,7 +14,7 @@ _SHARE = "{lost:,} of {n:,} people ({share:.0%})"
 
 
 def _reversal(figures: Figures) -> Chosen:
-    others = "{others:list}" if figures["others"] else "the rest of the model"
+    others = "{others:list 4}" if figures["others"] else "the rest of the model"
     template = (
         "The effect of {variable} on {variables:list} reverses on adjusting for "
         + others

@@ -48,7 +48,9 @@ def _passed_over(figures: Figures) -> Chosen:
 
 
 def _by_regressions(figures: Figures) -> Chosen:
-    template = "by a robust regression for each variable, with an edge where p < {alpha:.2g}"
+    template = (
+        "by a robust regression for each variable, with edges at a level of about {alpha:.1g}"
+    )
     return template + ("; for small tables, {tables}" if figures["tables"] else ""), {}
 
 
@@ -89,7 +91,7 @@ OF_SEARCHES: dict[str, Sentence] = {
         "they group the rows, name that column in `cluster`."
     ),
     "groupings set aside": (
-        "Set aside, because its many levels fix the value of another variable: {variables:list}. "
+        "Set aside, because its many values fix the value of another variable: {variables:list}. "
         "If they group the rows, name that column in `cluster`, or the intervals will be too short."
     ),
     "functions set aside": (

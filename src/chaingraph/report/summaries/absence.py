@@ -20,12 +20,15 @@ _CAVEAT = (
 )
 _NO_EVIDENCE = (
     "These pairs show no evidence of a direct dependence, given the rest of the same and earlier "
-    "blocks. That does not show that there is none. The last figure is the largest average effect "
-    "that the data allow: the far end of its 95% interval."
+    "blocks. That does not show that there is none."
+)
+_BOUND = (
+    "The last figure of each row is the largest average effect that the data allow: the far end of "
+    "its 95% interval."
 )
 _UNDECIDED = (
-    "These pairs are undecided. They are too weak for an edge, but a test or a check speaks "
-    "against their independence. Of many tests at 5%, one in twenty rejects by chance."
+    "These pairs are too weak for an edge, but a test at 5% or a check speaks against their "
+    "independence. Of many such tests, one in twenty rejects by chance."
 )
 
 
@@ -33,7 +36,7 @@ def absence_sections(analysis: Analysis, most: int) -> Iterator[Section]:
     """Yield what is known of the absent edges, with at most so many of a kind in a table."""
     if isinstance(analysis, AdaptiveAnalysis):
         if len(analysis.absent):
-            yield Section("Absent edges", *_bounded(analysis, most))
+            yield Section("Absent edges", *_bounded(analysis, most), _BOUND)
         return
     yield _independences(analysis)
     if (tests := analysis.selection.fit.marginal_tests) is not None and len(tests):
@@ -96,5 +99,5 @@ def _bounded(analysis: AdaptiveAnalysis, most: int) -> Iterator[Block]:
 def _change(key: EffectKey) -> str:
     """Say what an average difference is of, and between whom."""
     if isinstance(key.outcome, Versus | Share):
-        return f"chance of {key.outcome.level}, {key.contrast}"
+        return f"chance of being {key.outcome.level}, {key.contrast}"
     return f"{key.outcome or 'mean'}, {key.contrast}"

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from chaingraph.analysis.overview import Analysis
-from chaingraph.errors import listing
+from chaingraph.errors import counted, listing
 from chaingraph.fitting.chains import ChainFit, step_name
 from chaingraph.report.document import Block, Caption, Facts, Notes, Section, notes_section
-from chaingraph.report.effects import adjustment_tables
+from chaingraph.report.effects import adjustment_per_step, adjustment_tables
 from chaingraph.report.numbers import statistic
 from chaingraph.report.sentences.searches import CRITERION_NAMES
 from chaingraph.report.summaries.absence import absence_sections
@@ -28,7 +28,7 @@ _GENEROUS = (
     "whether or not they have an edge. So the intervals and p-values hold after the search."
 )
 _SHARES = "A percentage is the share of resamples in which the search found the edge."
-_MOST_RIVALS, _MOST_ABSENT = 6, 12
+_MOST_RIVALS, _MOST_ABSENT, _MOST_REVERSALS = 6, 12, 3
 
 
 def analysis_summary(analysis: Analysis) -> Summary:
@@ -49,7 +49,7 @@ def analysis_summary(analysis: Analysis) -> Summary:
         *notes_section(analysis.invalidating, "Read this first"),
         Section(
             "Dependences",
-            Notes([*dependences, *analysis.reversals]),
+            Notes([*dependences, *reversals_shown(analysis)]),
             key,
         ),
         *notes_section(worded(selection.choices), "What the search chose"),
@@ -65,6 +65,15 @@ def analysis_summary(analysis: Analysis) -> Summary:
         *notes_section(analysis.skipped, "Not done"),
     ]
     return Summary("Chain graph analysis", *sections)
+
+
+def reversals_shown(analysis: Analysis) -> list[str]:
+    """Return the first few instances of Simpson's paradox."""
+    lines = analysis.reversals
+    if len(lines) <= _MOST_REVERSALS:
+        return lines
+    more = counted(len(lines) - _MOST_REVERSALS + 1, "other effect")
+    return [*lines[: _MOST_REVERSALS - 1], f"{more} reverse too: see the crude figures."]
 
 
 def _way_with_missing(analysis: Analysis) -> str | None:
@@ -105,7 +114,9 @@ def _steps(analysis: Analysis) -> Iterator[Section]:
             yield Section(title, *step_blocks(step))
         else:
             adjustments = [
-                row for row in edges if row.adjusted.key.response in step.model.responses
+                adjustment_per_step(row, fit.locations)
+                for row in edges
+                if row.adjusted.key.response in step.model.responses
             ]
             yield Section(title, *step_blocks(step, tuple(adjustment_tables(adjustments))))
     if isinstance(fit, ChainFit):

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from chaingraph.structure.expressions import Expression
 from chaingraph.structure.regression import FAMILIES, Regression
 
 _MOST_AVERAGED = 200  # people, over whom an effect is averaged where only borrowed terms vary it
+_MOST_SETTINGS = 12  # at which one effect is shown, once it varies in more than one way
 _RETRIES = 2  # with half as many terms, where a regression has no maximum
 
 
@@ -58,11 +60,29 @@ class Adjusted:
             if fit:
                 rows = self._rows(fit.model).data.table
                 people = rows.take(slice(None, None, max(1, len(rows) // _MOST_AVERAGED)))
-                shown = self.regression(self.shown | TermSet.lines(targets))
+                shown = self.regression(self._layout | TermSet.lines(targets))
                 effects = list(fit.effects_like(shown, people, targets))
                 walds = fit.walds([estimands for _, estimands in effects])
                 listed += [(keys, wald) for (keys, _), wald in zip(effects, walds, strict=True)]
         return listed
+
+    @cached_property
+    def _layout(self) -> TermSet:
+        """The terms by which effects are set out. The weakest products are averaged over."""
+        terms, gains = TermSet(self.shown.rungs), self.nodewise.growths[self.name].gains
+        sizes = self.workspace.data.sizes
+
+        def settings(name: str, terms: TermSet) -> int:
+            held = {other for product in terms.products if name in product for other in product}
+            quartiles = 3 if terms.rungs[name] and name not in sizes else 1
+            return quartiles * prod(sizes.get(other, 3) for other in held - {name})
+
+        for product in sorted(self.shown.products, key=lambda p: (-gains.get(p, 0), sorted(p))):
+            wider = terms | TermSet.of(product)
+            is_first = not any(product & other for other in terms.products)
+            if is_first or all(settings(name, wider) <= _MOST_SETTINGS for name in product):
+                terms = wider
+        return terms
 
     def crude(self, other: str) -> list[Effect]:
         """Return the effects of one predictor by itself, on the same people."""

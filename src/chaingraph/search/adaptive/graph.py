@@ -8,21 +8,20 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, chdtri
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.scales import Shape, skewness
 from chaingraph.numerics.arrays import Floats
 from chaingraph.progress import tracked
 from chaingraph.search.adaptive.growth import Growth, Screens, grown
-from chaingraph.search.adaptive.projection import Statistics, price
+from chaingraph.search.adaptive.projection import Statistics
 from chaingraph.search.adaptive.regressand import Regressand, Trial
 from chaingraph.search.adaptive.roles import MOST_RESPONSE_LEVELS, family_by_values
 from chaingraph.search.adaptive.terms import Bank, Segment, TermSet, ladder_of, names_in
 from chaingraph.search.rules import Rules
 
 _MOST_GROWN_ROWS = 20_000  # enough to show any curve or product that matters
-_MOST_BORROWED_COLUMNS = 60
 _FALSE_EDGES = 0.5  # the most that chance may be expected to give
 _MASKED = 0.1  # the share of its information that is left to a variable that others nearly copy
 
@@ -150,7 +149,8 @@ class Nodewise:
 
     def _test(self, found: Statistics, place: int, regressand: Regressand) -> PairTest:
         statistic, df = float(found.values[place]), int(found.df[place])
-        cost = float(price(found.df[place : place + 1], self.alpha)[0]) or math.inf
+        # The far tail of chi-squared is less to be trusted as the parameters grow many.
+        cost = float(chdtri(df, self.alpha)) + 1.5 * math.log(df) if df else math.inf
         explained = float(found.explained[place])
         strength = math.sqrt(explained / (explained + regressand.data.table.total))
         return PairTest(statistic, df, cost, found.resampled[:, place] / cost, strength)
@@ -191,7 +191,7 @@ class Nodewise:
         self, regressand: Regressand, terms: TermSet, targets: Sequence[str], capacity: float
     ) -> TermSet:
         """Add the curves and products that predict the targets, the strongest first."""
-        most = min(capacity, self._width(terms) + _MOST_BORROWED_COLUMNS)
+        most = min(capacity, self._width(terms) + regressand.most_extra_columns)
         offered = [
             (-growth.gains.get(extra, 0.0), place, extra)
             for growth in map(self.growths.__getitem__, targets)

@@ -26,7 +26,6 @@ from chaingraph.search.rules import Rules
 _MOST_ROUNDS, _MOST_ADDED = 6, 8  # refits, and the terms that are added between two
 _SHORTLISTED = 5  # curves, and as many products, that are tested exactly in a round
 _MATERIAL = 1e-3  # the share of the variance below which a curve or a product changes no answer
-_MOST_EXTRA_COLUMNS = 60
 _MOST_SCREENED_WHOLE = 64  # columns, past which a product must hold a variable that is in use
 _LEVEL_OF_PRODUCTS, _LEVEL_OF_SURPRISES = (
     0.05,
@@ -168,7 +167,7 @@ class _Grower:
         if isinstance(move, tuple) and not move[1]:
             return width <= max(regressand.capacity, 1)
         extra = width - regressand.bank.width(TermSet.lines(larger.rungs).segments)
-        return width <= regressand.fitting_capacity and extra <= _MOST_EXTRA_COLUMNS
+        return width <= regressand.fitting_capacity and extra <= regressand.most_extra_columns
 
     def _shortlist(self, trial: Trial, working: Working) -> Iterator[Segment]:
         """Yield the curves and the products whose scores are largest, before any adjustment."""

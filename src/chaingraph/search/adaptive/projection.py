@@ -217,22 +217,12 @@ class Projection:
             variances = np.maximum(clustered, variances / 2)
             variance_df = np.minimum(variance_df, cluster_df * np.maximum(df, 1) ** 0.5)
         if data.imputations and (copied := data.imputations.copy >= 0).any():
-            between = members @ reduce(
-                np.add,
-                (
-                    (
-                        data.imputations.deviations(
-                            (basis[:, copied] * e[copied]).T, rows.is_clustered
-                        )
-                        ** 2
-                    ).sum(axis=0)
-                    for e in errors
-                ),
-            )
-            variances, variance_df = (
-                variances + between,
-                data.imputations.df(variances, variance_df, between),
-            )
+            imputations, of_copies = data.imputations, basis[:, copied].T
+            totals = ((imputations.members * error[copied]) @ of_copies for error in errors)
+            deviations = np.vstack([imputations.deviations(t, rows.is_clustered) for t in totals])
+            between = members @ (deviations**2).sum(axis=0)
+            variance_df = imputations.df(variances, variance_df, between)
+            variances = variances + between
         return variances, variance_df
 
     def _of_clusters(

@@ -18,7 +18,7 @@ from chaingraph.search.adaptive.working import Working, linearised_fit
 from chaingraph.structure.names import Variables
 
 _PEOPLE_PER_COLUMN, _EVENTS_PER_COLUMN = 3, 4
-_MOST_PARAMETERS = 400
+_MOST_PARAMETERS, _MOST_EXTRA_PARAMETERS = 400, 60
 _FEWEST_IN_A_CELL = 5  # people, for a product of levels; a slope within a level needs twice that
 _MOST_PRODUCT_COLUMNS = 12
 _FAR_OUT = 4.0  # in the linear predictor, beyond which Wald's test loses its power
@@ -87,8 +87,16 @@ class Regressand:
         if self.name in self.data.sizes or self.family == "two-part":
             levels = observed if self.name in self.data.sizes else observed > 0
             informative = people.sum() - sums(levels.astype(np.intp), people, 0).max()
-        outcomes = len(self.response.outcomes) if self.name in self.data.sizes else 1
-        return int(min(informative / _EVENTS_PER_COLUMN, _MOST_PARAMETERS) / outcomes)
+        return int(min(informative / _EVENTS_PER_COLUMN, _MOST_PARAMETERS) / self._outcomes)
+
+    @property
+    def most_extra_columns(self) -> int:
+        """The room for its own curves and products, and as much again for borrowed ones."""
+        return max(_MOST_EXTRA_PARAMETERS // self._outcomes, _MOST_PRODUCT_COLUMNS)
+
+    @property
+    def _outcomes(self) -> int:
+        return len(self.response.outcomes) if self.name in self.data.sizes else 1
 
     def matrix(self, segments: Iterable[Segment], constant: bool = True) -> Floats:
         columns = self.bank.stacked(segments, constant)
@@ -97,15 +105,29 @@ class Regressand:
     def working(self, terms: TermSet) -> Working:
         """Return the fit of these terms, as least squares."""
         segments = [] if self.response.is_normal else terms.segments
-        if (key := frozenset(segments)) not in self._fitted:
-            table = self.data.table
+        if (key := tuple(segments)) not in self._fitted:
+            table, columns, near = self.data.table, self.matrix(segments), self._near(segments)
+            observed, counts = table.columns[self.name], table.frequencies
             self._fitted.clear()
-            columns, observed = self.matrix(segments), table.columns[self.name]
-            self._fitted[key] = linearised_fit(self.response, columns, observed, table.frequencies)
+            self._fitted[key] = linearised_fit(self.response, columns, observed, counts, near)
         return self._fitted[key]
 
+    def _near(self, segments: Sequence[Segment]) -> Floats | None:
+        """Return the last fit as a start for these terms, if they keep all that is large in it."""
+        for before, working in self._fitted.items():
+            if working.values is not None and (
+                set(before) <= set(segments) or np.abs(working.values).max() < _FAR_OUT
+            ):
+                old, new = map(self._column_keys, (before, segments))
+                change = np.array([[key == other for other in old] for key in new], np.float64)
+                return self.response.carried(working.values, change)
+        return None
+
+    def _column_keys(self, segments: Sequence[Segment]) -> list[tuple[Segment, int] | None]:
+        return [None, *((s, j) for s in segments for j in range(self.bank.width([s])))]
+
     @cached_property
-    def _fitted(self) -> dict[frozenset[Segment], Working]:
+    def _fitted(self) -> dict[tuple[Segment, ...], Working]:
         return {}
 
     def trial(self, working: Working, terms: TermSet) -> "Trial":

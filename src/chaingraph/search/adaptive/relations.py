@@ -12,7 +12,7 @@ from chaingraph.numerics.tables.table import is_missing
 
 _FIRST_LOOK = 300  # rows, in which most pairs show that neither is a function of the other
 _EXACT = 1e-8  # the share of a variance that rounding may leave
-_VALUES_PER_TURN = 12
+_ROUNDED = 1e-4  # the same for a formula, whose result may have been saved with few digits
 _BY_CHANCE = -25.0  # the log probability of a relation, above which it may be a coincidence
 
 
@@ -63,8 +63,8 @@ def _suspects(values: Floats, others: Floats, is_discrete: bool) -> Bools:
     constant_in_ties = ~(changes & tied).any(axis=1)
     if is_discrete or tied.sum() > 10:
         return np.asarray(constant_in_ties)
-    monotone = ~(steps > 0).any(axis=1) | ~(steps < 0).any(axis=1)
-    return np.asarray(constant_in_ties & (monotone | (changes.sum(axis=1) < 12)))
+    turns = (steps[:, 1:] * steps[:, :-1] < 0).sum(axis=1)
+    return np.asarray(constant_in_ties & ((turns <= 1) | (changes.sum(axis=1) < 12)))
 
 
 def _determines(data: Data, other: str, name: str) -> bool:
@@ -89,15 +89,30 @@ def _determines(data: Data, other: str, name: str) -> bool:
         witnesses = people - is_new
         return bool(witnesses.sum() >= people.sum() / 2 and witnesses @ surprise < _BY_CHANCE)
     # In a panel, any two numbers that describe the person repeat together. So a function of a
-    # number must also be regular over its distinct values: cut into runs, or with few turns.
-    changes = np.sign(steps[steps != 0])
+    # number must also be regular over its distinct values: cut into runs, or a formula.
     if name in data.sizes:
-        is_regular = len(changes) <= len(totals)
+        is_regular = np.count_nonzero(steps) <= len(totals)
     else:
-        is_regular = np.count_nonzero(np.diff(changes)) <= len(changes) // _VALUES_PER_TURN
+        is_grouping = 2 * len(totals) <= is_new.sum() and ((steps >= 0).all() or (steps <= 0).all())
+        is_regular = is_grouping or _is_formula(x[is_new], y[is_new])
     distinct = np.bincount(classes[is_new]) / is_new.sum()
     by_values = float(np.log(distinct[classes[is_new]]).sum())
     return bool(is_regular and people @ surprise < _BY_CHANCE and by_values < _BY_CHANCE / 3)
+
+
+def _is_formula(x: Floats, y: Floats) -> bool:
+    """Say whether either is a line in a power or a logarithm of the other."""
+    for argument, result in ((x, y), (y, x)):
+        centred = (argument - argument.mean()) / argument.std()
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            forms = [form(argument)[None] for form in (np.log, np.log1p, np.sqrt, np.reciprocal)]
+            forms += [argument[None] ** 3, np.array([centred, centred**2])]
+        for form in (form for form in forms if np.isfinite(form).all()):
+            columns, gaps = (form - form.mean(axis=1, keepdims=True)).T, result - result.mean()
+            residuals = gaps - columns @ np.linalg.lstsq(columns, gaps)[0]
+            if residuals @ residuals < _ROUNDED * (gaps @ gaps):
+                return True
+    return False
 
 
 def linear_functions(data: Data, place: Mapping[str, int]) -> Iterator[Relation]:

@@ -20,6 +20,7 @@ from chaingraph.structure.regression import FAMILIES
 
 MOST_RESPONSE_LEVELS = 15  # of a nominal variable that has a regression of its own
 _MOST_LEVELS, _PEOPLE_PER_LEVEL = 100, 4
+_FEWEST_GROUPS = 25
 _LARGEST_COUNT = 300
 _FEWEST_ZEROS = 10  # and as many that are not, for the logit of a two-part regression
 _MILDLY_SKEWED = 0.5
@@ -40,6 +41,9 @@ def narrowed(data: Data, rules: Rules, known: Sequence[Relation]) -> tuple[Rules
     most = min(_MOST_LEVELS, rows.n / _PEOPLE_PER_LEVEL)
     too_many = [n for n in many if (rows.sizes[n] > most and n not in rules.given) or place[n] > 1]
     gone, relations = {*constant, *too_many, *(relation.name for relation in known)}, list(known)
+    numbering = [n for n in rows.continuous if n not in gone and _numbers_groups(rows, n)]
+    numbering = [name for name in numbering if _absorbs(rows, name, rules.variables - gone)]
+    gone.update(numbering)
     conditioned = [name for name in many if name not in gone and name not in rules.given]
     for find in (functions_of_one, linear_functions):
         if kept := rules.variables - gone:
@@ -49,7 +53,7 @@ def narrowed(data: Data, rules: Rules, known: Sequence[Relation]) -> tuple[Rules
             gone.update(relation.name for relation in relations)
     absorbing = [name for name in conditioned if _absorbs(rows, name, rules.variables - gone)]
     conditioned = [name for name in conditioned if name not in absorbing]
-    gone.update(absorbing)
+    gone.update(absorbing := absorbing + numbering)
     left = (
         tuple(n for n in block if n not in gone and n not in conditioned) for block in rules.blocks
     )
@@ -77,14 +81,21 @@ def _is_constant(data: Data, name: str) -> bool:
     return data.sizes[name] < 2 if name in data.sizes else not profile.low < profile.high
 
 
+def _numbers_groups(data: Data, name: str) -> bool:
+    """Say whether a column counts 1, 2, 3, … through long runs of rows, as labels of units do."""
+    steps = np.diff(values := data.table.columns[name])
+    is_counting = values[0] == 1 and bool(((steps == 0) | (steps == 1)).all())
+    return is_counting and _FEWEST_GROUPS <= values[-1] <= len(values) / 2
+
+
 def _absorbs(data: Data, factor: str, others: Variables) -> bool:
     """Say whether some variable is constant within each level, which leaves it nothing to show."""
-    codes = data.table.columns[factor]
+    codes = np.nan_to_num(data.table.columns[factor], nan=-1)
     for name in others - {factor}:
         observed = (codes >= 0) & ~is_missing(data.table.columns[name])
         values, levels = data.table.columns[name][observed], codes[observed].astype(np.intp)
         repeats = len(levels) > 1.5 * len(np.unique(levels))
-        if repeats and (values == values[examples(levels, data.sizes[factor])][levels]).all():
+        if repeats and (values == values[examples(levels, int(codes.max()) + 1)][levels]).all():
             return True
     return False
 

@@ -73,6 +73,12 @@ class Pair(NamedTuple):
         return fmean(test.worth for test in self.tests)
 
     @property
+    def test(self) -> PairTest:
+        """The test that decides the edge: the mean of both sides, on the scale of the first."""
+        first = self.tests[0]
+        return first._replace(statistic=self.worth * first.price) if first.df else first
+
+    @property
     def strength(self) -> float:
         return fmean(test.strength for test in self.tests)
 

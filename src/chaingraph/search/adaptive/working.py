@@ -49,10 +49,11 @@ class Channel(NamedTuple):
 class Working(NamedTuple):
     channels: Sequence[Channel]
     chances: Floats | None = None  # of each level of a discrete response
+    values: Floats | None = None  # of the parameters, if they were found by iteration
 
 
 def linearised_fit(
-    response: Response, columns: Floats, observed: Column, counts: Floats
+    response: Response, columns: Floats, observed: Column, counts: Floats, near: Floats | None
 ) -> Working:
     """Fit the response to these columns, of which the first is 1, and return its channels."""
     if response.is_normal:
@@ -72,7 +73,9 @@ def linearised_fit(
         at = likelihood.expand(values)
         return at and replace(at, noise=_NEAR_ENOUGH)
 
-    estimate = with_covariance(maximise(expand, start, _MOST_STEPS).values, np.empty(0), len(start))
+    at = None if near is None else expand(near)
+    values = maximise(expand, near if at and near is not None else start, _MOST_STEPS, at).values
+    estimate = with_covariance(values, np.empty(0), len(values))
     predictors = response.indices(estimate, working, zeros).T
     if isinstance(response, Amounts):
         scores, _, weights = response.derivatives(observed, predictors.T)
@@ -80,10 +83,11 @@ def linearised_fit(
             [
                 Channel.of(counts, scores.T[[k]], weights[:, k], predictors[[k]], k > 0)
                 for k in range(len(predictors))
-            ]
+            ],
+            values=values,
         )
     chances = response.predict(estimate, working, zeros)
-    return Working([of_levels(response, chances, observed, counts, predictors)], chances)
+    return Working([of_levels(response, chances, observed, counts, predictors)], chances, values)
 
 
 def of_levels(

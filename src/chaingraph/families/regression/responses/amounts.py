@@ -121,29 +121,32 @@ class Amounts(Iterated):
         return Residuals(observed, law.mean, pearson, np.sign(gaps) * np.sqrt(squares))
 
     def fitted(self, problem: Problem, start: Floats | None = None) -> tuple[Self, Maximum]:
+        response, maximum = Iterated.fitted(self._starting(problem), problem, start)
+        return response._continued(problem, maximum)
+
+    def _starting(self, problem: Problem) -> Self:
         self._check_values(problem)
-        response = replace(self, dispersion=1.0 if self.has_dispersion else None)
-        values = self._start(problem) if start is None else start
-        blocks = problem.blockwise(lambda block: block)
+        problem.blocks.clear()
+        return replace(self, dispersion=1.0 if self.has_dispersion else None)
+
+    def _continued(self, problem: Problem, maximum: Maximum) -> tuple[Self, Maximum]:
+        if not self.has_dispersion:
+            return self, maximum
+        response, blocks = self, problem.blockwise(lambda block: block)
         for _ in range(_MOST_ROUNDS):
-            problem.blocks.clear()
-            maximum = Summed(response._blocks(problem), values).maximum()
-            if not self.has_dispersion:
-                return response, maximum
-            values, before = maximum.values, response.dispersion or 0.0
-            dispersion = response._best_dispersion(blocks, values)
+            before = response.dispersion or 0.0
+            dispersion = response._best_dispersion(blocks, maximum.values)
             if abs(dispersion - before) <= 1e-8 * before:
                 return response, maximum
             response = replace(response, dispersion=dispersion)
+            problem.blocks.clear()
+            maximum = Summed(response._blocks(problem), maximum.values).maximum_from_start()
         return response, replace(maximum, converged=False)
 
-    def kept_finite(self, problem: Problem, start: Floats | None) -> tuple[Self, Floats | None]:
-        self._check_values(problem)
+    def fitted_finite(self, problem: Problem, start: Floats | None) -> tuple[Self, Maximum]:
         if problem.rows.profile(self.variable.name).low > 0:
-            return self, start
-        return Iterated.kept_finite(
-            replace(self, dispersion=1.0 if self.has_dispersion else None), problem, start
-        )
+            return self.fitted(problem, start)
+        return Iterated.fitted_finite(self._starting(problem), problem, start)
 
     def pseudo_values(self, problem: Problem) -> Sequence[tuple[float, float]]:
         mean = problem.rows.location(self.variable.name).mean

@@ -74,9 +74,9 @@ class Response(ABC):
         """Return the response with any dispersion, and the maximum if it is found by iteration."""
         return self, None
 
-    def kept_finite(self, problem: Problem, start: Floats | None) -> tuple[Self, Floats | None]:
-        """Return the response, steadied if it would have no finite estimate, and a start for it."""
-        return self, start
+    def fitted_finite(self, problem: Problem, start: Floats | None) -> tuple[Self, Maximum | None]:
+        """The same, but the response is steadied if it would have no finite estimate."""
+        return self.fitted(problem, start)
 
     def carried(self, values: Floats, change: Floats) -> Floats:
         """Return the same fit in other coordinates, where `change` maps the coefficients."""
@@ -212,13 +212,17 @@ class Iterated(Response):
         start = self._start(problem) if start is None else start
         return self, Summed(self._blocks(problem), start).maximum()
 
-    def kept_finite(self, problem: Problem, start: Floats | None) -> tuple[Self, Floats | None]:
+    def fitted_finite(self, problem: Problem, start: Floats | None) -> tuple[Self, Maximum]:
         summed = Summed(self._blocks(problem), self._start(problem) if start is None else start)
         maximum, aliased = summed.maximum(_STEPS_TO_SEPARATE), len(problem.basis.dependencies)
         if maximum.converged and summed.null(maximum).shape[1] <= aliased * len(self.outcomes):
-            return self, maximum.values
+            return self._continued(problem, maximum)
         problem.blocks.clear()
-        return replace(self, steadied=True), None
+        return replace(self, steadied=True).fitted(problem)
+
+    def _continued(self, problem: Problem, maximum: Maximum) -> tuple[Self, Maximum]:
+        """Go on from the maximum over the coefficients to that over any dispersion too."""
+        return self, maximum
 
     def pseudo_values(self, problem: Problem) -> Sequence[tuple[float, float]]:
         """Return the values of the pseudo-observations, with their people for each parameter."""

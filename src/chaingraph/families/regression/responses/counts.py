@@ -1,6 +1,7 @@
 """Counts: Poisson's, and the negative binomial with variance μ + αμ² for the dispersion α."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,15 +29,17 @@ class CountLaw:
 
     def log_density(self, values: Floats) -> Floats:
         mean, alpha = self.mean, self.dispersion
-        shared = xlogy(values, mean) - gammaln(values + 1)
-        if not alpha:
-            return np.asarray(shared - mean)
+        shared = xlogy(values, mean) + _by_count(self._log_constant, values)
+        return shared - ((values + 1 / alpha) * np.log1p(alpha * mean) if alpha else mean)
+
+    def _log_constant(self, values: Floats) -> Floats:
+        """Return the part of the log density that does not depend on the mean."""
+        if not (alpha := self.dispersion):
+            return np.asarray(-gammaln(values + 1))
         # The beta function keeps its digits where the dispersion is tiny.
         some = np.maximum(values, 1)
         rising = gammaln(some) - betaln(1 / alpha, some) + some * math.log(alpha)
-        return np.asarray(
-            shared + rising * (values > 0) - (values + 1 / alpha) * np.log1p(alpha * mean)
-        )
+        return np.asarray(rising * (values > 0) - gammaln(values + 1))
 
     def sample(self, rng: np.random.Generator) -> Floats:
         alpha = self.dispersion
@@ -83,7 +86,8 @@ class NegativeBinomial(Poisson):
         if alpha < _NEARLY_POISSON and alpha * observed.max() < 1e-2:
             return np.asarray(((observed - means) ** 2 - observed) / 2)
         size = 1 / alpha
-        by_size = digamma(observed + size) - digamma(size) - np.log1p(alpha * means)
+        by_size = _by_count(lambda counts: digamma(counts + size) - digamma(size), observed)
+        by_size -= np.log1p(alpha * means)
         return np.asarray(-(by_size + (means - observed) / (size + means)) * size**2)
 
     def _at_end(self, dispersion: float) -> float:
@@ -91,3 +95,12 @@ class NegativeBinomial(Poisson):
 
     def remarks(self, problem: Problem, estimate: Estimate) -> list[Note]:
         return [] if self.dispersion else [inform("no overdispersion", [self.variable.name])]
+
+
+def _by_count(function: Callable[[Floats], Floats], values: Floats) -> Floats:
+    """Apply a slow function once to each count, if those are fewer than the values."""
+    top = values.max(initial=0)
+    are_few = values.min(initial=0) >= 0 and top < values.size
+    if are_few and ((counts := values.astype(np.intp)) == values).all():
+        return function(np.arange(top + 1))[counts]
+    return function(values)
