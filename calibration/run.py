@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 from amounts import AMOUNT_INTERVALS, AMOUNT_TESTS
+from analyses import ANALYSIS_INTERVALS, ANALYSIS_TESTS
 from associations import ASSOCIATION_INTERVALS, ASSOCIATION_TESTS
 from joblib import Parallel, delayed
 from settings import INTERVALS, TESTS, Setting
@@ -16,8 +17,14 @@ from surveys import SURVEY_INTERVALS, SURVEY_TESTS
 import chaingraph as cg
 
 SETTINGS = {
-    "Rejects": [*TESTS, *AMOUNT_TESTS, *ASSOCIATION_TESTS, *SURVEY_TESTS],
-    "Covers": [*INTERVALS, *AMOUNT_INTERVALS, *ASSOCIATION_INTERVALS, *SURVEY_INTERVALS],
+    "Rejects": [*TESTS, *AMOUNT_TESTS, *ASSOCIATION_TESTS, *SURVEY_TESTS, *ANALYSIS_TESTS],
+    "Covers": [
+        *INTERVALS,
+        *AMOUNT_INTERVALS,
+        *ASSOCIATION_INTERVALS,
+        *SURVEY_INTERVALS,
+        *ANALYSIS_INTERVALS,
+    ],
 }
 MOST_UNANSWERED = 0.05  # with more, the rest would be a select sample
 

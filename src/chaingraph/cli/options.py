@@ -128,7 +128,7 @@ class Fitting:
         link: logit, probit or identity, for a regression of a discrete response.
         family: poisson, negbin, gamma or two-part, for a count or an amount. In a chain, name the
             response: visits=negbin. Repeat for more.
-        method: ml, or ls for least squares.
+        method: ml, ls for least squares, or finite to keep estimates finite under separation.
         vcov: robust or model. By default errors are robust for a response that is a number.
         missing: drop (the default), or em to use every observed value.
         latent: An unobserved variable of the model, with its number of classes: type=3.

@@ -78,7 +78,8 @@ def fit(
         link: "logit", "probit" or "identity", for a regression of a discrete response.
         family: "poisson", "negbin", "gamma" or "two-part", for a regression of a count or an
             amount. In a chain, give it by response: `{"visits": "negbin"}`.
-        method: "ml"; "ls" for least squares; "pairwise" for a latent normal model.
+        method: "ml"; "ls" for least squares; "finite" for a regression that must have a finite
+            estimate even under separation; "pairwise" for a latent normal model.
         vcov: "robust" for sandwich standard errors, or "model" for the textbook ones. By default
             they are robust for a response that is a number, and model-based for a discrete one.
         missing: "drop" leaves out the rows that lack a variable in use, and says so. "em" uses

@@ -1,0 +1,217 @@
+"""The default search: what it chooses, and its shortcuts against the slow, obvious methods."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import chaingraph as cg
+
+
+def edges(fit):
+    return {frozenset(edge) for edge in fit.graph.edges}
+
+
+def pairs(*texts):
+    return {frozenset(text.split()) for text in texts}
+
+
+def noted(fit, code):
+    return [note for note in fit.data_remarks if note.code == code]
+
+
+def effect_of(analysis, variable, response="y"):
+    effects = analysis.average_effects()
+    [row] = effects[(effects.response == response) & (effects.variable == variable)].itertuples()
+    return row
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_each_response_gets_the_family_that_its_values_call_for(rng):
+    x = rng.normal(size=1500)
+    mean = np.exp(0.5 * x)
+    frame = pd.DataFrame(
+        {
+            "x": x,
+            "height": rng.normal(170 + 3 * x, 8),
+            "visits": rng.poisson(3 * mean * rng.gamma(1, 1, 1500)),
+            "cost": rng.gamma(2, mean),
+            "spent": rng.gamma(2, mean) * (rng.logistic(x) > 0),
+            "rating": np.digitize(rng.logistic(x), [-1, 0, 1]),
+            "party": rng.gumbel(np.outer(x, [0, 1.5, -1.5, 0.5])).argmax(axis=1),
+        }
+    )
+    fit = cg.select(frame, order=[[name] for name in frame])
+    assert [step.kind.removesuffix(" regression") for step in fit.steps[1:]] == [
+        "linear",
+        "negative binomial",
+        "gamma",
+        "two-part",
+        "ordinal logistic",
+        "multinomial logistic",
+    ]
+    assert edges(fit) == {frozenset(["x", name]) for name in frame.columns[1:]}
+    asked = {"visits": "poisson", "rating": "nominal"}
+    fit = cg.select(frame, order="x < visits < rating", family=asked)
+    assert [step.kind.split()[0] for step in fit.steps[1:]] == ["Poisson", "multinomial"]
+
+
+def test_curves_and_products_are_found_and_can_be_overruled(rng):
+    x, u, v, noise = rng.normal(size=(4, 1000))
+    frame = pd.DataFrame({"x": x, "u": u, "v": v, "y": x + np.abs(x) + u + u * v + noise})
+
+    def formula(**options):
+        return str(cg.select(frame, given="x, u, v", order="y", **options).model.steps[0])
+
+    assert "spline(x" in formula()
+    assert "u:v" in formula()
+    assert formula(shape="line", products=False) == "y ~ x + u"
+
+
+def test_a_confounder_that_acts_through_its_logarithm_draws_no_edge(rng):
+    u = rng.normal(size=1500)
+    frame = pd.DataFrame({"income": np.exp(u), "a": rng.logistic(u) > 0, "y": rng.normal(u)})
+    assert frozenset("ay") not in edges(cg.select(frame, order="income < a < y"))
+    assert frozenset("ay") in edges(cg.select(frame, order="income < a < y", shape="line"))
+
+
+def test_effects_are_those_of_the_regression_on_everything(rng):
+    z = rng.normal(size=(300, 4))
+    a = rng.normal(z.sum(axis=1))
+    frame = pd.DataFrame(z).add_prefix("z").assign(a=a, y=rng.normal(0.5 * a + 0.05 * z.sum(1)))
+    analysis = cg.analyse(frame, order="z0, z1, z2, z3 < a < y", resamples=0, shape="line")
+    slow = smf.ols("y ~ z0 + z1 + z2 + z3 + a", frame).fit(cov_type="HC2")
+    assert not analysis.fit.graph.has_edge("z0", "y")
+    for name in ("a", "z0"):
+        row = effect_of(analysis, name)
+        assert (row.estimate, row.se) == pytest.approx((slow.params[name], slow.bse[name]))
+        assert row.edge == (name == "a")
+    selected = analysis.fit.effects().query("response == 'y'")
+    assert_allclose(selected[["estimate", "se"]], [[slow.params["a"], slow.bse["a"]]])
+    absent = analysis.absent.query("response == 'y'").set_index("variable")
+    assert_allclose(absent["p_value"], slow.pvalues[absent.index], atol=0.01)
+    assert_allclose(absent["largest"].abs(), absent[["lower", "upper"]].abs().max(axis=1))
+
+
+def test_one_step_from_the_working_fit_is_near_the_full_logistic_regression(rng):
+    z = rng.normal(size=(2000, 4))
+    frame = pd.DataFrame(z).add_prefix("z").assign(y=1 * (rng.logistic(z[:, 0]) > 0))
+    absent = cg.analyse(frame, given="z0, z1, z2, z3", resamples=0).absent.set_index("variable")
+    slow = smf.logit("y ~ z0 + z1 + z2 + z3", frame).fit(disp=False)
+    assert_allclose(absent["p_value"], slow.pvalues[absent.index], atol=0.02)
+
+
+def test_stability_in_one_step_agrees_with_searching_each_resample(rng):
+    x, u, v, noise = rng.normal(size=(4, 300))
+    frame = pd.DataFrame({"x": x, "u": u, "v": v, "y": 0.2 * x + 0.12 * u + noise})
+    options = {"given": "x, u, v", "shape": "line", "products": False}
+    quick = cg.stability(frame, resamples=400, **options)
+    slow = [
+        edges(cg.select(frame.iloc[rng.integers(300, size=300)], **options)) for _ in range(150)
+    ]
+    shares = [np.mean([frozenset([name, "y"]) in found for found in slow]) for name in "xuv"]
+    assert any(0.2 < share < 0.8 for share in shares)
+    assert_allclose([quick.share(frozenset([name, "y"])) for name in "xuv"], shares, atol=0.1)
+
+
+def test_imputation_removes_the_bias_of_dropping_and_keeps_everyone(rng):
+    z, a = rng.normal(size=(2, 4000))
+    y = rng.normal(z + 0.5 * a)
+    frame = pd.DataFrame({"z": np.where(rng.logistic(2 * y) > 0.5, np.nan, z), "a": a, "y": y})
+    imputed, dropped = (
+        cg.analyse(frame, given="z", order="a < y", resamples=0, missing=way)
+        for way in (None, "drop")
+    )
+    assert imputed.fit.steps[-1].n == 4000
+    assert effect_of(imputed, "a").lower < 0.5 < effect_of(imputed, "a").upper
+    assert effect_of(dropped, "a").upper < 0.47
+    whole = cg.analyse(frame.assign(z=z), given="z", order="a < y", resamples=0)
+    assert effect_of(imputed, "z").se > 1.1 * effect_of(whole, "z").se
+    assert cg.diagnose(imputed.fit, frame).made
+
+
+def test_a_value_that_cannot_exist_is_not_imputed(rng):
+    works, age = rng.random(600) < 0.6, rng.normal(40, 10, 600)
+    wage = np.where(works, rng.normal(age), np.nan)
+    frame = pd.DataFrame({"age": age, "works": works, "wage": wage, "y": rng.normal(1.0 * works)})
+    fit = cg.select(frame, order="age < works < wage < y")
+    assert [step.n for step in fit.steps] == [600, 600, works.sum(), 600]
+    assert noted(fit, "cannot exist")
+    assert not noted(fit, "imputed")
+    assert edges(fit) == pairs("age wage", "works y")
+
+
+def test_draws_from_a_fit_vary_by_the_error_of_its_estimates(rng):
+    frame = pd.DataFrame({"x": rng.normal(size=40)}).assign(y=lambda own: rng.normal(own["x"]))
+    fit, blank = cg.fit("[x y]", frame), pd.DataFrame({"x": np.zeros(100), "y": np.nan})
+    means = fit.impute(blank, draws=300, seed=1)["y"].groupby("draw").mean()
+    line = smf.ols("y ~ x", frame).fit()
+    assert means.std() == pytest.approx(np.hypot(line.bse["Intercept"], line.scale**0.5 / 10), 0.15)
+
+
+@pytest.mark.parametrize(
+    ("made", "parts"),
+    [("x + w", ("x", "w")), ("x > 10", ("x",)), ("log(x)", ("x",)), ("(x - 10)**2", ("x",))],
+)
+def test_a_function_of_others_is_named_with_its_parts(people, made, parts):
+    fit = cg.select(people.assign(made=people.eval(made)))
+    [note] = noted(fit, "functions set aside")
+    [relation] = note.figures["relations"]
+    assert (relation.variables, tuple(relation.figures["of"])) == (("made",), parts)
+    assert edges(fit) == edges(cg.select(people))
+
+
+def test_numbers_that_repeat_or_rise_together_are_not_called_functions(people, rng):
+    panel = pd.concat([people[["g", "x", "y"]].head(60)] * 4)
+    series = pd.DataFrame({"year": np.arange(150.0), "size": rng.gamma(1, 1, 150).cumsum()})
+    for frame in (panel, series):
+        assert not noted(cg.select(frame), "functions set aside")
+
+
+def test_counts_and_the_order_of_columns_change_nothing(rng):
+    a = rng.integers(4, size=900)
+    b = np.digitize(rng.logistic(0.6 * a), [0, 1, 2])
+    frame = pd.DataFrame({"a": a, "b": b, "c": np.digitize(rng.logistic(0.6 * b), [0, 1])})
+    counted = frame.value_counts().reset_index()
+    by_row, by_cell = (cg.analyse(rows, resamples=0) for rows in (frame, counted))
+    assert edges(by_row.fit) == edges(cg.select(frame[["c", "a", "b"]])) == pairs("a b", "b c")
+    pd.testing.assert_frame_equal(by_row.average_effects(), by_cell.average_effects(), rtol=1e-4)
+    assert_allclose(by_row.absent["p_value"], by_cell.absent["p_value"], rtol=1e-3)
+
+
+def test_no_independence_is_stated_that_its_own_test_rejects(nhefs):
+    analysis = cg.analyse(nhefs, order="sex, race, age < cigarettes < quit", resamples=0)
+    rejected = analysis.absent.query("p_value < 0.05")
+    rejected = set(map(frozenset, zip(rejected["response"], rejected["variable"], strict=True)))
+    stated = {each.a | {name} for each in analysis.independences for name in each.b}
+    assert rejected
+    assert not rejected & stated
+    assert len(analysis.tables()["Undecided"]) == len(rejected)
+
+
+def test_a_selected_fit_with_new_families_predicts_simulates_and_saves(nhefs, tmp_path):
+    fit = cg.select(nhefs, order="sex, age < cigarettes, exercise, weight < gain < died")
+    fit.save(tmp_path / "fit.json")
+    loaded, frame = cg.load(tmp_path / "fit.json"), nhefs.to_frame().dropna().head(20)
+    pd.testing.assert_frame_equal(loaded.effects(), fit.effects())
+    assert_allclose(loaded.predict(frame, "died"), fit.predict(frame, "died"))
+    drawn = fit.simulate(3000, seed=1)
+    assert drawn["cigarettes"].mean() == pytest.approx(20.6, abs=1)
+    assert drawn["cigarettes"].min() >= 0
+
+
+def test_a_finite_estimate_under_separation_is_that_of_adding_a_half_to_each_cell():
+    table = pd.DataFrame({"a": [0, 0, 1], "y": [0, 1, 1], "count": [12, 8, 10]})
+    [effect] = cg.fit("y ~ a", table, method="finite").effects().itertuples()
+    assert effect.estimate == pytest.approx((10.5 / 0.5) / (8.5 / 12.5))
+
+
+def test_options_of_the_default_search_are_refused_beside_a_search_by_likelihood(people):
+    with pytest.raises(cg.ModelError, match="belongs to the default search"):
+        cg.select(people, criterion="bic", products=False)
+    assert noted(cg.select(cg.read_covariance(people[["x", "y"]].cov(), 300)), "not by regressions")
