@@ -133,6 +133,8 @@ def test_imputation_removes_the_bias_of_dropping_and_keeps_everyone(rng):
     whole = cg.analyse(frame.assign(z=z), given="z", order="a < y", resamples=0)
     assert effect_of(imputed, "z").se > 1.1 * effect_of(whole, "z").se
     assert cg.diagnose(imputed.fit, frame).made
+    skewed = frame.assign(a=np.exp(a)).head(500)
+    assert cg.diagnose(cg.select(skewed), skewed).made
 
 
 def test_a_value_that_cannot_exist_is_not_imputed(rng):

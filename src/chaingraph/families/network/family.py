@@ -111,7 +111,11 @@ def _errors(fits: Mapping[str, RegressionFit], data: Data, vcov: str | None) -> 
     """Return errors that keep the rows only if one sandwich can span all the regressions."""
     if all(fit.robust_responses and fit.n == data.n for fit in fits.values()):
         return Covariance.of(data, vcov)
-    return Covariance(settled_vcov(vcov, data), design=data.design.size if data.design else None)
+    return Covariance(
+        settled_vcov(vcov, data),
+        design=data.design.size if data.design else None,
+        imputations=data.imputations.count if data.imputations else 0,
+    )
 
 
 def _remarks(fits: Mapping[str, RegressionFit], data: Data) -> Iterator[Note]:
