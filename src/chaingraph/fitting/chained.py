@@ -23,6 +23,7 @@ from chaingraph.numerics.tables.people import People
 from chaingraph.numerics.tables.table import Table, is_missing, stacked
 
 _FEWEST_COPIES, _MOST_COPIES = 5, 20
+_COPIES_PER_SHARE = 50  # of the people who lack a variable
 _COPIED_ROWS = 4  # times the rows of the data, which bounds the copies of the incomplete ones
 _BURN_IN, _THINNING = 6, 2  # sweeps
 _DONORS, _FEWEST_CANDIDATES = 5, 2000
@@ -45,9 +46,9 @@ def with_imputations(data: Data, names: Collection[str], seed: int) -> Data:
     chain = _Chain(data, lacking, gaps, np.random.default_rng(seed))
     incomplete = np.any(list(lacking.values()), axis=0)
     copied = np.flatnonzero(np.any([np.zeros_like(incomplete), *chain.wanted.values()], axis=0))
-    count = int(
-        np.clip(_COPIED_ROWS * len(incomplete) / max(len(copied), 1), _FEWEST_COPIES, _MOST_COPIES)
-    )
+    worst = max((wanted.sum() for wanted in chain.wanted.values()), default=0) / data.n
+    affordable = _COPIED_ROWS * len(incomplete) / max(len(copied), 1)
+    count = int(np.clip(min(_COPIES_PER_SHARE * worst, affordable), _FEWEST_COPIES, _MOST_COPIES))
     copies = [chain.swept(_THINNING if copy else _BURN_IN).take(copied) for copy in range(count)]
     shared = np.setdiff1d(np.arange(len(incomplete)), copied)
     person = np.concatenate([shared, np.tile(copied, count)])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import log_ndtr, logit, ndtr, ndtri
+from scipy.special import expit, log_ndtr, logit, ndtr, ndtri
 
 from chaingraph.numerics.arrays import MOST_ENTRIES, Bools, Column, Floats, check_size, gram
 from chaingraph.numerics.groups import sums
@@ -13,12 +13,15 @@ from chaingraph.numerics.solvers.newton import Expansion
 from chaingraph.numerics.solvers.summed import Startable
 
 MOST_CUTS = 1000
+_UNDERFLOWING = 1e-200  # a probability below which only the slower logarithms are accurate
 
 
 @dataclass(frozen=True)
 class Link:
     """A symmetric distribution function F with density f."""
 
+    cdf: Callable[[Floats], Floats]
+    density: Callable[[Floats], Floats]
     log_cdf: Callable[[Floats], Floats]
     log_density: Callable[[Floats], Floats]
     decay: Callable[[Floats], Floats]  # −f'/f
@@ -45,14 +48,22 @@ def _log_normal(z: Floats) -> Floats:
 
 LINKS = {
     "logit": Link(
+        expit,
+        lambda z: (tail := np.exp(-np.abs(z))) / (1 + tail) ** 2,
         _log_logistic,
         _log_logistic_density,
-        lambda z: np.tanh(z / 2),
+        lambda z: 2 * expit(z) - 1,
         logit,
         lambda z, log_p: np.exp(log_p - z),
     ),
     "probit": Link(
-        _log_normal, _log_bell, lambda z: z, ndtri, lambda z, log_p: np.exp(_log_bell(z) - log_p)
+        ndtr,
+        lambda z: np.exp(_log_bell(z)),
+        _log_normal,
+        _log_bell,
+        lambda z: z,
+        ndtri,
+        lambda z, log_p: np.exp(_log_bell(z) - log_p),
     ),
 }
 
@@ -158,11 +169,10 @@ class Ordinal(Startable):
         # A person bears on the cuts above and below, and on one linear predictor.
         by_high = counts * top * (slope + self.link.decay(np.where(self._has_upper, high, 0)))
         by_low = -counts * bottom * (slope + self.link.decay(np.where(self._has_lower, low, 0)))
-        by_cut, people = np.zeros((cuts + 2, len(codes))), np.arange(len(codes))
-        by_cut[1:][codes, people], by_cut[codes, people] = by_high, by_low
-        across = -by_cut[1:-1] @ self.model_matrix
+        by_cut = self._by_cut(by_high, by_low)
+        across = -by_cut @ self.model_matrix
         shared = sums(codes, counts * top * bottom, cuts + 1)
-        among_cuts = np.diag(by_cut[1:-1].sum(axis=1) + shared[:-1] + shared[1:])
+        among_cuts = np.diag(by_cut.sum(axis=1) + shared[:-1] + shared[1:])
         among_cuts -= np.diag(shared[1:-1], 1) + np.diag(shared[1:-1], -1)
         above, below = (sums(codes, counts * side, cuts + 1) for side in (top, bottom))
         among_slopes = gram(self.model_matrix, by_high + by_low)
@@ -174,13 +184,23 @@ class Ordinal(Startable):
 
     def scores(self, values: Floats) -> Floats:
         """Return the scores of one person in each row."""
-        (upper, lower), (_, top, bottom) = self.rows, self._densities(*self.bounds(values))
-        return upper * top[:, None] - lower * bottom[:, None]
+        _, top, bottom = self._densities(*self.bounds(values))
+        return np.vstack([self._by_cut(top, -bottom), self.model_matrix.T * (bottom - top)]).T
+
+    def _by_cut(self, above: Floats, below: Floats) -> Floats:
+        """Return a row for each cut, with a figure for each person who lies just to one side."""
+        figures, people = np.zeros((self.cuts + 2, len(above))), np.arange(len(above))
+        figures[1:][self.codes, people], figures[self.codes, people] = above, below
+        return figures[1:-1]
 
     def _densities(self, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
         """The log probability between the bounds, and the density at each relative to it."""
-        log_p = log_between(self.link, low, high)
-        top, bottom = (np.exp(self.link.log_density(z) - log_p) for z in (high, low))
+        link, side = self.link, np.where(low > -high, -1.0, 1.0)  # F is accurate in its lower tail
+        chances = side * (link.cdf(side * high) - link.cdf(side * low))
+        if chances.min(initial=1) > _UNDERFLOWING:
+            return np.log(chances), link.density(high) / chances, link.density(low) / chances
+        log_p = log_between(link, low, high)
+        top, bottom = (np.exp(link.log_density(z) - log_p) for z in (high, low))
         return log_p, top, bottom
 
     def bounds(self, values: Floats) -> tuple[Floats, Floats]:
