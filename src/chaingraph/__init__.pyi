@@ -1,5 +1,7 @@
 from . import plots, theory
 from .analysis.analysing import analyse
+from .analysis.exposure.answer import ExposureEffect, effect
+from .analysis.groups import GroupComparison, compare_groups
 from .analysis.missingness import Missingness
 from .analysis.overview import Analysis
 from .cox_wermuth.efficiency import LinearProbability, linear_probability
@@ -50,8 +52,10 @@ __all__ = [
     "Diagnosis",
     "Diagram",
     "Error",
+    "ExposureEffect",
     "FamilyComparison",
     "Fit",
+    "GroupComparison",
     "IndependenceTest",
     "InteractionFit",
     "JointBinaryFit",
@@ -76,8 +80,10 @@ __all__ = [
     "analyse",
     "compare",
     "compare_families",
+    "compare_groups",
     "correlation",
     "diagnose",
+    "effect",
     "equal_variances",
     "example",
     "fit",

@@ -10,12 +10,11 @@ from chaingraph.analysis.crude import Adjustment, adjustments
 from chaingraph.analysis.edges import ROUGH, edge_tests
 from chaingraph.analysis.overview import Analysis
 from chaingraph.diagnostics.diagnosis import Diagnosis, diagnosed
-from chaingraph.errors import ModelError
 from chaingraph.inference.simulation import Budget
 from chaingraph.notes import inform
 from chaingraph.search.adaptive.selection import AdaptiveSelection
 from chaingraph.search.likelihood import LikelihoodSelection
-from chaingraph.search.rules import Rules
+from chaingraph.search.rules import RegressionOptions, Rules
 
 # Sizes, never times, decide what is skipped, so that every machine gives the same answer.
 _MOST_ABSENT, _MOST_ABSENT_WORK = 120, 600_000  # pairs, and pairs times rows
@@ -63,17 +62,14 @@ class LikelihoodAnalysis(Analysis):
     @cached_property
     def _regressions(self) -> AdaptiveSelection:
         asked = self.selection.rules
-        missing = "drop" if asked.missing == "drop" else "impute"
-        order = asked.blocks if asked.ordered else None
-        rules = Rules.of(self.data, {"order": order, "given": asked.given, "vcov": asked.vcov})
-        if not rules.adaptive:
-            raise ModelError(
-                "Average effects for every pair need a regression for each variable, which these "
-                "data do not allow.",
-                "Use `analysis.fit.effects()`.",
-            )
+        options: RegressionOptions = {
+            "order": asked.blocks if asked.ordered else None,
+            "given": asked.given,
+            "missing": "drop" if asked.missing == "drop" else "impute",
+        }
+        rules = Rules.by_regressions(self.data, options, "A regression for each variable")
         return AdaptiveSelection.run(
-            self.data, replace(rules, missing=missing), self.options["seed"]
+            self.data, replace(rules, vcov=asked.vcov), self.options["seed"]
         )
 
     @property

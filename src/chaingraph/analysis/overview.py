@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -12,6 +13,8 @@ import pandas as pd
 
 from chaingraph.analysis.crude import Adjustment, adjustment_table, reversals
 from chaingraph.analysis.edges import ROUGH
+from chaingraph.analysis.exposure.answer import ExposureEffect
+from chaingraph.analysis.exposure.question import Question
 from chaingraph.analysis.missingness import Missingness
 from chaingraph.data.dataset import Data
 from chaingraph.diagnostics.diagnosis import LEVEL, Diagnosis
@@ -27,6 +30,7 @@ from chaingraph.results import Drawable, Reported, Result, plain, worded
 from chaingraph.search.adaptive.selection import AdaptiveSelection
 from chaingraph.search.chosen import Selection
 from chaingraph.search.resampling import Stability
+from chaingraph.structure import graphs
 from chaingraph.structure.chain import AnyModel
 from chaingraph.structure.independence import Independence
 from chaingraph.structure.margins import free_margins
@@ -51,6 +55,7 @@ class Analysis(Result, Drawable, Reported):
     stability: Stability | None
     options: Mapping[str, Any]  # as they were given
     _omitted: list[Note]
+    question: Question | None = None
 
     @property
     def data(self) -> Data:
@@ -64,6 +69,31 @@ class Analysis(Result, Drawable, Reported):
     @property
     def steps(self) -> list[Fit[Any]]:
         return step_fits(self.fit)
+
+    @cached_property
+    @shown("Finding the effect")
+    def effect(self) -> ExposureEffect | None:
+        """The effect of the `exposure` on the `outcome`, if those were named."""
+        return self.question and ExposureEffect.of(self._regressions, self.question)
+
+    @cached_property
+    def nodes(self) -> pd.DataFrame:
+        """A row for each variable: its `family`, the share `explained`, and its `strength`.
+
+        The share is that of its squared error which its neighbours in the same and earlier blocks
+        remove. Its strength is the sum of the partial correlations of all its `edges`.
+        """
+        fit, strengths, sources = self.fit, self.strengths or {}, {}
+        with suppress(Error):  # a covariance matrix, say, allows no regressions
+            sources = self._regressions.adjusted
+        graph, rows = graphs.adjacency(self.selection.edges), []
+        for name in fit.variables:
+            others, source = graph.get(name, frozenset()), sources.get(name)
+            family = source.nodewise.growths[name].family if source else None
+            explained = source.explained(others) if source else math.nan
+            strength = sum(strengths.get(frozenset([name, other]), math.nan) for other in others)
+            rows.append((name, family, explained, float(strength), len(others)))
+        return pd.DataFrame(rows, columns=["variable", "family", "explained", "strength", "edges"])
 
     @cached_property
     def edges(self) -> pd.DataFrame | None:
@@ -246,7 +276,7 @@ class Analysis(Result, Drawable, Reported):
     def to_dict(self) -> dict[str, Any]:
         findings = ("left_out", "invalidating", "warnings", "independences", "refuted", "edges")
         doubts = ("reversals", "absent", "diagnosis", "stability", "margins", "missing", "skipped")
-        parts = self._plain(*findings, *doubts, "fit")
+        parts = self._plain("effect", *findings, "nodes", *doubts, "fit")
         return plain(data=self.data, order=self.selection.rules.blocks) | parts
 
     def _significant(self, level: float) -> list[tuple[str, str, float]]:

@@ -27,6 +27,7 @@ from chaingraph.fitting.chains import step_fits, step_names
 from chaingraph.fitting.complete import fit_resolved
 from chaingraph.inference.simulation import Budget
 from chaingraph.notes import Note, caution, inform
+from chaingraph.numerics.groups import holm
 from chaingraph.progress import shown
 from chaingraph.results import Noted, Result, plain, worded
 from chaingraph.structure.chain import Step
@@ -87,8 +88,8 @@ class Diagnosis(Result, Noted):
         for overall_fit in (True, False):
             family = [check for check in self.made if (check.check == "fit") == overall_fit]
             family.sort(key=lambda check: (check.p_value, -abs(check.statistic)))
-            scaled = [check.p_value * (len(family) - rank) for rank, check in enumerate(family)]
-            pairs += zip(family, np.minimum(1, np.maximum.accumulate(scaled)).tolist(), strict=True)
+            adjusted = holm(np.array([check.p_value for check in family]))
+            pairs += zip(family, adjusted.tolist(), strict=True)
         return sorted(pairs, key=lambda pair: (pair[1], pair[0].p_value))
 
 

@@ -40,7 +40,7 @@ SCALES = ("difference", "ratio", "odds ratio")
 _STEP = 1e-5  # of a variable's spread, to each side, for a derivative
 _VANISHED = 1e-6  # an average this small beside the other is on its way to 0
 _NUMBERS_AT_ONCE = 4_000_000
-_ON_SCALE: dict[str, tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]] = {
+ON_SCALE: dict[str, tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]] = {
     "difference": (np.positive, np.ones_like),
     "ratio": (np.log, np.reciprocal),
     "odds ratio": (logit, lambda p: 1 / (p * (1 - p))),
@@ -149,14 +149,14 @@ class Averager:
         if scale == "difference":
             return averages
         # Where nobody at a level has the outcome, the ratio has no finite estimate.
-        values, raw = averages.estimands.values, self._contrasts @ _ON_SCALE[scale][0](means)
+        values, raw = averages.estimands.values, self._contrasts @ ON_SCALE[scale][0](means)
         unbounded = np.isnan(values) & (np.abs(raw) > -math.log(_VANISHED))
         values = np.where(unbounded, np.copysign(np.inf, raw), values)
         return averages._replace(estimands=replace(averages.estimands, values=values))
 
     def combined(self, keys: list[EffectKey], scale: str) -> Averages:
         """Return each row of the interventions' contrasts, of the averages on a scale."""
-        (means, jacobian), (function, derivative) = self._totals, _ON_SCALE[scale]
+        (means, jacobian), (function, derivative) = self._totals, ON_SCALE[scale]
         with np.errstate(divide="ignore", invalid="ignore"):
             values, by_mean = self._contrasts @ function(means), self._contrasts * derivative(means)
         estimands = self.model.estimands(("averages",), values, np.nan_to_num(by_mean) @ jacobian)

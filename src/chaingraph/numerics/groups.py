@@ -45,3 +45,8 @@ def about_medians(values: Floats, place: Ints) -> Floats:
     """Return each row less the median of its group."""
     medians = np.array([np.median(values[rows], axis=0) for rows in members(place)])
     return np.asarray(values - medians[place])
+
+
+def holm(ascending: Floats) -> Floats:
+    """Return p-values, which come in order from the least, adjusted for their number."""
+    return np.minimum(1, np.maximum.accumulate(ascending * np.arange(len(ascending), 0, -1)))

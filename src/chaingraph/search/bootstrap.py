@@ -26,6 +26,12 @@ def multipliers_of(data: Data, stream: np.random.SeedSequence) -> Floats:
     return np.asarray(rng.multinomial(data.n, table.frequencies / table.total) / table.frequencies)
 
 
+def moves_of(data: Data, seed: int, resamples: int) -> Floats:
+    """Return a row for each resample, with how far it moves each row's multiplier from 1."""
+    draws = (multipliers_of(data, stream) - 1 for stream in streams_of(seed, resamples))
+    return np.array([draw.astype(np.float32) for draw in draws])
+
+
 def repeated(
     search: Callable[[Data], Terms],
     data: Data,

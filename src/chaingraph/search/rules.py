@@ -7,7 +7,7 @@ from itertools import accumulate
 from typing import TypedDict
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import ModelError, check_choice, is_among, listing
+from chaingraph.errors import DataError, ModelError, check_choice, is_among, listing
 from chaingraph.families.covariance import settled_vcov
 from chaingraph.fitting.resolve import WAYS_WITH_MISSING, columns_of
 from chaingraph.search.lattice import Terms
@@ -27,11 +27,20 @@ _MOST_IN_A_BLOCK, _MOST_IN_ALL = 150, 400  # variables, for a regression of each
 _MOST_NOMINAL, _MOST_NOMINAL_WORK = 50, 3e8  # variables, and rows times columns squared
 
 
-class SearchOptions(TypedDict, total=False):
-    """What `select`, `analyse` and `stability` take. See `select`."""
+class RegressionOptions(TypedDict, total=False):
+    """The options of the regressions, which `effect` and `compare_groups` take too."""
 
     order: Order | None
     given: Names
+    missing: str | None
+    family: Mapping[str, str] | None
+    shape: str | Mapping[str, str] | None
+    products: bool | None
+
+
+class SearchOptions(RegressionOptions, total=False):
+    """What `select`, `analyse` and `stability` take. See `select`."""
+
     criterion: str | None
     alpha: float | None
     space: str | None
@@ -40,11 +49,7 @@ class SearchOptions(TypedDict, total=False):
     strategy: str | None
     keep: Iterable[Names] | None
     forbid: Iterable[Names] | None
-    missing: str | None
     vcov: str | None
-    family: Mapping[str, str] | None
-    shape: str | Mapping[str, str] | None
-    products: bool | None
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,7 @@ class Rules:
     left_out: tuple[str, ...] = ()  # the columns that the order did not name
 
     @classmethod
-    def of(cls, data: Data, options: SearchOptions) -> "Rules":
+    def of(cls, data: Data, options: SearchOptions, at_any_size: bool = False) -> "Rules":
         for option in options:
             check_choice("option", option, SearchOptions.__annotations__)
         columns, order = columns_of(data), options.get("order")
@@ -84,7 +89,7 @@ class Rules:
             raise ModelError(f"{listing(twice)} is both given and in the order. List it once.")
         used, alpha = given.union(*blocks), options.get("alpha")
         asked = {option: value for option, value in options.items() if value is not None}
-        is_wide = _is_wide(data, blocks, used)
+        is_wide = not at_any_size and _is_wide(data, blocks, used)
         obstacle = _asked_for_likelihood(asked) or _obstacle(data, used, is_wide)
         if obstacle and (needing := _needing_regressions(asked)):
             raise ModelError(
@@ -126,6 +131,20 @@ class Rules:
             raise ModelError(
                 "`alpha` is the level of tests. Add criterion='test', or leave it out."
             )
+        return rules
+
+    @classmethod
+    def by_regressions(cls, data: Data, options: RegressionOptions, what: str) -> "Rules":
+        """Return the rules of a call that needs a regression for each variable."""
+        for option in options:
+            check_choice("option", option, RegressionOptions.__annotations__)
+        check_choice("way with missing values", options.get("missing"), ("impute", "drop", None))
+        data.check_has_people(f"{what} needs")
+        if not data.table.in_memory:
+            raise DataError(f"{what} needs the rows in memory.", "Read them with lazy=False.")
+        rules = cls.of(data, SearchOptions(**options), at_any_size=True)
+        if rules.obstacle:
+            raise ModelError(f"{what} does not apply {rules.obstacle}.", "Leave those out.")
         return rules
 
     @property

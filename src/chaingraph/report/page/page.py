@@ -19,6 +19,7 @@ from chaingraph.report.summaries.analysis import (
 )
 from chaingraph.report.summaries.data import data_section
 from chaingraph.report.summaries.doubts import missing_section
+from chaingraph.report.summaries.questions import answer_section
 from chaingraph.report.web import as_report
 
 REPORT_ENDINGS = (".html", ".htm")
@@ -41,6 +42,7 @@ def page(analysis: Analysis, name: str) -> str:
     ]
     sections = {
         "first": warnings_section(analysis),
+        "answer": answer_section(analysis.effect) if analysis.effect else Section(""),
         "findings": findings_section(analysis, diagram),
         "data": _data(analysis),
         "graph": graph_section(analysis, diagram),

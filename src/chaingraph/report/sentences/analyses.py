@@ -61,6 +61,20 @@ OF_ANALYSES: dict[str, Sentence] = {
         "{variables:list} are modelled together, so their order is not used, and each edge costs "
         "many parameters. `LatentNormal` (the command `correlate`) has one for each."
     ),
+    "poor overlap": (
+        "Overlap is poor: {share:.0%} of the people have almost no chance of {variables:list} = "
+        "{level}, given {by:list 5}. For them the effect is extrapolated. Consider a `subset` "
+        "without them."
+    ),
+    "exposure determined": (
+        "Overlap is poor: {by:list 5} account for {share:.0%} of the variation in "
+        "{variables:list}, so its effect rests on the little that is left."
+    ),
+    "outside the population": (
+        "The effect leaves out {lost:,} of {n:count person/people}, for whom the exposure or the "
+        "outcome cannot exist, or whose levels are never seen with the outcome."
+    ),
+    "in no group": "Left out, for lack of a value of {variables:list}: {lost:count person/people}.",
     "pair and p": "{first} with {second} ({p:p})",
     "close calls": _close_calls,
     "skipped": looked_up("{part[0]}: skipped for size. {part[1]}", "part", _PARTS),

@@ -13,6 +13,7 @@ from chaingraph.report.summaries.absence import absence_sections
 from chaingraph.report.summaries.data import data_section
 from chaingraph.report.summaries.doubts import diagnosis_blocks, missing_section, stability_sentence
 from chaingraph.report.summaries.fits import chain_blocks, step_blocks
+from chaingraph.report.summaries.questions import answer_section
 from chaingraph.report.summaries.structure import joint_form
 from chaingraph.report.summary import Summary
 from chaingraph.report.wording import sentence
@@ -47,6 +48,7 @@ def analysis_summary(analysis: Analysis) -> Summary:
     sections = [
         Section("", Facts(plan)),
         *notes_section(analysis.invalidating, "Read this first"),
+        *([answer_section(analysis.effect)] if analysis.effect else []),
         Section(
             "Dependences",
             Notes([*dependences, *reversals_shown(analysis)]),

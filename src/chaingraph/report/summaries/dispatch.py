@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from chaingraph.analysis.exposure.answer import ExposureEffect
+from chaingraph.analysis.groups import GroupComparison
 from chaingraph.analysis.missingness import Missingness
 from chaingraph.analysis.overview import Analysis
 from chaingraph.cox_wermuth.efficiency import LinearProbability
@@ -31,6 +33,7 @@ from chaingraph.report.summaries.cox_wermuth import (
 from chaingraph.report.summaries.data import data_summary
 from chaingraph.report.summaries.doubts import diagnosis_summary, missing_summary, stability_summary
 from chaingraph.report.summaries.fits import chain_summary, fit_summary
+from chaingraph.report.summaries.questions import exposure_summary, groups_summary
 from chaingraph.report.summaries.structure import collapsibility_summary, structure_summary
 from chaingraph.report.summaries.tests import (
     comparison_summary,
@@ -56,6 +59,8 @@ _SUMMARIES: dict[type, Callable[[Any], Summary]] = {
     Correlation: correlation_summary,
     Data: data_summary,
     Diagnosis: diagnosis_summary,
+    ExposureEffect: exposure_summary,
+    GroupComparison: groups_summary,
     FamilyComparison: families_summary,
     FamilyTests: family_tests_summary,
     Fit: fit_summary,

@@ -1,5 +1,6 @@
 """The effects that hold after the search, from regressions that omit nothing that might matter."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,16 +56,21 @@ class Adjusted:
 
     def effects(self, others: Collection[str]) -> EffectWalds:
         """Return the effects of some predictors, on the scale of the link."""
-        listed = []
-        for fit, targets in self._serving(others):
-            if fit:
-                rows = self._rows(fit.model).data.table
-                people = rows.take(slice(None, None, max(1, len(rows) // _MOST_AVERAGED)))
-                shown = self.regression(self._layout | TermSet.lines(targets))
-                effects = list(fit.effects_like(shown, people, targets))
-                walds = fit.walds([estimands for _, estimands in effects])
-                listed += [(keys, wald) for (keys, _), wald in zip(effects, walds, strict=True)]
-        return listed
+        served = self._serving(others)
+        return [e for fit, targets in served for e in self.effects_in(fit, self._layout, targets)]
+
+    def effects_in(
+        self, fit: RegressionFit | None, layout: TermSet, targets: Sequence[str]
+    ) -> EffectWalds:
+        """Return effects from one regression, at the settings that the terms of a layout have."""
+        if fit is None:
+            return []
+        rows = self.rows(fit.model).data.table
+        people = rows.take(slice(None, None, max(1, len(rows) // _MOST_AVERAGED)))
+        shown = self.regression(layout | TermSet.lines(targets))
+        effects = list(fit.effects_like(shown, people, targets))
+        walds = fit.walds([estimands for _, estimands in effects])
+        return [(keys, wald) for (keys, _), wald in zip(effects, walds, strict=True)]
 
     @cached_property
     def _layout(self) -> TermSet:
@@ -86,8 +92,24 @@ class Adjusted:
 
     def crude(self, other: str) -> list[Effect]:
         """Return the effects of one predictor by itself, on the same people."""
-        fit = self._fitted(self.shown.within([other]) | TermSet.lines([other]))
+        fit = self.fitted(self.shown.within([other]) | TermSet.lines([other]))
         return list(fit.each_effect()) if fit else []
+
+    def explained(self, others: Collection[str]) -> float:
+        """Return the share of the squared error that some predictors remove."""
+        others = [name for name in self.nodewise.predictors[self.name] if name in others]
+        if not others:
+            return 0.0
+        own = self.nodewise.growths[self.name].terms.within(others)
+        if not (fit := self.fitted(own | TermSet.lines(others))):
+            return math.nan
+        [model], rows = fit.mean_models(), self.rows(fit.model).data.table
+        readout, observed = Readout.of(model.variable, False).matrix, rows.columns[self.name]
+        observed = readout[observed] if model.variable.is_discrete else observed[:, None]
+        predicted = model.inverse_link(model.model_matrix.matrix(rows) @ model.matrix, readout)[0]
+        errors = observed - predicted, observed - np.average(observed, 0, rows.frequencies)
+        left, whole = (rows.frequencies @ (error**2).sum(axis=1) for error in errors)
+        return float(max(0.0, 1 - left / whole))
 
     def averages(self, others: Collection[str], scale: str) -> EffectWalds:
         """Return the average effects of some predictors. A rating has one, unless it needs more."""
@@ -101,7 +123,7 @@ class Adjusted:
     def _averaged(
         self, fit: RegressionFit | None, targets: Sequence[str], scale: str
     ) -> tuple[Sequence[EffectKey], Wald]:
-        data = self._rows(fit.model if fit else self.regression(TermSet.lines(targets))).data
+        data = self.rows(fit.model if fit else self.regression(TermSet.lines(targets))).data
         shown = self.regression(self.shown | TermSet.lines(targets))
         interventions = [
             Intervention.of(data.variables[name], data, is_only_scored(name, shown, data.variables))
@@ -142,20 +164,20 @@ class Adjusted:
             for terms, targets in self.nodewise.adjustments(
                 regressand, own, capacity >> attempt, wanted
             ):
-                fit = self._fitted(terms)
+                fit = self.fitted(terms)
                 if attempt < _RETRIES and not (fit and fit.converged):
                     pending += targets
                 else:
                     served.append(Served(fit, targets))
         return served
 
-    def _rows(self, model: Regression) -> Workspace:
+    def rows(self, model: Regression) -> Workspace:
         return self.workspace.on(model.variables).of_responses(model.responses)
 
-    def _fitted(self, terms: TermSet) -> RegressionFit | None:
+    def fitted(self, terms: TermSet) -> RegressionFit | None:
         model = self.regression(terms)
         settings = FitSettings(vcov=self.nodewise.rules.vcov, with_test_of_fit=False)
         try:
-            return REGRESSION.fit(model, self._rows(model), settings)
+            return REGRESSION.fit(model, self.rows(model), settings)
         except Error:  # its effects are then shown as ones that the data do not determine
             return None

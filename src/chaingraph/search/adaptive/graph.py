@@ -1,9 +1,10 @@
 """The regressions of all the variables, and the test of each pair that they give."""
 
 import math
+import operator
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, partial, reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -65,7 +66,13 @@ class Nodewise:
     growths: Mapping[str, Growth]
 
     @classmethod
-    def of(cls, data: Data, rules: Rules, barred: Collection[tuple[str, str]]) -> "Nodewise":
+    def of(
+        cls,
+        data: Data,
+        rules: Rules,
+        barred: Collection[tuple[str, str]],
+        only: Collection[str] | None = None,
+    ) -> "Nodewise":
         """Choose the terms. A response does not use the predictors that are `barred` with it."""
         few = _thinned(data)
         ladders = {name: ladder_of(data, name, rules) for name in data.variables}
@@ -76,7 +83,8 @@ class Nodewise:
             for name in filter((upto - earlier).__contains__, data.variables):
                 others = (other for other in data.variables if other in upto and other != name)
                 predictors[name] = [other for other in others if (name, other) not in barred]
-        for name in tracked(predictors, len(predictors), "Regressions"):
+        responses = [name for name in predictors if only is None or name in only]
+        for name in tracked(responses, len(responses), "Regressions"):
             regressand = Regressand(name, "normal", predictors[name], few_bank)
             family = _family(regressand, rules)
             regressand = replace(regressand, family=family, bank=few_bank.for_family(family))
@@ -187,6 +195,12 @@ class Nodewise:
             terms, targets = terms | needed, [*targets, other]
         yield Adjusting(self._with_extras(regressand, terms, targets, 1.5 * capacity), targets)
 
+    def for_all(self, regressand: Regressand, targets: Sequence[str]) -> TermSet:
+        """Return the terms of one regression that serves all these predictors."""
+        own, capacity = self.growths[regressand.name].terms, regressand.fitting_capacity
+        batches = self.adjustments(regressand, own, capacity, targets)
+        return reduce(operator.or_, (batch.terms for batch in batches))
+
     def _with_extras(
         self, regressand: Regressand, terms: TermSet, targets: Sequence[str], capacity: float
     ) -> TermSet:
@@ -210,9 +224,9 @@ class Nodewise:
     @cached_property
     def _neighbours(self) -> dict[str, list[str]]:
         """The variables in each one's regression, and then those in whose regressions it is."""
-        neighbours = {
-            name: dict.fromkeys(growth.terms.rungs) for name, growth in self.growths.items()
-        }
+        neighbours: dict[str, dict[str, None]] = {name: {} for name in self.predictors}
+        for name, growth in self.growths.items():
+            neighbours[name] |= dict.fromkeys(growth.terms.rungs)
         for name, growth in self.growths.items():
             for other in growth.terms.rungs:
                 neighbours[other][name] = None

@@ -29,6 +29,7 @@ class Rows:
 
     data: Data
     multipliers: Floats | None = None
+    under_null: bool = False  # resampled statistics are then drawn about 0, not about their own
 
     @cached_property
     def people(self) -> Floats:
@@ -172,7 +173,8 @@ class Projection:
         resampled = np.empty((0, len(df)))
         if rows.multipliers is not None:
             moved = (
-                score + rows.multipliers @ (basis * error).T.astype(np.float32)
+                (not rows.under_null) * score
+                + rows.multipliers @ (basis * error).T.astype(np.float32)
                 for score, error in zip(scores.T, errors, strict=True)
             )
             resampled = on_scale(np.asarray(sum(each**2 for each in moved)))

@@ -33,6 +33,7 @@ class Regressand:
     predictors: Sequence[str]
     bank: Bank
     multipliers: Floats | None = None  # for all the rows of the bank
+    under_null: bool = False  # see `Rows`
 
     @cached_property
     def kept(self) -> Bools | None:
@@ -47,9 +48,8 @@ class Regressand:
     @cached_property
     def rows(self) -> Rows:
         multipliers, kept = self.multipliers, self.kept
-        return Rows(
-            self.data, multipliers if multipliers is None or kept is None else multipliers[:, kept]
-        )
+        own = multipliers if multipliers is None or kept is None else multipliers[:, kept]
+        return Rows(self.data, own, self.under_null)
 
     @cached_property
     def response(self) -> Response:
@@ -150,10 +150,15 @@ class Regressand:
         factors = [n for n in sorted(product) if n in data.sizes and ladders[n][0][0].variable]
         if not factors:
             return True
-        table = data.table.select(factors)
+        needed = _FEWEST_IN_A_CELL * (1 if len(factors) == len(product) else 2)
+        return self.fewest_at(factors) >= needed
+
+    def fewest_at(self, factors: Sequence[str]) -> float:
+        """Return the people in the smallest cell of some discrete predictors."""
+        table = self.bank.data.table.select(factors)
         table = table if self.kept is None else table.take(self.kept)
-        cells = Table(table.columns, self.rows.people).dense(factors, data.sizes)
-        return bool(cells.min() >= _FEWEST_IN_A_CELL * (1 if len(factors) == len(product) else 2))
+        cells = Table(table.columns, self.rows.people).dense(factors, self.bank.data.sizes)
+        return float(cells.min())
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.chained import with_imputations
 from chaingraph.fitting.chains import chain_fit
 from chaingraph.fitting.complete import fit_resolved
-from chaingraph.fitting.gaps import gaps_of, pairs_apart
+from chaingraph.fitting.gaps import Gap, gaps_of, pairs_apart
 from chaingraph.notes import Note, Severity, caution, inform
 from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.tables.table import Location, is_missing
@@ -35,7 +35,7 @@ from chaingraph.search.adaptive.roles import narrowed, retyped
 from chaingraph.search.adaptive.steps import fit_of_block
 from chaingraph.search.adaptive.terms import TermSet, names_in
 from chaingraph.search.blocks import BlockSearch
-from chaingraph.search.bootstrap import multipliers_of, repeated, streams_of
+from chaingraph.search.bootstrap import moves_of, repeated
 from chaingraph.search.chosen import Selection
 from chaingraph.search.lattice import Terms, term_text
 from chaingraph.search.rules import Rules
@@ -92,6 +92,8 @@ class AdaptiveSelection(Selection):
     modelled: Workspace  # of the variables in use, typed as they are modelled, and completed
     stages: Sequence[Stage]
     set_aside: Sequence[Note]
+    gaps: Sequence[Gap]  # where values cannot exist, and so were not imputed
+    barred: Collection[tuple[str, str]]  # responses, each with a predictor that it cannot use
 
     @classmethod
     def run(
@@ -103,9 +105,10 @@ class AdaptiveSelection(Selection):
         used = {name: v for name, v in typed.variables.items() if name in rules.variables}
         typed = replace(typed, variables=used, table=typed.table.select(used))
         apart, barred = frozenset[Variables](), set[tuple[str, str]]()
+        gaps = gaps_of(typed) if rules.missing == "impute" else []
         if rules.missing == "impute":
             apart = frozenset(pair for pair in pairs_apart(typed) if not pair <= rules.given)
-            barred = {(gap.other, gap.name) for gap in gaps_of(typed)}
+            barred = {(gap.other, gap.name) for gap in gaps}
             barred.update(side for pair in apart for side in permutations(pair, 2))
         completed, stages = _stages(typed, rules, barred, seed)
         growths = {n: g for stage in reversed(stages) for n, g in stage.nodewise.growths.items()}
@@ -129,7 +132,15 @@ class AdaptiveSelection(Selection):
         ]
         modelled = Workspace(replace(completed, variables=variables))
         return cls(
-            workspace, rules, searches, apart, modelled=modelled, stages=stages, set_aside=set_aside
+            workspace,
+            rules,
+            searches,
+            apart,
+            modelled=modelled,
+            stages=stages,
+            set_aside=set_aside,
+            gaps=gaps,
+            barred=barred,
         )
 
     @cached_property
@@ -267,8 +278,7 @@ class AdaptiveSelection(Selection):
             tables = repeated(search, self.data, resamples, seed, jobs, self.work)
         if searched >= self.rules.variables:
             return tables
-        draws = (multipliers_of(self.data, stream) - 1 for stream in streams_of(seed, resamples))
-        pairs = self._pairs(np.array([draw.astype(np.float32) for draw in draws]))
+        pairs = self._pairs(moves_of(self.data, seed, resamples))
         self.__dict__.setdefault("pairs", pairs)
         names = [pair.names for pair in pairs]
         found = np.reshape([pair.resampled > 1 for pair in pairs], (len(pairs), resamples)).T

@@ -1,0 +1,1 @@
+"""The effect of one exposure on one outcome, and its paths."""

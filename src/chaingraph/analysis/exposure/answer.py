@@ -1,0 +1,278 @@
+"""`effect`: how large the effect of one exposure on one outcome is."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import repeat, starmap
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.analysis.exposure.doubts import as_log_ratio, e_values, overlap_notes
+from chaingraph.analysis.exposure.figures import Errors, Figures
+from chaingraph.analysis.exposure.models import OutcomeModels
+from chaingraph.analysis.exposure.paths import Paths
+from chaingraph.analysis.exposure.question import Question
+from chaingraph.data.dataset import Data
+from chaingraph.data.design import DesignSize
+from chaingraph.data.reading import Source, as_data
+from chaingraph.data.variable import Level
+from chaingraph.errors import ModelError, checked_seed
+from chaingraph.families.averages import Readout, effect_keys
+from chaingraph.families.effects import Effect, effect_table, effects_of, locations
+from chaingraph.notes import Note, Severity, caution
+from chaingraph.numerics.arrays import Bools
+from chaingraph.numerics.tables.table import Location, Table
+from chaingraph.progress import shown
+from chaingraph.results import Noted, Result, plain
+from chaingraph.search.adaptive.selection import AdaptiveSelection
+from chaingraph.search.rules import RegressionOptions, Rules
+from chaingraph.structure.regression import Regression
+
+PATHS = ("total", "direct", "indirect")
+
+
+class PathEffect(NamedTuple):
+    """One effect, with its 95% interval. The `se` of a ratio is that of its logarithm."""
+
+    estimate: float
+    se: float
+    lower: float
+    upper: float
+    p_value: float
+    contrast: str
+    outcome: str
+
+
+class Found(NamedTuple):
+    """An effect along some path, for everyone or in one group."""
+
+    path: str
+    group: Level | None
+    effect: Effect
+    means: tuple[float, float]  # of the outcome, on the two sides of the contrast
+    e_values: tuple[float, float] = (math.nan, math.nan)
+
+
+@dataclass(frozen=True, repr=False)
+class ExposureEffect(Result, Noted):
+    """The effect of an exposure, in all and along its paths.
+
+    If the exposure or the outcome has several contrasts, `total`, `direct` and `indirect` give the
+    first, and `to_frame` has them all.
+
+    Attributes:
+        n: The people over whom the effect is averaged.
+        p_interaction: With `by`, the p-value for the same total effect in every group.
+    """
+
+    question: Question
+    found: Sequence[Found]
+    n: int
+    p_interaction: float | None
+    models: Sequence[Regression]
+    exposure_spread: Location | None  # of an exposure that is a number
+    design: DesignSize | None
+    remarks: Sequence[Note]
+
+    @classmethod
+    def of(cls, selection: AdaptiveSelection, asked: Question) -> "ExposureEffect":
+        question = asked.among(selection)
+        models = OutcomeModels.of(selection, question)
+        data, scale = models.population, question.scale
+        readout = Readout.of(data.variables[question.outcome], by_level=scale == "odds ratio")
+        paths = Paths(question, models, readout)
+        errors, groups = Errors(data, paths.fits), _groups(data, question.by)
+        found = [each for pair in groups.items() for each in _found(paths, errors, *pair)]
+        p_interaction = None
+        if question.by:
+            first, *others = (_totals(paths, rows, scale) for rows in list(groups.values())[1:])
+            gaps = [a - b for totals in others for a, b in zip(totals, first, strict=True)]
+            p_interaction = errors.p_value(gaps)
+        return cls(
+            question,
+            found,
+            data.n,
+            p_interaction,
+            [fit.model for fit in paths.fits],
+            locations(data, [question.exposure]).get(question.exposure),
+            data.design.size if data.design else None,
+            list(_remarks(selection, question, models)),
+        )
+
+    @property
+    def total(self) -> PathEffect:
+        """The effect along all paths, adjusted for what comes before the exposure or beside it."""
+        return _path_effect(self.found[0].effect)
+
+    @property
+    def direct(self) -> PathEffect | None:
+        """The effect with the mediators as they would be at the reference level, or None."""
+        return self._first("direct")
+
+    @property
+    def indirect(self) -> PathEffect | None:
+        """The rest of the total effect, which passes through the mediators."""
+        return self._first("indirect")
+
+    @property
+    def adjusted_for(self) -> list[str]:
+        return list(self.question.confounders)
+
+    @property
+    def mediators(self) -> list[str]:
+        return list(self.question.mediators)
+
+    @property
+    def e_value(self) -> float:
+        """The risk ratio that a hidden confounder needs with both, to explain the total away."""
+        return self.found[0].e_values[0]
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return every path and contrast, for everyone and in each `group`.
+
+        `reference_mean` and `exposed_mean` are the risks or means that the effect compares.
+        """
+        table = effect_table(each.effect for each in self.found).drop(columns="where")
+        table.insert(0, "effect", [each.path for each in self.found])
+        table.insert(1, "group", pd.Series([each.group for each in self.found], dtype=object))
+        table[["reference_mean", "exposed_mean"]] = [each.means for each in self.found]
+        table[["e_value", "e_value_of_interval"]] = [each.e_values for each in self.found]
+        return table
+
+    def to_dict(self) -> dict[str, Any]:
+        question = self.question
+        return (
+            plain(exposure=question.exposure, outcome=question.outcome, by=question.by)
+            | self._plain("n", "adjusted_for", "mediators", *PATHS, "e_value", "p_interaction")
+            | plain(effects=self.to_frame(), models=list(map(str, self.models)), notes=self.notes)
+        )
+
+    def _first(self, path: str) -> PathEffect | None:
+        return next((_path_effect(each.effect) for each in self.found if each.path == path), None)
+
+
+@shown("Finding the effect")
+def effect(
+    data: Source,
+    exposure: str,
+    outcome: str,
+    *,
+    scale: str = "difference",
+    by: str | None = None,
+    seed: int | None = None,
+    **options: Unpack[RegressionOptions],
+) -> ExposureEffect:
+    """Estimate the effect of one exposure on one outcome, in all and through any mediators.
+
+    The order decides what is adjusted for. Variables before the exposure, or in its block, are
+    confounders. Those in blocks between the two are mediators.
+
+    Args:
+        data: `Data`, a path or a dataframe.
+        exposure: Its levels are compared with the first. A number has its effect per unit.
+        outcome: A variable of any kind, in a later block.
+        scale: "difference", "ratio" or "odds ratio", of the averages over all the people.
+        by: A discrete confounder, in each of whose groups the effects are also found.
+        seed: Fixes the imputations. By default it is 0.
+        order: Blocks of variables, the explanatory first, as in "sex, age < quit < gain".
+        **options: `given`, `missing`, `family`, `shape` and `products`, as in `select`.
+
+    Returns:
+        An `ExposureEffect`, with the `total`, `direct` and `indirect` effects.
+
+    Examples:
+        >>> import chaingraph as cg
+        >>> data = cg.example("nhefs")
+        >>> found = cg.effect(data, "quit", "gain", order="sex, age, weight < quit < gain")
+        >>> round(found.total.estimate)
+        3
+    """
+    data = as_data(data, with_design=True)
+    rules = Rules.by_regressions(data, options, "`effect`")
+    question = Question.of(data, rules, exposure, outcome, by, scale)
+    return ExposureEffect.of(AdaptiveSelection.run(data, rules, checked_seed(seed)), question)
+
+
+def _path_effect(found: Effect) -> PathEffect:
+    (estimate, lower, upper), (_, outcome, _, contrast, *_) = found.figures, found.key.texts
+    return PathEffect(estimate, found.se, lower, upper, found.p_value, contrast, outcome)
+
+
+def _groups(data: Data, by: str | None) -> dict[Level | None, Bools]:
+    groups: dict[Level | None, Bools] = {None: np.ones(len(data.table), bool)}
+    if by:
+        groups.update(
+            (level, data.table.columns[by] == k) for k, level in enumerate(data.levels[by])
+        )
+    return groups
+
+
+def _change(paths: Paths, before: Figures, after: Figures, scale: str) -> Figures:
+    """Return a contrast on a scale. For a number it is per unit."""
+    return (after.on(scale) - before.on(scale)) * float(paths.intervention.contrasts.max())
+
+
+def _totals(paths: Paths, rows: Bools, scale: str) -> list[Figures]:
+    first, *others = (paths.mean(k, rows) for k in range(len(paths.intervention.values)))
+    return [_change(paths, first, other, scale) for other in others]
+
+
+def _found(paths: Paths, errors: Errors, group: Level | None, rows: Bools) -> Iterator[Found]:
+    outcome, scale, readout = paths.question.outcome, paths.question.scale, paths.readout
+    first, *others = (paths.mean(k, rows) for k in range(len(paths.intervention.values)))
+    if scale == "odds ratio" and not readout.are_chances:
+        raise ModelError(f"{outcome} is a number, and has no odds.", "Use another `scale`.")
+    if scale == "ratio" and min(mean.values.min() for mean in (first, *others)) <= 0:
+        raise ModelError(f"A ratio needs means of {outcome} above 0.", "Use scale='difference'.")
+    sides = {"total": [(first, other) for other in others]}
+    if paths.models.direct:
+        between = [first + paths.direct(k, rows) for k in range(1, len(others) + 1)]
+        sides["direct"] = [(first, middle) for middle in between]
+        sides["indirect"] = list(zip(between, others, strict=True))
+    keys = effect_keys(outcome, outcome, [paths.intervention], readout, scale)
+    for path, pairs in sides.items():
+        wald = errors.wald([_change(paths, *pair, scale) for pair in pairs])
+        means = np.hstack([[before.values, after.values] for before, after in pairs]).T.tolist()
+        bounds = _e_values(paths, errors, pairs) if path == "total" else repeat((math.nan,) * 2)
+        for each, (before, after), e in zip(
+            effects_of(keys, wald, 0.95), means, bounds, strict=False
+        ):
+            yield Found(path, group, each, (before, after), e)
+
+
+def _e_values(
+    paths: Paths, errors: Errors, pairs: Sequence[tuple[Figures, Figures]]
+) -> Iterator[tuple[float, float]]:
+    """Yield those of each contrast. A number's are for a step of its standard deviation."""
+    exposure, outcome = paths.question.exposure, paths.question.outcome
+    rows = paths.models.population
+    is_ratio = paths.readout.are_chances or paths.models.total.model.family
+    wald = errors.wald(
+        [_change(paths, *pair, "ratio" if is_ratio else "difference") for pair in pairs]
+    )
+    factor = rows.table.location(exposure).spread if paths.intervention.nudged else 1.0
+    if not is_ratio:
+        factor *= as_log_ratio(_spread(rows, outcome))
+    return starmap(e_values, (factor * np.array([wald.values, *wald.limits(0.95)])).T.tolist())
+
+
+def _spread(data: Data, name: str) -> float:
+    """Return the standard deviation of a number, or of the scores of a rating."""
+    values, variable = data.table.columns[name], data.variables[name]
+    values = np.array(variable.scores)[values] if variable.is_discrete else values
+    return Table({name: values}, data.table.frequencies).location(name).spread
+
+
+def _remarks(
+    selection: AdaptiveSelection, question: Question, models: OutcomeModels
+) -> Iterator[Note]:
+    data, everyone, names = models.population, selection.data.n, question.variables
+    yield from overlap_notes(models.nodewise, question.exposure)
+    yield from (note for note in selection.set_aside if note.severity is Severity.CAUTION)
+    yield from selection.modelled.data.remarks_on(names)
+    yield from data.losses
+    if data.n < everyone and not data.losses:
+        yield caution("outside the population", lost=everyone - data.n, n=everyone)
+    yield from (note for note in (models.direct or models.total).remarks if note not in data.losses)

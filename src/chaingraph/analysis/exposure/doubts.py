@@ -1,0 +1,47 @@
+"""How far an effect rests on extrapolation, and how much hidden confounding would undo it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from chaingraph.notes import Note, caution
+from chaingraph.search.adaptive.graph import Nodewise
+
+_RARE, _MANY = 0.025, 0.05  # a chance of some level, and the share of people who have so low a one
+_NEARLY_DETERMINED = 0.9  # the share of a number's variance
+_RISK_PER_SD = 0.91  # the log risk ratio that a standardised difference of 1 comes to
+
+
+def overlap_notes(nodewise: Nodewise, exposure: str) -> Iterator[Note]:
+    """Yield a note if the confounders nearly decide the exposure."""
+    regressand, terms = nodewise.regressand(exposure), nodewise.growths[exposure].terms
+    if not terms.rungs:
+        return
+    working, counts = regressand.working(terms), regressand.data.table.frequencies
+    if working.chances is None:
+        [found] = regressand.trial(working, terms).dropped([terms.segments]).explained
+        if (share := found / (found + counts.sum())) > _NEARLY_DETERMINED:
+            yield caution("exposure determined", [exposure], by=list(terms.rungs), share=share)
+        return
+    # A rare exposure is rare for everyone, which is no lack of overlap.
+    unlikely = working.chances < np.minimum(_RARE, np.average(working.chances, 0, counts) / 10)
+    shares = np.average(unlikely, 0, counts)
+    if shares.max() > _MANY:
+        level = regressand.data.levels[exposure][int(shares.argmax())]
+        yield caution(
+            "poor overlap", [exposure], by=list(terms.rungs), level=level, share=shares.max()
+        )
+
+
+def e_values(log_ratio: float, low: float, high: float) -> tuple[float, float]:
+    """Return the E-values of an estimate and of its interval (VanderWeele & Ding 2017)."""
+    nearest = 0.0 if low <= 0 <= high else min(abs(low), abs(high))
+    with np.errstate(over="ignore"):
+        ratios = np.exp([abs(log_ratio), nearest])
+        estimate, limit = (ratios + np.sqrt(ratios * (ratios - 1))).tolist()
+    return estimate, limit
+
+
+def as_log_ratio(outcome_sd: float) -> float:
+    """Return the multiplier that turns a difference of means into a rough log risk ratio."""
+    return _RISK_PER_SD / outcome_sd

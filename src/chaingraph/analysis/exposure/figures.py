@@ -1,0 +1,181 @@
+"""Averages of the predictions of several regressions, and their errors.
+
+An average is uncertain through the coefficients of each regression, and through the people whom it
+is taken over. Both are parts, so the one covariance allows for any design and imputation.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import fdtrc
+
+from chaingraph.data.dataset import Data
+from chaingraph.families.averages import ON_SCALE
+from chaingraph.families.covariance import Covariance
+from chaingraph.families.intervals import Wald
+from chaingraph.families.parts import Estimands, Gradient, Part, Regressors
+from chaingraph.families.regression import RegressionFit
+from chaingraph.families.sandwich import Observations
+from chaingraph.numerics.arrays import Bools, Floats, gram
+from chaingraph.numerics.basis import whitening
+from chaingraph.numerics.solvers.limits import Estimate
+from chaingraph.numerics.solvers.linear import with_covariance
+from chaingraph.numerics.tables.people import People
+from chaingraph.numerics.tables.table import Table
+
+_OBSERVED = "\0observed"
+
+
+class Predictions(NamedTuple):
+    """A mean of each outcome for each row, with its derivatives by the linear predictors."""
+
+    model: int  # the place of the regression
+    columns: Floats
+    means: Floats
+    slopes: Floats
+
+    def gradient(self, weights: Floats) -> Floats:
+        """Return the derivatives of a weighted sum of the means by the coefficients."""
+        weighted = self.slopes.reshape(len(weights), -1).T * weights
+        return np.asarray(weighted @ self.columns).reshape(self.means.shape[1], -1)
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Some values, with what moves them.
+
+    Attributes:
+        gradients: By the coefficients of each regression, with a row for each value.
+        influences: Of one person in each row of the data, were the coefficients known.
+    """
+
+    values: Floats
+    gradients: Mapping[int, Floats]
+    influences: Floats
+
+    def __add__(self, other: "Figures") -> "Figures":
+        gradients = dict(self.gradients)
+        gradients.update((k, g + self.gradients.get(k, 0)) for k, g in other.gradients.items())
+        return Figures(self.values + other.values, gradients, self.influences + other.influences)
+
+    def __sub__(self, other: "Figures") -> "Figures":
+        return self + other * -1
+
+    def __mul__(self, factor: float) -> "Figures":
+        return self._through(self.values * factor, np.full(len(self.values), factor))
+
+    def on(self, scale: str) -> "Figures":
+        """Return the values as they are compared on a scale: as logarithms, for a ratio."""
+        function, derivative = ON_SCALE[scale]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            slopes = np.nan_to_num(derivative(self.values), posinf=0, neginf=0)
+            return self._through(function(self.values), slopes)
+
+    def _through(self, values: Floats, slopes: Floats) -> "Figures":
+        gradients = {k: slopes[:, None] * gradient for k, gradient in self.gradients.items()}
+        return Figures(values, gradients, self.influences * slopes)
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The errors of figures that come from these regressions of one response."""
+
+    population: Data
+    fits: Sequence[RegressionFit]
+
+    def wald(self, listed: Sequence[Figures]) -> Wald:
+        estimands, covariance = self._linearised(listed)
+        return Wald.of(estimands, covariance.spread_of([estimands])[0])
+
+    def p_value(self, listed: Sequence[Figures]) -> float:
+        """Test that all the figures are 0, by Hotelling's form of Wald's test."""
+        estimands, covariance = self._linearised(listed)
+        wald = Wald.of(estimands, covariance.spread_of([estimands])[0])
+        if not (known := wald.se > 0).any():
+            return math.nan
+        correlations = covariance.matrix(("all",), [estimands]) / np.outer(wald.se, wald.se)
+        axes = whitening(correlations[np.ix_(known, known)], np.ones(known.sum()))
+        statistic = (((wald.values / (wald.se * wald.stretch))[known] @ axes) ** 2).sum()
+        count, df = axes.shape[1], min(float(np.mean(np.asarray(wald.df)[known])), 1e9)
+        left = max(df - count + 1, 1)
+        return float(fdtrc(count, left, statistic * left / (df * count)))
+
+    def _linearised(self, listed: Sequence[Figures]) -> tuple[Estimands, Covariance]:
+        data, [response] = self.population, self.fits[0].model.responses
+        values, gradients = np.concatenate([figures.values for figures in listed]), []
+        observed = data.observed([response])
+        observed = np.ones(len(data.table), bool) if observed is None else observed
+        # The first gradient lends its leverages, and the largest regression has the highest.
+        for place in sorted({k for figures in listed for k in figures.gradients}, reverse=True):
+            [model], fit = self.fits[place].mean_models(), self.fits[place]
+            blank = np.zeros((len(listed[0].values), len(model.coefficients)))
+            jacobian = np.vstack([figures.gradients.get(place, blank) for figures in listed])
+            estimands = model.estimands(("figures",), values, jacobian)
+            part = _WhereObserved(fit.part, fit.part.n / (data.table.frequencies @ observed))
+            values = estimands.values
+            gradients += (gradient._replace(part=part) for gradient in estimands.gradients)
+        influences = np.hstack([figures.influences for figures in listed])
+        sampled = _Sampled(gram(influences, data.table.frequencies))
+        gradients.append(Gradient.of(sampled, np.eye(len(values))))
+        columns = {_OBSERVED: observed, **dict(zip(sampled.names, influences.T, strict=True))}
+        rows = People({**data.table.columns, **columns}, data.table.frequencies)
+        covariance = Covariance(
+            "robust",
+            _Observations(rows, design=data.design, imputations=data.imputations),
+            design=data.design.size if data.design else None,
+            imputations=data.imputations.count if data.imputations else 0,
+        )
+        return replace(estimands, gradients=gradients), covariance
+
+
+@dataclass(frozen=True)
+class _Observations(Observations):
+    def in_regression(self, rows: Table, response: str) -> tuple[Table, Bools | slice]:
+        return rows.take(rows.columns[_OBSERVED]), rows.columns[_OBSERVED]
+
+
+@dataclass(frozen=True, eq=False)
+class _WhereObserved(Part):
+    """A regression among more rows than it was fitted to. Weights there have another `scale`."""
+
+    part: Part
+    scale: float
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        return self.part.estimate
+
+    def scores(self, rows: Table) -> Floats:
+        return np.asarray(self.part.scores(rows) * (self.scale * rows.columns[_OBSERVED])[:, None])
+
+    def loadings(self, response: str) -> Floats | None:
+        return self.part.loadings(response)
+
+    def regressors(self, rows: Table, response: str) -> Regressors:
+        return self.part.regressors(rows, response)
+
+
+@dataclass(frozen=True, eq=False)
+class _Sampled(Part):
+    """Figures whose influences are known already, and stand as columns of the rows."""
+
+    covariance: Floats
+
+    @property
+    def names(self) -> list[str]:
+        return [f"\0influence {place}" for place in range(len(self.covariance))]
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        count = len(self.covariance)
+        return with_covariance(np.zeros(count), self.covariance, count)
+
+    def scores(self, rows: Table) -> Floats:
+        return np.column_stack([rows.columns[name] for name in self.names])
+
+    def bread(self, gradients: Floats) -> Floats:
+        return gradients.T

@@ -1,0 +1,178 @@
+"""Summaries of the effect of one exposure, and of the differences between groups."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from chaingraph.analysis.exposure.answer import ExposureEffect, Found
+from chaingraph.analysis.groups import GroupComparison, PairInGroups
+from chaingraph.errors import listing
+from chaingraph.families.effects import EffectMeasure, Portion, Share, Versus
+from chaingraph.notes import Severity
+from chaingraph.report.document import Block, Caption, Facts, Lead, Notes, Section, notes_section
+from chaingraph.report.effects import per_step
+from chaingraph.report.numbers import interval, number, p_figure, p_text
+from chaingraph.report.summaries.data import design_text
+from chaingraph.report.summary import Summary
+from chaingraph.results import worded
+
+_MOST_PAIRS = 15
+
+
+def exposure_summary(answer: ExposureEffect) -> Summary:
+    section = answer_section(answer)
+    models = Facts(
+        {"Regression": answer.models[0], "With mediators": next(iter(answer.models[1:]), None)}
+    )
+    return Summary(
+        section.title,
+        Section("", *section.blocks),
+        Section("Method", _METHOD, models),
+        *notes_section(worded(n for n in answer.remarks if n.severity is Severity.INFORMATION)),
+    )
+
+
+_METHOD = (
+    "The exposure was set to each value for everyone, and the predictions of a regression were "
+    "averaged. The intervals are robust, and allow for the choice of the people."
+)
+
+
+def answer_section(answer: ExposureEffect) -> Section:
+    title = f"The effect of {answer.question.exposure} on {answer.question.outcome}"
+    return Section(title, *answer_blocks(answer))
+
+
+def answer_blocks(answer: ExposureEffect) -> list[Block]:
+    """Return the effect in a sentence and a table, and what it would take to read it as a cause."""
+    question = answer.question
+    places = {question.exposure: answer.exposure_spread} if answer.exposure_spread else {}
+    found = [each._replace(effect=per_step(each.effect, places)) for each in answer.found]
+    facts = {
+        "Adjusted for": listing(question.confounders, 30) or "nothing",
+        "Mediators": listing(question.mediators, 30) or None,
+        "People": answer.n,
+        "Design": answer.design and design_text(answer.design),
+    }
+    doubts = worded(note for note in answer.remarks if note.severity is not Severity.INFORMATION)
+    blocks: list[Block] = [Lead(_headline(found[0])), Notes(doubts)]
+    if len(found) > 1:
+        blocks += [Caption(f"The effect of {question.exposure}"), _table(found, question.by)]
+    if answer.p_interaction is not None and not math.isnan(answer.p_interaction):
+        blocks.append(
+            f"Test of the same total {found[0].effect.key.measure.value} in each group of "
+            f"{question.by}: {p_text(answer.p_interaction)}."
+        )
+    return [*blocks, Facts(facts), " ".join(_assumptions(answer))]
+
+
+def _headline(found: Found) -> str:
+    key, (before, after) = found.effect.key, found.means
+    estimate, limits = interval(*found.effect.figures)
+    is_chance = isinstance(key.outcome, Versus | Share)
+    measure = "mean difference" if key.measure is EffectMeasure.SLOPE else key.measure.value
+    subject = f"{key.outcome or 'mean'} of {key.response}"
+    if isinstance(key.outcome, Versus | Share):
+        subject = f"chance that {key.response} is {key.outcome.level}"
+    if math.isnan(found.effect.value):
+        return f"The data do not determine the effect of {key.variable}: others fix its value."
+    figures = f"{measure} of {estimate} (95% interval {limits}, {p_text(found.effect.p_value)})"
+    if isinstance(key.contrast, Versus):
+        return (
+            f"The {subject} would be {_mean(after, is_chance)} if {key.variable} were "
+            f"{key.contrast.level} for everyone, and {_mean(before, is_chance)} if it were "
+            f"{key.contrast.reference}. That is {'an' if measure[0] == 'o' else 'a'} {figures}."
+        )
+    step = key.contrast.step if key.contrast else None
+    return (
+        f"The {subject} is {_mean(before, is_chance)}. A rise of {step or 1:,g} in {key.variable} "
+        f"goes with {'an' if measure[0] == 'o' else 'a'} {figures}, on average."
+    )
+
+
+def _mean(value: float, is_chance: bool) -> str:
+    return f"{value:.1%}" if is_chance else number(value)
+
+
+def _table(found: Sequence[Found], by: str | None) -> pd.DataFrame:
+    def row(each: Found) -> dict[str, str]:
+        key, effect = each.effect.key, each.effect
+        before, after = (_mean(m, isinstance(key.outcome, Versus | Share)) for m in each.means)
+        estimate, limits = interval(*effect.figures)
+        return {
+            "group": "everyone" if each.group is None else f"{by} = {each.group}",
+            "outcome": key.texts[1],
+            "contrast": str(key.contrast),
+            "effect": each.path,
+            key.measure.value: estimate,
+            "95% interval": limits,
+            "p": p_figure(effect.p_value),
+            "from, to": f"{before}, {after}" if isinstance(key.contrast, Versus) else "",
+        }
+
+    table = pd.DataFrame(map(row, found))
+    alike = [name for name in ("group", "outcome", "effect") if table[name].nunique() == 1]
+    return table.drop(columns=alike + ([] if any(table["from, to"]) else ["from, to"]))
+
+
+def _assumptions(answer: ExposureEffect) -> Iterator[str]:
+    exposure, outcome, confounders, mediators, *_ = answer.question
+    yield (
+        f"This is the causal effect only if the order is right, and nothing "
+        f"{'else ' * bool(confounders)}affects both {exposure} and {outcome}."
+    )
+    if mediators:
+        yield (
+            f"The split into direct and indirect also needs that nothing else affects both a "
+            f"mediator and {exposure} or {outcome}."
+        )
+    of_estimate, of_interval = answer.found[0].e_values
+    if math.isfinite(of_estimate):
+        step = f" for a rise of one standard deviation in {exposure}" * bool(answer.exposure_spread)
+        limit = f", and {number(of_interval, 2)} to bring its interval to no effect" * (
+            of_interval > 1
+        )
+        yield (
+            f"A hidden confounder would need risk ratios of {number(of_estimate, 2)} with both to "
+            f"explain away the total effect{step} (the E-value){limit}."
+        )
+
+
+def groups_summary(comparison: GroupComparison) -> Summary:
+    adjusted, pairs = comparison.adjusted.tolist(), comparison.pairs
+    differing = [
+        f"{p.response} with {p.variable}" for p, a in zip(pairs, adjusted, strict=True) if a < 0.05
+    ]
+    verdict = "differ" if comparison.p_value < 0.05 else "show no evidence of differing"
+    lead = f"The dependences {verdict} by {comparison.by} ({p_text(comparison.p_value)})."
+    which = f"Allowing for the number of pairs, these differ: {listing(differing)}."
+    groups = listing(f"{level} ({n:,})" for level, n in comparison.groups.items())
+
+    def row(pair: PairInGroups, p_adjusted: float) -> list[str]:
+        effects = {k: per_step(effect, comparison.places) for k, effect in pair.effects.items()}
+        key = next((effect.key for effect in effects.values()), None)
+        outcome = f" of {key.outcome}" if key and isinstance(key.outcome, Versus | Portion) else ""
+        figures = (effects[k].figures[0] if k in effects else math.nan for k in comparison.groups)
+        measure = f"{key.measure.value}{outcome}, {key.contrast}" if key else ""
+        return [
+            *pair[:2],
+            measure,
+            *map(number, figures),
+            *map(p_figure, (pair.p_value, p_adjusted)),
+        ]
+
+    groups_columns = [f"{comparison.by} = {level}" for level in comparison.groups]
+    table = pd.DataFrame(
+        map(row, pairs[:_MOST_PAIRS], adjusted),
+        columns=["response", "variable", "measure", *groups_columns, "p", "adjusted p"],
+    )
+    more = len(pairs) - _MOST_PAIRS
+    return Summary(
+        f"Dependences by {comparison.by}",
+        Section("", Lead(lead), which if differing else "", Facts({"Groups": groups})),
+        Section(
+            "Each pair", table, f"… and {more:,} more, which `.edges` and --json give." * (more > 0)
+        ),
+        *notes_section(comparison.notes),
+    )
