@@ -72,6 +72,13 @@ def joint_ratings(rng: Rng) -> pd.DataFrame:
     return pd.DataFrame({"z": z, "a": a, "y": y})
 
 
+def curved_and_incomplete(rng: Rng) -> pd.DataFrame:
+    """A confounder acts through its square, and is missing for a sixth."""
+    z = rng.normal(size=400)
+    a, y = rng.normal(0.7 * z**2, size=(2, 400))
+    return pd.DataFrame({"z": np.where(rng.random(400) < 1 / 6, np.nan, z), "a": a, "y": y})
+
+
 def analysed(study: pd.DataFrame | cg.Data) -> cg.Analysis:
     data = cg.read(study) if isinstance(study, pd.DataFrame) else study
     earlier = [name for name in data.variables if name not in ("a", "y")]
@@ -114,5 +121,6 @@ ANALYSIS_INTERVALS = [
         ("skewed costs and income, n = 600", costs, 0.3 * np.exp(0.42**2 / 2)),
         ("a binary panel of 60 people", panel, 0),
         ("imputed exposure and confounder, n = 400", incomplete, 0.5),
+        ("an imputed confounder with a U shape, n = 400", curved_and_incomplete, 0),
     )
 ]

@@ -217,3 +217,72 @@ def test_options_of_the_default_search_are_refused_beside_a_search_by_likelihood
     with pytest.raises(cg.ModelError, match="belongs to the default search"):
         cg.select(people, criterion="bic", products=False)
     assert noted(cg.select(cg.read_covariance(people[["x", "y"]].cov(), 300)), "not by regressions")
+
+
+@pytest.mark.parametrize(
+    ("confounder", "lost"),
+    [("z**2", "z"), ("z * w", "z"), ("z * w", "x"), ("z**2 * (w > 0)", ""), ("exp(z)", "")],
+)
+def test_a_confounder_of_any_shape_draws_no_edge_though_values_are_missing(rng, confounder, lost):
+    frame = pd.DataFrame(rng.normal(size=(1500, 2)), columns=["z", "w"])
+    frame["x"], frame["y"] = rng.normal(frame.eval(confounder), size=(2, 1500))
+    frame["w"] = frame["w"] > 0 if ">" in confounder else frame["w"]
+    if lost:
+        frame[lost] = frame[lost].mask(rng.random(1500) < 0.2)
+    row = effect_of(cg.analyse(frame, order="z, w < x < y", resamples=0), "x")
+    assert not row.edge
+    assert abs(row.estimate) < 2.5 * row.se < 0.1
+
+
+def test_codes_in_no_order_get_a_mean_each(rng):
+    code = rng.integers(1, 31, 1500)
+    x, y = rng.normal(rng.normal(size=31)[code], size=(2, 1500))
+    fit = cg.select(pd.DataFrame({"code": code, "x": x, "y": y}), order="code < x < y")
+    assert edges(fit) == pairs("code x", "code y")
+
+
+def test_an_effect_that_adds_to_a_skewed_amount_is_not_taken_for_a_ratio(rng):
+    z = rng.normal(size=2000)
+    x = rng.logistic(z) > 0
+    frame = pd.DataFrame({"z": z, "x": x, "y": rng.lognormal(z, 0.5) + 2 * x})
+    row = effect_of(cg.analyse(frame, order="z < x < y", resamples=0), "x")
+    assert row.lower < 2 < row.upper
+
+
+def test_codes_whose_order_is_given_up_have_no_scores_anywhere(rng):
+    x = rng.normal(size=900)
+    code = rng.gumbel(np.outer(x, [0, 1.5, -1.5])).argmax(axis=1)
+    fit = cg.select(
+        pd.DataFrame({"x": x, "code": code, "y": rng.normal(code)}), order="x < code < y"
+    )
+    assert str(fit.model.steps[2]) == "y ~ code"
+    assert noted(fit, "order given up")[0].variables == ("code",)
+
+
+def test_a_value_that_stops_at_a_threshold_is_neither_imputed_nor_simulated(rng):
+    age = rng.integers(10, 70, 800)
+    drinks = np.where(age >= 18, rng.normal(size=800), np.nan)
+    frame = pd.DataFrame({"age": age, "drinks": drinks, "y": rng.normal(size=800)})
+    fit = cg.select(frame, given="age", order="drinks < y")
+    assert noted(fit, "cannot exist")[0].figures["ends"] == [None, 17]
+    assert fit.simulate(frame[["age"]], seed=1)["drinks"].isna().equals(frame["drinks"].isna())
+
+
+def test_a_wild_value_and_a_family_that_does_not_suit_are_named(people):
+    wild = people.assign(y=people["y"].mask(people.index == 0, 777))
+    assert noted(cg.select(wild), "wild values")[0].variables == ("y",)
+    assert not noted(cg.select(people.assign(y=np.exp(people["y"] / 2))), "wild values")
+    with pytest.raises(cg.DataError, match="y holds -"):
+        cg.select(people.assign(y=people["y"] - 10), family={"y": "gamma"})
+
+
+def test_an_empty_cell_leaves_every_average_effect_an_estimate():
+    analysis = cg.analyse(cg.example("titanic"), order="class, sex, age < survived", resamples=0)
+    assert analysis.average_effects().query("response == 'survived'")["se"].notna().all()
+
+
+def test_a_term_that_is_in_the_model_fails_no_check(rng):
+    z = rng.normal(size=600)
+    x = rng.logistic(z) > 0
+    frame = pd.DataFrame({"z": z, "x": x, "y": rng.normal(x * (1 + 2 * z) + z)})
+    assert cg.analyse(frame, order="z < x < y", resamples=0).warnings == []

@@ -254,3 +254,18 @@ def test_an_spss_file_is_read_with_its_weight_by(values, n, tmp_path):
     path.write_bytes(content[:76] + struct.pack("<i", 5) + content[80:])  # the label takes 3 slots
     data = cg.read(path)
     assert (data.n, list(data.variables)) == (n, ["a", "b"])
+
+
+def test_a_dominant_cluster_leaves_an_interval_of_sensible_length():
+    rng, cluster = np.random.default_rng(0), np.arange(40).repeat(5)
+    x = rng.normal(size=40)[cluster] + 4 * (cluster == 0)
+    frame = pd.DataFrame({"x": x, "y": rng.normal(x), "c": cluster, "w": 1 + 9 * (cluster == 0)})
+    [effect] = cg.fit("y ~ x", cg.read(frame, weights="w", cluster="c")).effects().itertuples()
+    assert effect.lower < 1 < effect.upper < effect.estimate + 12 * effect.se
+
+
+def test_small_rounded_weights_as_counts_and_more_names_of_designs_are_questioned(people):
+    with pytest.raises(cg.DataError, match="rounded sampling weights"):
+        cg.read(people.assign(k=10 + people.index % 20), count="k")
+    with pytest.raises(cg.DataError, match="weights='PERWT', strata='strata', cluster='psu'"):
+        cg.read(people.assign(PERWT=people["w"], strata=people.index % 3, psu=people.index % 9))

@@ -13,6 +13,7 @@ import pandas as pd
 from scipy.special import chdtrc, chdtri
 
 from chaingraph.analysis.naming import check_groups, one_name
+from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.data.variable import Level
 from chaingraph.errors import DataError, checked_seed
@@ -152,7 +153,7 @@ def _with_groups_first(rules: Rules, by: str) -> Rules:
 def _pairs(selection: AdaptiveSelection, by: str, seed: int) -> Iterator[PairInGroups]:
     data, sides = selection.data, dict[Variables, dict[str, PairTest]]()
     count = int(np.clip(_MOST_MULTIPLIERS / len(data.table), _FEWEST_DRAWS, _DRAWS))
-    multipliers = moves_of(data, seed, count)
+    multipliers = moves_of(data, seed, count) if data.design else _signs(data, seed, count)
     for names, nodewise, rows in selection.stages:
         moved = multipliers[:, rows]
         for name in tracked(sorted(names), len(names), "Tests of differences"):
@@ -170,6 +171,13 @@ def _pairs(selection: AdaptiveSelection, by: str, seed: int) -> Iterator[PairInG
             yield PairInGroups(
                 name, other, effects.get(other, {}), statistic, df, pair.resampled * price
             )
+
+
+def _signs(data: Data, seed: int, count: int) -> Floats:
+    """Give each person a random sign, which keeps the skewness of the ratings out of the draws."""
+    rng, people = np.random.default_rng(seed), data.table.frequencies.astype(np.intp)
+    heads = rng.binomial(people, 0.5, (count, len(people)))
+    return np.asarray((2 * heads / people - 1).astype(np.float32))
 
 
 def _by_group(
@@ -238,5 +246,5 @@ def _overall(pairs: Sequence[PairInGroups]) -> float:
         len(pairs) * np.log1p(-chdtrc(df, statistics).min(axis=1).clip(0, 0.999))
     )
     least = np.minimum(by_sum, by_largest)
-    factor = np.clip(_LEVEL / np.quantile(least[1:], _LEVEL), 1, 2)
+    factor = np.clip(_LEVEL / np.quantile(least[1:], _LEVEL), 0.5, 2)
     return float(-np.expm1(factor * np.log1p(-min(least[0], 0.999))))

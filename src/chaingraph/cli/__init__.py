@@ -13,7 +13,16 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 import chaingraph as cg
-from chaingraph.cli.options import File, Fitting, Graph, Json, Reading, Report, Save, by_variable
+from chaingraph.cli.options import (
+    File,
+    Fitting,
+    Graph,
+    Json,
+    Modelling,
+    Reading,
+    Report,
+    Save,
+)
 from chaingraph.files import writable, write
 from chaingraph.fitting.resolve import columns_of
 from chaingraph.report.document import text_of
@@ -36,7 +45,7 @@ app = App(
 )
 
 
-_READING, _FITTING = Reading(), Fitting()
+_READING, _FITTING, _MODELLING = Reading(), Fitting(), Modelling()
 _PICTURES = (".svg", ".png", ".pdf")
 _FOR_A_PAIR = ("biserial", "median-split")
 
@@ -46,8 +55,10 @@ def analyse(
     file: File,
     /,
     *,
-    order: str | None = None,
-    given: str = "",
+    exposure: str | None = None,
+    outcome: str | None = None,
+    scale: str | None = None,
+    by: str | None = None,
     criterion: str | None = None,
     alpha: float | None = None,
     space: str | None = None,
@@ -56,10 +67,6 @@ def analyse(
     strategy: str | None = None,
     keep: list[str] | None = None,
     forbid: list[str] | None = None,
-    missing: str | None = None,
-    family: list[str] | None = None,
-    shape: list[str] | None = None,
-    no_products: bool = False,
     vcov: str | None = None,
     resamples: int | None = None,
     seed: int = 0,
@@ -68,13 +75,16 @@ def analyse(
     graph: Graph = None,
     save: Save = None,
     json: Json = False,
+    modelling: Modelling = _MODELLING,
     reading: Reading = _READING,
 ) -> None:
     """Choose a model for each response, check it and explain it.
 
     Args:
-        order: Blocks of variables, the explanatory first: "a, b < c".
-        given: Variables that are conditioned on, and not modelled: a,b.
+        exposure: With --outcome, the study's question, whose answer then comes first.
+        outcome: See --exposure.
+        scale: Of that effect: difference (the default), ratio or "odds ratio".
+        by: A discrete variable, in each of whose groups that effect is also found.
         criterion: Search by likelihood, with bic, aic, ebic or test. Each of the next four options
             does so too. By default each variable has a robust regression.
         alpha: The level of the tests, by default 0.05.
@@ -84,10 +94,6 @@ def analyse(
         strategy: stepwise, or collapsible to stay among log-linear models.
         keep: Two variables that must be joined: a,b. Repeat for more.
         forbid: Two variables that must not be joined: a,b. Repeat for more.
-        missing: impute (the default), drop, or em to use every observed value.
-        family: A response's family, in place of the one chosen: visits=poisson. Repeat for more.
-        shape: line or curve, for every predictor or for one: age=line. Repeat for more.
-        no_products: Allow no product of predictors.
         vcov: robust or model. By default errors are robust for a response that is a number.
         resamples: For the stability of the edges. By default up to 100; 0 skips it.
         seed: Fixes the imputations, the resamples and the simulated p-values.
@@ -96,8 +102,10 @@ def analyse(
     _check_outputs((report, REPORT_ENDINGS), (graph, FORMATS), (save, (".json",)))
     analysis = cg.analyse(
         reading.read(file),
-        order=order,
-        given=given,
+        exposure=exposure,
+        outcome=outcome,
+        scale=scale,
+        by=by,
         criterion=criterion,
         alpha=alpha,
         space=space,
@@ -106,19 +114,72 @@ def analyse(
         strategy=strategy,
         keep=keep,
         forbid=forbid,
-        missing=missing,
-        family=by_variable(family or [], "family"),
-        shape=by_variable(shape or [], "shape"),
-        products=False if no_products else None,
         vcov=vcov,
         resamples=resamples,
         seed=seed,
         jobs=jobs,
+        **modelling.options,
     )
     _write(report, analysis.save)
     _write(graph, lambda path: analysis.diagram().save(path))
     _write(save, analysis.fit.save)
     _print(analysis, json)
+
+
+@app.command(sort_key=1.2)
+def effect(
+    file: File,
+    exposure: str,
+    outcome: str,
+    /,
+    *,
+    scale: str = "difference",
+    by: str | None = None,
+    seed: int = 0,
+    report: Report = None,
+    json: Json = False,
+    modelling: Modelling = _MODELLING,
+    reading: Reading = _READING,
+) -> None:
+    """Estimate the effect of one exposure on one outcome, in all and through any mediators.
+
+    Args:
+        exposure: What comes before it in --order is adjusted for.
+        outcome: What comes between the two is a mediator.
+        scale: difference (the default), ratio or "odds ratio".
+        by: A discrete variable, in each of whose groups the effect is also found.
+        seed: Fixes the imputations.
+    """
+    _check_outputs((report, REPORT_ENDINGS))
+    found = cg.effect(
+        reading.read(file), exposure, outcome, scale=scale, by=by, seed=seed, **modelling.options
+    )
+    _write(report, lambda path: write(path, found.to_html()))
+    _print(found, json)
+
+
+@app.command(sort_key=1.4)
+def groups(
+    file: File,
+    by: str,
+    /,
+    *,
+    seed: int = 0,
+    report: Report = None,
+    json: Json = False,
+    modelling: Modelling = _MODELLING,
+    reading: Reading = _READING,
+) -> None:
+    """Test whether the dependences differ between groups, overall and pair by pair.
+
+    Args:
+        by: The discrete variable that makes the groups.
+        seed: Fixes the imputations, and the draws behind the overall test.
+    """
+    _check_outputs((report, REPORT_ENDINGS))
+    found = cg.compare_groups(reading.read(file), by, seed=seed, **modelling.options)
+    _write(report, lambda path: write(path, found.to_html()))
+    _print(found, json)
 
 
 @app.command(sort_key=2)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 import chaingraph as cg
+from chaingraph.search.rules import RegressionOptions
 
 
 @Parameter(name="*", group=Group("Reading the data", sort_key=1))
@@ -152,6 +153,39 @@ class Fitting:
         return vars(self) | {
             "latent": classes or None,
             "family": by_variable(self.family, "family"),
+        }
+
+
+@Parameter(name="*", group=Group("The order, and the regressions", sort_key=0))
+@dataclass(frozen=True, kw_only=True)
+class Modelling:
+    """The options of the regression that each variable gets.
+
+    Args:
+        order: Blocks of variables, the explanatory first: "a, b < c".
+        given: Variables that are conditioned on, and not modelled: a,b.
+        missing: impute (the default) or drop. `analyse` also takes em.
+        family: A response's family, in place of the one chosen: visits=poisson. Repeat for more.
+        shape: line or curve, for every predictor or for one: age=line. Repeat for more.
+        no_products: Allow no product of predictors.
+    """
+
+    order: str | None = None
+    given: str = ""
+    missing: str | None = None
+    family: list[str] = field(default_factory=list)
+    shape: list[str] = field(default_factory=list)
+    no_products: bool = False
+
+    @property
+    def options(self) -> RegressionOptions:
+        return {
+            "order": self.order,
+            "given": self.given,
+            "missing": self.missing,
+            "family": by_variable(self.family, "family"),
+            "shape": by_variable(self.shape, "shape"),
+            "products": False if self.no_products else None,
         }
 
 

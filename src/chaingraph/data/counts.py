@@ -16,6 +16,7 @@ from chaingraph.numerics.tables.table import Table
 
 COUNT_NAMES = ("count", "freq", "frequency", "n")
 MOST_PEOPLE = 10**9 - 1
+_TYPICAL_WEIGHT = 8
 _MANY = 50
 _COUNT_LIKE = r"count|freq|size|total|num|people|persons|cases|weight|^n[_.]"
 
@@ -75,18 +76,20 @@ def why_not_a_table(
 
 def check_not_weights(name: str, counts: Floats, others: Mapping[str, Typed]) -> None:
     """Question many rows that each claim many people, and that are not the cells of a table."""
-    if len(counts) < _MANY or counts.min() < _MANY:
+    if len(counts) < _MANY or np.median(counts) < _TYPICAL_WEIGHT:
         return
     columns = {n: c.column for n, c in others.items() if not c.objection}
-    measured = any(
-        len(np.unique(column)) > 0.9 * len(counts)
+    measured = sum(
+        len(np.unique(column)) > min(0.9 * len(counts), _MANY)
         for column in columns.values()
         if column.dtype.kind == "f"
     )
-    if measured or len(Table(columns, counts).merged()) < len(counts):
+    repeated = len(Table(columns, counts).merged()) < len(counts)
+    # Grouped data have one measurement that sets the rows apart, and seldom a second.
+    if (measured > 1 and counts.min() > 1) or ((measured or repeated) and counts.min() >= _MANY):
         raise DataError(
-            f"Does {name} hold rounded sampling weights? Every row has {counts.min():,.0f} or "
-            "more, and the rows are not the cells of a table.",
+            f"Does {name} hold rounded sampling weights? The typical row has "
+            f"{np.median(counts):,.0f}, and the rows are not the cells of a table.",
             f"If it does, pass weights={name!r} (--weights {name}). If they are counts, list each "
             "cell once, or name the `columns` to read.",
         )

@@ -22,7 +22,8 @@ Columns = str | Iterable[str]
 # `weight` and `wt` alone are usually a body's, and `strata` alone may be those of a table.
 _DESIGN_NAMES = {
     "weights": r"(p|sampling|survey|svy|design)[\W_]?(weights?|wgt|wt)|sample[\W_]?weights?"
-    r"|wt(mec|int|saf)(\dyr|prp)|wtssall|wtssps|(d|psp|an)w(eight|ght)|_llcpwt|h?v005",
+    r"|wt(mec|int|saf)(\dyr|prp)|wtssall|wtssps|(d|psp|an)w(eight|ght)|_llcpwt|h?v005"
+    r"|(fi?na?l|per|pers|samp|hh)[\W_]?(wgt|wt)|final[\W_]?weight",
     "strata": r"sdmvstra|vstrat|_ststr",
     "cluster": r"_?psu|sdmvpsu|vpsu",
 }
@@ -94,6 +95,8 @@ def check_no_design_is_missed(undeclared: Mapping[str, Any], **asked: DesignColu
         for role, pattern in _DESIGN_NAMES.items()
         if asked[role] is None
     }
+    if named.get("strata") == [] and named.get("cluster"):
+        named["strata"] = [n for n in undeclared if n.casefold() in ("strata", "stratum")]
     if doubts := {role: names[0] for role, names in named.items() if names}:
         options = ", ".join(f"{role}={name!r}" for role, name in doubts.items())
         flags = " ".join(f"--{role} {name}" for role, name in doubts.items())

@@ -273,7 +273,12 @@ class Fit(Estimated, Result, Drawable, Savable, Generic[ModelType]):
         rng = np.random.default_rng(None if seed is None else checked_seed(seed))
         drawn = draw(self.factors, people, rng)
         drawn = self.em.blanked(drawn) if self.em else drawn
-        return labelled(drawn, self.variables).set_axis(frame.index)
+        simulated = labelled(drawn, self.variables).set_axis(frame.index)
+        for gap in (note.figures for note in self.data_remarks if note.code == "cannot exist"):
+            if {gap["name"], gap["other"]} <= self.variables.keys():
+                (low, high), values = gap["ends"], drawn.columns[gap["other"]]
+                simulated.loc[values == np.clip(1.0 * values, low, high), gap["name"]] = np.nan
+        return simulated
 
     def rows(self, data: Source, partly: bool = False) -> "tuple[Table, pd.Index[Any]]":
         """Return the complete rows in the fit's codes, and with `partly` the incomplete too."""

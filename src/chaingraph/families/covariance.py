@@ -144,6 +144,8 @@ class Covariance:
             if estimands.role is Role.SPREAD and not (estimands.correlations or self.design):
                 # Few people show too little of the tails to believe a sandwich that is smaller.
                 robust = np.maximum(robust, model_based.variances)
+            if any(gradient.part.is_steadied for gradient in estimands.gradients):
+                robust = np.maximum(robust, model_based.variances)
             robust_df = np.where(np.isnan(df[places]), model_based.df, df[places])
             spread = Spread(robust, robust_df, stretch[places])
             spread = spread if self.is_robust(estimands.role) else model_based

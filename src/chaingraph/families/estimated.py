@@ -249,12 +249,16 @@ class Estimated(ABC):
         spreads = self.errors.spread_of(listed)
         covariance = self.coefficient_covariance()[np.ix_(own, own)]
         variances = np.einsum("ij,ij->i", shares @ np.nan_to_num(covariance), shares)
-        # Each figure takes the df and stretch of the coefficient that bears on it most.
-        main = np.nan_to_num(np.abs(shares) * np.sqrt(covariance.diagonal())).argmax(axis=1)
+        # Each figure takes the df and stretch of the coefficients, by how far they bear on it.
+        bearing = np.nan_to_num(shares**2 * covariance.diagonal()) + 1e-300
+        bearing /= bearing.sum(axis=1, keepdims=True)
         df, stretch = (
-            np.concatenate([np.broadcast_to(s[field], len(s.variances)) for s in spreads])[main]
+            np.concatenate([np.broadcast_to(s[field], len(s.variances)) for s in spreads])
             for field in (1, 2)
         )
+        with np.errstate(divide="ignore"):
+            df = 1 / (bearing @ np.nan_to_num(1 / df))
+        stretch = bearing @ np.nan_to_num(stretch, nan=1)
         return Spread(variances + 0 * estimands.model_variances, df, stretch)
 
     def each_effect(self, level: float = 0.95) -> Iterator[Effect]:

@@ -13,7 +13,15 @@ import numpy as np
 
 from chaingraph.families.parts import Estimands, Part
 from chaingraph.families.sandwich import Observations, Sandwich
-from chaingraph.numerics.arrays import MOST_CELLS, MOST_ENTRIES, Floats, check_size, gram, ratio
+from chaingraph.numerics.arrays import (
+    MOST_CELLS,
+    MOST_ENTRIES,
+    Floats,
+    Ints,
+    check_size,
+    gram,
+    ratio,
+)
 from chaingraph.numerics.basis import whitening
 from chaingraph.numerics.tables.clustered import Block, ByRow, Sample
 from chaingraph.numerics.tables.table import Table
@@ -21,6 +29,7 @@ from chaingraph.numerics.tables.table import Table
 # The correlation that is assumed between two errors in one cluster, to find the bias and the df.
 _WORKING_CORRELATION = 0.25
 _MOST_HELD = MOST_CELLS  # clusters times parameters times estimands
+_FEW_DF, _MOST_PAIRED_CLUSTERS = 4, 1000
 _MOST_SCORES = 1000  # that can stand in for the columns of a regression
 
 
@@ -61,14 +70,20 @@ def linearised(groups: Sequence[Estimands], observations: Observations) -> Desig
     totals, alike, sums = sample.fold(kernel, width)
     # Without a regression, everyone is taken to bear alike on each estimand.
     bias, df = np.ones(count), design.size.satterthwaite(*sample.shares(alike)).repeat(count)
+    exact_df = np.ones(count)
     for span, of_groups in zip(spans, sums, strict=True):
         for index, (shares, *absorption) in zip(span.groups, of_groups, strict=True):
             columns = sandwich.columns[index]
             bias[columns] = span.bias(sample, *absorption)
             if not span.parts:
                 df[columns] = design.size.satterthwaite(*sample.shares(shares))
+                # Where a few clusters dominate, the quick df can be far too low.
+                low = np.flatnonzero(df[columns] < _FEW_DF * bias[columns])
+                exact_df[columns][low] = span.exact_df(sample, absorption[1], low)
     by_row = sample.by_row(weighted_influences, count)
-    return DesignErrors(sample.deviations(totals), bias, (df / bias).clip(1), by_row)
+    return DesignErrors(
+        sample.deviations(totals), bias, np.fmax(df / bias, exact_df.clip(1, _FEW_DF)), by_row
+    )
 
 
 @dataclass(frozen=True)
@@ -117,7 +132,8 @@ class _Span:
                     terms += [block.by_stratum.crossed(weighted, c) for c in (columns, taken)]
             else:
                 within = block.by_cluster
-                terms = [within.crossed(weighted, columns), *map(within.sums, (weighted, moved))]
+                sums = map(within.sums, (weighted, moved, weighted * sensitivity))
+                terms = [within.crossed(weighted, columns), *sums]
             listed.append((() if self.parts else _shares(block, weighted), whole, terms))
         return listed
 
@@ -132,7 +148,7 @@ class _Span:
             absorbed = own - (strata.factors * strata.centring) @ products
         else:
             assert sample.clusters
-            fitted, together, columns = (term.dense for term in terms)
+            fitted, together, columns, _ = (term.dense for term in terms)
             whole = whole + self.correlation * (together**2).sum(axis=0)
             moved = together[:, :, None] * columns[:, None]
             taken = self._taken(fitted, moved, columns.T @ columns)
@@ -142,6 +158,24 @@ class _Span:
             )
             absorbed = np.einsum("cjk,cjk->j", left, right)
         return np.asarray(1 / (1 - ratio(absorbed, whole)).clip(1e-12, 1))
+
+    def exact_df(self, sample: Sample, terms: Sequence[Any], which: Ints) -> Floats:
+        """Return Satterthwaite's df from the covariance of the clusters' residual totals."""
+        clusters, df = sample.clusters, np.ones(len(which))
+        by_cluster = self.exact and not sample.of_single_rows and len(which)
+        if not (by_cluster and clusters and len(clusters) <= _MOST_PAIRED_CLUSTERS):
+            return df
+        fitted, together, columns, apart = (term.dense for term in terms)
+        rho = self.correlation
+        for place, j in enumerate(which):
+            taken = self._taken(fitted[:, j], together[:, j, None] * columns, columns.T @ columns)
+            absorbed = fitted[:, j] @ taken.T
+            own = np.diag((1 - rho) * apart[:, j] + rho * together[:, j] ** 2)
+            covariance = clusters.deviations(
+                clusters.deviations(own - (absorbed + absorbed.T) / 2).T
+            )
+            df[place] = np.trace(covariance) ** 2 / max((covariance**2).sum(), 1e-300)
+        return df
 
     def _taken(self, fitted: Floats, moved: Floats, scatter: Floats) -> Floats:
         """Return that whose product with `fitted` is absorbed, at the working correlation."""

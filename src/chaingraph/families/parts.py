@@ -45,6 +45,11 @@ class Part(ABC):
     def scores(self, rows: Table) -> Floats:
         """Return the gradient of each row's log density, or of what stands in for it."""
 
+    @property
+    def is_steadied(self) -> bool:
+        """Whether pseudo-observations hold the estimate, whose scores then understate its error."""
+        return False
+
     def bread(self, gradients: Floats) -> Floats:
         """Return the matrix that turns scores into influences on these functions, a column each."""
         root = self.estimate.root

@@ -12,15 +12,17 @@ from chaingraph.data.declaring import as_list
 from chaingraph.data.retyping import in_codes_of
 from chaingraph.data.variable import Level, Variable
 from chaingraph.errors import DataError, ModelError, listing
-from chaingraph.families.averages import Averager, Averages, Intervention, Readout
+from chaingraph.families.averages import ON_SCALE, Averager, Averages, Intervention, Readout
 from chaingraph.families.effects import Effect, effects_of
 from chaingraph.families.intervals import Wald
 from chaingraph.families.mean_model import MeanModel
 from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.solvers.links import identity
 from chaingraph.numerics.tables.quartiles import quantiles
 from chaingraph.numerics.tables.table import Table, is_missing
 
 _GRID_POINTS = 41
+_BACK: dict[str, np.ufunc] = {"difference": np.positive, "ratio": np.exp, "odds ratio": expit}
 
 
 class Standardisable(Protocol):
@@ -64,11 +66,12 @@ def average_predictions_of(
         raise ModelError(f"`at` lists values of {name}, with none missing.")
     readout = Readout.of(model.variable, by_level)
     averager = Averager(model, rows, [Intervention(name, values, np.eye(len(values)), [])], readout)
-    # An interval on the logit scale stays between 0 and 1.
-    bounded = readout.are_chances and averager.has_chances_inside
-    wald = fit.averaged_wald(averager.combined([], "odds ratio" if bounded else "difference"))
-    figures = np.array([wald.values, *wald.limits(level)])
-    estimates, lower, upper = expit(figures) if bounded else figures
+    # An interval on the logit scale stays between 0 and 1, and one on the log scale above 0.
+    scale = "odds ratio" if readout.are_chances and averager.has_chances_inside else "difference"
+    if not (model.variable.is_discrete or model.inverse_link is identity):
+        scale = "ratio"
+    wald = fit.averaged_wald(averager.combined([], scale))
+    estimates, lower, upper = _BACK[scale](np.array([wald.values, *wald.limits(level)]))
     labels = [
         (model.label, "" if outcome is None else str(outcome), name, value)
         for value in listed
@@ -78,7 +81,7 @@ def average_predictions_of(
         estimate=estimates,
         lower=lower,
         upper=upper,
-        se=wald.se * (estimates * (1 - estimates) if bounded else 1),
+        se=wald.se / ON_SCALE[scale][1](estimates),
     )
 
 

@@ -7,6 +7,7 @@ variable gets the value of someone whose prediction is near, so it is always one
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from chaingraph.data.dataset import Data
 from chaingraph.data.imputations import Imputations
 from chaingraph.data.scales import Shape
+from chaingraph.fitting.congenial import Curved, Tilt
 from chaingraph.fitting.gaps import Gap, gaps_of
 from chaingraph.notes import inform
 from chaingraph.numerics.arrays import Bools, Column, Floats, Ints, check_size, gram, ratio
@@ -27,13 +29,28 @@ _COPIES_PER_SHARE = 50  # of the people who lack a variable
 _COPIED_ROWS = 4  # times the rows of the data, which bounds the copies of the incomplete ones
 _BURN_IN, _THINNING = 6, 2  # sweeps
 _DONORS, _FEWEST_CANDIDATES = 5, 2000
+_CANDIDATES = 10
 _PEOPLE_PER_COLUMN = 3
 _MOST_MATCHED = 3  # directions in which the predictions of a nominal variable are compared
 _FEW_VALUES = 15
 
 
-def with_imputations(data: Data, names: Collection[str], seed: int) -> Data:
-    """Return these variables, completed several times, for the people who have any of them."""
+def with_imputations(
+    data: Data,
+    names: Collection[str],
+    seed: int,
+    curved: Sequence[Curved] = (),
+    last: str | None = None,
+) -> Data:
+    """Return these variables, completed several times, for the people who have any of them.
+
+    Args:
+        data: The rows as they were read.
+        names: The variables in use.
+        seed: Fixes the draws.
+        curved: Regressions that the draws must agree with.
+        last: A variable that predicts no other, and so needs no draws for its own sake.
+    """
     if not any(map(data.missing, names)):
         return data.complete(names)
     anyone = ~np.all([is_missing(data.table.columns[name]) for name in names], axis=0)
@@ -43,7 +60,9 @@ def with_imputations(data: Data, names: Collection[str], seed: int) -> Data:
     if not lacking:
         return data
     gaps = gaps_of(data)
-    chain = _Chain(data, lacking, gaps, np.random.default_rng(seed))
+    chain = _Chain(data, lacking, gaps, np.random.default_rng(seed), curved)
+    if chain.wanted.keys() == {last}:
+        chain.wanted.clear()
     incomplete = np.any(list(lacking.values()), axis=0)
     copied = np.flatnonzero(np.any([np.zeros_like(incomplete), *chain.wanted.values()], axis=0))
     worst = max((wanted.sum() for wanted in chain.wanted.values()), default=0) / data.n
@@ -60,10 +79,7 @@ def with_imputations(data: Data, names: Collection[str], seed: int) -> Data:
     table, shares = stacked([chain.swept(0).take(shared), *copies]), imputations.shares
     design = data.design and replace(data.design.take(person), shares=shares)
     imputed = [name for name in data.variables if name in chain.wanted]
-    notes = [
-        inform("cannot exist", name=gap.name, where=gap.where(data), people=gap.people)
-        for gap in gaps
-    ]
+    notes = [gap.note(data) for gap in gaps]
     if imputed:
         people = len(copied)
         notes.insert(
@@ -101,6 +117,7 @@ class _Chain:
         lacking: Mapping[str, Bools],
         gaps: Sequence[Gap],
         rng: np.random.Generator,
+        curved: Sequence[Curved],
     ) -> None:
         table, self._data, self._rng, self._lacking = data.table, data, rng, lacking
         self._counts = np.ones(len(table)) if data.design else table.frequencies
@@ -122,12 +139,39 @@ class _Chain:
         weights = [np.log(data.design.frequencies)[:, None]] if data.design else []
         self._columns = np.hstack([np.ones((len(table), 1)), *blocks.values(), *weights])
         self._scatter = gram(self._columns, self._counts)
+        self._tilts = [
+            Tilt(each, partial(self._outcomes, each.response), data.sizes.get(each.response) == 2)
+            for each in curved
+        ]
 
     def swept(self, times: int) -> Table:
         for _ in range(times):
+            for tilt in self._tilts:
+                tilt.refit(Table(self._values, self._counts), self._rng)
             for name, wanted in self.wanted.items():
-                self._set(name, wanted, self._drawn(name, wanted))
+                self._set(name, wanted, self._chosen(name, wanted))
         return Table(self._values, self._data.table.frequencies)
+
+    def _chosen(self, name: str, wanted: Bools) -> Column:
+        """Draw new values. Under a curve, take one of several, among them the present one."""
+        rows = np.flatnonzero(wanted)
+        if not (tilts := [tilt for tilt in self._tilts if name in tilt.variables]):
+            return self._drawn(name, rows, ())
+        # The weights stand for the curves, which the squares would count again.
+        curved = frozenset[str]().union(*(tilt.variables for tilt in tilts))
+        drawn = self._drawn(name, np.tile(rows, _CANDIDATES), curved).reshape(_CANDIDATES, -1)
+        candidates, people = np.vstack([self._values[name][rows], drawn]), self.swept(0).take(rows)
+        weights = sum(tilt.log_weights(people, name, candidates) for tilt in tilts)
+        return np.asarray(
+            candidates[self._rng.gumbel(weights).argmax(axis=0), np.arange(len(rows))]
+        )
+
+    def _outcomes(self, name: str, values: Column) -> Floats:
+        """Return a variable as it is predicted: a number, a rating's place, or indicators."""
+        variable = self._data.variables[name]
+        if variable.ordinal:
+            return values[:, None].astype(np.float64)
+        return self._coded(name, values)[:, : None if variable.is_discrete else 1]
 
     def _start(self, name: str, gaps: Sequence[Gap]) -> None:
         """Fill in with anyone's values, or with a typical one where there can be none."""
@@ -164,25 +208,26 @@ class _Chain:
         self._scatter[places] += after[:, places].T @ after - before[:, places].T @ before
         self._scatter[:, places] = self._scatter[places].T
 
-    def _drawn(self, name: str, wanted: Bools) -> Column:
+    def _drawn(self, name: str, wanted: Ints, straight: Collection[str]) -> Column:
         rng, lacking, variable = self._rng, self._lacking[name], self._data.variables[name]
-        observed, count = np.flatnonzero(~lacking), int(wanted.sum())
+        observed, count = np.flatnonzero(~lacking), len(wanted)
         shares = self._counts[observed] / self._counts[observed].sum()
         # Drawing the candidates afresh allows for the chance in who was observed.
         size = min(round(self._counts[observed].sum()), max(_FEWEST_CANDIDATES, 4 * count))
         candidates = rng.choice(observed, size, p=shares)
         if len(variable.labels) == 1:
             return np.asarray(self._values[name][rng.choice(candidates, count)])
-        fitted, drawn = self._coefficients(name)
-        theirs, ours = self._columns[candidates], self._columns[wanted] @ drawn
+        fitted, drawn = self._coefficients(name, straight)
+        theirs, ours = self._columns[candidates], (self._columns @ drawn)[wanted]
         shape = self._shapes.get(name)
         if shape and not (shape.is_skewed or shape.zeros > 2 or shape.distinct < _FEW_VALUES):
             residuals = theirs[:, self._places[name][0]] - theirs @ fitted[:, 0]
             centre, spread = self._centres[name]
             return np.asarray(centre + spread * (ours[:, 0] + rng.choice(residuals, count)))
-        return np.asarray(self._values[name][candidates[_near(theirs @ drawn, ours, rng)]])
+        donors = _DONORS * (4 if straight else 1)  # candidates need variety
+        return np.asarray(self._values[name][candidates[_near(theirs @ drawn, ours, donors, rng)]])
 
-    def _coefficients(self, name: str) -> tuple[Floats, Floats]:
+    def _coefficients(self, name: str, straight: Collection[str]) -> tuple[Floats, Floats]:
         """Return the fitted and the drawn coefficients of the regression where it is observed."""
         own, lacking = self._places[name], self._lacking[name]
         scatter = self._scatter - gram(self._columns[lacking], self._counts[lacking])
@@ -197,6 +242,7 @@ class _Chain:
         centred = scatter.diagonal() - scatter[0] ** 2 / people
         varies = centred > 1e-9 * people
         varies[own] = False
+        varies[[self._places[other][1] for other in straight if other in self._shapes]] = False
         covariances = across - np.outer(scatter[0], across[0]) / people
         strength = np.where(varies, ratio((covariances**2).sum(axis=1), centred), -1)
         most = min(int(varies.sum()), int(people / _PEOPLE_PER_COLUMN))
@@ -211,7 +257,7 @@ class _Chain:
         return fitted, drawn
 
 
-def _near(theirs: Floats, ours: Floats, rng: np.random.Generator) -> Ints:
+def _near(theirs: Floats, ours: Floats, donors: int, rng: np.random.Generator) -> Ints:
     """Return, for each of our predictions, one of the nearest of theirs. Ties fall at random."""
     from scipy.spatial import KDTree
 
@@ -219,6 +265,6 @@ def _near(theirs: Floats, ours: Floats, rng: np.random.Generator) -> Ints:
         axes = np.linalg.eigh(np.cov(theirs.T))[1][:, -_MOST_MATCHED:]
         theirs, ours = theirs @ axes, ours @ axes
     theirs, ours = (points + rng.normal(0, 1e-7, points.shape) for points in (theirs, ours))
-    donors = min(_DONORS, len(theirs))
+    donors = min(donors, max(_DONORS, len(theirs) // 10), len(theirs))
     nearest = np.reshape(KDTree(theirs).query(ours, donors)[1], (len(ours), donors))
     return np.asarray(nearest[np.arange(len(ours)), rng.integers(donors, size=len(ours))])

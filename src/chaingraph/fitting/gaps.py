@@ -1,6 +1,9 @@
 """Missing values that are no mere loss: those that cannot exist, and pairs never seen together."""
 
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -8,27 +11,44 @@ import numpy as np
 from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
 from chaingraph.fitting.incomplete.data import never_seen
+from chaingraph.notes import Note, inform
 from chaingraph.numerics.arrays import Bools
 from chaingraph.numerics.tables.table import Table, is_missing
 from chaingraph.structure.names import Variables
 
 _FEWEST_TELLING = 5  # people
+_BY_CHANCE = -20.0  # the log probability of a run of missing values
 
 
 class Gap(NamedTuple):
-    """`name` is missing for everyone whose `other` has this `value`, so it may not exist there."""
+    """`name` is missing for everyone whose `other` lies in a range, so it may not exist there."""
 
     name: str
     other: str
-    value: float  # a level's code, or 0 for a number
+    low: float  # a level's code, or a number
+    high: float
     people: int
 
     def rows(self, table: Table) -> Bools:
-        return np.asarray(table.columns[self.other] == self.value)
+        values = table.columns[self.other]
+        return np.asarray((self.low <= values) & (values <= self.high))
 
-    def where(self, data: Data) -> str:
-        labels = data.variables[self.other].labels
-        return f"{self.other} = {labels[int(self.value)] if labels else 0}"
+    def note(self, data: Data) -> Note:
+        name, other, low, high, people = self
+        labels = data.variables[other].labels
+        where = f"= {labels[int(low)] if labels else 0}"
+        if low < high:
+            where = f"of {high:g} or less" if math.isinf(low) else f"of {low:g} or more"
+        # A saved note can hold no infinity, and a fit's `simulate` reads the range from it.
+        ends = [None if math.isinf(end) else float(end) for end in (low, high)]
+        return inform(
+            "cannot exist",
+            name=name,
+            other=other,
+            ends=ends,
+            where=f"{other} {where}",
+            people=people,
+        )
 
 
 def gaps_of(data: Data) -> list[Gap]:
@@ -46,11 +66,37 @@ def gaps_of(data: Data) -> list[Gap]:
         variables={**data.variables, **{name: Variable(name, (0, 1)) for name in flags}},
         table=table.with_columns(flags),
     )
-    return [
-        Gap(name, other, code, people)
+    gaps = [
+        Gap(name, other, code, code, people)
         for name, other, code, people in never_seen(flagged, list(data.variables))
         if people and not (other in flags and code)
     ]
+    unexplained = data.variables.keys() - {gap.name for gap in gaps}
+    names = [name for name in data.variables if name in unexplained and data.missing(name)]
+    return [*gaps, *_beyond_thresholds(data, names)]
+
+
+def _beyond_thresholds(data: Data, names: Sequence[str]) -> Iterator[Gap]:
+    """Yield each end of a number past which a variable stops abruptly, as drinking does at an age.
+
+    A loss that only grows towards that end is no such gap, and is imputed.
+    """
+    lacking = {name: is_missing(data.table.columns[name]) for name in names}
+    for other in data.continuous if names else ():
+        values = data.table.columns[other]
+        ascending = np.argsort(values)[: int((~np.isnan(values)).sum())]
+        for name, order in product(names, (ascending, ascending[::-1])):
+            first_seen = int(lacking[name][order].argmin())
+            if name == other or first_seen < _FEWEST_TELLING:
+                continue
+            count = int((values[order[:first_seen]] != values[order[first_seen]]).sum())
+            within = lacking[name][order[count : 2 * count]]
+            share = (within.sum() + 1) / (len(within) + 2)
+            if share < 0.5 and count * math.log(share) < _BY_CHANCE:
+                end = float(values[order[count - 1]])
+                low, high = (-math.inf, end) if order is ascending else (end, math.inf)
+                people = round(data.unweighted.frequencies[order[:count]].sum())
+                yield Gap(name, other, low, high, people)
 
 
 def pairs_apart(data: Data) -> frozenset[Variables]:

@@ -222,6 +222,9 @@ class _Reader:
             ("method", model.method, None if options.method == "pairwise" else options.method),
         ]:
             if stated and asked and stated != asked:
-                raise ModelError(f"{option}={asked!r} contradicts {model!r}. Leave it out.")
+                raise ModelError(
+                    f"{option}={asked!r} contradicts {model!r}.",
+                    f"Use one {option}. To choose between two, fit both and compare their AIC.",
+                )
         completed = model.changed(link=model.link or link, family=model.family or family)
         return with_knots(completed, self.data)

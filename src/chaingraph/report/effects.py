@@ -21,6 +21,7 @@ def per_step(effect: Effect, places: Mapping[str, Location]) -> Effect:
         not isinstance(key.contrast, PerStep)
         or not (place := places.get(key.variable))
         or not place.spread
+        or any(held.name == key.variable for held in key.where)  # a curve leaves its tangent
     ):
         return effect
     power = 10.0 ** floor(log10(place.spread))

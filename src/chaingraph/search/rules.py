@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import TypedDict
+from typing import TypedDict, cast
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, ModelError, check_choice, is_among, listing
@@ -73,10 +73,12 @@ class Rules:
     families: Mapping[str, str] = field(default_factory=dict)
     shapes: Mapping[str, str] = field(default_factory=dict)
     products: bool = True
+    disordered: Variables = frozenset()  # whose levels were found not to respond in their order
     left_out: tuple[str, ...] = ()  # the columns that the order did not name
 
     @classmethod
-    def of(cls, data: Data, options: SearchOptions, at_any_size: bool = False) -> "Rules":
+    def of(cls, data: Data, options: SearchOptions, regardless: bool = False) -> "Rules":
+        """Check the options. `regardless` takes regressions whatever the size, and any zeros."""
         for option in options:
             check_choice("option", option, SearchOptions.__annotations__)
         columns, order = columns_of(data), options.get("order")
@@ -89,8 +91,10 @@ class Rules:
             raise ModelError(f"{listing(twice)} is both given and in the order. List it once.")
         used, alpha = given.union(*blocks), options.get("alpha")
         asked = {option: value for option, value in options.items() if value is not None}
-        is_wide = not at_any_size and _is_wide(data, blocks, used)
-        obstacle = _asked_for_likelihood(asked) or _obstacle(data, used, is_wide)
+        is_wide = _is_wide(data, blocks, used)
+        obstacle = _asked_for_likelihood(asked) or (
+            None if regardless else _obstacle(data, used, is_wide)
+        )
         if obstacle and (needing := _needing_regressions(asked)):
             raise ModelError(
                 f"{needing} belongs to the default search, which does not apply {obstacle}.",
@@ -142,10 +146,7 @@ class Rules:
         data.check_has_people(f"{what} needs")
         if not data.table.in_memory:
             raise DataError(f"{what} needs the rows in memory.", "Read them with lazy=False.")
-        rules = cls.of(data, SearchOptions(**options), at_any_size=True)
-        if rules.obstacle:
-            raise ModelError(f"{what} does not apply {rules.obstacle}.", "Leave those out.")
-        return rules
+        return cls.of(data, cast(SearchOptions, options), regardless=True)
 
     @property
     def variables(self) -> Variables:

@@ -152,6 +152,10 @@ class _WhereObserved(Part):
     def scores(self, rows: Table) -> Floats:
         return np.asarray(self.part.scores(rows) * (self.scale * rows.columns[_OBSERVED])[:, None])
 
+    @property
+    def is_steadied(self) -> bool:
+        return self.part.is_steadied
+
     def loadings(self, response: str) -> Floats | None:
         return self.part.loadings(response)
 

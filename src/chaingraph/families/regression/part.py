@@ -32,6 +32,10 @@ class RegressionPart(Part):
         offsets = self.equation.model_matrix.offsets(rows)
         return self.equation.response.scores(values, working, self.observed(rows), offsets)
 
+    @property
+    def is_steadied(self) -> bool:
+        return self.equation.response.steadied
+
     def bread(self, gradients: Floats) -> Floats:
         return gradients.T / self.n if self.by_least_squares else super().bread(gradients)
 

@@ -101,6 +101,8 @@ def _sizes(step: Fit[Any], effects: Sequence[Effect], finite: Sequence[Effect]) 
     if len({(effect.key.contrast, effect.key.outcome) for effect in effects}) == 1:
         first, last = (f"{number(end.figures[0])} at {_where(end.key)}" for end in (low, high))
         span = f"{_comparison(low.key)}, the {_measure(low.key)} goes from {first} to {last}."
+        if any(setting.name == low.key.variable for setting in low.key.where):
+            return f"{span} These are the slopes of a curve at its quartiles: see its plot."
         if any(setting.continuous for setting in low.key.where):
             return f"{span} These are quartiles: further out it differs more."
         return span

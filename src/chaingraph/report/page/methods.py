@@ -9,7 +9,7 @@ from chaingraph.analysis.overview import Analysis
 from chaingraph.errors import counted, listing
 from chaingraph.fitting.chains import step_name
 from chaingraph.report.document import Code, Facts, Notes, Section
-from chaingraph.report.summaries.data import design_text
+from chaingraph.report.summaries.data import design_text, rows_text
 from chaingraph.report.wording import sentence
 from chaingraph.results import worded
 from chaingraph.structure.names import order_text
@@ -30,7 +30,7 @@ def methods(analysis: Analysis, report: str) -> Section:
 
 def _sentences(analysis: Analysis) -> Iterator[str]:
     fit, rules = analysis.fit, analysis.selection.rules
-    people = counted(fit.n, "person", "people")
+    people = rows_text(fit.n, fit.design)
     yield f"Data on {people} were analysed with chaingraph {version('chaingraph')}."
     if len(rules.blocks) > 1:
         yield (

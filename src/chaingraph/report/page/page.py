@@ -17,7 +17,7 @@ from chaingraph.report.summaries.absence import absence_sections
 from chaingraph.report.summaries.analysis import (
     margins,
 )
-from chaingraph.report.summaries.data import data_section
+from chaingraph.report.summaries.data import data_section, rows_text
 from chaingraph.report.summaries.doubts import missing_section
 from chaingraph.report.summaries.questions import answer_section
 from chaingraph.report.web import as_report
@@ -36,7 +36,7 @@ def page(analysis: Analysis, name: str) -> str:
     if source := analysis.data.origin.source:
         title += f" of {Path(source).name.removeprefix('example:')}"
     sizes = [
-        counted(fit.n, "person", "people"),
+        rows_text(fit.n, fit.design),
         counted(len(fit.variables), "variable"),
         counted(len(analysis.selection.edges), "edge"),
     ]

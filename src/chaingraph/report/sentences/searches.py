@@ -98,6 +98,11 @@ OF_SEARCHES: dict[str, Sentence] = {
         "Set aside, because {relations:list 8}. To keep one, leave out what it is made from."
     ),
     "function of": "{variables:list} is a function of {of:list 5}",
+    "wild values": (
+        "A few values lie far beyond all the others, and may hide every dependence of their "
+        "variable: {values:list 6}. Correct them or, if they mean missing, list them in `na`."
+    ),
+    "wild value": "{value:g} in {variables:list}",
     "near copies": (
         "Other variables nearly copy the first of each of these pairs, so the edge could as well "
         "belong to one of them: {pairs:list 6}."

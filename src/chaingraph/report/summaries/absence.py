@@ -30,6 +30,11 @@ _UNDECIDED = (
     "These pairs are too weak for an edge, but a test at 5% or a check speaks against their "
     "independence. Of many such tests, one in twenty rejects by chance."
 )
+_VERDICTS = {
+    "Forbidden": "These edges were forbidden, whatever the data say.",
+    "Undecided": _UNDECIDED,
+    "No evidence of a direct dependence": _NO_EVIDENCE,
+}
 
 
 def absence_sections(analysis: Analysis, most: int) -> Iterator[Section]:
@@ -75,9 +80,13 @@ def _independences(analysis: Analysis) -> Section:
 
 def _bounded(analysis: AdaptiveAnalysis, most: int) -> Iterator[Block]:
     refuted, places = set(analysis.refuted), analysis.selection.locations
-    by_verdict: dict[bool, list[tuple[str, str, float]]] = {True: [], False: []}
+    by_verdict: dict[str, list[tuple[str, str, float]]] = {verdict: [] for verdict in _VERDICTS}
+    forbidden, undecided, no_evidence = by_verdict.values()
     for response, variable, p_value in analysis.absent[["response", "variable", "p_value"]].values:
-        by_verdict[frozenset([response, variable]) in refuted].append((response, variable, p_value))
+        pair = frozenset([response, variable])
+        free = undecided if pair in refuted else no_evidence
+        listed = forbidden if pair in analysis.selection.rules.forbidden else free
+        listed.append((response, variable, p_value))
 
     def row(response: str, variable: str, p_value: float) -> tuple[str, ...]:
         if not (effect := analysis.bounds.get(frozenset([response, variable]))):
@@ -86,10 +95,9 @@ def _bounded(analysis: AdaptiveAnalysis, most: int) -> Iterator[Block]:
         far_end = max(effect.low, effect.high, key=abs)
         return response, variable, p_figure(p_value), _change(effect.key), number(far_end, 2)
 
-    for is_refuted, pairs in by_verdict.items():
+    for verdict, pairs in by_verdict.items():
         if pairs:
-            yield _UNDECIDED if is_refuted else _NO_EVIDENCE
-            yield Caption("Undecided" if is_refuted else "No evidence of a direct dependence")
+            yield from (_VERDICTS[verdict], Caption(verdict))
             columns = ["response", "variable", "p", "change in", "at most"]
             yield pd.DataFrame(starmap(row, pairs[:most]), columns=columns)
         if len(pairs) > most:

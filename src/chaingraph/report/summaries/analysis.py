@@ -19,7 +19,7 @@ from chaingraph.report.summary import Summary
 from chaingraph.report.wording import sentence
 from chaingraph.results import worded
 from chaingraph.structure.chain import Chain
-from chaingraph.structure.names import order_text
+from chaingraph.structure.names import Variables, order_text
 
 _SEARCH_CAVEAT = (
     "Intervals and p-values do not allow for the search, so they overstate the certainty."
@@ -90,10 +90,13 @@ def _dependences(analysis: Analysis) -> Iterator[str]:
         yield from worded(doubts.exact_relations)
         yield from (f"{listing(tie)} are tied by structural zeros." for tie in doubts.ties)
 
+    def how_sure(pair: Variables) -> str:
+        if pair in analysis.selection.rules.kept:
+            return " (kept as asked, whatever the data say)"
+        return "" if analysis.stability is None else f" ({analysis.stability.share(pair):.0%})"
+
     def with_shares(name: str, others: list[str]) -> str:
-        if (stability := analysis.stability) is not None:
-            others = [f"{v} ({stability.share(frozenset([name, v])):.0%})" for v in others]
-        return listing(others, 40)
+        return listing((other + how_sure(frozenset([name, other])) for other in others), 40)
 
     for step in analysis.steps:
         model, named = step.model, set[str]()

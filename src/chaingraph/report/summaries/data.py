@@ -19,7 +19,7 @@ def data_section(data: Data, names: Collection[str] | None = None) -> Section:
     shown = list(data.variables if names is None else names)
     rows = [[n, data.variables[n].kind, _values(data, n), data.missing(n) or None] for n in shown]
     frame = pd.DataFrame(rows, columns=["variable", "type", "values", "missing"], dtype=object)
-    size = counted(data.n, "person", "people")
+    size = rows_text(data.n, data.design and data.design.size)
     size += (
         "."
         if data.n == len(data.table) or data.summarised
@@ -31,6 +31,17 @@ def data_section(data: Data, names: Collection[str] | None = None) -> Section:
             size += " The figures are weighted."
     notes = worded(data.remarks_on(shown))
     return Section("Data", size, frame.dropna(axis="columns", how="all"), Notes(notes))
+
+
+def rows_text(count: int, design: DesignSize | None) -> str:
+    """Count people or, where clusters may hold one person several times, observations."""
+    if are_observations(design):
+        return counted(count, "observation")
+    return counted(count, "person", "people")
+
+
+def are_observations(design: DesignSize | None) -> bool:
+    return design is not None and "cluster" in design.columns
 
 
 def design_text(design: DesignSize) -> str:

@@ -13,7 +13,7 @@ from chaingraph.notes import Severity
 from chaingraph.report.document import Block, Caption, Facts, Lead, Notes, Section, notes_section
 from chaingraph.report.effects import per_step
 from chaingraph.report.numbers import interval, number, p_figure, p_text
-from chaingraph.report.summaries.data import design_text
+from chaingraph.report.summaries.data import are_observations, design_text
 from chaingraph.report.summary import Summary
 from chaingraph.results import worded
 
@@ -52,7 +52,7 @@ def answer_blocks(answer: ExposureEffect) -> list[Block]:
     facts = {
         "Adjusted for": listing(question.confounders, 30) or "nothing",
         "Mediators": listing(question.mediators, 30) or None,
-        "People": answer.n,
+        "Observations" if are_observations(answer.design) else "People": answer.n,
         "Design": answer.design and design_text(answer.design),
     }
     doubts = worded(note for note in answer.remarks if note.severity is not Severity.INFORMATION)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import NamedTuple
@@ -114,7 +114,7 @@ class Adjusted:
     def averages(self, others: Collection[str], scale: str) -> EffectWalds:
         """Return the average effects of some predictors. A rating has one, unless it needs more."""
         listed = []
-        for fit, targets in self._serving(others):
+        for fit, targets in self._serving(others, for_averages=True):
             if (key := (scale, *targets)) not in self._averages:
                 self._averages[key] = self._averaged(fit, targets, scale)
             listed.append(self._averages[key])
@@ -148,15 +148,30 @@ class Adjusted:
     def _averages(self) -> dict[tuple[str, ...], tuple[Sequence[EffectKey], Wald]]:
         return {}
 
-    def _serving(self, others: Collection[str]) -> Iterator[Served]:
-        for fit, targets in self._served if others else ():
+    def _serving(self, others: Collection[str], for_averages: bool = False) -> Iterator[Served]:
+        if not others:
+            return
+        for fit, targets in self._served_everywhere if for_averages else self._served:
             if wanted := [name for name in targets if name in others]:
                 yield Served(fit, wanted)
 
     @cached_property
     def _served(self) -> list[Served]:
+        return self._served_with(self.shown)
+
+    @cached_property
+    def _served_everywhere(self) -> list[Served]:
+        """The same without products that have an empty cell, where an average needs a value."""
+        regressand, sizes = self.nodewise.regressand(self.name), self.workspace.data.sizes
+        tabled = self.shown.products - self.nodewise.growths[self.name].terms.products
+        open_ = {p for p in tabled if p <= sizes.keys() and not regressand.fewest_at(sorted(p))}
+        if not open_:
+            return self._served
+        return self._served_with(replace(self.shown, products=self.shown.products - open_))
+
+    def _served_with(self, shown: TermSet) -> list[Served]:
         regressand = self.nodewise.regressand(self.name)
-        own = self.nodewise.growths[self.name].terms | self.shown
+        own = self.nodewise.growths[self.name].terms | shown
         capacity = regressand.fitting_capacity if regressand.varies else 0
         served, pending = list[Served](), list(regressand.predictors)
         for attempt in range(_RETRIES + 1):

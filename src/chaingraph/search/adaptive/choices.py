@@ -24,7 +24,7 @@ def choices_of(
             names = [other for other in modelled.variables if other in names_in(extra)]
             if isinstance(extra, frozenset):
                 products.append(inform("product in", names, response=name))
-            else:
+            elif isinstance(extra, tuple):
                 (levels if names[0] in modelled.sizes else curves).append(
                     inform("form in", names, response=name)
                 )
@@ -42,8 +42,7 @@ def choices_of(
         n for n in rated if modelled.variables[n].ordinal and not read.variables[n].ordinal
     ]:
         yield inform("taken as ordered", tried)
-    tried_in = {r.name: r.nodewise.bank.data.variables[r.name].ordinal for r in responses}
-    if given_up := [n for n in rated if tried_in.get(n) and not modelled.variables[n].ordinal]:
-        yield inform("order given up", given_up)
+    if rules.disordered:
+        yield inform("order given up", rules.disordered)
     if levels:
         yield inform("levels chosen", curves=levels)

@@ -21,8 +21,10 @@ from chaingraph.search.adaptive.regressand import Regressand, Trial
 from chaingraph.search.adaptive.roles import MOST_RESPONSE_LEVELS, family_by_values
 from chaingraph.search.adaptive.terms import Bank, Segment, TermSet, ladder_of, names_in
 from chaingraph.search.rules import Rules
+from chaingraph.structure.regression import FAMILIES
 
 _MOST_GROWN_ROWS = 20_000  # enough to show any curve or product that matters
+_STRONG = 0.005  # a statistic for each person
 _FALSE_EDGES = 0.5  # the most that chance may be expected to give
 _MASKED = 0.1  # the share of its information that is left to a variable that others nearly copy
 
@@ -74,16 +76,19 @@ class Nodewise:
         only: Collection[str] | None = None,
     ) -> "Nodewise":
         """Choose the terms. A response does not use the predictors that are `barred` with it."""
-        few = _thinned(data)
-        ladders = {name: ladder_of(data, name, rules) for name in data.variables}
-        bank = Bank(data, ladders)
-        few_bank, growths = bank if few is data else Bank(few, ladders), {}
-        screens, predictors = cache(Screens), {}
+        ladders, predictors = {name: ladder_of(data, name, rules) for name in data.variables}, {}
         for earlier, upto in pairwise([frozenset[str](), *rules.reached]):
             for name in filter((upto - earlier).__contains__, data.variables):
                 others = (other for other in data.variables if other in upto and other != name)
                 predictors[name] = [other for other in others if (name, other) not in barred]
         responses = [name for name in predictors if only is None or name in only]
+        return cls(Bank(data, ladders), rules, predictors, {}).on(data, responses)
+
+    def on(self, data: Data, responses: Sequence[str]) -> "Nodewise":
+        """Return the regressions on other rows, with the terms of some responses chosen afresh."""
+        rules, predictors, growths = self.rules, self.predictors, dict(self.growths)
+        bank, few, screens = Bank(data, self.bank.ladders), _thinned(data), cache(Screens)
+        few_bank = bank if few is data else Bank(few, bank.ladders)
         for name in tracked(responses, len(responses), "Regressions"):
             regressand = Regressand(name, "normal", predictors[name], few_bank)
             family = _family(regressand, rules)
@@ -94,8 +99,14 @@ class Nodewise:
             alpha = min(
                 _tail(math.log(max(regressand.data.n, 20))), 0.5 / max(len(predictors[name]), 1)
             )
-            growths[name] = grown(regressand, screens(regressand.bank), alpha, rules)
-        return cls(bank, rules, predictors, growths)
+            growths[name] = growth = grown(regressand, screens(regressand.bank), alpha, rules)
+            # Effects that add look like products under a log link, and would be averaged wrongly.
+            is_logged = family in FAMILIES and family != "normal" and name not in rules.families
+            if is_logged and (needed := growth.need_of_products) > _STRONG * regressand.data.n:
+                additive = replace(regressand, family="normal", bank=few_bank)
+                other = grown(additive, screens(few_bank), alpha, rules)
+                growths[name] = other if other.need_of_products < needed / 2 else growth
+        return Nodewise(bank, rules, predictors, growths)
 
     @cached_property
     def alpha(self) -> float:
@@ -158,7 +169,7 @@ class Nodewise:
     def _test(self, found: Statistics, place: int, regressand: Regressand) -> PairTest:
         statistic, df = float(found.values[place]), int(found.df[place])
         # The far tail of chi-squared is less to be trusted as the parameters grow many.
-        cost = float(chdtri(df, self.alpha)) + 1.5 * math.log(df) if df else math.inf
+        cost = float(chdtri(df, self.alpha)) + 1.5 * math.log(max(df / 3, 1)) if df else math.inf
         explained = float(found.explained[place])
         strength = math.sqrt(explained / (explained + regressand.data.table.total))
         return PairTest(statistic, df, cost, found.resampled[:, place] / cost, strength)
@@ -215,7 +226,17 @@ class Nodewise:
         for *_, extra in sorted(offered, key=lambda offer: offer[:2]):
             wider = terms | TermSet.of(extra)
             if wider != terms and self._width(wider) <= most:
-                terms = wider if isinstance(extra, tuple) or regressand.allows(extra) else terms
+                is_allowed = isinstance(extra, tuple) or regressand.allows(names_in(extra))
+                terms = wider if is_allowed else terms
+        return self.freer(terms, most)
+
+    def freer(self, terms: TermSet, most: float = math.inf) -> TermSet:
+        """Raise each spline by a rung. That which predicts best leaves some confounding."""
+        for name, rung in terms.rungs.items():
+            ladder = self.bank.ladders[name]
+            if rung + 1 < len(ladder) and any(f.operator == "spline" for f in ladder[rung]):
+                wider = terms | TermSet.of((name, rung + 1))
+                terms = wider if self._width(wider) <= min(most, self._width(terms) + 4) else terms
         return terms
 
     def _width(self, terms: TermSet) -> int:
@@ -253,6 +274,8 @@ def _family(regressand: Regressand, rules: Rules) -> str:
             "binary" if len(variable.labels) == 2 else "ordinal" if variable.ordinal else "nominal"
         )
     if name in rules.families or not regressand.varies:
+        response = replace(regressand, family=rules.families.get(name, "normal")).response
+        response.check_values(data.table)
         return rules.families.get(name, "normal")
 
     def residual_skewness() -> float:

@@ -19,7 +19,7 @@ from chaingraph.numerics.arrays import Floats, ratio
 from chaingraph.numerics.groups import sums
 from chaingraph.search.adaptive.projection import Statistics, price
 from chaingraph.search.adaptive.regressand import Regressand, Trial
-from chaingraph.search.adaptive.terms import Bank, Segment, TermSet, names_in
+from chaingraph.search.adaptive.terms import Bank, Bend, Segment, TermSet, names_in
 from chaingraph.search.adaptive.working import Working, of_levels
 from chaingraph.search.rules import Rules
 
@@ -27,10 +27,9 @@ _MOST_ROUNDS, _MOST_ADDED = 6, 8  # refits, and the terms that are added between
 _SHORTLISTED = 5  # curves, and as many products, that are tested exactly in a round
 _MATERIAL = 1e-3  # the share of the variance below which a curve or a product changes no answer
 _MOST_SCREENED_WHOLE = 64  # columns, past which a product must hold a variable that is in use
-_LEVEL_OF_PRODUCTS, _LEVEL_OF_SURPRISES = (
-    0.05,
-    0.02,
-)  # over all those among variables in use, or not
+# Over all the products among the variables in use, and over all the others.
+_LEVEL_OF_PRODUCTS, _LEVEL_OF_SURPRISES = 0.03, 0.02
+_FORMS_TRIED = 4  # of a curve or a product, which a check must allow for
 _EXACT = 1e-7  # the share of a variance that rounding may leave
 _DISORDER = 0.25  # of what a rating's regression explains, past which its order is given up
 
@@ -53,6 +52,12 @@ class Growth:
     left: Sequence[Left] = ()
     is_exact: bool = False  # the response is a function of its terms
 
+    @property
+    def need_of_products(self) -> float:
+        """The sum of the statistics by which its products came in."""
+        products = (extra for extra in self.terms.extras if not isinstance(extra, tuple))
+        return sum(self.gains.get(product, 0.0) for product in products)
+
 
 class Screens:
     """The columns of all lines and all curves in a bank, for a first look at many terms at once."""
@@ -64,7 +69,15 @@ class Screens:
         self.squares = self.columns**2
         self.owner = np.repeat(np.arange(len(self.rungs)), [bank.width([r]) for r in self.rungs])
         self.is_line = np.array([rung == 0 for _, rung in self.rungs], dtype=bool)[self.owner]
-        self.lines, self.line_squares = self.columns[self.is_line], self.squares[self.is_line]
+        # The column of a number's second rung, which stands for any curve in it.
+        self.bent = {
+            name: column
+            for column, (name, rung) in reversed(
+                [(j, self.rungs[k]) for j, k in enumerate(self.owner)]
+            )
+            if name not in bank.data.sizes and rung == 1
+        }
+        self.lines = self.columns[self.is_line]
         self.line_owner = np.repeat(
             np.arange(len(self.names)), [bank.width([(n, 0)]) for n in self.names]
         )
@@ -121,9 +134,10 @@ class _Grower:
             (name, 0) for name in regressand.predictors if name not in terms.rungs
         ]
         moves += self._shortlist(trial, working)
+        self.left = []
         for count in range(_MOST_ADDED):
             known = set(terms.segments)
-            new = {m: [s for s in TermSet.of(m).segments if s not in known] for m in moves}
+            new = {m: [s for s in _with(terms, m).segments if s not in known] for m in moves}
             if not (moves := [move for move in moves if new[move]]):
                 break
             tests = trial.added([new[move] for move in moves])
@@ -150,10 +164,17 @@ class _Grower:
     def _worth(self, move: Segment, terms: TermSet, statistic: float, df: int) -> float:
         """Return a move's statistic as a multiple of its price."""
         alpha, floor = self.alpha, 0.0 if isinstance(move, tuple) and not move[1] else self._floor
-        if isinstance(move, frozenset):
-            in_use = move <= terms.rungs.keys()
-            level = _LEVEL_OF_PRODUCTS if in_use else _LEVEL_OF_SURPRISES
-            alpha = min(alpha, level / max(self._among.get(in_use, 1), 1))
+        if not isinstance(move, tuple):
+            in_use = names_in(move) <= terms.rungs.keys()
+            among = max(self._among.get(in_use, 1), 1)
+            if isinstance(move, Bend):
+                alpha = min(alpha, _LEVEL_OF_SURPRISES / (2 * among))
+            else:
+                alpha = (
+                    _LEVEL_OF_PRODUCTS / among
+                    if in_use
+                    else min(alpha, _LEVEL_OF_SURPRISES / among)
+                )
         elif move[1] and terms.rungs.get(move[0]):
             alpha = max(alpha, 0.1)  # once there is a curve, too stiff a one does the more harm
         elif move[1]:
@@ -191,12 +212,31 @@ class _Grower:
             for name in regressand.predictors
             if (higher := range(terms.rungs.get(name, 0) + 1, len(regressand.bank.ladders[name])))
         }
+        promise.update((bend.name, math.inf) for bend in terms.bends if bend.name in promise)
         for name in heapq.nlargest(_SHORTLISTED, promise, key=promise.__getitem__):
             if promise[name] > 1:
                 higher = range(terms.rungs.get(name, 0) + 1, len(regressand.bank.ladders[name]))
                 yield from ((name, rung) for rung in higher)
         if self.with_products and len(regressand.predictors) > 1:
             yield from self._products(terms, *padded)
+            yield from self._bends(terms, *padded)
+
+    def _bends(self, terms: TermSet, scores: Floats, squares: Floats) -> Iterator[Segment]:
+        """Yield the curves that seem to differ with some variable in use."""
+        screens, regressand = self.screens, self.regressand
+        names = [name for name in regressand.predictors if name in screens.bent]
+        in_use = np.isin(screens.names, list(terms.rungs))[screens.line_owner]
+        columns, owners = [screens.bent[name] for name in names], screens.line_owner[in_use]
+        excess = _excess(screens.lines[in_use], screens.columns[columns], scores, squares)
+        for place in np.argsort(-excess, axis=None, kind="stable")[:_SHORTLISTED]:
+            line, curve = np.unravel_index(place, excess.shape)
+            bend = Bend(names[curve], screens.names[owners[line]])
+            if (
+                excess[line, curve] > 5
+                and bend.name != bend.by
+                and regressand.allows(names_in(bend))
+            ):
+                yield bend
 
     def _products(self, terms: TermSet, scores: Floats, squares: Floats) -> Iterator[Segment]:
         screens, names = self.screens, self.screens.names
@@ -205,15 +245,7 @@ class _Grower:
         first = (usable if len(screens.lines) <= _MOST_SCREENED_WHOLE else in_use)[
             screens.line_owner
         ]
-        lines, line_squares = screens.lines[first], screens.line_squares[first]
-        excess = sum(
-            ratio(
-                ((lines * score) @ screens.lines.T) ** 2,
-                (line_squares * square) @ screens.line_squares.T,
-            )
-            - 1
-            for score, square in zip(scores, squares, strict=True)
-        )
+        excess = _excess(screens.lines[first], screens.lines, scores, squares)
         members = np.asarray(screens.line_owner == np.arange(len(names))[:, None], float)
         df = np.outer(members[:, first].sum(axis=1), members.sum(axis=1))
         z = ratio(members[:, first] @ excess @ members.T, np.sqrt(df))
@@ -241,7 +273,8 @@ class _Grower:
                 check, among = (
                     ("curvature", count) if is_curve else ("interaction", math.comb(count, 2))
                 )
-                left = Left(check, names, max(0.0, statistic - self._floor), int(df), among)
+                material = max(0.0, statistic - self._floor)
+                left = Left(check, names, material, int(df), _FORMS_TRIED * among)
                 earlier = worst.get((check, names), left)
                 worst[check, names] = max(left, earlier, key=lambda test: test.statistic - test.df)
         self.left = list(worst.values())
@@ -292,14 +325,33 @@ class _Grower:
         return left, bool(worth[worst] > 1 and excess > floor)
 
 
+def _excess(left: Floats, right: Floats, scores: Floats, squares: Floats) -> Floats:
+    """Return the score statistic of each product of a column from each side, less its mean."""
+    left_squares, right_squares = left**2, right**2
+    statistics = (
+        ratio(((left * score) @ right.T) ** 2, (left_squares * square) @ right_squares.T) - 1
+        for score, square in zip(scores, squares, strict=True)
+    )
+    return np.asarray(sum(statistics))
+
+
+def _with(terms: TermSet, move: Segment) -> TermSet:
+    """Return the terms that a move bears on, as they would be after it."""
+    names = names_in(move)
+    bent = (bend.by for bend in terms.bends if bend.name in names)
+    return terms.within(names.union(bent)) | TermSet.of(move)
+
+
 def _reductions(terms: TermSet) -> Iterator[tuple[str | None, TermSet]]:
     """Yield the terms less each product, curve or line that can go alone, with any line's name."""
-    for product in sorted(terms.products, key=sorted):
-        yield None, TermSet(terms.rungs, terms.products - {product})
+    for bend in sorted(terms.bends):
+        yield None, replace(terms, bends=terms.bends - {bend})
+    for product in sorted(terms.products - set(map(names_in, terms.bends)), key=sorted):
+        yield None, replace(terms, products=terms.products - {product})
     for name, rung in terms.rungs.items():
-        if rung:
-            yield None, TermSet({**terms.rungs, name: 0}, terms.products)
-        elif not any(name in product for product in terms.products):
+        if rung and not any(bend.name == name for bend in terms.bends):
+            yield None, replace(terms, rungs={**terms.rungs, name: 0})
+        elif not (rung or any(name in product for product in terms.products)):
             yield name, terms.without(name)
 
 

@@ -1,6 +1,6 @@
 """Which variables are modelled, and the family that each one's values call for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +21,7 @@ from chaingraph.structure.regression import FAMILIES
 MOST_RESPONSE_LEVELS = 15  # of a nominal variable that has a regression of its own
 _MOST_LEVELS, _PEOPLE_PER_LEVEL = 100, 4
 _FEWEST_GROUPS = 25
+_WILD, _FEWEST_FOR_WILD = 8, 30  # times as far out as the next value, and people
 _LARGEST_COUNT = 300
 _FEWEST_ZEROS = 10  # and as many that are not, for the logit of a two-part regression
 _MILDLY_SKEWED = 0.5
@@ -63,6 +64,9 @@ def narrowed(data: Data, rules: Rules, known: Sequence[Relation]) -> tuple[Rules
         *([caution("groupings set aside", absorbing)] if absorbing else []),
         *([inform("only conditioned on", conditioned)] if conditioned else []),
     ]
+    wild = [note for name in rows.continuous if name not in gone for note in _wild(rows, name)]
+    if wild:
+        notes.append(caution("wild values", [note.variables[0] for note in wild], values=wild))
     if relations:
         listed = [inform("function of", [name], of=of) for name, of in relations]
         notes.append(caution("functions set aside", [r.name for r in relations], relations=listed))
@@ -74,6 +78,20 @@ def narrowed(data: Data, rules: Rules, known: Sequence[Relation]) -> tuple[Rules
         )
     given = (rules.given - gone).union(conditioned)
     return replace(rules, blocks=blocks, given=given), notes
+
+
+def _wild(data: Data, name: str) -> Iterator[Note]:
+    """Yield a note if a few values are so far out that they drown the others."""
+    values = data.table.columns[name]
+    values = values[~np.isnan(values)]
+    if len(values) < _FEWEST_FOR_WILD:
+        return
+    low, middle, high = np.quantile(values, [0.02, 0.5, 0.98])
+    # The tail of a skewed number thins out by degrees, where a mistake stands apart.
+    gaps = np.sort(np.abs(values - middle))[::-1]
+    apart = np.flatnonzero(gaps[:3] > _WILD * np.maximum(gaps[1:4], high - low))
+    if high > low and len(apart):
+        yield inform("wild value", [name], value=float(values[np.abs(values - middle).argmax()]))
 
 
 def _is_constant(data: Data, name: str) -> bool:

@@ -18,20 +18,20 @@ from chaingraph.families.base import Fit
 from chaingraph.families.effects import EffectWalds, locations
 from chaingraph.families.protocol import FitSettings
 from chaingraph.families.workspace import Workspace
-from chaingraph.fitting.chained import with_imputations
 from chaingraph.fitting.chains import chain_fit
 from chaingraph.fitting.complete import fit_resolved
 from chaingraph.fitting.gaps import Gap, gaps_of, pairs_apart
 from chaingraph.notes import Note, Severity, caution, inform
-from chaingraph.numerics.arrays import Floats, Ints
-from chaingraph.numerics.tables.table import Location, is_missing
+from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.tables.table import Location
 from chaingraph.progress import tracked
 from chaingraph.search.adaptive.adjusted import Adjusted
 from chaingraph.search.adaptive.choices import choices_of
-from chaingraph.search.adaptive.graph import Nodewise, PairTest
+from chaingraph.search.adaptive.graph import PairTest
 from chaingraph.search.adaptive.growth import Growth
 from chaingraph.search.adaptive.relations import Relation
 from chaingraph.search.adaptive.roles import narrowed, retyped
+from chaingraph.search.adaptive.stages import Stage, stages_of
 from chaingraph.search.adaptive.steps import fit_of_block
 from chaingraph.search.adaptive.terms import TermSet, names_in
 from chaingraph.search.blocks import BlockSearch
@@ -47,14 +47,6 @@ from chaingraph.structure.names import Variables
 _MOST_TABLE_VARIABLES, _MOST_TABLE_CELLS = 6, 600
 _MOST_REPEATED_WORK = 40
 _ENOUGH_TO_SEARCH = 15  # people
-
-
-class Stage(NamedTuple):
-    """The regressions of some blocks that use the same rows."""
-
-    names: Variables
-    nodewise: Nodewise
-    rows: Ints  # the row of the data as read that each of its own comes from
 
 
 class Pair(NamedTuple):
@@ -110,27 +102,22 @@ class AdaptiveSelection(Selection):
             apart = frozenset(pair for pair in pairs_apart(typed) if not pair <= rules.given)
             barred = {(gap.other, gap.name) for gap in gaps}
             barred.update(side for pair in apart for side in permutations(pair, 2))
-        completed, stages = _stages(typed, rules, barred, seed)
+        completed, stages = stages_of(typed, rules, barred, seed)
         growths = {n: g for stage in reversed(stages) for n, g in stage.nodewise.growths.items()}
         if exact := _exact_relations(growths, list(stages[-1].nodewise.growths)):
             return cls.run(data, asked, seed, [*known, *exact])
         given_up = {n for n in completed.ordinal if growths[n].family == "nominal"}
-        variables = {
-            name: replace(variable, ordinal=variable.ordinal and name not in given_up)
-            for name, variable in completed.variables.items()
-        }
-        # Words have no scores without their order, so the other regressions must do without them.
-        if unscored := {name: "nominal" for name in given_up if not variables[name].is_ordered}:
-            return cls.run(
-                data, replace(asked, families={**asked.families, **unscored}), seed, known
-            )
+        if given_up:  # the other regressions must do without their scores too
+            families = {**asked.families, **dict.fromkeys(given_up, "nominal")}
+            asked = replace(asked, families=families, disordered=asked.disordered | given_up)
+            return cls.run(data, asked, seed, known)
         workspace, tabled = Workspace(data), _tabled(typed, rules)
         searches = [
             BlockSearch.run(upto - earlier, earlier, workspace.on(upto), rules)
             for earlier, upto in pairwise(rules.reached)
             if upto <= tabled
         ]
-        modelled = Workspace(replace(completed, variables=variables))
+        modelled = Workspace(completed)
         return cls(
             workspace,
             rules,
@@ -168,7 +155,7 @@ class AdaptiveSelection(Selection):
                 shown = TermSet.lines(joined)
                 if search := tables.get(name):
                     terms = (term - {name} for term in search.outcome.terms if name in term)
-                    shown = TermSet(shown.rungs, frozenset(term for term in terms if len(term) > 1))
+                    shown = replace(shown, products=frozenset(t for t in terms if len(t) > 1))
                 else:
                     shown |= nodewise.growths[name].terms.within(joined)
                 adjusted[name] = Adjusted(name, shown, nodewise, rows)
@@ -382,36 +369,6 @@ def _tabled(data: Data, rules: Rules) -> Variables:
             break
         tabled = upto
     return tabled
-
-
-def _stages(
-    data: Data, rules: Rules, barred: Collection[tuple[str, str]], seed: int
-) -> tuple[Data, list[Stage]]:
-    """Return the data as they are modelled, and the regressions on each set of rows."""
-    lacking = {name: is_missing(column) for name, column in data.table.columns.items()}
-    if rules.missing == "impute":
-        completed = with_imputations(data, rules.variables, seed)
-        rows = (
-            completed.imputations.person
-            if completed.imputations
-            else np.flatnonzero(~np.all([*lacking.values()], axis=0))
-        )
-        return completed, [
-            Stage(rules.variables - rules.given, Nodewise.of(completed, rules, barred), rows)
-        ]
-    stages, done = [], rules.given
-    kept = [
-        np.flatnonzero(~np.any([lacking[name] for name in upto], axis=0))
-        for upto in rules.reached[1:]
-    ]
-    for count, (upto, rows) in enumerate(zip(rules.reached[1:], kept, strict=True), start=1):
-        if count == len(kept) or len(kept[count]) < len(rows):
-            nodewise = Nodewise.of(
-                data.complete(upto), replace(rules, blocks=rules.blocks[:count]), barred
-            )
-            stages.append(Stage(upto - done, nodewise, rows))
-            done = upto
-    return data, stages
 
 
 def _table_edges(searches: Iterable[BlockSearch]) -> Terms:

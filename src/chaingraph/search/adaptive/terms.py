@@ -5,7 +5,7 @@ logarithm if it is skewed, to splines. A rating climbs from its scores to its le
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import combinations
 from math import prod
@@ -27,9 +27,20 @@ from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import FAMILIES
 from chaingraph.structure.wilkinson import Product
 
-Segment = tuple[str, int] | Variables  # a rung of a variable's ladder, or a product
+
+@dataclass(frozen=True, order=True)
+class Bend:
+    """A curve in one variable that differs with another."""
+
+    name: str
+    by: str
+    rung: int = 1
+
+
+Segment = tuple[str, int] | Variables | Bend  # a rung of a variable's ladder, or a product
 _SPLINE_DFS = (2, 4, 8)  # each has the knots of the one before
 _PEOPLE_PER_DF = 25
+_MOST_FREE_VALUES, _PEOPLE_PER_VALUE = 40, 8  # of a number that may have a mean at each value
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,7 @@ class TermSet:
 
     rungs: Mapping[str, int] = field(default_factory=dict)
     products: frozenset[Variables] = frozenset()
+    bends: frozenset[Bend] = frozenset()  # each takes the rung of its variable
 
     @classmethod
     def lines(cls, names: Iterable[str]) -> "TermSet":
@@ -48,6 +60,9 @@ class TermSet:
         """Return the least terms that hold a segment."""
         if isinstance(segment, tuple):
             return cls(dict([segment]))
+        if isinstance(segment, Bend):
+            rungs, bend = {segment.name: 1, segment.by: 0}, replace(segment, rung=1)
+            return cls(rungs, frozenset([names_in(segment)]), frozenset([bend]))
         lower = (
             frozenset(s) for size in range(2, len(segment) + 1) for s in combinations(segment, size)
         )
@@ -56,11 +71,14 @@ class TermSet:
     def __or__(self, other: "TermSet") -> "TermSet":
         rungs = dict(self.rungs)
         rungs.update((name, max(rung, rungs.get(name, 0))) for name, rung in other.rungs.items())
-        return TermSet(rungs, self.products | other.products)
+        # Two bends of one pair would share their product.
+        bends = (b for b in other.bends if Bend(b.by, b.name) not in self.bends)
+        return TermSet(rungs, self.products | other.products, self.bends.union(bends))
 
     def within(self, names: Collection[str]) -> "TermSet":
         rungs = {name: rung for name, rung in self.rungs.items() if name in names}
-        return TermSet(rungs, frozenset(p for p in self.products if p <= rungs.keys()))
+        products = frozenset(product for product in self.products if product <= rungs.keys())
+        return TermSet(rungs, products, frozenset(b for b in self.bends if names_in(b) in products))
 
     def without(self, name: str) -> "TermSet":
         return self.within(self.rungs.keys() - {name})
@@ -68,19 +86,26 @@ class TermSet:
     @cached_property
     def segments(self) -> list[Segment]:
         rungs = ((name, rung) for name, top in self.rungs.items() for rung in range(top + 1))
-        return [*rungs, *sorted(self.products, key=sorted)]
+        bends = (
+            replace(bend, rung=rung)
+            for bend in sorted(self.bends)
+            for rung in range(1, self.rungs[bend.name] + 1)
+        )
+        return [*rungs, *sorted(self.products, key=sorted), *bends]
 
     @property
     def extras(self) -> list[Segment]:
         """The curves, each by its top rung, and the products."""
         curves = ((name, rung) for name, rung in self.rungs.items() if rung)
-        return [*curves, *sorted(self.products, key=sorted)]
+        return [*curves, *sorted(self.products, key=sorted), *sorted(self.bends)]
 
     def involving(self, name: str) -> list[Segment]:
         return [segment for segment in self.segments if name in names_in(segment)]
 
 
 def names_in(segment: Segment) -> Variables:
+    if isinstance(segment, Bend):
+        return frozenset([segment.name, segment.by])
     return frozenset(segment[:1]) if isinstance(segment, tuple) else segment
 
 
@@ -94,7 +119,8 @@ def ladder_of(data: Data, name: str, rules: Rules) -> list[list[Expression]]:
         rungs = list(_forms_of_number(data, name))
     shape = rules.shapes.get(name)
     if shape == "curve":
-        return [rungs[max(0, len(rungs) - 2) if len(rungs) > 2 else -1]]
+        splines = [rung for rung in rungs if any(f.operator == "spline" for f in rung)]
+        return [(splines[:2] or rungs)[-1]]
     return rungs[:1] if shape == "line" else rungs
 
 
@@ -116,7 +142,15 @@ def _forms_of_number(data: Data, name: str) -> Iterator[list[Expression]]:
             count < len(knots) <= shape.distinct - len(line) - 1
         ):
             count = len(knots)
-            yield [*line, Expression.spline(inside, df, knots.tolist())]
+            yield [*line, spline := Expression.spline(inside, df, knots.tolist())]
+    has_few_values = shape.distinct <= min(_MOST_FREE_VALUES, data.n / _PEOPLE_PER_VALUE)
+    if has_few_values and count + len(line) < shape.distinct:
+        # A knot at every value serves doses, and codes that are in no order.
+        yield [Expression.spline(itself, shape.distinct - 1, np.unique(values).tolist())]
+    elif count > _SPLINE_DFS[-2] + 1 and shape.distinct > 2 * count:
+        # Powers free the spline to bend in the tails, where a natural one is nearly straight.
+        powers = (Expression("**", (inside, Expression("number", text=k))) for k in "23")
+        yield [*line, spline, *(Expression("I", (power,), "I") for power in powers)]
 
 
 def _logarithm(number: Expression, unit: float) -> Expression:
@@ -147,6 +181,8 @@ class Bank:
     def columns(self, segment: Segment) -> Floats:
         if isinstance(segment, frozenset):
             return reduce(_crossed, map(self._line, sorted(segment)))
+        if isinstance(segment, Bend):
+            return _crossed(self.columns((segment.name, segment.rung)), self._line(segment.by))
         if segment not in self._rungs:
             self._rungs[segment] = self._orthonormal(*segment)
         return self._rungs[segment]
@@ -157,6 +193,8 @@ class Bank:
     def _width(self, segment: Segment) -> int:
         if isinstance(segment, tuple):
             return len(self.columns(segment))
+        if isinstance(segment, Bend):
+            return self._width((segment.name, segment.rung)) * len(self._line(segment.by))
         return prod(len(self._line(name)) for name in segment)
 
     def _line(self, name: str) -> Floats:
@@ -177,9 +215,15 @@ class Bank:
         """Return the terms as those of a regression, in the order of the columns of the data."""
         names = [name for name in self.data.variables if name in terms.rungs]
         mains = ((factor,) for name in names for factor in self.ladders[name][terms.rungs[name]])
-        products = sorted(sorted(map(names.index, product)) for product in terms.products)
+        straight = terms.products - set(map(names_in, terms.bends))
+        products = sorted(sorted(map(names.index, product)) for product in straight)
         crossed = (tuple(self._in_product(names[place]) for place in places) for places in products)
-        return [(), *mains, *crossed]
+        bent = (
+            (factor, self._in_product(bend.by))
+            for bend in sorted(terms.bends)
+            for factor in self.ladders[bend.name][terms.rungs[bend.name]]
+        )
+        return [(), *mains, *crossed, *bent]
 
     def _in_product(self, name: str) -> Expression:
         lowest = self.ladders[name][0][0]

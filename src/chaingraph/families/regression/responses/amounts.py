@@ -125,7 +125,7 @@ class Amounts(Iterated):
         return response._continued(problem, maximum)
 
     def _starting(self, problem: Problem) -> Self:
-        self._check_values(problem)
+        self.check_values(problem.rows)
         problem.blocks.clear()
         return replace(self, dispersion=1.0 if self.has_dispersion else None)
 
@@ -211,18 +211,18 @@ class Amounts(Iterated):
         first = problem.blockwise(sums).fold(lambda total: total) / problem.rows.total
         return np.pad(first, (0, len(first) * (len(self.outcomes) - 1)))
 
-    def _check_values(self, problem: Problem) -> None:
+    def check_values(self, rows: Table) -> None:
         name = self.variable.name
 
         def wrong(rows: Table) -> Floats:
             return rows.columns[name][~self.is_allowed(rows.columns[name])][:1]
 
-        if len(found := problem.rows.fold(wrong, np.append)):
+        if len(found := rows.fold(wrong, np.append)):
             raise DataError(
                 f"{name} holds {found[0]:g}, but a {self.kind} is for {self.allowed}.",
                 "Correct that value, or use another `family`.",
             )
-        if not problem.rows.profile(name).high > 0:
+        if not rows.profile(name).high > 0:
             raise DataError(
                 f"{name} is 0 in every row used, so there is nothing to explain.", "Leave it out."
             )

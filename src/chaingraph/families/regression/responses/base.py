@@ -78,6 +78,10 @@ class Response(ABC):
         """The same, but the response is steadied if it would have no finite estimate."""
         return self.fitted(problem, start)
 
+    def check_values(self, rows: Table) -> None:
+        """Raise if the response has a value that its distribution does not allow."""
+        return
+
     def carried(self, values: Floats, change: Floats) -> Floats:
         """Return the same fit in other coordinates, where `change` maps the coefficients."""
         return np.asarray(values.reshape(len(self.outcomes), -1) @ change.T).ravel()

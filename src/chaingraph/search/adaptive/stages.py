@@ -1,0 +1,121 @@
+"""The rows that each block's regressions use: imputed ones, or those that are complete so far."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from chaingraph.data.dataset import Data
+from chaingraph.families.model_matrix import ModelMatrix
+from chaingraph.fitting.chained import with_imputations
+from chaingraph.fitting.congenial import Curved
+from chaingraph.numerics.arrays import Ints
+from chaingraph.numerics.tables.table import is_missing
+from chaingraph.search.adaptive.graph import Nodewise
+from chaingraph.search.adaptive.terms import Segment, TermSet, names_in
+from chaingraph.search.rules import Rules
+from chaingraph.structure.expressions import Expression
+from chaingraph.structure.names import Variables
+from chaingraph.structure.regression import Regression
+
+_HARMFUL = 0.08  # the bias that straight imputations may give, in standard errors
+_PEOPLE_PER_COLUMN = 6
+
+
+class Stage(NamedTuple):
+    """The regressions of some blocks that use the same rows."""
+
+    names: Variables
+    nodewise: Nodewise
+    rows: Ints  # the row of the data as read that each of its own comes from
+
+
+def stages_of(
+    data: Data, rules: Rules, barred: Collection[tuple[str, str]], seed: int
+) -> tuple[Data, list[Stage]]:
+    """Return the data as they are modelled, and the regressions on each set of rows."""
+    lacking = {name: is_missing(column) for name, column in data.table.columns.items()}
+    if rules.missing == "impute":
+        completed, nodewise = _imputed(data, rules, barred, seed)
+        rows = np.flatnonzero(~np.all([*lacking.values()], axis=0))
+        rows = completed.imputations.person if completed.imputations else rows
+        return completed, [Stage(rules.variables - rules.given, nodewise, rows)]
+    stages, done = [], rules.given
+    kept = [
+        np.flatnonzero(~np.any([lacking[name] for name in upto], axis=0))
+        for upto in rules.reached[1:]
+    ]
+    for count, (upto, rows) in enumerate(zip(rules.reached[1:], kept, strict=True), start=1):
+        if count == len(kept) or len(kept[count]) < len(rows):
+            so_far = replace(rules, blocks=rules.blocks[:count])
+            stages.append(
+                Stage(upto - done, Nodewise.of(data.complete(upto), so_far, barred), rows)
+            )
+            done = upto
+    return data, stages
+
+
+def _imputed(
+    data: Data, rules: Rules, barred: Collection[tuple[str, str]], seed: int
+) -> tuple[Data, Nodewise]:
+    """Impute, and choose the terms. If their curves bear on missing values, impute again."""
+    last = rules.blocks[-1][0] if len(rules.blocks[-1]) == 1 else None
+    completed = with_imputations(data, rules.variables, seed, last=last)
+    nodewise = Nodewise.of(completed, rules, barred)
+    if curved := _curved(nodewise, last):
+        completed = with_imputations(data, rules.variables, seed, curved, last)
+        nodewise = nodewise.on(completed, [each.response for each in curved])
+    return completed, nodewise
+
+
+def _curved(nodewise: Nodewise, last: str | None) -> list[Curved]:
+    """Return the regressions whose curves or products straight imputations would blunt."""
+    data, growths = nodewise.bank.data, nodewise.growths
+    if not data.imputations or (data.imputations.copy < 0).all():
+        return []
+    copied = data.imputations.shares * (data.imputations.copy >= 0) / data.n
+    shares = {name: copied @ filled for name, filled in data.imputations.filled.items()}
+
+    def harm(name: str, extra: Segment) -> float:
+        if isinstance(extra, tuple) and _is_logarithm(nodewise, extra):
+            return 0.0  # the imputations are on that scale already
+        # A predictor that shares the curve would be imputed as if it acted on the response.
+        names = names_in(extra)
+        alike = (
+            v for v in nodewise.predictors[name] if names in map(names_in, growths[v].terms.extras)
+        )
+        share = sum(shares.get(other, 0.0) for other in names.union([name], alike) - {last})
+        gains, line = growths[name].gains, (min(names), 0)
+        gain = sum(gains[move] for move in gains if names_in(move) == names and move != line)
+        return float(share * gain / math.sqrt(data.n))
+
+    harms = {
+        name: sum(harm(name, extra) for extra in growth.terms.extras)
+        for name, growth in growths.items()
+    }
+    # Within a block, each regression is given only those before it, so that none counts twice.
+    names, curved = sorted((n for n in harms if harms[n] > _HARMFUL), key=harms.__getitem__), []
+    for place, name in enumerate(names):
+        later = {other for other in names[place + 1 :] if name in nodewise.predictors[other]}
+        usable = [other for other in nodewise.predictors[name] if other not in later]
+        terms = growths[name].terms.within(usable)
+        wider = terms | TermSet.lines(usable)
+        terms = (
+            wider if _PEOPLE_PER_COLUMN * nodewise.bank.width(wider.segments) < data.n else terms
+        )
+        if terms.extras and data.sizes.get(name, 2) > 1:
+            bank = nodewise.bank.for_log_link
+            straight, bent = (
+                ModelMatrix.of(
+                    Regression.from_terms(Expression.of(name), bank.formula(each)), data.variables
+                )
+                for each in (TermSet.lines(terms.rungs), nodewise.freer(terms))
+            )
+            curved.append(Curved(name, straight, bent))
+    return curved
+
+
+def _is_logarithm(nodewise: Nodewise, rung: tuple[str, int]) -> bool:
+    return nodewise.bank.ladders[rung[0]][rung[1]][-1].operator in ("log", "log1p")
