@@ -10,6 +10,7 @@ import numpy as np
 from amounts import AMOUNT_INTERVALS, AMOUNT_TESTS
 from analyses import ANALYSIS_INTERVALS, ANALYSIS_TESTS
 from associations import ASSOCIATION_INTERVALS, ASSOCIATION_TESTS
+from dashed import DASHED_INTERVALS, DASHED_TESTS
 from joblib import Parallel, delayed
 from settings import INTERVALS, TESTS, Setting
 from surveys import SURVEY_INTERVALS, SURVEY_TESTS
@@ -17,13 +18,21 @@ from surveys import SURVEY_INTERVALS, SURVEY_TESTS
 import chaingraph as cg
 
 SETTINGS = {
-    "Rejects": [*TESTS, *AMOUNT_TESTS, *ASSOCIATION_TESTS, *SURVEY_TESTS, *ANALYSIS_TESTS],
+    "Rejects": [
+        *TESTS,
+        *AMOUNT_TESTS,
+        *ASSOCIATION_TESTS,
+        *SURVEY_TESTS,
+        *ANALYSIS_TESTS,
+        *DASHED_TESTS,
+    ],
     "Covers": [
         *INTERVALS,
         *AMOUNT_INTERVALS,
         *ASSOCIATION_INTERVALS,
         *SURVEY_INTERVALS,
         *ANALYSIS_INTERVALS,
+        *DASHED_INTERVALS,
     ],
 }
 MOST_UNANSWERED = 0.05  # with more, the rest would be a select sample

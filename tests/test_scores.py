@@ -10,6 +10,8 @@ from hypothesis import given, settings
 
 import chaingraph as cg
 from chaingraph.families.completing import layout_of, scopes_of
+from chaingraph.families.dashed.copula import normal_factors
+from chaingraph.families.dashed.normal import NormalPart
 from chaingraph.families.interaction import loglinear
 from chaingraph.families.interaction.linked import LinkedPieces
 from chaingraph.families.interaction.mixed import Density
@@ -50,6 +52,7 @@ CASES = {
     "mixed": ("[a x y][k y]", {"variance": "heterogeneous"}, LinkedPieces),
     "conditional mixed": ("[a y][a x][x y]", {"given": "x"}, LinkedPieces),
     "latent normal": (cg.LatentNormal("a, r, y, z"), {"given": "x"}, LatentPart),
+    "dashed lines": (["y ~ x + k", "z ~ a", "y ~~ z", "z ~~ w"], {}, NormalPart),
     "regressions by EM": (["x ~ 1", "u ~ x", "a ~ u"], {"missing": "em"}, RegressionPart),
     "blocks by EM": (["[a m][m u][u x]"], {"missing": "em"}, LinkedPieces),
 }
@@ -83,6 +86,14 @@ def factors_at(fit, part, values):
         continuous = frozenset(n for n, v in fit.variables.items() if not v.is_discrete)
         equation = replace(part.equation, estimate=estimate, response=response)
         return [equation.factor(fit.model, continuous)]
+    if isinstance(part, NormalPart):
+        own = {}
+        for name, regression in part.regressions.items():
+            estimate = replace(regression.equation.estimate, values=values[part.places[name]])
+            equation = replace(regression.equation, estimate=estimate)
+            own[name] = equation.factor(fit.model.regression_of(name), frozenset())
+        covariance = part.entries.matrix(values[-len(part.entries.first) :])
+        return normal_factors(fit.model, own, covariance)
     if isinstance(part, LatentPart):
         old = part.result.parameters
         entries, *blocks = np.split(values, part.starts[1:-1])

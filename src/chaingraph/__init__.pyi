@@ -14,6 +14,7 @@ from .data.reading import read
 from .diagnostics.diagnosis import Diagnosis, diagnose
 from .errors import DataError, Error, ModelError, ModelWarning, TooLargeError
 from .families.base import Fit
+from .families.dashed.fit import CovarianceGraphFit
 from .families.interaction import InteractionFit
 from .families.joint import JointFit
 from .families.latent import LatentFit, LatentZeros
@@ -33,6 +34,7 @@ from .search.resampling import Stability, stability
 from .search.selection import select
 from .storage.loading import load
 from .structure.chain import Chain
+from .structure.dashed import CovarianceGraph
 from .structure.latent import LatentNormal
 from .structure.model import Model
 from .structure.network import Network
@@ -45,6 +47,8 @@ __all__ = [
     "ChainFit",
     "Comparison",
     "Correlation",
+    "CovarianceGraph",
+    "CovarianceGraphFit",
     "Data",
     "DataError",
     "Diagnosis",

@@ -142,7 +142,9 @@ def _plain(value: Any) -> Any:
         return {str(key): _plain(value[key]) for key in value.index.unique(0)}
     if isinstance(value, nx.Graph):
         nodes = [{"name": name, **about} for name, about in value.nodes.items()]
-        return plain(directed=value.is_directed(), nodes=nodes, edges=list(value.edges))
+        fields = plain(directed=value.is_directed(), nodes=nodes, edges=list(value.edges))
+        dashed = [edge for edge in value.edges if value.edges[edge].get("dashed")]
+        return fields | plain(dashed=dashed) if dashed else fields
     if dataclasses.is_dataclass(value):
         return {f.name: _plain(getattr(value, f.name)) for f in dataclasses.fields(value) if f.repr}
     if hasattr(value, "_asdict"):

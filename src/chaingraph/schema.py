@@ -125,6 +125,13 @@ class NetworkModelRecord(TypedDict):
     given: list[str]
 
 
+class DashedModelRecord(TypedDict):
+    kind: Literal["covariance graph"]
+    regressions: list[RegressionModelRecord]
+    lines: list[list[str]]
+    given: list[str]
+
+
 class ChainModelRecord(TypedDict):
     """The models of its steps are in their own fits."""
 
@@ -134,7 +141,11 @@ class ChainModelRecord(TypedDict):
 
 
 StepModelRecord = (
-    InteractionModelRecord | RegressionModelRecord | LatentModelRecord | NetworkModelRecord
+    InteractionModelRecord
+    | RegressionModelRecord
+    | LatentModelRecord
+    | NetworkModelRecord
+    | DashedModelRecord
 )
 
 
@@ -313,6 +324,20 @@ class NetworkEstimates(TypedDict):
     sampling: dict[str, SamplingRecord]
 
 
+class LineRecord(TypedDict):
+    correlation: float
+    information: float
+    variance: float
+
+
+class DashedEstimates(TypedDict):
+    """Normal responses have the joint estimate, and any others have the lines."""
+
+    regressions: list["FitRecord"]
+    joint_estimate: EstimateRecord | None
+    lines: list[list[LineRecord]]
+
+
 class VerdictRecord(TypedDict):
     p_value: Number | None
     reason: str | None
@@ -381,7 +406,12 @@ class SearchRecord(TypedDict):
 
 
 Estimates = (
-    InteractionEstimates | RegressionEstimates | LatentEstimates | NetworkEstimates | ChainEstimates
+    InteractionEstimates
+    | RegressionEstimates
+    | LatentEstimates
+    | NetworkEstimates
+    | DashedEstimates
+    | ChainEstimates
 )
 
 

@@ -137,7 +137,8 @@ class Analysis(Result, Drawable, Reported):
         """Return the average effect for every pair that the order allows, joined or not.
 
         Each is adjusted for the other variables of its block and of earlier ones, and holds after
-        the search. Within a block, each of a pair is the response in turn. The columns are those of
+        the search. With dashed lines it is adjusted for the earlier blocks alone.
+        Within a block, each of a pair is the response in turn. The columns are those of
         a fit's `average_effects`, and `edge`.
 
         Args:
@@ -149,7 +150,7 @@ class Analysis(Result, Drawable, Reported):
         effects = [
             effect
             for name, source in self._regressions.adjusted.items()
-            for keys, wald in source.averages(source.nodewise.predictors[name], scale)
+            for keys, wald in source.averages(source.nodewise.candidates(name), scale)
             for effect in effects_of(keys, wald, level)
         ]
         joined = np.array(

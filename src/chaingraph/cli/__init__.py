@@ -60,6 +60,7 @@ def analyse(
     family: list[str] | None = None,
     shape: list[str] | None = None,
     no_products: bool = False,
+    lines: str | None = None,
     vcov: str | None = None,
     resamples: int | None = None,
     seed: int = 0,
@@ -88,6 +89,7 @@ def analyse(
         family: A response's family, in place of the one chosen: visits=poisson. Repeat for more.
         shape: line or curve, for every predictor or for one: age=line. Repeat for more.
         no_products: Allow no product of predictors.
+        lines: dashed adjusts for earlier blocks alone. By default, solid, for the same block too.
         vcov: robust or model. By default errors are robust for a response that is a number.
         resamples: For the stability of the edges. By default up to 100; 0 skips it.
         seed: Fixes the imputations, the resamples and the simulated p-values.
@@ -110,6 +112,7 @@ def analyse(
         family=by_variable(family or [], "family"),
         shape=by_variable(shape or [], "shape"),
         products=False if no_products else None,
+        lines=lines,
         vcov=vcov,
         resamples=resamples,
         seed=seed,

@@ -21,8 +21,7 @@ from chaingraph.notes import caution
 from chaingraph.numerics.arrays import ratio
 from chaingraph.numerics.distributions.factors import margin
 from chaingraph.numerics.distributions.propagation import discrete_only
-from chaingraph.structure.model import Model
-from chaingraph.structure.terms import generated
+from chaingraph.structure.chain import saturated_for
 
 CELL_COLUMNS = ["response", "cell", "observed", "expected", "residual", "p_value"]
 WORST_CELLS = 5
@@ -33,13 +32,10 @@ def overall(
 ) -> Iterator[Check]:
     """The test of fit, if there is one. It is simulated where chi-squared cannot be trusted."""
     model, data = fit.model, workspace.data
-    continuous = frozenset(data.continuous)
-
-    terms = generated([model.variables], continuous, not model.is_homogeneous)
-    saturated = Model.from_terms(terms, model.given, continuous)
     if fit.p_value is not None or (fit.design and fit.df):
         yield fit_check(fit)
     elif fit.df and not family_of(model).has_underlying_normals:
+        saturated = saturated_for(model, frozenset(data.continuous), not model.is_homogeneous)
         method, draws = null_draws(model, saturated, workspace)
         test = likelihood_ratio(model, saturated, workspace), [draws], method, seed
         work = effort([*components_of(model, data), *components_of(saturated, data)], data)

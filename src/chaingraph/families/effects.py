@@ -31,6 +31,7 @@ class EffectMeasure(StrEnum):
     MEAN_DIFFERENCE = "mean difference"
     SLOPE = "slope"
     CORRELATION = "correlation"
+    RESIDUAL_CORRELATION = "residual correlation"
     RISK_RATIO = "risk ratio"
     RATE_RATIO = "rate ratio"
     MEAN_RATIO = "ratio of means"

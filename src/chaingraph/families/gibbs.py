@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, NoReturn
+from typing import ClassVar, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -49,6 +49,8 @@ class Gibbs:
 
     sites: Mapping[str, Site]
 
+    has_conditionals: ClassVar[bool] = True  # each site is its response given all the others
+
     @cached_property
     def responses(self) -> Variables:
         return frozenset(self.sites)
@@ -64,6 +66,10 @@ class Gibbs:
     def mapped(self, change: Callable[[AnyFactor], AnyFactor]) -> "Gibbs":
         sites = self.sites.items()
         return Gibbs({name: Site(change(s.exact), change(s.finite), s.margin) for name, s in sites})
+
+    def onto(self, names: Collection[str]) -> AnyFactor:
+        """Return the least factor that gives the margin of some responses. Here that is all."""
+        return self
 
     def apart(self, known: Collection[str] = ()) -> Iterator["Gibbs"]:
         """Yield the sets of the other responses that are independent, once some are known."""
@@ -174,7 +180,7 @@ class Held:
 
 def no_table(names: Variables) -> ModelError:
     return ModelError(
-        f"{listing(names, 6)} are a network of regressions, which gives no exact table.",
+        f"{listing(names, 6)} have a regression each, which gives no exact table of them.",
         "Count the rows of `simulate`, or use `predict`.",
     )
 
@@ -201,7 +207,12 @@ def bearing_on(
 
     If that leaves only lone responses, each is its own regression and nothing need be simulated.
     """
-    parts = relevant(cut_up(factors, known), known, targets)
+    needed, margins = {*known, *targets}, list[AnyFactor]()
+    for factor in reversed(factors):
+        if factor.responses & needed:
+            margins.append(factor.onto(needed) if isinstance(factor, Gibbs) else factor)
+            needed |= margins[-1].parents
+    parts = relevant(cut_up(margins[::-1], known), known, targets)
     if any(isinstance(part, Gibbs) and len(part.sites) > 1 for part in parts):
         return parts
     return [p.sites[min(p.sites)].exact if isinstance(p, Gibbs) else p for p in parts]

@@ -48,9 +48,9 @@ def obstacle(factors: Sequence[AnyFactor], known: Collection[str]) -> ModelError
             earlier = listing(factor.parents.difference(known), 6)
             later = listing(factor.responses, 6)
             return ModelError(
-                f"A network has no likelihood, so it cannot tell what {later} would say of "
-                f"{earlier}, from an earlier step.",
-                f"Leave out {later}, or put {earlier} in the same network, or give values for it.",
+                f"A network or a copula has no likelihood, so it cannot tell what {later} would "
+                f"say of {earlier}, from an earlier step.",
+                f"Leave out {later}, or put {earlier} in the same block, or give values for it.",
             )
     return None
 
@@ -120,7 +120,7 @@ def _given_the_rest(factors: Sequence[AnyFactor], draws: Table, name: str) -> Fl
     if any(name in factor.parents for factor in factors):
         return None
     [own] = (factor for factor in factors if name in factor.responses)
-    own = own.sites[name].finite if isinstance(own, Gibbs) else own
+    own = own.sites[name].finite if isinstance(own, Gibbs) and own.has_conditionals else own
     if len(own.responses) > 1:
         return None
     if isinstance(own, Modelled):

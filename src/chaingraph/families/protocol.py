@@ -1,7 +1,7 @@
 """What a family of models must say, so that fitting, tests, searches, checks and EM can serve it.
 
 A model splits into *components*, whose log likelihoods and dimensions add up: the pieces of an
-interaction model, a regression, or a latent normal block.
+interaction model, a regression, a latent normal block, or a block with dashed lines.
 """
 
 from abc import ABC, abstractmethod
@@ -22,13 +22,14 @@ from chaingraph.numerics.solvers.ratios import Regressions
 from chaingraph.numerics.tables.table import Location, Table
 from chaingraph.schema import FitRecord
 from chaingraph.structure.chain import Step, conditioned_step
+from chaingraph.structure.dashed import CovarianceGraph
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
 from chaingraph.structure.regression import Regression
 
-Component = Piece | Regression | LatentNormal
+Component = Piece | Regression | LatentNormal | CovarianceGraph
 Margins = Callable[[Variables], Table]  # the positive cells of any margin of one distribution
 StepType = TypeVar("StepType", bound=Step)
 ComponentType = TypeVar("ComponentType", bound=Component)

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from chaingraph.families.dashed import COVARIANCE_GRAPH
 from chaingraph.families.interaction import INTERACTION
 from chaingraph.families.latent import LATENT_NORMAL
 from chaingraph.families.network.family import NETWORK
 from chaingraph.families.protocol import Component, Family
 from chaingraph.families.regression import REGRESSION
 from chaingraph.structure.chain import Step
+from chaingraph.structure.dashed import CovarianceGraph
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.model import Model
 from chaingraph.structure.network import Network
@@ -20,6 +22,7 @@ _FAMILIES: dict[type, Family[Any, Any]] = {
     Regression: REGRESSION,
     LatentNormal: LATENT_NORMAL,
     Network: NETWORK,
+    CovarianceGraph: COVARIANCE_GRAPH,
 }
 
 

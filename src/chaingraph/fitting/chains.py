@@ -12,7 +12,7 @@ from scipy.linalg import block_diag
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source
-from chaingraph.data.variable import Variable
+from chaingraph.data.variable import Level, Variable
 from chaingraph.errors import listing
 from chaingraph.families.base import Fit, given_margin
 from chaingraph.families.covariance import Covariance
@@ -33,6 +33,7 @@ from chaingraph.numerics.tables.clustered import side_by_side
 from chaingraph.numerics.tables.table import Location
 from chaingraph.results import plain, worded
 from chaingraph.structure.chain import AnyModel, Chain
+from chaingraph.structure.dashed import CovarianceGraph
 from chaingraph.structure.names import Variables
 
 
@@ -74,6 +75,19 @@ class ChainFit(JointFit[Chain]):
         if averaged := modelled & frozenset().union(*(factor.parents for factor in curved)):
             remarks.append(inform("predicted by quadrature", averaged))
         return [*worded(remarks), *super().notes]
+
+    def covariance(self, /, **cell: Level) -> pd.DataFrame:
+        """Return the covariance matrix of the continuous responses, with divisor n.
+
+        If the chain is one block with dashed lines, it is that of the residuals.
+
+        Args:
+            **cell: The values to condition on. Name a whole cell for the covariance within it.
+        """
+        first, *later = self.steps
+        if isinstance(first, JointFit) and isinstance(first.model, CovarianceGraph) and not later:
+            return first.covariance(**cell)
+        return super().covariance(**cell)
 
     def each_effect(self, level: float = 0.95) -> Iterator[Effect]:
         for step in self.steps:

@@ -21,13 +21,13 @@ from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.cell_scores import by_cells, check_table, indicators
 from chaingraph.fitting.constraints import whitened
 from chaingraph.fitting.ratio import Ratio
+from chaingraph.fitting.scoring import components_of, dimension_of
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.solvers.ratios import DesignedPart
 from chaingraph.numerics.tables.table import Table
-from chaingraph.structure.chain import Step
+from chaingraph.structure.chain import Step, saturated_for
 from chaingraph.structure.model import Model
 from chaingraph.structure.regression import Regression
-from chaingraph.structure.terms import generated
 
 _MOST_SATURATED = 500  # parameters of a saturated model that is fitted to test another
 
@@ -61,14 +61,14 @@ def under_design(ratio: Ratio) -> tuple[float, int, DesignedPart | None]:
 def against_saturated(model: Step, data: Data, unequal: bool) -> list[DesignedPart]:
     """Return the parts of a test of fit. The saturated model may have `unequal` variances."""
     workspace, continuous = Workspace(data), frozenset(data.continuous)
-    terms = generated([model.variables], continuous, unequal)
-    saturated = Model.from_terms(terms, model.given, continuous)
+    saturated = saturated_for(model, continuous, unequal)
     if not continuous:
         parts = [in_table(Ratio(Nested(model, saturated, model), workspace))]
     else:
-        if saturated.dimension(data.sizes) > _MOST_SATURATED:
+        if dimension_of(components_of(saturated, data), data) > _MOST_SATURATED:
             raise TooLargeError(f"The saturated model has over {_MOST_SATURATED} parameters.")
-        smaller = model.as_interaction(continuous, frozenset())
+        is_alike = family_of(model) is family_of(saturated)
+        smaller = model if is_alike else model.as_interaction(continuous, frozenset())
         assert smaller  # as it has a deviance
         parts = [
             under_design(Ratio(nested, workspace.on(nested.larger.variables)))[2]

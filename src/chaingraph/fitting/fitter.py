@@ -7,6 +7,7 @@ from chaingraph.data.reading import Source, as_data
 from chaingraph.errors import ModelError
 from chaingraph.families.base import Fit
 from chaingraph.families.covariance import settled_vcov
+from chaingraph.families.dashed import CovarianceGraphFit
 from chaingraph.families.interaction import InteractionFit
 from chaingraph.families.latent import LatentFit
 from chaingraph.families.network.fit import NetworkFit
@@ -20,6 +21,7 @@ from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.resolve import Families, FitOptions, ModelLike, resolve_with_data
 from chaingraph.progress import shown
 from chaingraph.structure.chain import AnyModel, Chain
+from chaingraph.structure.dashed import CovarianceGraph
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Names
@@ -49,6 +51,10 @@ def fit(model: LatentNormal, data: Source, **options: Unpack[_Options]) -> Laten
 @overload
 def fit(model: Network, data: Source, **options: Unpack[_Options]) -> NetworkFit: ...
 @overload
+def fit(
+    model: CovarianceGraph, data: Source, **options: Unpack[_Options]
+) -> CovarianceGraphFit: ...
+@overload
 def fit(model: Chain | list[Any], data: Source, **options: Unpack[_Options]) -> ChainFit: ...
 @overload
 def fit(model: ModelLike, data: Source, **options: Unpack[_Options]) -> Fit[AnyModel]: ...
@@ -71,7 +77,7 @@ def fit(
     """Fit a model, or a list of them as a chain.
 
     Args:
-        model: Model text, a model, or a list of steps.
+        model: Model text, a model, or a list of steps. In a list, "y ~~ u" is a dashed line.
         data: `Data`, a path or a dataframe.
         given: Variables that are conditioned on, and not modelled.
         variance: "homogeneous" or "heterogeneous", for a model with continuous variables.
@@ -90,8 +96,8 @@ def fit(
         seed: Fixes those starts. By default it is 0.
 
     Returns:
-        An `InteractionFit`, a `RegressionFit`, a `LatentFit`, a `NetworkFit` or a `ChainFit`, as
-        suits the model.
+        An `InteractionFit`, a `RegressionFit`, a `LatentFit`, a `NetworkFit`, a
+        `CovarianceGraphFit` or a `ChainFit`, as suits the model.
 
     Examples:
         >>> import chaingraph as cg

@@ -17,6 +17,7 @@ from chaingraph.structure.chain import (
     regressions_of,
     steps_of,
 )
+from chaingraph.structure.dashed import CovarianceGraph, read_lines
 from chaingraph.structure.expressions import read_factor
 from chaingraph.structure.hierarchy import VARIANCES
 from chaingraph.structure.latent import LatentNormal
@@ -111,7 +112,10 @@ def _families(models: Sequence[ModelLike], data: Data, options: FitOptions) -> d
         for step in steps if isinstance(steps, list | tuple) else [steps]:
             for own in regressions_of(step):
                 stated[min(own.responses)] = own.family or stated.get(min(own.responses))
-            if asked and isinstance(step, str) and is_regression(step, columns):
+            if lines := read_lines(step, columns):
+                for name in (name for pair in lines for name in pair):
+                    stated.setdefault(name, None)
+            elif asked and isinstance(step, str) and is_regression(step, columns):
                 for name in read_factor(Tokens(step, columns)).variables:
                     stated.setdefault(name, None)
     if isinstance(asked, str):
@@ -143,13 +147,15 @@ class _Reader:
     def model(self, model: ModelLike) -> AnyModel:
         if isinstance(model, Fit):
             model = model.model
+        if isinstance(model, str) and read_lines(model, self.columns):
+            model = [model]
         if isinstance(model, str | Step):
             step = self.step(model, self.given, alone=True)
             return conditioned_step(step, self.given, self.continuous)
         given = self.given
         if isinstance(model, Chain):
             given, model = given | model.given, [s for s in model.steps if not s.responses <= given]
-        return read_chain(model, self.step, given, self.continuous, self.ordinal)
+        return read_chain(model, self.step, self.columns, given, self.continuous, self.ordinal)
 
     def step(self, step: str | Step, earlier: Variables, alone: bool = False) -> Step:
         options = self.options
@@ -172,6 +178,9 @@ class _Reader:
         if isinstance(step, Network):
             completed = (self._completed(each, alone=False) for each in step.regressions)
             return Network.from_regressions(completed, step.given)
+        if isinstance(step, CovarianceGraph):
+            completed = (self._completed(each, alone=False) for each in step.regressions)
+            return CovarianceGraph.from_regressions(completed, step.lines, step.given)
         if isinstance(step, LatentNormal):
             return self._with_method(step)
         return self._checked(step) if isinstance(step, Model) else self._completed(step, alone)

@@ -6,7 +6,16 @@ from chaingraph.data.dataset import Data
 from chaingraph.errors import ModelError, listing
 from chaingraph.families.protocol import Nested
 from chaingraph.families.registry import family_of
-from chaingraph.structure.chain import AnyModel, Chain, Step, conditioned_step, steps_of
+from chaingraph.structure.chain import (
+    AnyModel,
+    Chain,
+    Step,
+    conditioned_step,
+    regressions_of,
+    steps_of,
+)
+from chaingraph.structure.dashed import CovarianceGraph
+from chaingraph.structure.regression import Regression
 
 
 def paired_steps(smaller: AnyModel, larger: AnyModel, data: Data) -> list[tuple[Step, Step]]:
@@ -18,6 +27,7 @@ def paired_steps(smaller: AnyModel, larger: AnyModel, data: Data) -> list[tuple[
         )
     continuous, ordinal = frozenset(data.continuous), frozenset(data.ordinal)
     given = smaller.given | larger.given
+    smaller, larger = _in_blocks_of(smaller, larger), _in_blocks_of(larger, smaller)
     models: Sequence[AnyModel] = smaller, larger
     if [s.responses for s in steps_of(smaller)] != [s.responses for s in steps_of(larger)]:
         for step in (*steps_of(smaller), *steps_of(larger)):
@@ -43,6 +53,27 @@ def independent_tests(smaller: Step, larger: Step, data: Data) -> list[Nested]:
     if family_of(smaller) is family_of(larger):
         return family_of(larger).nested(smaller, larger, data)
     return [Nested(smaller, larger, smaller)]
+
+
+def _in_blocks_of(model: AnyModel, other: AnyModel) -> AnyModel:
+    """Return the model with its regressions as joint responses, where the other has them so."""
+    steps = list(steps_of(model))
+    for block in (step.responses for step in steps_of(other) if isinstance(step, CovarianceGraph)):
+        places = [place for place, step in enumerate(steps) if step.responses <= block]
+        run = steps[places[0] : places[-1] + 1] if places else []
+        regressions = [regression for step in run for regression in regressions_of(step)]
+        if (
+            len(run) > 1
+            and all(isinstance(step, Regression | CovarianceGraph) for step in run)
+            and frozenset[str]().union(*(step.responses for step in run)) == block
+            and not any(regression.predictors & block for regression in regressions)
+        ):
+            lines = [line for s in run if isinstance(s, CovarianceGraph) for line in s.lines]
+            joined = CovarianceGraph.from_regressions(regressions, lines, run[0].given)
+            steps[places[0] : places[-1] + 1] = [joined]
+    if isinstance(model, Chain) and len(steps) < len(model.steps):
+        return Chain.from_steps(steps, model.continuous, model.ordinal)
+    return model
 
 
 def _in_one_family(smaller: Step, larger: Step, data: Data) -> tuple[Step, Step]:

@@ -19,6 +19,7 @@ CRITERIA = ("bic", "aic", "ebic", "test")
 SPACES = ("hierarchical", "graphical", "decomposable")
 SEARCHES = ("both", "forward", "backward", "exhaustive", "edwards-havranek")
 STRATEGIES = ("stepwise", "collapsible")
+LINES = ("solid", "dashed")
 SHAPES = ("line", "curve")
 _FAMILIES = (*FAMILIES, "ordinal", "nominal")
 _OF_LIKELIHOOD = ("criterion", "space", "search", "variance", "strategy")
@@ -45,6 +46,7 @@ class SearchOptions(TypedDict, total=False):
     family: Mapping[str, str] | None
     shape: str | Mapping[str, str] | None
     products: bool | None
+    lines: str | None
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Rules:
     families: Mapping[str, str] = field(default_factory=dict)
     shapes: Mapping[str, str] = field(default_factory=dict)
     products: bool = True
+    dashed: bool = False  # nothing is adjusted for the other responses of its block
     left_out: tuple[str, ...] = ()  # the columns that the order did not name
 
     @classmethod
@@ -84,6 +87,7 @@ class Rules:
             raise ModelError(f"{listing(twice)} is both given and in the order. List it once.")
         used, alpha = given.union(*blocks), options.get("alpha")
         asked = {option: value for option, value in options.items() if value is not None}
+        check_choice("kind of lines", asked.get("lines", "solid"), LINES)
         is_wide = _is_wide(data, blocks, used)
         obstacle = _asked_for_likelihood(asked) or _obstacle(data, used, is_wide)
         if obstacle and (needing := _needing_regressions(asked)):
@@ -119,6 +123,7 @@ class Rules:
                 SHAPES,
             ),
             products=bool(products),
+            dashed=asked.get("lines") == "dashed",
             left_out=tuple(name for name in columns.names if name not in used),
         )
         rules._check(data)
@@ -255,6 +260,8 @@ def _obstacle(data: Data, used: Variables, is_wide: bool) -> str | None:
 def _needing_regressions(asked: Mapping[str, object]) -> str | None:
     if is_among(asked.get("missing"), ["impute"]):
         return "missing='impute'"
+    if asked.get("lines") == "dashed":
+        return "lines='dashed'"
     return next((f"`{option}`" for option in _OF_REGRESSIONS if option in asked), None)
 
 

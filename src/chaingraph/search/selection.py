@@ -39,6 +39,8 @@ def select(
             or "nominal", in place of the one that their values call for.
         shape: "line" or "curve", for all predictors or by name. A rating's curve is its levels.
         products: False allows no product of predictors.
+        lines: "dashed" chooses a regression graph, in which arrows and lines are adjusted for
+            earlier blocks alone. With "solid", the default, they are for their own block too.
         vcov: "robust" or "model", for the standard errors, as in `fit`. It does not change the
             model that is chosen.
         criterion: "bic", "aic", "ebic" for wide data, or "test".

@@ -9,6 +9,8 @@ import networkx as nx
 from chaingraph.errors import ModelError, listing
 from chaingraph.results import Drawable, Summarised
 from chaingraph.structure import collapse, graphs
+from chaingraph.structure.dashed import CovarianceGraph
+from chaingraph.structure.gathering import gathered
 from chaingraph.structure.independence import Independence, read_statement
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.model import Model, check_declared, read_model
@@ -16,10 +18,10 @@ from chaingraph.structure.names import Names, Variables, read_names
 from chaingraph.structure.network import Network
 from chaingraph.structure.notation import is_regression
 from chaingraph.structure.regression import Regression, read_regression
-from chaingraph.structure.terms import Term
+from chaingraph.structure.terms import Term, generated
 from chaingraph.structure.tokens import Vocabulary
 
-Step = Model | Regression | LatentNormal | Network
+Step = Model | Regression | LatentNormal | Network | CovarianceGraph
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -27,6 +29,7 @@ class Chain(Summarised, Drawable):
     """A sequence of models: `Chain(["[A][B]", "[ABC]"])`.
 
     A missing edge means independence given all other variables of the same and earlier blocks.
+    In a block with dashed lines, `"y ~~ u"`, it means independence given the earlier blocks alone.
     Variables in `given`, and predictors that no step models, are only conditioned on.
     """
 
@@ -53,7 +56,7 @@ class Chain(Summarised, Drawable):
                 return read_regression(step, vocabulary, sorted(earlier) or None, None, "ml")
             return read_model(step, vocabulary, numeric, earlier, variance)
 
-        chain = read_chain(steps, read, fixed, numeric)
+        chain = read_chain(steps, read, Vocabulary(tuple(numeric | fixed)), fixed, numeric)
         check_declared(numeric, chain.variables)
         self.__dict__.update(chain.__dict__)
 
@@ -99,7 +102,8 @@ class Chain(Summarised, Drawable):
     def graph(self) -> "nx.DiGraph[str]":
         """The chain graph: arrows between blocks, and both directions for a line within one.
 
-        Each node has its `block`. Given variables, if there are any, are block 0.
+        Each node has its `block`. Given variables, if there are any, are block 0. A dashed line
+        has the attribute `dashed`.
         """
         graph: nx.DiGraph[str] = nx.DiGraph()
         for number, block in enumerate(filter(None, [self.given, *self.blocks])):
@@ -109,18 +113,28 @@ class Chain(Summarised, Drawable):
                 )
         for name, neighbours in self._neighbours.items():
             graph.add_edges_from((other, name) for other in sorted(neighbours))
+        for step in (step for step in self.steps if isinstance(step, CovarianceGraph)):
+            graph.add_edges_from([*step.pairs, *(pair[::-1] for pair in step.pairs)], dashed=True)
         return graph
 
     def implies(self, a: Names, b: Names, given: Names = ()) -> bool:
         """Whether the chain makes `a` independent of `b` given `given`.
 
         This is separation in the moral graph of the smallest ancestral set (Frydenberg 1990).
+        With dashed lines it is m-separation (Richardson 2003; Wermuth & Sadeghi 2012).
         """
         vocabulary = Vocabulary(tuple(sorted(self.variables)), closed=True, noun="variable")
         statement = read_statement(a, b, given, vocabulary)
         ancestors = frozenset().union(*statement)
         complete = [self.given]
         for step in reversed(self.steps):
+            if isinstance(step, CovarianceGraph):
+                # A dashed line makes no ancestor, and is a collider at both ends.
+                for district in step.districts(ancestors):
+                    parents = graphs.boundary(step.adjacency, district) & step.given
+                    complete.append(district | parents)
+                    ancestors |= parents
+                continue
             for component in graphs.components(step.adjacency, step.responses):
                 if component & ancestors:
                     parents = graphs.boundary(step.adjacency, component)
@@ -171,6 +185,10 @@ class Chain(Summarised, Drawable):
                 return f"Step {number} is a latent normal model."
             if isinstance(model, Network):
                 return f"Step {number} is a network of regressions, which has no joint likelihood."
+            if isinstance(model, CovarianceGraph):
+                if not (solid := model.as_interaction(self.continuous, self.ordinal)):
+                    return f"Step {number} has dashed lines that solid ones cannot replace."
+                model = solid
             if isinstance(model, Regression):
                 converted = model.as_interaction(self.continuous, self.ordinal)
                 if converted is None:
@@ -194,6 +212,7 @@ class Chain(Summarised, Drawable):
 def read_chain(
     steps: Iterable[str | Step],
     read: Callable[[str | Step, Variables], Step],
+    vocabulary: Vocabulary,
     given: Variables,
     continuous: Variables,
     ordinal: Variables = frozenset(),
@@ -203,10 +222,15 @@ def read_chain(
         raise ModelError(f'A chain is a list of models, such as ["[A]", "[AB]"], not {steps!r}.')
     models: list[Step] = []
     earlier = given
-    for step in steps:
+    for step in (listed := list(steps)):
         if not isinstance(step, str | Step):
             raise ModelError(f"A step is model text or a model, not {step!r}.")
-        models.append(conditioned_step(read(step, earlier), earlier, continuous))
+    for items, lines in gathered(listed, vocabulary):
+        own = [read(item, earlier) for item in items]
+        if lines:
+            regressions = (regression for each in own for regression in regressions_of(each))
+            own = [read(CovarianceGraph.from_regressions(regressions, lines), earlier)]
+        models.append(conditioned_step(own[0], earlier, continuous))
         earlier = models[-1].variables
     if not models:
         raise ModelError("A chain needs at least one step.")
@@ -243,9 +267,17 @@ def steps_of(model: AnyModel) -> tuple[Step, ...]:
 
 def regressions_of(step: object) -> tuple[Regression, ...]:
     """Return the regressions in which a step is written, if it is."""
-    if isinstance(step, Network):
+    if isinstance(step, Network | CovarianceGraph):
         return step.regressions
     return (step,) if isinstance(step, Regression) else ()
+
+
+def saturated_for(step: Step, continuous: Variables, unequal: bool) -> Model | CovarianceGraph:
+    """Return the model that a step's fit is tested against, which may have `unequal` variances."""
+    if isinstance(step, CovarianceGraph):
+        return step.saturated()
+    terms = generated([step.variables], continuous, unequal)
+    return Model.from_terms(terms, step.given, continuous)
 
 
 def joint_model(model: AnyModel) -> Model | None:

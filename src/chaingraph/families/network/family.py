@@ -1,7 +1,6 @@
 """Networks under the protocol of families. Their components are their regressions."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import NoReturn
 
 from chaingraph.data.dataset import Data
@@ -12,9 +11,16 @@ from chaingraph.families.network.fit import NetworkFit, network_factors, no_like
 from chaingraph.families.network.margins import margin_of
 from chaingraph.families.network.records import record_network, restore_network
 from chaingraph.families.protocol import Conditional, Family, FitSettings, Fitted, Margins
-from chaingraph.families.regression import REGRESSION, RegressionFit
+from chaingraph.families.regression import (
+    REGRESSION,
+    RegressionFit,
+    fit_each,
+    remarks_of,
+    share_a_sandwich,
+    variables_of,
+)
 from chaingraph.families.workspace import Workspace
-from chaingraph.notes import Note, inform
+from chaingraph.notes import inform
 from chaingraph.numerics.solvers.information import Measure
 from chaingraph.schema import FitRecord
 from chaingraph.structure.chain import Step
@@ -23,23 +29,11 @@ from chaingraph.structure.network import Network
 from chaingraph.structure.regression import Regression
 
 
-def _regression_fit(
-    model: Regression, workspace: Workspace, settings: FitSettings
-) -> RegressionFit:
-    """Fit the regression of one response of a network."""
-    rows = workspace.on(model.variables).of_responses(model.responses)
-    return REGRESSION.fit(model, rows, replace(settings, with_test_of_fit=False))
-
-
 class NetworkFamily(Family[Network, Regression]):
     def fit(self, model: Network, workspace: Workspace, settings: FitSettings) -> NetworkFit:
         data = workspace.data
-        fits = {
-            min(regression.responses): _regression_fit(regression, workspace, settings)
-            for regression in model.regressions
-        }
-        # A response has the levels that its own regression gives a probability.
-        variables = {n: fits[n].variables[n] if n in fits else v for n, v in data.variables.items()}
+        fits = fit_each(model.regressions, workspace, settings)
+        variables = variables_of(fits, data)
         margins = {name: margin_of(model, name, data, variables[name].labels) for name in fits}
         factors = network_factors(fits, margins, variables)
         return NetworkFit(
@@ -54,7 +48,7 @@ class NetworkFamily(Family[Network, Regression]):
             errors=_errors(fits, data, settings.vcov),
             factors=factors,
             data_remarks=data.remarks,
-            remarks=[*data.losses, inform("no joint likelihood"), *_remarks(fits, data)],
+            remarks=[*data.losses, inform("no joint likelihood"), *remarks_of(fits, data)],
             regressions=fits,
             margins=margins,
         )
@@ -109,21 +103,13 @@ class NetworkFamily(Family[Network, Regression]):
 
 def _errors(fits: Mapping[str, RegressionFit], data: Data, vcov: str | None) -> Covariance:
     """Return errors that keep the rows only if one sandwich can span all the regressions."""
-    if all(fit.robust_responses and fit.n == data.n for fit in fits.values()):
+    if share_a_sandwich(fits, data.n):
         return Covariance.of(data, vcov)
     return Covariance(
         settled_vcov(vcov, data),
         design=data.design.size if data.design else None,
         imputations=data.imputations.count if data.imputations else 0,
     )
-
-
-def _remarks(fits: Mapping[str, RegressionFit], data: Data) -> Iterator[Note]:
-    """Yield the notes of the regressions, each naming its response."""
-    for name, fit in fits.items():
-        for note in fit.remarks:
-            if note not in data.losses:
-                yield Note("of a step", note.severity, (name,), {"note": note})
 
 
 NETWORK = NetworkFamily()

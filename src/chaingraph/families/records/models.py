@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from chaingraph import schema
 from chaingraph.families.model_matrix import ModelMatrix
 from chaingraph.structure.chain import Step
+from chaingraph.structure.dashed import CovarianceGraph
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.latent import LatentNormal
 from chaingraph.structure.model import Model
@@ -113,6 +114,15 @@ def record_network_model(model: Network) -> schema.NetworkModelRecord:
     return {"kind": "network", "regressions": regressions, "given": sorted(model.given)}
 
 
+def record_dashed_model(model: CovarianceGraph) -> schema.DashedModelRecord:
+    return {
+        "kind": "covariance graph",
+        "regressions": list(map(record_regression_model, model.regressions)),
+        "lines": list(map(list, model.pairs)),
+        "given": sorted(model.given),
+    }
+
+
 def _restore_regression(record: schema.RegressionModelRecord) -> Regression:
     return Regression.from_terms(
         restore_expression(record["response"]),
@@ -133,6 +143,9 @@ def restore_step(record: schema.StepModelRecord) -> Step:
     if record["kind"] == "network":
         regressions = map(_restore_regression, record["regressions"])
         return Network.from_regressions(regressions, frozenset(record["given"]))
+    if record["kind"] == "covariance graph":
+        regressions, given = map(_restore_regression, record["regressions"]), record["given"]
+        return CovarianceGraph.from_regressions(regressions, record["lines"], frozenset(given))
     if record["kind"] == "latent normal":
         method, se = record["method"], record["standard_errors"]
         model = LatentNormal(record["responses"], method=method, se=se)

@@ -4,11 +4,20 @@ from chaingraph.families.regression.changes import is_only_scored
 from chaingraph.families.regression.family import REGRESSION
 from chaingraph.families.regression.fit import RegressionFit
 from chaingraph.families.regression.fitted import FittedRegression
+from chaingraph.families.regression.part import RegressionPart
 from chaingraph.families.regression.responses.amounts import Amounts
 from chaingraph.families.regression.responses.base import Iterated, Response
 from chaingraph.families.regression.responses.choice import RESPONSES
 from chaingraph.families.regression.score_simulation import score_draws
 from chaingraph.families.regression.score_tests import Columns, ScoreTests
+from chaingraph.families.regression.several import (
+    SeveralRegressions,
+    fit_each,
+    remarks_of,
+    share_a_sandwich,
+    site_of,
+    variables_of,
+)
 
 __all__ = [
     "REGRESSION",
@@ -18,8 +27,15 @@ __all__ = [
     "FittedRegression",
     "Iterated",
     "RegressionFit",
+    "RegressionPart",
     "Response",
     "ScoreTests",
+    "SeveralRegressions",
+    "fit_each",
     "is_only_scored",
+    "remarks_of",
     "score_draws",
+    "share_a_sandwich",
+    "site_of",
+    "variables_of",
 ]

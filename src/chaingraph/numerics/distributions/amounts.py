@@ -29,6 +29,11 @@ class Distribution(Protocol):
 
     def sample(self, rng: np.random.Generator) -> Floats: ...
 
+    def span(self, values: Floats) -> tuple[Floats, Floats]:
+        """Return the probability below each row's value, and that up to and including it."""
+
+    def quantile(self, chances: Floats) -> Floats: ...
+
     def nodes(self) -> tuple[Floats, Floats]:
         """Return values and their probabilities for averaging over, with a column for each row."""
 

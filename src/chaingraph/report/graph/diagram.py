@@ -41,7 +41,10 @@ class Diagram(Elements):
         ]
         rank = {node.name: (node.block, node.name) for node in nodes}
         pairs = {tuple(sorted(pair, key=rank.__getitem__)) for pair in graph.edges}
-        return cls(nodes, [Edge(source, target) for source, target in sorted(pairs)])
+        edges = (
+            Edge(u, v, dashed=graph.edges[u, v].get("dashed", False)) for u, v in sorted(pairs)
+        )
+        return cls(nodes, list(edges))
 
     def around(self, *names: str) -> "Diagram":
         """Keep only these variables and their neighbours, which helps in a large graph."""
@@ -75,15 +78,16 @@ class Diagram(Elements):
     def to_networkx(self) -> "nx.DiGraph[str]":
         """Return a directed graph, in which a line is a pair of opposite arrows.
 
-        Edges have the attributes `strength` and `sign`, if those are known.
+        Edges have the attributes `strength` and `sign`, if those are known, and may be `dashed`.
         """
         graph: nx.DiGraph[str] = nx.DiGraph()
         graph.add_nodes_from(
             (n.name, {"block": n.block, "continuous": n.continuous, "given": n.given})
             for n in self.nodes
         )
-        for source, target, strength, sign in self.edges:
+        for source, target, strength, sign, dashed in self.edges:
             about = {} if strength is None else {"strength": strength, "sign": sign}
+            about |= {"dashed": True} if dashed else {}
             graph.add_edge(source, target, **about)
             if graph.nodes[source]["block"] == graph.nodes[target]["block"]:
                 graph.add_edge(target, source, **about)
@@ -108,6 +112,7 @@ class Diagram(Elements):
             lines.append("}")
         for edge in self.edges:
             style = f'penwidth={edge.width:.2f}, color="{COLOURS[edge.sign]}"'
+            style += ", style=dashed" if edge.dashed else ""
             if block_of[edge.source] == block_of[edge.target]:
                 style += ", dir=none, constraint=false" if len(blocks) > 1 else ", dir=none"
             lines.append(f"n{number[edge.source]} -> n{number[edge.target]} [{style}];")

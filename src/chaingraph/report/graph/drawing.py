@@ -23,6 +23,11 @@ MOST_NODES, MOST_EDGES = 1500, 6000
 _FONT, _SMALL, _LINE = 10.0, 8.0, 1.25
 _MOST_SIGNS = 30  # edges, past which only colour shows the sign
 _KEY_ROW = 16.0
+_KINDS = {  # by whether an edge is an arrow, and whether it is dashed
+    (True, False): "to a response",
+    (False, False): "within a block",
+    (False, True): "within a block, given only earlier ones",
+}
 
 
 class Drawing:
@@ -153,11 +158,13 @@ class Drawing:
                 )
             )
         dotted = edge.strength is not None and math.isnan(edge.strength)
+        # Dashes scale with the width of the line, so those of a wide one are shortened.
+        dashes = (0, (4.5 / width, 3 / width)) if edge.dashed else "-"
         self.ax.plot(
             *curve.T,
             color=colour,
             lw=width * self.scale,
-            ls=":" if dotted else "-",
+            ls=":" if dotted else dashes,
             solid_capstyle="butt",
             zorder=1,
             gid=name,
@@ -275,11 +282,11 @@ class Drawing:
 
         for continuous in sorted({node.continuous for node in nodes}):
             yield "continuous" if continuous else "discrete", partial(dot, continuous)
-        for arrow in sorted({bool(np.ptp(pair)) for pair in self.blocks[self.ends]}, reverse=True):
-            yield (
-                "to a response" if arrow else "within a block",
-                partial(sample, Edge("", ""), arrow),
-            )
+        across = (bool(np.ptp(pair)) for pair in self.blocks[self.ends])
+        kinds = set(zip(across, (edge.dashed for edge in edges), strict=True))
+        for (arrow, dashed), text in _KINDS.items():
+            if (arrow, dashed) in kinds:
+                yield text, partial(sample, Edge("", "", dashed=dashed), arrow)
         if not (self.diagram.measure and edges):
             return
         words = {1: "rise together", -1: "one rises as the other falls", 0: "no single sign"}

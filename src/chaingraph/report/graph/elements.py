@@ -25,6 +25,7 @@ class Edge(NamedTuple):
     target: str
     strength: float | None = None  # from 0 to 1; NaN if the data do not determine it
     sign: int = 0
+    dashed: bool = False
 
     @property
     def width(self) -> float:

@@ -19,6 +19,7 @@ from chaingraph.families.latent import LatentZeros
 from chaingraph.fitting.chains import step_fits
 from chaingraph.report.graph.diagram import Diagram
 from chaingraph.structure.chain import Chain, Step
+from chaingraph.structure.dashed import CovarianceGraph
 from chaingraph.structure.expressions import FUNCTIONS, Expression
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
@@ -53,6 +54,8 @@ def _of_fit(fit: Fit[Any]) -> Diagram:
             first = listed[0]
             if first.key.measure is EffectMeasure.CORRELATION:
                 strength, measure = abs(first.value), "the marginal latent correlation"
+            elif first.key.measure is EffectMeasure.RESIDUAL_CORRELATION:
+                strength = max(abs(effect.value) for effect in listed)
             elif finite := [
                 abs(effect.model_z) for effect in listed if math.isfinite(effect.model_z)
             ]:
@@ -125,7 +128,7 @@ def never_signed(model: Step | Chain, continuous: Variables) -> set[Variables]:
     """Return the pairs whose effects may change sign beyond the settings that are shown."""
     if isinstance(model, Chain):
         return set().union(*(never_signed(step, continuous) for step in model.steps))
-    if isinstance(model, Network):
+    if isinstance(model, Network | CovarianceGraph):
         return set().union(*(never_signed(each, continuous) for each in model.regressions))
     pairs = unequal_variances(model)
     if isinstance(model, Model):

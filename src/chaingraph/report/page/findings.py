@@ -19,6 +19,7 @@ from chaingraph.report.summaries.analysis import reversals_shown
 _MOST_EDGES = 12
 _ADJUSTED = "Each figure is adjusted for the other variables in its heading. "
 _FULLY_ADJUSTED = "Each figure is adjusted for the other variables of its block and earlier ones. "
+_DASHED = "Each figure is adjusted for earlier blocks, and not for the other responses of its own. "
 _ASSOCIATION = (
     "These are associations. The order of the variables was given, not found, and an arrow does "
     "not show a cause."
@@ -39,7 +40,8 @@ def findings_section(analysis: Analysis, diagram: Diagram) -> Section:
     if len(analysis.selection.rules.reached) > 2 or analysis.fit.model.given:
         caveat = _ASSOCIATION
     if analysis.selection.edges:
-        caveat = (_FULLY_ADJUSTED if analysis.allows_for_search else _ADJUSTED) + caveat
+        adjusted = _FULLY_ADJUSTED if analysis.allows_for_search else _ADJUSTED
+        caveat = (_DASHED if analysis.selection.rules.dashed else adjusted) + caveat
     return Section("Findings", *blocks, Aside(caveat))
 
 

@@ -31,6 +31,12 @@ _KEY = (
     "search kept no direct dependence, given the rest of the same and earlier boxes. A level in "
     "brackets is the one that counts as higher."
 )
+_DASHED_KEY = (
+    "Each box is a block, modelled given those before it. An arrow is not adjusted for the other "
+    "responses of its box, and a dashed line is the association that the earlier boxes leave. "
+    "Where two variables have no edge, the search kept no dependence, given the rest of the "
+    "earlier boxes alone. A level in brackets is the one that counts as higher."
+)
 
 
 def graph_section(analysis: Analysis, diagram: Diagram) -> Section:
@@ -39,7 +45,8 @@ def graph_section(analysis: Analysis, diagram: Diagram) -> Section:
         svg = diagram.to_svg()
     except Error as error:
         return Section("The graph", str(error))
-    return Section("The graph", Graph(svg, list(_edge_panels(analysis, diagram))), _KEY)
+    key = _DASHED_KEY if analysis.selection.rules.dashed else _KEY
+    return Section("The graph", Graph(svg, list(_edge_panels(analysis, diagram))), key)
 
 
 def _edge_panels(analysis: Analysis, diagram: Diagram) -> Iterator[Panel]:
@@ -68,7 +75,7 @@ def _edge_panels(analysis: Analysis, diagram: Diagram) -> Iterator[Panel]:
             blocks.append(
                 f"The search found it in {analysis.stability.share(pair):.0%} of resamples."
             )
-        link = "–" if block[edge.source] == block[edge.target] else "→"
+        link = "→" if block[edge.source] != block[edge.target] else "╌" if edge.dashed else "–"
         section = Section(f"{edge.source} {link} {edge.target}", *blocks)
         yield Panel((number[edge.source], number[edge.target]), section)
 

@@ -50,11 +50,18 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
             "Each response had the family that its values called for, with splines and products "
             "where score tests showed a need."
         )
-    if analysis.allows_for_search:
+    if rules.dashed:
         yield (
-            "Each effect and test was adjusted for all other variables of the same and earlier "
-            "blocks or, where they were too many, for those that predicted either of the pair "
-            "(Belloni, Chernozhukov and Hansen 2014)."
+            "The graph is a regression graph (Wermuth and Sadeghi 2012): each response was "
+            "regressed on earlier variables alone, and a dashed line was tested by adding one "
+            "other response of the block."
+        )
+    if analysis.allows_for_search:
+        blocks = "earlier blocks" if rules.dashed else "the same and earlier blocks"
+        yield (
+            f"Each effect and test was adjusted for all other variables of {blocks} or, where "
+            "they were too many, for those that predicted either of the pair (Belloni, "
+            "Chernozhukov and Hansen 2014)."
         )
     if design:
         yield (

@@ -5,7 +5,7 @@ from typing import Any
 
 from chaingraph.analysis.overview import Analysis
 from chaingraph.families.base import Fit
-from chaingraph.families.network.fit import NetworkFit
+from chaingraph.families.regression import SeveralRegressions
 from chaingraph.fitting.chains import ChainFit, step_name
 from chaingraph.report.document import Block, Section
 from chaingraph.report.effects import (
@@ -86,7 +86,7 @@ def _curve_along(step: Fit[Any]) -> str | None:
 
 def _curved(step: Fit[Any], name: str) -> list[str]:
     """Return the variables on which a response depends through a spline."""
-    model = (step.regressions[name] if isinstance(step, NetworkFit) else step).model
+    model = (step.regressions[name] if isinstance(step, SeveralRegressions) else step).model
     terms = model.terms if isinstance(model, Regression) else ()
     splines = (factor for term in terms for factor in term if factor.operator == "spline")
     return list(dict.fromkeys(min(factor.variables) for factor in splines))

@@ -10,9 +10,8 @@ from chaingraph.data.reading import Source, as_data
 from chaingraph.errors import ModelError, check_choice, listing
 from chaingraph.families.design_effects import effective_sizes
 from chaingraph.families.intervals import critical_value
-from chaingraph.families.network.fit import NetworkFit
 from chaingraph.families.protocol import FitSettings
-from chaingraph.families.regression import REGRESSION
+from chaingraph.families.regression import REGRESSION, SeveralRegressions
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.resolve import FitOptions, resolve
 from chaingraph.numerics.arrays import Floats, Ints
@@ -136,7 +135,7 @@ def residuals(
     within ±2.
     """
     step, name = step_of(fit, response)
-    step = step.regressions[name] if isinstance(step, NetworkFit) else step
+    step = step.regressions[name] if isinstance(step, SeveralRegressions) else step
     source = data_for(fit, data)
     ax, levels = axes(ax, (6.4, 3.6)), step.variables[name].labels
     ax.axhspan(-2, 2, color="#eef1f4", lw=0, zorder=0)

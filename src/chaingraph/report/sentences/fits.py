@@ -43,6 +43,18 @@ OF_FITS: dict[str, Sentence] = {
         "Each response has a regression of its own, and no joint likelihood ties them together. "
         "So there is no AIC, BIC or deviance."
     ),
+    "several maxima of a block": (
+        "The likelihood has several maxima, which suggests too few people or a model that fits "
+        "badly. This is the highest that was found, by {gap:.3g} in the log likelihood."
+    ),
+    "line not determined": (
+        "The correlation of {variables:list} lies at ±1, or nothing bears on it, so it has no "
+        "interval. Merge the levels that few people have."
+    ),
+    "correlations shrunk": (
+        "No distribution has all these correlations and the zeros between them. So `simulate` and "
+        "`predict` use {share:.0%} of each. A dashed line may be missing."
+    ),
     "no test under design": "The test of fit has no p-value under the design. {reason}",
     "no test of fit": "There is no test of fit. {reason}",
     "no saturated fit": (

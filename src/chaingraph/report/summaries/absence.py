@@ -19,8 +19,8 @@ _CAVEAT = (
     "none."
 )
 _NO_EVIDENCE = (
-    "These pairs show no evidence of a direct dependence, given the rest of the same and earlier "
-    "blocks. That does not show that there is none."
+    "These pairs show no evidence of a direct dependence, given {}. That does not show that there "
+    "is none."
 )
 _BOUND = (
     "The last figure of each row is the largest average effect that the data allow: the far end of "
@@ -79,6 +79,10 @@ def _bounded(analysis: AdaptiveAnalysis, most: int) -> Iterator[Block]:
     for response, variable, p_value in analysis.absent[["response", "variable", "p_value"]].values:
         by_verdict[frozenset([response, variable]) in refuted].append((response, variable, p_value))
 
+    held = "the rest of the same and earlier blocks"
+    if analysis.selection.rules.dashed:
+        held = "the rest of the earlier blocks, and not the other responses"
+
     def row(response: str, variable: str, p_value: float) -> tuple[str, ...]:
         if not (effect := analysis.bounds.get(frozenset([response, variable]))):
             return response, variable, p_figure(p_value), "", "–"
@@ -88,7 +92,7 @@ def _bounded(analysis: AdaptiveAnalysis, most: int) -> Iterator[Block]:
 
     for is_refuted, pairs in by_verdict.items():
         if pairs:
-            yield _UNDECIDED if is_refuted else _NO_EVIDENCE
+            yield _UNDECIDED if is_refuted else _NO_EVIDENCE.format(held)
             yield Caption("Undecided" if is_refuted else "No evidence of a direct dependence")
             columns = ["response", "variable", "p", "change in", "at most"]
             yield pd.DataFrame(starmap(row, pairs[:most]), columns=columns)

@@ -27,6 +27,11 @@ _GENEROUS = (
     "Each effect and test is adjusted for the other variables of its block and of earlier ones, "
     "whether or not they have an edge. So the intervals and p-values hold after the search."
 )
+_DASHED = (
+    "Each effect and test is adjusted for the variables of earlier blocks, whether or not they "
+    "have an edge, and not for the other responses of its block. The intervals and p-values hold "
+    "after the search."
+)
 _SHARES = "A percentage is the share of resamples in which the search found the edge."
 _MOST_RIVALS, _MOST_ABSENT, _MOST_REVERSALS = 6, 12, 3
 
@@ -39,6 +44,7 @@ def analysis_summary(analysis: Analysis) -> Summary:
         or None,
         "Left out": (analysis.left_out and f"{listing(analysis.left_out, 40)} (not in the order)")
         or None,
+        "Lines": "dashed, so given earlier blocks alone" if selection.rules.dashed else None,
         "Missing values": _way_with_missing(analysis),
         "Search": sentence(selection.description),
     }
@@ -125,6 +131,8 @@ def _steps(analysis: Analysis) -> Iterator[Section]:
 
 def after_search(analysis: Analysis) -> str:
     """Say whether the figures hold, though the model was chosen on the same data."""
+    if analysis.selection.rules.dashed:
+        return _DASHED
     return _GENEROUS if analysis.allows_for_search else _SEARCH_CAVEAT
 
 

@@ -10,11 +10,12 @@ import pandas as pd
 
 from chaingraph.errors import Error, listing
 from chaingraph.families.base import Fit
+from chaingraph.families.dashed import CovarianceGraphFit
 from chaingraph.families.effects import Effect, EffectMeasure, effect_table
 from chaingraph.families.interaction import InteractionFit
 from chaingraph.families.latent import LatentFit
 from chaingraph.families.network.fit import NetworkFit
-from chaingraph.families.regression import RegressionFit
+from chaingraph.families.regression import RegressionFit, SeveralRegressions
 from chaingraph.fitting.chains import ChainFit, step_name
 from chaingraph.report.document import Block, Caption, Facts, Notes, Section, notes_section
 from chaingraph.report.effects import effect_tables
@@ -52,19 +53,23 @@ def step_blocks(fit: Fit[Any], effects: tuple[Block, ...] | None = None) -> tupl
 
 
 def _model_text(fit: Fit[Any]) -> str:
-    """Return the model, but only the responses of a network, whose regressions are listed apart."""
+    """Return the model, but only the responses of a block whose regressions are listed apart."""
     if isinstance(fit, NetworkFit):
         return f"network({', '.join(fit.regressions)})"
+    if isinstance(fit, CovarianceGraphFit):
+        return f"joint responses {', '.join(fit.regressions)}"
     return str(fit.model)
 
 
 def _regression_blocks(fit: Fit[Any]) -> tuple[Block, ...]:
-    if not isinstance(fit, NetworkFit):
+    if not isinstance(fit, SeveralRegressions):
         return ()
     lines = [
         f"{own.model}  ({own.kind}{'' if own.n == fit.n else f', {own.n:,} people'})"
         for own in fit.regressions.values()
     ]
+    if isinstance(fit, CovarianceGraphFit):
+        lines.append(f"Dashed lines: {listing(fit.model.line_texts, 40) or 'none'}")
     return (Notes(lines),)
 
 

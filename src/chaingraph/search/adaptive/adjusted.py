@@ -127,16 +127,24 @@ class Adjusted:
         return {}
 
     def _serving(self, others: Collection[str]) -> Iterator[Served]:
-        for fit, targets in self._served if others else ():
-            if wanted := [name for name in targets if name in others]:
-                yield Served(fit, wanted)
+        nodewise = self.nodewise
+        groups = [tuple(nodewise.predictors[self.name]), *zip(nodewise.partners[self.name])]
+        for group in (group for group in groups if any(name in others for name in group)):
+            if group not in self._served:
+                self._served[group] = self._regressions_for(group)
+            for fit, targets in self._served[group]:
+                if wanted := [name for name in targets if name in others]:
+                    yield Served(fit, wanted)
 
     @cached_property
-    def _served(self) -> list[Served]:
+    def _served(self) -> dict[tuple[str, ...], list[Served]]:
+        return {}
+
+    def _regressions_for(self, group: Sequence[str]) -> list[Served]:
         regressand = self.nodewise.regressand(self.name)
         own = self.nodewise.growths[self.name].terms | self.shown
         capacity = regressand.fitting_capacity if regressand.varies else 0
-        served, pending = list[Served](), list(regressand.predictors)
+        served, pending = list[Served](), list(group)
         for attempt in range(_RETRIES + 1):
             wanted, pending = pending, []
             for terms, targets in self.nodewise.adjustments(

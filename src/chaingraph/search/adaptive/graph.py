@@ -57,12 +57,14 @@ class Nodewise:
     """A regression for each variable, on the rest of its block and all that comes before.
 
     The given variables count as a block here, since what predicts them must be adjusted for.
+    With dashed lines the rest of a block are not predictors but `partners`, each tested by itself.
     """
 
     bank: Bank
     rules: Rules
     predictors: Mapping[str, Sequence[str]]
     growths: Mapping[str, Growth]
+    partners: Mapping[str, Sequence[str]]
 
     @classmethod
     def of(cls, data: Data, rules: Rules, barred: Collection[tuple[str, str]]) -> "Nodewise":
@@ -71,11 +73,14 @@ class Nodewise:
         ladders = {name: ladder_of(data, name, rules) for name in data.variables}
         bank = Bank(data, ladders)
         few_bank, growths = bank if few is data else Bank(few, ladders), {}
-        screens, predictors = cache(Screens), {}
+        screens, predictors, partners = cache(Screens), {}, {}
         for earlier, upto in pairwise([frozenset[str](), *rules.reached]):
+            apart = upto - earlier - rules.given if rules.dashed else frozenset()
             for name in filter((upto - earlier).__contains__, data.variables):
                 others = (other for other in data.variables if other in upto and other != name)
-                predictors[name] = [other for other in others if (name, other) not in barred]
+                allowed = [other for other in others if (name, other) not in barred]
+                predictors[name] = [other for other in allowed if other not in apart]
+                partners[name] = [other for other in allowed if other in apart]
         for name in tracked(predictors, len(predictors), "Regressions"):
             regressand = Regressand(name, "normal", predictors[name], few_bank)
             family = _family(regressand, rules)
@@ -87,7 +92,11 @@ class Nodewise:
                 _tail(math.log(max(regressand.data.n, 20))), 0.5 / max(len(predictors[name]), 1)
             )
             growths[name] = grown(regressand, screens(regressand.bank), alpha, rules)
-        return cls(bank, rules, predictors, growths)
+        return cls(bank, rules, predictors, growths, partners)
+
+    def candidates(self, name: str) -> list[str]:
+        """Return the variables that a response may be joined to."""
+        return [*self.predictors[name], *self.partners[name]]
 
     @cached_property
     def alpha(self) -> float:
@@ -107,7 +116,7 @@ class Nodewise:
         """Test each predictor of a response, adjusted as generously as the people allow."""
         regressand, own = self.regressand(name, multipliers), self.growths[name].terms
         predictors, resamples = (
-            regressand.predictors,
+            self.candidates(name),
             0 if multipliers is None else len(multipliers),
         )
         if not (regressand.varies and predictors) or _is_too_large(regressand):
@@ -161,9 +170,23 @@ class Nodewise:
         """Yield regressions that between them serve the predictors: one, if the people suffice.
 
         Otherwise each predictor is adjusted for what predicts either it or the response (Belloni,
-        Chernozhukov & Hansen 2014), and as many as fit share a regression.
+        Chernozhukov & Hansen 2014), and as many as fit share a regression. A partner has its own.
         """
-        predictors, width = regressand.predictors, self._width
+        predictors, partners = regressand.predictors, self.partners[regressand.name]
+        arrows = [other for other in wanted if other not in partners]
+        yield from self._among(predictors, regressand, own, capacity, arrows)
+        for other in filter(partners.__contains__, wanted):
+            yield from self._among([*predictors, other], regressand, own, capacity, [other])
+
+    def _among(
+        self,
+        predictors: Sequence[str],
+        regressand: Regressand,
+        own: TermSet,
+        capacity: int,
+        wanted: Sequence[str],
+    ) -> Iterator[Adjusting]:
+        width = self._width
         everything = own | TermSet.lines(predictors)
         if not wanted:
             return

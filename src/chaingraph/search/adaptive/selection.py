@@ -189,7 +189,9 @@ class AdaptiveSelection(Selection):
                 step = fit_resolved(search.model, self.modelled, settings)
             else:
                 regressions = [each.regression(each.shown) for each in block]
-                step = fit_of_block(regressions, earlier, self.modelled, settings)
+                lines = [edge for edge in self.edges if edge <= upto - earlier]
+                dashed = lines if rules.dashed else None
+                step = fit_of_block(regressions, dashed, earlier, self.modelled, settings)
             effects = _Effects([(each, self.reported(each.name, True)) for each in block])
             steps.append(replace(step, adjusted=effects))
         fit = steps[0]
@@ -368,6 +370,7 @@ def _tabled(data: Data, rules: Rules) -> Variables:
             or any(data.variables[name].ordinal and data.sizes[name] > 2 for name in upto)
             or (rules.missing == "impute" and any(map(data.missing, upto)))
             or not rules.products
+            or (rules.dashed and len(upto - tabled - rules.given) > 1)
         ):
             break
         tabled = upto

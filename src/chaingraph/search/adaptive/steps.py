@@ -11,6 +11,7 @@ from chaingraph.families.protocol import FitSettings
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.complete import fit_resolved
 from chaingraph.fitting.scoring import components_of, effort
+from chaingraph.structure.dashed import CovarianceGraph
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.network import Network
@@ -22,13 +23,20 @@ _MOST_JOINT_EFFORT = 60
 
 def fit_of_block(
     regressions: Sequence[Regression],
+    dashed: Sequence[Variables] | None,
     earlier: Variables,
     workspace: Workspace,
     settings: FitSettings,
 ) -> Fit[Any]:
-    """Fit an interaction model where one says the same and is cheap, and else the regressions."""
+    """Fit an interaction model where one says the same and is cheap, and else the regressions.
+
+    `dashed` has the lines of a regression graph, and is None if they are solid.
+    """
     if len(regressions) == 1:
         return fit_resolved(regressions[0].conditioned(earlier), workspace, settings)
+    if dashed is not None:
+        block = CovarianceGraph.from_regressions(regressions, dashed, earlier)
+        return fit_resolved(block, workspace, settings)
     network = Network.from_regressions(regressions, earlier)
     if joint := _as_interaction(network, workspace.data):
         with suppress(DataError, TooLargeError):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import betaln, digamma, gammaln, xlogy
@@ -45,6 +46,19 @@ class CountLaw:
         alpha = self.dispersion
         rates = rng.gamma(1 / alpha, alpha * self.mean) if alpha else self.mean
         return np.asarray(rng.poisson(rates), np.float64)
+
+    def span(self, values: Floats) -> tuple[Floats, Floats]:
+        return self._frozen.cdf(values - 1), self._frozen.cdf(values)
+
+    def quantile(self, chances: Floats) -> Floats:
+        return np.asarray(self._frozen.ppf(chances), np.float64)
+
+    @property
+    def _frozen(self) -> Any:
+        from scipy.stats import nbinom, poisson
+
+        alpha = self.dispersion
+        return nbinom(1 / alpha, 1 / (1 + alpha * self.mean)) if alpha else poisson(self.mean)
 
     def nodes(self) -> tuple[Floats, Floats]:
         return whole_nodes(self)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import digamma, gammaincinv, gammaln, ndtr
+from scipy.special import digamma, gammainc, gammaincinv, gammaln, ndtr
 
 from chaingraph.families.effects import EffectMeasure
 from chaingraph.families.regression.responses.amounts import Amounts
@@ -30,6 +30,13 @@ class GammaLaw:
 
     def sample(self, rng: np.random.Generator) -> Floats:
         return np.asarray(rng.gamma(1 / self.dispersion, self.dispersion * self.mean))
+
+    def span(self, values: Floats) -> tuple[Floats, Floats]:
+        below = gammainc(1 / self.dispersion, values / self.mean / self.dispersion)
+        return below, below
+
+    def quantile(self, chances: Floats) -> Floats:
+        return np.asarray(self.mean * self.dispersion * gammaincinv(1 / self.dispersion, chances))
 
     def nodes(self) -> tuple[Floats, Floats]:
         quantiles = self.dispersion * gammaincinv(1 / self.dispersion, ndtr(_NORMAL_SCORES))

@@ -42,6 +42,14 @@ class TwoPartLaw:
         amounts = replace(self.amount, mean=np.nan_to_num(self.amount.mean)).sample(rng)
         return np.where(rng.random(len(amounts)) < self.chance, amounts, 0)
 
+    def span(self, values: Floats) -> tuple[Floats, Floats]:
+        upto = 1 - self.chance * (1 - np.where(values > 0, self.amount.span(values)[1], 0))
+        return upto * (values > 0), upto
+
+    def quantile(self, chances: Floats) -> Floats:
+        within = ratio(chances - 1 + self.chance, self.chance).clip(0)
+        return np.where(within > 0, self.amount.quantile(within), 0)
+
     def nodes(self) -> tuple[Floats, Floats]:
         values, chances = self.amount.nodes()
         return np.pad(values, ((1, 0), (0, 0))), np.vstack([1 - self.chance, chances * self.chance])
