@@ -57,6 +57,8 @@ def fits():
         "links": partial(cg.fit, ["k ~ x", cg.Regression("a ~ k", link="identity")], frame),
         "amounts": partial(cg.fit, amounts, counted),
         "network": partial(cg.fit, [network, "c ~ y"], ordered),
+        "dashed": partial(cg.fit, ["y ~ x + a", "e ~ b", "y ~~ e"], frame),
+        "copula": partial(cg.fit, ["y ~ x", "a ~ x", "y ~~ a + k"], frame),
         "latent": partial(cg.fit, cg.LatentNormal(["a", "k", "y"]), frame, given="x"),
         "em": partial(cg.fit, ["[k late][k z]", "a ~ z"], frame, missing="em"),
         "classes": partial(cg.fit, "[U x y][U e]", frame, latent={"U": 2}, starts=2),

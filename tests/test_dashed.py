@@ -153,6 +153,14 @@ def test_the_fit_is_the_maximum_that_a_general_optimiser_finds():
     assert (fit.covariance().loc["y", "w"], fit.df) == (0, 7)
 
 
+def test_the_four_cycle_of_ways_to_cope_with_stress():
+    """The correlations of Cox and Wermuth (1996, p. 73), for 72 students."""
+    rows = [[1, -0.2, 0.46, 0.01], [-0.2, 1, 0, 0.47], [0.46, 0, 1, -0.15], [0.01, 0.47, -0.15, 1]]
+    data = cg.read_covariance(pd.DataFrame(rows, list("YXVU"), list("YXVU")), n=72)
+    fit = cg.fit(["Y ~~ X + V", "U ~~ X + V"], data)
+    assert (round(fit.deviance, 3), fit.df) == (0.008, 2)
+
+
 def test_the_highest_of_several_maxima_is_found():
     """Two slopes are few enough to search on a grid, with the covariance profiled out."""
     rng, grid, several = np.random.default_rng(3), np.linspace(-8, 8, 161), 0
@@ -303,9 +311,8 @@ def test_a_saved_fit_gives_the_same_figures(is_mixed, tmp_path):
     assert (loaded.model, str(loaded.summary())) == (fit.model, str(fit.summary()))
     assert loaded.to_dict() == fit.to_dict()
     pd.testing.assert_frame_equal(loaded.cov_params(), fit.cov_params())
-    pd.testing.assert_frame_equal(
-        loaded.average_effects(frame), fit.average_effects(frame), rtol=0.02
-    )
+    averages = (each.average_effects(frame)[["estimate", "se"]] for each in (loaded, fit))
+    pd.testing.assert_frame_equal(*averages, rtol=1e-3)
     given = frame[sorted(fit.model.given)]
     pd.testing.assert_frame_equal(loaded.simulate(given, seed=1), fit.simulate(given, seed=1))
 
@@ -315,9 +322,7 @@ def test_the_search_does_not_adjust_for_the_other_responses():
     analysis = cg.analyse(frame, order=order, lines="dashed", resamples=20)
     step = analysis.steps[1]
     assert step.model == cg.CovarianceGraph(UNRELATED)
-    assert analysis.fit.loglik is None or step.loglik == pytest.approx(
-        cg.fit(UNRELATED, frame).loglik
-    )
+    assert step.loglik == pytest.approx(cg.fit(UNRELATED, frame).loglik)
     assert cg.select(frame, order=order).graph.has_edge("x", "u")
     effects = step.effects()
     assert len(effects) == 5
@@ -332,7 +337,7 @@ def test_the_search_does_not_adjust_for_the_other_responses():
 
 
 def test_the_search_takes_any_responses_with_missing_values_and_a_design():
-    rng = np.random.default_rng(11)
+    rng = np.random.default_rng(12)
     frame = mixed(rng, 700).assign(weight=rng.uniform(1, 2, 700))
     frame.loc[rng.random(700) < 0.1, ["y", "v"]] = np.nan
     order = "x, v < y, event, cost, visits, rating, kind"
@@ -343,6 +348,19 @@ def test_the_search_takes_any_responses_with_missing_values_and_a_design():
     assert not analysis.skipped
     assert "dashed" in str(analysis.summary())
     assert len(analysis.fit.simulate(50, seed=1)) == 50
+
+
+def test_a_response_that_cannot_exist_at_one_level_keeps_its_line():
+    rng = np.random.default_rng(14)
+    job, shared = rng.choice(["none", "part", "full"], 900), rng.normal(size=900)
+    pay = np.where(job == "none", np.nan, rng.gamma(4, np.exp((job == "full") + shared / 2)))
+    frame = pd.DataFrame({"job": job, "pay": pay, "mood": rng.normal(shared)})
+    fit = cg.select(frame, order="job < pay, mood", lines="dashed")
+    assert str(fit.steps[1].model) == "pay ~ job; pay ~~ mood"
+    drawn = fit.steps[1].simulate(pd.DataFrame({"job": ["full"] * 2000}), seed=1)
+    observed = frame[frame.job == "full"]
+    expected = observed.pay.corr(observed.mood, "spearman")
+    assert drawn.pay.corr(drawn.mood, "spearman") == pytest.approx(expected, abs=0.1)
 
 
 def test_a_search_by_likelihood_refuses_dashed_lines():

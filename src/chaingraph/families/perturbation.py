@@ -6,19 +6,17 @@ and one of those candidates is taken with that weight. No family needs to be reb
 """
 
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from chaingraph.data.variable import Variable
 from chaingraph.errors import Error, listing
 from chaingraph.families.base import Fit
 from chaingraph.families.estimated import Estimated
 from chaingraph.families.parts import Part
+from chaingraph.families.recoding import in_codes
 from chaingraph.numerics.arrays import Floats, Ints
-from chaingraph.numerics.tables.table import Table, is_missing
+from chaingraph.numerics.tables.table import Table
 
 CANDIDATES = 8
 _NUMBERS_AT_ONCE = 4_000_000
@@ -30,7 +28,7 @@ def chosen_candidates(
     """Return one of each run of `CANDIDATES` rows. `copy` numbers each run's copy, from 0."""
     tilts, copies = np.zeros(len(candidates)), copy.repeat(CANDIDATES)
     for step in fit.own_steps:
-        rows, usable = _in_codes(candidates, fit.variables, step.variables)
+        rows, usable = in_codes(candidates, fit.variables, step.variables)
         for part in _parts(step):
             # Choosing among few candidates realises only this share of a small tilt.
             shifts = _shifts(part, int(copy.max(initial=0)) + 1, rng) / (1 - 1 / CANDIDATES)
@@ -59,16 +57,3 @@ def _shifts(part: Part, count: int, rng: np.random.Generator) -> Floats:
         variances, axes = np.linalg.eigh(np.nan_to_num(part.estimate.covariance))
         root = axes * np.sqrt(variances.clip(0))
     return np.asarray(rng.normal(size=(count, root.shape[1])) @ root.T)
-
-
-def _in_codes(
-    rows: Table, theirs: Mapping[str, Variable], ours: Mapping[str, Variable]
-) -> tuple[Table, Ints]:
-    """Return the rows in a step's codes, and those of them that it can score."""
-    columns = {name: rows.columns[name] for name in ours}
-    for name, variable in ours.items():
-        if variable.labels != theirs[name].labels:
-            codes = pd.Index(variable.labels).get_indexer(pd.Index(theirs[name].labels))
-            columns[name] = np.append(codes, -1)[columns[name]]
-    lacking = np.any([is_missing(column) for column in columns.values()], axis=0)
-    return Table(columns, np.ones(len(rows))), np.flatnonzero(~lacking)

@@ -13,8 +13,9 @@ from chaingraph.families.dashed.copula import NO_MARGIN, Copula
 from chaingraph.families.dashed.scores import Scoring
 from chaingraph.families.gibbs import Site
 from chaingraph.families.parts import Part
+from chaingraph.families.recoding import in_codes
 from chaingraph.families.regression import RegressionFit, site_of
-from chaingraph.numerics.arrays import Floats, Ints
+from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.distributions.propagation import AnyFactor
 from chaingraph.numerics.solvers.limits import Estimate
 from chaingraph.numerics.tables.table import Table
@@ -30,22 +31,21 @@ class End:
 
     scoring: Scoring
     factor: AnyFactor
-    codes: Ints | None  # its regression's code for each level of the rows, or -1
+    own: Mapping[str, Variable]  # its regression's variables, which may lack levels
+    variables: Mapping[str, Variable]  # as the rows have them
 
     @classmethod
     def of(cls, fit: RegressionFit, variables: Mapping[str, Variable]) -> "End":
         [name] = fit.model.responses
-        own, labels = fit.variables[name], variables[name].labels
-        codes = [own.labels.index(label) if label in own.labels else -1 for label in labels]
-        factor = site_of(fit, variables, NO_MARGIN).finite
-        return cls(Scoring.of(own), factor, np.array(codes) if labels else None)
+        factor = site_of(fit, fit.variables, NO_MARGIN).finite
+        return cls(Scoring.of(fit.variables[name]), factor, fit.variables, variables)
 
     def spans(self, rows: Table) -> list[Spans]:
-        if self.codes is None:
-            return self.scoring.spans(self.factor, rows)
-        codes = self.codes[rows.columns[self.scoring.name]]
-        listed = self.scoring.spans(self.factor, rows.with_columns({self.scoring.name: codes}))
-        return [Spans(*np.where(codes < 0, np.nan, spans)) for spans in listed]
+        coded, usable = in_codes(rows, self.variables, self.own)
+        ends = np.full((self.scoring.count, 2, len(rows)), np.nan)
+        if len(usable):
+            ends[:, :, usable] = self.scoring.spans(self.factor, coded.take(usable))
+        return [Spans(*both) for both in ends]
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise, starmap
+from itertools import compress, pairwise, starmap
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -20,14 +20,12 @@ from chaingraph.families.workspace import Workspace
 from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, check_size, gram
 from chaingraph.numerics.basis import Basis, triangular, triangular_of_both
 from chaingraph.numerics.distributions.propagation import AnyFactor
-from chaingraph.numerics.solvers.covariance_graph import Entries, Unrelated
+from chaingraph.numerics.solvers.covariance_graph import SINGULAR, Entries, Unrelated
 from chaingraph.numerics.solvers.limits import Estimate
 from chaingraph.numerics.solvers.ratios import Cumulants, Regressions
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.dashed import CovarianceGraph
 from chaingraph.structure.names import Variables
-
-_SINGULAR = 1e-10  # the least eigenvalue of a correlation matrix that is more than rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,7 +184,12 @@ def _maximised(model: CovarianceGraph, workspace: Workspace) -> FittedNormals:
     owner, n = np.repeat(np.arange(len(parts)), ranks), data.table.total
     problem = Unrelated(data.table.fold(products) / n, owner, entries, n)
     best, *others = problem.maxima()
-    _check_regular(model, entries.matrix(best.values[len(owner) :]))
+    if tied := list(compress(model.names, problem.tied(best.values))):
+        raise DataError(
+            f"The residuals of {listing(tied)} determine one another, so the likelihood has no "
+            "maximum.",
+            "Leave one of them out, or use fewer terms and dashed lines.",
+        )
 
     # Back to the units of the responses, with a place for each aliased column.
     old = [part.equation.estimate for part in parts]
@@ -223,18 +226,6 @@ def _maximised(model: CovarianceGraph, workspace: Workspace) -> FittedNormals:
     )
 
 
-def _check_regular(model: CovarianceGraph, covariance: Floats) -> None:
-    spreads = np.sqrt(covariance.diagonal())
-    values, vectors = np.linalg.eigh(covariance / np.outer(spreads, spreads))
-    if values[0] < _SINGULAR:
-        tied = [n for n, share in zip(model.names, vectors[:, 0], strict=True) if abs(share) > 1e-3]
-        raise DataError(
-            f"The residuals of {listing(tied)} determine one another, so the likelihood has no "
-            "maximum.",
-            "Leave one of them out, or use fewer terms and dashed lines.",
-        )
-
-
 def test_of_fit(model: CovarianceGraph, fitted: FittedNormals, data: Data) -> FitTest | None:
     """Test against the regression of all responses on all earlier variables, if that has a fit."""
     parts, n, size = list(fitted.part.regressions.values()), data.table.total, len(model.names)
@@ -252,7 +243,7 @@ def test_of_fit(model: CovarianceGraph, fitted: FittedNormals, data: Data) -> Fi
     columns, left = basis.working(triangle[:, :width]), triangle[:, width:] / np.sqrt(spreads)
     left = left - columns @ (columns.T @ left)
     variances = np.linalg.eigvalsh(left.T @ left)
-    if variances[0] < _SINGULAR or n <= basis.rank + size:
+    if variances[0] < SINGULAR or n <= basis.rank + size:
         return None
     largest = -n * float(np.log(variances).sum() + np.log(spreads).sum()) / 2
     entries = size * (size + 1) // 2

@@ -13,12 +13,13 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.linalg.lapack import dpotrf
 
-from chaingraph.numerics.arrays import Floats, Ints
+from chaingraph.numerics.arrays import Bools, Floats, Ints
 from chaingraph.numerics.solvers.newton import Expansion, Maximum, maximise
 
-_RANDOM_STARTS = 12
+_OTHER_STARTS = 10
 _MOST_RESTARTED = 150  # parameters, past which only the two natural starts are tried
 _SAME_MAXIMUM = 1e-4
+SINGULAR = 1e-10  # the least eigenvalue of a correlation matrix that is more than rounding
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,11 @@ class Unrelated:
 
     def maxima(self) -> list[Maximum]:
         """Return the distinct maxima that the starts reach, the highest first."""
-        found = [maximise(self.expand, start) for start in self._starts()]
+        found = []
+        for start in self._starts():
+            found.append(maximise(self.expand, start))
+            if self.tied(found[-1].values).any():  # the likelihood has no bound
+                return found[-1:]
         found.sort(key=lambda maximum: -maximum.at.loglik)
         distinct = [found[0]]
         for maximum in (maximum for maximum in found[1:] if maximum.converged):
@@ -70,6 +75,13 @@ class Unrelated:
             elif not distinct[-1].converged:
                 distinct[-1] = maximum
         return distinct
+
+    def tied(self, values: Floats) -> Bools:
+        """Return the responses whose residuals determine one another."""
+        covariance = self.entries.matrix(values[len(self.owner) :])
+        spreads = np.sqrt(covariance.diagonal())
+        variances, axes = np.linalg.eigh(covariance / np.outer(spreads, spreads))
+        return np.asarray((variances[0] < SINGULAR) & (np.abs(axes[:, 0]) > 1e-3))
 
     def expand(self, values: Floats) -> Expansion | None:
         """Expand the gain over the separate fits, by the expected information if need be."""
@@ -128,9 +140,21 @@ class Unrelated:
                 shares = shares * 0.8
 
         yield start(np.zeros(width), 1.0)
-        count = len(entries.halves)
-        if count == len(self.moments) - width:  # no lines
+        count, size = len(entries.halves), len(self.moments) - width
+        if count == size:  # no lines
             return
         yield start(np.zeros(width), 0.0)
-        for _ in range(_RANDOM_STARTS if width + count <= _MOST_RESTARTED else 0):
-            yield start(rng.normal(size=width) * rng.choice([0.3, 3]), rng.choice([0, 1, 1], count))
+        if width + count > _MOST_RESTARTED:
+            return
+        # At a rival maximum the shifts make some sum of two joined residuals nearly constant.
+        lines = np.resize(rng.permutation(np.arange(size, count)), _OTHER_STARTS)
+        for place, line in enumerate(lines):
+            angle, weights = np.pi * (place + 0.5) / _OTHER_STARTS, np.zeros(size)
+            weights[[entries.first[line], entries.second[line]]] = np.cos(angle), np.sin(angle)
+            own = weights[self.owner]
+            scatter = self.moments[:width, :width] * np.outer(own, own)
+            shifts = np.linalg.lstsq(scatter, own * (self.moments[:width, width:] @ weights), 1e-8)[
+                0
+            ]
+            others = rng.choice([0.0, 1.0], count)
+            yield start(shifts, np.where(np.arange(count) == line, 1.0, others))
