@@ -277,6 +277,26 @@ def test_a_copula_recovers_its_correlations_and_simulates_them():
     ).all()
 
 
+def test_amounts_with_zeros_and_nominal_responses_are_simulated_as_they_were_seen():
+    frame = mixed(np.random.default_rng(3), 3000)
+    frame = frame.assign(spent=frame.cost * (frame.cost > np.exp(frame.v / 2)))
+    frame["kind"] = frame.kind.mask(frame.y - frame.x + frame.v > 2, "r")
+    model, family = ["spent ~ v", "y ~ x", "y ~~ spent + kind"], {"spent": "two-part"}
+    drawn = cg.fit(model, frame, family=family).simulate(frame[["x", "v"]], seed=1)
+    for groups in (lambda rows: rows.spent > 0, lambda rows: rows.kind):
+        seen, made = ((f.y - f.x).groupby(groups(f).astype(str)).mean() for f in (frame, drawn))
+        np.testing.assert_allclose(made, seen, atol=0.25)
+        assert np.ptp(seen) > 1
+
+
+def test_a_line_that_the_data_do_not_determine_has_no_interval():
+    frame = mixed(np.random.default_rng(4), 100).eval("copy = event").eval("sign = x > 0")
+    copied, separated = cg.fit("event ~~ copy", frame), cg.fit(["sign ~ x", "sign ~~ y"], frame)
+    assert lines_of(copied).estimate.item() == 1
+    assert np.isnan([lines_of(copied).lower.item(), lines_of(separated).estimate.item()]).all()
+    assert all("no interval" in " ".join(fit.notes) for fit in (copied, separated))
+
+
 def test_a_line_between_two_ratings_is_their_polychoric_correlation():
     scores = np.random.default_rng(1).multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], 500)
     frame = pd.DataFrame(np.digitize(scores, [-0.5, 0.3, 1]), columns=["a", "b"])

@@ -69,7 +69,7 @@ class Copula(Gibbs):
 
     @cached_property
     def _owners(self) -> list[str]:
-        return [scoring.name for scoring in self.scorings for _ in range(scoring.count)]
+        return [scoring.name for scoring in self.scorings for _ in range(scoring.width)]
 
 
 @dataclass(frozen=True)

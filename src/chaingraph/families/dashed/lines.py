@@ -42,7 +42,7 @@ class End:
 
     def spans(self, rows: Table) -> list[Spans]:
         coded, usable = in_codes(rows, self.variables, self.own)
-        ends = np.full((self.scoring.count, 2, len(rows)), np.nan)
+        ends = np.full((self.scoring.width, 2, len(rows)), np.nan)
         if len(usable):
             ends[:, :, usable] = self.scoring.spans(self.factor, coded.take(usable))
         return [Spans(*both) for both in ends]
@@ -103,7 +103,7 @@ def copula_factors(
     factors, least = [], 1.0
     for district in model.districts(model.responses):
         scorings = [Scoring.of(variables[name]) for name in model.names if name in district]
-        owners = np.array([s.name for s in scorings for _ in range(s.count)], dtype=object)
+        owners = np.array([s.name for s in scorings for _ in range(s.width)], dtype=object)
         matrix = np.zeros((len(owners),) * 2)
         for (u, v), line in lines.items():
             if u in district:

@@ -33,7 +33,8 @@ class Scoring(NamedTuple):
         return cls(variable.name, levels, levels > 2 and not variable.ordinal)
 
     @property
-    def count(self) -> int:
+    def width(self) -> int:
+        """The number of its scores."""
         return self.levels - 1 if self.nominal else 1
 
     def spans(self, factor: AnyFactor, rows: Table) -> list[Spans]:

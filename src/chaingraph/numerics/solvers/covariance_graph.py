@@ -89,7 +89,7 @@ class Unrelated:
         root, failed = dpotrf(covariance := entries.matrix(values[width:]))
         if failed or (root.diagonal() ** 2 / covariance.diagonal()).min() < 1e-13:
             return None
-        precision = np.linalg.inv(covariance)
+        precision = np.asarray(np.linalg.inv(covariance), np.float64)
         crossed, scatter = self._residual_moments(values[:width])
         middle, pulled = precision @ scatter @ precision, crossed @ precision
         i, j, owner = entries.first, entries.second, self.owner
@@ -112,7 +112,8 @@ class Unrelated:
 
     def covariance(self, values: Floats) -> Floats:
         """Return the inverse of the expected information."""
-        precision = np.linalg.inv(self.entries.matrix(values[len(self.owner) :]))
+        matrix = self.entries.matrix(values[len(self.owner) :])
+        precision = np.asarray(np.linalg.inv(matrix), np.float64)
         return np.asarray(block_diag(*map(np.linalg.inv, self._expected(precision))) / self.n)
 
     def _expected(self, precision: Floats) -> tuple[Floats, Floats]:
@@ -153,8 +154,7 @@ class Unrelated:
             weights[[entries.first[line], entries.second[line]]] = np.cos(angle), np.sin(angle)
             own = weights[self.owner]
             scatter = self.moments[:width, :width] * np.outer(own, own)
-            shifts = np.linalg.lstsq(scatter, own * (self.moments[:width, width:] @ weights), 1e-8)[
-                0
-            ]
+            pulls = own * (self.moments[:width, width:] @ weights)
+            shifts = np.asarray(np.linalg.lstsq(scatter, pulls, 1e-8)[0], np.float64)
             others = rng.choice([0.0, 1.0], count)
             yield start(shifts, np.where(np.arange(count) == line, 1.0, others))

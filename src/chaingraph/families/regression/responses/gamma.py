@@ -32,7 +32,8 @@ class GammaLaw:
         return np.asarray(rng.gamma(1 / self.dispersion, self.dispersion * self.mean))
 
     def span(self, values: Floats) -> tuple[Floats, Floats]:
-        below = gammainc(1 / self.dispersion, values / self.mean / self.dispersion)
+        shape = 1 / self.dispersion
+        below = np.asarray(gammainc(shape, shape * values / self.mean), np.float64)
         return below, below
 
     def quantile(self, chances: Floats) -> Floats:
