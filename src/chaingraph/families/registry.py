@@ -5,7 +5,7 @@ from typing import Any
 from chaingraph.families.dashed import COVARIANCE_GRAPH
 from chaingraph.families.interaction import INTERACTION
 from chaingraph.families.latent import LATENT_NORMAL
-from chaingraph.families.network.family import NETWORK
+from chaingraph.families.network import NETWORK
 from chaingraph.families.protocol import Component, Family
 from chaingraph.families.regression import REGRESSION
 from chaingraph.structure.chain import Step

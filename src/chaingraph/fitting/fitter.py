@@ -10,7 +10,7 @@ from chaingraph.families.covariance import settled_vcov
 from chaingraph.families.dashed import CovarianceGraphFit
 from chaingraph.families.interaction import InteractionFit
 from chaingraph.families.latent import LatentFit
-from chaingraph.families.network.fit import NetworkFit
+from chaingraph.families.network import NetworkFit
 from chaingraph.families.protocol import FitSettings
 from chaingraph.families.regression import RegressionFit
 from chaingraph.families.workspace import Workspace

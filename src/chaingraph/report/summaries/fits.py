@@ -14,7 +14,7 @@ from chaingraph.families.dashed import CovarianceGraphFit
 from chaingraph.families.effects import Effect, EffectMeasure, effect_table
 from chaingraph.families.interaction import InteractionFit
 from chaingraph.families.latent import LatentFit
-from chaingraph.families.network.fit import NetworkFit
+from chaingraph.families.network import NetworkFit
 from chaingraph.families.regression import RegressionFit, SeveralRegressions
 from chaingraph.fitting.chains import ChainFit, step_name
 from chaingraph.report.document import Block, Caption, Facts, Notes, Section, notes_section
