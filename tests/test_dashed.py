@@ -383,6 +383,15 @@ def test_a_response_that_cannot_exist_at_one_level_keeps_its_line():
     assert drawn.pay.corr(drawn.mood, "spearman") == pytest.approx(expected, abs=0.1)
 
 
+def test_the_effect_of_an_exposure_does_not_depend_on_the_kind_of_line():
+    frame = normals(np.random.default_rng(15))
+    options = {"order": "v < x < y, u < w", "exposure": "x", "outcome": "w", "resamples": 0}
+    solid, dashed = (cg.analyse(frame, lines=lines, **options) for lines in ("solid", "dashed"))
+    pd.testing.assert_frame_equal(dashed.effect.to_frame(), solid.effect.to_frame())
+    explained = dashed.nodes.set_index("variable").explained
+    assert explained["y"] == pytest.approx(cg.fit("y ~ x", frame).r_squared)
+
+
 def test_a_search_by_likelihood_refuses_dashed_lines():
     frame = normals(np.random.default_rng(12), 50)
     with pytest.raises(cg.ModelError, match="lines='dashed' belongs to the default search"):
