@@ -11,6 +11,7 @@ from settings import Rng, Setting, Study, within
 import chaingraph as cg
 
 ORDER = "z, g < a < b, m < y"
+_FOUND: dict[tuple[bool, float], cg.ExposureEffect] = {}  # one analysis serves all three paths
 
 
 def mediators(rng: Rng, a: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -50,7 +51,9 @@ def true_effects(is_binary: bool) -> dict[str, float]:
 
 def path_covers(is_binary: bool, path: str) -> Callable[[pd.DataFrame], bool | None]:
     def outcome(frame: pd.DataFrame) -> bool | None:
-        found = getattr(cg.effect(frame, "a", "y", order=ORDER), path)
+        if (key := (is_binary, frame["z"].iloc[0])) not in _FOUND:
+            _FOUND[key] = cg.effect(frame, "a", "y", order=ORDER)
+        found = getattr(_FOUND[key], path)
         return within(true_effects(is_binary)[path], found.lower, found.upper)
 
     return outcome
@@ -85,6 +88,7 @@ QUESTION_INTERVALS = [
         f"`effect`, {path}: two mediators and a {kind} outcome, n = 500",
         mediated(kind == "binary", 500),
         path_covers(kind == "binary", path),
+        shared=f"mediation of a {kind} outcome",
     )
     for kind in ("binary", "continuous")
     for path in ("total", "direct", "indirect")

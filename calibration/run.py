@@ -10,6 +10,7 @@ import numpy as np
 from amounts import AMOUNT_INTERVALS, AMOUNT_TESTS
 from analyses import ANALYSIS_INTERVALS, ANALYSIS_TESTS
 from associations import ASSOCIATION_INTERVALS, ASSOCIATION_TESTS
+from dashed import DASHED_INTERVALS, DASHED_TESTS
 from joblib import Parallel, delayed
 from questions import QUESTION_INTERVALS, QUESTION_TESTS
 from settings import INTERVALS, TESTS, Setting
@@ -25,6 +26,7 @@ SETTINGS = {
         *SURVEY_TESTS,
         *ANALYSIS_TESTS,
         *QUESTION_TESTS,
+        *DASHED_TESTS,
     ],
     "Covers": [
         *INTERVALS,
@@ -33,13 +35,14 @@ SETTINGS = {
         *SURVEY_INTERVALS,
         *ANALYSIS_INTERVALS,
         *QUESTION_INTERVALS,
+        *DASHED_INTERVALS,
     ],
 }
 MOST_UNANSWERED = 0.05  # with more, the rest would be a select sample
 
 
 def outcome(setting: Setting, replicate: int) -> float | None:
-    rng = np.random.default_rng([zlib.crc32(setting.name.encode()), replicate])
+    rng = np.random.default_rng([zlib.crc32((setting.shared or setting.name).encode()), replicate])
     try:
         answer: float | None = setting.outcome(setting.study(rng))
     except cg.Error:

@@ -21,6 +21,7 @@ class Setting(NamedTuple):
     study: Study
     outcome: Callable[[pd.DataFrame], Any]
     discrete_exact: bool = False  # such a test may reject less often than its level
+    shared: str = ""  # settings with the same such name have the same studies
 
 
 def table(n: int, sizes: list[int], edges: list[str], strength: float = 0.5) -> Study:

@@ -81,7 +81,8 @@ class Analysis(Result, Drawable, Reported):
         """A row for each variable: its `family`, the share `explained`, and its `strength`.
 
         The share is that of its squared error which its neighbours in the same and earlier blocks
-        remove. Its strength is the sum of the partial correlations of all its `edges`.
+        remove, or with dashed lines those in earlier blocks alone.
+        Its strength is the sum of the partial correlations of all its `edges`.
         """
         fit, strengths, sources = self.fit, self.strengths or {}, {}
         with suppress(Error):  # a covariance matrix, say, allows no regressions
@@ -167,7 +168,8 @@ class Analysis(Result, Drawable, Reported):
         """Return the average effect for every pair that the order allows, joined or not.
 
         Each is adjusted for the other variables of its block and of earlier ones, and holds after
-        the search. Within a block, each of a pair is the response in turn. The columns are those of
+        the search. With dashed lines it is adjusted for the earlier blocks alone.
+        Within a block, each of a pair is the response in turn. The columns are those of
         a fit's `average_effects`, and `edge`.
 
         Args:
@@ -179,7 +181,7 @@ class Analysis(Result, Drawable, Reported):
         effects = [
             effect
             for name, source in self._regressions.adjusted.items()
-            for keys, wald in source.averages(source.nodewise.predictors[name], scale)
+            for keys, wald in source.averages(source.nodewise.candidates(name), scale)
             for effect in effects_of(keys, wald, level)
         ]
         joined = np.array(

@@ -67,6 +67,7 @@ def analyse(
     strategy: str | None = None,
     keep: list[str] | None = None,
     forbid: list[str] | None = None,
+    lines: str | None = None,
     vcov: str | None = None,
     resamples: int | None = None,
     seed: int = 0,
@@ -94,6 +95,7 @@ def analyse(
         strategy: stepwise, or collapsible to stay among log-linear models.
         keep: Two variables that must be joined: a,b. Repeat for more.
         forbid: Two variables that must not be joined: a,b. Repeat for more.
+        lines: dashed adjusts for earlier blocks alone. By default, solid, for the same block too.
         vcov: robust or model. By default errors are robust for a response that is a number.
         resamples: For the stability of the edges. By default up to 100; 0 skips it.
         seed: Fixes the imputations, the resamples and the simulated p-values.
@@ -114,6 +116,7 @@ def analyse(
         strategy=strategy,
         keep=keep,
         forbid=forbid,
+        lines=lines,
         vcov=vcov,
         resamples=resamples,
         seed=seed,

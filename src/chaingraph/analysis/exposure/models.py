@@ -86,6 +86,7 @@ def _source(selection: AdaptiveSelection, question: Question, workspace: Workspa
         given=frozenset(confounders),
         blocks=tuple(filter(None, [(exposure,), mediators, (outcome,)])),
         shapes={**selection.rules.shapes, **dict.fromkeys(by_level, "curve")},
+        dashed=False,  # the answer does not depend on how the graph is drawn
     )
     rows, only = workspace.on(question.variables), [exposure, *mediators, outcome]
     barred = [pair for pair in selection.barred if pair[0] != outcome]

@@ -19,6 +19,7 @@ from chaingraph.families.workspace import Workspace
 from chaingraph.search.adaptive.graph import Nodewise
 from chaingraph.search.adaptive.terms import TermSet
 from chaingraph.structure.expressions import Expression
+from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import FAMILIES, Regression
 
 _MOST_AVERAGED = 200  # people, over whom an effect is averaged where only borrowed terms vary it
@@ -149,31 +150,34 @@ class Adjusted:
         return {}
 
     def _serving(self, others: Collection[str], for_averages: bool = False) -> Iterator[Served]:
-        if not others:
-            return
-        for fit, targets in self._served_everywhere if for_averages else self._served:
-            if wanted := [name for name in targets if name in others]:
-                yield Served(fit, wanted)
+        nodewise, left_out = self.nodewise, self._open_products if for_averages else frozenset()
+        groups = [tuple(nodewise.predictors[self.name]), *zip(nodewise.partners[self.name])]
+        for group in (group for group in groups if any(name in others for name in group)):
+            if (key := (group, left_out)) not in self._served:
+                shown = replace(self.shown, products=self.shown.products - left_out)
+                self._served[key] = self._regressions_for(group, shown)
+            for fit, targets in self._served[key]:
+                if wanted := [name for name in targets if name in others]:
+                    yield Served(fit, wanted)
 
     @cached_property
-    def _served(self) -> list[Served]:
-        return self._served_with(self.shown)
+    def _served(self) -> dict[tuple[tuple[str, ...], frozenset[Variables]], list[Served]]:
+        return {}
 
     @cached_property
-    def _served_everywhere(self) -> list[Served]:
-        """The same without products that have an empty cell, where an average needs a value."""
+    def _open_products(self) -> frozenset[Variables]:
+        """Those of a table that have an empty cell, in which an average would need a value."""
         regressand, sizes = self.nodewise.regressand(self.name), self.workspace.data.sizes
         tabled = self.shown.products - self.nodewise.growths[self.name].terms.products
-        open_ = {p for p in tabled if p <= sizes.keys() and not regressand.fewest_at(sorted(p))}
-        if not open_:
-            return self._served
-        return self._served_with(replace(self.shown, products=self.shown.products - open_))
+        return frozenset(
+            p for p in tabled if p <= sizes.keys() and not regressand.fewest_at(sorted(p))
+        )
 
-    def _served_with(self, shown: TermSet) -> list[Served]:
+    def _regressions_for(self, group: Sequence[str], shown: TermSet) -> list[Served]:
         regressand = self.nodewise.regressand(self.name)
         own = self.nodewise.growths[self.name].terms | shown
         capacity = regressand.fitting_capacity if regressand.varies else 0
-        served, pending = list[Served](), list(regressand.predictors)
+        served, pending = list[Served](), list(group)
         for attempt in range(_RETRIES + 1):
             wanted, pending = pending, []
             for terms, targets in self.nodewise.adjustments(

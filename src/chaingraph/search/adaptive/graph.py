@@ -60,12 +60,14 @@ class Nodewise:
     """A regression for each variable, on the rest of its block and all that comes before.
 
     The given variables count as a block here, since what predicts them must be adjusted for.
+    With dashed lines the rest of a block are not predictors but `partners`, each tested by itself.
     """
 
     bank: Bank
     rules: Rules
     predictors: Mapping[str, Sequence[str]]
     growths: Mapping[str, Growth]
+    partners: Mapping[str, Sequence[str]]
 
     @classmethod
     def of(
@@ -77,12 +79,16 @@ class Nodewise:
     ) -> "Nodewise":
         """Choose the terms. A response does not use the predictors that are `barred` with it."""
         ladders, predictors = {name: ladder_of(data, name, rules) for name in data.variables}, {}
+        partners = {}
         for earlier, upto in pairwise([frozenset[str](), *rules.reached]):
+            apart = upto - earlier - rules.given if rules.dashed else frozenset()
             for name in filter((upto - earlier).__contains__, data.variables):
                 others = (other for other in data.variables if other in upto and other != name)
-                predictors[name] = [other for other in others if (name, other) not in barred]
+                allowed = [other for other in others if (name, other) not in barred]
+                predictors[name] = [other for other in allowed if other not in apart]
+                partners[name] = [other for other in allowed if other in apart]
         responses = [name for name in predictors if only is None or name in only]
-        return cls(Bank(data, ladders), rules, predictors, {}).on(data, responses)
+        return cls(Bank(data, ladders), rules, predictors, {}, partners).on(data, responses)
 
     def on(self, data: Data, responses: Sequence[str]) -> "Nodewise":
         """Return the regressions on other rows, with the terms of some responses chosen afresh."""
@@ -106,7 +112,11 @@ class Nodewise:
                 additive = replace(regressand, family="normal", bank=few_bank)
                 other = grown(additive, screens(few_bank), alpha, rules)
                 growths[name] = other if other.need_of_products < needed / 2 else growth
-        return Nodewise(bank, rules, predictors, growths)
+        return Nodewise(bank, rules, predictors, growths, self.partners)
+
+    def candidates(self, name: str) -> list[str]:
+        """Return the variables that a response may be joined to."""
+        return [*self.predictors[name], *self.partners[name]]
 
     @cached_property
     def alpha(self) -> float:
@@ -126,7 +136,7 @@ class Nodewise:
         """Test each predictor of a response, adjusted as generously as the people allow."""
         regressand, own = self.regressand(name, multipliers), self.growths[name].terms
         predictors, resamples = (
-            regressand.predictors,
+            self.candidates(name),
             0 if multipliers is None else len(multipliers),
         )
         if not (regressand.varies and predictors) or _is_too_large(regressand):
@@ -180,9 +190,23 @@ class Nodewise:
         """Yield regressions that between them serve the predictors: one, if the people suffice.
 
         Otherwise each predictor is adjusted for what predicts either it or the response (Belloni,
-        Chernozhukov & Hansen 2014), and as many as fit share a regression.
+        Chernozhukov & Hansen 2014), and as many as fit share a regression. A partner has its own.
         """
-        predictors, width = regressand.predictors, self._width
+        predictors, partners = regressand.predictors, self.partners[regressand.name]
+        arrows = [other for other in wanted if other not in partners]
+        yield from self._among(predictors, regressand, own, capacity, arrows)
+        for other in filter(partners.__contains__, wanted):
+            yield from self._among([*predictors, other], regressand, own, capacity, [other])
+
+    def _among(
+        self,
+        predictors: Sequence[str],
+        regressand: Regressand,
+        own: TermSet,
+        capacity: int,
+        wanted: Sequence[str],
+    ) -> Iterator[Adjusting]:
+        width = self._width
         everything = own | TermSet.lines(predictors)
         if not wanted:
             return
