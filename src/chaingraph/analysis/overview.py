@@ -89,7 +89,7 @@ class Analysis(Result, Drawable, Reported):
             sources = self._regressions.adjusted
         graph, rows = graphs.adjacency(self.selection.edges), []
         for name in fit.variables:
-            others, source = graph.get(name, frozenset()), sources.get(name)
+            others, source = graph.get(name, frozenset[str]()), sources.get(name)
             family = source.nodewise.growths[name].family if source else None
             explained = source.explained(others) if source else math.nan
             strength = sum(strengths.get(frozenset([name, other]), math.nan) for other in others)

@@ -106,7 +106,7 @@ class Errors:
 
     def _linearised(self, listed: Sequence[Figures]) -> tuple[Estimands, Covariance]:
         data, [response] = self.population, self.fits[0].model.responses
-        values, gradients = np.concatenate([figures.values for figures in listed]), []
+        values, gradients = np.concatenate([figures.values for figures in listed]), list[Gradient]()
         observed = data.observed([response])
         observed = np.ones(len(data.table), bool) if observed is None else observed
         # The first gradient lends its leverages, and the largest regression has the highest.
@@ -115,7 +115,7 @@ class Errors:
             blank = np.zeros((len(listed[0].values), len(model.coefficients)))
             jacobian = np.vstack([figures.gradients.get(place, blank) for figures in listed])
             estimands = model.estimands(("figures",), values, jacobian)
-            part = _WhereObserved(fit.part, fit.part.n / (data.table.frequencies @ observed))
+            part = _WhereObserved(fit.part, fit.part.n / float(data.table.frequencies @ observed))
             values = estimands.values
             gradients += (gradient._replace(part=part) for gradient in estimands.gradients)
         influences = np.hstack([figures.influences for figures in listed])

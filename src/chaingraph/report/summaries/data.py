@@ -19,7 +19,7 @@ def data_section(data: Data, names: Collection[str] | None = None) -> Section:
     shown = list(data.variables if names is None else names)
     rows = [[n, data.variables[n].kind, _values(data, n), data.missing(n) or None] for n in shown]
     frame = pd.DataFrame(rows, columns=["variable", "type", "values", "missing"], dtype=object)
-    size = rows_text(data.n, data.design and data.design.size)
+    size = rows_text(data.n, data.design.size if data.design else None)
     size += (
         "."
         if data.n == len(data.table) or data.summarised

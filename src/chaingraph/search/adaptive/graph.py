@@ -19,7 +19,7 @@ from chaingraph.search.adaptive.growth import Growth, Screens, grown
 from chaingraph.search.adaptive.projection import Statistics
 from chaingraph.search.adaptive.regressand import Regressand, Trial
 from chaingraph.search.adaptive.roles import MOST_RESPONSE_LEVELS, family_by_values
-from chaingraph.search.adaptive.terms import Bank, Segment, TermSet, ladder_of, names_in
+from chaingraph.search.adaptive.terms import Bank, TermSet, ladder_of, names_in
 from chaingraph.search.rules import Rules
 from chaingraph.structure.regression import FAMILIES
 
@@ -146,10 +146,8 @@ class Nodewise:
         for terms, targets in self.adjustments(regressand, own, regressand.capacity, predictors):
             # A weak curve or product must not hide a clear line.
             shaped = [other for other in targets if len(tested.involving(other)) > 1]
-            groups: list[list[Segment]] = [
-                *map(tested.involving, targets),
-                *([(other, 0)] for other in shaped),
-            ]
+            lines = (TermSet.lines([other]).segments for other in shaped)
+            groups = [*map(tested.involving, targets), *lines]
             found = regressand.trial(working, terms).dropped(groups)
             for place, other in enumerate(targets):
                 ways = [self._test(found, place, regressand)]

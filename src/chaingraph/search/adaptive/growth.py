@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chaingraph.families.regression import RESPONSES
-from chaingraph.numerics.arrays import Floats, ratio
+from chaingraph.numerics.arrays import Column, Floats, ratio
 from chaingraph.numerics.groups import sums
 from chaingraph.search.adaptive.projection import Statistics, price
 from chaingraph.search.adaptive.regressand import Regressand, Trial
@@ -325,7 +325,7 @@ class _Grower:
         return left, bool(worth[worst] > 1 and excess > floor)
 
 
-def _excess(left: Floats, right: Floats, scores: Floats, squares: Floats) -> Floats:
+def _excess(left: Column, right: Column, scores: Floats, squares: Floats) -> Floats:
     """Return the score statistic of each product of a column from each side, less its mean."""
     left_squares, right_squares = left**2, right**2
     statistics = (

@@ -91,10 +91,10 @@ def _determines(data: Data, other: str, name: str) -> bool:
     # In a panel, any two numbers that describe the person repeat together. So a function of a
     # number must also be regular over its distinct values: cut into runs, or a formula.
     if name in data.sizes:
-        is_regular = np.count_nonzero(steps) <= len(totals)
+        is_regular = bool(np.count_nonzero(steps) <= len(totals))
     else:
         is_grouping = 2 * len(totals) <= is_new.sum() and ((steps >= 0).all() or (steps <= 0).all())
-        is_regular = is_grouping or _is_formula(x[is_new], y[is_new])
+        is_regular = bool(is_grouping) or _is_formula(x[is_new], y[is_new])
     distinct = np.bincount(classes[is_new]) / is_new.sum()
     by_values = float(np.log(distinct[classes[is_new]]).sum())
     return bool(is_regular and people @ surprise < _BY_CHANCE and by_values < _BY_CHANCE / 3)
