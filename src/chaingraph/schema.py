@@ -51,7 +51,7 @@ class VariableRecord(TypedDict):
     name: str
     levels: list[Value] | None
     ordinal: bool
-    ranks: NotRequired[list[int]]
+    ranks: NotRequired[list[float]]
 
 
 class LocationRecord(TypedDict):

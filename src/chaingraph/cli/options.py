@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
@@ -30,7 +31,8 @@ class Reading:
             numbers need only their names: q1,q2.
         levels: A variable's levels, the reference first: race=white,black,other. Repeat for more.
         columns: Read only these columns: a,b,x.
-        na: A code for missing values: --na=-99. Repeat for more. --na "" keeps the text NA.
+        na: Codes for missing values: --na=-99,-98, or age=999 for one column. Repeat for more.
+            --na "" keeps NA and codes such as -99 as values, and age= does so for one column.
         structural_zero: Levels that cannot occur together: class=crew,age=child. Repeat for more.
         encoding: The file's encoding, if it is not UTF-8, UTF-16 or cp1252.
         delimiter: What separates the cells, if it is not found by itself.
@@ -108,7 +110,7 @@ class Reading:
         if self.lazy is not None:
             options["lazy"] = self.lazy
         if self.na:
-            options["na"] = [code for code in self.na if code]
+            options["na"] = _missing_codes(self.na)
         if self.matrix_n is not None:
             if options:
                 raise cg.DataError(f"`{min(options)}` does not apply to a matrix. Leave it out.")
@@ -208,6 +210,16 @@ def _assignments(texts: Sequence[str], option: str) -> list[tuple[str, str]]:
         if not equals:
             raise cg.DataError(f"--{option} takes NAME=..., not {name!r}. See --help.")
     return [(name.strip(), value) for name, _, value in parts]
+
+
+def _missing_codes(texts: Sequence[str]) -> list[str] | dict[str, list[str]]:
+    """Return the codes for each column, under the empty name if they are for all."""
+    codes: dict[str, list[str]] = {}
+    for text in texts:
+        name, listed = text.split("=", 1) if "=" in text else ("", text)
+        # A comma before a space is part of a code, as in "No, never asked".
+        codes.setdefault(name.strip(), []).extend(filter(None, re.split(r",(?! [^\d-])", listed)))
+    return codes[""] if codes.keys() == {""} else codes
 
 
 def by_variable(texts: Sequence[str], option: str) -> Any:

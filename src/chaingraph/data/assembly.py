@@ -1,6 +1,6 @@
 """How the columns of a source, and what is declared of them, become `Data`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,24 +16,27 @@ from chaingraph.data.counts import (
     could_be_counts,
     count_column,
     count_question,
+    is_the_count,
     possible_counts,
-    why_not_a_table,
 )
 from chaingraph.data.dataset import Data
 from chaingraph.data.design import Design, without_codes
 from chaingraph.data.files.raw import FileOptions, Raw
 from chaingraph.data.identifiers import Repeats, among_rows, among_stored
-from chaingraph.data.numbers import with_plain_numbers
+from chaingraph.data.numbers import Respelt, with_plain_numbers
 from chaingraph.data.stored.coding import read_stored
 from chaingraph.data.stored.designs import with_design
 from chaingraph.data.stored.stores import Store
 from chaingraph.data.totals import check_no_margins, without_totals
+from chaingraph.data.variable import level_key
 from chaingraph.errors import DataError, listing
-from chaingraph.notes import Note, inform
-from chaingraph.numerics.arrays import MOST_ENTRIES, Ints, check_size
+from chaingraph.notes import Note, caution, inform
+from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, Ints, check_size
 from chaingraph.numerics.tables.people import People
 from chaingraph.numerics.tables.table import Table
 from chaingraph.results import worded
+
+Faults = Mapping[str, DataError]
 
 
 @dataclass(frozen=True)
@@ -45,23 +48,51 @@ class Plan:
     design: Mapping[str, str]  # the column that has each role
     identifiers: Sequence[str] = ()  # by their names. One that repeats becomes the cluster.
     found: bool = False  # one has
+    asked: Collection[str] = ()  # the columns that the user named, whose faults stop the reading
 
     def in_memory(self, raw: Raw, whole: bool) -> Data:
         """Type the columns of rows in memory. `whole` says that the user asked for them all."""
         names = list(self.declarations)
         suspects = [] if raw.count else [n for n in self._suspects if could_be_counts(raw.frame[n])]
-        count = raw.count or count_column(self.count, suspects, names, self.declarations)
+        count = raw.count or count_column(self.count, suspects[:1], names, self.declarations)
         self._check_apart(count)
-        used = {*self._to_type(suspects, count), count, self.design.get("weights")}
-        frame, remarks = self._cleaned(raw, used)
+        weights = self.design.get("weights")
+        others = [n for n in (names if suspects else self.needed) if n not in self.design.values()]
+        frame, remarks, faults = self._cleaned(raw, {*others, count, weights})
+        for name in faults.keys() & {count, weights}:
+            raise faults[name]
+        if suspects:
+            count = self._count_among(suspects, frame, others, faults)
+            remarks += [
+                inform("column of counts", column=name)
+                if name == count
+                else caution("possible counts", column=name)
+                for name in suspects
+            ]
         identifiers = {} if raw.count else self._declared_identifiers
         repeats = among_rows(frame, identifiers, self.design.get("strata"), count is not None)
-        plan = self._after(repeats)
-        return plan._typed(raw, frame, remarks + repeats.remarks, suspects, count, whole)
+        plan, remarks = self._after(repeats), remarks + repeats.remarks
+        return plan._typed(raw, frame, remarks, faults, count, whole and not suspects)
 
-    def _to_type(self, suspects: list[str], count: str | None) -> list[str]:
-        reserved = {count, *self.design.values()}
-        return [n for n in (self.declarations if suspects else self.needed) if n not in reserved]
+    def _count_among(
+        self, suspects: list[str], frame: pd.DataFrame, names: list[str], faults: Faults
+    ) -> str | None:
+        others = self._columns(frame, [n for n in names if n not in suspects], None, faults)
+        if len(suspects) > 1:
+            raise count_question(suspects[0], f"So might {listing(suspects[1:])}.")
+        [name] = suspects
+        return name if is_the_count(name, frame, others, self.design.values()) else None
+
+    def _columns(
+        self, frame: pd.DataFrame, names: list[str], counts: Floats | None, faults: Faults
+    ) -> dict[str, Typed]:
+        counts = np.ones(len(frame)) if counts is None else counts
+        return {
+            name: Typed.faulty(name, faults[name])
+            if name in faults
+            else typed(name, frame[name], counts, self.declarations[name])
+            for name in names
+        }
 
     @property
     def _declared_identifiers(self) -> dict[str, Declaration]:
@@ -80,28 +111,16 @@ class Plan:
         raw: Raw,
         frame: pd.DataFrame,
         remarks: list[Note],
-        suspects: list[str],
+        faults: Faults,
         count: str | None,
         whole: bool,
     ) -> Data:
-        try:
-            counts = np.ones(len(frame)) if count is None else checked_counts(frame[count])
-        except DataError as error:
-            raise (count_question(suspects[0], str(error)) if suspects else error) from None
-        columns = {
-            n: typed(n, frame[n], counts, self.declarations[n])
-            for n in self._to_type(suspects, count)
-        }
-        if suspects:
-            units = (pd.factorize(frame[name])[0] for name in self.design.values())
-            if doubt := why_not_a_table(columns, len(frame), units):
-                raise count_question(suspects[0], doubt)
-            remarks.append(inform("column of counts", column=count))
-        elif count is not None and whole and not (raw.count or self.design):
+        counts = np.ones(len(frame)) if count is None else checked_counts(frame[count])
+        columns = self._columns(frame, [n for n in self.needed if n != count], counts, faults)
+        if count is not None and whole and not (raw.count or self.design):
             check_not_weights(count, counts, columns)
         elif count is None and self.count is None and whole and not self.design:
             remarks += possible_counts(columns, len(frame))
-        columns = {name: columns[name] for name in self.needed if name != count}
         table = Table(
             {name: column.column for name, column in columns.items() if not column.objection},
             counts,
@@ -110,6 +129,7 @@ class Plan:
         if not counts.all():
             table, index = table.take(counts > 0), index[counts > 0]
         if raw.count and (odd := columns.keys() - table.columns.keys()):
+            _check_usable(columns, odd)
             raise DataError(
                 f"This looks like a table of counts, but {listing(odd)} does not look like one of "
                 "its variables. If each row is a person, pass count=False. If not, declare it "
@@ -189,7 +209,7 @@ class Plan:
             and name not in self.design.values()
         ]
 
-    def _cleaned(self, raw: Raw, used: set[str | None]) -> tuple[pd.DataFrame, list[Note]]:
+    def _cleaned(self, raw: Raw, used: set[str | None]) -> Respelt:
         texts = [
             name
             for name, kind in raw.frame.dtypes.items()
@@ -198,12 +218,12 @@ class Plan:
             and not self.options.is_label(name)
             and not (raw.typed and kind == "category")
         ]
-        frame, spelt = with_plain_numbers(
+        frame, spelt, faults = with_plain_numbers(
             raw.frame, texts, self.options.decimal, raw.doubtful_points
         )
         frame, totals = without_totals(frame, saved=not raw.typed)
         remarks = [*raw.notes, *totals, *spelt]
-        return frame if raw.typed else frame.reset_index(drop=True), remarks
+        return Respelt(frame if raw.typed else frame.reset_index(drop=True), remarks, faults)
 
     def _assembled(
         self,
@@ -216,23 +236,38 @@ class Plan:
         if not columns:
             raise DataError("The table has no variable. It needs a column besides the counts.")
         usable = {name: column for name, column in columns.items() if not column.objection}
+        _check_usable(columns, self.asked if usable else columns)
         objections = {
             name: column.objection for name, column in columns.items() if column.objection
         }
         remarks += [note for column in usable.values() for note in column.notes]
-        remarks += objections.values()
+        remarks += [*objections.values(), *self._unmatched(columns)]
         set_aside = dict(zip(objections, worded(objections.values()), strict=True))
         if count is not None:
             set_aside[count] = (
                 f"{count} holds the counts, and is not a variable. For a log-linear model write "
-                "only the terms, as in '~ a*b + c'."
+                "only the terms, as in '~ a*b + c'. If it is a variable, pass count=False."
             )
         variables = {name: column.variable for name, column in usable.items()}
         for name in variables:
             table.profile(name)
-        data = Data(variables, table, index, tuple(remarks), set_aside=set_aside)
+        faults = {name: str(column.fault) for name, column in columns.items() if column.fault}
+        data = Data(variables, table, index, tuple(remarks), set_aside=set_aside, faults=faults)
         if count is not None:
             check_no_margins(
                 data, [name for name in data.sizes if not self.declarations[name].levels]
             )
         return data
+
+    def _unmatched(self, columns: Mapping[str, Typed]) -> list[Note]:
+        """Return a note on the codes in `na` that no variable holds, which may be misspelt."""
+        listed = (code for name in columns for code in self.declarations[name].missing_codes)
+        matched = {"", "NA"}.union(*(column.matched for column in columns.values()))
+        codes = [key for key in dict.fromkeys(map(level_key, listed)) if key not in matched]
+        return [caution("unmatched codes", codes=codes)] if codes else []
+
+
+def _check_usable(columns: Mapping[str, Typed], names: Collection[str]) -> None:
+    for name, column in columns.items():
+        if column.fault and name in names:
+            raise column.fault

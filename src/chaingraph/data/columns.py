@@ -9,9 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from chaingraph.data.codes import (
+    MARKS,
+    Verdict,
+    is_code_among_words,
+    is_no_answer,
+    may_name_a_place,
+    verdicts,
+)
 from chaingraph.data.numbers import MISSING_NUMBERS
+from chaingraph.data.orders import bands_in_order, is_band, own_order, scale_in_order
 from chaingraph.data.spellings import alike, are_slips
-from chaingraph.data.suspects import DATE, MOST_LEVELS, objection
+from chaingraph.data.suspects import DATE, MOST_LEVELS, numbers_rows, objection
 from chaingraph.data.variable import Level, Variable, as_level, level_key
 from chaingraph.errors import DataError, TooLargeError, listing, suggestion
 from chaingraph.notes import Note, caution, inform
@@ -20,9 +29,9 @@ from chaingraph.numerics.groups import sums
 from chaingraph.numerics.tables.table import code_type
 
 MOST_WHOLE_LEVELS = 7
-_LIKELY_CODES = {sign * (10**digits - 1) for sign in (1, -1) for digits in range(1, 10)}
+_MOST_CLASSES = 15  # numbers that are levels if they come with words, such as 0 to 9 and "10+"
+_MOST_MEASURED = 50  # values of a column that is discrete only because SPSS says so
 _DRESSED_NUMBER = r"[-+−(]?[$€£¥]? ?[-+−]?\d[\d.,' \xa0\u202f]*[%$€£)]?-?"
-_RANGE = r"[<>≤≥]=? ?-?[\d.,]+|[\d.,]+ ?(\+|or (more|less|over)|(-|–|to) ?[\d.,]+)"
 
 
 @dataclass(frozen=True)
@@ -33,10 +42,11 @@ class Declaration:
     levels: Sequence[object] | None = None
     ordinal: bool = False
     missing_codes: Sequence[object] = ()
-    na_is_missing: bool = True
+    finds_codes: bool = True  # NA and plain codes are missing, though nobody listed them
+    asks_about_codes: bool = True
     categories_are_levels: bool = True
     labels: Mapping[object, str] = field(default_factory=dict)  # the source's, of its codes
-    ordered_source: bool = False
+    measure: str | None = None  # the source's: nominal, ordinal, scale or date
 
 
 @dataclass
@@ -45,11 +55,34 @@ class Typed:
     column: Column
     notes: list[Note] = field(default_factory=list)
     objection: Note | None = None  # why the column must not be modelled as it stands
+    fault: DataError | None = None  # what to raise if it is used
+    matched: frozenset[Level] = frozenset()  # the listed codes for missing that it holds
+
+    @classmethod
+    def faulty(cls, name: str, fault: DataError) -> "Typed":
+        # The note is saved with fits, so it leaves out the finding, which may quote someone's cell.
+        remedy = str(fault).removeprefix(fault.finding).strip()
+        note = caution("unusable", column=name, remedy=remedy)
+        return cls(Variable(name), np.empty(0), objection=note, fault=fault)
 
 
-def typed(name: str, values: "pd.Series[Any]", counts: Floats, declared: Declaration) -> Typed:
-    """Type a column. Rows with a count of 0 may bring levels, but have no say in the type."""
-    return _Reader(name, values, counts, declared).read()
+def typed(
+    name: str, values: "pd.Series[Any]", counts: Floats, declared: Declaration, in_rows: bool = True
+) -> Typed:
+    """Type a column. Rows with a count of 0 may bring levels, but have no say in the type.
+
+    A fault is kept for when the column is used, unless it contradicts the type that was declared.
+    Without `in_rows`, the values are the distinct ones of stored rows, each with its people.
+    """
+    try:
+        reader = _Reader(name, values, counts, declared)
+    except DataError as error:
+        return Typed.faulty(name, error)
+    has_counts = bool((counts != 1).any())
+    may_number = declared.discrete is None and (in_rows or not has_counts)
+    if may_number and numbers_rows(name, reader.place, reader.numbers, has_counts):
+        return reader.set_aside(inform("identifier", column=name))
+    return reader.read()
 
 
 class _Reader:
@@ -59,13 +92,14 @@ class _Reader:
         self, name: str, values: "pd.Series[Any]", counts: Floats, declared: Declaration
     ) -> None:
         self.name, self.declared, self.notes = name, declared, list[Note]()
+        self.matched = frozenset[Level]()
         self.categories: pd.CategoricalDtype | None = None
         if isinstance(values.dtype, pd.SparseDtype):
             values = pd.Series(np.asarray(values))
         if values.dtype.kind in "cm":
             raise DataError(
-                f"{name} holds {values.dtype} values. Turn them into plain numbers, or leave it "
-                "out."
+                f"{name} holds {values.dtype} values.",
+                "Turn its values into plain numbers, or leave it out.",
             )
         if isinstance(values.dtype, pd.CategoricalDtype):
             self.place, distinct = values.cat.codes.to_numpy(), values.cat.categories
@@ -74,7 +108,9 @@ class _Reader:
             try:
                 self.place, distinct = pd.factorize(values)
             except TypeError as error:
-                raise DataError(f"{name} holds lists or records. Give one value a row.") from error
+                raise DataError(
+                    f"{name} holds lists or records.", "Give it one value a row."
+                ) from error
         self.people = sums(np.add(self.place, 1, dtype=np.intp), counts, len(distinct) + 1)[1:]
         self.is_text = distinct.dtype.kind not in "iuf"
         if self.is_text:
@@ -92,32 +128,65 @@ class _Reader:
 
     def read(self) -> Typed:
         self._drop_declared_codes()
+        try:
+            result = self._typed()
+        except DataError as error:
+            if self.declared.discrete is not None:
+                raise
+            result = Typed.faulty(self.name, error)
+        result.matched = self.matched
+        return result
+
+    def _typed(self) -> Typed:
+        declared = self.declared
+        if declared.measure == "date" and declared.discrete is None:
+            return self.set_aside(inform("dates", column=self.name))
+        if self._finds_codes:
+            self._drop_labelled_codes()
         numeric = self._settle_numbers()
-        discrete = self.declared.discrete
-        seen = self.present & (self.people > 0)
-        if not seen.any():
-            reason = inform("no values", column=self.name)
-            return Typed(Variable(self.name), np.full(len(self.place), np.nan), [], reason)
-        if discrete is None and 2 * len(self.declared.labels) < seen.sum():
+        if not self._seen.any():
+            return self.set_aside(inform("no values", column=self.name))
+        if declared.discrete is None and 2 * len(declared.labels) < (seen := self._seen).sum():
             numbers = self.numbers[seen] if numeric else None
             if doubt := objection(self.name, self.values[seen], numbers, self.people[seen].sum()):
-                return Typed(Variable(self.name), np.full(len(self.place), np.nan), [], doubt)
-        if discrete is None:
-            discrete = (
-                not numeric
-                or self.categories is not None
-                or self._has_few_values()
-                or self._is_labelled()
-            )
+                return self.set_aside(doubt)
+        if self._finds_codes and not numeric:
+            self._drop_codes_among_words()
+        elif self._finds_codes and (question := self._settle_codes()):
+            return Typed.faulty(self.name, question)
+        discrete = self._is_discrete(numeric)
         if discrete and (count := int(self.present.sum())) > MOST_LEVELS:
             raise TooLargeError(
                 f"{self.name} has {count:,} levels, and the limit is {MOST_LEVELS:,}. Merge them, "
                 "or leave it out."
             )
-        if numeric:
-            self._flag_likely_codes()
         variable, coding = self._levels(numeric) if discrete else self._measurements()
         return Typed(variable, coding.take(self.place), self.notes)
+
+    @property
+    def _seen(self) -> Bools:
+        return self.present & (self.people > 0)
+
+    @property
+    def _finds_codes(self) -> bool:
+        return self.declared.finds_codes and self.categories is None
+
+    def set_aside(self, reason: Note) -> Typed:
+        return Typed(Variable(self.name), np.full(len(self.place), np.nan), [], reason)
+
+    def _is_discrete(self, numeric: bool) -> bool:
+        if self.declared.discrete is not None:
+            return self.declared.discrete
+        if not numeric or self.categories is not None:
+            return True
+        seen, measure = self._seen_numbers(), self.declared.measure
+        whole = not (seen % 1).any()
+        if len(seen) <= 2 or (whole and len(seen) <= MOST_WHOLE_LEVELS and measure != "scale"):
+            return True
+        # SPSS gives a measure by default, so one that the values belie is not the user's word.
+        if measure in ("nominal", "ordinal") and whole and len(seen) <= _MOST_MEASURED:
+            return True
+        return self._is_labelled()
 
     def _is_labelled(self) -> bool:
         """Say whether the numbers are codes, because the source labels most of them.
@@ -126,25 +195,113 @@ class _Reader:
         """
         seen, labels = self._seen_numbers(), self.declared.labels
         named = [number for number in seen.tolist() if number in labels]
+        odd = [number for number in named if not is_band(labels[number])]  # "89 or older" is not
         ends = len(seen) <= 11 and not (seen % 1).any() and np.diff(seen).max() == 1
-        if named and len(named) <= len(seen) / 2 and not ends:
-            shown = listing((f"{as_level(number)} as {labels[number]!r}" for number in named), 4)
+        if odd and len(named) <= len(seen) / 2 and not ends and self.declared.asks_about_codes:
+            shown = listing((f"{as_level(number)} as {labels[number]!r}" for number in odd), 4)
             raise DataError(
-                f"{self.name} holds measurements, but the file labels {shown}. If that means "
-                "missing, list the code in `na`. If it is a value, declare the column continuous."
+                f"{self.name} holds measurements, but the file labels {shown}.",
+                "If a labelled number means missing, list it in `na`. If it is a value, declare "
+                "the column continuous.",
             )
         return len(named) > len(seen) / 2
 
     def _drop_declared_codes(self) -> None:
-        codes = [level_key(code) for code in self.declared.missing_codes]
-        codes += [level_key(code) for code, label in self.declared.labels.items() if label in codes]
+        listed = {level_key(code) for code in self.declared.missing_codes}
+        labelled = {
+            level_key(c): text for c, text in self.declared.labels.items() if text in listed
+        }
+        codes = listed | labelled.keys()
         missing = np.isin(self.numbers, [code for code in codes if not isinstance(code, str)])
         if self.is_text:
             self.present &= self.values != ""
-            if self.declared.na_is_missing and "NA" not in (self.declared.levels or ()):
-                codes.append("NA")
             missing |= np.array([str(value) in codes for value in self.values], dtype=bool)
+        held = set(map(level_key, self.values[missing & self.present]))
+        self.matched = frozenset(held | {labelled[code] for code in held & labelled.keys()})
         self._drop(missing)
+        if self.is_text and self.declared.finds_codes:
+            self._drop_marks()
+
+    def _drop_marks(self) -> None:
+        marks = {"NA", *MARKS, *map(str.upper, MARKS)}.difference(self.declared.levels or ())
+        missing = np.array([value in marks for value in self.values], dtype=bool)
+        others = self._seen & ~missing
+        words = [str(word) for word in self.values[others & np.isnan(self.numbers)]]
+        has_na = "NA" in self.values[missing & self._seen].tolist()
+        self._drop(missing)
+        if has_na and len(words) == others.sum() > 1 and may_name_a_place(self.name, words):
+            self.notes.append(caution("NA may be a level", [self.name], column=self.name))
+
+    def _drop_labelled_codes(self) -> None:
+        """Drop the codes that are labelled as no answer, unless they are categories like the rest."""
+        labels = self.declared.labels
+        suspects = [code for code, label in labels.items() if is_no_answer(label)]
+        if not suspects:
+            return
+        answers = {code: label for code, label in labels.items() if code not in suspects}
+        seen = self._seen_numbers().tolist()
+        words = list(answers.values())
+        is_list = (
+            self.declared.measure != "ordinal"
+            and all(number in labels for number in seen)
+            and not own_order(words)
+            and {word.casefold() for word in words} != {"yes", "no"}
+        )
+
+        def is_answer(code: Any) -> bool:
+            if is_no_answer(labels[code], surely=True) or isinstance(code, str):
+                return False
+            if code - 1 in answers and code + 1 in answers:  # such as "Not sure" amid a scale
+                return True
+            return is_list and code >= 0 and (code - 1 in answers or code + 1 in answers)
+
+        codes = {code for code in suspects if not is_answer(code)}
+        self._drop_found(np.array([as_level(v) in codes for v in self.values.tolist()], dtype=bool))
+
+    def _drop_codes_among_words(self) -> None:
+        if self.present.sum() > 2 * _MOST_CLASSES:
+            return
+        codes = self.present & np.array([*map(is_code_among_words, self.numbers)], dtype=bool)
+        if (np.abs(self.numbers[self.present & ~codes]) > 20).any():
+            codes[:] = False
+        silent = self.present & np.array([*map(is_no_answer, self.values)], dtype=bool)
+        every, answers = (
+            list(dict.fromkeys(str(word).casefold() for word in self.values[kept & ~codes]))
+            for kept in (self.present, self.present & ~silent)
+        )
+        # "Don't know" is a category among other words, but has no place on a scale.
+        on_a_scale = len(answers) > 2 and scale_in_order(answers) and not scale_in_order(every)
+        self._drop_found(codes | silent if on_a_scale and not self.declared.discrete else codes)
+
+    def _settle_codes(self) -> DataError | None:
+        """Drop the numbers that are plainly codes, and return the question about any others."""
+        declared, seen = self.declared, self._seen
+        if declared.levels is not None:
+            return None
+        values, people = self.numbers[seen], self.people[seen]
+        if self.is_text:  # a number may have several spellings
+            values, place = np.unique(values, return_inverse=True)
+            people = sums(place, people, len(values))
+        elif (np.diff(values) < 0).any():
+            values, people = values[order := np.argsort(values)], people[order]
+        found = verdicts(self.name, values, people)
+        found = {code: verdict for code, verdict in found.items() if code not in declared.labels}
+        self._drop_found(np.isin(self.numbers, [c for c in found if found[c] is Verdict.PLAIN]))
+        doubtful = [as_level(code) for code in sorted(found) if found[code] is Verdict.DOUBTFUL]
+        if doubtful and declared.asks_about_codes and (declared.ordinal or not declared.discrete):
+            shown, flag = listing(doubtful, last="or"), ",".join(map(str, doubtful))
+            return DataError(
+                f"In {self.name}, {shown} stands apart from the other values.",
+                f"If {shown} means missing, pass na={{{self.name!r}: {doubtful}}} "
+                f"(--na {self.name}={flag}). If not, pass na={{{self.name!r}: []}} "
+                f"(--na {self.name}=).",
+            )
+        self.notes += [
+            caution("likely code", [self.name], value=code)
+            for code in sorted(found)
+            if found[code] is not Verdict.PLAIN
+        ]
+        return None
 
     def _drop(self, missing: Bools) -> None:
         missing = missing & self.present
@@ -154,6 +311,22 @@ class _Reader:
             self.notes.append(inform("read as missing", [self.name], codes=codes, people=people))
         self.present &= ~missing
 
+    def _drop_found(self, missing: Bools) -> None:
+        """Drop codes that nobody listed, unless they are among the levels that were given."""
+        kept, labels = set(map(level_key, self.declared.levels or ())), self.declared.labels
+        codes, people = set(), 0.0
+        for place in np.flatnonzero(missing & self.present):
+            code = level_key(self.values[place])
+            if code not in kept and labels.get(code) not in kept:
+                self.present[place] = False
+                people += self.people[place]
+                codes.add(code)
+        if people:
+            named = [(code, labels.get(code)) for code in sorted(codes, key=_sort_key)]
+            self.notes.append(
+                caution("codes as missing", [self.name], codes=named, people=round(people))
+            )
+
     def _settle_numbers(self) -> bool:
         """Say whether the column holds numbers, and raise if it holds a few words among them."""
         if (
@@ -161,12 +334,16 @@ class _Reader:
             and np.isfinite(self.numbers).any()
             and not self.declared.discrete
         ):
-            raise DataError(f"{self.name} holds an infinite value. Correct it, or list it in `na`.")
+            raise DataError(
+                f"{self.name} holds an infinite value.",
+                "Correct the infinite value, or list it in `na`.",
+            )
         self.numbers = np.where(np.isinf(self.numbers), np.nan, self.numbers)  # a word, such as Inf
         is_word = self.present & np.isnan(self.numbers)
         if is_word.any():
-            spellings = MISSING_NUMBERS - (set() if self.declared.na_is_missing else {"na"})
-            spellings -= {str(level).casefold() for level in self.declared.levels or ()}
+            spellings = MISSING_NUMBERS - {
+                str(level).casefold() for level in self.declared.levels or ()
+            }
             blank = np.zeros_like(is_word)
             blank[is_word] = [str(word).casefold() in spellings for word in self.values[is_word]]
             is_word &= ~blank
@@ -188,37 +365,35 @@ class _Reader:
             w for w in words if re.fullmatch(_DRESSED_NUMBER, w) and not re.fullmatch(DATE, w)
         ]
         shown = listing(map(repr, dressed or words), 3)
-        # Beside a few whole numbers, words such as "3+" are classes.
-        few = is_number.sum() <= MOST_WHOLE_LEVELS and not (self.numbers[is_number] % 1).any()
-        measured = is_number.sum() > len(words) and not (
-            few and all(re.fullmatch(_RANGE, w) for w in words)
-        )
         if len(dressed) == len(words) and len(words) + is_number.sum() > 2:
             raise DataError(
                 f"{self.name} holds numbers with separators or units, such as {shown}, which "
-                "cannot all be read in one way. Save them as plain numbers, or declare the column "
-                "discrete."
+                "cannot all be read in one way.",
+                "Save its values as plain numbers, or declare the column discrete.",
             )
-        if measured or self.declared.discrete is False:
+        levels = self.values[is_word | is_number].tolist()
+        few = is_number.sum() <= _MOST_CLASSES and self.declared.discrete is None
+        if few and not all(map(is_no_answer, words)) and bands_in_order(_answers(levels)):
+            return
+        # Beside a few small numbers, a word that many people have is a class, as K is among grades.
+        common = self.people[is_word] >= max(5, 0.01 * self.people.sum())
+        are_classes = (
+            few
+            and (np.abs(self.numbers[is_number]) <= 20).all()
+            and all(often or is_band(word) for word, often in zip(words, common, strict=True))
+            and not any(map(is_no_answer, words))
+        )
+        if (is_number.sum() > len(words) and not are_classes) or self.declared.discrete is False:
             raise DataError(
-                f"{self.name} should hold numbers, but holds {shown}. Correct that, list it in "
-                "`na` if it means missing, or declare the column discrete."
+                f"{self.name} should hold numbers, but holds {shown}.",
+                "Correct the words among its numbers, list them in `na` if they mean missing, or "
+                "declare the column discrete.",
             )
         if is_number.any():
             self.notes.append(caution("numbers among words", [self.name], words=dressed or words))
 
     def _seen_numbers(self) -> Floats:
-        return np.unique(self.numbers[self.present & (self.people > 0)])
-
-    def _has_few_values(self) -> bool:
-        seen = self._seen_numbers()
-        return len(seen) <= 2 or (len(seen) <= MOST_WHOLE_LEVELS and not (seen % 1).any())
-
-    def _flag_likely_codes(self) -> None:
-        seen = self._seen_numbers()
-        for end, rest in ((seen[-1], seen[:-1]), (seen[0], seen[1:])) if len(seen) > 2 else ():
-            if end in _LIKELY_CODES and np.abs(rest - end).min() > max(1, np.ptp(rest) / 2):
-                self.notes.append(caution("likely code", [self.name], value=int(end)))
+        return np.unique(self.numbers[self._seen])
 
     def _measurements(self) -> tuple[Variable, Column]:
         return Variable(self.name), np.append(np.where(self.present, self.numbers, np.nan), np.nan)
@@ -238,18 +413,25 @@ class _Reader:
                 self.notes.append(inform(code, [self.name], spellings=same))
         labels = [as_level(v) for v in (self.values if as_spelt else self.numbers)[self.present]]
         rank: dict[Level, Any] = {label: _sort_key(label) for label in labels}
+        code_of_label: dict[Level, Level] = {}
         if self.declared.labels:
             names = self._value_labels(labels)
             rank = {names[code]: key for code, key in rank.items()}
             labels = [names[code] for code in labels]
+            code_of_label = {label: code for code, label in names.items()}
         elif self.categories is None and not numeric:
             labels = self._respelt(labels)
         levels = list(dict.fromkeys(labels))
+        ordered = self.declared.measure == "ordinal" or bool(
+            self.categories and self.categories.ordered
+        )
         if self.declared.levels is not None:
             levels = self._declared_levels(levels, self.declared.levels)
         elif self.categories is None:
             levels.sort(key=lambda level: rank[level])
-        ordered = self.declared.ordered_source or bool(self.categories and self.categories.ordered)
+            if any(isinstance(level, str) for level in levels):
+                levels, is_scale = self._in_own_order(levels)
+                ordered |= is_scale
         has_order = numeric or ordered or self.declared.levels is not None
         if self.declared.ordinal and not has_order:
             raise DataError(
@@ -257,12 +439,35 @@ class _Reader:
                 f"lowest to highest: ordinal={{{self.name!r}: [...]}} (--ordinal {self.name}=...)."
             )
         ordinal = self.declared.ordinal or (ordered and self.declared.levels is None)
-        variable = Variable(self.name, tuple(levels), ordinal)
+        behind = [code_of_label.get(level) for level in levels] if ordinal and numeric else []
+        scores = [code for code in behind if isinstance(code, int | float)]
+        ranks = scores if len(scores) == len(levels) and scores == sorted(scores) else []
+        nominal = self.declared.measure == "nominal" and not ordinal
+        variable = Variable(self.name, tuple(levels), ordinal, tuple(ranks), nominal)
         code_of = {level: code for code, level in enumerate(levels)}
         coding = np.full(len(self.values) + 1, -1, dtype=code_type(len(levels)))
         coding[:-1][self.present] = codes = [code_of[label] for label in labels]
         self._note_levels(levels, sums(np.array(codes), self.people[self.present], len(levels)))
         return variable, coding
+
+    def _in_own_order(self, levels: list[Level]) -> tuple[list[Level], bool]:
+        """Return the levels in any order that their words give, and whether that is ordinal."""
+        declared, order = self.declared, own_order(levels)
+        if declared.labels and len(levels) > 2:  # the codes give the order
+            only_ends = not any(isinstance(level, str) for level in levels[1:-1])
+            is_scale = order in (levels, levels[::-1]) or (only_ends and len(levels) > 3)
+            order = levels if is_scale and declared.measure != "nominal" else None
+        elif order is None and not declared.labels and (bands := bands_in_order(_answers(levels))):
+            return bands + [level for level in levels if level not in bands], False
+        if order is None:
+            return levels, False
+        # A column that is declared discrete is nominal.
+        is_ordinal = declared.ordinal or (len(order) > 2 and not declared.discrete)
+        if len(order) == 2 and order != levels:
+            self.notes.append(inform("event by its word", [self.name], levels=order))
+        elif len(order) > 2 and (is_ordinal or order != levels):
+            self.notes.append(inform("order of words", [self.name], levels=order))
+        return order, is_ordinal
 
     def _value_labels(self, codes: list[Level]) -> dict[Level, Level]:
         """Return the source's label of each code, unless the user listed the codes as levels."""
@@ -290,9 +495,9 @@ class _Reader:
                 )
             elif not self.declared.discrete:
                 raise DataError(
-                    f"{self.name} has the levels {shown}, which differ only in case. To keep them "
-                    "apart, declare the column discrete. To merge them, give its `levels` with "
-                    "one of them."
+                    f"{self.name} has the levels {shown}, which differ only in case.",
+                    "To keep such spellings apart, declare the column discrete. To merge them, "
+                    "give its `levels` with one of them.",
                 )
         return [new.get(label, label) for label in labels]
 
@@ -324,6 +529,12 @@ class _Reader:
             for group in alike(dict(zip(levels, people, strict=True)))
             if self.declared.levels is None
         ]
+
+
+def _answers(levels: list[Level]) -> list[Level]:
+    if len(levels) > 4 * _MOST_CLASSES:  # too many to be bands
+        return levels
+    return [level for level in levels if not is_no_answer(level)]
 
 
 def _as_numbers(values: Column) -> Floats:

@@ -53,6 +53,7 @@ class Data(Result):
     origin: Origin = field(default_factory=lambda: Origin(None, {}))
     design: Design | None = None  # with one, a row is a person, and its frequency is its weight
     imputations: Imputations | None = None  # with them, no value is missing
+    faults: Mapping[str, str] = field(default_factory=dict)  # the error of each unusable column
 
     @cached_property
     def n(self) -> int:

@@ -131,15 +131,23 @@ def declarations_of(
         name: Declaration(
             categories_are_levels=raw.typed,
             labels=raw.labels.get(name, {}),
-            ordered_source=name in raw.ordinal,
+            measure=raw.measures.get(name),
         )
         for name in names
     }
-    codes = na if isinstance(na, Mapping) else dict.fromkeys(() if na is None else names, na)
-    for name, listed in zip(named_columns(list(codes), names, "na"), codes.values(), strict=True):
-        listed = as_list(listed)
+    # The empty name stands for every column. Codes for one column answer any question about it.
+    codes = dict(na) if isinstance(na, Mapping) else {} if na is None else {"": na}
+    shared = as_list(codes[""]) if "" in codes else None
+    keys = [key for key in codes if key != ""]
+    own = dict(zip(named_columns(keys, names, "na"), map(codes.get, keys), strict=True))
+    for name in own if shared is None else names:
+        listed = as_list(own.get(name, shared))
+        listed += shared if shared and listed and name in own else []
         declarations[name] = replace(
-            declarations[name], missing_codes=listed, na_is_missing=bool(listed)
+            declarations[name],
+            missing_codes=listed,
+            finds_codes=bool(listed),
+            asks_about_codes=bool(listed) and name not in own,
         )
     for name in named_columns(discrete, names, "discrete"):
         declarations[name] = replace(declarations[name], discrete=True)

@@ -13,7 +13,6 @@ from chaingraph.data.stored.coding import plain_array, tallied
 from chaingraph.data.stored.designs import PEOPLE, column_in, distinct
 from chaingraph.data.stored.stores import Batch, Store
 from chaingraph.data.suspects import DATE, ID
-from chaingraph.errors import DataError
 from chaingraph.notes import Note, caution
 
 _FEWEST_VALUES = 10
@@ -63,10 +62,7 @@ def among_stored(
     """Do the same for stored rows. Of very many values, the lowest and highest are judged."""
     tallies = {}
     for name in declared:
-        try:
-            [tally] = tallied(store, {name: declared[name]}, None)
-        except DataError:  # lists or records, which are refused only if they are to be read
-            continue
+        [tally] = tallied(store, {name: declared[name]}, None)
         values = without_codes(pd.Series(tally.values), declared[name])
         tallies[name] = pd.Series(tally.people, values)[values.notna().to_numpy()]
 

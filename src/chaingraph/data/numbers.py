@@ -1,19 +1,30 @@
-"""Numbers as people write them, with decimal commas and thousands separators."""
+"""Numbers as people write them, with decimal commas, thousands separators and units."""
 
 import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from chaingraph.errors import DataError
+from chaingraph.data.codes import MARKS
+from chaingraph.errors import DataError, listing
 from chaingraph.notes import Note, inform
 
-MISSING_NUMBERS = frozenset(
-    {"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", ".", "-", "–", "—", "?"}
+MISSING_NUMBERS = MARKS | {"na", "n/a", "n.a.", "<na>", "nan", "null", "-", "–", "—", "?"}
+UNITS = (
+    r"%|‰|°[cf]?|percent|[kmμn]?g|kgs|lbs?|oz|cwt|[kcmμn]m|ft|inch(es)?|miles?|[dcm]l|mmhg|bpm|kcal"
+    r"|kwh?|mph|km/h|ppm|[km]?hz|[kmgt]b|kg/m2|m2|[mμn]?(g|mol)/[dm]?l|usd|eur|gbp|chf|kr|[$€£¥₹]"
+    r"|(year|yr|month|week|wk|day|hour|hr|minute|min|second|sec|dollar|euro|pound|point)s?|ms"
 )
+_AMOUNT = re.compile(
+    r"(?P<sign>[-+(]?)(?P<before>(?:[a-z]{0,2}\$|[€£¥₹]|usd|eur|gbp|chf)?) ?"
+    r"(?P<number>[-+]?[.,]?\d(?:[\d.,'\u2019 ]*\d)?)"
+    # A lone letter is a unit only after a space, since 1a and 3m are as often labels.
+    rf"(?P<after> ?(?:{UNITS})| [mlhs]| in|)\)?"
+)
+_FEW = 12  # distinct values, which may well be categories
 _GAPS = {".": "[,'\u2019 ]", ",": "[.'\u2019 ]"}  # what may separate thousands, beside each mark
 _PATTERNS = {
     mark: re.compile(
@@ -39,52 +50,87 @@ def are_plain_measurements(sample: list[str]) -> bool:
     return _marks(texts) == ["."]
 
 
+class Respelt(NamedTuple):
+    frame: pd.DataFrame
+    notes: list[Note]
+    faults: dict[str, DataError]  # of the columns that are left as they were
+
+
 def with_plain_numbers(
     frame: pd.DataFrame, names: Collection[str], decimal: str | None, doubtful_points: bool
-) -> tuple[pd.DataFrame, list[Note]]:
+) -> Respelt:
     """Rewrite the numbers of these columns plainly, with a note for each column that changes.
 
     A column that could be read in two ways follows the others, if they agree on a decimal mark.
     """
-    texts = {name: numbers for name in names if (numbers := _numeric_texts(frame[name]))}
-    marks = {name: _marks(numbers) for name, numbers in texts.items()}
+    found = {name: numbers for name in names if (numbers := _numeric_texts(frame[name])).bare}
+    marks = {name: _marks(numbers.bare.values()) for name, numbers in found.items()}
     settled = {fitting[0] for fitting in marks.values() if len(fitting) == 1}
     if doubtful_points and any(
         kind.kind == "f" and (frame[n] % 1).any() for n, kind in frame.dtypes.items()
     ):
         settled.add(".")
-    changed, notes = {}, []
-    for name, numbers in texts.items():
-        if not (possible := [mark for mark in marks[name] if decimal in (None, mark)]):
-            if decimal and marks[name]:
-                raise DataError(
-                    f"{name} holds {_example(numbers)}, which does not suit decimal={decimal!r}. "
-                    "Leave the option out."
-                )
+    changed, notes, faults = {}, [], {}
+    for name, (bare, units) in found.items():
+        if len(units) > 1:
+            faults[name] = DataError(
+                f"{name} holds numbers in several units: {listing(units, 4)}.",
+                "Convert its numbers to one unit, or declare the column discrete.",
+            )
             continue
-        mark = possible[0]
-        if len(possible) > 1 and any(re.search("[.,]", text) for text in numbers):
-            if len(settled) == 1:
-                [mark] = settled
-            elif doubtful_points or settled or "," in _example(numbers) or _is_grouped(numbers):
-                raise DataError(
-                    f"In {name}, the mark in {_example(numbers)} could separate decimals or "
-                    "thousands. Give the decimal mark: decimal='.' or decimal=',' (--decimal)."
-                )
-        plain = {
-            text: re.sub(_GAPS[mark], "", _normal(text)).replace(mark, ".") for text in numbers
-        }
+        # Where dollars and pounds are spent, the decimal mark is a point.
+        usual = settled or ({"."} if units & {"$", "£"} and not doubtful_points else set())
+        try:
+            mark = _mark(name, [*bare.values()], marks[name], decimal, usual, doubtful_points)
+        except DataError as error:
+            faults[name] = error
+            continue
+        if mark is None:
+            continue
+        plain = {t: re.sub(_GAPS[mark], "", _normal(n)).replace(mark, ".") for t, n in bare.items()}
         if odd := {text: new for text, new in plain.items() if new != text.strip()}:
-            changed[name] = _replaced(frame[name], odd)
-            written = min(odd)
+            changed[name], written = _replaced(frame[name], odd), min(odd)
             notes.append(
-                inform("numbers respelt", [name], written=written.strip(), plain=odd[written])
+                inform("numbers in a unit", [name], unit=min(units))
+                if units
+                else inform("numbers respelt", [name], written=written.strip(), plain=odd[written])
             )
     if changed:
         frame = frame.copy(deep=False)
         for name, column in changed.items():
             frame[name] = column
-    return frame, notes
+    return Respelt(frame, notes, faults)
+
+
+def singular(unit: str) -> str:
+    return unit.removesuffix("s") if len(unit) > 2 else unit
+
+
+def _mark(
+    name: str,
+    numbers: list[str],
+    marks: list[str],
+    decimal: str | None,
+    settled: set[str],
+    doubtful_points: bool,
+) -> str | None:
+    """Return the column's decimal mark, or None if no one mark suits all its numbers."""
+    if not (possible := [mark for mark in marks if decimal in (None, mark)]):
+        if decimal and marks:
+            raise DataError(
+                f"{name} holds {_example(numbers)}, which does not suit decimal={decimal!r}.",
+                "Leave out the option `decimal`.",
+            )
+        return None
+    if len(possible) > 1 and any(re.search("[.,]", text) for text in numbers):
+        if len(settled) == 1:
+            return min(settled)
+        if doubtful_points or settled or "," in _example(numbers) or _is_grouped(numbers):
+            raise DataError(
+                f"In {name}, the mark in {_example(numbers)} could separate decimals or thousands.",
+                "Give the decimal mark: decimal='.' or decimal=',' (--decimal).",
+            )
+    return possible[0]
 
 
 def _normal(text: str) -> str:
@@ -92,7 +138,12 @@ def _normal(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFKC", text).replace("−", "-")
 
 
-def _numeric_texts(column: "pd.Series[Any]") -> list[str]:
+class _Numbers(NamedTuple):
+    bare: dict[str, str]  # each text that is a number, without its unit
+    units: set[str]
+
+
+def _numeric_texts(column: "pd.Series[Any]") -> _Numbers:
     """Return the distinct texts that are numbers, or none if most are not."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         values = column.dtype.categories.tolist()
@@ -100,8 +151,31 @@ def _numeric_texts(column: "pd.Series[Any]") -> list[str]:
         values = column.tolist() if column.dtype.kind in "OT" else []
     distinct = {value for value in values if isinstance(value, str)}
     texts = [text for text in distinct if text.strip().casefold() not in MISSING_NUMBERS]
-    numbers = list(filter(is_number, texts))
-    return numbers if len(numbers) >= math.ceil(len(texts) / 2) else []
+    plain = {text: text for text in texts if is_number(text)}
+    amounts, units = _amounts(text for text in texts if text not in plain)
+    # A few amounts are categories if they come with words, or in several units.
+    is_mixed = len(units) > 1 or len(plain) + len(amounts) < len(texts)
+    if amounts and (len(amounts) > _FEW or not is_mixed):
+        # Beside 5%, a bare 0.05 may be meant as the same. But 0 and codes need no unit.
+        if "%" in units and any(re.fullmatch(r"0?[.,]\d*[1-9]\d*", text) for text in plain):
+            units.add("none")
+        numbers = _Numbers(plain | amounts, units)
+    else:
+        numbers = _Numbers(plain, set())
+    return numbers if len(numbers.bare) >= math.ceil(len(texts) / 2) else _Numbers({}, set())
+
+
+def _amounts(texts: Iterable[str]) -> _Numbers:
+    bare, units = {}, set()
+    for text in texts:
+        match = _AMOUNT.fullmatch(_normal(text).casefold())
+        if match and (unit := (match["before"] + match["after"]).strip()):
+            # Accounts put a loss in brackets.
+            number = match["sign"].replace("(", "-") + match["number"]
+            if is_number(number):
+                bare[text] = number
+                units.add(singular(unit))
+    return _Numbers(bare, units)
 
 
 def _marks(texts: Iterable[str]) -> list[str]:

@@ -77,7 +77,8 @@ def read(
             numbers, such as ratings, a list of their names is enough.
         levels: For each nominal variable, its levels with the reference first.
         columns: Read only these.
-        na: Codes for missing values: a list, or a list for each column. `[]` keeps the text NA.
+        na: Codes for missing values: a list, or a list for each column, where "" is any column.
+            `[]` keeps the text NA, and codes such as -99 that would be found by themselves.
         structural_zeros: Cells that cannot occur, such as `[{"class": "crew", "age": "child"}]`.
         encoding: The file's encoding, if it is not UTF-8, UTF-16 or cp1252.
         delimiter: What separates the cells of a text file, if it is not found by itself.
@@ -136,6 +137,7 @@ def read(
         options,
         design,
         [n for n in undeclared if cluster is None and n not in in_zeros and names_a_unit(n)],
+        asked=[*in_zeros, *([] if columns is None else wanted)],
     )
     if isinstance(rows, Store):
         data = plan.stored(replace(rows, names=checked_names(rows.names)))
@@ -152,7 +154,7 @@ def read(
         ordinal=orders["ordinal"] or None,
         levels=levels or None,
         columns=None if columns is None else wanted,
-        na=na if na is None or isinstance(na, Mapping) else as_list(na),
+        na=_as_recorded(na),
         structural_zeros=zeros or None,
         encoding=encoding,
         delimiter=delimiter,
@@ -163,6 +165,12 @@ def read(
         lazy=lazy,
     )
     return replace(_only(with_zeros(data, zeros), wanted), origin=origin)
+
+
+def _as_recorded(na: Any) -> Any:
+    if not isinstance(na, Mapping):
+        return None if na is None else as_list(na)
+    return {name: as_list(codes) for name, codes in na.items()}
 
 
 def _tidy(raw: Raw, count: object) -> Raw:

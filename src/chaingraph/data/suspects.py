@@ -23,6 +23,35 @@ _NUMBERING = (
 )
 
 
+_ROW_NAMES = r"(?i)row[\W_]?(names?|labels?|id|no|nr|num|number)|unnamed: \d+|\.\.\.1|level_0"
+# What may be measured, and yet rise by 1 in each row.
+_STEPS = (
+    r"(?i)^.\d*$|time|day|week|month|year|quarter|hour|minute|second|period|trend|date|age|dose"
+    r"|trial|wave|round|step|rank|order|place|position|session|visit|cycle|generation|lag|size"
+)
+_FEWEST_NUMBERED = 30
+
+
+def names_a_person(name: str) -> bool:
+    """Say whether an identifier is named for people, and not only for the rows of any table."""
+    return not re.fullmatch(_ROW_NAMES, name) and bool(
+        re.search(rf"{ID}|(?i:subj|partic|patient|person|respond|student|seqn)", name)
+    )
+
+
+def numbers_rows(name: str, place: Column, numbers: Floats, has_counts: bool) -> bool:
+    """Say whether a column only tells the rows apart. Each row has its `place` among `numbers`."""
+    if len(numbers) != len(place) or len(place) < 3 or (place < 0).any():
+        return False
+    if re.fullmatch(_ROW_NAMES, name):
+        return True
+    if has_counts and not re.search(ID, name):  # the values of a table's one variable differ too
+        return False
+    if not has_counts and (len(place) < _FEWEST_NUMBERED or re.search(_STEPS, name)):
+        return False
+    return np.array_equal(numbers[place], np.arange(1, len(place) + 1))
+
+
 def objection(name: str, values: Column, numbers: Floats | None, people: float) -> Note | None:
     """Return a note on why a column must be set aside, or None if it can be modelled.
 

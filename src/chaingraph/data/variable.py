@@ -16,6 +16,7 @@ from chaingraph.errors import DataError, ModelError, suggestion
 from chaingraph.numerics.arrays import Column
 
 Level = str | int | float | bool
+_STRAIGHT = str.maketrans("\u2018\u2019\u02bc\u00b4`\u201c\u201d\u2013\u2014", "'''''\"\"--")
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,10 @@ class Variable:
     name: str
     levels: tuple[Level, ...] | None = None
     ordinal: bool = False
-    # The places of the levels, from 1, once some have been dropped for lack of people.
-    ranks: tuple[int, ...] = field(default=(), compare=False, repr=False)
+    # The codes behind value labels, or the places of the levels once some have been dropped.
+    ranks: tuple[float, ...] = field(default=(), compare=False, repr=False)
+    # The source says that the levels have no order, even if they are numbers.
+    nominal: bool = field(default=False, compare=False, repr=False)
 
     @property
     def is_discrete(self) -> bool:
@@ -44,7 +47,7 @@ class Variable:
 
     @property
     def scores(self) -> tuple[float, ...]:
-        """The levels as numbers: their values if they are numbers, and otherwise 1, 2, ..."""
+        """The levels' values or codes if they have any, and otherwise 1, 2, ..."""
         if not self.is_discrete or not self.is_ordered:
             remedy = "Give its order in `ordinal`" if self.is_discrete else "Leave out score()"
             raise ModelError(f"score() is for ordered levels, but {self.name} has none. {remedy}.")
@@ -106,8 +109,9 @@ def as_level(value: object) -> Level:
 
 
 def folded(level: object) -> str:
-    """Return a word without its case, its spaces and any full stop after it."""
-    text = "".join(unicodedata.normalize("NFKC", str(level)).casefold().split())
+    """Return a word without its case, its spaces, curly quotes and any full stop after it."""
+    straight = str(level).translate(_STRAIGHT)
+    text = "".join(unicodedata.normalize("NFKC", straight).casefold().split())
     return text.rstrip(".") or text
 
 

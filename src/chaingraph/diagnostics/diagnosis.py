@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from chaingraph.data.codes import LEADING
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.data.retyping import typed_as
@@ -126,7 +127,9 @@ def diagnose(fit: Fit[Any], data: Source, *, seed: int | None = None) -> Diagnos
     workspace = Workspace(data)
     for step in [] if fit.em or _is_imputed(fit) else step_fits(fit):
         _check_same_data(step, workspace)
-    return diagnosed(fit, workspace, seed)
+    found = diagnosed(fit, workspace, seed)
+    codes = (note for note in data.remarks_on(fit.variables) if note.code in LEADING)
+    return replace(found, remarks=[*codes, *found.remarks])
 
 
 def diagnosed(

@@ -62,7 +62,9 @@ class FitOptions:
 
 
 def columns_of(data: Data) -> Vocabulary:
-    return Vocabulary(tuple(data.variables), closed=True, refused=data.set_aside)
+    return Vocabulary(
+        tuple(data.variables), closed=True, refused=data.set_aside, faults=data.faults
+    )
 
 
 def resolve(models: Iterable[ModelLike], data: Data, options: FitOptions) -> list[AnyModel]:

@@ -317,7 +317,9 @@ class Tester:
         if self.method == "trend" and variable.is_ordered:
             numbers = not any(isinstance(label, str) for label in labels)
             level_scores = np.array(
-                labels if numbers and sorted(labels) == list(labels) else range(len(labels)),
+                labels
+                if numbers and sorted(labels) == list(labels)
+                else variable.ranks or range(len(labels)),
                 np.float64,
             )
             table = (self._ranked(variable.name, data) if self.scores else level_scores)[:, None]

@@ -1,7 +1,7 @@
 """`stability`: how often the search finds each edge when people are drawn again."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Unpack
@@ -10,6 +10,7 @@ import pandas as pd
 
 from chaingraph.data.reading import Source, as_data
 from chaingraph.errors import DataError, ModelError, checked_seed
+from chaingraph.notes import Note
 from chaingraph.progress import shown
 from chaingraph.results import Result
 from chaingraph.search.chosen import Selection
@@ -30,6 +31,7 @@ class Stability(Result):
     names: tuple[str, ...]  # in the order of the blocks
     seed: int
     failed: int  # resamples on which the search could not run
+    remarks: Sequence[Note] = ()  # on how the data were read
 
     @property
     def resamples(self) -> int:
@@ -116,6 +118,5 @@ def resampled(selection: Selection, resamples: int, seed: int, jobs: int | None)
     if not graphs:
         raise DataError("The search failed on every resample: too few people. Use fewer variables.")
     names = (*sorted(rules.given), *(name for block in rules.blocks for name in block))
-    return Stability(
-        selection.edges, {g or frozenset(): n for g, n in graphs.items()}, names, seed, failed
-    )
+    found = {graph or frozenset(): times for graph, times in graphs.items()}
+    return Stability(selection.edges, found, names, seed, failed, selection.data.remarks_on(names))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from chaingraph.errors import ModelError, suggestion
+from chaingraph.errors import DataError, ModelError, suggestion
 
 _LETTER = r"""[^\s\[\](){}+\-*/:^~,<>`;=|'"%!&]"""
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
@@ -42,6 +42,7 @@ class Vocabulary:
     closed: bool = False
     noun: str = "column"
     refused: Mapping[str, str] = field(default_factory=dict)  # names, each with the reason
+    faults: Mapping[str, str] = field(default_factory=dict)  # those of them that are unreadable
 
     @cached_property
     def known(self) -> frozenset[str]:
@@ -50,7 +51,7 @@ class Vocabulary:
     @cached_property
     def pattern(self) -> re.Pattern[str]:
         """The pattern of one token. A column's name wins even if it holds spaces or signs."""
-        names = self.names if self.closed else ()
+        names = (*self.names, *self.refused) if self.closed else ()
         awkward = [n for n in names if not is_plain(n) and re.search(r"[^\W\d]", n)]
         spellings = "|".join(map(re.escape, sorted(awkward, key=len, reverse=True))) or "(?!)"
         return re.compile(rf"(?P<known>{spellings})(?!{_LETTER})|{_TOKEN}")
@@ -59,9 +60,14 @@ class Vocabulary:
         return self if self.closed else Vocabulary((*self.names, *names))
 
     def complaint(self, name: object) -> str | None:
-        """Return the reason why the name may not be used, or None if it may."""
+        """Return the reason why the name may not be used, or None if it may.
+
+        A column that could not be read is a fault of the data and not of the text, so it raises.
+        """
         if not isinstance(name, str) or not name:
             return f"A variable is named by text, not by {name!r}."
+        if name in self.faults:
+            raise DataError(self.faults[name])
         if name in self.refused:
             return self.refused[name]
         if self.closed and name not in self.known:

@@ -17,7 +17,7 @@ class Raw:
     typed: bool = True  # its categories are levels, and not only a way to hold text
     count: str | None = None  # the column that the source itself gives as the counts
     labels: Mapping[str, Mapping[object, str]] = field(default_factory=dict)  # of codes, in order
-    ordinal: frozenset[str] = frozenset()
+    measures: Mapping[str, str] = field(default_factory=dict)  # nominal, ordinal, scale or date
     weighted_by: str | None = None  # the column that SPSS was told to weight by
     doubtful_points: bool = False  # it may come from where a thousand is written 1.000
 

@@ -1,6 +1,7 @@
 """SPSS, Stata and SAS files, with their value labels and declared missing codes."""
 
 import io
+import re
 from pathlib import Path, PurePath
 from typing import Any, Literal
 
@@ -19,6 +20,11 @@ READERS = {
     ".sas7bdat": "read_sas7bdat",
     ".xpt": "read_xport",
 }
+# Of Stata, and then of SPSS and SAS. Stata's %ty is a plain year.
+_DATE_FORMATS = (
+    r"%-?(t[cCdwmqhb]|d)|(?i:[AEJS]?DATE|QYR|MOYR|WKYR|YMDHMS|YYMM|MMDD|DDMM|MMYY|MONYY|YYQ|YYMON"
+    r"|WORDDAT|WEEKDAT|JULIAN|NLDAT|[BE]8601D|IS8601D)"
+)
 
 
 def read_statistical(
@@ -74,11 +80,13 @@ def read_statistical(
             code for code in codes if isinstance(code, str) != numeric and not is_declared(code)
         ]
         labels[column] = {as_level(code): str(codes[code]) for code in sorted(usable)}
-    ordinal = frozenset(
-        column for column, kind in about.variable_measure.items() if kind == "ordinal"
-    )
+    measures = dict(about.variable_measure) | {
+        column: "date"
+        for column, form in about.original_variable_types.items()
+        if re.match(_DATE_FORMATS, form or "") and pd.api.types.is_numeric_dtype(frame.get(column))
+    }
     weighted_by = _weighted_by(content, list(frame), about) if ending in (".sav", ".zsav") else None
-    return Raw(frame, notes, labels=labels, ordinal=ordinal, weighted_by=weighted_by)
+    return Raw(frame, notes, labels=labels, measures=measures, weighted_by=weighted_by)
 
 
 def _weighted_by(content: bytes, names: list[str], about: Any) -> str | None:

@@ -36,11 +36,12 @@ class Tally(NamedTuple):
     values: Column
     people: Floats
     codes: list[float]
+    nested: bool = False  # it holds lists or records, which are not tallied
 
     @classmethod
-    def of(cls, name: str, array: Any, weights: Floats | None, codes: list[float]) -> "Tally":
+    def of(cls, array: Any, weights: Floats | None, codes: list[float]) -> "Tally":
         if pa.types.is_nested(array.type):
-            raise DataError(f"{name} holds lists or records. Leave it out with `columns`.")
+            return cls(np.empty(0), np.empty(0), codes, nested=True)
         array = plain_array(array)
         seen = ~array.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
         array = array if seen.all() else array.filter(seen)
@@ -57,12 +58,12 @@ class Tally(NamedTuple):
     def joined(self, other: "Tally") -> "Tally":
         values, place = np.unique(np.concatenate([self.values, other.values]), return_inverse=True)
         people = sums(place, np.concatenate([self.people, other.people]), len(values))
-        return Tally(values, people, self.codes).trimmed()
+        return self._replace(values=values, people=people).trimmed()
 
     def trimmed(self) -> "Tally":
         kept = np.isin(self.values, self.codes)
         kept[:_KEPT_AT_EACH_END] = kept[-_KEPT_AT_EACH_END:] = True
-        return Tally(self.values[kept], self.people[kept], self.codes)
+        return self._replace(values=self.values[kept], people=self.people[kept])
 
 
 def tallied(
@@ -79,7 +80,7 @@ def tallied(
 
     def tallies(batch: Batch, rows: int) -> list[Tally]:
         weights = None if count is None else counts_in(count, batch[count])
-        return [Tally.of(name, batch[name], weights, codes[name]) for name in codes]
+        return [Tally.of(batch[name], weights, codes[name]) for name in codes]
 
     names = [*codes, *([] if count is None else [count])]
     totals = store.fold(names, tallies, lambda a, b: list(map(Tally.joined, a, b)))
@@ -97,11 +98,19 @@ def read_stored(
     for (name, declared), tally in zip(declarations.items(), totals, strict=True):
         frame = store.typed(name, pd.Series(tally.values)).to_frame(name)
         words = [] if declared.discrete or name in store.kinds else [name]
-        frame, spelt = with_plain_numbers(frame, words, decimal, False)
-        columns[name] = column = typed(name, frame[name], tally.people, declared)
+        frame, spelt, faults = with_plain_numbers(frame, words, decimal, False)
+        if tally.nested:
+            faults[name] = DataError(f"{name} holds lists or records.", "Give it one value a row.")
+        if name in faults:
+            columns[name] = Typed.faulty(name, faults[name])
+            continue
+        columns[name] = column = typed(name, frame[name], tally.people, declared, in_rows=False)
         column.notes[:0] = spelt
-        if not column.objection:
-            coders[name] = _coder(name, tally.values, column.column)
+        try:
+            if not column.objection:
+                coders[name] = _coder(name, tally.values, column.column)
+        except DataError as error:
+            columns[name] = Typed.faulty(name, error)
     sizes = {n: len(columns[n].variable.labels) for n in coders if columns[n].variable.is_discrete}
     return columns, Streamed(Feed(Coded(store, coders, count), sizes, frozenset(coders)), coders)
 
@@ -172,7 +181,9 @@ def _coder(name: str, values: Column, coded: Column) -> Coder:
     if coded.dtype.kind == "f" and values.dtype.kind in "iuf":
         return partial(_measurements, values[np.isnan(coded)].astype(np.float64))
     if len(values) > MOST_LEVELS:
-        raise DataError(f"{name} holds numbers as text. Store them as numbers, or pass lazy=False.")
+        raise DataError(
+            f"{name} holds numbers as text.", "Store its values as numbers, or pass lazy=False."
+        )
     missing = np.full(1, np.nan if coded.dtype.kind == "f" else -1, coded.dtype)
     return partial(_looked_up, name, pa.array(values), np.concatenate([coded, missing]))
 

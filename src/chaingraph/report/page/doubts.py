@@ -25,6 +25,7 @@ from chaingraph.report.summaries.analysis import (
     rival_blocks,
 )
 from chaingraph.report.summaries.doubts import stability_sentence
+from chaingraph.report.summaries.leading import leading
 from chaingraph.results import worded
 
 _SHAPES = {"skewness": "are skewed", "unequal variances": "have unequal variances"}
@@ -52,6 +53,7 @@ def warnings_section(analysis: Analysis) -> Section:
         if doubts:
             consequence = _SHAPE_MATTERS[analysis.fit.vcov]
             lines.append(f"The residuals {', and '.join(doubts)}. {consequence} See Checks.")
+    lines = list(dict.fromkeys([*leading(analysis), *lines]))
     return Section("Read this first", *((Notes(lines),) if lines else ()))
 
 

@@ -180,8 +180,10 @@ def _reading_flags(name: str, value: Any) -> Iterator[tuple[str, str | None] | N
         yield from (
             joined("structural-zero", [f"{k}={v}" for k, v in cell.items()]) for cell in value
         )
-    elif name == "na" and isinstance(value, list):
-        yield from (("na", str(code)) for code in value or [""])
+    elif name == "na":
+        for column, codes in value.items() if isinstance(value, Mapping) else [("", value)]:
+            is_plain = column or not any("=" in str(code) for code in codes)
+            yield joined(name, codes, column and f"{column}=") if is_plain else None
     elif name == "skip":
         yield from (("skip", str(row)) for row in value)
     elif isinstance(value, Mapping) or name in ("names", "ddof"):

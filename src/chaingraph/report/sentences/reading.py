@@ -14,6 +14,19 @@ def _read_as_missing(figures: Figures) -> Chosen:
     return template, {"codes": list(map(repr, figures["codes"]))}
 
 
+def _codes_as_missing(figures: Figures) -> Chosen:
+    template = (
+        "In {variables:list}, {codes:or} was read as missing ({people:count value}). If that is "
+        "wrong, pass {option} ({flag})."
+    )
+    codes = [
+        repr(code) if label is None else f"{code} ({label})" for code, label in figures["codes"]
+    ]
+    name, *more = figures["variables"]
+    option, flag = ("na=[]", '--na ""') if more else (f"na={{{name!r}: []}}", f"--na {name}=")
+    return template, {"codes": codes, "option": option, "flag": flag}
+
+
 def _declared_missing(figures: Figures) -> Chosen:
     template = "In {column}, the file declares {codes:or} as missing ({rows:count value})."
     codes = [code if label is None else f"{code} ({label})" for code, label in figures["codes"]]
@@ -85,12 +98,28 @@ OF_DATA: dict[str, Sentence] = {
     "too many levels": (
         "{column} has over {most:,} levels, so it is set aside. To model it, merge them."
     ),
+    "unusable": "{column} is set aside, since it cannot be used as it stands. {remedy}",
     # The values of one variable
+    "numbers in a unit": "The values of {variables:list} were read as numbers, in the unit {unit}.",
+    "order of words": (
+        "The levels of {variables:list} were put in the order {levels:quoted}. For another, give "
+        "its `levels` or `ordinal`."
+    ),
+    "event by its word": (
+        "In {variables:list}, {levels[1]!r} is the event and {levels[0]!r} the reference. To change "
+        "that, give its `levels`."
+    ),
+    "codes as missing": _codes_as_missing,
+    "NA may be a level": (
+        "In {variables:list}, NA was read as missing, but may be a level like the others. To keep "
+        "it, pass na={{{column!r}: []}} (--na {column}=)."
+    ),
+    "unmatched codes": "No variable holds {codes:quoted}, listed in `na`. Check the spelling.",
     "numbers respelt": "In {variables:list}, numbers such as {written} were read as {plain}.",
     "read as missing": _read_as_missing,
     "declared missing": _declared_missing,
     "likely code": (
-        "In {variables:list}, {value:.0f} lies far from the other values. If it is a code for "
+        "In {variables:list}, {value:.12g} lies far from the other values. If it is a code for "
         "missing, list it in `na`."
     ),
     "numbers among words": (

@@ -33,6 +33,7 @@ from chaingraph.report.summaries.cox_wermuth import (
 from chaingraph.report.summaries.data import data_summary
 from chaingraph.report.summaries.doubts import diagnosis_summary, missing_summary, stability_summary
 from chaingraph.report.summaries.fits import chain_summary, fit_summary
+from chaingraph.report.summaries.leading import led
 from chaingraph.report.summaries.questions import exposure_summary, groups_summary
 from chaingraph.report.summaries.structure import collapsibility_summary, structure_summary
 from chaingraph.report.summaries.tests import (
@@ -80,7 +81,8 @@ _MOST_IN_A_NOTEBOOK = 40  # variables, past which a result does not draw itself
 
 def summarise(result: object) -> Summary:
     """Return the summary that belongs to the result's class, or to its nearest ancestor."""
-    return next(_SUMMARIES[kind] for kind in type(result).__mro__ if kind in _SUMMARIES)(result)
+    make = next(_SUMMARIES[kind] for kind in type(result).__mro__ if kind in _SUMMARIES)
+    return led(make(result), result)
 
 
 def illustrated(result: object) -> Summary:

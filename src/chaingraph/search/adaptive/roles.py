@@ -122,6 +122,7 @@ def retyped(data: Data, rules: Rules) -> Data:
     """Return the data with codes as ordered, unless declared otherwise, and the user's families."""
     options = data.origin.options
     nominal = {*options.get("levels", ()), *options.get("discrete", ())}
+    nominal |= {name for name, variable in data.variables.items() if variable.nominal}
     asked = {name: family for name, family in rules.families.items() if name in data.variables}
     data = with_numbers(data, [name for name, family in asked.items() if family in FAMILIES])
     variables = dict(data.variables)

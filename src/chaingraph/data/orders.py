@@ -1,0 +1,192 @@
+"""Words that have an order of their own: bands, the usual rating scales, and case and control."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+from chaingraph.data.numbers import UNITS, singular
+from chaingraph.data.variable import Level
+
+_MOST_LEVELS = 60
+_NUMBER = r"(?:(?<![\w%] )(?<![\w%+])-)?(?:\d{1,3}(?:,\d{3})+|\d*\.?\d+)"
+_BELOW = r"<=?|≤|under|below|(less|fewer|younger|lower)( than)?|up ?to|at most|lt"
+_ABOVE = r">=?|≥|\+|over|above|plus|(more|greater|older|higher)( than)?|at least|and up|gt"
+_JOINTS = r"-|to|or|and|but|from|between|of|per|an?|old|aged?|than|[$€£¥₹/]"
+_COUNTED = r"times?|drinks?|children|child|people|persons?|employees?|cigarettes?|visits?"
+_NOTHING = r"none|never|zero|(no|do not|did not|does not) [a-z ]+"
+_DAYS = {"minute": 1 / 1440, "hour": 1 / 24, "day": 1, "week": 7, "month": 30.4375, "year": 365.25}
+_NUMBERED = r"^\(?(\d+) ?[-=:.)(]+ ?(?=[a-z])| ?[(=] ?(\d+)\)?$"
+
+_DEGREES = (
+    "not at all|not",
+    "not very|not too|not so|not really|hardly|very little",
+    "slightly|a little|a little bit|a bit|mildly",
+    "somewhat|rather|tend to|some|partly",
+    "moderately|a moderate amount",
+    "fairly|pretty|quite|quite a bit|quite a lot|mostly",
+    "",
+    "very|very much|strongly|much|a lot|highly",
+    "extremely|completely|totally|very strongly|a great deal|definitely|entirely",
+)
+_MIDDLE = (
+    r"neutral|neither.*|undecided|uncertain|unsure|not sure|(about )?the same|no change|medium"
+    r"|moderate|average"
+)
+# The two ends of each scale, and the fewest levels that show it to be one.
+_POLES = (
+    ("disagree", "agree", 2),
+    ("dissatisfied|unsatisfied", "satisfied", 2),
+    ("unlikely", "likely", 2),
+    ("unimportant", "important", 3),
+    ("disapprove", "approve", 3),
+    ("opposed?", "support|favou?r", 3),
+    ("unhappy", "happy", 3),
+    ("uncomfortable", "comfortable", 3),
+    ("inaccurate", "accurate", 3),
+    ("difficult|hard", "easy", 3),
+    ("negative", "positive", 3),
+    ("worse", "better", 3),
+    ("bad|poor", "good", 4),
+    ("low", "high", 4),
+)
+_LADDERS = (
+    (
+        "never, almost never|hardly ever|very rarely, rarely|seldom, occasionally, sometimes, "
+        "about half the time, often|frequently, very often|very frequently, "
+        "usually|most of the time, almost always, always",
+        3,
+    ),
+    (
+        "none of the time, a little of the time, some of the time, a good bit of the time, "
+        "most of the time, all of the time",
+        3,
+    ),
+    ("not at all, several days, more than half the days, nearly every day", 3),
+    ("never, yearly, less than monthly, monthly, weekly, daily|daily or almost daily", 4),
+    ("terrible, very poor|very bad, poor|bad, fair, average, good, very good, excellent", 4),
+    ("none, very mild|minimal, mild, moderate, severe, very severe|extreme", 4),
+    (
+        "definitely not?, probably not?, might or might not|maybe, probably( yes)?, definitely( yes)?",
+        4,
+    ),
+    ("controls?|ctrl|non-?cases?, cases?", 2),
+)
+
+Span = tuple[float, float]
+
+
+def own_order(levels: Sequence[Level]) -> list[Level] | None:
+    """Return the levels from lowest to highest, if they are all bands or all of one scale."""
+    return bands_in_order(levels) or scale_in_order(levels)
+
+
+def scale_in_order(levels: Sequence[Level]) -> list[Level] | None:
+    if len(levels) > _MOST_LEVELS:
+        return None
+    words = [re.sub(_NUMBERED, "", _plain(level)).strip(" ().") for level in levels]
+    for ranks in _rankings(words):
+        if None not in ranks and len(set(ranks)) == len(ranks):
+            return [
+                levels[place] for place in sorted(range(len(words)), key=lambda k: ranks[k] or 0)
+            ]
+    return None
+
+
+def bands_in_order(levels: Sequence[Level]) -> list[Level] | None:
+    if not 1 < len(levels) <= _MOST_LEVELS:
+        return None
+    texts = {level: _plain(level) for level in levels}
+    spans = _with_named_ends(texts) or _spans(texts)
+    if spans is None:
+        return None
+    order = sorted(spans, key=spans.__getitem__)
+    for (low, high), (next_low, next_high) in pairwise(map(spans.__getitem__, order)):
+        nested = low == next_low == -math.inf or high == next_high == math.inf  # <5, <10
+        if (low, high) == (next_low, next_high) or (high > next_low and not nested):
+            return None
+    return order
+
+
+def is_band(text: str) -> bool:
+    """Say whether a text is a range of numbers, such as <20, 20-50 or 5+."""
+    band = _band(_plain(text))
+    return band is not None and band[0][0] < band[0][1]
+
+
+def _plain(level: Level) -> str:
+    return " ".join(re.sub("[–—−]", "-", str(level).casefold()).replace("_", " ").split())
+
+
+def _rankings(words: list[str]) -> Iterator[list[int | None]]:
+    """Yield the place of each word on each scale that so many words could show."""
+    for ladder, fewest in _LADDERS:
+        if len(words) >= fewest:
+            yield [_step(ladder.split(", "), word) for word in words]
+    for low, high, fewest in _POLES:
+        if len(words) >= fewest:
+            yield [_side(low, high, word) for word in words]
+    if len(words) >= 3:  # degrees of one quality, as in "not at all useful" and "very useful"
+        for quality in dict.fromkeys(["", *(word.rpartition(" ")[2] for word in words)]):
+            yield [_step(_DEGREES, word.removesuffix(quality).strip()) for word in words]
+
+
+def _step(steps: Sequence[str], word: str) -> int | None:
+    return next((place for place, step in enumerate(steps) if re.fullmatch(step, word)), None)
+
+
+def _side(low: str, high: str, word: str) -> int | None:
+    for sign, pole in ((-1, low), (1, high)):
+        rest, found = re.subn(rf"\b({pole})\b", "", word)
+        if found and (degree := _step(_DEGREES[2:], rest.strip())) is not None:
+            return sign * (1 + degree)
+    return 0 if re.fullmatch(_MIDDLE, word) else None
+
+
+def _with_named_ends(texts: Mapping[Level, str]) -> dict[Level, Span] | None:
+    """Read ratings of which only some have words, as in "1 - Not at all", 2, 3, "4 - Fully"."""
+    found = {level: re.search(rf"^(\d+)$|{_NUMBERED}", text) for level, text in texts.items()}
+    points = {level: float(match[match.lastindex or 0]) for level, match in found.items() if match}
+    if len(points) < len(texts) or not any(text.isdecimal() for text in texts.values()):
+        return None
+    if max(points.values()) - min(points.values()) > max(len(points), 10):
+        return None
+    return {level: (point, point) for level, point in points.items()}
+
+
+def _spans(texts: Mapping[Level, str]) -> dict[Level, Span] | None:
+    lowest = [level for level, text in texts.items() if re.fullmatch(_NOTHING, text)]
+    bands = {level: band for level, text in texts.items() if (band := _band(text))}
+    if len(bands) < 2 or len(bands) + len(lowest) < len(texts):
+        return None
+    units = {unit for _, unit in bands.values() if unit}
+    if len(units) > 1 and not all(unit in _DAYS for _, unit in bands.values()):
+        return None
+    spans: dict[Level, Span] = dict.fromkeys(lowest, (-math.inf, -math.inf))
+    for level, ((low, high), unit) in bands.items():
+        size = _DAYS[unit] if len(units) > 1 else 1
+        spans[level] = low * size, high * size
+    return spans
+
+
+def _band(text: str) -> tuple[Span, str] | None:
+    """Return the ends of a band or a number, and its unit."""
+    if cut := re.fullmatch(r"[(\[](-?[\d.]+(?:e[-+]?\d+)?|-inf), ?([-+\d.e]+|inf)[)\]]", text):
+        try:
+            return (float(cut[1]), float(cut[2])), ""
+        except ValueError:
+            return None
+    found = re.findall(rf"({_NUMBER})(k\b)?", text)
+    numbers = [float(digits.replace(",", "")) * (1000 if k else 1) for digits, k in found]
+    rest = re.sub(rf"{_NUMBER}(k\b)?", " ", text)
+    rest, below = re.subn(rf"(?<![a-z])({_BELOW})(?![a-z])", " ", rest)
+    rest, above = re.subn(rf"(?<![a-z])({_ABOVE})(?![a-z])", " ", rest)
+    words = re.sub(rf"(?<![a-z])({_JOINTS})(?![a-z])", " ", rest).split()
+    if not all(re.fullmatch(f"{UNITS}|{_COUNTED}", word) for word in words):
+        return None
+    unit = " ".join(dict.fromkeys(map(singular, words)))
+    if len(numbers) == 2 and numbers[0] < numbers[1] and re.search(r"-|to|and|or|<", text):
+        return (numbers[0], numbers[1]), unit
+    if len(numbers) != 1 or (below and above):
+        return None
+    return (-math.inf if below else numbers[0], math.inf if above else numbers[0]), unit
