@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from chaingraph.data.columns import Declaration, Typed, typed
+from chaingraph.data.columns import Typed, typed
 from chaingraph.data.counts import (
     COUNT_NAMES,
     check_not_weights,
@@ -28,6 +28,7 @@ from chaingraph.data.stored.coding import read_stored
 from chaingraph.data.stored.designs import with_design
 from chaingraph.data.stored.stores import Store
 from chaingraph.data.totals import check_no_margins, without_totals
+from chaingraph.data.values import Declaration
 from chaingraph.data.variable import level_key
 from chaingraph.errors import DataError, listing
 from chaingraph.notes import Note, caution, inform
@@ -58,7 +59,7 @@ class Plan:
         self._check_apart(count)
         weights = self.design.get("weights")
         others = [n for n in (names if suspects else self.needed) if n not in self.design.values()]
-        frame, remarks, faults = self._cleaned(raw, {*others, count, weights})
+        frame, remarks, faults = self._cleaned(raw, {*others, count, weights}, count)
         for name in faults.keys() & {count, weights}:
             raise faults[name]
         if suspects:
@@ -209,7 +210,7 @@ class Plan:
             and name not in self.design.values()
         ]
 
-    def _cleaned(self, raw: Raw, used: set[str | None]) -> Respelt:
+    def _cleaned(self, raw: Raw, used: set[str | None], count: str | None) -> Respelt:
         texts = [
             name
             for name, kind in raw.frame.dtypes.items()
@@ -219,7 +220,7 @@ class Plan:
             and not (raw.typed and kind == "category")
         ]
         frame, spelt, faults = with_plain_numbers(
-            raw.frame, texts, self.options.decimal, raw.doubtful_points
+            raw.frame, texts, self.options.decimal, raw.doubtful_points, count
         )
         frame, totals = without_totals(frame, saved=not raw.typed)
         remarks = [*raw.notes, *totals, *spelt]

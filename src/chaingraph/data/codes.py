@@ -71,8 +71,10 @@ def verdicts(name: str, values: Floats, people: Floats) -> dict[float, Verdict]:
         codes, rest = _Values(values[group], people[group]), _Values(values[kept], people[kept])
         if codes.nearest >= 10 or codes.nearest <= -10:
             verdict = _of_large(codes, rest, bool(re.search(_YEARS, name)))
+        elif codes.low > 0:
+            verdict = _of_digits(codes, rest, has_nine=9 in values[high:])
         else:
-            verdict = (_of_digits if codes.low > 0 else _of_negative_digits)(codes, rest)
+            verdict = _of_negative_digits(codes, rest)
         kept[group] = verdict < Verdict.DOUBTFUL
         found |= dict.fromkeys(values[group].tolist(), verdict) if verdict else {}
     # A code that is plain makes codes of the doubtful ones of its length, as 99 does of 77.
@@ -162,10 +164,12 @@ def _of_large(codes: _Values, rest: _Values, are_years: bool) -> Verdict:
     return Verdict.ODD if nines and far > 0.5 and gap >= 0.2 * size else Verdict.VALUE
 
 
-def _of_digits(codes: _Values, rest: _Values) -> Verdict:
+def _of_digits(codes: _Values, rest: _Values, has_nine: bool) -> Verdict:
     """Judge 7, 8 and 9, which end many a count but are codes above a short scale."""
     gap = codes.gap(rest)
-    if (codes.high != 9 and gap < 3) or codes.is_balanced_with(rest) or len(rest.values) < 2:
+    if codes.is_balanced_with(rest) or len(rest.values) < 2:
+        return Verdict.VALUE
+    if not has_nine and (gap < 3 or codes.total > 0.15 * rest.total):
         return Verdict.VALUE
     # The tail of a count thins out before its last value, and a scale stops short.
     stops = rest.is_scale and rest.people[-1] >= 5 and gap >= (2 if rest.low == 1 else 3)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from chaingraph.data.columns import Declaration, Typed
+from chaingraph.data.columns import Typed
 from chaingraph.data.declaring import named_columns
 from chaingraph.data.suspects import names_a_person
+from chaingraph.data.values import Declaration
 from chaingraph.errors import DataError
 from chaingraph.notes import Note, caution
 from chaingraph.numerics.arrays import Floats, Ints
@@ -150,6 +151,8 @@ def is_the_count(
         return False
     if values.isin([0, 1]).all() and values.min() == 0 and (repeats or measured):
         return False
+    if name.casefold() == "n" and any(_are_successes(others[n].column, values) for n in measured):
+        return False
     try:
         checked_counts(frame[name])
     except DataError as error:
@@ -167,6 +170,14 @@ def is_the_count(
     elif not lists_cells and values.max() <= 10 and (values == 1).mean() < 0.5:
         raise count_question(name, "But it looks like a rating, and the rows may be people.")
     return True
+
+
+def _are_successes(column: Floats, trials: "pd.Series[Any]") -> bool:
+    """Say whether a column counts some of each row's n, so that n is a number of trials."""
+    totals = trials.to_numpy(np.float64, na_value=np.nan)
+    if len(totals) < _FEW_ROWS or len(not_counts(column)) or not (column <= totals).all():
+        return False
+    return bool(np.ptp(totals) > 0 and np.corrcoef(column, totals)[0, 1] > 0.5)
 
 
 def _repeats(factors: list[Ints], rows: int) -> tuple[int, float]:

@@ -21,7 +21,11 @@ def is_crosstab(frame: pd.DataFrame) -> bool:
 
 def check_no_cross_table(frame: pd.DataFrame) -> None:
     """Refuse what looks like a saved cross table: a few named rows of whole numbers."""
-    if "" in frame and len(frame) <= _MOST_SAVED_ROWS:
+    if len(frame) > _MOST_SAVED_ROWS:
+        return
+    if "" not in frame and frame.index.names == [None] and frame.shape[1] > 1:
+        frame = frame.assign(**{"": frame.index.astype(str)})
+    if "" in frame:
         numbers = frame.astype(object).apply(pd.to_numeric, errors="coerce")
         cells = numbers.drop(columns="")
         if numbers[""].isna().all() and ((cells >= 0) & (cells % 1 == 0)).all(axis=None):

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from chaingraph.data.columns import Declaration
 from chaingraph.data.dataset import Data
 from chaingraph.data.files.raw import Raw
+from chaingraph.data.values import Declaration
 from chaingraph.data.variable import Variable
 from chaingraph.data.zeros import Zeros
 from chaingraph.errors import DataError, counted, listing, suggestion

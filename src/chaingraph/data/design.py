@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from chaingraph.data.columns import Declaration
+from chaingraph.data.values import Declaration
 from chaingraph.errors import DataError
 from chaingraph.notes import Note, caution, inform
 from chaingraph.numerics.arrays import Bools, Floats, Ints, ratio

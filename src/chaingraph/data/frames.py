@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from chaingraph.errors import DataError, listing
 from chaingraph.notes import Note, inform
@@ -30,8 +29,6 @@ def as_pandas(source: object) -> pd.DataFrame:
     frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
     if not isinstance(frame, nw.DataFrame):
         raise DataError(f"Data are a path or a dataframe, not a {type(source).__name__}.")
-    if frame.implementation.is_pyarrow():
-        return from_arrow(frame.to_native())
     converted = frame.to_pandas()
     for name, kind in frame.schema.items():
         if kind == nw.Enum:
@@ -41,25 +38,6 @@ def as_pandas(source: object) -> pd.DataFrame:
                 converted[name].astype(object)
             )  # Polars keeps no order
     return converted
-
-
-def keeps_order(schema: Any, name: str) -> bool:
-    """Say whether an Arrow dictionary lists levels, and not only values as they first came."""
-    pandas = (schema.pandas_metadata or {}).get("columns", ())
-    return (
-        schema.field(name).type.ordered
-        or b"r" in (schema.metadata or {})
-        or any(c["field_name"] == name and c["pandas_type"] == "categorical" for c in pandas)
-    )
-
-
-def from_arrow(table: Any) -> pd.DataFrame:
-    """Return an Arrow table as a frame, with its levels in an order that its rows cannot change."""
-    for place, column in enumerate(table.schema):
-        is_text = pa.types.is_dictionary(column.type) and "string" in str(column.type.value_type)
-        if is_text and not keeps_order(table.schema, column.name):
-            table = table.set_column(place, column.name, table.column(place).cast(pa.string()))
-    return pd.DataFrame(table.to_pandas())
 
 
 def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from chaingraph.data.columns import Declaration
 from chaingraph.data.design import without_codes
 from chaingraph.data.stored.coding import plain_array, tallied
 from chaingraph.data.stored.designs import PEOPLE, column_in, distinct
 from chaingraph.data.stored.stores import Batch, Store
 from chaingraph.data.suspects import DATE, ID
+from chaingraph.data.values import Declaration
 from chaingraph.notes import Note, caution
 
 _FEWEST_VALUES = 10

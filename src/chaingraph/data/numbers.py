@@ -57,11 +57,16 @@ class Respelt(NamedTuple):
 
 
 def with_plain_numbers(
-    frame: pd.DataFrame, names: Collection[str], decimal: str | None, doubtful_points: bool
+    frame: pd.DataFrame,
+    names: Collection[str],
+    decimal: str | None,
+    doubtful_points: bool,
+    count: str | None = None,
 ) -> Respelt:
     """Rewrite the numbers of these columns plainly, with a note for each column that changes.
 
     A column that could be read in two ways follows the others, if they agree on a decimal mark.
+    The `count` has no decimals, so a comma in it separates thousands.
     """
     found = {name: numbers for name in names if (numbers := _numeric_texts(frame[name])).bare}
     marks = {name: _marks(numbers.bare.values()) for name, numbers in found.items()}
@@ -79,7 +84,8 @@ def with_plain_numbers(
             )
             continue
         # Where dollars and pounds are spent, the decimal mark is a point.
-        usual = settled or ({"."} if units & {"$", "£"} and not doubtful_points else set())
+        has_point = (name == count or units & {"$", "£"}) and not doubtful_points
+        usual = settled or ({"."} if has_point else set())
         try:
             mark = _mark(name, [*bare.values()], marks[name], decimal, usual, doubtful_points)
         except DataError as error:

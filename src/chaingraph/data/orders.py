@@ -67,7 +67,8 @@ _LADDERS = (
     ("terrible, very poor|very bad, poor|bad, fair, average, good, very good, excellent", 4),
     ("none, very mild|minimal, mild, moderate, severe, very severe|extreme", 4),
     (
-        "definitely not?, probably not?, might or might not|maybe, probably( yes)?, definitely( yes)?",
+        "definitely not?, probably not?, might or might not|maybe, probably( yes)?, "
+        "definitely( yes)?",
         4,
     ),
     ("controls?|ctrl|non-?cases?, cases?", 2),

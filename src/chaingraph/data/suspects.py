@@ -24,12 +24,12 @@ _NUMBERING = (
 
 
 _ROW_NAMES = r"(?i)row[\W_]?(names?|labels?|id|no|nr|num|number)|unnamed: \d+|\.\.\.1|level_0"
-# What may be measured, and yet rise by 1 in each row.
-_STEPS = (
-    r"(?i)^.\d*$|time|day|week|month|year|quarter|hour|minute|second|period|trend|date|age|dose"
-    r"|trial|wave|round|step|rank|order|place|position|session|visit|cycle|generation|lag|size"
+_SERIAL = (
+    r"(?i)(id|no|nr|num|number|nummer|num[eé]ro|code|key|idx|index|obs|observation|case|subject"
+    r"|sample|unit|entry|line|row|record|serial|seq|sn|lfdn?|#)\.?$"
 )
-_FEWEST_NUMBERED = 30
+# What is measured, and may yet rise by 1 in each row.
+_STEPS = r"(?i)time|day|week|month|year|quarter|period|trial|wave|round|step|visit|cycle|game"
 
 
 def names_a_person(name: str) -> bool:
@@ -47,7 +47,9 @@ def numbers_rows(name: str, place: Column, numbers: Floats, has_counts: bool) ->
         return True
     if has_counts and not re.search(ID, name):  # the values of a table's one variable differ too
         return False
-    if not has_counts and (len(place) < _FEWEST_NUMBERED or re.search(_STEPS, name)):
+    if not has_counts and (
+        len(place) < 10 or re.search(_STEPS, name) or not re.search(_SERIAL, name)
+    ):
         return False
     return np.array_equal(numbers[place], np.arange(1, len(place) + 1))
 

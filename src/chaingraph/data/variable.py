@@ -125,3 +125,9 @@ def level_key(value: object) -> Level:
     except ValueError:
         return level
     return as_level(number) if abs(number) < 2**53 else level
+
+
+def sort_key(level: Level) -> tuple[bool, float, str, str]:
+    """Sort numbers by value, then words. Case is ignored, so that "Yes" comes after "no"."""
+    key = level_key(level)
+    return isinstance(key, str), 0 if isinstance(key, str) else key, str(key).casefold(), str(level)

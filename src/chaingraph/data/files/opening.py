@@ -19,7 +19,6 @@ from chaingraph.data.files import statistical
 from chaingraph.data.files.delimited import read_delimited
 from chaingraph.data.files.raw import FileOptions, Raw
 from chaingraph.data.files.workbooks import WORKBOOKS, read_workbook
-from chaingraph.data.frames import from_arrow
 from chaingraph.errors import DataError, listing
 
 PARQUET = (".parquet", ".pq")
@@ -44,7 +43,7 @@ def read_file(source: Any, options: FileOptions) -> Raw:
     if ending in PARQUET:
         options.only("a Parquet file")
         with _reading_parquet(name.name):
-            return Raw(from_arrow(pyarrow.parquet.read_table(io.BytesIO(content))))
+            return Raw(pyarrow.parquet.read_table(io.BytesIO(content)).to_pandas())
     if ending in _UNREAD:
         raise DataError(
             f"A {ending} file cannot be read. Save the table as CSV, or pass a dataframe."

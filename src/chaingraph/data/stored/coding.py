@@ -10,11 +10,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chaingraph.data.columns import Declaration, Typed, typed
+from chaingraph.data.columns import Typed, typed
 from chaingraph.data.counts import not_counts
 from chaingraph.data.numbers import with_plain_numbers
 from chaingraph.data.stored.stores import Batch, Store
 from chaingraph.data.suspects import MOST_LEVELS
+from chaingraph.data.values import Declaration
 from chaingraph.data.variable import level_key
 from chaingraph.errors import DataError
 from chaingraph.numerics.arrays import Column, Floats

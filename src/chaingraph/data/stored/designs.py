@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from chaingraph.data.columns import Declaration
 from chaingraph.data.design import (
     Design,
     DesignSize,
@@ -19,6 +18,7 @@ from chaingraph.data.design import (
 )
 from chaingraph.data.stored.coding import Coded, counts_in, plain_array
 from chaingraph.data.stored.stores import Batch, Store
+from chaingraph.data.values import Declaration
 from chaingraph.errors import DataError
 from chaingraph.numerics.arrays import MOST_CELLS, Bools, Floats, Ints, check_size
 from chaingraph.numerics.sampling import Clusters, Grouping, Strata

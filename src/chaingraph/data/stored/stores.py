@@ -13,7 +13,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from chaingraph.data.frames import keeps_order
 from chaingraph.errors import DataError, Error, SourceError
 from chaingraph.numerics.tables.table import Part
 from chaingraph.progress import tracked
@@ -144,8 +143,7 @@ class ParquetStore(Store):
         kinds = {
             name: column.to_pandas().dtype
             for name, column in zip(stated, head.columns, strict=True)
-            if (pa.types.is_dictionary(column.type) and keeps_order(head.schema, name))
-            or pa.types.is_duration(column.type)
+            if pa.types.is_dictionary(column.type) or pa.types.is_duration(column.type)
         }
         stamps = {file: _stamp(file) for file in files}
         return cls([names[j] for j in kept], rows, connection, "people", stamps, kinds=kinds)

@@ -106,8 +106,8 @@ OF_DATA: dict[str, Sentence] = {
         "its `levels` or `ordinal`."
     ),
     "event by its word": (
-        "In {variables:list}, {levels[1]!r} is the event and {levels[0]!r} the reference. To change "
-        "that, give its `levels`."
+        "In {variables:list}, {levels[1]!r} is the event and {levels[0]!r} the reference. To "
+        "change that, give its `levels`."
     ),
     "codes as missing": _codes_as_missing,
     "NA may be a level": (
