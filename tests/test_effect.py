@@ -183,3 +183,29 @@ def test_groups_that_differ_only_in_their_means_have_the_same_dependences():
     frame = study(800)
     frame[["m", "y"]] += np.outer(frame["g"] == "q", [2, -1])
     assert cg.compare_groups(frame[["z", "m", "y", "g"]], "g").p_value > 0.05
+
+
+def test_a_later_variable_tells_of_the_outcomes_that_were_lost():
+    rng, frame = np.random.default_rng(2), study(5000)[["z", "a"]]
+    y = rng.normal(frame["a"] + frame["z"])
+    frame = frame.assign(later=rng.normal(y, 0.5))
+    frame["y"] = np.where(rng.logistic(1.5 * frame["later"] - 1.5) > 0, np.nan, y)
+    found = cg.effect(frame, "a", "y", order="z < a < y < later").total
+    dashed = cg.select(frame, order="z < a < y, later", lines="dashed").effects()
+    [arrow] = dashed.query("response == 'y' and variable == 'a'").itertuples()
+    assert max(found.lower, arrow.lower) < 1 < min(found.upper, arrow.upper)
+    assert cg.effect(frame, "a", "y", order="z < a < y").total.upper < 0.95
+
+
+def test_a_rating_has_its_mean_score_even_without_proportional_odds():
+    counts = [100, 250, 300, 250, 100, 200, 100, 100, 200, 400]
+    trial = pd.DataFrame({"a": [0] * 5 + [1] * 5, "y": [1, 2, 3, 4, 5] * 2, "count": counts})
+    assert cg.effect(trial, "a", "y", order="a < y").total.estimate == pytest.approx(0.5)
+
+
+def test_a_curved_effect_is_named_and_groups_with_opposite_curves_differ():
+    frame = study(800)
+    curved = cg.effect(frame.assign(y=frame["y"] + frame["z"] ** 2), "z", "y", order="z < y")
+    assert [note.code for note in curved.remarks] == ["curved effect"]
+    frame["y"] += (frame["z"] ** 2 - 1) * np.where(frame["g"] == "p", 1, -1)
+    assert cg.compare_groups(frame, "g", order="z < y").p_value < 1e-6

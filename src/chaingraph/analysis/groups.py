@@ -28,7 +28,7 @@ from chaingraph.search.adaptive.adjusted import Adjusted
 from chaingraph.search.adaptive.graph import Adjusting, Nodewise, PairTest
 from chaingraph.search.adaptive.regressand import Regressand
 from chaingraph.search.adaptive.selection import AdaptiveSelection, Pair
-from chaingraph.search.adaptive.terms import TermSet
+from chaingraph.search.adaptive.terms import TermSet, names_in
 from chaingraph.search.bootstrap import moves_of
 from chaingraph.search.rules import RegressionOptions, Rules
 from chaingraph.structure.names import Variables
@@ -201,7 +201,8 @@ def _tests(nodewise: Nodewise, regressand: Regressand, by: str) -> Iterator[tupl
     own = nodewise.growths[name].terms
     working = regressand.working(own | TermSet.lines([by]))
     for terms, targets in _by_group(nodewise, name, by, regressand.capacity, wanted):
-        found = regressand.trial(working, terms).dropped([[frozenset([by, t])] for t in targets])
+        groups = [[s for s in terms.involving(t) if names_in(s) == {by, t}] for t in targets]
+        found = regressand.trial(working, terms).dropped(groups)
         for place, other in enumerate(targets):
             if df := int(found.df[place]):
                 price = float(chdtri(df, _LEVEL))

@@ -22,6 +22,6 @@ def check_groups(data: Data, name: str) -> None:
     """Refuse a variable unless it divides the people into a few groups."""
     if not 2 <= np.count_nonzero(data.people(name) if name in data.sizes else ()) <= _MOST_GROUPS:
         raise ModelError(
-            f"{name} does not make between 2 and {_MOST_GROUPS} groups.",
-            "Give `by` a discrete variable, or cut this one into classes.",
+            f"`by` needs a discrete variable of 2 to {_MOST_GROUPS} groups, which {name} is not.",
+            "Declare it discrete if it has few values, or else cut it into classes.",
         )

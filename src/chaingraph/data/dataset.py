@@ -205,10 +205,18 @@ class Data(Result):
     def observed(self, names: Collection[str]) -> Bools | None:
         """Return which rows have one of these variables as observed, or None if all have."""
         filled = self.imputations.filled if self.imputations else {}
-        if not all(name in filled for name in names):
+        trusted = self.imputations.trusted if self.imputations else frozenset()
+        if not all(name in filled and name not in trusted for name in names):
             return None
         observed = ~np.all([filled[name] for name in names], axis=0)
         return None if observed.all() else np.asarray(observed)
+
+    def trusting(self, names: Collection[str]) -> "Data":
+        """Return imputed data in which these responses are analysed where they were imputed too."""
+        imputations = self.imputations
+        return replace(
+            self, imputations=imputations and replace(imputations, trusted=frozenset(names))
+        )
 
     def person_rows(self) -> Ints:
         """Return the row of each person."""

@@ -18,6 +18,8 @@ class Imputations:
     person: Ints  # the row of the data as they were read
     filled: Mapping[str, Bools]  # where each incomplete variable was not observed
     impossible: frozenset[str]  # those that hold a typical value where they cannot exist
+    # Responses whose imputed values are analysed, since those draw on what their regressions omit.
+    trusted: frozenset[str] = frozenset()
 
     @property
     def shares(self) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat, starmap
 from typing import Any, NamedTuple, Unpack
 
@@ -20,7 +20,7 @@ from chaingraph.data.reading import Source, as_data
 from chaingraph.data.variable import Level
 from chaingraph.errors import ModelError, checked_seed
 from chaingraph.families.averages import Readout, effect_keys
-from chaingraph.families.effects import Effect, effect_table, effects_of, locations
+from chaingraph.families.effects import Effect, EffectMeasure, effect_table, effects_of, locations
 from chaingraph.notes import Note, Severity, caution
 from chaingraph.numerics.arrays import Bools
 from chaingraph.numerics.tables.table import Location, Table
@@ -72,7 +72,7 @@ class ExposureEffect(Result, Noted):
     n: int
     p_interaction: float | None
     models: Sequence[Regression]
-    exposure_spread: Location | None  # of an exposure that is a number
+    exposure_spread: Location | None  # of a number whose effect is straight
     design: DesignSize | None
     remarks: Sequence[Note]
 
@@ -81,7 +81,12 @@ class ExposureEffect(Result, Noted):
         question = asked.among(selection)
         models = OutcomeModels.of(selection, question)
         data, scale = models.population, question.scale
-        readout = Readout.of(data.variables[question.outcome], by_level=scale == "odds ratio")
+        # A rating has its mean score, even if its regression needed a slope for each level.
+        outcome = data.variables[question.outcome]
+        outcome = replace(
+            outcome, ordinal=outcome.ordinal or outcome.name in selection.rules.disordered
+        )
+        readout = Readout.of(outcome, by_level=scale == "odds ratio")
         paths = Paths(question, models, readout)
         errors, groups = Errors(data, paths.fits), _groups(data, question.by)
         found = [each for pair in groups.items() for each in _found(paths, errors, *pair)]
@@ -96,9 +101,11 @@ class ExposureEffect(Result, Noted):
             data.n,
             p_interaction,
             [fit.model for fit in paths.fits],
-            locations(data, [question.exposure]).get(question.exposure),
+            None
+            if paths.is_curved
+            else locations(data, [question.exposure]).get(question.exposure),
             data.design.size if data.design else None,
-            list(_remarks(selection, question, models)),
+            list(dict.fromkeys(_remarks(selection, paths))),
         )
 
     @property
@@ -239,7 +246,10 @@ def _found(paths: Paths, errors: Errors, group: Level | None, rows: Bools) -> It
         for each, (before, after), e in zip(
             effects_of(keys, wald, 0.95), means, bounds, strict=False
         ):
-            yield Found(path, group, each, (before, after), e)
+            if each.key.measure is EffectMeasure.RISK_DIFFERENCE and not paths.intervention.nudged:
+                each = each._replace(low=max(each.low, -1), high=min(each.high, 1))
+            known = 0 * each.value
+            yield Found(path, group, each, (before + known, after + known), e)
 
 
 def _e_values(
@@ -253,6 +263,7 @@ def _e_values(
         [_change(paths, *pair, "ratio" if is_ratio else "difference") for pair in pairs]
     )
     factor = rows.table.location(exposure).spread if paths.intervention.nudged else 1.0
+    factor = math.nan if paths.is_curved else factor  # a curve leaves its tangent within that step
     if not is_ratio:
         factor *= as_log_ratio(_spread(rows, outcome))
     return starmap(e_values, (factor * np.array([wald.values, *wald.limits(0.95)])).T.tolist())
@@ -260,14 +271,15 @@ def _e_values(
 
 def _spread(data: Data, name: str) -> float:
     """Return the standard deviation of a number, or of the scores of a rating."""
-    values, variable = data.table.columns[name], data.variables[name]
+    values, variable = data.table.columns[name], replace(data.variables[name], ordinal=True)
     values = np.array(variable.scores)[values] if variable.is_discrete else values
     return Table({name: values}, data.table.frequencies).location(name).spread
 
 
-def _remarks(
-    selection: AdaptiveSelection, question: Question, models: OutcomeModels
-) -> Iterator[Note]:
+def _remarks(selection: AdaptiveSelection, paths: Paths) -> Iterator[Note]:
+    question, models = paths.question, paths.models
+    if paths.is_curved:
+        yield caution("curved effect", [question.exposure])
     data, everyone, names = models.population, selection.data.n, question.variables
     yield from overlap_notes(models.nodewise, question.exposure)
     yield from (note for note in selection.set_aside if note.severity is Severity.CAUTION)
@@ -275,4 +287,8 @@ def _remarks(
     yield from data.losses
     if data.n < everyone and not data.losses:
         yield caution("outside the population", lost=everyone - data.n, n=everyone)
-    yield from (note for note in (models.direct or models.total).remarks if note not in data.losses)
+    for note in (models.direct or models.total).remarks:
+        if note.code in ("dependent columns", "empty columns"):
+            yield caution("effect not determined", [question.exposure])
+        elif note not in data.losses:
+            yield note

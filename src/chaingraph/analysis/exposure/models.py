@@ -61,7 +61,13 @@ def _population(selection: AdaptiveSelection, question: Question) -> Data:
     data, ends = selection.modelled.data, (question.exposure, question.outcome)
     outside = [gap.rows(data.table) for gap in selection.gaps if gap.name in ends]
     data = data.taking(~np.any(outside, axis=0)) if outside else data
-    data = data.complete(question.variables)
+    # A later variable that tells of the outcome also tells of the outcomes that were lost.
+    growths, outcome = selection.stages[-1].nodewise.growths, question.outcome
+    later = growths.keys() - set(question.variables)
+    is_told = any(
+        outcome in growths[n].terms.rungs or n in growths[outcome].terms.rungs for n in later
+    )
+    data = data.trusting([outcome] if is_told else []).complete(question.variables)
     if (observed := data.observed([question.outcome])) is not None:
         columns = (data.table.columns[name] for name in data.sizes)
         data = data.taking(

@@ -38,6 +38,13 @@ class Paths:
         return Intervention.of(data.variables[self.question.exposure], data)
 
     @property
+    def is_curved(self) -> bool:
+        """Whether the exposure is a number that enters through a curve or a logarithm."""
+        factors = (factor for term in self.models.total.model.terms for factor in term)
+        own = [factor for factor in factors if self.question.exposure in factor.variables]
+        return self.intervention.nudged and not all(factor.is_affine for factor in own)
+
+    @property
     def fits(self) -> list[RegressionFit]:
         return [fit for fit in (self.models.total, self.models.direct) if fit]
 

@@ -70,6 +70,15 @@ OF_ANALYSES: dict[str, Sentence] = {
         "Overlap is poor: {by:list 5} account for {share:.0%} of the variation in "
         "{variables:list}, so its effect rests on the little that is left."
     ),
+    "curved effect": (
+        "The effect of {variables:list} follows a curve. The figure is the average of its slopes "
+        "at people's own values, which may differ widely, and a large change would not give that "
+        "many times as much. `cg.plots.averages` draws the curve."
+    ),
+    "effect not determined": (
+        "Some kinds of people have only one level of {variables:list}, so an effect that needs "
+        "their other level has no estimate. Take a `subset` without them."
+    ),
     "outside the population": (
         "The effect leaves out {lost:,} of {n:count person/people}, for whom the exposure or the "
         "outcome cannot exist, or whose levels are never seen with the outcome."

@@ -76,7 +76,7 @@ def _headline(found: Found) -> str:
     if isinstance(key.outcome, Versus | Share):
         subject = f"chance that {key.response} is {key.outcome.level}"
     if math.isnan(found.effect.value):
-        return f"The data do not determine the effect of {key.variable}: others fix its value."
+        return f"The data do not determine the effect of {key.variable} for everyone."
     figures = f"{measure} of {estimate} (95% interval {limits}, {p_text(found.effect.p_value)})"
     if isinstance(key.contrast, Versus):
         return (
@@ -86,13 +86,13 @@ def _headline(found: Found) -> str:
         )
     step = key.contrast.step if key.contrast else None
     return (
-        f"The {subject} is {_mean(before, is_chance)}. A rise of {step or 1:,g} in {key.variable} "
-        f"goes with {'an' if measure[0] == 'o' else 'a'} {figures}, on average."
+        f"The average slope of the {subject}, for each {step or 1:,g} of {key.variable}, is "
+        f"{'an' if measure[0] == 'o' else 'a'} {figures}."
     )
 
 
 def _mean(value: float, is_chance: bool) -> str:
-    return f"{value:.1%}" if is_chance else number(value)
+    return f"{value:.1%}" if is_chance and math.isfinite(value) else number(value)
 
 
 def _table(found: Sequence[Found], by: str | None) -> pd.DataFrame:

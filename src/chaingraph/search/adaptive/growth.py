@@ -222,10 +222,12 @@ class _Grower:
             yield from self._bends(terms, *padded)
 
     def _bends(self, terms: TermSet, scores: Floats, squares: Floats) -> Iterator[Segment]:
-        """Yield the curves that seem to differ with some variable in use."""
+        """Yield the curves that seem to differ with another variable: among many, one in use."""
         screens, regressand = self.screens, self.regressand
         names = [name for name in regressand.predictors if name in screens.bent]
-        in_use = np.isin(screens.names, list(terms.rungs))[screens.line_owner]
+        is_few = len(screens.lines) <= _MOST_SCREENED_WHOLE / 4
+        others = regressand.predictors if is_few else list(terms.rungs)
+        in_use = np.isin(screens.names, others)[screens.line_owner]
         columns, owners = [screens.bent[name] for name in names], screens.line_owner[in_use]
         excess = _excess(screens.lines[in_use], screens.columns[columns], scores, squares)
         for place in np.argsort(-excess, axis=None, kind="stable")[:_SHORTLISTED]:

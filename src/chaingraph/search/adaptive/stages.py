@@ -1,7 +1,7 @@
 """The rows that each block's regressions use: imputed ones, or those that are complete so far."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -62,10 +62,19 @@ def _imputed(
 ) -> tuple[Data, Nodewise]:
     """Impute, and choose the terms. If their curves bear on missing values, impute again."""
     last = rules.blocks[-1][0] if len(rules.blocks[-1]) == 1 else None
-    completed = with_imputations(data, rules.variables, seed, last=last)
+
+    def imputed(curved: Sequence[Curved]) -> Data:
+        completed = with_imputations(data, rules.variables, seed, curved, last)
+        if not (rules.dashed and completed.imputations):
+            return completed
+        # A response may be lost according to another of its block, which its regression omits.
+        joint = {name for block in rules.blocks if len(block) > 1 for name in block}
+        return completed.trusting(joint - completed.imputations.impossible)
+
+    completed = imputed(())
     nodewise = Nodewise.of(completed, rules, barred)
     if curved := _curved(nodewise, last):
-        completed = with_imputations(data, rules.variables, seed, curved, last)
+        completed = imputed(curved)
         nodewise = nodewise.on(completed, [each.response for each in curved])
     return completed, nodewise
 
