@@ -29,6 +29,7 @@ class Reading:
         ordinal: Ordered levels, lowest first: pain=none,mild,severe. Repeat for more. Columns of
             numbers need only their names: q1,q2.
         levels: A variable's levels, the reference first: race=white,black,other. Repeat for more.
+        label: What reports call a variable: "bp=Blood pressure". Repeat for more.
         columns: Read only these columns: a,b,x.
         na: A code for missing values: --na=-99. Repeat for more. --na "" keeps the text NA.
         structural_zero: Levels that cannot occur together: class=crew,age=child. Repeat for more.
@@ -54,6 +55,7 @@ class Reading:
     continuous: list[str] = field(default_factory=list)
     ordinal: list[str] = field(default_factory=list)
     levels: list[str] = field(default_factory=list)
+    label: list[str] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     na: list[str] = field(default_factory=list)
     structural_zero: list[str] = field(default_factory=list)
@@ -83,6 +85,7 @@ class Reading:
             "columns": ",".join(self.columns),
             "ordinal": self._orders,
             "levels": {name: text.split(",") for name, text in _assignments(self.levels, "levels")},
+            "labels": dict(_assignments(self.label, "label")),
             "structural_zeros": [
                 dict(_assignments(cell.split(","), "structural-zero"))
                 for cell in self.structural_zero

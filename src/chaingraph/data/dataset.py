@@ -53,6 +53,7 @@ class Data(Result):
     origin: Origin = field(default_factory=lambda: Origin(None, {}))
     design: Design | None = None  # with one, a row is a person, and its frequency is its weight
     imputations: Imputations | None = None  # with them, no value is missing
+    labels: Mapping[str, str] = field(default_factory=dict)  # of the variables that have one
 
     @cached_property
     def n(self) -> int:
@@ -91,6 +92,10 @@ class Data(Result):
     def remarks_on(self, names: Collection[str]) -> tuple[Note, ...]:
         """Return the notes on reading that concern these variables, or the data as a whole."""
         return tuple(note for note in self.remarks if all(n in names for n in note.variables))
+
+    def labels_of(self, names: Collection[str]) -> dict[str, str]:
+        """Return the labels of those of these variables that have one."""
+        return {name: self.labels[name] for name in names if name in self.labels}
 
     @cached_property
     def sizes(self) -> dict[str, int]:
@@ -157,6 +162,7 @@ class Data(Result):
             self.summarised,
             design=design,
             imputations=self.imputations,
+            labels=self.labels_of(variables),
         )
         return completed.tabulated() if not (table.in_memory or partly) else completed
 
@@ -272,13 +278,19 @@ class Data(Result):
         variables = {name: variable for name, variable in self.variables.items() if name in names}
         zeros = self.zeros.within(frozenset(names), self.sizes)
         return replace(
-            self, variables=variables, table=cells, index=pd.RangeIndex(len(cells)), zeros=zeros
+            self,
+            variables=variables,
+            table=cells,
+            index=pd.RangeIndex(len(cells)),
+            zeros=zeros,
+            labels=self.labels_of(variables),
         )
 
     def with_rows(self, table: Table) -> "Data":
         """Return data with the same variables and other rows, such as simulated ones."""
         table = table if table.frequencies.all() else table.take(table.frequencies > 0)
-        other = Data(self.variables, table, pd.RangeIndex(len(table)), zeros=self.zeros)
+        index = pd.RangeIndex(len(table))
+        other = Data(self.variables, table, index, zeros=self.zeros, labels=self.labels)
         return other.complete(table.columns)
 
     def to_frame(self) -> pd.DataFrame:
@@ -294,7 +306,7 @@ class Data(Result):
         return frame
 
     def to_dict(self) -> dict[str, Any]:
-        types = self._plain("n", "discrete", "continuous", "ordinal", "levels")
+        types = self._plain("n", "discrete", "continuous", "ordinal", "levels", "labels")
         types |= plain(design=self.design and self.design.size._asdict())
         return types | plain(missing={n: self.missing(n) for n in self.variables}, notes=self.notes)
 

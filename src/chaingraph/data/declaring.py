@@ -12,7 +12,7 @@ import pandas as pd
 from chaingraph.data.columns import Declaration
 from chaingraph.data.dataset import Data
 from chaingraph.data.files.raw import Raw
-from chaingraph.data.variable import Variable
+from chaingraph.data.variable import Variable, as_level
 from chaingraph.data.zeros import Zeros
 from chaingraph.errors import DataError, counted, listing, suggestion
 from chaingraph.notes import inform
@@ -158,6 +158,17 @@ def declarations_of(
             raise DataError(f"{name} is declared both discrete and continuous. Choose one.")
         declarations[name] = replace(declarations[name], discrete=False)
     return declarations
+
+
+def variable_labels(given: Mapping[str, str] | None, raw: Raw, names: list[str]) -> dict[str, str]:
+    """Return the user's labels, and else the source's. An empty label takes the source's away."""
+    given = {} if given is None else given
+    if not isinstance(given, Mapping) or not all(isinstance(text, str) for text in given.values()):
+        raise DataError("`labels` gives each column a text, as in {'bp': 'Blood pressure'}.")
+    labels = {str(as_level(name)): text for name, text in raw.variable_labels.items()}
+    labels |= {named_columns([name], names, "labels")[0]: text for name, text in given.items()}
+    spaced = {name: " ".join(text.split()) for name, text in labels.items()}
+    return {name: text for name, text in spaced.items() if text not in ("", name)}
 
 
 def mentions(declared: Columns, name: str) -> bool:

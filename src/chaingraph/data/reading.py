@@ -23,6 +23,7 @@ from chaingraph.data.declaring import (
     design_columns,
     mentions,
     named_columns,
+    variable_labels,
     with_zeros,
 )
 from chaingraph.data.files.opening import is_file
@@ -50,6 +51,7 @@ def read(
     continuous: Columns = (),
     ordinal: Ordinal | None = None,
     levels: Levels | None = None,
+    labels: Mapping[str, str] | None = None,
     columns: Columns | None = None,
     na: Any = None,
     structural_zeros: Iterable[Mapping[str, Any]] = (),
@@ -76,6 +78,8 @@ def read(
         ordinal: For each ordinal variable, its levels from lowest to highest. For columns of
             numbers, such as ratings, a list of their names is enough.
         levels: For each nominal variable, its levels with the reference first.
+        labels: What reports call each variable, such as `{"bp": "Blood pressure"}`. These replace
+            the labels that the file has.
         columns: Read only these.
         na: Codes for missing values: a list, or a list for each column. `[]` keeps the text NA.
         structural_zeros: Cells that cannot occur, such as `[{"class": "crew", "age": "child"}]`.
@@ -119,6 +123,7 @@ def read(
         raw, count, weights = _as_weighted(raw, raw.weighted_by)
     names = [name for name in checked_names(raw.frame.columns) if name]
     wanted = names if columns is None else named_columns(columns, names, "columns")
+    wording = variable_labels(labels, raw, names)
     in_zeros = [n for n in names if any(isinstance(cell, Mapping) and n in cell for cell in zeros)]
     design = design_columns(names, weights=weights, strata=strata, cluster=cluster)
     declarations = declarations_of(names, discrete, continuous, orders, na, raw)
@@ -151,6 +156,7 @@ def read(
         continuous=named_columns(continuous, names, "continuous") or None,
         ordinal=orders["ordinal"] or None,
         levels=levels or None,
+        labels=labels or None,
         columns=None if columns is None else wanted,
         na=na if na is None or isinstance(na, Mapping) else as_list(na),
         structural_zeros=zeros or None,
@@ -162,7 +168,10 @@ def read(
         skip=list(options.skip) or None,
         lazy=lazy,
     )
-    return replace(_only(with_zeros(data, zeros), wanted), origin=origin)
+    data = _only(with_zeros(data, zeros), wanted)
+    return replace(
+        data, origin=origin, labels={n: wording[n] for n in data.variables if n in wording}
+    )
 
 
 def _tidy(raw: Raw, count: object) -> Raw:

@@ -20,6 +20,7 @@ class Raw:
     ordinal: frozenset[str] = frozenset()
     weighted_by: str | None = None  # the column that SPSS was told to weight by
     doubtful_points: bool = False  # it may come from where a thousand is written 1.000
+    variable_labels: Mapping[str, str] = field(default_factory=dict)  # such as a question's wording
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,14 @@ def read_statistical(
         column for column, kind in about.variable_measure.items() if kind == "ordinal"
     )
     weighted_by = _weighted_by(content, list(frame), about) if ending in (".sav", ".zsav") else None
-    return Raw(frame, notes, labels=labels, ordinal=ordinal, weighted_by=weighted_by)
+    return Raw(
+        frame,
+        notes,
+        labels=labels,
+        ordinal=ordinal,
+        weighted_by=weighted_by,
+        variable_labels={n: text for n, text in about.column_names_to_labels.items() if text},
+    )
 
 
 def _weighted_by(content: bytes, names: list[str], about: Any) -> str | None:

@@ -182,6 +182,8 @@ def _reading_flags(name: str, value: Any) -> Iterator[tuple[str, str | None] | N
         )
     elif name == "na" and isinstance(value, list):
         yield from (("na", str(code)) for code in value or [""])
+    elif name == "labels":
+        yield from (None if "=" in k else ("label", f"{k}={v}") for k, v in value.items())
     elif name == "skip":
         yield from (("skip", str(row)) for row in value)
     elif isinstance(value, Mapping) or name in ("names", "ddof"):
