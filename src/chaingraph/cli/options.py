@@ -30,6 +30,7 @@ class Reading:
         ordinal: Ordered levels, lowest first: pain=none,mild,severe. Repeat for more. Columns of
             numbers need only their names: q1,q2.
         levels: A variable's levels, the reference first: race=white,black,other. Repeat for more.
+        label: What reports call a variable: "bp=Blood pressure". Repeat for more.
         columns: Read only these columns: a,b,x.
         na: Codes for missing values: --na=-99,-98, or age=999 for one column. Repeat for more.
             --na "" keeps NA and codes such as -99 as values, and age= does so for one column.
@@ -56,6 +57,7 @@ class Reading:
     continuous: list[str] = field(default_factory=list)
     ordinal: list[str] = field(default_factory=list)
     levels: list[str] = field(default_factory=list)
+    label: list[str] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     na: list[str] = field(default_factory=list)
     structural_zero: list[str] = field(default_factory=list)
@@ -85,6 +87,7 @@ class Reading:
             "columns": ",".join(self.columns),
             "ordinal": self._orders,
             "levels": {name: text.split(",") for name, text in _assignments(self.levels, "levels")},
+            "labels": dict(_assignments(self.label, "label")),
             "structural_zeros": [
                 dict(_assignments(cell.split(","), "structural-zero"))
                 for cell in self.structural_zero

@@ -53,6 +53,7 @@ class Data(Result):
     origin: Origin = field(default_factory=lambda: Origin(None, {}))
     design: Design | None = None  # with one, a row is a person, and its frequency is its weight
     imputations: Imputations | None = None  # with them, no value is missing
+    labels: Mapping[str, str] = field(default_factory=dict)  # of the variables that have one
     faults: Mapping[str, str] = field(default_factory=dict)  # the error of each unusable column
 
     @cached_property
@@ -92,6 +93,10 @@ class Data(Result):
     def remarks_on(self, names: Collection[str]) -> tuple[Note, ...]:
         """Return the notes on reading that concern these variables, or the data as a whole."""
         return tuple(note for note in self.remarks if all(n in names for n in note.variables))
+
+    def labels_of(self, names: Collection[str]) -> dict[str, str]:
+        """Return the labels of those of these variables that have one."""
+        return {name: self.labels[name] for name in names if name in self.labels}
 
     @cached_property
     def sizes(self) -> dict[str, int]:
@@ -158,6 +163,7 @@ class Data(Result):
             self.summarised,
             design=design,
             imputations=self.imputations,
+            labels=self.labels_of(variables),
         )
         return completed.tabulated() if not (table.in_memory or partly) else completed
 
@@ -206,10 +212,18 @@ class Data(Result):
     def observed(self, names: Collection[str]) -> Bools | None:
         """Return which rows have one of these variables as observed, or None if all have."""
         filled = self.imputations.filled if self.imputations else {}
-        if not all(name in filled for name in names):
+        trusted = self.imputations.trusted if self.imputations else frozenset()
+        if not all(name in filled and name not in trusted for name in names):
             return None
         observed = ~np.all([filled[name] for name in names], axis=0)
         return None if observed.all() else np.asarray(observed)
+
+    def trusting(self, names: Collection[str]) -> "Data":
+        """Return imputed data in which these responses are analysed where they were imputed too."""
+        imputations = self.imputations
+        return replace(
+            self, imputations=imputations and replace(imputations, trusted=frozenset(names))
+        )
 
     def person_rows(self) -> Ints:
         """Return the row of each person."""
@@ -273,13 +287,19 @@ class Data(Result):
         variables = {name: variable for name, variable in self.variables.items() if name in names}
         zeros = self.zeros.within(frozenset(names), self.sizes)
         return replace(
-            self, variables=variables, table=cells, index=pd.RangeIndex(len(cells)), zeros=zeros
+            self,
+            variables=variables,
+            table=cells,
+            index=pd.RangeIndex(len(cells)),
+            zeros=zeros,
+            labels=self.labels_of(variables),
         )
 
     def with_rows(self, table: Table) -> "Data":
         """Return data with the same variables and other rows, such as simulated ones."""
         table = table if table.frequencies.all() else table.take(table.frequencies > 0)
-        other = Data(self.variables, table, pd.RangeIndex(len(table)), zeros=self.zeros)
+        index = pd.RangeIndex(len(table))
+        other = Data(self.variables, table, index, zeros=self.zeros, labels=self.labels)
         return other.complete(table.columns)
 
     def to_frame(self) -> pd.DataFrame:
@@ -295,7 +315,7 @@ class Data(Result):
         return frame
 
     def to_dict(self) -> dict[str, Any]:
-        types = self._plain("n", "discrete", "continuous", "ordinal", "levels")
+        types = self._plain("n", "discrete", "continuous", "ordinal", "levels", "labels")
         types |= plain(design=self.design and self.design.size._asdict())
         return types | plain(missing={n: self.missing(n) for n in self.variables}, notes=self.notes)
 

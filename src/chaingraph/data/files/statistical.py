@@ -86,7 +86,14 @@ def read_statistical(
         if re.match(_DATE_FORMATS, form or "") and pd.api.types.is_numeric_dtype(frame.get(column))
     }
     weighted_by = _weighted_by(content, list(frame), about) if ending in (".sav", ".zsav") else None
-    return Raw(frame, notes, labels=labels, measures=measures, weighted_by=weighted_by)
+    return Raw(
+        frame,
+        notes,
+        labels=labels,
+        measures=measures,
+        weighted_by=weighted_by,
+        variable_labels={n: text for n, text in about.column_names_to_labels.items() if text},
+    )
 
 
 def _weighted_by(content: bytes, names: list[str], about: Any) -> str | None:

@@ -184,6 +184,8 @@ def _reading_flags(name: str, value: Any) -> Iterator[tuple[str, str | None] | N
         for column, codes in value.items() if isinstance(value, Mapping) else [("", value)]:
             is_plain = column or not any("=" in str(code) for code in codes)
             yield joined(name, codes, column and f"{column}=") if is_plain else None
+    elif name == "labels":
+        yield from (None if "=" in k else ("label", f"{k}={v}") for k, v in value.items())
     elif name == "skip":
         yield from (("skip", str(row)) for row in value)
     elif isinstance(value, Mapping) or name in ("names", "ddof"):
