@@ -230,8 +230,11 @@ def test_value_labels_on_measurements_and_on_the_ends_of_a_scale(tmp_path):
     frame = pd.DataFrame({"age": [*range(20, 39), 999], "mood": [1, 2, 3, 4, 5] * 4})
     labels = {"age": {999: "refused"}, "mood": {1: "sad", 5: "glad"}}
     pyreadstat.write_sav(frame, path := tmp_path / "a.sav", variable_value_labels=labels)
-    with pytest.raises(cg.DataError, match="999 as 'refused'"):
-        cg.read(path)
+    assert cg.read(path).missing("age") == 1
+    doubtful = {"age": {999: "see notes"}}
+    pyreadstat.write_sav(frame, other := tmp_path / "b.sav", variable_value_labels=doubtful)
+    with pytest.raises(cg.DataError, match="999 as 'see notes'"):
+        cg.fit("age ~ mood", other)
     for code in (999, "refused"):
         data = cg.read(path, na={"age": [code]})
         assert (data.missing("age"), data.levels) == (1, {"mood": ["sad", 2, 3, 4, "glad"]})

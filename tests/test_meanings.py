@@ -113,6 +113,7 @@ def test_doubtful_codes_are_asked_about_when_their_column_is_used(column, codes)
         [92, 95, 99, 99] * 20,
         [9, 19, 19, 99] * 20,
         [*[0] * 50, *[1] * 9, 2, 2, 6, 9],
+        [*[0] * 200, *[1] * 80, *[2, 3, 4, 5, 8] * 6],
         [*range(40), 88],
         [-10, -9, -8, -8, -7, -6, -5, 8] * 9,
     ],
@@ -145,7 +146,7 @@ def test_each_summary_leads_with_the_codes(tmp_path):
         cg.correlation(data, "x", "y"),
         cg.compare("y ~ x", "y ~ x + g", data),
         cg.equal_variances("y ~ x + g", data),
-        cg.effect(data, "x", "y"),
+        cg.effect(data, "x", "y", order="g < x < y"),
         cg.compare_groups(data, "g"),
         cg.diagnose(fit, data),
         cg.stability(data, resamples=2, jobs=1),
@@ -289,6 +290,7 @@ def test_losses_keep_their_sign():
         AGREE,
         [f"{k} = {word}" for k, word in enumerate(AGREE, 1)],
         ["Very dissatisfied", "Somewhat dissatisfied", "Neutral", "Somewhat satisfied"],
+        ["not", "notvery", "somewhat", "very"],
         ["Never", "Rarely", "Sometimes", "Often", "Always"],
         ["Not at all useful", "Slightly useful", "Very useful", "Extremely useful"],
         ["Poor", "Fair", "Good", "Very good", "Excellent"],
@@ -305,7 +307,13 @@ def test_bands_and_scales_are_in_order(levels):
 
 @pytest.mark.parametrize(
     "levels",
-    [["1-0", "2-1", "3-1"], ["1a", "2a", "3a"], ["0-10", "5-15", "9-20"], ["1", "2", "3", "K"]],
+    [
+        ["1-0", "2-1", "3-1"],
+        ["g1", "g2", "g3"],
+        ["1a", "2a", "3a"],
+        ["0-10", "5-15", "9-20"],
+        ["1", "2", "3", "K"],
+    ],
     ids=str,
 )
 def test_other_words_have_no_order(levels):
@@ -316,7 +324,7 @@ def test_other_words_have_no_order(levels):
 def test_no_answer_is_missing_on_a_scale_and_a_level_elsewhere():
     data = cg.read(drawn([*AGREE, "Don't know"]))
     assert (data.levels["x"], data.missing("x")) == (AGREE, 50)
-    for levels in (["Don't know", "No", "Yes"], ["5-9", "10+", "Prefer not to say"]):
+    for levels in (["Don't know", "No", "Yes"], ["5-9", "10+", "Do not know"]):
         assert cg.read(drawn(levels)).levels["x"] == levels
 
 
@@ -368,7 +376,9 @@ def test_an_analysis_of_every_column_names_the_one_that_it_lacks(tmp_path):
 
 
 def cells(name, **levels):
-    table = pd.MultiIndex.from_product(levels.values(), names=list(levels)).to_frame(index=False)
+    table = pd.MultiIndex.from_product([*map(list, levels.values())], names=list(levels)).to_frame(
+        index=False
+    )
     return table.assign(**{name: np.arange(len(table)) % 7 + 1})
 
 

@@ -118,7 +118,7 @@ def test_the_fields_of_each_form_of_sentence_are_seen():
 def untidy():
     columns = {
         "id": range(12),
-        "dose": [*range(1, 12), 999],
+        "dose": [*range(5, 60, 5), 99],
         "arm": ["a", "b", "NA"] * 4,
         "score": [None, *range(11)],
     }
@@ -128,7 +128,7 @@ def untidy():
 def test_notes_on_reading_hold_plain_figures(untidy):
     notes = [dataclasses.astuple(note) for note in untidy.remarks]
     assert json.loads(json.dumps(notes)) == [
-        ["likely code", Severity.CAUTION, ["dose"], {"value": 999}],
+        ["likely code", Severity.CAUTION, ["dose"], {"value": 99}],
         ["read as missing", Severity.INFORMATION, ["arm"], {"codes": ["NA"], "people": 4}],
         ["identifier", Severity.INFORMATION, [], {"column": "id"}],
     ]

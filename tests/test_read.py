@@ -46,7 +46,7 @@ def test_missing_values(csv):
     assert data.to_dict()["missing"] == {"region": 1, "score": 2}
     assert "In region, 'NA' was read as missing (1 value)." in data.notes
     assert cg.read(path, na=[]).levels["region"] == ["EU", "NA", "US"]
-    assert any("-99 lies far" in note for note in cg.read(path).notes)
+    assert any("-99 was read as missing" in note for note in cg.read(path).notes)
     assert cg.fit("[region]", data).n == 4
 
 
@@ -114,7 +114,7 @@ def test_files_as_people_save_them(csv, content, encoding):
 )
 def test_a_file_that_cannot_be_read_says_why(csv, content, message):
     with pytest.raises(cg.DataError, match=message):
-        cg.read(csv(content))
+        cg.fit(f"[{content[0]}]", csv(content))
 
 
 @pytest.mark.parametrize(

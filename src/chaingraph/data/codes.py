@@ -169,7 +169,8 @@ def _of_digits(codes: _Values, rest: _Values, has_nine: bool) -> Verdict:
     gap = codes.gap(rest)
     if codes.is_balanced_with(rest) or len(rest.values) < 2:
         return Verdict.VALUE
-    if not has_nine and (gap < 3 or codes.total > 0.15 * rest.total):
+    is_tail = rest.people[-1] < 0.05 * rest.total
+    if not has_nine and (gap < 3 or is_tail or codes.total > 0.15 * rest.total):
         return Verdict.VALUE
     # The tail of a count thins out before its last value, and a scale stops short.
     stops = rest.is_scale and rest.people[-1] >= 5 and gap >= (2 if rest.low == 1 else 3)

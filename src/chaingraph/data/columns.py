@@ -190,10 +190,12 @@ class _Reader(Values):
         if few and not all(map(is_no_answer, words)) and bands_in_order(_answers(levels)):
             return
         # Beside a few small numbers, a word that many people have is a class, as K is among grades.
-        common = self.people[is_word] >= max(3, 0.01 * self.people.sum())
+        common = self.people[is_word] >= max(3, 0.001 * self.people.sum())
         are_classes = (
             few
-            and (np.abs(self.numbers[is_number]) <= 20).all()
+            and (
+                is_number.sum() <= MOST_WHOLE_LEVELS or np.abs(self.numbers[is_number]).max() <= 20
+            )
             and all(often or is_band(word) for word, often in zip(words, common, strict=True))
             and not any(map(is_no_answer, words))
         )

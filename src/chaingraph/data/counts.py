@@ -156,6 +156,8 @@ def is_the_count(
     try:
         checked_counts(frame[name])
     except DataError as error:
+        if (values % 1 > 0).mean() > 0.5 and len(measured) > 1:
+            return False
         if repeats and len(frame) >= _MANY and (measured or (values % 1 > 0).any()):
             return False
         raise count_question(name, str(error)) from None

@@ -85,7 +85,7 @@ def with_plain_numbers(
             continue
         # Where dollars and pounds are spent, the decimal mark is a point.
         has_point = (name == count or units & {"$", "£"}) and not doubtful_points
-        usual = settled or ({"."} if has_point else set())
+        usual = settled or ({"."} if has_point and any("," in text for text in bare) else set())
         try:
             mark = _mark(name, [*bare.values()], marks[name], decimal, usual, doubtful_points)
         except DataError as error:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
+from chaingraph.data.codes import is_no_answer
 from chaingraph.data.numbers import UNITS, singular
 from chaingraph.data.variable import Level
 
@@ -12,7 +13,7 @@ _MOST_LEVELS = 60
 _NUMBER = r"(?:(?<![\w%] )(?<![\w%+])-)?(?:\d{1,3}(?:,\d{3})+|\d*\.?\d+)"
 _BELOW = r"<=?|≤|under|below|(less|fewer|younger|lower)( than)?|up ?to|at most|lt"
 _ABOVE = r">=?|≥|\+|over|above|plus|(more|greater|older|higher)( than)?|at least|and up|gt"
-_JOINTS = r"-|to|or|and|but|from|between|of|per|an?|old|aged?|than|[$€£¥₹/]"
+_JOINTS = r"-|to|or|and|but|from|between|of|per|(?<= )an?(?= )|old|aged?|than|[$€£¥₹/]"
 _COUNTED = r"times?|drinks?|children|child|people|persons?|employees?|cigarettes?|visits?"
 _NOTHING = r"none|never|zero|(no|do not|did not|does not) [a-z ]+"
 _DAYS = {"minute": 1 / 1440, "hour": 1 / 24, "day": 1, "week": 7, "month": 30.4375, "year": 365.25}
@@ -20,7 +21,7 @@ _NUMBERED = r"^\(?(\d+) ?[-=:.)(]+ ?(?=[a-z])| ?[(=] ?(\d+)\)?$"
 
 _DEGREES = (
     "not at all|not",
-    "not very|not too|not so|not really|hardly|very little",
+    "not ?very|not too|not so|not really|hardly|very little",
     "slightly|a little|a little bit|a bit|mildly",
     "somewhat|rather|tend to|some|partly",
     "moderately|a moderate amount",
@@ -128,8 +129,10 @@ def _rankings(words: list[str]) -> Iterator[list[int | None]]:
         if len(words) >= fewest:
             yield [_side(low, high, word) for word in words]
     if len(words) >= 3:  # degrees of one quality, as in "not at all useful" and "very useful"
-        for quality in dict.fromkeys(["", *(word.rpartition(" ")[2] for word in words)]):
-            yield [_step(_DEGREES, word.removesuffix(quality).strip()) for word in words]
+        yield [_step(_DEGREES, word) for word in words]
+        for quality in dict.fromkeys(word.rpartition(" ")[2] for word in words):
+            if _step(_DEGREES, quality) is None:
+                yield [_step(_DEGREES, f" {w}".removesuffix(f" {quality}").strip()) for w in words]
 
 
 def _step(steps: Sequence[str], word: str) -> int | None:
@@ -156,7 +159,11 @@ def _with_named_ends(texts: Mapping[Level, str]) -> dict[Level, Span] | None:
 
 
 def _spans(texts: Mapping[Level, str]) -> dict[Level, Span] | None:
-    lowest = [level for level, text in texts.items() if re.fullmatch(_NOTHING, text)]
+    lowest = [
+        level
+        for level, text in texts.items()
+        if re.fullmatch(_NOTHING, text) and not is_no_answer(text)
+    ]
     bands = {level: band for level, text in texts.items() if (band := _band(text))}
     if len(bands) < 2 or len(bands) + len(lowest) < len(texts):
         return None
@@ -177,6 +184,8 @@ def _band(text: str) -> tuple[Span, str] | None:
             return (float(cut[1]), float(cut[2])), ""
         except ValueError:
             return None
+    if re.match(r"[a-z]{1,2}[ -]?\d", text) and not text.startswith(("lt", "gt")):  # g1, a label
+        return None
     found = re.findall(rf"({_NUMBER})(k\b)?", text)
     numbers = [float(digits.replace(",", "")) * (1000 if k else 1) for digits, k in found]
     rest = re.sub(rf"{_NUMBER}(k\b)?", " ", text)
