@@ -7,7 +7,9 @@ that reaches up to them, and it does so only when a method is called.
 import dataclasses
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 import networkx as nx
@@ -27,12 +29,31 @@ else:
     Axes = Any  # matplotlib loads only when something is drawn
 
 
+ROWS: ContextVar[str | None] = ContextVar("rows", default=None)
+
+
+@contextmanager
+def rows_called(word: str | None) -> Iterator[None]:
+    """Have all wording use this word for the rows, in place of "people"."""
+    token = ROWS.set(word)
+    try:
+        yield
+    finally:
+        ROWS.reset(token)
+
+
 class Summarised:
     def summary(self) -> "Summary":
         """Return the result as people read it."""
         from chaingraph.report.summaries.dispatch import summarise
 
         return summarise(self)
+
+    def brief(self) -> "Summary":
+        """Return what is printed. Only for an analysis is that less than the `summary`."""
+        from chaingraph.report.summaries.dispatch import summarise_briefly
+
+        return summarise_briefly(self)
 
 
 class Result(Summarised, ABC):
@@ -43,7 +64,7 @@ class Result(Summarised, ABC):
         """Return plain values that JSON can hold, under the names of the result's attributes."""
 
     def __repr__(self) -> str:
-        return repr(self.summary())
+        return repr(self.brief())
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Return each table of the summary as it is shown, under its caption."""
@@ -66,7 +87,7 @@ class Result(Summarised, ABC):
     def _repr_html_(self) -> str:
         from chaingraph.report.summaries.dispatch import illustrated
 
-        return illustrated(self)._repr_html_()
+        return illustrated(self, self.brief())._repr_html_()
 
     def _plain(self, *attributes: str) -> dict[str, Any]:
         return plain(**{name: getattr(self, name) for name in attributes})

@@ -19,7 +19,7 @@ from chaingraph.families.effects import Effect, effect_table, effects_of
 from chaingraph.inference.simulation import Budget
 from chaingraph.notes import Note, caution
 from chaingraph.progress import shown
-from chaingraph.results import worded
+from chaingraph.search.adaptive.adjusted import Typical
 from chaingraph.search.adaptive.growth import Left
 from chaingraph.search.adaptive.selection import AdaptiveSelection
 from chaingraph.structure.names import Variables
@@ -33,8 +33,8 @@ class AdaptiveAnalysis(Analysis):
 
     @cached_property
     @shown("Finding effects")
-    def adjustments(self) -> Sequence[Adjustment] | None:
-        return self._part("crude", self._beside_crude)
+    def adjustments(self) -> Sequence[Adjustment]:
+        return self._beside_crude()
 
     @cached_property
     def present(self) -> pd.DataFrame:
@@ -47,7 +47,7 @@ class AdaptiveAnalysis(Analysis):
         bounds["largest"] = np.where(
             bounds["upper"] >= -bounds["lower"], bounds["upper"], bounds["lower"]
         )
-        return self._tests(present=False).merge(bounds, "left", ["response", "variable"])
+        return self.tests_of_absent.merge(bounds, "left", ["response", "variable"])
 
     @cached_property
     @shown("Finding effects")
@@ -70,7 +70,31 @@ class AdaptiveAnalysis(Analysis):
     @cached_property
     def warnings(self) -> list[str]:
         """What the analysis could not mend, with one sentence for each kind."""
-        return [*worded(self.doubts), *self.close_calls]
+        return [*self._worded(self.doubts), *self.close_calls]
+
+    @cached_property
+    @shown("Finding effects")
+    def typical(self) -> dict[Variables, Typical]:
+        """One average effect for each edge."""
+        selection = self.selection
+        return {
+            found.effect.key.pair: found
+            for name, source in selection.adjusted.items()
+            for found in source.typical(selection.reported(name, True))
+        }
+
+    @cached_property
+    def tests_of_absent(self) -> pd.DataFrame:
+        return self._tests(present=False)
+
+    @property
+    def omissions(self) -> list[Note]:
+        _ = self.diagnosis  # the other parts are never left out
+        return self._omitted
+
+    @property
+    def _unbounded(self) -> list[str]:
+        return []  # its regressions are kept finite
 
     @cached_property
     def strengths(self) -> dict[Variables, float]:
@@ -88,7 +112,7 @@ class AdaptiveAnalysis(Analysis):
     @property
     def _level_of_close_calls(self) -> float:
         """Among many absent edges, one in twenty is rejected by chance, and that is no warning."""
-        return LEVEL / max(len(self.absent), 1)
+        return LEVEL / max(len(self.tests_of_absent), 1)
 
     @cached_property
     def _regressions(self) -> AdaptiveSelection:

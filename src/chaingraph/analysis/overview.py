@@ -2,11 +2,11 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -15,18 +15,19 @@ from chaingraph.analysis.crude import Adjustment, adjustment_table, reversals
 from chaingraph.analysis.edges import ROUGH
 from chaingraph.analysis.exposure.answer import ExposureEffect
 from chaingraph.analysis.exposure.question import Question
+from chaingraph.analysis.hiding import hidden_in, hiding
 from chaingraph.analysis.missingness import Missingness
 from chaingraph.data.dataset import Data
 from chaingraph.diagnostics.diagnosis import LEVEL, Diagnosis
 from chaingraph.errors import Error, check_choice
 from chaingraph.families.averages import SCALES
 from chaingraph.families.base import Fit
-from chaingraph.families.effects import average_table, effects_of
+from chaingraph.families.effects import Effect, average_table, effects_of
 from chaingraph.families.intervals import critical_value
 from chaingraph.fitting.chains import step_fits, step_names
 from chaingraph.notes import Note, Severity, caution, inform, unsafe
 from chaingraph.progress import shown
-from chaingraph.results import Drawable, Reported, Result, plain, worded
+from chaingraph.results import Drawable, Reported, Result, plain, rows_called, worded
 from chaingraph.search.adaptive.selection import AdaptiveSelection
 from chaingraph.search.chosen import Selection
 from chaingraph.search.resampling import Stability
@@ -254,18 +255,52 @@ class Analysis(Result, Drawable, Reported):
         for step in steps:
             doubts = (note for note in step.remarks if note.severity is not Severity.INFORMATION)
             notes += [unsafe("of a step", step_names(step), note=note) for note in doubts]
-        effects = (row.adjusted for row in self.adjustments or ())
-        if fit.converged and (unbounded := [e.key.label for e in effects if math.isinf(e.value)]):
+        if fit.converged and (unbounded := self._unbounded):
             notes.append(
                 unsafe("unbounded effects", dict.fromkeys(unbounded), count=len(unbounded))
             )
-        return worded(notes)
+        return self._worded(notes)
+
+    @property
+    def _unbounded(self) -> list[str]:
+        """The response of each effect that has no finite estimate."""
+        effects = (row.adjusted for row in self.adjustments or ())
+        return [effect.key.label for effect in effects if math.isinf(effect.value)]
+
+    @cached_property
+    def effects_by_pair(self) -> dict[Variables, list[Effect]]:
+        return self.fit.effects_by_pair()
+
+    @property
+    def tests_of_absent(self) -> pd.DataFrame | None:
+        """The tests alone of `absent`."""
+        return self.absent
+
+    @property
+    def used(self) -> Data:
+        """The data without the columns that the model does not have, or the notes on those."""
+        data, names = self.data, self.fit.variables
+        return replace(
+            data,
+            variables={name: v for name, v in data.variables.items() if name in names},
+            remarks=data.remarks_on(names),
+            labels=data.labels_of(names),
+        )
+
+    def _worded(self, notes: Iterable[Note]) -> list[str]:
+        with rows_called(self.options["rows"]):
+            return worded(notes)
 
     @cached_property
     def warnings(self) -> list[str]:
         """What casts doubt on the chosen model."""
         findings = self.diagnosis.findings if self.diagnosis else []
-        return [*worded(self.selection.warnings), *findings, *self.close_calls, *self.unordered]
+        return [
+            *self._worded(self.selection.warnings),
+            *findings,
+            *self.close_calls,
+            *self.unordered,
+        ]
 
     @property
     def unordered(self) -> list[str]:
@@ -279,13 +314,15 @@ class Analysis(Result, Drawable, Reported):
         findings = ("left_out", "invalidating", "warnings", "independences", "refuted", "edges")
         doubts = ("reversals", "absent", "diagnosis", "stability", "margins", "missing", "skipped")
         parts = self._plain("effect", *findings, "nodes", *doubts, "fit")
-        return plain(data=self.data, order=self.selection.rules.blocks) | parts
+        whole = plain(data=self.used, order=self.selection.rules.blocks) | parts
+        return cast(dict[str, Any], hidden_in(whole, hiding(self.used)))
 
     def _significant(self, level: float) -> list[tuple[str, str, float]]:
         """The absent edges that a test would keep."""
+        tests = self.tests_of_absent
         return [
             (row["response"], row["variable"], row["p_value"])
-            for row in ([] if self.absent is None else self.absent.to_dict("records"))
+            for row in ([] if tests is None else tests.to_dict("records"))
             if row["p_value"] < level and row["method"] != ROUGH
         ]
 
@@ -302,9 +339,9 @@ class Analysis(Result, Drawable, Reported):
             for u, v, p in self._significant(self._level_of_close_calls)
             if {u, v} not in forbidden
         ]
-        if self.absent is None or not close:
+        if self.tests_of_absent is None or not close:
             return []
-        count, absent = len(close), len(self.absent)
+        count, absent = len(close), len(self.tests_of_absent)
         return worded(
             [
                 caution(

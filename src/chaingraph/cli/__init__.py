@@ -59,6 +59,8 @@ def analyse(
     outcome: str | None = None,
     scale: str | None = None,
     by: str | None = None,
+    rows: str | None = None,
+    full: bool = False,
     criterion: str | None = None,
     alpha: float | None = None,
     space: str | None = None,
@@ -86,6 +88,8 @@ def analyse(
         outcome: See --exposure.
         scale: Of that effect: difference (the default), ratio or "odds ratio".
         by: A discrete variable, in each of whose groups that effect is also found.
+        rows: What the rows are, if not people: schools, or child/children.
+        full: Print every model, test and check, and not only the answer.
         criterion: Search by likelihood, with bic, aic, ebic or test. Each of the next four options
             does so too. By default each variable has a robust regression.
         alpha: The level of the tests, by default 0.05.
@@ -108,6 +112,7 @@ def analyse(
         outcome=outcome,
         scale=scale,
         by=by,
+        rows=rows,
         criterion=criterion,
         alpha=alpha,
         space=space,
@@ -126,7 +131,7 @@ def analyse(
     _write(report, analysis.save)
     _write(graph, lambda path: analysis.diagram().save(path))
     _write(save, analysis.fit.save)
-    _print(analysis, json)
+    _print(analysis, json, full)
 
 
 @app.command(sort_key=1.2)
@@ -528,11 +533,11 @@ def _write(path: str | None, save: Callable[[str], None]) -> None:
         _complain(f"Wrote {path}.")
 
 
-def _print(result: Result, as_json: bool) -> None:
+def _print(result: Result, as_json: bool, full: bool = True) -> None:
     if as_json:
         print(dumps(result.to_dict(), indent=2, allow_nan=False))
     else:
-        result.summary().show()
+        (result.summary() if full else result.brief()).show()
 
 
 def _complain(message: str) -> None:

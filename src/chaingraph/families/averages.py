@@ -76,6 +76,30 @@ class Intervention(NamedTuple):
         contrasts = np.hstack([-np.ones((len(labels) - 1, 1)), np.eye(len(labels) - 1)])
         return cls(name, codes, contrasts, [Versus(level, labels[0]) for level in labels[1:]])
 
+    @classmethod
+    def typical(cls, variable: Variable, data: Data, is_trend: bool) -> "Intervention":
+        """Return the comparisons of levels or, for a number or a trend, that of its quartiles."""
+        name, labels, change = variable.name, variable.labels, np.array([[-1.0, 1.0]])
+        if not variable.is_discrete:
+            low, high = _round_quartiles(data.table, name)
+            return cls(name, np.array([low, high]), change, [Versus(high, low)])
+        if not is_trend:
+            return cls.of(variable, data)
+        codes = np.searchsorted(data.people(name).cumsum() / data.table.total, [0.25, 0.75])
+        codes = codes if codes[0] < codes[1] else np.array([0, len(labels) - 1])
+        return cls(name, codes, change, [Versus(labels[codes[1]], labels[codes[0]])])
+
+
+def _round_quartiles(rows: Table, name: str) -> tuple[float, float]:
+    """Return two values that many people lie between, with few digits, within the range."""
+    place, profile = rows.location(name), rows.profile(name)
+    low, high = place.quartiles[0], place.quartiles[-1]
+    if not low < high:  # most people share one value
+        low, high = place.mean - place.spread, place.mean + place.spread
+    digits = 1 - math.floor(math.log10(high - low)) if low < high else 0
+    low, high = np.clip([round(low, digits), round(high, digits)], profile.low, profile.high)
+    return float(low), float(high)
+
 
 class Readout(NamedTuple):
     """What is averaged of a response. A column of `matrix` weighs its levels into one outcome."""
@@ -161,6 +185,12 @@ class Averager:
             values, by_mean = self._contrasts @ function(means), self._contrasts * derivative(means)
         estimands = self.model.estimands(("averages",), values, np.nan_to_num(by_mean) @ jacobian)
         return Averages(keys, estimands, self._sampling(np.nan_to_num(by_mean)))
+
+    @property
+    def sides(self) -> Floats:
+        """The two averages that each contrast of levels compares, in a row for each."""
+        contrasts, means = self._contrasts, self._totals[0]
+        return np.column_stack([(contrasts < 0) @ means, (contrasts > 0) @ means])
 
     @property
     def has_chances_inside(self) -> bool:

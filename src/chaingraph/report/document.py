@@ -1,9 +1,10 @@
 """The blocks of which every summary is made, whatever it is then written as."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -92,8 +93,9 @@ class Graph:
 class Section:
     """Blocks under a title, which may be empty. A section may itself be a block of another."""
 
-    def __init__(self, title: str, *blocks: "Block") -> None:
+    def __init__(self, title: str, *blocks: "Block", folded: bool = False) -> None:
         self.title, self.blocks = title, blocks
+        self.folded = folded  # a web page shows only its title, until that is clicked
 
 
 Paragraph = Caption | Lead | Aside | Code  # outside a web page, each is shown as its plain text
@@ -119,6 +121,31 @@ def holds_figures(frame: pd.DataFrame) -> list[bool]:
         all(re.fullmatch(r"(< )?[-–∞\d,.e+%]*", text_of(value)) for value in column)
         for column in frame.astype(object).to_numpy().T
     ]
+
+
+def reworded(section: Section, change: Callable[[str], str]) -> Section:
+    """Return a section with a change made to all its text but that in pictures."""
+
+    def text(value: Any) -> Any:
+        return change(value) if isinstance(value, str) else value
+
+    def changed(block: Block) -> Block:
+        match block:
+            case Section():
+                return reworded(block, change)
+            case Graph(svg, panels):
+                return Graph(svg, [Panel(p.ends, reworded(p.section, change)) for p in panels])
+            case Facts(items):
+                return Facts({label: text(value) for label, value in items.items()})
+            case Notes(lines):
+                return Notes(list(map(change, lines)))
+            case pd.DataFrame():
+                return block.astype(object).map(text).astype(object)
+            case Lead() | Aside():
+                return replace(block, text=change(block.text))
+        return change(block) if isinstance(block, str) else block
+
+    return Section(section.title, *map(changed, section.blocks), folded=section.folded)
 
 
 def notes_section(lines: Sequence[str], title: str = "Notes") -> tuple[Section, ...]:

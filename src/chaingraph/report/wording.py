@@ -16,6 +16,7 @@ from chaingraph.errors import counted, listing
 from chaingraph.notes import Note
 from chaingraph.report.numbers import number, p_text
 from chaingraph.report.sentences import SENTENCES
+from chaingraph.report.words import of_rows
 
 
 class _Wording(Formatter):
@@ -42,4 +43,4 @@ def sentence(note: Note) -> str:
     if not isinstance(template, str):
         template, more = template(figures)
         figures |= more
-    return _Wording().vformat(template, (), figures)
+    return _Wording().vformat(of_rows(template), (), figures)

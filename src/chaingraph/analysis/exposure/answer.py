@@ -1,7 +1,7 @@
 """`effect`: how large the effect of one exposure on one outcome is."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat, starmap
 from typing import Any, NamedTuple, Unpack
@@ -31,6 +31,7 @@ from chaingraph.search.rules import RegressionOptions, Rules
 from chaingraph.structure.regression import Regression
 
 PATHS = ("total", "direct", "indirect")
+_BALANCE, _FURTHEST = 0.7, 0.6  # factors are seldom equally clear; and a cap, in standard errors
 
 
 class PathEffect(NamedTuple):
@@ -74,6 +75,7 @@ class ExposureEffect(Result, Noted):
     models: Sequence[Regression]
     exposure_spread: Location | None  # of a number whose effect is straight
     design: DesignSize | None
+    labels: Mapping[str, str]
     remarks: Sequence[Note]
 
     @classmethod
@@ -105,6 +107,7 @@ class ExposureEffect(Result, Noted):
             if paths.is_curved
             else locations(data, [question.exposure]).get(question.exposure),
             data.design.size if data.design else None,
+            data.labels,
             list(dict.fromkeys(_remarks(selection, paths))),
         )
 
@@ -246,10 +249,26 @@ def _found(paths: Paths, errors: Errors, group: Level | None, rows: Bools) -> It
         for each, (before, after), e in zip(
             effects_of(keys, wald, 0.95), means, bounds, strict=False
         ):
+            each = _as_product(each) if path == "indirect" else each
             if each.key.measure is EffectMeasure.RISK_DIFFERENCE and not paths.intervention.nudged:
                 each = each._replace(low=max(each.low, -1), high=min(each.high, 1))
             known = 0 * each.value
             yield Found(path, group, each, (before + known, after + known), e)
+
+
+def _as_product(found: Effect) -> Effect:
+    """Lengthen an interval away from no effect, as the skewness of a product calls for.
+
+    An indirect effect that is underestimated has too small an error as well. With two equally
+    clear factors, an interval on the scale of the square root ends t²/4z errors further out.
+    """
+    if not found.se > 0:
+        return found
+    errors = (found.high - found.low) / (2 * found.se)
+    further = found.se * min(_BALANCE * errors**2 / (4 * abs(found.z) or 1), _FURTHEST)
+    if found.value > 0:
+        return found._replace(high=found.high + further)
+    return found._replace(low=found.low - further)
 
 
 def _e_values(

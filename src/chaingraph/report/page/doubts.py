@@ -1,4 +1,4 @@
-"""The report's sections on how far to trust it: warnings, checks and rival models."""
+"""The report's sections on how far to trust it: checks and rival models."""
 
 import math
 from collections.abc import Iterator
@@ -6,16 +6,12 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from chaingraph.analysis.by_regressions import AdaptiveAnalysis
 from chaingraph.analysis.overview import Analysis
-from chaingraph.diagnostics.findings import worst_findings
-from chaingraph.errors import listing
 from chaingraph.families.base import Fit
 from chaingraph.report.document import (
     Block,
     Notes,
     Section,
-    notes_section,
 )
 from chaingraph.report.page.parts import MOST_PLOTTED, picture, subsection
 from chaingraph.report.plots import fitted, intervals, tiles
@@ -25,43 +21,15 @@ from chaingraph.report.summaries.analysis import (
     rival_blocks,
 )
 from chaingraph.report.summaries.doubts import stability_sentence
-from chaingraph.results import worded
-
-_SHAPES = {"skewness": "are skewed", "unequal variances": "have unequal variances"}
-_SHAPE_MATTERS = {
-    "model": "So intervals and tests there are only approximate.",
-    "robust": "The intervals and the tests of edges allow for that, but the search did not.",
-}
-
-
-def warnings_section(analysis: Analysis) -> Section:
-    """Return the warnings that may make the findings wrong."""
-    lines = [*analysis.invalidating, *worded(analysis.selection.warnings)]
-    if isinstance(analysis, AdaptiveAnalysis):
-        lines = [*analysis.invalidating, *worded(analysis.doubts)]
-    elif diagnosis := analysis.diagnosis:
-        shapes = {
-            kind: [c.response for c in diagnosis.failed if c.check == kind] for kind in _SHAPES
-        }
-        lines += worded(worst_findings(c for c in diagnosis.failed if c.check not in _SHAPES))
-        doubts = [
-            f"{_SHAPES[k]} for {listing(dict.fromkeys(names), 6)}"
-            for k, names in shapes.items()
-            if names
-        ]
-        if doubts:
-            consequence = _SHAPE_MATTERS[analysis.fit.vcov]
-            lines.append(f"The residuals {', and '.join(doubts)}. {consequence} See Checks.")
-    return Section("Read this first", *((Notes(lines),) if lines else ()))
 
 
 def checks_section(analysis: Analysis) -> Section:
-    """Return the checks of the fit with their plots, and a list of what was not done."""
+    """Return the checks of the fit with their plots."""
     blocks: list[Block] = []
     if analysis.diagnosis:
         first, *rest = analysis.diagnosis.summary().sections
-        blocks += [*first.blocks, *map(subsection, [*rest, *_against_the_fit(analysis)])]
-    blocks += map(subsection, notes_section(analysis.skipped, "Not done"))
+        overview = (block for block in first.blocks if not isinstance(block, Notes))  # see Cautions
+        blocks += [*overview, *map(subsection, [*rest, *_against_the_fit(analysis)])]
     return Section("Checks", *blocks)
 
 
@@ -84,7 +52,7 @@ def _against_the_fit(analysis: Analysis) -> Iterator[Section]:
     ]
     pictures = [
         picture(partial(fitted.residuals, analysis, None, name), f"The residuals of {name}")
-        for name in names[::-1][: MOST_PLOTTED // 2]
+        for name in names[::-1][: MOST_PLOTTED // 4]
     ]
     if pictures:
         lead = "Most points should lie in the shaded band, with no trend."

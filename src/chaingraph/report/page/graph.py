@@ -1,30 +1,20 @@
 """The report's graph, and the panel that each of its edges opens."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from chaingraph.analysis.crude import Adjustment
 from chaingraph.analysis.overview import Analysis
 from chaingraph.errors import Error
 from chaingraph.report.document import (
-    Block,
     Graph,
     Panel,
     Section,
 )
-from chaingraph.report.effects import (
-    adjustment_per_step,
-    adjustment_tables,
-    effect_tables,
-    per_step,
-)
 from chaingraph.report.graph.diagram import Diagram
 from chaingraph.report.numbers import p_text, statistic
-from chaingraph.report.page.findings import edge_sentence
 from chaingraph.report.page.parts import statistic_name
-from chaingraph.structure.names import Variables
+from chaingraph.report.summaries.findings import finding
 
 _KEY = (
     "Each box is a block, modelled given those before it. Where two variables have no edge, the "
@@ -46,30 +36,24 @@ def graph_section(analysis: Analysis, diagram: Diagram) -> Section:
     except Error as error:
         return Section("The graph", str(error))
     key = _DASHED_KEY if analysis.selection.rules.dashed else _KEY
-    return Section("The graph", Graph(svg, list(_edge_panels(analysis, diagram))), key)
+    return Section(
+        "The graph",
+        Graph(svg, list(_edge_panels(analysis, diagram))),
+        Section("How to read it", key, folded=True),
+    )
 
 
 def _edge_panels(analysis: Analysis, diagram: Diagram) -> Iterator[Panel]:
-    """Yield the effects, the test and the stability of each edge, in the order of the drawing."""
-    effects, places = analysis.fit.effects_by_pair(), analysis.fit.locations
-    paired: dict[Variables, list[Adjustment]] = defaultdict(list)
-    for row in analysis.adjustments or ():
-        paired[row.adjusted.key.pair].append(adjustment_per_step(row, places))
+    """Yield the finding, the test and the stability of each edge, in the order of the drawing."""
     block = {node.name: node.block for node in diagram.nodes}
     number = {node.name: index for index, node in enumerate(diagram.nodes)}
-    step_of = {name: step for step in analysis.steps for name in step.model.responses}
     tests = {
         frozenset([row["response"], row["variable"]]): row
         for row in ([] if analysis.present is None else analysis.present.to_dict("records"))
     }
     for edge in diagram.edges:
-        pair, blocks = frozenset(edge[:2]), list[Block]()
-        if pair in effects:
-            blocks.append(edge_sentence(step_of[edge.target], effects[pair]))
-            if pair in paired:
-                blocks += adjustment_tables(paired[pair])
-            else:
-                blocks += effect_tables([per_step(effect, places) for effect in effects[pair]])
+        pair = frozenset(edge[:2])
+        blocks = [finding(analysis, pair)]
         blocks.append(_test_text(tests.get(pair), statistic_name(analysis)))
         if analysis.stability:
             blocks.append(

@@ -9,8 +9,10 @@ from chaingraph.analysis.overview import Analysis
 from chaingraph.errors import counted, listing
 from chaingraph.fitting.chains import step_name
 from chaingraph.report.document import Code, Facts, Notes, Section
+from chaingraph.report.page.references import REFERENCES
 from chaingraph.report.summaries.data import design_text, rows_text
 from chaingraph.report.wording import sentence
+from chaingraph.report.words import of_rows
 from chaingraph.results import worded
 from chaingraph.structure.names import order_text
 from chaingraph.structure.tokens import quoted
@@ -24,14 +26,22 @@ def methods(analysis: Analysis, report: str) -> Section:
         ("In Python:", _python(analysis, report)),
     ]
     repeats = (block for lead, code in codes if code for block in (lead, Code(code)))
-    chosen = "The chosen model:", models, Notes(worded(analysis.selection.choices))
-    return Section("Methods", " ".join(_sentences(analysis)), *chosen, *repeats)
+    chosen = models, Notes(worded(analysis.selection.choices))
+    paragraph = " ".join(_sentences(analysis))
+    references = Notes([text for cited, text in REFERENCES.items() if cited in paragraph])
+    again = Section(
+        "The chosen model, and how to repeat this report", *chosen, *repeats, folded=True
+    )
+    return Section("Methods", paragraph, references, again)
 
 
 def _sentences(analysis: Analysis) -> Iterator[str]:
     fit, rules = analysis.fit, analysis.selection.rules
     people = rows_text(fit.n, fit.design)
-    yield f"Data on {people} were analysed with chaingraph {version('chaingraph')}."
+    yield (
+        f"Data on {people} were analysed as a chain graph (Cox and Wermuth 1996), with chaingraph "
+        f"{version('chaingraph')}."
+    )
     if len(rules.blocks) > 1:
         yield (
             f"The variables were ordered as {order_text(rules.blocks)}, and each block was "
@@ -66,31 +76,42 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
     if design:
         yield (
             f"The design had {design_text(design.size)}. Standard errors were found by "
-            "linearisation. Tests, and each move of the search, had Rao and Scott's correction."
+            "linearisation (Binder 1983), and tests were corrected for the design (Rao and Scott "
+            "1984)."
         )
     elif robust := fit.robust_responses:
         yield (
-            f"Standard errors and tests for {listing(robust, 40)} allow for unequal variances, by "
-            "a sandwich estimate with a small-sample correction (HC2)."
+            f"Standard errors and tests for {listing(robust, 4)} allow for unequal variances, by "
+            "a sandwich estimate with a small-sample correction (MacKinnon and White 1985)."
         )
     if fit.em:
         yield (
             "Missing values were taken as missing at random, and every value seen was used, by the "
-            "EM algorithm."
+            "EM algorithm (Dempster, Laird and Rubin 1977)."
         )
     elif analysis.imputations:
         yield (
             f"Missing values were taken as missing at random, and imputed {analysis.imputations} "
-            "times by chained equations. Each response was analysed where it was observed, and "
-            "the results were pooled by Rubin's rules."
+            "times by chained equations (van Buuren 2018). Each response was analysed where it was "
+            "observed, and the results were pooled (Rubin 1987)."
         )
     elif analysis.missing:
-        yield "Each step used the people with no missing value in it or before it."
+        yield of_rows("Each step used the people with no missing value in it or before it.")
+    if answer := analysis.effect:
+        exposure, outcome, confounders, mediators, *_ = answer.question
+        yield (
+            f"The effect of {exposure} on {outcome} was estimated by regression standardisation, "
+            f"adjusted for {listing(confounders, 40) or 'nothing'}, with an E-value (VanderWeele "
+            "and Ding 2017)."
+        )
+        if mediators:
+            through = listing(mediators, 40)
+            yield f"It was split into natural direct and indirect effects through {through}."
     if analysis.stability:
-        units = "clusters" if design and "cluster" in design.columns else "people"
+        units = "clusters" if design and "cluster" in design.columns else of_rows("people")
         resamples = counted(analysis.stability.resamples, "resample")
         if analysis.selection.has_regressions:
-            yield f"The tests of edges were carried by one step to {resamples} of the {units}."
+            yield f"The stability of each edge was found by a one-step bootstrap of the {units}."
         else:
             yield f"The search was repeated on {resamples} of the {units}."
     if analysis.allows_for_search:

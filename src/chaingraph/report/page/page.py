@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from chaingraph.analysis.hiding import hiding
 from chaingraph.analysis.overview import Analysis
-from chaingraph.errors import counted, listing
+from chaingraph.errors import counted
 from chaingraph.files import Destination, writable, write
-from chaingraph.report.document import Section
-from chaingraph.report.page.doubts import checks_section, rivals_section, warnings_section
-from chaingraph.report.page.findings import findings_section
+from chaingraph.report.document import Notes, Section, reworded
+from chaingraph.report.page.doubts import checks_section, rivals_section
 from chaingraph.report.page.graph import graph_section
 from chaingraph.report.page.methods import methods
 from chaingraph.report.page.parts import MOST_ROWS, subsection
@@ -17,16 +17,20 @@ from chaingraph.report.summaries.absence import absence_sections
 from chaingraph.report.summaries.analysis import (
     margins,
 )
+from chaingraph.report.summaries.brief import absence_sentence
 from chaingraph.report.summaries.data import data_section, rows_text
 from chaingraph.report.summaries.doubts import missing_section
+from chaingraph.report.summaries.findings import findings_blocks
 from chaingraph.report.summaries.questions import answer_section
 from chaingraph.report.web import as_report
+from chaingraph.results import rows_called
 
 REPORT_ENDINGS = (".html", ".htm")
 
 
 def save_report(analysis: Any, path: Destination) -> None:
-    write(path, page(analysis, writable(path, REPORT_ENDINGS).name))
+    with rows_called(analysis.options["rows"]):
+        write(path, page(analysis, writable(path, REPORT_ENDINGS).name))
 
 
 def page(analysis: Analysis, name: str) -> str:
@@ -40,32 +44,45 @@ def page(analysis: Analysis, name: str) -> str:
         counted(len(fit.variables), "variable"),
         counted(len(analysis.selection.edges), "edge"),
     ]
+    doubts = [*analysis.warnings, *analysis.skipped]
     sections = {
-        "first": warnings_section(analysis),
-        "answer": answer_section(analysis.effect) if analysis.effect else Section(""),
-        "findings": findings_section(analysis, diagram),
-        "data": _data(analysis),
+        "first": Section(
+            "Read this first", *[Notes(analysis.invalidating)] * bool(analysis.invalidating)
+        ),
+        "answer": _answer(analysis),
+        "findings": Section("Findings", *findings_blocks(analysis, 3 if analysis.effect else 5)),
         "graph": graph_section(analysis, diagram),
+        "cautions": Section("Cautions", *[Notes(doubts)] * bool(doubts)),
         "responses": responses_section(analysis),
         "absent": _absent(analysis),
-        "checks": checks_section(analysis),
-        "rivals": rivals_section(analysis),
         "methods": methods(analysis, name),
+        "data": _data(analysis),
+        "checks": subsection(checks_section(analysis), folded=True),
+        "rivals": subsection(rivals_section(analysis), folded=True),
     }
-    filled = {anchor: section for anchor, section in sections.items() if section.blocks}
+    hide = hiding(analysis.used)
+    filled = {anchor: reworded(part, hide) for anchor, part in sections.items() if part.blocks}
     return as_report(title, " · ".join(sizes), filled)
 
 
+def _answer(analysis: Analysis) -> Section:
+    """Return the answer, with what it rests on folded beneath."""
+    if not analysis.effect:
+        return Section("")
+    section = answer_section(analysis.effect)
+    headline, doubts, *rest = section.blocks
+    title = "Its paths, and what it assumes" if analysis.effect.mediators else "What it assumes"
+    return Section(section.title, headline, doubts, Section(title, *rest, folded=True))
+
+
 def _data(analysis: Analysis) -> Section:
-    names = [name for name in analysis.data.variables if name in analysis.fit.variables]
-    blocks = list(data_section(analysis.data, names).blocks)
-    if analysis.left_out:
-        blocks.append(f"Not in the order, and so left out: {listing(analysis.left_out, 40)}.")
+    blocks = list(data_section(analysis.used, with_extremes=False).blocks)
     if analysis.missing:
         blocks.append(subsection(missing_section(analysis.missing)))
-    return Section("The data as read", *blocks)
+    return Section("The data as read", *blocks, folded=True)
 
 
 def _absent(analysis: Analysis) -> Section:
-    sections = [*absence_sections(analysis, MOST_ROWS), *margins(analysis)]
-    return Section("Absent edges and collapsibility", *map(subsection, sections))
+    details = [*absence_sections(analysis, MOST_ROWS), *margins(analysis)]
+    blocks = [absence_sentence(analysis), *(subsection(part, folded=True) for part in details)]
+    return Section("Pairs with no edge", *filter(None, blocks))

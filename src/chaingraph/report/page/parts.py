@@ -26,9 +26,10 @@ def picture(plot: Callable[..., Axes], description: str) -> Picture | str:
         return f"{description}: not drawn. {error}"
 
 
-def subsection(section: Section) -> Section:
+def subsection(section: Section, folded: bool = False) -> Section:
     """Return the section with its long tables cut short, ready to go inside another."""
-    return Section(section.title, *(part for block in section.blocks for part in _cut(block)))
+    blocks = (part for block in section.blocks for part in _cut(block))
+    return Section(section.title, *blocks, folded=folded)
 
 
 def _cut(block: Block) -> list[Block]:

@@ -3,85 +3,70 @@
 from functools import partial
 from typing import Any
 
+from chaingraph.analysis.by_regressions import AdaptiveAnalysis
 from chaingraph.analysis.overview import Analysis
+from chaingraph.errors import listing
 from chaingraph.families.base import Fit
 from chaingraph.families.regression import SeveralRegressions
-from chaingraph.fitting.chains import ChainFit, step_name
-from chaingraph.report.document import Block, Section
+from chaingraph.fitting.chains import step_names
+from chaingraph.report.document import Aside, Block, Notes, Section
 from chaingraph.report.effects import (
     adjustment_per_step,
     adjustment_tables,
 )
 from chaingraph.report.page.parts import MOST_PLOTTED, picture, statistic_name, subsection
 from chaingraph.report.plots.averages import averages
-from chaingraph.report.plots.fitted import curves
-from chaingraph.report.plots.intervals import effects
 from chaingraph.report.summaries.absence import test_table
-from chaingraph.report.summaries.fits import chain_blocks, step_blocks
+from chaingraph.report.summaries.analysis import reversals_shown
+from chaingraph.report.summaries.findings import edge_table
+from chaingraph.report.summaries.fits import step_blocks
+from chaingraph.report.words import called
 from chaingraph.structure.regression import Regression
 
-_MOST_CURVES = 2  # for one response
+_KEY = (
+    "Each row sets one variable to two values for all, and averages the response. A number goes "
+    "from its lower to its upper quartile. A change in a chance is in percentage points."
+)
+_FOUND_IN = " “Found in” is the share of resamples that had the edge."
+_DETAILS = "How these vary, their ratios, crude figures and the model"
 
 
 def responses_section(analysis: Analysis) -> Section:
-    """Return a subsection for each step, the last first, and then the tests of the edges."""
-    blocks, edges, left = list[Block](), analysis.adjustments, MOST_PLOTTED
+    """Return each step's edges, the last step first, with its model folded beneath."""
+    blocks, name = list[Block](), called(analysis.data.labels)
+    if isinstance(analysis, AdaptiveAnalysis) and analysis.typical:
+        blocks.append(Aside(_KEY + _FOUND_IN * bool(analysis.stability)))
+    curved = [
+        (n, x) for step in analysis.steps[::-1] for n in step_names(step) for x in _curved(step, n)
+    ]
     for step in reversed(analysis.steps):
+        responses, edges = step.model.responses, analysis.adjustments
         adjustments = [
             adjustment_per_step(row, analysis.fit.locations)
             for row in edges or ()
-            if row.adjusted.key.response in step.model.responses
+            if row.adjusted.key.response in responses
         ]
         shown = None if edges is None else tuple(adjustment_tables(adjustments)) or ("",)
         facts, *tables, notes = step_blocks(step, shown)
-        plotted = list(dict.fromkeys(row.adjusted.key.response for row in adjustments))[::-1][:left]
-        left -= len(plotted)
         pictures = [
-            picture(partial(effects, analysis, name), f"The effects on {name}") for name in plotted
+            picture(partial(averages, step, x, analysis.data, y), f"The average {y} against {x}")
+            for y, x in curved[: MOST_PLOTTED // 2]
+            if y in responses
         ]
-        pictures += (
-            picture(
-                partial(averages, step, x, analysis.data, name), f"The average {name} against {x}"
-            )
-            for name in plotted
-            for x in _curved(step, name)[:_MOST_CURVES]
+        main, details = tables, [*pictures, facts, notes]
+        if isinstance(analysis, AdaptiveAnalysis):
+            main, details = [edge_table(analysis, responses)], [*pictures, facts, *tables, notes]
+        folded = subsection(
+            Section(_DETAILS if adjustments else "The model", *details), folded=True
         )
-        if plotted and not analysis.allows_for_search and (x := _curve_along(step)):
-            pictures.append(
-                picture(
-                    partial(curves, step, analysis.data, x),
-                    f"{step_name(step)} against {x}, under each link",
-                )
-            )
-        blocks.append(subsection(Section(step_name(step), facts, *pictures, *tables, notes)))
-    if isinstance(fit := analysis.fit, ChainFit) and len(fit.steps) > 1:
-        blocks.append(subsection(Section("All steps", *chain_blocks(fit))))
+        blocks.append(subsection(Section(listing(map(name, step_names(step)), 6), *main, folded)))
+    if reversals := reversals_shown(analysis):
+        blocks.append(Section("Effects that reverse on adjustment", Notes(reversals), folded=True))
     if analysis.present is not None and len(analysis.present):
         lead = f"Each is the test of leaving that edge out, with its {statistic_name(analysis)}."
-        blocks.append(
-            subsection(
-                Section("The test of each edge", lead, test_table(analysis, analysis.present))
-            )
-        )
-    return Section("Each response", *blocks)
-
-
-def _curve_along(step: Fit[Any]) -> str | None:
-    """Return the first continuous predictor of a binary response, to plot its curve against.
-
-    Return None under EM or a design, where a plot of the rows as they stand would mislead.
-    """
-    model = step.model
-    if (
-        step.em
-        or step.design
-        or not isinstance(model, Regression)
-        or len(step.variables[min(model.responses)].labels) != 2
-    ):
-        return None
-    return next(
-        (n for n, v in step.variables.items() if n in model.predictors and not v.is_discrete), None
-    )
+        tests = Section("The test of each edge", lead, test_table(analysis, analysis.present))
+        blocks.append(subsection(tests, folded=True))
+    return Section("Each edge", *blocks)
 
 
 def _curved(step: Fit[Any], name: str) -> list[str]:

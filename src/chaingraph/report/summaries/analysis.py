@@ -1,5 +1,6 @@
 """An analysis as people read it: what was found, then how far to trust it, then the models."""
 
+import math
 from collections.abc import Iterator
 
 from chaingraph.analysis.overview import Analysis
@@ -17,7 +18,7 @@ from chaingraph.report.summaries.questions import answer_section
 from chaingraph.report.summaries.structure import joint_form
 from chaingraph.report.summary import Summary
 from chaingraph.report.wording import sentence
-from chaingraph.results import worded
+from chaingraph.results import rows_called, worded
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.names import Variables, order_text
 
@@ -38,8 +39,13 @@ _MOST_RIVALS, _MOST_ABSENT, _MOST_REVERSALS = 6, 12, 3
 
 
 def analysis_summary(analysis: Analysis) -> Summary:
-    fit, selection, missing = analysis.selection.fit, analysis.selection, analysis.missing
-    plan = {
+    with rows_called(analysis.options["rows"]):
+        return Summary("Chain graph analysis", *_sections(analysis))
+
+
+def plan_of(analysis: Analysis) -> dict[str, object]:
+    fit, selection = analysis.fit, analysis.selection
+    return {
         "Order": order_text(selection.rules.blocks) if isinstance(fit, ChainFit) else None,
         "Not modelled": (fit.model.given and f"{listing(fit.model.given, 40)} (conditioned on)")
         or None,
@@ -49,10 +55,14 @@ def analysis_summary(analysis: Analysis) -> Summary:
         "Missing values": _way_with_missing(analysis),
         "Search": sentence(selection.description),
     }
-    dependences = [*_dependences(analysis)] or ["No dependence."]
+
+
+def _sections(analysis: Analysis) -> list[Section]:
+    selection, missing = analysis.selection, analysis.missing
+    dependences = [*dependence_lines(analysis)] or ["No dependence."]
     key = _SHARES if analysis.stability is not None and selection.edges else ""
-    sections = [
-        Section("", Facts(plan)),
+    return [
+        Section("", Facts(plan_of(analysis))),
         *notes_section(analysis.invalidating, "Read this first"),
         *([answer_section(analysis.effect)] if analysis.effect else []),
         Section(
@@ -63,16 +73,13 @@ def analysis_summary(analysis: Analysis) -> Summary:
         *notes_section(worded(selection.choices), "What the search chose"),
         *absence_sections(analysis, _MOST_ABSENT),
         *notes_section(analysis.warnings, "Warnings"),
-        data_section(
-            analysis.data, [name for name in analysis.data.variables if name in fit.variables]
-        ),
+        data_section(analysis.used),
         *([missing_section(missing)] if missing else []),
         *_steps(analysis),
         *_trust(analysis),
         *margins(analysis),
         *notes_section(analysis.skipped, "Not done"),
     ]
-    return Summary("Chain graph analysis", *sections)
 
 
 def reversals_shown(analysis: Analysis) -> list[str]:
@@ -91,7 +98,8 @@ def _way_with_missing(analysis: Analysis) -> str | None:
     return f"imputed {copies} times, taking them as missing at random" if copies else None
 
 
-def _dependences(analysis: Analysis) -> Iterator[str]:
+def dependence_lines(analysis: Analysis, sure: float = math.inf) -> Iterator[str]:
+    """Yield each response's neighbours, with the shares of resamples that are below `sure`."""
     for doubts in (search.doubts for search in analysis.selection.searches):
         yield from worded(doubts.exact_relations)
         yield from (f"{listing(tie)} are tied by structural zeros." for tie in doubts.ties)
@@ -99,7 +107,8 @@ def _dependences(analysis: Analysis) -> Iterator[str]:
     def how_sure(pair: Variables) -> str:
         if pair in analysis.selection.rules.kept:
             return " (kept as asked, whatever the data say)"
-        return "" if analysis.stability is None else f" ({analysis.stability.share(pair):.0%})"
+        share = math.inf if analysis.stability is None else analysis.stability.share(pair)
+        return f" ({share:.0%})" if share < sure else ""
 
     def with_shares(name: str, others: list[str]) -> str:
         return listing((other + how_sure(frozenset([name, other])) for other in others), 40)

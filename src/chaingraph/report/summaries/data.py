@@ -1,7 +1,5 @@
 """The summary of the data as they were read."""
 
-from collections.abc import Collection
-
 import numpy as np
 import pandas as pd
 
@@ -11,14 +9,20 @@ from chaingraph.errors import counted
 from chaingraph.report.document import Notes, Section
 from chaingraph.report.numbers import number
 from chaingraph.report.summary import Summary
-from chaingraph.results import worded
+from chaingraph.report.words import of_rows
+from chaingraph.results import ROWS, worded
 
 
-def data_section(data: Data, names: Collection[str] | None = None) -> Section:
-    """Describe these variables as they were read, or by default all of them."""
-    shown = list(data.variables if names is None else names)
-    rows = [[n, data.variables[n].kind, _values(data, n), data.missing(n) or None] for n in shown]
-    frame = pd.DataFrame(rows, columns=["variable", "type", "values", "missing"], dtype=object)
+def data_section(data: Data, with_extremes: bool = True) -> Section:
+    """Describe the variables as they were read. Each extreme is one person's value."""
+    shown = list(data.variables)
+    rows = [
+        [n, data.labels.get(n), v.kind, _values(data, n, with_extremes), data.missing(n) or None]
+        for n, v in data.variables.items()
+    ]
+    frame = pd.DataFrame(
+        rows, columns=["variable", "label", "type", "values", "missing"], dtype=object
+    )
     size = rows_text(data.n, data.design.size if data.design else None)
     size += (
         "."
@@ -35,13 +39,17 @@ def data_section(data: Data, names: Collection[str] | None = None) -> Section:
 
 def rows_text(count: int, design: DesignSize | None) -> str:
     """Count people or, where clusters may hold one person several times, observations."""
-    if are_observations(design):
+    if _are_observations(design):
         return counted(count, "observation")
-    return counted(count, "person", "people")
+    return counted(count, of_rows("person"), of_rows("people"))
 
 
-def are_observations(design: DesignSize | None) -> bool:
-    return design is not None and "cluster" in design.columns
+def rows_heading(design: DesignSize | None) -> str:
+    return "Observations" if _are_observations(design) else of_rows("People")
+
+
+def _are_observations(design: DesignSize | None) -> bool:
+    return design is not None and "cluster" in design.columns and ROWS.get() is None
 
 
 def design_text(design: DesignSize) -> str:
@@ -61,7 +69,7 @@ def data_summary(data: Data) -> Summary:
     return Summary("Data as read", Section("", *data_section(data).blocks))
 
 
-def _values(data: Data, name: str) -> str:
+def _values(data: Data, name: str, with_extremes: bool) -> str:
     variable = data.variables[name]
     if data.missing(name) == data.n:
         return "none"
@@ -80,4 +88,7 @@ def _values(data: Data, name: str) -> str:
     spread = number(place.spread * float(np.sqrt(n / max(n - 1, 1))))
     if data.summarised:
         return f"mean {number(round(place.mean, 12))}, sd {spread}"
-    return f"mean {number(place.mean)}, sd {spread}, from {low:,g} to {high:,g}"
+    span = f"from {low:,g} to {high:,g}"
+    if not with_extremes:
+        span = f"quartiles {', '.join(map(number, place.quartiles))}"
+    return f"mean {number(place.mean)}, sd {spread}, {span}"

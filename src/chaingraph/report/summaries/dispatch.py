@@ -22,6 +22,7 @@ from chaingraph.inference.independence_result import IndependenceTest
 from chaingraph.report.document import Picture, Section
 from chaingraph.report.figures import rendered
 from chaingraph.report.summaries.analysis import analysis_summary
+from chaingraph.report.summaries.brief import brief_summary
 from chaingraph.report.summaries.cox_wermuth import (
     efficiency_summary,
     families_summary,
@@ -43,7 +44,7 @@ from chaingraph.report.summaries.tests import (
 )
 from chaingraph.report.summary import Summary
 from chaingraph.report.web import as_page
-from chaingraph.results import Drawable
+from chaingraph.results import Drawable, Summarised
 from chaingraph.search.resampling import Stability
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.check import StructureCheck
@@ -83,9 +84,13 @@ def summarise(result: object) -> Summary:
     return next(_SUMMARIES[kind] for kind in type(result).__mro__ if kind in _SUMMARIES)(result)
 
 
-def illustrated(result: object) -> Summary:
+def summarise_briefly(result: Summarised) -> Summary:
+    return brief_summary(result) if isinstance(result, Analysis) else result.summary()
+
+
+def illustrated(result: object, summary: Summary) -> Summary:
     """Return the summary with the result's graph after its first section, if the graph is small."""
-    summary, pictures = summarise(result), []
+    pictures = []
     drawn = result.fit if isinstance(result, Analysis) else result
     small = isinstance(drawn, Fit | LatentZeros) and 1 < len(drawn.graph) <= _MOST_IN_A_NOTEBOOK
     if small and isinstance(result, Drawable):
@@ -96,4 +101,4 @@ def illustrated(result: object) -> Summary:
 
 def web_page(result: object) -> str:
     """Return the illustrated summary as a web page that needs no other file."""
-    return as_page(illustrated(result))
+    return as_page(illustrated(result, summarise(result)))

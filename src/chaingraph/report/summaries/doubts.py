@@ -8,6 +8,7 @@ from chaingraph.errors import counted, listing
 from chaingraph.report.document import Block, Caption, Notes, Section, notes_section
 from chaingraph.report.numbers import number, p_text, statistic
 from chaingraph.report.summary import Summary
+from chaingraph.report.words import of_rows
 from chaingraph.search.resampling import Stability
 
 _MOST_SHOWN = 8
@@ -64,11 +65,16 @@ def missing_section(missing: Missingness) -> Section:
     tests = differences.assign(test=differences["p_value"].map(p_text)).drop(columns="p_value")
     blocks = (
         missing.steps.rename(
-            columns={"left_out": "with no value in it" if missing.em else "left out"}
+            columns={
+                "people": of_rows("people"),
+                "left_out": "with no value in it" if missing.em else "left out",
+            }
         ),
         _caption("The commonest patterns", missing.patterns),
-        patterns.assign(missing=patterns["missing"].map(lambda names: listing(names) or "nothing")),
-        _caption("How the people who lack some value differ", missing.differences),
+        patterns.assign(
+            missing=patterns["missing"].map(lambda names: listing(names) or "nothing")
+        ).rename(columns=of_rows),
+        _caption(of_rows("How the people who lack some value differ"), missing.differences),
         tests,
     )
     return Section("Missing values", *blocks)

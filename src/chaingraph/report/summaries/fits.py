@@ -20,7 +20,7 @@ from chaingraph.fitting.chains import ChainFit, step_name
 from chaingraph.report.document import Block, Caption, Facts, Notes, Section, notes_section
 from chaingraph.report.effects import effect_tables
 from chaingraph.report.numbers import number, p_text, statistic
-from chaingraph.report.summaries.data import are_observations, design_text
+from chaingraph.report.summaries.data import design_text, rows_heading
 from chaingraph.report.summaries.structure import joint_form
 from chaingraph.report.summaries.variables import variable_facts
 from chaingraph.report.summary import Summary
@@ -91,7 +91,7 @@ def _facts(fit: Fit[Any]) -> dict[str, object]:
     figures = {kind: fit.loglik, "AIC": fit.aic, "BIC": fit.bic}
     likelihood = [f"{label} {statistic(x)}" for label, x in figures.items() if x is not None]
     facts: dict[str, object] = {
-        "Observations" if are_observations(fit.design) else "People": fit.n,
+        rows_heading(fit.design): fit.n,
         "Design": fit.design and design_text(fit.design),
         "Parameters": fit.n_params,
         "Likelihood": ", ".join(likelihood) or None,
@@ -173,7 +173,7 @@ def by_step(fit: ChainFit) -> pd.DataFrame:
     rows = [
         {
             "step": step_name(step),
-            "observations" if are_observations(fit.design) else "people": step.n,
+            rows_heading(fit.design).lower(): step.n,
             "parameters": step.n_params,
             "log likelihood": statistic(step.loglik),
             "deviance": statistic(step.deviance),

@@ -1,20 +1,22 @@
 """Summaries of the effect of one exposure, and of the differences between groups."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import pandas as pd
 
 from chaingraph.analysis.exposure.answer import ExposureEffect, Found
 from chaingraph.analysis.groups import GroupComparison, PairInGroups
 from chaingraph.errors import listing
-from chaingraph.families.effects import EffectMeasure, Portion, Share, Versus
+from chaingraph.families.effects import EffectMeasure, Portion, Versus
 from chaingraph.notes import Severity
 from chaingraph.report.document import Block, Caption, Facts, Lead, Notes, Section, notes_section
 from chaingraph.report.effects import per_step
 from chaingraph.report.numbers import interval, number, p_figure, p_text
-from chaingraph.report.summaries.data import are_observations, design_text
+from chaingraph.report.summaries.data import design_text, rows_heading
+from chaingraph.report.summaries.findings import absolute, subject
 from chaingraph.report.summary import Summary
+from chaingraph.report.words import called
 from chaingraph.results import worded
 
 _MOST_PAIRS = 15
@@ -34,29 +36,30 @@ def exposure_summary(answer: ExposureEffect) -> Summary:
 
 
 _METHOD = (
-    "The exposure was set to each value for everyone, and the predictions of a regression were "
+    "The exposure was set to each value for all, and the predictions of a regression were "
     "averaged. The intervals are robust, and allow for the choice of the people."
 )
 
 
 def answer_section(answer: ExposureEffect) -> Section:
-    title = f"The effect of {answer.question.exposure} on {answer.question.outcome}"
+    exposure, outcome = map(called(answer.labels), answer.question[:2])
+    title = f"The effect of {exposure} on {outcome}"
     return Section(title, *answer_blocks(answer))
 
 
 def answer_blocks(answer: ExposureEffect) -> list[Block]:
     """Return the effect in a sentence and a table, and what it would take to read it as a cause."""
-    question = answer.question
+    question, name = answer.question, called(answer.labels)
     places = {question.exposure: answer.exposure_spread} if answer.exposure_spread else {}
     found = [each._replace(effect=per_step(each.effect, places)) for each in answer.found]
     facts = {
-        "Adjusted for": listing(question.confounders, 30) or "nothing",
-        "Mediators": listing(question.mediators, 30) or None,
-        "Observations" if are_observations(answer.design) else "People": answer.n,
+        "Adjusted for": listing(map(name, question.confounders), 30) or "nothing",
+        "Mediators": listing(map(name, question.mediators), 30) or None,
+        rows_heading(answer.design): answer.n,
         "Design": answer.design and design_text(answer.design),
     }
     doubts = worded(note for note in answer.remarks if note.severity is not Severity.INFORMATION)
-    blocks: list[Block] = [Lead(_headline(found[0])), Notes(doubts)]
+    blocks: list[Block] = [Lead(_headline(found[0], name)), Notes(doubts)]
     if len(found) > 1:
         blocks += [Caption(f"The effect of {question.exposure}"), _table(found, question.by)]
     if answer.p_interaction is not None and not math.isnan(answer.p_interaction):
@@ -67,38 +70,31 @@ def answer_blocks(answer: ExposureEffect) -> list[Block]:
     return [*blocks, Facts(facts), " ".join(_assumptions(answer))]
 
 
-def _headline(found: Found) -> str:
+def _headline(found: Found, name: Callable[[str], str]) -> str:
     key, (before, after) = found.effect.key, found.means
     estimate, limits = interval(*found.effect.figures)
-    is_chance = isinstance(key.outcome, Versus | Share)
     measure = "mean difference" if key.measure is EffectMeasure.SLOPE else key.measure.value
-    subject = f"{key.outcome or 'mean'} of {key.response}"
-    if isinstance(key.outcome, Versus | Share):
-        subject = f"chance that {key.response} is {key.outcome.level}"
+    what, exposure = subject(key, name), name(key.variable)
     if math.isnan(found.effect.value):
-        return f"The data do not determine the effect of {key.variable} for everyone."
+        return f"The data do not determine the effect of {exposure} for everyone."
     figures = f"{measure} of {estimate} (95% interval {limits}, {p_text(found.effect.p_value)})"
     if isinstance(key.contrast, Versus):
         return (
-            f"The {subject} would be {_mean(after, is_chance)} if {key.variable} were "
-            f"{key.contrast.level} for everyone, and {_mean(before, is_chance)} if it were "
+            f"The {what} would be {absolute(after, key)} if {exposure} were "
+            f"{key.contrast.level} for all, and {absolute(before, key)} if it were "
             f"{key.contrast.reference}. That is {'an' if measure[0] == 'o' else 'a'} {figures}."
         )
     step = key.contrast.step if key.contrast else None
     return (
-        f"The average slope of the {subject}, for each {step or 1:,g} of {key.variable}, is "
+        f"The average slope of the {what}, for each {step or 1:,g} of {exposure}, is "
         f"{'an' if measure[0] == 'o' else 'a'} {figures}."
     )
-
-
-def _mean(value: float, is_chance: bool) -> str:
-    return f"{value:.1%}" if is_chance and math.isfinite(value) else number(value)
 
 
 def _table(found: Sequence[Found], by: str | None) -> pd.DataFrame:
     def row(each: Found) -> dict[str, str]:
         key, effect = each.effect.key, each.effect
-        before, after = (_mean(m, isinstance(key.outcome, Versus | Share)) for m in each.means)
+        before, after = (absolute(m, key) for m in each.means)
         estimate, limits = interval(*effect.figures)
         return {
             "group": "everyone" if each.group is None else f"{by} = {each.group}",
@@ -117,7 +113,8 @@ def _table(found: Sequence[Found], by: str | None) -> pd.DataFrame:
 
 
 def _assumptions(answer: ExposureEffect) -> Iterator[str]:
-    exposure, outcome, confounders, mediators, *_ = answer.question
+    exposure, outcome = map(called(answer.labels), answer.question[:2])
+    confounders, mediators = answer.question[2:4]
     yield (
         f"This is the causal effect only if the order is right, and nothing "
         f"{'else ' * bool(confounders)}affects both {exposure} and {outcome}."

@@ -57,13 +57,18 @@
   for (const [button, factor] of [["larger", 1.4], ["smaller", 1 / 1.4]]) {
     document.getElementById(button).addEventListener("click", () => {
       const width = Math.max(200, drawing.getBoundingClientRect().width * factor);
-      Object.assign(drawing.style, { width: `${width}px`, minWidth: 0, maxWidth: "none" });
+      Object.assign(drawing.style, { width: `${width}px`, minWidth: 0, maxWidth: "none", maxHeight: "none" });
     });
   }
   // Start at a size at which the names can be read, even if the graph must then be scrolled.
   const legible = 0.6 * drawing.width.baseVal.value;
   if (drawing.getBoundingClientRect().width < legible && legible < 2.2 * drawing.parentNode.clientWidth) {
-    Object.assign(drawing.style, { width: `${legible}px`, maxWidth: "none" });
+    Object.assign(drawing.style, { width: `${legible}px`, maxWidth: "none", maxHeight: "none" });
   }
   document.querySelector(".tools").hidden = false;
 })();
+
+// A link in the menu opens the section that it leads to.
+addEventListener("hashchange", () => {
+  document.getElementById(location.hash.slice(1))?.querySelector(":scope > details")?.setAttribute("open", "");
+});

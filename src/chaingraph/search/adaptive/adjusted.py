@@ -11,7 +11,7 @@ import numpy as np
 
 from chaingraph.errors import Error
 from chaingraph.families.averages import Averager, Intervention, Readout, effect_keys
-from chaingraph.families.effects import Effect, EffectKey, EffectWalds
+from chaingraph.families.effects import Effect, EffectKey, EffectWalds, effects_of
 from chaingraph.families.intervals import Wald
 from chaingraph.families.protocol import FitSettings
 from chaingraph.families.regression import REGRESSION, RegressionFit, is_only_scored
@@ -25,6 +25,16 @@ from chaingraph.structure.regression import FAMILIES, Regression
 _MOST_AVERAGED = 200  # people, over whom an effect is averaged where only borrowed terms vary it
 _MOST_SETTINGS = 12  # at which one effect is shown, once it varies in more than one way
 _RETRIES = 2  # with half as many terms, where a regression has no maximum
+
+
+class Typical(NamedTuple):
+    """The clearest average change in a response that goes with one predictor."""
+
+    effect: Effect
+    sides: tuple[float, float]  # the two risks or means that it compares
+    among: int  # the number of comparisons from which it was taken
+    is_curved: bool
+    modifiers: Sequence[str]
 
 
 class Served(NamedTuple):
@@ -95,6 +105,39 @@ class Adjusted:
         """Return the effects of one predictor by itself, on the same people."""
         fit = self.fitted(self.shown.within([other]) | TermSet.lines([other]))
         return list(fit.each_effect()) if fit else []
+
+    def typical(self, others: Collection[str]) -> Iterator[Typical]:
+        """Yield one average effect for each of some predictors, if the data determine any."""
+        for fit, targets in self._serving(others, for_averages=True):
+            if fit is None:
+                continue
+            data, [model] = self.rows(fit.model).data, fit.mean_models()
+            shown = self.regression(self.shown | TermSet.lines(targets))
+            varying = [name for name in targets if data.sizes.get(name) != 1]
+            changes = [
+                Intervention.typical(
+                    data.variables[n], data, is_only_scored(n, shown, data.variables)
+                )
+                for n in varying
+            ]
+            if not changes:
+                continue
+            readout = Readout.of(data.variables[self.name], by_level=False)
+            averager = Averager(model, data.first_copy(), changes, readout)
+            averages = averager.effects("difference")
+            effects = effects_of(averages.keys, fit.averaged_wald(averages), 0.95)
+            found = list(zip(effects, averager.sides.tolist(), strict=True))
+            for name in varying:
+                own = [(e, sides) for e, sides in found if e.key.variable == name and e.se > 0]
+                if own:
+                    effect, (before, after) = max(own, key=lambda pair: abs(pair[0].z))
+                    partners = frozenset[str]().union(
+                        *(p for p in self.shown.products if name in p)
+                    )
+                    is_curved = name not in data.sizes and bool(self.shown.rungs.get(name))
+                    yield Typical(
+                        effect, (before, after), len(own), is_curved, sorted(partners - {name})
+                    )
 
     def explained(self, others: Collection[str]) -> float:
         """Return the share of the squared error that some predictors remove."""

@@ -1,71 +1,14 @@
-"""The effects of an analysis in sentences, which claim association and never cause."""
+"""An edge in a sentence on the scale of its link, for an analysis that has no average effects."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from chaingraph.analysis.overview import Analysis
-from chaingraph.errors import listing
 from chaingraph.families.base import Fit
 from chaingraph.families.effects import Effect, EffectKey, EffectMeasure, Outcome, Portion, Versus
-from chaingraph.fitting.chains import step_names
-from chaingraph.report.document import Aside, Block, Lead, Notes, Section
 from chaingraph.report.effects import per_step
-from chaingraph.report.graph.diagram import Diagram
 from chaingraph.report.graph.strengths import unequal_variances
 from chaingraph.report.numbers import interval, number
-from chaingraph.report.summaries.analysis import reversals_shown
-
-_MOST_EDGES = 12
-_ADJUSTED = "Each figure is adjusted for the other variables in its heading. "
-_FULLY_ADJUSTED = "Each figure is adjusted for the other variables of its block and earlier ones. "
-_DASHED = "Each figure is adjusted for earlier blocks, and not for the other responses of its own. "
-_ASSOCIATION = (
-    "These are associations. The order of the variables was given, not found, and an arrow does "
-    "not show a cause."
-)
-
-
-def findings_section(analysis: Analysis, diagram: Diagram) -> Section:
-    """Return the strongest associations in sentences, with a caveat on what they mean."""
-    blocks: list[Block] = []
-    for lead, lines in _findings(analysis, diagram):
-        blocks += [Lead(lead), Notes(lines)] if lines else [lead]
-    others = [*reversals_shown(analysis), *analysis.close_calls, *analysis.unordered]
-    if others:
-        blocks += ["Also:", Notes(others)]
-    if not blocks:
-        blocks.append("The search kept no association. That does not show that there is none.")
-    caveat = "These are associations, and do not show causes."
-    if len(analysis.selection.rules.reached) > 2 or analysis.fit.model.given:
-        caveat = _ASSOCIATION
-    if analysis.selection.edges:
-        adjusted = _FULLY_ADJUSTED if analysis.allows_for_search else _ADJUSTED
-        caveat = (_DASHED if analysis.selection.rules.dashed else adjusted) + caveat
-    return Section("Findings", *blocks, Aside(caveat))
-
-
-def _findings(analysis: Analysis, diagram: Diagram) -> Iterator[tuple[str, list[str]]]:
-    """Yield a lead for each response, the last first, with sentences on its strongest edges."""
-    effects, left = analysis.fit.effects_by_pair(), _MOST_EDGES
-    strength = {
-        frozenset(edge[:2]): edge.strength
-        for edge in diagram.edges
-        if edge.strength and not math.isnan(edge.strength)
-    }
-    for step in reversed(analysis.steps):
-        pairs = [pair for pair in effects if effects[pair][0].key.response in step.model.responses]
-        pairs = sorted(pairs, key=lambda pair: (-strength.get(pair, 1), sorted(pair)))[:left]
-        left -= len(pairs)
-        for name in reversed(step_names(step)):
-            if edges := [effects[pair] for pair in pairs if effects[pair][0].key.response == name]:
-                neighbours = [
-                    other for other in step.variables if other in step.model.adjacency[name]
-                ]
-                lead = f"{name} is associated with {listing(neighbours, 8)}."
-                yield lead, [edge_sentence(step, edge) for edge in edges]
-    if (rest := len(analysis.selection.edges) - _MOST_EDGES + left) > 0:
-        yield f"The other {rest:,} associations are in the graph, and under each response.", []
 
 
 def edge_sentence(step: Fit[Any], effects: Sequence[Effect]) -> str:

@@ -1,0 +1,152 @@
+"""The findings of an analysis in plain sentences, which claim association and never cause."""
+
+import math
+from collections.abc import Callable, Collection
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from chaingraph.analysis.by_regressions import AdaptiveAnalysis
+from chaingraph.analysis.overview import Analysis
+from chaingraph.data.dataset import Data
+from chaingraph.errors import listing
+from chaingraph.families.effects import EffectKey, Share, Versus
+from chaingraph.report.document import Aside, Block, Notes
+from chaingraph.report.numbers import interval, number
+from chaingraph.report.summaries.edge_sentences import edge_sentence
+from chaingraph.report.words import called
+from chaingraph.search.adaptive.adjusted import Typical
+from chaingraph.structure.names import Variables
+
+_EVENTS = ("1", "true", "yes")  # levels that say that a variable's own name has happened
+
+
+def ranked_edges(analysis: Analysis) -> list[Variables]:
+    """Return the edges, the strongest first. Those of the last responses count for more."""
+    blocks, strengths = analysis.selection.rules.blocks, analysis.strengths or {}
+    place = {name: number for number, block in enumerate(blocks, start=1) for name in block}
+    outcome = analysis.question and analysis.question.outcome
+
+    def interest(pair: Variables) -> float:
+        lateness = max(place.get(name, 0) for name in pair) / len(blocks)
+        strength = np.nan_to_num(strengths.get(pair, 0.0))
+        return float(strength * lateness**3 * (3 if outcome in pair else 1))
+
+    return sorted(analysis.selection.edges, key=lambda pair: (-interest(pair), sorted(pair)))
+
+
+def finding(analysis: Analysis, pair: Variables) -> str:
+    """Return a sentence on one edge, with absolute figures if the analysis has them."""
+    name = called(analysis.data.labels)
+    if isinstance(analysis, AdaptiveAnalysis):
+        if typical := analysis.typical.get(pair):
+            return _sentence(typical, analysis.data, name)
+    elif effects := analysis.effects_by_pair.get(pair):
+        step = next(s for s in analysis.steps if effects[0].key.response in s.model.responses)
+        return f"{effects[0].key.label}: {edge_sentence(step, effects)}"
+    return f"The data do not determine how {listing(map(name, sorted(pair)))} go together."
+
+
+def findings_blocks(analysis: Analysis, most: int) -> list[Block]:
+    """Return sentences on the edges that matter most, and what they are adjusted for."""
+    if not (edges := ranked_edges(analysis)):
+        return ["The search kept no association. That does not show that there is none."]
+    question, rules = analysis.question, analysis.selection.rules
+    answered = question and {question.exposure, question.outcome}
+    lines = [finding(analysis, pair) for pair in islice((e for e in edges if e != answered), most)]
+    held = "the rest of its block and earlier ones" if rules.ordered else "all the other variables"
+    if rules.dashed:
+        held = "earlier blocks alone"
+    elif not analysis.allows_for_search:
+        held = "the other variables in its model, but not for the search"
+    return [Notes(lines), Aside(f"These are associations, and not causes. Each allows for {held}.")]
+
+
+def edge_table(analysis: AdaptiveAnalysis, responses: Collection[str]) -> pd.DataFrame:
+    """Return a row for each edge of some responses, with its one average effect."""
+    name, strengths, rows = called(analysis.data.labels), analysis.strengths, []
+    found = [t for t in analysis.typical.values() if t.effect.key.response in responses]
+    order = list(analysis.data.variables)
+    found.sort(key=lambda t: (order.index(t.effect.key.response), -strengths[t.effect.key.pair]))
+    for typical in found:
+        key, scale = typical.effect.key, 100 if is_chance(typical.effect.key) else 1
+        estimate, limits = _difference(typical, scale)
+        share = analysis.stability and f"{analysis.stability.share(key.pair):.0%}"
+        rows.append(
+            {
+                "response": subject(key, name).removeprefix("mean "),
+                "where this goes": f"{name(key.variable)}: {' to '.join(_ends(key))}",
+                "it goes": " to ".join(absolute(side, key) for side in typical.sides),
+                "change (95% interval)": f"{estimate} ({limits})",
+                "found in": share,
+                "note": _variation(typical, name),
+            }
+        )
+    table = pd.DataFrame(rows, dtype=object).replace("", None).dropna(axis="columns", how="all")
+    if len(table):
+        table["response"] = table["response"].mask(
+            table["response"] == table["response"].shift(), ""
+        )
+    return table
+
+
+def is_chance(key: EffectKey) -> bool:
+    return isinstance(key.outcome, Versus | Share)
+
+
+def subject(key: EffectKey, name: Callable[[str], str]) -> str:
+    """Say what is averaged: "chance of death", "mean weight"."""
+    response = name(key.response)
+    if isinstance(key.outcome, Versus) and str(key.outcome.level).casefold() in _EVENTS:
+        return f"chance of {response}"
+    if isinstance(key.outcome, Versus | Share):
+        return f"chance that {response} is {key.outcome.level}"
+    return f"mean {response}{' score' if key.outcome else ''}"
+
+
+def absolute(value: float, key: EffectKey) -> str:
+    return f"{value:.1%}" if is_chance(key) and math.isfinite(value) else number(value)
+
+
+def _sentence(typical: Typical, data: Data, name: Callable[[str], str]) -> str:
+    key, (before, after) = (
+        typical.effect.key,
+        (absolute(s, typical.effect.key) for s in typical.sides),
+    )
+    (first, second), variable = _ends(key), name(key.variable)
+    if data.variables[key.variable].is_ordered and data.sizes.get(key.variable) != 2:
+        verb = "rises" if typical.effect.value > 0 else "falls"
+        change = f"{verb} from {before} to {after} as {variable} goes from {first} to {second}"
+    else:
+        change = f"is {after} where {variable} is {second}, and {before} where it is {first}"
+    estimate, limits = _difference(typical, 100 if is_chance(key) else 1)
+    size = f"a difference of {estimate}{' points' * is_chance(key)}; 95% interval {limits}"
+    remark = _variation(typical, name)
+    return f"The {subject(key, name)} {change} ({size}{'; ' * bool(remark)}{remark})."
+
+
+def _difference(typical: Typical, scale: int) -> tuple[str, str]:
+    """Write the change and its interval to the same decimals, as many as the interval warrants."""
+    figures = [scale * figure for figure in typical.effect.figures]
+    half_width = (figures[2] - figures[1]) / 2
+    if not 1e-4 < half_width < 1e7:
+        return interval(*figures)
+    decimals = max(0, 1 - math.floor(math.log10(half_width)))
+    estimate, lower, upper = (f"{figure:,.{decimals}f}" for figure in figures)
+    return estimate, f"{lower} to {upper}"
+
+
+def _ends(key: EffectKey) -> list[str]:
+    assert isinstance(key.contrast, Versus)
+    ends = key.contrast.reference, key.contrast.level
+    return [f"{end:,.10g}" if isinstance(end, float) else str(end) for end in ends]
+
+
+def _variation(typical: Typical, name: Callable[[str], str]) -> str:
+    remarks = [
+        "curved" * typical.is_curved,
+        f"varies with {listing(map(name, typical.modifiers), 2)}" * bool(typical.modifiers),
+        f"clearest of {typical.among:,}" * (typical.among > 1),
+    ]
+    return "; ".join(filter(None, remarks))
