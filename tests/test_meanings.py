@@ -153,7 +153,8 @@ def test_each_summary_leads_with_the_codes(tmp_path):
     ]
     sentence = "In x, 999 was read as missing (30 values)."
     for result in results:
-        assert result.summary().sections[0].blocks[0].lines[0].startswith(sentence), type(result)
+        for summary in (result.summary(), result.brief()):
+            assert summary.sections[0].blocks[0].lines[0].startswith(sentence), type(result)
     assert str(fit).count("999") == 1
     assert "999" not in str(cg.fit("y ~ g", data))
     fit.save(tmp_path / "fit.json")

@@ -67,4 +67,4 @@ def _without(section: Section, lines: Collection[str]) -> Section:
             blocks.append(block)
         elif kept := [line for line in block.lines if line not in lines]:
             blocks.append(Notes(kept))
-    return Section(section.title, *blocks)
+    return Section(section.title, *blocks, folded=section.folded)
