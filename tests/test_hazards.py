@@ -111,7 +111,9 @@ def test_the_alphabet_gives_no_order():
 def test_none_is_a_level_and_plain_codes_are_missing(csv):
     data = cg.read(csv("a,b\nNone,1\nNA,2\n None ,3\nSome,-99\n"))
     assert data.levels["a"] == ["None", "Some"]
-    assert all(text in said(data) for text in ("'NA' was read as missing", "-99 was read as missing"))
+    assert all(
+        text in said(data) for text in ("'NA' was read as missing", "-99 was read as missing")
+    )
 
 
 @families("gaussian")

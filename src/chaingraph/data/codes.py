@@ -203,10 +203,11 @@ def _of_negative_digits(codes: _Values, rest: _Values) -> Verdict:
 
 def _spikes(values: Floats, people: Floats) -> list[float]:
     """Return the likes of -99 and 9999 that lie among the values, but are far commoner than any."""
-    commonest = np.argpartition(people, -3)[-3:] if len(values) >= 20 else []
+    if len(values) < 20:
+        return []
     return [
         float(values[place])
-        for place in commonest
+        for place in np.argpartition(people, -3)[-3:]
         if (values[place] <= -99 or values[place] >= 999)
         and set(f"{abs(values[place]):.12g}") == {"9"}
         and people[place] >= 5 * people[(values != 0) & (values != values[place])].max()

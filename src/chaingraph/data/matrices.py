@@ -88,8 +88,8 @@ def _square(matrix: Source, names: Sequence[str] | None) -> tuple[list[str], Flo
     if is_file(matrix):
         matrix = read_file(matrix, FileOptions()).frame
         if matrix.columns.is_unique:
-            matrix, _, faults = with_plain_numbers(matrix, matrix.columns, None, False)
-            for fault in faults.values():
+            matrix, _, unreadable = with_plain_numbers(matrix, matrix.columns, None, False)
+            for fault in unreadable.values():
                 raise fault
     if isinstance(matrix, pd.DataFrame) == (names is not None):
         raise DataError("Name the variables once: in the matrix's columns, or else in `names`.")
