@@ -270,6 +270,11 @@ def test_one_unit_throughout_is_numbers(form):
     assert "were read as numbers" in data.notes[0]
 
 
+def test_a_code_may_be_listed_as_it_is_written():
+    data = cg.read({"x": ["5 kg", "6 kg", "0 kg", "refused"]}, na=["0 kg", "refused"])
+    assert (data.levels["x"], data.missing("x")) == ([5, 6], 2)
+
+
 def test_losses_keep_their_sign():
     amounts = {"x": ["-$1,200.50", "($3.25)", "$-2.00", "$4.00", "0"]}
     assert cg.read(amounts).to_frame()["x"].tolist() == [-1200.5, -3.25, -2, 4, 0]

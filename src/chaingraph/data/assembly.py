@@ -211,14 +211,14 @@ class Plan:
         ]
 
     def _cleaned(self, raw: Raw, used: set[str | None], count: str | None) -> Respelt:
-        texts = [
-            name
+        texts = {
+            name: self.declarations[name].missing_codes
             for name, kind in raw.frame.dtypes.items()
             if isinstance(name, str)
             and name in used
             and not self.options.is_label(name)
             and not (raw.typed and kind == "category")
-        ]
+        }
         frame, spelt, faults = with_plain_numbers(
             raw.frame, texts, self.options.decimal, raw.doubtful_points, count
         )

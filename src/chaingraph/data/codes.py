@@ -31,7 +31,7 @@ _PERHAPS_NO_ANSWER = (
     r"|inapplicable|(can'?t|cannot) (say|choose|remember)|no opinion|not sure|unsure"
     r"|wei(ss|ß) nicht|verweigert|trifft nicht zu|ne sait pas|refus|no sabe|weet niet|n[ãa]o sabe"
 )
-_NINES = r"9+[6-9]|9{2,}\.9+"
+_NINES = r"9+[6-9]|9{2,}\.9{1,2}"
 _ALIKE = r"8{2,}|7{2,}|6{2,}"
 _YEARS = r"(?i)year|yr"
 # The notes that every result must carry, since they tell of a guess that changes the rows in use.
@@ -107,7 +107,9 @@ class _Values:
 
 
 def _is_nines(number: float) -> bool:
-    return bool(re.fullmatch(_NINES, f"{abs(number):.12g}"))
+    digits = 7 if number % 1 else 12  # 99.9 may have been stored in single precision
+    text = f"{abs(number):.{digits}g}"
+    return bool(re.fullmatch(_NINES, text)) and ("." in text) == bool(number % 1)
 
 
 def _run(values: Floats, negative: bool) -> int:

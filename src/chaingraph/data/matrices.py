@@ -88,7 +88,9 @@ def _square(matrix: Source, names: Sequence[str] | None) -> tuple[list[str], Flo
     if is_file(matrix):
         matrix = read_file(matrix, FileOptions()).frame
         if matrix.columns.is_unique:
-            matrix, _, unreadable = with_plain_numbers(matrix, matrix.columns, None, False)
+            matrix, _, unreadable = with_plain_numbers(
+                matrix, dict.fromkeys(matrix.columns, ()), None, False
+            )
             for fault in unreadable.values():
                 raise fault
     if isinstance(matrix, pd.DataFrame) == (names is not None):

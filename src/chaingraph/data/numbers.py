@@ -58,17 +58,18 @@ class Respelt(NamedTuple):
 
 def with_plain_numbers(
     frame: pd.DataFrame,
-    names: Collection[str],
+    codes: Mapping[str, Collection[object]],
     decimal: str | None,
     doubtful_points: bool,
     count: str | None = None,
 ) -> Respelt:
     """Rewrite the numbers of these columns plainly, with a note for each column that changes.
 
+    Each column comes with its `codes` for missing, which are left as they are written.
     A column that could be read in two ways follows the others, if they agree on a decimal mark.
     The `count` has no decimals, so a comma in it separates thousands.
     """
-    found = {name: numbers for name in names if (numbers := _numeric_texts(frame[name])).bare}
+    found = {n: numbers for n in codes if (numbers := _numeric_texts(frame[n], codes[n])).bare}
     marks = {name: _marks(numbers.bare.values()) for name, numbers in found.items()}
     settled = {fitting[0] for fitting in marks.values() if len(fitting) == 1}
     if doubtful_points and any(
@@ -149,13 +150,13 @@ class _Numbers(NamedTuple):
     units: set[str]
 
 
-def _numeric_texts(column: "pd.Series[Any]") -> _Numbers:
+def _numeric_texts(column: "pd.Series[Any]", codes: Collection[object]) -> _Numbers:
     """Return the distinct texts that are numbers, or none if most are not."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         values = column.dtype.categories.tolist()
     else:
         values = column.tolist() if column.dtype.kind in "OT" else []
-    distinct = {value for value in values if isinstance(value, str)}
+    distinct = {value for value in values if isinstance(value, str) and value.strip() not in codes}
     texts = [text for text in distinct if text.strip().casefold() not in MISSING_NUMBERS]
     plain = {text: text for text in texts if is_number(text)}
     amounts, units = _amounts(text for text in texts if text not in plain)

@@ -98,7 +98,7 @@ def read_stored(
     columns, coders = {}, {}
     for (name, declared), tally in zip(declarations.items(), totals, strict=True):
         frame = store.typed(name, pd.Series(tally.values)).to_frame(name)
-        words = [] if declared.discrete or name in store.kinds else [name]
+        words = {} if declared.discrete or name in store.kinds else {name: declared.missing_codes}
         frame, spelt, faults = with_plain_numbers(frame, words, decimal, False)
         if tally.nested:
             faults[name] = DataError(f"{name} holds lists or records.", "Give it one value a row.")
