@@ -416,4 +416,4 @@ def test_what_is_refused_in_memory_is_refused_on_disk(column, count, message, tm
     pd.DataFrame({"v": list("abc"), "w": column}).to_parquet(path := tmp_path / "odd.parquet")
     for lazy in (False, True):
         with pytest.raises(cg.DataError, match=message):
-            cg.read(path, count=count, lazy=lazy)
+            cg.fit("[w]", cg.read(path, count=count, lazy=lazy))
