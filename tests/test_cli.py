@@ -24,7 +24,15 @@ def run(capsys):
 
 
 def test_analyse_shows_the_data_the_models_and_the_absent_edges(run):
-    out = run("analyse", "example:nhefs", "--order", "sex, age < quit < gain", "--resamples", "4")
+    out = run(
+        "analyse",
+        "example:nhefs",
+        "--order",
+        "sex, age < quit < gain",
+        "--resamples",
+        "4",
+        "--full",
+    )
     for expected in [
         "1,629 people",
         "female (830)",

@@ -466,7 +466,9 @@ def test_resamples_that_lose_a_level_or_fail_are_counted():
 
 def test_an_absent_edge_is_not_said_to_be_an_absent_effect():
     frame = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (80, 2)), columns=["a", "b"])
-    assert "not that there is none" in " ".join(str(cg.analyse(frame, resamples=0)).split())
+    assert "not that there is none" in " ".join(
+        str(cg.analyse(frame, resamples=0).summary()).split()
+    )
 
 
 def test_chinese_text_in_utf8_is_not_taken_for_a_windows_encoding(tmp_path):

@@ -1,4 +1,5 @@
 import html
+import json
 import re
 import shlex
 import shutil
@@ -44,18 +45,19 @@ def test_the_sections_come_in_order_and_claim_no_cause(report):
     order = [
         "first",
         "findings",
-        "data",
         "graph",
+        "cautions",
         "responses",
         "absent",
+        "methods",
+        "data",
         "checks",
         "rivals",
-        "methods",
     ]
     found = re.findall(r'<section id="(\w+)"', page)
-    assert found in (order, order[1:])  # the first is there only with a warning
+    assert found == [name for name in order if name in found or name not in ("first", "cautions")]
     findings = page[page.index('<section id="findings"') : page.index('<p class="aside"')]
-    assert "is associated with" in findings
+    assert "95% interval" in findings
     assert not re.search("cause|effect|leads to|increases|reduces", findings)
 
 
@@ -111,7 +113,7 @@ def test_the_report_in_a_browser(report):
         assert page.locator("#drawing .faint").count() > 0
 
         assert page.locator("script").count() == 1
-        assert all(name in page.locator("#data").inner_text() for name in HOSTILE)
+        assert all(name in page.locator("#data").text_content() for name in HOSTILE)
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
         page.set_viewport_size({"width": 360, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") == 360
@@ -125,7 +127,8 @@ def test_findings_name_the_levels_and_lead_with_a_finite_figure(people, tmp_path
     frame = people.assign(h=people["h"].map({"p": "Hull vs Bath", "q": "Leeds vs York"}))
     cg.analyse(frame, order="h < y", keep=[("h", "y")], resamples=0).save(tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text("utf-8")
-    assert re.search("is Leeds vs York rather than Hull vs Bath, .* lower to .* higher", page)
+    first, second = (f"{mean:.1f}" for mean in frame.groupby("h")["y"].mean())
+    assert f"is {second} where h is Leeds vs York, and {first} where it is Hull vs Bath" in page
     cg.analyse(cg.example("titanic"), given="class, sex, age", resamples=0).save(
         tmp_path / "b.html"
     )
@@ -215,3 +218,61 @@ print("jinja2" in sys.modules)
 """
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert run.stdout.split() == ["False", "True"], run.stderr
+
+
+def test_a_finding_compares_the_average_predictions_at_the_quartiles(nhefs):
+    analysis = cg.analyse(nhefs, order="age < died", resamples=0, shape="line")
+    [typical], fit = analysis.typical.values(), cg.fit("died ~ age", nhefs)
+    quartiles = nhefs.to_frame()["age"].quantile([0.25, 0.75]).tolist()
+    wanted = fit.average_predictions(nhefs, "age", at=quartiles)["estimate"]
+    assert list(typical.effect.key.contrast) == quartiles[::-1]
+    assert typical.sides == pytest.approx(tuple(wanted))
+    assert f"chance of died rises from {wanted[0]:.1%} to {wanted[1]:.1%}" in str(analysis)
+
+
+def test_a_dozen_variables_and_a_question_print_in_seventy_lines(nhefs):
+    frame = nhefs.to_frame().head(600)
+    frame = frame.assign(
+        pulse=frame["weight"].shift() + frame["age"], one=1, twice=2 * frame["age"]
+    )
+    order = "sex, race, age, twice < education, exercise, cigarettes, weight < quit"
+    order += " < gain, pulse < died"
+    analysis = cg.analyse(frame, order=order, exposure="quit", outcome="died", resamples=10)
+    assert len(str(analysis).splitlines()) <= 70 < len(str(analysis.summary()).splitlines())
+    assert all(text in str(analysis) for text in ("The effect of quit", "twice is a function"))
+
+
+def test_labels_and_the_word_for_the_rows_are_the_users(people, tmp_path):
+    frame = people.assign(x=people["x"].mask(people.index < 9)).rename(columns={"g": "people"})
+    data = cg.read(frame, labels={"y": "test <score>"})
+    analysis = cg.analyse(data, order="people, x < y", rows="schools", resamples=0)
+    analysis.save(tmp_path / "out.html")
+    for text in (str(analysis), html.unescape((tmp_path / "out.html").read_text("utf-8"))):
+        assert all(part in text for part in ("300 schools", "mean test <score>", "where people is"))
+        assert not re.search(r"\d people|People", text)
+    assert "300 people" in str(cg.analyse(data, order="people, x < y", resamples=0))
+
+
+def test_neither_the_report_nor_json_has_names_extremes_or_columns_left_out(people, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = people.assign(
+        doctor=[f"Dr Number{row % 20}x" for row in people.index],
+        y=people["y"] + rng.normal(0, 2, 20)[people.index % 20],
+        remark=["fine"] * 299 + ["in debt"],
+    )
+    analysis = cg.analyse(frame, order="doctor, x < y", resamples=0)
+    analysis.save(tmp_path / "out.html")
+    assert analysis.fit.graph.has_edge("doctor", "y")
+    for text in (json.dumps(analysis.to_dict()), (tmp_path / "out.html").read_text("utf-8")):
+        assert not re.search("Dr Number|in debt", text)
+        assert f"{frame['x'].max():g}" not in text
+
+
+def test_every_work_that_the_methods_cite_has_its_reference(nhefs, tmp_path):
+    order = "sex, age < gain < died"
+    cg.analyse(nhefs, order=order, exposure="gain", outcome="died").save(tmp_path / "out.html")
+    methods = (tmp_path / "out.html").read_text("utf-8").partition('id="methods"')[2]
+    paragraph, _, references = methods.partition("<details>")[0].partition("<ul>")
+    cited = re.findall(r"\((?:van )?(\w+)[^()]* (\d{4})\)", paragraph)
+    assert len(cited) == references.count("<li>") > 4
+    assert all(re.search(rf"{author} .*\({year}\)", references) for author, year in cited)

@@ -105,7 +105,7 @@ def test_the_analysis_warns_when_the_best_model_fits_badly():
     assert "fails its test of fit (p = 0.0014)" in " ".join(analysis.warnings)
     assert not analysis.independences
     assert "same as the log-linear model [admission department][department gender]" in " ".join(
-        str(analysis).split()
+        str(analysis.summary()).split()
     )
 
 
@@ -167,7 +167,7 @@ def test_the_third_strategy_stays_collapsible_and_tests_the_rest_in_the_margin()
         "S",
         pytest.approx(cg.test(collider(), "S", "R").p_value),
     )
-    assert "Marginal independences" in str(analysis)
+    assert "Marginal independences" in str(analysis.summary())
     assert not cg.select(
         collider(), order="S, R < A", strategy="collapsible", forbid=["SR"]
     ).graph.has_edge("S", "R")

@@ -77,6 +77,7 @@ class ExposureEffect(Result, Noted):
     design: DesignSize | None
     labels: Mapping[str, str]
     remarks: Sequence[Note]
+    reading_remarks: Sequence[Note]  # those of them that are about how the data were read
 
     @classmethod
     def of(cls, selection: AdaptiveSelection, asked: Question) -> "ExposureEffect":
@@ -109,6 +110,7 @@ class ExposureEffect(Result, Noted):
             data.design.size if data.design else None,
             data.labels,
             list(dict.fromkeys(_remarks(selection, paths))),
+            selection.data.remarks,
         )
 
     @property

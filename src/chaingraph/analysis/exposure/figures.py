@@ -110,12 +110,14 @@ class Errors:
         observed = data.observed([response])
         observed = np.ones(len(data.table), bool) if observed is None else observed
         # The first gradient lends its leverages, and the largest regression has the highest.
-        for place in sorted({k for figures in listed for k in figures.gradients}, reverse=True):
+        places = sorted({k for figures in listed for k in figures.gradients}, reverse=True)
+        for place in places:
             [model], fit = self.fits[place].mean_models(), self.fits[place]
             blank = np.zeros((len(listed[0].values), len(model.coefficients)))
             jacobian = np.vstack([figures.gradients.get(place, blank) for figures in listed])
             estimands = model.estimands(("figures",), values, jacobian)
-            part = _WhereObserved(fit.part, fit.part.n / float(data.table.frequencies @ observed))
+            scale = fit.part.n / float(data.table.frequencies @ observed)
+            part = _WhereObserved(fit.part, scale, is_alone=len(places) == 1)
             values = estimands.values
             gradients += (gradient._replace(part=part) for gradient in estimands.gradients)
         influences = np.hstack([figures.influences for figures in listed])
@@ -144,6 +146,7 @@ class _WhereObserved(Part):
 
     part: Part
     scale: float
+    is_alone: bool  # the model's own variance cannot be a floor for a difference of regressions
 
     @cached_property
     def estimate(self) -> Estimate:
@@ -154,7 +157,7 @@ class _WhereObserved(Part):
 
     @property
     def is_steadied(self) -> bool:
-        return self.part.is_steadied
+        return self.is_alone and self.part.is_steadied
 
     def loadings(self, response: str) -> Floats | None:
         return self.part.loadings(response)

@@ -79,7 +79,7 @@ def _sections(analysis: Analysis, room: Room) -> Iterator[Section]:
     edges, stability = analysis.selection.edges, analysis.stability
     key = ""
     if stability and any(stability.share(edge) < _SURE for edge in edges):
-        key = "A percentage marks an edge that so few of the resamples found. "
+        key = "A percentage marks an edge that only so many of the resamples found. "
     yield Section(
         "Dependences", Notes(lines or ["No dependence."]), key + absence_sentence(analysis)
     )

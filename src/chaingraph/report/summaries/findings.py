@@ -1,6 +1,7 @@
 """The findings of an analysis in plain sentences, which claim association and never cause."""
 
 import math
+import re
 from collections.abc import Callable, Collection
 from itertools import islice
 
@@ -11,7 +12,7 @@ from chaingraph.analysis.by_regressions import AdaptiveAnalysis
 from chaingraph.analysis.overview import Analysis
 from chaingraph.data.dataset import Data
 from chaingraph.errors import listing
-from chaingraph.families.effects import EffectKey, Share, Versus
+from chaingraph.families.effects import Effect, EffectKey, Share, Versus
 from chaingraph.report.document import Aside, Block, Notes
 from chaingraph.report.numbers import interval, number
 from chaingraph.report.summaries.edge_sentences import edge_sentence
@@ -20,6 +21,7 @@ from chaingraph.search.adaptive.adjusted import Typical
 from chaingraph.structure.names import Variables
 
 _EVENTS = ("1", "true", "yes")  # levels that say that a variable's own name has happened
+_NO_EVENT = r"\b(sex|gender|race|group|arm|type|status)\b"  # though it may be coded 0 and 1
 
 
 def ranked_edges(analysis: Analysis) -> list[Variables]:
@@ -70,20 +72,20 @@ def edge_table(analysis: AdaptiveAnalysis, responses: Collection[str]) -> pd.Dat
     order = list(analysis.data.variables)
     found.sort(key=lambda t: (order.index(t.effect.key.response), -strengths[t.effect.key.pair]))
     for typical in found:
-        key, scale = typical.effect.key, 100 if is_chance(typical.effect.key) else 1
-        estimate, limits = _difference(typical, scale)
+        key, (estimate, limits) = typical.effect.key, difference(typical.effect)
         share = analysis.stability and f"{analysis.stability.share(key.pair):.0%}"
         rows.append(
             {
                 "response": subject(key, name).removeprefix("mean "),
-                "where this goes": f"{name(key.variable)}: {' to '.join(_ends(key))}",
-                "it goes": " to ".join(absolute(side, key) for side in typical.sides),
+                "variable: from, to": f"{name(key.variable)}: {' to '.join(_ends(key))}",
+                "average: from, to": " to ".join(absolute(side, key) for side in typical.sides),
                 "change (95% interval)": f"{estimate} ({limits})",
                 "found in": share,
                 "note": _variation(typical, name),
             }
         )
     table = pd.DataFrame(rows, dtype=object).replace("", None).dropna(axis="columns", how="all")
+    table = table.fillna("")
     if len(table):
         table["response"] = table["response"].mask(
             table["response"] == table["response"].shift(), ""
@@ -98,7 +100,8 @@ def is_chance(key: EffectKey) -> bool:
 def subject(key: EffectKey, name: Callable[[str], str]) -> str:
     """Say what is averaged: "chance of death", "mean weight"."""
     response = name(key.response)
-    if isinstance(key.outcome, Versus) and str(key.outcome.level).casefold() in _EVENTS:
+    is_event = isinstance(key.outcome, Versus) and str(key.outcome.level).casefold() in _EVENTS
+    if is_event and not re.search(_NO_EVENT, response, re.IGNORECASE):
         return f"chance of {response}"
     if isinstance(key.outcome, Versus | Share):
         return f"chance that {response} is {key.outcome.level}"
@@ -120,15 +123,15 @@ def _sentence(typical: Typical, data: Data, name: Callable[[str], str]) -> str:
         change = f"{verb} from {before} to {after} as {variable} goes from {first} to {second}"
     else:
         change = f"is {after} where {variable} is {second}, and {before} where it is {first}"
-    estimate, limits = _difference(typical, 100 if is_chance(key) else 1)
+    estimate, limits = difference(typical.effect)
     size = f"a difference of {estimate}{' points' * is_chance(key)}; 95% interval {limits}"
     remark = _variation(typical, name)
     return f"The {subject(key, name)} {change} ({size}{'; ' * bool(remark)}{remark})."
 
 
-def _difference(typical: Typical, scale: int) -> tuple[str, str]:
-    """Write the change and its interval to the same decimals, as many as the interval warrants."""
-    figures = [scale * figure for figure in typical.effect.figures]
+def difference(effect: Effect) -> tuple[str, str]:
+    """Write a change, in points if it is of a chance, to the decimals that its error warrants."""
+    figures = [(100 if is_chance(effect.key) else 1) * figure for figure in effect.figures]
     half_width = (figures[2] - figures[1]) / 2
     if not 1e-4 < half_width < 1e7:
         return interval(*figures)

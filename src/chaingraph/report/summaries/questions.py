@@ -9,12 +9,12 @@ from chaingraph.analysis.exposure.answer import ExposureEffect, Found
 from chaingraph.analysis.groups import GroupComparison, PairInGroups
 from chaingraph.errors import listing
 from chaingraph.families.effects import EffectMeasure, Portion, Versus
-from chaingraph.notes import Severity
+from chaingraph.notes import Note, Severity
 from chaingraph.report.document import Block, Caption, Facts, Lead, Notes, Section, notes_section
 from chaingraph.report.effects import per_step
 from chaingraph.report.numbers import interval, number, p_figure, p_text
 from chaingraph.report.summaries.data import design_text, rows_heading
-from chaingraph.report.summaries.findings import absolute, subject
+from chaingraph.report.summaries.findings import absolute, difference, subject
 from chaingraph.report.summary import Summary
 from chaingraph.report.words import called
 from chaingraph.results import worded
@@ -31,7 +31,7 @@ def exposure_summary(answer: ExposureEffect) -> Summary:
         section.title,
         Section("", *section.blocks),
         Section("Method", _METHOD, models),
-        *notes_section(worded(n for n in answer.remarks if n.severity is Severity.INFORMATION)),
+        *notes_section(worded(note for note in answer.remarks if note not in _doubts(answer))),
     )
 
 
@@ -58,10 +58,10 @@ def answer_blocks(answer: ExposureEffect) -> list[Block]:
         rows_heading(answer.design): answer.n,
         "Design": answer.design and design_text(answer.design),
     }
-    doubts = worded(note for note in answer.remarks if note.severity is not Severity.INFORMATION)
+    doubts = worded(_doubts(answer))
     blocks: list[Block] = [Lead(_headline(found[0], name)), Notes(doubts)]
     if len(found) > 1:
-        blocks += [Caption(f"The effect of {question.exposure}"), _table(found, question.by)]
+        blocks += [Caption("Each path and contrast"), _table(found, question.by)]
     if answer.p_interaction is not None and not math.isnan(answer.p_interaction):
         blocks.append(
             f"Test of the same total {found[0].effect.key.measure.value} in each group of "
@@ -70,9 +70,18 @@ def answer_blocks(answer: ExposureEffect) -> list[Block]:
     return [*blocks, Facts(facts), " ".join(_assumptions(answer))]
 
 
+def _doubts(answer: ExposureEffect) -> list[Note]:
+    """Return the notes that bear on the answer. Those on reading are passed on beneath it."""
+    own = (note for note in answer.remarks if note not in answer.reading_remarks)
+    return [note for note in own if note.severity is not Severity.INFORMATION]
+
+
 def _headline(found: Found, name: Callable[[str], str]) -> str:
     key, (before, after) = found.effect.key, found.means
     estimate, limits = interval(*found.effect.figures)
+    if key.measure is EffectMeasure.RISK_DIFFERENCE:
+        estimate, limits = difference(found.effect)
+        estimate += " percentage points"
     measure = "mean difference" if key.measure is EffectMeasure.SLOPE else key.measure.value
     what, exposure = subject(key, name), name(key.variable)
     if math.isnan(found.effect.value):
@@ -95,13 +104,14 @@ def _table(found: Sequence[Found], by: str | None) -> pd.DataFrame:
     def row(each: Found) -> dict[str, str]:
         key, effect = each.effect.key, each.effect
         before, after = (absolute(m, key) for m in each.means)
-        estimate, limits = interval(*effect.figures)
+        in_points = key.measure is EffectMeasure.RISK_DIFFERENCE
+        estimate, limits = difference(effect) if in_points else interval(*effect.figures)
         return {
             "group": "everyone" if each.group is None else f"{by} = {each.group}",
             "outcome": key.texts[1],
             "contrast": str(key.contrast),
             "effect": each.path,
-            key.measure.value: estimate,
+            key.measure.value + ", in points" * in_points: estimate,
             "95% interval": limits,
             "p": p_figure(effect.p_value),
             "from, to": f"{before}, {after}" if isinstance(key.contrast, Versus) else "",
