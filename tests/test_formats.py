@@ -18,7 +18,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import chaingraph as cg
-from chaingraph.data.files import delimited, short_labels
 
 PAIN = ["none", "mild", "severe"]
 MODEL = ["[région][age]", "income ~ région + age", "pain ~ income"]
@@ -416,16 +415,3 @@ def test_an_arrow_dictionary_keeps_its_order():
 def test_dates_with_a_stray_word_are_set_aside():
     days = [f"2020-01-{day:02}" for day in range(1, 11)] + ["unknown"]
     assert cg.read({"day": days * 4, "y": [0, 1] * 22}).discrete == ["y"]
-
-
-@pytest.mark.parametrize(
-    "last", ["é, b,", '"a","b",01', "a,b,1234567890", "a,b", 'a, "b",1', "Total,,"]
-)
-def test_short_labels_are_split_as_any_text_is(last, monkeypatch):
-    text = "A title /  / u,v,w / " + "a,b,1 / c,,2 /  / a,NA,1 / " * 200 + last
-    wanted = from_text(text)
-    monkeypatch.setattr(delimited, "_SMALL", 0)
-    monkeypatch.setattr(short_labels, "_CELLS_AT_ONCE", 100)
-    found = from_text(text)
-    assert found.notes == wanted.notes
-    pd.testing.assert_frame_equal(found.to_frame(), wanted.to_frame())

@@ -166,7 +166,8 @@ class Plan:
         columns, table = read_stored(store, declarations, count, self.options.decimal)
         if count is not None:
             check_total(count, table.total)
-        data = self._assembled(columns, table, pd.RangeIndex(store.rows), repeats.remarks, count)
+        remarks = [*store.remarks, *repeats.remarks]
+        data = self._assembled(columns, table, pd.RangeIndex(store.rows), remarks, count)
         if not plan.design:
             return data
         design, people, unweighted = with_design(table, plan.design, self.declarations, plan.found)

@@ -129,6 +129,8 @@ def declarations_of(
 ) -> dict[str, Declaration]:
     declarations = {
         name: Declaration(
+            fault=raw.faults.get(name),
+            personal=name in raw.personal,
             categories_are_levels=raw.typed,
             labels=raw.labels.get(name, {}),
             ordered_source=name in raw.ordinal,

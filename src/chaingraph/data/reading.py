@@ -28,7 +28,7 @@ from chaingraph.data.declaring import (
 )
 from chaingraph.data.files.opening import is_file
 from chaingraph.data.files.raw import FileOptions, Raw
-from chaingraph.data.frames import as_pandas, checked_names, tidied
+from chaingraph.data.frames import as_pandas, plain_names, repeated_names, tidied
 from chaingraph.data.identifiers import names_a_unit
 from chaingraph.data.sources import opened
 from chaingraph.data.stored.stores import Store
@@ -114,24 +114,22 @@ def read(
         [structural_zeros] if isinstance(structural_zeros, Mapping) else as_list(structural_zeros)
     )
     rows = opened(source, options, count, orders, lazy)
-    raw = (
-        Raw(pd.DataFrame(columns=list(rows.names)))
-        if isinstance(rows, Store)
-        else _tidy(rows, count)
-    )
+    raw = _names_only(rows) if isinstance(rows, Store) else _tidy(rows, count)
     if raw.weighted_by and count is None and weights is None:
         raw, count, weights = _as_weighted(raw, raw.weighted_by)
-    names = [name for name in checked_names(raw.frame.columns) if name]
+    names = [name for name in raw.frame.columns if name]
     wanted = names if columns is None else named_columns(columns, names, "columns")
     wording = variable_labels(labels, raw, names)
     in_zeros = [n for n in names if any(isinstance(cell, Mapping) and n in cell for cell in zeros)]
     design = design_columns(names, weights=weights, strata=strata, cluster=cluster)
     declarations = declarations_of(names, discrete, continuous, orders, na, raw)
+    if faulty := raw.faults.keys() & {str(count), *design.values()}:
+        raise DataError(raw.faults[min(faulty)])
     # A design matters whichever columns are read.
     undeclared = {
         name: raw.frame.get(name)
         for name, declared in declarations.items()
-        if name not in (str(count), *design.values()) and declared.discrete is None
+        if name not in (str(count), *design.values(), *raw.faults) and declared.discrete is None
     }
     check_no_design_is_missed(undeclared, weights=weights, strata=strata, cluster=cluster)
     plan = Plan(
@@ -143,7 +141,7 @@ def read(
         [n for n in undeclared if cluster is None and n not in in_zeros and names_a_unit(n)],
     )
     if isinstance(rows, Store):
-        data = plan.stored(replace(rows, names=checked_names(rows.names)))
+        data = plan.stored(replace(rows, names=plain_names(rows.names)))
     else:
         data = plan.in_memory(raw, whole=columns is None)
     origin = Origin.of(
@@ -174,13 +172,19 @@ def read(
     )
 
 
+def _names_only(store: Store) -> Raw:
+    names = plain_names(store.names)
+    return Raw(pd.DataFrame(columns=list(dict.fromkeys(names))), faults=repeated_names(names))
+
+
 def _tidy(raw: Raw, count: object) -> Raw:
     if raw.count and count is not None:
         raise DataError("This source is a table of counts already. Leave out `count`.")
-    frame, notes = tidied(raw.frame)
+    frame, notes, faults = tidied(raw.frame)
     if count is None and not raw.count:
         check_no_cross_table(frame)
-    return replace(raw, frame=frame, notes=[*raw.notes, *notes])
+    faults |= dict(zip(plain_names(raw.faults), raw.faults.values(), strict=True))
+    return replace(raw, frame=frame, notes=[*raw.notes, *notes], faults=faults)
 
 
 def _as_weighted(raw: Raw, name: str) -> tuple[Raw, str | None, str | None]:

@@ -31,7 +31,7 @@ def opened(
         options.only("Parquet or Spark data")
         if lazy is None:
             lazy = isinstance(store, SparkStore) or store.rows * len(store.names) > MOST_IN_MEMORY
-        return store if lazy else Raw(store.frame())
+        return store if lazy else Raw(store.frame(), store.remarks)
     if lazy:
         raise DataError("lazy=True needs a Parquet file or folder, or a Spark frame. Leave it out.")
     if is_file(source):

@@ -30,6 +30,10 @@ def without_totals(frame: pd.DataFrame, saved: bool) -> tuple[pd.DataFrame, list
     return frame.drop(columns="") if "" in frame else frame, notes
 
 
+def names_a_total(cell: object) -> bool:
+    return bool(re.fullmatch(_TOTAL, str(cell)))
+
+
 def _sums_up(frame: pd.DataFrame, end: int, unlabelled: bool) -> bool:
     row = {
         name: cell

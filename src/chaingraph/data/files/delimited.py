@@ -2,26 +2,33 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from chaingraph.data.files.broken_rows import checked_short_rows, stray_quote, swallows_rows
 from chaingraph.data.files.layout import SAMPLE, Head, without_footer
 from chaingraph.data.files.raw import FileOptions, Raw
-from chaingraph.data.files.short_labels import read_short_labels
 from chaingraph.data.numbers import are_plain_measurements
+from chaingraph.data.totals import names_a_total
 from chaingraph.errors import DataError
+from chaingraph.notes import Note
 from chaingraph.numerics.tables.table import code_type
 from chaingraph.progress import tracked
 
 _DELIMITERS = "\t;|,"  # a comma is the likeliest to turn up inside values
 _CELLS_AT_ONCE = 4_000_000
 _SMALL = 2_000_000  # bytes, up to which every column is read as text
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# What cp1252 makes of the UTF-8 for Latin letters and for typographic punctuation.
+_TRAILING = bytes(range(0x80, 0xC0)).decode("cp1252", "ignore")
+_GARBLED = f"[ÂÃÄÅ][{_TRAILING}]|â€[{_TRAILING}]"
 
 
 def read_delimited(content: bytes, name: str, options: FileOptions) -> Raw:
@@ -32,6 +39,8 @@ def read_delimited(content: bytes, name: str, options: FileOptions) -> Raw:
         raise DataError(f"Cannot decode {name}: {error}. Give its `encoding`.") from error
     except (pd.errors.ParserError, csv.Error) as error:
         cause = str(error).strip().rpartition("C error: ")[2]
+        if unclosed := re.fullmatch(r"EOF inside string starting at row (\d+)", cause):
+            cause = f"a quote in row {int(unclosed[1]) + 1} is never closed"
         raise DataError(
             f"Cannot split {name} into columns: {cause}. Put quotes round any value that holds the "
             "delimiter, and close each quote. Or give the `delimiter`, or `skip` the row."
@@ -41,25 +50,37 @@ def read_delimited(content: bytes, name: str, options: FileOptions) -> Raw:
 def _encoding(content: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 
-    fitting = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
-    # Bytes are seldom valid UTF-8 by chance.
-    best = next(
-        (match for match in fitting if "utf_8" in match.could_be_from_charset), fitting.best()
-    )
-    if best is None:
+    # A table is not prose, so how messy it looks says nothing.
+    fitting = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
+    possible = {encoding for match in fitting for encoding in match.could_be_from_charset}
+    if not possible:
         raise DataError(
             f"{name} is not text in UTF-8, UTF-16 or cp1252. Give its `encoding`. If it is a "
             "workbook or the like, give a path that ends in .xlsx or the like."
         )
-    return best.encoding
+    return min(possible, key=_ENCODINGS.index)
 
 
 def _parsed(content: bytes, encoding: str, options: FileOptions) -> Raw:
     def stream() -> io.TextIOWrapper:
-        text = io.TextIOWrapper(io.BytesIO(content), encoding)
+        # A byte that cannot be decoded is a fault of its own column, which `_bad_text` finds.
+        text = io.TextIOWrapper(io.BytesIO(content), encoding, errors="replace")
         if text.read(1) != "\ufeff":
             text.seek(0)
         return text
+
+    def records() -> Iterator[list[str]]:
+        number = 0
+        try:
+            for row in csv.reader(stream(), delimiter=delimiter, skipinitialspace=True):
+                number += 1
+                yield row
+        except csv.Error as error:
+            raise csv.Error(f"{error} in row {number + 1}") from error
+
+    def check_quotes(row: int, cell: str) -> None:
+        if swallows_rows(cell, delimiter, width, spaced):
+            raise stray_quote(row + 1, cell)
 
     lines = list(islice(filter(str.strip, stream()), SAMPLE))
     if sum(line.count("\0") for line in lines) > len(lines):
@@ -68,7 +89,14 @@ def _parsed(content: bytes, encoding: str, options: FileOptions) -> Raw:
             "ending, such as .xlsx. If it is text, give its `encoding`."
         )
     delimiter = options.delimiter or _delimiter(lines)
-    head = Head.of(csv.reader(stream(), delimiter=delimiter, skipinitialspace=True), options)
+    sample = "".join(lines)
+    spaced = 10 * sample.count(delimiter + " ") > 9 * sample.count(delimiter)
+    head = Head.of(records(), options)
+    width = len(head.names)
+    for number, row in enumerate(islice(records(), head.number + 1)):
+        for cell in row if number + 1 not in options.skip else ():
+            check_quotes(number, cell)
+    skipped = sorted({*range(head.number + 1), *(row - 1 for row in options.skip if row > 0)})
     # Measurements are slow to parse as text, but labels must keep their spelling.
     quick = len(content) > _SMALL and options.decimal != ","
     labels = [
@@ -80,27 +108,75 @@ def _parsed(content: bytes, encoding: str, options: FileOptions) -> Raw:
             and are_plain_measurements([row[j] for row in head.body])
         )
     ]
-    skipped = {*range(head.number + 1), *(row - 1 for row in options.skip if row > 0)}
-    columns: list[Any] | None = None
-    if len(content) > _SMALL and len(labels) == len(head.names) and _has_plain_head(stream(), head):
-        columns = read_short_labels(
-            (line for k, line in enumerate(stream()) if k not in skipped), delimiter, head
-        )
-    if columns is None:
-        rows_at_once = max(1, _CELLS_AT_ONCE // len(head.names))
-        chunks = _chunks(stream(), delimiter, len(head.names), labels, skipped, rows_at_once)
-        portions = list(tracked(chunks, content.count(b"\n") // rows_at_once + 1, "Rows"))
-        columns = [_joined([chunk[j] for chunk in portions]) for j in range(len(head.names))]
-    frame, notes = without_footer(
-        pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(head.names, axis="columns"),
-        options,
+    chunks = _chunks(stream(), delimiter, width, labels, skipped)
+    portions = list(tracked(chunks, content.count(b"\n") * width // _CELLS_AT_ONCE + 1, "Rows"))
+    cells = pd.DataFrame(
+        {j: _joined([chunk[j] for chunk in portions]) for j in range(width + 1)}, copy=False
     )
-    return Raw(frame, [*head.notes, *notes], typed=False, doubtful_points=delimiter == ";")
+    numbers = np.setdiff1d(np.arange(len(cells) + len(skipped)), skipped, assume_unique=True)
+    cells.index = pd.Index(numbers[: len(cells)])
+    for position in cells:
+        for number, cell in _matching(cells[position], "\n").items():
+            check_quotes(number, cell)
+    if len(extra := _matching(cells.pop(width), r"\S")):
+        number, cell = next(iter(extra.items()))
+        raise pd.errors.ParserError(f"row {number + 1} has a value beyond the last name, {cell!r}")
+    frame, notes = _whole_rows(cells.set_axis(head.names, axis="columns"), records, options)
+    guessed = encoding == "cp1252" and not options.encoding
+    return Raw(
+        frame,
+        [*head.notes, *notes],
+        typed=False,
+        doubtful_points=delimiter == ";",
+        variable_labels=head.labels,
+        personal=head.personal,
+        faults=dict(_bad_text(frame, encoding, guessed)),
+    )
 
 
-def _has_plain_head(text: io.TextIOWrapper, head: Head) -> bool:
-    """Say whether each row down to the names takes only one line."""
-    return not any(line.count('"') % 2 for line in islice(text, head.number + 1))
+def _whole_rows(
+    frame: pd.DataFrame, records: Callable[[], Iterator[list[str]]], options: FileOptions
+) -> tuple[pd.DataFrame, list[Note]]:
+    """Return the rows of the table, without blank lines and footers, and check the short ones."""
+    if frame.iloc[:, -1].notna().all():
+        return without_footer(frame, options)
+    # pandas pads a short row, and does not say so.
+    shapes = np.array([(len(row), row[-1:] == [""]) for row in records()])
+    widths, ends_empty = shapes[:, 0], shapes[:, 1] > 0
+    is_blank = (widths[frame.index] <= 1) & frame.iloc[:, 0].isna().to_numpy()
+    frame, notes = without_footer(frame[~is_blank] if is_blank.any() else frame, options)
+    body = frame.iloc[:-1] if len(frame) and names_a_total(frame.iloc[-1, 0]) else frame
+    trims = not (ends_empty[body.index] & (widths[body.index] > 1)).any()
+    return frame, [*notes, *checked_short_rows(body, widths[body.index], trims)]
+
+
+def _matching(column: "pd.Series[Any]", pattern: str) -> dict[int, str]:
+    """Return each distinct text that matches, by the first row that has it."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        texts = column.dtype.categories.tolist()
+    else:
+        texts = [cell for cell in column if isinstance(cell, str)] if column.dtype == object else []
+    if not (found := list(filter(re.compile(pattern).search, texts))):
+        return {}
+    firsts = column[column.isin(found)].drop_duplicates()
+    return dict(zip(firsts.index.tolist(), firsts, strict=True))
+
+
+def _bad_text(frame: pd.DataFrame, encoding: str, guessed: bool) -> Iterator[tuple[str, str]]:
+    """Yield each column that was not decoded as it was written, with the message that says so."""
+    pattern = _GARBLED if guessed else "\ufffd"
+    for name, column in frame.items():
+        found = {f"row {k + 1}": cell for k, cell in _matching(column, pattern).items()}
+        if found := {"its name": str(name)} if re.search(pattern, str(name)) else found:
+            where, cell = next(iter(found.items()))
+            cause = (
+                "That is UTF-8, but the file has other bytes that are not. Save it in one "
+                "encoding, or pass encoding='utf-8' (--encoding) to find them."
+                if guessed
+                else f"Some of that is not {encoding.replace('_', '-')}. Correct it, give the "
+                "file's `encoding`, or leave the column out."
+            )
+            yield str(name), f"{name} has {cell[:40]!r} in {where}. {cause}"
 
 
 def _delimiter(lines: list[str]) -> str:
@@ -126,44 +202,30 @@ def _delimiter(lines: list[str]) -> str:
 
 
 def _chunks(
-    text: io.TextIOWrapper,
-    delimiter: str,
-    width: int,
-    labels: list[int],
-    skipped: set[int],
-    rows: int,
+    text: io.TextIOWrapper, delimiter: str, width: int, labels: list[int], skipped: list[int]
 ) -> "Iterator[dict[Any, Any]]":
     with pd.read_csv(
         text,
         sep=delimiter,
         header=None,
         names=range(width + 1),  # the last must stay empty
-        skiprows=sorted(skipped),
+        skiprows=skipped,
+        skip_blank_lines=False,  # so that each row's number is known
         dtype=dict.fromkeys([*labels, width], object),  # with "category", 01 would be read as 1
         keep_default_na=False,
         na_values=[""],
         skipinitialspace=True,
         low_memory=False,
-        chunksize=rows,
+        chunksize=max(1, _CELLS_AT_ONCE // width),
     ) as reader:
         for chunk in reader:
             if not isinstance(chunk.index, pd.RangeIndex):
                 raise pd.errors.ParserError(
                     "the first row of data has more cells than there are names"
                 )
-            if len(extra := chunk[width].dropna()):
-                raise pd.errors.ParserError(
-                    f"row {extra.index[0] + 1} of the data has a value beyond the last name, "
-                    f"{extra.iloc[0]!r}"
-                )
             columns: dict[Any, Any] = dict(chunk.items())
-            for position in labels:
+            for position in (*labels, width):
                 codes, distinct = pd.factorize(columns[position].to_numpy())
-                for text in (text for text in distinct if "\n" in text):
-                    if text.count(delimiter) == text.count("\n") * (width - 1) > 1:
-                        raise pd.errors.ParserError(
-                            f"a quote before {text[:30]!r} runs over whole rows"
-                        )
                 columns[position] = codes.astype(code_type(len(distinct))), distinct
             yield columns
 

@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
 import pandas as pd
 
+from chaingraph.data.files.exports import Export, export_at
 from chaingraph.data.files.raw import FileOptions
 from chaingraph.data.numbers import MISSING_NUMBERS, is_number
 from chaingraph.errors import DataError, listing
@@ -22,10 +23,12 @@ _MOST_PREAMBLE = 30
 
 @dataclass(frozen=True)
 class Head:
-    number: int  # of the row that names the columns, from 0
+    number: int  # of the last row of the header, from 0
     names: Row
     body: list[Row]  # the first rows below it, all as wide as the names
     notes: list[Note]
+    labels: dict[str, str] = field(default_factory=dict)
+    personal: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, rows: Iterable[Row], options: FileOptions) -> "Head":
@@ -53,8 +56,12 @@ class Head:
 
         early = filled[: min(_MOST_PREAMBLE, len(filled) - 1)]
         place = min(range(len(early)), key=lambda index: unnamed(early[index][1]))
-        if options.header is not None:
-            return cls._at(filled, _place_of(options.header, filled), width - 1 in uses, width)
+        given = None if options.header is None else _place_of(options.header, filled)
+        for start in range(place + 1) if given is None else [given]:
+            if export := export_at([row for _, row in filled[start:]]):
+                return cls._of_export(filled, start, export)
+        if given is not None:
+            return cls._at(filled, given, width - 1 in uses, width)
         place = _first_with_names(filled, place, width)
         for later in range(place + 1, len(early)):  # a block of details, and then the real names
             if (
@@ -71,6 +78,15 @@ class Head:
                 f"skip={first} or skip={second + 1} (--skip). If it is data, pass header={first}."
             )
         return cls._at(filled, place, width - 1 in uses, width)
+
+    @classmethod
+    def _of_export(cls, filled: Sequence[tuple[int, Row]], place: int, export: Export) -> "Head":
+        if not (below := filled[place + export.rows :]):
+            raise DataError(f"There are no rows of data below the header of {export.tool}.")
+        last = filled[place + export.rows - 1][0]
+        head = cls._at([*filled[:place], (last, export.names), *below], place, False, 0)
+        note = inform("survey export", tool=export.tool, rows=export.rows)
+        return cls(last, head.names, head.body, [*head.notes, note], export.labels, export.personal)
 
     @classmethod
     def _at(cls, filled: Sequence[tuple[int, Row]], place: int, full: bool, width: int) -> "Head":
@@ -127,8 +143,12 @@ def _first_with_names(filled: Sequence[tuple[int, Row]], place: int, width: int)
         whole = [int(cell) for cell, recurs, _ in cells if cell.isdecimal() and not recurs]
         numbering = index == 0 and len(whole) == len(cells) and whole == sorted(set(whole))
         like_data = all(recurs or number for _, recurs, number in cells) and not numbering
+        # A person may have a value of their own, such as a name, but none that is out of place.
+        usual = sum(recurs or number for _, recurs, number in cells)
+        if usual and not numbering:
+            like_data |= not any(_is_out_of_place(filled, index, j) for j in range(len(row)))
         if index and 2 * sum(map(bool, filled[index - 1][1])) > width:
-            like_data |= 2 * sum(number for _, _, number in cells) > len(cells)
+            like_data |= 2 * usual > len(cells)
         if not like_data and (index == place or len(cells) * 2 >= width > 2):
             return index
     number, row = filled[place]
@@ -137,6 +157,28 @@ def _first_with_names(filled: Sequence[tuple[int, Row]], place: int, width: int)
         "row above it names every column. Add a row of names, or give the `delimiter`. If these "
         f"are the names, pass header={number + 1} (--header)."
     )
+
+
+def _is_out_of_place(filled: Sequence[tuple[int, Row]], index: int, j: int) -> bool:
+    """Say whether a cell is more like the name of its column than like one of its values."""
+    row = filled[index][1]
+    cell, rest = row[j], [other[j] for _, other in filled[index + 1 :] if other[j:] and other[j]]
+    distinct = set(rest)
+    if not cell or not rest or cell in distinct or cell.casefold() in MISSING_NUMBERS:
+        return False
+    if cell.isdecimal():  # a year, the number of an item, or a time above its measurements
+        neighbours = {str(int(cell) - 1), str(int(cell) + 1)}.intersection(
+            row[max(j - 1, 0) : j + 2]
+        )
+        return bool(neighbours or re.fullmatch(r"(19|20)\d\d", cell)) or not any(
+            value.lstrip("-").isdecimal() for value in distinct
+        )
+    if is_number(cell):
+        return False
+    values = {value for value in distinct if value.casefold() not in MISSING_NUMBERS}
+    has_digits = re.compile(r"\d").search
+    numbered = all(map(has_digits, values)) and not has_digits(cell)
+    return numbered or 2 * sum(map(is_number, values)) > len(values) or 2 * len(values) < len(rest)
 
 
 def _stands_apart(

@@ -17,12 +17,14 @@ import pyarrow.parquet
 
 from chaingraph.data.files import statistical
 from chaingraph.data.files.delimited import read_delimited
+from chaingraph.data.files.extents import check_unpacked, unpacked
 from chaingraph.data.files.raw import FileOptions, Raw
 from chaingraph.data.files.workbooks import WORKBOOKS, read_workbook
+from chaingraph.data.frames import from_arrow
 from chaingraph.errors import DataError, listing
 
 PARQUET = (".parquet", ".pq")
-_DECOMPRESS = {".gz": gzip.decompress, ".bz2": bz2.decompress, ".xz": lzma.decompress}
+_DECOMPRESS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _UNREAD = (".rds", ".rdata", ".rda", ".json", ".pdf", ".docx", ".html", ".numbers", ".pkl", ".tar")
 
 
@@ -43,7 +45,7 @@ def read_file(source: Any, options: FileOptions) -> Raw:
     if ending in PARQUET:
         options.only("a Parquet file")
         with _reading_parquet(name.name):
-            return Raw(pyarrow.parquet.read_table(io.BytesIO(content)).to_pandas())
+            return Raw(from_arrow(pyarrow.parquet.ParquetFile(io.BytesIO(content)).read()))
     if ending in _UNREAD:
         raise DataError(
             f"A {ending} file cannot be read. Save the table as CSV, or pass a dataframe."
@@ -93,7 +95,7 @@ def _content(source: Any) -> tuple[PurePath, bytes]:
         if ending == ".zip":
             return _only_member(zipfile.ZipFile(io.BytesIO(content)), name.name)
         return (
-            (name.with_suffix(""), _DECOMPRESS[ending](content))
+            (name.with_suffix(""), unpacked(_DECOMPRESS[ending](io.BytesIO(content)), name.name))
             if ending in _DECOMPRESS
             else (name, content)
         )
@@ -119,4 +121,5 @@ def _only_member(archive: zipfile.ZipFile, name: str) -> tuple[PurePath, bytes]:
         raise DataError(
             f"{name} holds {listing(members, 4) or 'nothing'}. Unpack it, and name one file."
         )
+    check_unpacked(archive.getinfo(members[0]).file_size, name)
     return PurePath(members[0]), archive.read(members[0])

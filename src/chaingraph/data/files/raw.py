@@ -1,5 +1,6 @@
 """What a source holds before its columns are typed, and the options for getting at it."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -21,6 +22,8 @@ class Raw:
     weighted_by: str | None = None  # the column that SPSS was told to weight by
     doubtful_points: bool = False  # it may come from where a thousand is written 1.000
     variable_labels: Mapping[str, str] = field(default_factory=dict)  # such as a question's wording
+    faults: Mapping[str, str] = field(default_factory=dict)  # the error for using such a column
+    personal: frozenset[str] = frozenset()  # a survey tool's record of who answered
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,10 @@ class FileOptions:
         if not isinstance(self.sheet, str | Integral | None):
             raise DataError(f"A sheet is a name or a number, not {self.sheet!r}.")
         if not isinstance(self.encoding, str | None):
-            raise DataError(f"An encoding is a name such as 'latin-2', not {self.encoding!r}.")
+            raise DataError(f"An encoding is a name such as 'latin2', not {self.encoding!r}.")
+        if self.encoding:  # Python knows latin-1 and latin2, but not latin-2.
+            spelling = re.sub(r"(?i)^latin[-_ ](?=\d)", "latin", self.encoding)
+            object.__setattr__(self, "encoding", spelling)
 
     def only(self, what: str, *allowed: str) -> None:
         """Refuse the options that this kind of source has no use for."""

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from chaingraph.data.files.raw import Raw
+from chaingraph.data.files.undecodable import readable_columns
 from chaingraph.data.variable import as_level
 from chaingraph.errors import DataError
 from chaingraph.notes import inform
@@ -31,7 +32,10 @@ def read_statistical(
     if ending not in (".por", ".xpt"):
         options["user_missing"] = True
     try:
-        frame, about = getattr(pyreadstat, READERS[ending])(io.BytesIO(content), **options)
+        reader = getattr(pyreadstat, READERS[ending])
+        frame, about, faults = readable_columns(
+            lambda **part: reader(io.BytesIO(content), **options, **part)
+        )
         labels, notes = dict(about.variable_value_labels), []
         if ending in (".sas7bdat", ".xpt") and (catalog := _catalog(name, folder)):
             formats = pyreadstat.read_sas7bcat(catalog, encoding=encoding)[1].value_labels
@@ -85,6 +89,7 @@ def read_statistical(
         ordinal=ordinal,
         weighted_by=weighted_by,
         variable_labels={n: text for n, text in about.column_names_to_labels.items() if text},
+        faults=faults,
     )
 
 

@@ -2,11 +2,15 @@
 
 import io
 import re
+import zlib
 from numbers import Integral
-from zipfile import ZipFile, is_zipfile
+from typing import Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import pandas as pd
 
+from chaingraph.data.files.extents import check_unpacked, excel_extent, open_document_extents
 from chaingraph.data.files.layout import Head, without_footer
 from chaingraph.data.files.raw import FileOptions, Raw
 from chaingraph.data.variable import as_level
@@ -19,7 +23,19 @@ _MERGED_DOWN = rb'number-rows-spanned="(?!1")'
 def read_workbook(content: bytes, name: str, options: FileOptions) -> Raw:
     import python_calamine as calamine
 
+    def loaded(title: str, merges: bool) -> Any:
+        # The library holds every cell up to the farthest, so that is measured first.
+        if archive and "xl/workbook.xml" in archive.namelist():
+            excel_extent(archive, title).check(title)
+        return book.get_sheet_by_name(title, load_merged_cells=merges)
+
     try:
+        archive = ZipFile(io.BytesIO(content)) if is_zipfile(io.BytesIO(content)) else None
+        if archive:
+            check_unpacked(sum(member.file_size for member in archive.infolist()), name)
+        merges = not (archive and "content.xml" in archive.namelist())  # none are found in .ods
+        if archive and not merges:
+            _check_open_document(archive.read("content.xml"), name)
         book = calamine.load_workbook(io.BytesIO(content))
         shown = [
             s.name
@@ -27,32 +43,26 @@ def read_workbook(content: bytes, name: str, options: FileOptions) -> Raw:
             if s.typ == calamine.SheetTypeEnum.WorkSheet
             and s.visible == calamine.SheetVisibleEnum.Visible
         ]
-        filled = [
-            title
-            for title in shown
-            if book.get_sheet_by_name(title, load_merged_cells=False).height > 1
-        ]
-        merges = not _is_open_document(content)  # the library finds none in those
+        choosing = options.sheet is None and len(shown) > 1
+        filled = [title for title in shown if not choosing or loaded(title, False).height > 1]
         title = _chosen(book.sheet_names, filled, name, options.sheet)
-        sheet = book.get_sheet_by_name(title, load_merged_cells=merges)
+        sheet = loaded(title, merges)
         cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    except calamine.CalamineError as error:
+    except (calamine.CalamineError, BadZipFile, zlib.error, ParseError, KeyError) as error:
         raise DataError(
             f"Cannot read {name} as a workbook: {error}. Save it again, without a password."
         ) from error
-    if not merges and re.search(_MERGED_DOWN, ZipFile(io.BytesIO(content)).read("content.xml")):
-        raise DataError(
-            f"{name} has cells that are merged downwards, which cannot be read from this format. "
-            "Save it as .xlsx, or unmerge them and fill each row."
-        )
+    cells = _trimmed(cells)
     rows = [
         [cell.value if isinstance(cell, calamine.CellError) else cell for cell in row]
         for row in cells
     ]
     head = Head.of(([str(as_level(cell)) for cell in row] for row in rows), options)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges if merges else ():
-        for row in rows[top + 1 : bottom + 1] if top > head.number and left == right else ():
-            row[left] = rows[top][left]  # a value that is merged downwards holds in each row
+        for row in rows[top + 1 : bottom + 1] if top > head.number else ():
+            # A value that is merged downwards holds in each row, but a block of prose makes none.
+            if left < len(row) and (left == right or not _is_blank(row)):
+                row[left] = rows[top][left]
     body = [
         row
         for number, row in enumerate(rows, start=1)
@@ -60,12 +70,37 @@ def read_workbook(content: bytes, name: str, options: FileOptions) -> Raw:
     ]
     frame = pd.DataFrame(body, dtype=object).set_axis(head.names, axis="columns")
     frame, notes = without_footer(frame.mask(frame == ""), options)
-    return Raw(frame, [*head.notes, *notes], typed=False)
+    return Raw(
+        frame,
+        [*head.notes, *notes],
+        typed=False,
+        variable_labels=head.labels,
+        personal=head.personal,
+    )
 
 
-def _is_open_document(content: bytes) -> bool:
-    file = io.BytesIO(content)
-    return is_zipfile(file) and "content.xml" in ZipFile(file).namelist()
+def _check_open_document(content: bytes, name: str) -> None:
+    for title, extent in open_document_extents(content):
+        extent.check(title)
+    if re.search(_MERGED_DOWN, content):
+        raise DataError(
+            f"{name} has cells that are merged downwards, which cannot be read from this format. "
+            "Save it as .xlsx, or unmerge them and fill each row."
+        )
+
+
+def _is_blank(cells: list[Any]) -> bool:
+    return cells.count("") == len(cells) or not "".join(map(str, cells)).strip()
+
+
+def _trimmed(rows: list[list[Any]]) -> list[list[Any]]:
+    """Return the rows without the blank cells below and beside the last values."""
+    while rows and _is_blank(rows[-1]):
+        rows.pop()
+    width = len(rows[0]) if rows else 0
+    while width and _is_blank([row[width - 1] for row in rows]):
+        width -= 1
+    return [row[:width] for row in rows]
 
 
 def _chosen(titles: list[str], filled: list[str], name: str, sheet: object) -> str:

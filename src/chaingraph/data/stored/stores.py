@@ -13,13 +13,23 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from chaingraph.data.frames import has_levels
 from chaingraph.errors import DataError, Error, SourceError
+from chaingraph.notes import Note, inform
 from chaingraph.numerics.tables.table import Part
 from chaingraph.progress import tracked
 
 Batch = Mapping[str, Any]  # Arrow arrays of one length, by the name of their column
 Kernel = Callable[[Batch, int], Part | None]
 _ROWS_AT_ONCE, _CELLS_AT_ONCE = 65_536, 16_000_000
+_FLOATS = ("FLOAT", "DOUBLE")
+# What marks a folder in which a log, and not the presence of a file, says that its rows count.
+_LOGS = {
+    "_delta_log": "Delta Lake",
+    "metadata/*.metadata.json": "Iceberg",
+    ".hoodie": "Hudi",
+    "_spark_metadata": "Spark streaming",
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +37,11 @@ class Store(ABC):
     names: Sequence[str]
     rows: int
     kinds: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+    blank: int = field(default=0, kw_only=True)  # rows that are left out, as they are in memory
+
+    @property
+    def remarks(self) -> list[Note]:
+        return [inform("empty rows", rows=self.blank)] if self.blank else []
 
     def fold(
         self, names: Iterable[str], kernel: Kernel[Part], combine: Callable[[Part, Part], Part]
@@ -74,6 +89,8 @@ class Store(ABC):
         if not isinstance(kind, pd.CategoricalDtype):
             return pd.Series(values.astype(kind))
         levels = dict.fromkeys([*kind.categories, *values.dropna().unique()])
+        if len(levels) > len(kind.categories) and not kind.ordered:
+            return pd.Series(values)  # files differ in their categories, so those give no order
         return values.astype(pd.CategoricalDtype(list(levels), kind.ordered))
 
     @abstractmethod
@@ -118,7 +135,7 @@ class ParquetStore(Store):
         try:
             connection.execute("SET enable_progress_bar = false")
             with pyarrow.parquet.ParquetFile(files[0]) as first:
-                stated = first.schema_arrow.names
+                schema, stated = first.schema_arrow, first.schema_arrow.names
                 head = next(first.iter_batches(1), first.schema_arrow.empty_table())
             relation = connection.read_parquet(
                 [glob.escape(str(file)) for file in files],
@@ -136,17 +153,23 @@ class ParquetStore(Store):
                 if name not in above and not name.startswith("__index_level_")
             ]
             numbered = ", ".join(f"#{j + 1} AS c{k}" for k, j in enumerate(kept))
-            relation.project(numbered).create_view("people")
-            [(rows,)] = connection.execute("SELECT count(*) FROM people").fetchall()
+            people = relation.project(numbered)
+            is_blank = " AND ".join(
+                f"(c{k} IS NULL OR isnan(c{k}))" if str(kind) in _FLOATS else f"c{k} IS NULL"
+                for k, kind in enumerate(people.types)
+            )
+            rows, blank = len(people), len(people.filter(is_blank)) if len(kept) > 1 else 0
+            (people.filter(f"NOT ({is_blank})") if blank else people).create_view("people")
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             raise _unreadable(path.name, error) from error
         kinds = {
-            name: column.to_pandas().dtype
-            for name, column in zip(stated, head.columns, strict=True)
-            if pa.types.is_dictionary(column.type) or pa.types.is_duration(column.type)
+            about.name: column.to_pandas().dtype
+            for about, column in zip(schema, head.columns, strict=True)
+            if has_levels(about, schema) or pa.types.is_duration(column.type)
         }
         stamps = {file: _stamp(file) for file in files}
-        return cls([names[j] for j in kept], rows, connection, "people", stamps, kinds=kinds)
+        names = [names[j] for j in kept]
+        return cls(names, rows - blank, connection, "people", stamps, kinds=kinds, blank=blank)
 
     def sample(self, names: Sequence[str], share: float) -> "ParquetStore":
         view = f"{self.view}_sample"
@@ -189,11 +212,14 @@ class SparkStore(Store):
     @classmethod
     def of(cls, frame: Any) -> "SparkStore":
         numbered = frame.toDF(*(f"c{index}" for index in range(len(frame.columns))))
-        return cls(frame.columns, numbered.count(), numbered)
+        filled = numbered.dropna(how="all") if len(frame.columns) > 1 else numbered
+        blank = numbered.count() - (rows := filled.count())
+        return cls(frame.columns, rows, filled if blank else numbered, blank=blank)
 
     def sample(self, names: Sequence[str], share: float) -> "SparkStore":
-        few = SparkStore.of(self.numbered.select(*self._numbered(names)).sample(share, 0).cache())
-        return replace(few, names=names)
+        few = self.numbered.select(*self._numbered(names)).sample(share, 0)
+        few = few.toDF(*(f"c{index}" for index in range(len(names)))).cache()
+        return SparkStore(names, few.count(), few)
 
     def _summed(
         self, columns: list[str], summed: Callable[[Iterable[Any]], Part]
@@ -228,6 +254,13 @@ def _parquet_files(path: Path) -> list[Path]:
     ]
     if not files:
         raise DataError(f"{path.name} is a folder with no Parquet file. Name a file.")
+    for folder in {above for file in files for above in file.parents} if path.is_dir() else ():
+        if kinds := [kind for mark, kind in _LOGS.items() if any(folder.glob(mark))]:
+            raise DataError(
+                f"{folder.name} was written by {kinds[0]}, so its files may hold rows that were "
+                "deleted or replaced.",
+                "Open it with Spark or its own library, and pass the frame.",
+            )
     return files
 
 

@@ -25,6 +25,10 @@ OF_DATA: dict[str, Sentence] = {
     # The layout of the source
     "rows above the names": "Skipped {rows:count row} above the names, from {first!r}.",
     "line below the table": "Skipped a line below the table: {text!r}.",
+    "survey export": "Read the header as {tool} exports it, in {rows:count row}.",
+    "short rows": (
+        "The last cells were taken as empty in {rows:count short row}, from row {first} on."
+    ),
     "empty rows": "Skipped {rows:count empty row}.",
     "row of totals": "Skipped the {end} row, which holds totals.",
     "row names": "The first column has no name, and was taken for row names.",
@@ -82,6 +86,7 @@ OF_DATA: dict[str, Sentence] = {
     "named like an identifier": (
         "{column} is named like an identifier, so it is set aside. " + _DECLARE
     ),
+    "who answered": "{column} records who answered, so it is set aside. " + _DECLARE,
     "too many levels": (
         "{column} has over {most:,} levels, so it is set aside. To model it, merge them."
     ),
