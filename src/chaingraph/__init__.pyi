@@ -42,6 +42,8 @@ from .structure.model import Model
 from .structure.network import Network
 from .structure.regression import Regression
 
+__version__: str
+
 __all__ = [
     "Analysis",
     "BinaryTable",

@@ -31,6 +31,7 @@ class _Watcher:
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
         self._live: Any = None
+        self._width = 0  # of the line that a notebook shows
 
     @contextmanager
     def watching(self, task: _Task) -> Iterator[None]:
@@ -47,6 +48,9 @@ class _Watcher:
                 if self._live and not self._tasks:
                     self._live.stop()
                     self._live = None
+                if self._width and not self._tasks:
+                    self._overwrite("")
+                    self._width = 0
 
     def _watch(self) -> None:
         while True:
@@ -56,7 +60,19 @@ class _Watcher:
                     self._thread = None
                     return
                 if time.monotonic() - self._tasks[0].started > PATIENCE:
-                    self._draw()
+                    (self._write if _in_notebook() else self._draw)()
+
+    def _write(self) -> None:
+        """Show one plain line, since a notebook cannot move the cursor up and may lack widgets."""
+        parts = [
+            f"{task.label} {task.done:,} of {task.total:,}" if task.total else task.label
+            for task in self._tasks
+        ]
+        self._overwrite(f"{': '.join(parts)} ({time.monotonic() - self._tasks[0].started:.0f} s)")
+
+    def _overwrite(self, line: str) -> None:
+        self._width = max(self._width, len(line))
+        print(f"\r{line:{self._width}}", end="" if line else "\r", file=sys.stderr, flush=True)
 
     def _draw(self) -> None:
         from rich.console import Console
@@ -81,8 +97,12 @@ class _Watcher:
 _WATCHER = _Watcher()
 
 
+def _in_notebook() -> bool:
+    return "ipykernel" in sys.modules
+
+
 def _is_watched() -> bool:
-    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+    return _in_notebook() or bool(sys.stderr and sys.stderr.isatty())
 
 
 def shown(label: str) -> Callable[[Callable[Arguments, Item]], Callable[Arguments, Item]]:

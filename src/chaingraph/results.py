@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.files import Destination
+from chaingraph.keywords import with_checked_keywords
 from chaingraph.notes import Note
 from chaingraph.progress import shown
 
@@ -37,6 +38,10 @@ class Summarised:
 
 class Result(Summarised, ABC):
     """What every result has: a form for people, and one for programs."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        with_checked_keywords(cls)
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:

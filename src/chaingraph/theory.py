@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.special import logit, ndtr, ndtri
 
 from chaingraph.errors import ModelError, check_choice
+from chaingraph.keywords import checks_keywords, with_checked_keywords
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.solvers.cumulative import LINKS
 from chaingraph.numerics.underlying.rectangles import density, interval
@@ -24,6 +25,7 @@ _GRID = np.linspace(-10, 10, 2001)
 _WEIGHTS = density(_GRID) / density(_GRID).sum()
 
 
+@with_checked_keywords
 @dataclass(frozen=True)
 class DichotomisedNormal:
     """A normal Y, correlated with a standard normal U that is cut at `cuts` to give A."""
@@ -109,6 +111,7 @@ class DichotomisedNormal:
         return float(self._bounds[1])
 
 
+@with_checked_keywords
 @dataclass(frozen=True)
 class NormalMixture:
     """Y is normal with unit variance and mean ±`delta`, the plus with probability (1 + `xi`)/2."""
@@ -129,6 +132,7 @@ class NormalMixture:
         return _gap(y, mixed, mean, 1 + self.delta**2 - mean**2)
 
 
+@with_checked_keywords
 @dataclass(frozen=True)
 class LinearResponse:
     """Y is standard normal, and P(A = 1 | y) = `share` + `epsilon` · y, for a small `epsilon`."""
@@ -159,6 +163,7 @@ class LinearResponse:
         )
 
 
+@checks_keywords
 def biserial_variance(rho: float, alpha: float) -> float:
     """Soper's formula, which holds too for an estimate beyond ±1."""
     p, f = float(ndtr(-alpha)), float(density(np.asarray(alpha)))
@@ -166,6 +171,7 @@ def biserial_variance(rho: float, alpha: float) -> float:
     return rho**4 + rho**2 * (spread * alpha**2 + (2 * p - 1) * alpha / f - 2.5) + spread
 
 
+@checks_keywords
 def average_probability(
     mean: ArrayLike, sd: float, link: str = "logit", *, approximate: bool = False
 ) -> Floats:
@@ -190,11 +196,13 @@ def average_probability(
         )
 
 
+@checks_keywords
 def attenuation(sd: float, link: str) -> float:
     """What divides the coefficients when normal noise in the predictor is averaged out."""
     return float(np.hypot(1, sd * {"logit": _ROUNDED, "probit": 1, "identity": 0}[link]))
 
 
+@checks_keywords
 def score_weight(probability: ArrayLike, link: str) -> Floats:
     """The weight W of a person in the score test (3.9), relative to one at probability ½.
 

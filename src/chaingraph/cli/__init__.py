@@ -4,10 +4,9 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from importlib.metadata import version
-from json import dumps
 from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
@@ -23,14 +22,14 @@ from chaingraph.cli.options import (
     Report,
     Save,
 )
-from chaingraph.files import writable, write
+from chaingraph.cli.outputs import check_outputs, complain, deliver
+from chaingraph.files import write
 from chaingraph.fitting.resolve import columns_of
-from chaingraph.report.document import text_of
 from chaingraph.report.figures import rendered
 from chaingraph.report.graph.diagram import FORMATS
 from chaingraph.report.page.page import REPORT_ENDINGS
+from chaingraph.report.spelling import RESPELL
 from chaingraph.report.summaries.averages import Averaged
-from chaingraph.results import Result
 from chaingraph.structure.check import StructureCheck
 from chaingraph.structure.names import read_names
 from chaingraph.structure.notation import is_regression, split_steps
@@ -101,7 +100,7 @@ def analyse(
         seed: Fixes the imputations, the resamples and the simulated p-values.
         jobs: The cores for resampling, by default all that help.
     """
-    _check_outputs((report, REPORT_ENDINGS), (graph, FORMATS), (save, (".json",)))
+    check_outputs((report, REPORT_ENDINGS), (graph, FORMATS), (save, (".json",)))
     analysis = cg.analyse(
         reading.read(file),
         exposure=exposure,
@@ -123,10 +122,13 @@ def analyse(
         jobs=jobs,
         **modelling.options,
     )
-    _write(report, analysis.save)
-    _write(graph, lambda path: analysis.diagram().save(path))
-    _write(save, analysis.fit.save)
-    _print(analysis, json)
+    deliver(
+        analysis,
+        json,
+        (save, analysis.fit.save),
+        (report, analysis.save),
+        (graph, lambda path: analysis.diagram().save(path)),
+    )
 
 
 @app.command(sort_key=1.2)
@@ -153,12 +155,11 @@ def effect(
         by: A discrete variable, in each of whose groups the effect is also found.
         seed: Fixes the imputations.
     """
-    _check_outputs((report, REPORT_ENDINGS))
+    check_outputs((report, REPORT_ENDINGS))
     found = cg.effect(
         reading.read(file), exposure, outcome, scale=scale, by=by, seed=seed, **modelling.options
     )
-    _write(report, lambda path: write(path, found.to_html()))
-    _print(found, json)
+    deliver(found, json, (report, lambda path: write(path, found.to_html())))
 
 
 @app.command(sort_key=1.4)
@@ -179,10 +180,9 @@ def groups(
         by: The discrete variable that makes the groups.
         seed: Fixes the imputations, and the draws behind the overall test.
     """
-    _check_outputs((report, REPORT_ENDINGS))
+    check_outputs((report, REPORT_ENDINGS))
     found = cg.compare_groups(reading.read(file), by, seed=seed, **modelling.options)
-    _write(report, lambda path: write(path, found.to_html()))
-    _print(found, json)
+    deliver(found, json, (report, lambda path: write(path, found.to_html())))
 
 
 @app.command(sort_key=2)
@@ -206,12 +206,15 @@ def fit(
         steps: Later steps of a chain.
         seed: Fixes the random starts for latent classes.
     """
-    _check_outputs((report, REPORT_ENDINGS), (graph, FORMATS), (save, (".json",)))
+    check_outputs((report, REPORT_ENDINGS), (graph, FORMATS), (save, (".json",)))
     fitted = cg.fit(_model([model, *steps]), reading.read(file), seed=seed, **fitting.options)
-    _write(report, lambda path: write(path, fitted.to_html()))
-    _write(graph, lambda path: fitted.diagram().save(path))
-    _write(save, fitted.save)
-    _print(fitted, json)
+    deliver(
+        fitted,
+        json,
+        (save, fitted.save),
+        (report, lambda path: write(path, fitted.to_html())),
+        (graph, lambda path: fitted.diagram().save(path)),
+    )
 
 
 @app.command(sort_key=8)
@@ -223,10 +226,11 @@ def show(file: str, /, *, graph: Graph = None, json: Json = False) -> None:
     """
     fitted = cg.load(file)
     if isinstance(fitted, cg.Fit):
-        _write(graph, lambda path: fitted.diagram().save(path))
+        deliver(fitted, json, (graph, lambda path: fitted.diagram().save(path)))
     elif graph:
         raise cg.ModelError("This fit has no graph. Leave out --graph.")
-    _print(fitted, json)
+    else:
+        deliver(fitted, json)
 
 
 @app.command(sort_key=2.2)
@@ -259,16 +263,19 @@ def average(
         raise cg.ModelError("--plot and --response need a variable. Add --against NAME.")
     if against is not None and scale != "difference":
         raise cg.ModelError("--against gives averages, which have no --scale. Leave it out.")
-    _check_outputs((plot, _PICTURES))
+    check_outputs((plot, _PICTURES))
     data = reading.read(file)
     fitted = cg.fit(_model([model, *steps]), data, **fitting.options)
     if against is None:
-        table = fitted.average_effects(data, scale, by_level=by_level)
+        deliver(Averaged(fitted, fitted.average_effects(data, scale, by_level=by_level)), json)
     else:
         table = fitted.average_predictions(data, against, response, by_level=by_level)
         draw = partial(cg.plots.averages, fitted, against, data, response, by_level=by_level)
-        _write(plot, lambda path: write(path, rendered(lambda ax: draw(ax=ax), path[-3:].lower())))
-    _print(Averaged(fitted, table), json)
+        deliver(
+            Averaged(fitted, table),
+            json,
+            (plot, lambda path: write(path, rendered(lambda ax: draw(ax=ax), path[-3:].lower()))),
+        )
 
 
 @app.command(sort_key=2.5)
@@ -293,7 +300,7 @@ def diagnose(
     fitted = cg.fit(
         _model([model, *steps]), data, seed=seed if fitting.latent else None, **fitting.options
     )
-    _print(cg.diagnose(fitted, data, seed=seed), json)
+    deliver(cg.diagnose(fitted, data, seed=seed), json)
 
 
 @app.command(sort_key=3)
@@ -316,7 +323,7 @@ def compare(
         seed: Fixes the simulation that is used where counts are small.
     """
     models = _model([smaller]), _model([larger])
-    _print(cg.compare(*models, reading.read(file), seed=seed, **fitting.options), json)
+    deliver(cg.compare(*models, reading.read(file), seed=seed, **fitting.options), json)
 
 
 @app.command(sort_key=4)
@@ -352,7 +359,7 @@ def test(
         seed: Fixes the draws of a large exact test.
     """
     data = reading.read(file)
-    _print(
+    deliver(
         cg.test(
             data,
             x,
@@ -396,7 +403,7 @@ def correlate(
         no_se: Skip the standard errors.
         zeros: Choose the zeros among the partial correlations instead, by BIC.
     """
-    _check_outputs((report, REPORT_ENDINGS), (graph, FORMATS))
+    check_outputs((report, REPORT_ENDINGS), (graph, FORMATS))
     data = reading.read(file)
     fixed = read_names(given, columns_of(data))
     names = _names(variables, data) or [name for name in data.variables if name not in fixed]
@@ -410,9 +417,12 @@ def correlate(
             cg.LatentNormal(names, method=method, se=not no_se), data, given=fixed, vcov=vcov
         )
         result = result.select_zeros() if zeros else result
-    _write(report, lambda path: write(path, result.to_html()))
-    _write(graph, lambda path: result.diagram().save(path))
-    _print(result, json)
+    deliver(
+        result,
+        json,
+        (report, lambda path: write(path, result.to_html())),
+        (graph, lambda path: result.diagram().save(path)),
+    )
 
 
 @app.command(sort_key=6)
@@ -444,7 +454,7 @@ def families(
     pair = read_names(test or "", columns_of(data))
     if len(pair) != 2 and (test or given or family):
         raise cg.ModelError("Name the two variables to test: --test a,b.")
-    _print(study.test(pair[0], pair[1], given, family=family) if pair else study, json)
+    deliver(study.test(pair[0], pair[1], given, family=family) if pair else study, json)
 
 
 @app.command(sort_key=7)
@@ -473,9 +483,9 @@ def check(
     text = _model([model, *steps])
     options = {"continuous": continuous, "given": given, "variance": variance}
     if isinstance(text, str) and not is_regression(text, Vocabulary()):
-        _print(StructureCheck(cg.Model(text, **options), onto, order), json)
+        deliver(StructureCheck(cg.Model(text, **options), onto, order), json)
     else:
-        _print(
+        deliver(
             StructureCheck(
                 cg.Chain([text] if isinstance(text, str) else text, **options), onto, order
             ),
@@ -486,17 +496,17 @@ def check(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input exits with status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.reconfigure(errors=RESPELL)
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _complain(f"Warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: complain(f"Warning: {message}")
             app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
             sys.stdout.flush()
     except (cg.Error, CycloptsError) as error:
-        _complain(f"Error: {error}")
+        complain(f"Error: {error}")
         sys.exit(2)
     except MemoryError:
-        _complain("Error: This needs more memory than there is. Use fewer variables or rows.")
+        complain("Error: This needs more memory than there is. Use fewer variables or rows.")
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
@@ -513,27 +523,3 @@ def _model(texts: Sequence[str]) -> str | list[str]:
 
 def _names(texts: Sequence[str], data: cg.Data) -> list[str]:
     return [name for text in texts for name in read_names(text, columns_of(data))]
-
-
-def _check_outputs(*outputs: tuple[str | None, Sequence[str]]) -> None:
-    """Check that each output can be written, before the work, which may be long."""
-    for path, endings in outputs:
-        if path is not None:
-            writable(path, endings)
-
-
-def _write(path: str | None, save: Callable[[str], None]) -> None:
-    if path is not None:
-        save(path)
-        _complain(f"Wrote {path}.")
-
-
-def _print(result: Result, as_json: bool) -> None:
-    if as_json:
-        print(dumps(result.to_dict(), indent=2, allow_nan=False))
-    else:
-        result.summary().show()
-
-
-def _complain(message: str) -> None:
-    print(text_of(message), file=sys.stderr)

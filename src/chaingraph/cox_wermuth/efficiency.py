@@ -12,6 +12,7 @@ from chaingraph.families.protocol import FitSettings
 from chaingraph.families.regression import REGRESSION, FittedRegression, RegressionFit
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
+from chaingraph.keywords import checks_keywords
 from chaingraph.numerics.arrays import Floats, gram
 from chaingraph.numerics.groups import group_means
 from chaingraph.results import Result, plain
@@ -39,6 +40,7 @@ class LinearProbability(Result):
         return plain(**vars(self) | {"table": self.table.to_dict("index")})
 
 
+@checks_keywords
 def linear_probability(model: ModelLike, data: Source) -> LinearProbability:
     """Fit a binary response by least squares and by maximum likelihood, and compare them."""
     data = as_data(data)

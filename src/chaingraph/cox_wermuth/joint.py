@@ -17,6 +17,7 @@ from chaingraph.errors import DataError, ModelError, check_choice, listing
 from chaingraph.families.effects import locations
 from chaingraph.families.intervals import Wald
 from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve
+from chaingraph.keywords import checks_keywords
 from chaingraph.notes import Note, unsafe
 from chaingraph.numerics.arrays import Floats, check_size, gram
 from chaingraph.numerics.solvers.limits import null_space
@@ -120,6 +121,7 @@ class JointBinaryFit(Result, Noted, Savable):
         return plain(model=str(self.model)) | self._plain(*names, "notes")
 
 
+@checks_keywords
 @shown("Fitting")
 def joint_binary(
     model: ModelLike, data: Source, *, given: Names = (), link: str = "identity"

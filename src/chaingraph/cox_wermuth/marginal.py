@@ -11,6 +11,7 @@ from chaingraph.errors import DataError, ModelError, listing
 from chaingraph.families.model_matrix import ModelMatrix
 from chaingraph.families.predictions import predicted_rows
 from chaingraph.families.regression import RegressionFit
+from chaingraph.keywords import checks_keywords
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.basis import Basis
 from chaingraph.numerics.solvers.linear import least_squares
@@ -69,6 +70,7 @@ class MarginalRegression(Result):
         return fields | self._plain("over", "link", "exact", "attenuation", "params")
 
 
+@checks_keywords
 def marginalise(fit: RegressionFit, data: Source, over: str) -> MarginalRegression:
     """Average a predictor out of a linear, identity-link, probit or logit regression.
 

@@ -14,6 +14,7 @@ from chaingraph.cox_wermuth.profile import profile_likelihood
 from chaingraph.data.reading import Source, as_data
 from chaingraph.errors import Error, ModelError, check_choice, checked_seed, listing
 from chaingraph.fitting.resolve import columns_of
+from chaingraph.keywords import checks_keywords
 from chaingraph.notes import Note, caution, inform
 from chaingraph.progress import shown
 from chaingraph.results import Noted, Result, plain, worded
@@ -220,6 +221,7 @@ def _by_note(remarks: Mapping[str, Sequence[Note]]) -> list[Note]:
     ]
 
 
+@checks_keywords
 @shown("Fitting each family")
 def compare_families(
     data: Source, variables: Names, *, fixed: Names = (), seed: int | None = None

@@ -11,6 +11,7 @@ from scipy.special import expit, logit, ndtr, ndtri
 from chaingraph.data.reading import Source, as_data
 from chaingraph.errors import DataError, ModelError, check_choice, listing
 from chaingraph.fitting.resolve import columns_of
+from chaingraph.keywords import with_checked_keywords
 from chaingraph.numerics.arrays import Floats, check_size
 from chaingraph.results import worded
 from chaingraph.structure.names import Names, read_names
@@ -30,6 +31,7 @@ _RECURSIVE: dict[str, Transform] = {
 _SIGNS = np.array([[1.0, -1], [1, 1]])  # by level: the constant, and the code
 
 
+@with_checked_keywords
 @dataclass(frozen=True, eq=False)
 class BinaryTable:
     """The probabilities of binary variables, an axis each, with the explanatory ones first.

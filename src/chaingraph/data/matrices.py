@@ -14,11 +14,13 @@ from chaingraph.data.numbers import with_plain_numbers
 from chaingraph.data.reading import Source
 from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, is_among, listing
+from chaingraph.keywords import checks_keywords
 from chaingraph.notes import inform
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.tables.table import Table
 
 
+@checks_keywords
 def read_covariance(
     matrix: Source,
     n: int,

@@ -33,12 +33,14 @@ from chaingraph.data.identifiers import names_a_unit
 from chaingraph.data.sources import opened
 from chaingraph.data.stored.stores import Store
 from chaingraph.errors import DataError, check_choice
+from chaingraph.keywords import checks_keywords
 from chaingraph.notes import inform
 from chaingraph.progress import shown
 
 Source = Any  # a path, a dataframe of any library, a dict of columns, or `Data`
 
 
+@checks_keywords
 @shown("Reading")
 def read(
     source: Source,

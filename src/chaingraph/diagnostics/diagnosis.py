@@ -26,6 +26,7 @@ from chaingraph.fitting.chained import with_imputations
 from chaingraph.fitting.chains import step_fits, step_names
 from chaingraph.fitting.complete import fit_resolved
 from chaingraph.inference.simulation import Budget
+from chaingraph.keywords import checks_keywords
 from chaingraph.notes import Note, caution, inform
 from chaingraph.numerics.groups import holm
 from chaingraph.progress import shown
@@ -93,6 +94,7 @@ class Diagnosis(Result, Noted):
         return sorted(pairs, key=lambda pair: (pair[1], pair[0].p_value))
 
 
+@checks_keywords
 @shown("Checking")
 def diagnose(fit: Fit[Any], data: Source, *, seed: int | None = None) -> Diagnosis:
     """Check a fit against the data that it was fitted to.

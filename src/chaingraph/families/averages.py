@@ -143,9 +143,11 @@ class Averager:
         if scale == "ratio" and not (means > 0).all():
             scale = "difference"
         keys = effect_keys(model.variable.name, model.label, self.interventions, readout, scale)
-        if model.on_boundary and scale == "difference":
-            keys = [key._replace(measure=EffectMeasure.ON_BOUNDARY) for key in keys]
         averages = self.combined(keys, scale)
+        if model.on_boundary:
+            keys = [key._replace(measure=EffectMeasure.ON_BOUNDARY) for key in keys]
+            blank = replace(averages.estimands, values=np.full(len(keys), np.nan))
+            return averages._replace(keys=keys, estimands=blank)
         if scale == "difference":
             return averages
         # Where nobody at a level has the outcome, the ratio has no finite estimate.

@@ -71,6 +71,11 @@ class ModelMatrix:
     terms: list[str]  # the term that each column belongs to
     offset: Expression | None = None
 
+    @property
+    def has_constant(self) -> bool:
+        """Whether there is an intercept, or one for each level of a variable."""
+        return any(all(code is not None for _, code in keys) for keys in self.columns)
+
     @classmethod
     def of(cls, model: Regression, variables: Mapping[str, Variable]) -> "ModelMatrix":
         check_coefficients(model, len(model.terms))

@@ -46,7 +46,7 @@ def _parts(step: Estimated) -> list[Part]:
         gradients = [g for block in step.coefficients for g in block.estimands.gradients]
     except Error as error:
         reason = f"The draws take the estimates for {listing(step.model.responses)} as exact."
-        warnings.warn(f"{reason} {error}", stacklevel=5)
+        warnings.warn(f"{reason} {error}", stacklevel=6)
         return []
     return list({id(g.part): g.part for g in gradients if not g.shared}.values())
 

@@ -19,6 +19,7 @@ from chaingraph.fitting.complete import fit_resolved
 from chaingraph.fitting.incomplete.assembly import fit_incomplete
 from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.resolve import Families, FitOptions, ModelLike, resolve_with_data
+from chaingraph.keywords import checks_keywords
 from chaingraph.progress import shown
 from chaingraph.structure.chain import AnyModel, Chain
 from chaingraph.structure.dashed import CovarianceGraph
@@ -58,6 +59,7 @@ def fit(
 def fit(model: Chain | list[Any], data: Source, **options: Unpack[_Options]) -> ChainFit: ...
 @overload
 def fit(model: ModelLike, data: Source, **options: Unpack[_Options]) -> Fit[AnyModel]: ...
+@checks_keywords
 @shown("Fitting")
 def fit(
     model: ModelLike,

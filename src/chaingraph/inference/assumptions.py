@@ -19,6 +19,7 @@ from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve, resolve_w
 from chaingraph.inference.comparison import Comparison, compare, concluded
 from chaingraph.inference.simulation import Rng
 from chaingraph.inference.step_tests import StepTest, needs_permuting
+from chaingraph.keywords import checks_keywords
 from chaingraph.notes import caution
 from chaingraph.numerics.arrays import Floats, Ints, check_size, gram
 from chaingraph.numerics.basis import whitening
@@ -33,6 +34,7 @@ from chaingraph.structure.regression import Regression
 from chaingraph.structure.terms import generated
 
 
+@checks_keywords
 @shown("Testing")
 def equal_variances(
     model: ModelLike,
@@ -83,6 +85,7 @@ def equal_variances(
     return compare(smaller, larger, data, vcov=vcov, seed=seed)
 
 
+@checks_keywords
 @shown("Testing")
 def parallel_lines(
     model: ModelLike,

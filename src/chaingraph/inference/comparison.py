@@ -21,6 +21,7 @@ from chaingraph.inference.incomplete import EmTest
 from chaingraph.inference.nesting import paired_steps
 from chaingraph.inference.simulation import EFFORT, QUICK_DRAWS, least_exact, simulate
 from chaingraph.inference.step_tests import StepTest, step_tests
+from chaingraph.keywords import checks_keywords
 from chaingraph.notes import Note, inform
 from chaingraph.numerics.solvers.ratios import chi_squared_tail, rao_scott
 from chaingraph.progress import shown
@@ -64,6 +65,7 @@ class Comparison(Result, Noted):
         return models | test | self._plain("margin", "pearson", "notes")
 
 
+@checks_keywords
 @shown("Comparing")
 def compare(
     smaller: ModelLike,

@@ -19,6 +19,7 @@ from chaingraph.families.parts import Estimands
 from chaingraph.families.protocol import FitSettings
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.resolve import columns_of
+from chaingraph.keywords import checks_keywords
 from chaingraph.notes import Note, caution, inform
 from chaingraph.numerics.groups import group_means
 from chaingraph.numerics.tables.table import Location, Table
@@ -66,6 +67,7 @@ class Correlation(Result, Noted):
         return self._plain(*names) | plain(groups=groups)
 
 
+@checks_keywords
 @shown("Correlating")
 def correlation(
     data: Source,

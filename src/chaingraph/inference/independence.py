@@ -12,12 +12,14 @@ from chaingraph.inference.by_regression import rival_chains
 from chaingraph.inference.comparison import compare_by_em
 from chaingraph.inference.independence_result import METHODS, IndependenceTest
 from chaingraph.inference.tester import Tester, no_link
+from chaingraph.keywords import checks_keywords
 from chaingraph.progress import shown
 from chaingraph.structure.independence import read_statement
 from chaingraph.structure.names import Names
 from chaingraph.structure.regression import LINKS
 
 
+@checks_keywords
 @shown("Testing")
 def test(
     data: Source,

@@ -6,12 +6,14 @@ from itertools import pairwise
 import pandas as pd
 
 from chaingraph.errors import check_choice
+from chaingraph.keywords import with_checked_keywords
 from chaingraph.report.document import Caption, Document, Facts
 from chaingraph.report.markup import Latex, Markdown
 from chaingraph.report.terminal import as_text, show
 from chaingraph.report.web import as_fragment
 
 
+@with_checked_keywords
 class Summary(Document):
     """A result as people read it. Print it, or leave it as the last line of a notebook cell."""
 

@@ -1,6 +1,7 @@
 """A summary as text. Users' words are never read as markup or as terminal codes."""
 
 import io
+import sys
 from collections.abc import Iterator
 
 import pandas as pd
@@ -20,6 +21,7 @@ from chaingraph.report.document import (
     holds_figures,
     text_of,
 )
+from chaingraph.report.spelling import printable
 
 WIDTH = 100
 MOST_LINES = 60
@@ -38,7 +40,8 @@ def show(summary: Document) -> None:
 def as_text(summary: Document) -> str:
     page = io.StringIO()
     _print(summary, Console(file=page, width=WIDTH, color_system=None, force_jupyter=False))
-    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
+    lines = printable(page.getvalue(), sys.stdout).splitlines()
+    return "\n".join(line.rstrip() for line in lines)
 
 
 def _print(summary: Document, console: Console) -> None:
@@ -99,7 +102,7 @@ def _table(frame: pd.DataFrame) -> Table:
 
 
 def _text(value: object, style: str = "") -> Text:
-    text = text_of(value)
+    text = printable(text_of(value), sys.stdout)  # before the columns are measured
     if len(text) > MOST_CHARACTERS:
         text = f"{text[:MOST_CHARACTERS]} …"
     return Text(text, style=style)

@@ -1,5 +1,8 @@
 """People, or their clusters, drawn again with replacement."""
 
+import os
+import threading
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
@@ -45,7 +48,20 @@ def repeated(
 
     jobs = jobs or (-1 if work * resamples > _WORTH_PROCESSES else 1)
     calls = (delayed(_graph)(search, data, stream) for stream in streams_of(seed, resamples))
-    return tracked(Parallel(jobs, return_as="generator")(calls), resamples, "Resampling")
+    workers = Parallel(jobs, return_as="generator", initializer=_end_with, initargs=(os.getpid(),))
+    return tracked(workers(calls), resamples, "Resampling")
+
+
+def _end_with(parent: int) -> None:
+    """Make a worker end when its parent does, which cannot see to that if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.name == "posix":  # where an orphan gets a new parent
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _graph(

@@ -9,6 +9,7 @@ from chaingraph.cox_wermuth.joint import JointBinaryFit
 from chaingraph.errors import DataError
 from chaingraph.families.base import Fit
 from chaingraph.files import Destination
+from chaingraph.keywords import checks_keywords
 from chaingraph.progress import shown
 from chaingraph.schema import VERSION
 from chaingraph.storage import version1
@@ -21,6 +22,7 @@ from chaingraph.structure.chain import AnyModel
 MIGRATIONS: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {1: version1.migrate}
 
 
+@checks_keywords
 @shown("Loading")
 def load(path: Destination) -> Fit[AnyModel] | JointBinaryFit:
     """Read a fit that `save` wrote. It predicts, simulates and summarises as the original did."""

@@ -7,6 +7,7 @@ from functools import cached_property
 import networkx as nx
 
 from chaingraph.errors import ModelError, listing
+from chaingraph.keywords import with_checked_keywords
 from chaingraph.results import Drawable, Summarised
 from chaingraph.structure import collapse, graphs
 from chaingraph.structure.dashed import CovarianceGraph
@@ -24,6 +25,7 @@ from chaingraph.structure.tokens import Vocabulary
 Step = Model | Regression | LatentNormal | Network | CovarianceGraph
 
 
+@with_checked_keywords
 @dataclass(frozen=True, init=False, repr=False)
 class Chain(Summarised, Drawable):
     """A sequence of models: `Chain(["[A][B]", "[ABC]"])`.

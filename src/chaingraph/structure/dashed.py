@@ -9,6 +9,7 @@ from itertools import combinations
 import networkx as nx
 
 from chaingraph.errors import ModelError, listing
+from chaingraph.keywords import with_checked_keywords
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.graphs import Adjacency, adjacency, as_networkx, components
 from chaingraph.structure.independence import Independence
@@ -19,6 +20,7 @@ from chaingraph.structure.terms import Term
 from chaingraph.structure.tokens import Tokens, Vocabulary, quoted
 
 
+@with_checked_keywords
 @dataclass(frozen=True, init=False, repr=False)
 class CovarianceGraph:
     """Joint responses with dashed lines: `CovarianceGraph(["y ~ x", "u ~ v", "y ~~ u"])`.

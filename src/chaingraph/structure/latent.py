@@ -6,6 +6,7 @@ from functools import cached_property
 import networkx as nx
 
 from chaingraph.errors import ModelError, check_choice, is_among
+from chaingraph.keywords import with_checked_keywords
 from chaingraph.structure.graphs import Adjacency, adjacency, as_networkx
 from chaingraph.structure.independence import Independence
 from chaingraph.structure.model import Model
@@ -16,6 +17,7 @@ from chaingraph.structure.tokens import Vocabulary, quoted
 LATENT_METHODS = ("ml", "pairwise")
 
 
+@with_checked_keywords
 @dataclass(frozen=True, init=False, repr=False)
 class LatentNormal:
     """Jointly normal variables, of which the discrete ones are observed only in ordered classes.

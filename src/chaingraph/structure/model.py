@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import networkx as nx
 
 from chaingraph.errors import ModelError, check_choice, listing
+from chaingraph.keywords import with_checked_keywords
 from chaingraph.results import Drawable, Summarised
 from chaingraph.structure import collapse, graphs, pieces
 from chaingraph.structure.hierarchy import VARIANCES, Hierarchy
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from chaingraph.structure.chain import Chain
 
 
+@with_checked_keywords
 @dataclass(frozen=True, init=False, repr=False)
 class Model(Hierarchy, Summarised, Drawable):
     """A hierarchical interaction model, joint or conditional on the variables in `given`.

@@ -8,12 +8,14 @@ from functools import cached_property
 import networkx as nx
 
 from chaingraph.errors import ModelError, listing
+from chaingraph.keywords import with_checked_keywords
 from chaingraph.structure.graphs import Adjacency, adjacency, as_networkx
 from chaingraph.structure.independence import Independence, local_independences
 from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import Regression
 
 
+@with_checked_keywords
 @dataclass(frozen=True, init=False, repr=False)
 class Network:
     """Joint responses, each with a regression on the others: `Network(["a ~ b + x", "b ~ a"])`.

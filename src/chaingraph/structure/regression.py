@@ -9,6 +9,7 @@ from typing import Any
 import networkx as nx
 
 from chaingraph.errors import ModelError, ModelWarning, check_choice
+from chaingraph.keywords import with_checked_keywords
 from chaingraph.structure.expressions import Expression, read_factor
 from chaingraph.structure.graphs import Adjacency, adjacency, as_networkx
 from chaingraph.structure.independence import Independence, local_independences
@@ -23,6 +24,7 @@ METHODS = ("ml", "ls", "finite")
 FAMILIES = ("normal", "poisson", "negbin", "gamma", "two-part")
 
 
+@with_checked_keywords
 @dataclass(frozen=True, init=False, repr=False, eq=False)
 class Regression:
     """A regression of one response, in Wilkinson notation: `Regression("low ~ age + smoke")`.

@@ -196,7 +196,8 @@ class RegressionFit(Fit[Regression]):
                 estimands = self._estimands(key, contrasts)
                 if self._is_held_by_boundary:
                     keys = [key._replace(measure=EffectMeasure.ON_BOUNDARY) for key in keys]
-                    estimands = replace(estimands, undefined=True, pseudo=None)
+                    blank = np.full(len(keys), np.nan)
+                    estimands = replace(estimands, values=blank, undefined=True, pseudo=None)
                 yield keys, estimands
 
     def mean_models(self) -> Iterator[MeanModel]:

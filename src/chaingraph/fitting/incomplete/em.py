@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from chaingraph.errors import DataError, TooLargeError
+from chaingraph.errors import DataError, TooLargeError, listing
 from chaingraph.families.protocol import Fitted
 from chaingraph.families.registry import family_of
 from chaingraph.families.workspace import Workspace
@@ -23,6 +23,7 @@ from chaingraph.progress import tracked
 EXACT, ROUGH = 1e-9, 1e-4  # precisions: for estimates, and for a log likelihood alone
 _QUADRATURE_ERROR = 1e-4  # in the log likelihood
 _MOST_REFINEMENTS = 6
+_UNREST = 1e-3  # a change of the log likelihood in one step, which no maximum shows
 _VANISHING = (1e-3, 1e-7)  # expected counts below which a cell is tried at 0
 
 
@@ -62,7 +63,26 @@ class EmRun:
         )
 
     def _ascend(self, start: Tables, refinements: int, precision: float) -> Ascent[list[Fitted]]:
-        return ascend(lambda tables: self._step(tables, refinements), start, precision)
+        ascent = ascend(lambda tables: self._step(tables, refinements), start, precision)
+        self._check_bounded(ascent, precision)
+        return ascent
+
+    def _check_bounded(self, ascent: Ascent[list[Fitted]], precision: float) -> None:
+        """Raise if the completed data have come to rest, but the log likelihood has not.
+
+        A variance is then shrinking to 0, so that the model fits a few people exactly.
+        """
+        data = self.incomplete.data
+        names = frozenset(data.continuous) & frozenset().union(
+            *(task.component.variables for task in self.tasks)
+        )
+        allowed = max(_UNREST if self._layout.is_exact else 1, 100 * data.n * precision**2)
+        if names and ascent.converged and np.abs(np.diff(ascent.history[-3:])).max() > allowed:
+            raise DataError(
+                f"The likelihood has no maximum: too few people have {listing(names, 6)} together, "
+                "and the model can fit those exactly.",
+                "Use a smaller model, or leave out a variable that is often missing.",
+            )
 
     def _step(self, tables: Tables, refinements: int = 0) -> State[list[Fitted]]:
         return self.expected(self.fits(tables), refinements)

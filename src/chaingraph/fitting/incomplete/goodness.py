@@ -167,4 +167,6 @@ def _largest(
     if size > _MOST_PARAMETERS:
         raise TooLargeError(f"The saturated model has over {_MOST_PARAMETERS} parameters.")
     maximum = EmMaximum.of(incomplete, steps)
+    if not all(result.ascent.converged for result in maximum.results):
+        raise DataError("The saturated model did not converge.")
     return maximum.loglik, Information.of(maximum, range(len(steps)), places).unidentified

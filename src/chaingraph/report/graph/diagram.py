@@ -7,6 +7,7 @@ import networkx as nx
 
 from chaingraph.errors import ModelError, suggestion
 from chaingraph.files import Destination, writable, write
+from chaingraph.keywords import with_checked_keywords
 from chaingraph.progress import shown
 from chaingraph.report.document import text_of
 from chaingraph.report.figures import rendered
@@ -18,6 +19,7 @@ FORMATS = (".svg", ".png", ".pdf", ".dot")
 _DOT = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"})
 
 
+@with_checked_keywords
 @dataclass(frozen=True, repr=False)
 class Diagram(Elements):
     """A chain graph that is drawn with a box for each block, the explanatory ones first.

@@ -6,12 +6,14 @@ import numpy as np
 
 from chaingraph.data.reading import Source
 from chaingraph.families.effects import FIGURES
+from chaingraph.keywords import checks_keywords
 from chaingraph.report.figures import PALETTE, axes, finished, wrapped
 from chaingraph.report.plots.choosing import fit_of
 from chaingraph.report.plots.fitted import data_for
 from chaingraph.results import Axes
 
 
+@checks_keywords
 def averages(
     fit: Any,
     variable: str,

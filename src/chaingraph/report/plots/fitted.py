@@ -14,6 +14,7 @@ from chaingraph.families.protocol import FitSettings
 from chaingraph.families.regression import REGRESSION, SeveralRegressions
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.resolve import FitOptions, resolve
+from chaingraph.keywords import checks_keywords
 from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.groups import group_means, sums
 from chaingraph.numerics.tables.table import Table
@@ -42,6 +43,7 @@ _STYLES = {
 _MOST_POINTS_AS_SHAPES = 500
 
 
+@checks_keywords
 def curves(
     model: Any,
     data: Source,
@@ -125,6 +127,7 @@ def curves(
     return finished(ax)
 
 
+@checks_keywords
 def residuals(
     fit: Any, data: Source | None = None, response: str | None = None, *, ax: Axes | None = None
 ) -> Axes:

@@ -8,6 +8,7 @@ import numpy as np
 from chaingraph.analysis.crude import Adjustment, adjustment_table
 from chaingraph.errors import ModelError
 from chaingraph.families.effects import FIGURES, EffectKey, EffectMeasure, Versus
+from chaingraph.keywords import checks_keywords
 from chaingraph.report.effects import adjustment_per_step
 from chaingraph.report.figures import BLUE, GREY, INK, PALE, axes, finished, legend_above, wrapped
 from chaingraph.report.numbers import interval
@@ -20,6 +21,7 @@ _ON_THE_MEAN = {EffectMeasure.SLOPE, EffectMeasure.MEAN_DIFFERENCE}
 _RATIO_TICKS = ((1, 1.1, 1.25, 1.5, 2, 3, 5), (1, 1.5, 2, 3, 5), (1, 2, 5), (1,))
 
 
+@checks_keywords
 def effects(
     fit: Any, response: str | None = None, *, level: float = 0.95, ax: Axes | None = None
 ) -> Axes:
@@ -94,6 +96,7 @@ def effects(
     return finished(ax)
 
 
+@checks_keywords
 def stability(result: Any, *, ax: Axes | None = None) -> Axes:
     """Plot the share of resamples that gave each edge, from `stability` or `analyse`."""
     if not isinstance(resampled := getattr(result, "stability", result), Stability):

@@ -12,6 +12,7 @@ from chaingraph.errors import ModelError
 from chaingraph.families.interaction import InteractionFit
 from chaingraph.families.joint import JointFit
 from chaingraph.families.latent import LatentFit
+from chaingraph.keywords import checks_keywords
 from chaingraph.numerics.arrays import Floats
 from chaingraph.report.figures import BLUE, GREY, INK, VERMILION, axes, finished, wrapped
 from chaingraph.report.plots.choosing import fit_of
@@ -31,6 +32,7 @@ _MOST_NUMBERED, _MOST_NAMED = 14, 120
 Tile = tuple[tuple[int, ...], Floats, Floats]  # levels so far, and the corner and size
 
 
+@checks_keywords
 def mosaic(
     fit: Any, data: Source | None = None, variables: Names | None = None, *, ax: Axes | None = None
 ) -> Axes:
@@ -160,6 +162,7 @@ def _name_side(
     return longest if turned else 0
 
 
+@checks_keywords
 def correlations(source: Any, *, partial: bool = False, ax: Axes | None = None) -> Axes:
     """Plot a heat map of a fit's correlations, latent or observed, or of a square frame."""
     from matplotlib.colors import LinearSegmentedColormap

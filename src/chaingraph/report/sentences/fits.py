@@ -92,7 +92,7 @@ OF_FITS: dict[str, Sentence] = {
     "held by the boundary": (
         "The estimate lies on the boundary: the fitted probability is 0 or 1 for "
         "{people:count person/people}, who hold the whole line in place. So its coefficients are "
-        "not the risk differences of the rest, and are shown with no interval. Use the logit link "
+        "not the risk differences of the rest, and are not given as effects. Use the logit link "
         "and `average_effects`."
     ),
     "steadied": (

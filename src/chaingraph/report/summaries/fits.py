@@ -99,7 +99,8 @@ def _facts(fit: Fit[Any]) -> dict[str, object]:
     }
     if isinstance(fit, RegressionFit) and fit.r_squared is not None:
         spread = number(fit.residual_sd)
-        facts["Explained"] = f"{fit.r_squared:.1%} of the variance; residual sd {spread}"
+        whole = "variance" if fit.equation.model_matrix.has_constant else "uncentred sum of squares"
+        facts["Explained"] = f"{fit.r_squared:.1%} of the {whole}; residual sd {spread}"
     if isinstance(fit, RegressionFit) and fit.model.family and fit.dispersion is not None:
         facts["Dispersion"] = number(fit.dispersion)
     return facts | {"Standard errors": _kind_of_errors(fit)}

@@ -53,10 +53,8 @@ class Linear(Response):
 
     def r_squared(self, problem: Problem) -> float:
         mean, spread = response_location(problem)
-        constant = any(
-            all(code is not None for _, code in keys) for keys in problem.model_matrix.columns
-        )
-        return max(0.0, 1 - self.variance / (spread**2 + (0 if constant else mean**2)))
+        shift = 0 if problem.model_matrix.has_constant else mean
+        return max(0.0, 1 - self.variance / (spread**2 + shift**2))
 
     def scores(self, values: Floats, working: Floats, observed: Column, offset: Floats) -> Floats:
         """Return each row's scores. The last column is by the logarithm of the variance."""
