@@ -129,6 +129,12 @@ def test_a_badly_named_column_matters_only_if_it_is_used(tmp_path, ending, name)
         cg.read(path, columns="sex" if name else None)
 
 
+def test_a_row_of_dashes_is_nobody_and_padding_makes_no_level():
+    names, first, *rest = lines_of(people())
+    data = from_lines([names, ",-,-", first.replace(",", "\0,", 1), *rest])
+    assert_frame_equal(data.to_frame(), cg.read(people()).to_frame())
+
+
 def test_no_person_becomes_the_header():
     rows = [f"p{k},{row.sex},{row.age}" for k, row in enumerate(people().itertuples())]
     with pytest.raises(cg.DataError, match="look like data"):
@@ -299,7 +305,7 @@ def test_the_order_of_rows_or_files_does_not_choose_the_event(tmp_path, lazy):
 def test_lazy_and_eager_reads_agree_on_empty_rows_and_repeated_names(tmp_path):
     frame = people()[["sex", "y"]].mask(np.tile(np.arange(60)[:, None] % 10 == 3, 2))
     arrays = [pa.array(frame["sex"]), pa.array(frame["y"].to_numpy(), from_pandas=False)]
-    pq.write_table(pa.table([*arrays, *arrays], ["sex", "y", "z", "z"]), tmp_path / "a.parquet")
+    pq.write_table(pa.table([*arrays, arrays[1], arrays[1]], ["sex", "y", "z", "z"]), tmp_path / "a.parquet")
     eager, lazy = (
         cg.read(tmp_path / "a.parquet", lazy=lazy, columns=["sex", "y"]) for lazy in (False, True)
     )

@@ -102,7 +102,7 @@ def as_level(value: object) -> Level:
         return int(value)
     if isinstance(value, Real):
         return int(float(value)) if float(value).is_integer() else float(value)
-    return unicodedata.normalize("NFC", str(value).strip())
+    return unicodedata.normalize("NFC", str(value).rstrip("\0").strip())
 
 
 def folded(level: object) -> str:

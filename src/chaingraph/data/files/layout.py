@@ -86,7 +86,7 @@ class Head:
         last = filled[place + export.rows - 1][0]
         head = cls._at([*filled[:place], (last, export.names), *below], place, False, 0)
         note = inform("survey export", tool=export.tool, rows=export.rows)
-        return cls(last, head.names, head.body, [*head.notes, note], export.labels, export.personal)
+        return cls(head.number, head.names, head.body, [*head.notes, note], export.labels, export.personal)
 
     @classmethod
     def _at(cls, filled: Sequence[tuple[int, Row]], place: int, full: bool, width: int) -> "Head":
@@ -112,6 +112,9 @@ class Head:
         notes = (
             [inform("rows above the names", rows=len(above), first=above[0][:60])] if above else []
         )
+        if body[1:] and re.fullmatch(r"[-–—=:]+", "".join(body[0])):  # a rule, or a lack of units
+            number, body = filled[place + 1][0], body[1:]
+            notes.append(inform("dashes below the names", row=number + 1))
         return cls(number, names, [row + [""] * (len(names) - len(row)) for row in body], notes)
 
 

@@ -24,6 +24,7 @@ OF_DATA: dict[str, Sentence] = {
     "as written": "{text}",
     # The layout of the source
     "rows above the names": "Skipped {rows:count row} above the names, from {first!r}.",
+    "dashes below the names": "Skipped row {row}, which holds only dashes.",
     "line below the table": "Skipped a line below the table: {text!r}.",
     "survey export": "Read the header as {tool} exports it, in {rows:count row}.",
     "short rows": (
