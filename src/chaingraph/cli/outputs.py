@@ -20,11 +20,14 @@ def check_outputs(*outputs: tuple[str | None, Sequence[str]]) -> None:
 
 
 def deliver(
-    result: Result, as_json: bool, *files: tuple[str | None, Callable[[str], None]]
+    result: Result,
+    as_json: bool,
+    *files: tuple[str | None, Callable[[str], None]],
+    full: bool = True,
 ) -> None:
     """Write each file that is asked for, and print the result. No failure costs another output."""
     with ExitStack() as outputs:  # which runs them all, the last first, whatever they raise
-        outputs.callback(_show, result, as_json)
+        outputs.callback(_show, result, as_json, full)
         failures: list[str] = []
         for path, save in reversed(files):
             if path is not None:
@@ -42,11 +45,11 @@ def _write(path: str, save: Callable[[str], None], failures: list[str]) -> None:
         complain(f"Wrote {path}.")
 
 
-def _show(result: Result, as_json: bool) -> None:
+def _show(result: Result, as_json: bool, full: bool) -> None:
     if as_json:
         print(dumps(result.to_dict(), indent=2, allow_nan=False))
     else:
-        result.summary().show()
+        (result.summary() if full else result.brief()).show()
 
 
 def complain(message: str) -> None:

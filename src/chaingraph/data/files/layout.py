@@ -86,7 +86,9 @@ class Head:
         last = filled[place + export.rows - 1][0]
         head = cls._at([*filled[:place], (last, export.names), *below], place, False, 0)
         note = inform("survey export", tool=export.tool, rows=export.rows)
-        return cls(head.number, head.names, head.body, [*head.notes, note], export.labels, export.personal)
+        return cls(
+            head.number, head.names, head.body, [*head.notes, note], export.labels, export.personal
+        )
 
     @classmethod
     def _at(cls, filled: Sequence[tuple[int, Row]], place: int, full: bool, width: int) -> "Head":
