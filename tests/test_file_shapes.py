@@ -126,7 +126,7 @@ def test_a_badly_named_column_matters_only_if_it_is_used(tmp_path, ending, name)
     found = cg.read(path, columns=["age", "y"]).to_frame()
     assert_frame_equal(found, cg.read(frame[["age", "y"]]).to_frame())
     with pytest.raises(cg.DataError, match="named 'sex'" if name else "Column 4 has values"):
-        cg.read(path, columns="sex" if name else None)
+        cg.read(path, columns=[name or "(column 4)"])
 
 
 def test_a_row_of_dashes_is_nobody_and_padding_makes_no_level():
@@ -206,11 +206,18 @@ def test_bytes_in_another_encoding_are_a_fault_of_their_column():
     content = frame.to_csv(index=False).encode().replace(b"#", b"\xe9")
     assert cg.read(io.BytesIO(content), columns=["age", "y"]).n == 60
     with pytest.raises(cg.DataError, match=r"city .* row 2.*encoding='utf-8'"):
-        cg.read(io.BytesIO(content))
+        cg.read(io.BytesIO(content), columns="city")
     with pytest.raises(cg.DataError, match=r"remark .* row 61"):
-        cg.read(io.BytesIO(content), encoding="utf-8")
+        cg.read(io.BytesIO(content), encoding="utf-8", columns="remark")
     data = cg.read(io.BytesIO(content), encoding="utf-8", columns="city")
     assert data.levels == {"city": ["Genève", "Zürich"]}
+
+
+def test_files_that_were_joined_in_two_encodings_do_not_split_a_level():
+    names, *rows = lines_of(people().assign(city=["Genève", "Zürich"] * 30))
+    content = "\n".join([names, *rows[:30], ""]).encode() + "\n".join(rows[30:]).encode("cp1252")
+    with pytest.raises(cg.DataError, match=r"city .* one encoding"):
+        cg.read(io.BytesIO(content))
 
 
 @pytest.mark.parametrize("ending", ["sav", "dta"])
@@ -305,7 +312,9 @@ def test_the_order_of_rows_or_files_does_not_choose_the_event(tmp_path, lazy):
 def test_lazy_and_eager_reads_agree_on_empty_rows_and_repeated_names(tmp_path):
     frame = people()[["sex", "y"]].mask(np.tile(np.arange(60)[:, None] % 10 == 3, 2))
     arrays = [pa.array(frame["sex"]), pa.array(frame["y"].to_numpy(), from_pandas=False)]
-    pq.write_table(pa.table([*arrays, arrays[1], arrays[1]], ["sex", "y", "z", "z"]), tmp_path / "a.parquet")
+    pq.write_table(
+        pa.table([*arrays, arrays[1], arrays[1]], ["sex", "y", "z", "z"]), tmp_path / "a.parquet"
+    )
     eager, lazy = (
         cg.read(tmp_path / "a.parquet", lazy=lazy, columns=["sex", "y"]) for lazy in (False, True)
     )

@@ -29,7 +29,7 @@ _RANGE = r"[<>≤≥]=? ?-?[\d.,]+|[\d.,]+ ?(\+|or (more|less|over)|(-|–|to) ?
 class Declaration:
     """What the user, or the source's own types, say about a column."""
 
-    fault: str | None = None  # why the source cannot give the column
+    fault: DataError | None = None  # why the source cannot give the column
     personal: bool = False  # it says who answered, and is not an answer
     discrete: bool | None = None
     levels: Sequence[object] | None = None
@@ -52,7 +52,7 @@ class Typed:
 def typed(name: str, values: "pd.Series[Any]", counts: Floats, declared: Declaration) -> Typed:
     """Type a column. Rows with a count of 0 may bring levels, but have no say in the type."""
     if declared.fault:
-        raise DataError(declared.fault)
+        raise declared.fault
     if declared.personal and declared.discrete is None:
         reason = inform("who answered", column=name)
         return Typed(Variable(name), np.full(len(values), np.nan), [], reason)

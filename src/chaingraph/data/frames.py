@@ -63,7 +63,7 @@ def from_arrow(table: Any) -> pd.DataFrame:
     return frame
 
 
-def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[Note], dict[str, str]]:
+def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[Note], dict[str, DataError]]:
     """Return the frame without empty rows, notes on that, and the faults of badly named columns."""
     if frame.columns.nlevels > 1:
         raise DataError("The columns have several levels of names. Give each column one name.")
@@ -96,9 +96,8 @@ def tidied(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[Note], dict[str, str
             or frame.iloc[:-1, position].isna().any()
         ):
             kept[name := f"(column {position + 1})"] = position
-            faults[name] = (
-                f"Column {position + 1} has values but no name. Name it, or leave it out with "
-                "`columns`."
+            faults[name] = DataError(
+                f"Column {position + 1} has values but no name.", "Name it, or leave it out."
             )
         else:
             kept[""] = position
@@ -113,11 +112,10 @@ def plain_names(columns: Iterable[object]) -> list[str]:
     return [unicodedata.normalize("NFC", str(name).strip()) for name in columns]
 
 
-def repeated_names(names: Iterable[str]) -> dict[str, str]:
+def repeated_names(names: Iterable[str]) -> dict[str, DataError]:
     """Return the error for using each name that several columns have."""
     return {
-        name: f"Several columns are named {name!r}. Give each its own name, or leave them out "
-        "with `columns`."
+        name: DataError(f"Several columns are named {name!r}.", "Give each column its own name.")
         for name, uses in Counter(filter(None, names)).items()
         if uses > 1
     }

@@ -126,7 +126,7 @@ def read(
     design = design_columns(names, weights=weights, strata=strata, cluster=cluster)
     declarations = declarations_of(names, discrete, continuous, orders, na, raw)
     if faulty := raw.faults.keys() & {str(count), *design.values()}:
-        raise DataError(raw.faults[min(faulty)])
+        raise raw.faults[min(faulty)]
     # A design matters whichever columns are read.
     undeclared = {
         name: raw.frame.get(name)

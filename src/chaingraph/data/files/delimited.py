@@ -14,7 +14,7 @@ import pandas as pd
 
 from chaingraph.data.files.broken_rows import checked_short_rows, stray_quote, swallows_rows
 from chaingraph.data.files.layout import SAMPLE, Head, without_footer
-from chaingraph.data.files.raw import FileOptions, Raw
+from chaingraph.data.files.raw import FileOptions, Raw, TwoEncodingsError
 from chaingraph.data.numbers import are_plain_measurements
 from chaingraph.data.totals import names_a_total
 from chaingraph.errors import DataError
@@ -162,21 +162,29 @@ def _matching(column: "pd.Series[Any]", pattern: str) -> dict[int, str]:
     return dict(zip(firsts.index.tolist(), firsts, strict=True))
 
 
-def _bad_text(frame: pd.DataFrame, encoding: str, guessed: bool) -> Iterator[tuple[str, str]]:
-    """Yield each column that was not decoded as it was written, with the message that says so."""
+def _bad_text(frame: pd.DataFrame, encoding: str, guessed: bool) -> Iterator[tuple[str, DataError]]:
+    """Yield each column that was not decoded as it was written, with the error that says so."""
     pattern = _GARBLED if guessed else "\ufffd"
     for name, column in frame.items():
         found = {f"row {k + 1}": cell for k, cell in _matching(column, pattern).items()}
-        if found := {"its name": str(name)} if re.search(pattern, str(name)) else found:
-            where, cell = next(iter(found.items()))
-            cause = (
-                "That is UTF-8, but the file has other bytes that are not. Save it in one "
-                "encoding, or pass encoding='utf-8' (--encoding) to find them."
-                if guessed
-                else f"Some of that is not {encoding.replace('_', '-')}. Correct it, give the "
-                "file's `encoding`, or leave the column out."
+        if re.search(pattern, str(name)):
+            found["its name"] = str(name)
+        if not found:
+            continue
+        where, cell = next(iter(found.items()))
+        finding = f"{name} has {cell[:40]!r} in {where}"
+        if guessed:
+            joined = len(_matching(column, r"[^\x00-\x7f]")) > len(found)
+            error = (TwoEncodingsError if joined else DataError)(
+                f"{finding}. That is UTF-8, but other bytes of the file are not.",
+                "Save the file in one encoding, or pass encoding='utf-8' (--encoding).",
             )
-            yield str(name), f"{name} has {cell[:40]!r} in {where}. {cause}"
+        else:
+            error = DataError(
+                f"{finding}, some of which is not {encoding.replace('_', '-')}.",
+                "Correct its text, or give the file's `encoding`.",
+            )
+        yield str(name), error
 
 
 def _delimiter(lines: list[str]) -> str:

@@ -11,6 +11,10 @@ from chaingraph.errors import DataError, is_among
 from chaingraph.notes import Note
 
 
+class TwoEncodingsError(DataError):
+    """A column's rows were written in two encodings, as when two files are joined."""
+
+
 @dataclass(frozen=True)
 class Raw:
     frame: pd.DataFrame
@@ -22,7 +26,7 @@ class Raw:
     weighted_by: str | None = None  # the column that SPSS was told to weight by
     doubtful_points: bool = False  # it may come from where a thousand is written 1.000
     variable_labels: Mapping[str, str] = field(default_factory=dict)  # such as a question's wording
-    faults: Mapping[str, str] = field(default_factory=dict)  # the error for using such a column
+    faults: Mapping[str, DataError] = field(default_factory=dict)  # of columns that cannot be used
     personal: frozenset[str] = frozenset()  # a survey tool's record of who answered
 
 

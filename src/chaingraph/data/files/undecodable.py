@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from chaingraph.errors import DataError
 
-def _cause(error: Exception) -> str | None:
-    """Say what is wrong with a value, or return None if the error is not about one."""
+
+def _cause(error: Exception) -> tuple[str, str] | None:
+    """Say what is wrong with a value and what to do, or return None for any other error."""
     if isinstance(error, UnicodeError) or "Unable to convert string" in str(error):
-        return "has text that is not in the file's encoding. Give the right `encoding`"
+        return "has text that is not in the file's encoding.", "Give the right `encoding`."
     if isinstance(error, OverflowError) or re.match(r"year .*(out of range|must be)", str(error)):
-        return "has a date that no calendar reaches. Correct it"
+        return "has a date that no calendar reaches.", "Correct that date."
     return None
 
 
-def readable_columns(read: Callable[..., Any]) -> tuple[pd.DataFrame, Any, dict[str, str]]:
+def readable_columns(read: Callable[..., Any]) -> tuple[pd.DataFrame, Any, dict[str, DataError]]:
     """Return the rows, the metadata, and what is wrong with each column that is left empty.
 
     The library gives up at the first bad value, and does not say where that is.
@@ -38,7 +40,7 @@ def readable_columns(read: Callable[..., Any]) -> tuple[pd.DataFrame, Any, dict[
     return frame, about, {}
 
 
-def _faulty(read: Callable[..., Any], names: list[str]) -> Iterator[tuple[str, str]]:
+def _faulty(read: Callable[..., Any], names: list[str]) -> Iterator[tuple[str, DataError]]:
     try:
         read(usecols=names)
     except Exception as error:
@@ -48,4 +50,4 @@ def _faulty(read: Callable[..., Any], names: list[str]) -> Iterator[tuple[str, s
             yield from _faulty(read, names[: len(names) // 2])
             yield from _faulty(read, names[len(names) // 2 :])
         else:
-            yield names[0], f"{names[0]} {cause}, or leave the column out."
+            yield names[0], DataError(f"{names[0]} {cause[0]}", cause[1])
