@@ -55,6 +55,11 @@ def typed(
     A fault is kept for when the column is used, unless it contradicts the type that was declared.
     Without `in_rows`, the values are the distinct ones of stored rows, each with its people.
     """
+    if declared.fault:
+        return Typed.faulty(name, declared.fault)
+    if declared.personal and declared.discrete is None:
+        reason = inform("who answered", column=name)
+        return Typed(Variable(name), np.full(len(values), np.nan), [], reason)
     try:
         reader = _Reader(name, values, counts, declared)
     except DataError as error:

@@ -29,6 +29,8 @@ _MOST_WORDS = 30  # levels among which a number may be a code
 class Declaration:
     """What the user, or the source's own types, say about a column."""
 
+    fault: DataError | None = None  # why the source cannot give the column
+    personal: bool = False  # it says who answered, and is not an answer
     discrete: bool | None = None
     levels: Sequence[object] | None = None
     ordinal: bool = False
