@@ -377,7 +377,6 @@ def test_what_sums_up_a_table_is_not_counted(rows):
         (",yes,no / m,30,10 / f,20,25", "cross table"),
         (f"sex,smoke,len / {CELLS}", "Is len the number"),
         ("g\tcount / a\t1.000 / b\t2.000 / c\t350", "decimals or thousands"),
-        ("who,,y / p0,0,0.5 / p1,3,1.5 / p2,4,2.5 / p3,9,7.5", "Column 2 has values but no name"),
         ('a,b,c / u,v,w / "u,v,w / u,v,w / "u,v,w / u,v,w', "runs over whole rows"),
         ("23,170,65 / 30,171,66 / 31,172,67", "look like data"),
         ("A,B / A,b / a,B / a,b", "header=1"),
@@ -386,6 +385,11 @@ def test_what_sums_up_a_table_is_not_counted(rows):
 def test_doubtful_layouts_are_named(text, message):
     with pytest.raises(cg.DataError, match=message):
         from_text(text)
+
+
+def test_a_column_without_a_name_is_set_aside():
+    data = from_text("who,,y / p0,0,0.5 / p1,3,1.5 / p2,4,2.5 / p3,9,7.5")
+    assert "Column 2 has values but no name" in data.faults["(column 2)"]
 
 
 def test_what_only_looks_like_a_header_or_a_total_is_kept():
