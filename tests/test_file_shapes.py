@@ -187,6 +187,17 @@ def test_a_stray_quote_is_named(opening, closing, gap):
         from_lines(lines, columns=["age", "y"])
 
 
+@pytest.mark.parametrize("last", ["1,2,3", "1,,NA", "1,2.5,3", '"1", 2,3', "Total,,"])
+def test_whole_numbers_in_a_large_file_are_read_as_in_a_small_one(last, monkeypatch):
+    lines = ["A title", "", "u,v,w", *["1,2,10", "0,,2", "", "1,3,2"] * 200, last]
+    wanted = from_lines(lines)
+    monkeypatch.setattr(delimited, "_SMALL", 0)
+    monkeypatch.setattr(delimited, "_CELLS_AT_ONCE", 100)
+    found = from_lines(lines)
+    assert found.notes == wanted.notes
+    assert_frame_equal(found.to_frame(), wanted.to_frame())
+
+
 def test_prose_may_have_lines_and_commas():
     frame = people().assign(remark=["Well, yes, I do,\nbut, then, no", "fine", "a\n\nb"] * 20)
     assert from_lines([frame.to_csv(index=False)]).n == 60

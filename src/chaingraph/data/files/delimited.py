@@ -17,6 +17,7 @@ from chaingraph.data.files.layout import SAMPLE, Head, without_footer
 from chaingraph.data.files.raw import FileOptions, Raw, TwoEncodingsError
 from chaingraph.data.numbers import are_plain_measurements
 from chaingraph.data.totals import names_a_total
+from chaingraph.data.variable import as_level
 from chaingraph.errors import DataError
 from chaingraph.notes import Note
 from chaingraph.numerics.tables.table import code_type
@@ -108,7 +109,15 @@ def _parsed(content: bytes, encoding: str, options: FileOptions) -> Raw:
             and are_plain_measurements([row[j] for row in head.body])
         )
     ]
-    chunks = _chunks(stream(), delimiter, width, labels, skipped)
+    # Small whole numbers are parsed as numbers too, and then spelt again.
+    codes = {
+        j
+        for j in labels
+        if quick
+        and not options.is_label(head.names[j])
+        and re.fullmatch(r"( [1-9]?\d)+", "".join(f" {row[j]}" for row in head.body if row[j]))
+    }
+    chunks = _chunks(stream(), delimiter, width, labels, codes, skipped)
     portions = list(tracked(chunks, content.count(b"\n") * width // _CELLS_AT_ONCE + 1, "Rows"))
     cells = pd.DataFrame(
         {j: _joined([chunk[j] for chunk in portions]) for j in range(width + 1)}, copy=False
@@ -118,10 +127,12 @@ def _parsed(content: bytes, encoding: str, options: FileOptions) -> Raw:
     for position in cells:
         for number, cell in _matching(cells[position], "\n").items():
             check_quotes(number, cell)
-    if len(extra := _matching(cells.pop(width), r"\S")):
+    if len(extra := _matching(cells.iloc[:, width], r"\S")):
         number, cell = next(iter(extra.items()))
         raise pd.errors.ParserError(f"row {number + 1} has a value beyond the last name, {cell!r}")
-    frame, notes = _whole_rows(cells.set_axis(head.names, axis="columns"), records, options)
+    frame, notes = _whole_rows(
+        cells.iloc[:, :width].set_axis(head.names, axis="columns"), records, options
+    )
     guessed = encoding == "cp1252" and not options.encoding
     return Raw(
         frame,
@@ -210,7 +221,12 @@ def _delimiter(lines: list[str]) -> str:
 
 
 def _chunks(
-    text: io.TextIOWrapper, delimiter: str, width: int, labels: list[int], skipped: list[int]
+    text: io.TextIOWrapper,
+    delimiter: str,
+    width: int,
+    labels: list[int],
+    numeric: set[int],
+    skipped: list[int],
 ) -> "Iterator[dict[Any, Any]]":
     with pd.read_csv(
         text,
@@ -219,7 +235,7 @@ def _chunks(
         names=range(width + 1),  # the last must stay empty
         skiprows=skipped,
         skip_blank_lines=False,  # so that each row's number is known
-        dtype=dict.fromkeys([*labels, width], object),  # with "category", 01 would be read as 1
+        dtype=dict.fromkeys({*labels, width} - numeric, object),  # "category" would make 01 into 1
         keep_default_na=False,
         na_values=[""],
         skipinitialspace=True,
@@ -234,6 +250,8 @@ def _chunks(
             columns: dict[Any, Any] = dict(chunk.items())
             for position in (*labels, width):
                 codes, distinct = pd.factorize(columns[position].to_numpy())
+                if distinct.dtype != object:
+                    distinct = np.array([str(as_level(value)) for value in distinct], dtype=object)
                 columns[position] = codes.astype(code_type(len(distinct))), distinct
             yield columns
 

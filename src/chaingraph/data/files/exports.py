@@ -78,7 +78,8 @@ def _survey_monkey(rows: Sequence[Row]) -> Export | None:
     if not (headed and body):
         return None
     cells = list(zip_longest(first, second, fillvalue=""))
-    questions = accumulate((name for name, _ in cells), lambda last, name: name or last)
+    asked: Row = [name for name, _ in cells]
+    questions = list(accumulate(asked, lambda last, name: name or last))
     names = [
         " - ".join(filter(None, [question, "" if part in _PLAIN_ANSWERS else part]))
         if name or part

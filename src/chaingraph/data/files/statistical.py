@@ -81,7 +81,11 @@ def read_statistical(
     ordinal = frozenset(
         column for column, kind in about.variable_measure.items() if kind == "ordinal"
     )
-    weighted_by = _weighted_by(content, list(frame), about) if ending in (".sav", ".zsav") else None
+    weighted_by = (
+        _weighted_by(content, frame.columns.tolist(), about)
+        if ending in (".sav", ".zsav")
+        else None
+    )
     return Raw(
         frame,
         notes,

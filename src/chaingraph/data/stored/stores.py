@@ -134,6 +134,8 @@ class ParquetStore(Store):
         )
         try:
             connection.execute("SET enable_progress_bar = false")
+            # A file's statistics leave out NaN, so DuckDB would take it that there is none.
+            connection.execute("SET disabled_optimizers = 'statistics_propagation,filter_pushdown'")
             with pyarrow.parquet.ParquetFile(files[0]) as first:
                 schema, stated = first.schema_arrow, first.schema_arrow.names
                 head = next(first.iter_batches(1), first.schema_arrow.empty_table())
@@ -154,12 +156,9 @@ class ParquetStore(Store):
             ]
             numbered = ", ".join(f"#{j + 1} AS c{k}" for k, j in enumerate(kept))
             people = relation.project(numbered)
-            is_blank = " AND ".join(
-                f"(c{k} IS NULL OR isnan(c{k}))" if str(kind) in _FLOATS else f"c{k} IS NULL"
-                for k, kind in enumerate(people.types)
-            )
-            rows, blank = len(people), len(people.filter(is_blank)) if len(kept) > 1 else 0
-            (people.filter(f"NOT ({is_blank})") if blank else people).create_view("people")
+            rows, filled = len(people), _without_blank_rows(people)
+            blank = 0 if filled is people else rows - len(filled)
+            filled.create_view("people")
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             raise _unreadable(path.name, error) from error
         kinds = {
@@ -243,6 +242,18 @@ class SparkStore(Store):
 
     def _whole(self) -> Any:
         return self.numbered.toArrow()
+
+
+def _without_blank_rows(people: Any) -> Any:
+    """Return the rows that have some value. The first few columns usually show that all have."""
+    tests = [
+        f"(c{k} IS NULL OR isnan(c{k}))" if str(kind) in _FLOATS else f"c{k} IS NULL"
+        for k, kind in enumerate(people.types)
+    ]
+    conditions = [" AND ".join(tests[:count]) for count in (1, 8, None)]
+    if len(tests) > 1 and all(len(people.filter(blank).limit(1)) for blank in conditions):
+        return people.filter(f"NOT ({conditions[-1]})")
+    return people
 
 
 def _parquet_files(path: Path) -> list[Path]:
