@@ -24,7 +24,7 @@ from chaingraph.numerics.tables.table import code_type
 from chaingraph.progress import tracked
 
 _DELIMITERS = "\t;|,"  # a comma is the likeliest to turn up inside values
-_CELLS_AT_ONCE = 4_000_000
+_CELLS_AT_ONCE = 8_000_000
 _SMALL = 2_000_000  # bytes, up to which every column is read as text
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # What cp1252 makes of the UTF-8 for Latin letters and for typographic punctuation.
