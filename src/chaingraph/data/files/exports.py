@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate, count, zip_longest
+from itertools import count, zip_longest
 from typing import NamedTuple
 
 Row = list[str]
@@ -78,8 +78,9 @@ def _survey_monkey(rows: Sequence[Row]) -> Export | None:
     if not (headed and body):
         return None
     cells = list(zip_longest(first, second, fillvalue=""))
-    asked: Row = [name for name, _ in cells]
-    questions = list(accumulate(asked, lambda last, name: name or last))
+    questions: Row = []
+    for name, _ in cells:
+        questions.append(name or "".join(questions[-1:]))
     names = [
         " - ".join(filter(None, [question, "" if part in _PLAIN_ANSWERS else part]))
         if name or part
