@@ -89,7 +89,11 @@ def read_statistical(
         for column, form in about.original_variable_types.items()
         if re.match(_DATE_FORMATS, form or "") and pd.api.types.is_numeric_dtype(frame.get(column))
     }
-    weighted_by = _weighted_by(content, list(frame), about) if ending in (".sav", ".zsav") else None
+    weighted_by = (
+        _weighted_by(content, frame.columns.tolist(), about)
+        if ending in (".sav", ".zsav")
+        else None
+    )
     return Raw(
         frame,
         notes,
