@@ -227,8 +227,42 @@ def test_bytes_in_another_encoding_are_a_fault_of_their_column():
 def test_files_that_were_joined_in_two_encodings_do_not_split_a_level():
     names, *rows = lines_of(people().assign(city=["Genève", "Zürich"] * 30))
     content = "\n".join([names, *rows[:30], ""]).encode() + "\n".join(rows[30:]).encode("cp1252")
-    with pytest.raises(cg.DataError, match=r"city .* one encoding"):
-        cg.read(io.BytesIO(content))
+    data = cg.read(io.BytesIO(content))
+    assert cg.fit("y ~ age", data).n == 60
+    for use in (lambda: cg.fit("y ~ city", data), lambda: data.levels["city"]):
+        with pytest.raises(cg.DataError, match=r"city .* one encoding"):
+            use()
+
+
+def test_a_byte_that_suits_no_encoding_is_a_fault_of_its_column():
+    frame = people().assign(city=["Genève", "Ávila"] * 30, remark=["ok"] * 59 + ["caf#"])
+    data = cg.read(io.BytesIO(frame.to_csv(index=False).encode().replace(b"#", b"\xe9")))
+    assert (data.n, data.levels["city"], list(data.faults)) == (60, ["Genève", "Ávila"], ["remark"])
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        [["Respondent ID", "Which?", ""], ["", "Bus", "Car"]],
+        [["Sex?", "Which?", ""], ["Response", "Bus", "Car"]],
+    ],
+    ids=["only boxes", "no identifier"],
+)
+def test_the_wording_of_boxes_to_tick_is_not_a_person(tmp_path, header):
+    firsts = people()["sex"] if header[1][0] else range(1000, 1060)
+    body = [[first, "Bus" * (k % 2), "Car" * (k % 3 == 0)] for k, first in enumerate(firsts)]
+    path = saved(tmp_path, [*header, *body])
+    for source in (path, pd.read_csv(path)):
+        data = cg.read(source)
+        assert (data.n, data.missing("Which? - Bus"), data.missing("Which? - Car")) == (60, 30, 40)
+
+
+def test_an_export_that_pandas_has_loaded_is_read_like_its_file(tmp_path):
+    names, *body = rows_of(people())
+    codes = [json.dumps({"ImportId": name}) for name in names]
+    data = cg.read(pd.read_csv(saved(tmp_path, [names, ["Sex?", "Age?", "Score?"], codes, *body])))
+    assert data.labels == {"sex": "Sex?", "age": "Age?", "y": "Score?"}
+    assert_frame_equal(data.to_frame().reset_index(drop=True), cg.read(people()).to_frame())
 
 
 @pytest.mark.parametrize("ending", ["sav", "dta"])

@@ -85,11 +85,18 @@ def test_plain_codes_are_missing_unless_that_is_undone(tmp_path, column, codes):
         ("item", [7, 9]),
         ("item", [8, 9]),
         ("item", [-2, -1]),
+        ("item", [-5, -3, -1]),
+        ("eleven", [-1]),
+        ("eleven", [-2, -1]),
+        ("eleven", [-5, -3, -1]),
+        (COLUMNS["flag"] + 1, [-1]),
+        (COLUMNS["age"] + 1940, [999]),
+        ("age", [77, 99]),
         ("eleven", [-9, -1]),
         ("score", [-9]),
         ("profit", [-999]),
     ],
-    ids=str,
+    ids=lambda given: str(given)[:20],
 )
 def test_doubtful_codes_are_asked_about_when_their_column_is_used(column, codes):
     frame = planted(column, codes)
@@ -107,6 +114,8 @@ def test_doubtful_codes_are_asked_about_when_their_column_is_used(column, codes)
         [*range(60, 101), *[99] * 30],
         [*range(-9, 12)] * 5,
         [-1, 0, 0, 1] * 20,
+        [-2, -1, 1, 2, 2] * 20,
+        [-1, -1, -1, 0, 0, 0, 0, *[*range(1, 20)] * 9],
         [-3, -2, -1, 1, 1, 2, 3] * 9,
         [1, 2, 3, 4, 7, 7] * 20,
         [1, 2, 3, 9] * 20,
@@ -127,10 +136,30 @@ def test_a_code_among_the_given_levels_is_kept():
     assert cg.read(planted("flag", [99]), levels={"x": [0, 1, 99]}).missing("x") == 0
 
 
-@pytest.mark.parametrize("mark", [".", ".b", "#N/A", "#DIV/0!", "#NULL!", "-99"])
+@pytest.mark.parametrize("mark", [".", ".b", "#N/A", "#DIV/0!", "#NULL!", "#WERT!", "-99"])
 def test_marks_are_missing_among_numbers_and_among_words(mark):
     for column in ("age", ["f", "m"] * 150):
         assert cg.read(planted(column, [mark])).missing("x") == 30
+
+
+@pytest.mark.parametrize("codes", [["-1"], ["-7", "-8"], ["98", "99"]], ids=str)
+def test_the_only_numbers_among_words_are_codes(codes):
+    data = cg.read(planted(["no", "yes"] * 150, codes))
+    assert (data.levels["x"], data.missing("x")) == (["no", "yes"], 30)
+    assert cg.read(drawn(["-1", "0", "1", "other"])).missing("x") == 0
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [{-9: "Proxy"}, {9: "Left early"}, {**dict(enumerate(AGREE, 1)), -99: "Not shown"}],
+    ids=["negative", "above numbers", "beside a scale"],
+)
+def test_a_code_with_a_label_of_its_own_is_asked_about(tmp_path, labels):
+    code, label = [*labels.items()][-1]
+    path = spss(tmp_path, planted("item", [code]), labels)
+    with pytest.raises(cg.DataError, match=f"labels {code} as {label!r}"):
+        cg.fit("y ~ x", path)
+    assert cg.read(path, na={"x": [code]}).missing("x") == 30
 
 
 def test_each_summary_leads_with_the_codes(tmp_path):
@@ -270,6 +299,12 @@ def test_one_unit_throughout_is_numbers(form):
     assert "were read as numbers" in data.notes[0]
 
 
+@pytest.mark.parametrize("form", ["{} IU", "{} U/L", "{}m", "{} Jahre", "{} years old", "${}k"])
+def test_any_unit_of_many_values_is_a_unit(form):
+    data = cg.read({"x": [form.format(value) for value in COLUMNS["age"]]})
+    assert data.to_frame()["x"].tolist() == COLUMNS["age"].tolist()
+
+
 def test_a_code_may_be_listed_as_it_is_written():
     data = cg.read({"x": ["5 kg", "6 kg", "0 kg", "refused"]}, na=["0 kg", "refused"])
     assert (data.levels["x"], data.missing("x")) == ([5, 6], 2)
@@ -286,6 +321,7 @@ def test_losses_keep_their_sign():
         ["<20", "20-50", ">50"],
         ["Under 18", "18 to 24", "25\u201334", "65 and over"],
         ["Less than $10,000", "$10,000 - $49,999", "$50,000 - $99,999", "$100,000 or more"],
+        ["1-5 cups", "6-10 cups", "11+ cups"],
         ["<5k", "5k-20k", "20k+"],
         ["(-5,0]", "(0,5]", "(5,100]", "(100,200]"],
         ["None", "1-2 times", "3-9 times", "10+ times"],
@@ -317,6 +353,7 @@ def test_bands_and_scales_are_in_order(levels):
         ["1-0", "2-1", "3-1"],
         ["g1", "g2", "g3"],
         ["1a", "2a", "3a"],
+        [f"{decade}s" for decade in range(1850, 2020, 10)],
         ["0-10", "5-15", "9-20"],
         ["1", "2", "3", "K"],
     ],
@@ -340,6 +377,11 @@ def test_the_case_is_the_event(tmp_path):
         data = cg.read(source)
         assert data.levels["x"] == ["Control", "Case"]
         assert "'Case' is the event" in data.notes[0]
+
+
+@pytest.mark.parametrize("levels", [["Unchecked", "Checked"], ["healthy control", "case"]], ids=str)
+def test_other_words_that_name_the_event(levels):
+    assert cg.read(drawn(levels)).levels["x"] == levels
 
 
 def test_apostrophes_do_not_split_a_level():
@@ -411,8 +453,10 @@ def test_a_list_of_cells_has_its_count(table):
         {"N": COLUMNS["flag"], "y": COLUMNS["score"]},
         {"n": COLUMNS["age"], "ill": COLUMNS["age"] // 3},
         {"freq": COLUMNS["profit"], "g": COLUMNS["flag"]},
+        {"n": planted("item", [np.nan])["x"], "y": COLUMNS["score"], "z": COLUMNS["income"]},
+        {"n": COLUMNS["age"] + 0.125, "y": COLUMNS["score"] + np.arange(N)},
     ],
-    ids=["people", "zeros", "binary", "trials", "negative"],
+    ids=["people", "zeros", "binary", "trials", "negative", "blanks", "fractions"],
 )
 def test_what_cannot_be_the_count_is_a_variable(columns):
     data = cg.read(columns)

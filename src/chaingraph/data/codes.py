@@ -15,11 +15,14 @@ from chaingraph.numerics.arrays import Floats
 MARKS = frozenset(
     {".", *(f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz_")}
     | {"#n/a", "#null!", "#ref!", "#value!", "#div/0!", "#name?", "#num!", "#spill!", "#calc!"}
+    | {"#nv", "#wert!", "#bezug!", "#zahl!", "#valeur!", "#n/d", "#¡valor!", "#¡ref!", "#¡div/0!"}
+    | {"#valor!", "#valore!", "#rif!", "#n/b", "#waarde!", "#verw!", "#error!"}
 )
 _NO_ANSWER = (
     r"(no|without) (answer|response|reply|data|information)( given)?|non-? ?response|dk|iap|niu"
     r"|not (answered|asked|stated|ascertained|reported|recorded|available|given|in universe)"
-    r"|(item |system |user )?missing (value|data)|sysmis|unanswered|n\.?/?a\.?|dk ?[/,] ?\w+"
+    r"|(item |system |user )?missing (value|data)|sysmis|(seen but )?unanswered"
+    r"|n\.?/?a\.?|dk ?[/,] ?\w+"
     r"|(prefer|rather|choose) not to (say|answer|respond|disclose)|(i'?d |would )?rather not say"
     r"|(refus|declin)(ed?|es) to (answer|say|state|respond)|k\.? ?a\.?|keine angabe"
     r"|sans r[ée]ponse|no contesta|ns ?/ ?nc|geen antwoord|n[ãa]o respondeu"
@@ -27,7 +30,7 @@ _NO_ANSWER = (
 # Each of these may also be an answer, as when a loan is refused.
 _PERHAPS_NO_ANSWER = (
     r"refus(ed?|al)|declined|missing|unknown|not known|(valid |legitimate )?skip(ped)?"
-    r"|(do ?n'?t|do not|does ?n'?t|does not) (know|remember|recall|apply)|not applicable"
+    r"|(do ?n'?t|do not|does ?n'?t|does not) (know|remember|recall|apply)|(item )?not applicable"
     r"|inapplicable|(can'?t|cannot) (say|choose|remember)|no opinion|not sure|unsure"
     r"|wei(ss|ß) nicht|verweigert|trifft nicht zu|ne sait pas|refus|no sabe|weet niet|n[ãa]o sabe"
 )
@@ -54,8 +57,13 @@ def is_no_answer(text: object, surely: bool = False) -> bool:
     return bool(re.fullmatch(rf"({pattern})(( ?[/,;] ?| or )({pattern}))*", words))
 
 
-def is_code_among_words(number: float) -> bool:
-    return number in (-9, 99) or (_is_nines(number) and not 0 < number < 100)
+def codes_among_words(numbers: list[float]) -> list[float]:
+    """Return the codes among the few numbers of a column of words."""
+    sure = [n for n in numbers if n in (-9, 99) or (_is_nines(n) and not 0 < n < 100)]
+    others = set(numbers).difference(sure)
+    if others <= {*range(-8, 0), -88, -77, 97, 98}:  # no real number keeps them company
+        return numbers
+    return [] if any(abs(number) > 20 for number in others) else sure
 
 
 def verdicts(name: str, values: Floats, people: Floats) -> dict[float, Verdict]:
@@ -82,7 +90,9 @@ def verdicts(name: str, values: Floats, people: Floats) -> dict[float, Verdict]:
     for code, verdict in found.items():
         if verdict is Verdict.DOUBTFUL and len(f"{code:.0f}") in lengths:
             found[code] = Verdict.PLAIN
-    return found | dict.fromkeys(_spikes(values[kept], people[kept]), Verdict.DOUBTFUL)
+    values, people = values[kept], people[kept]
+    doubtful = [*_spikes(values, people), *_far_below(values, people)]
+    return found | dict.fromkeys(doubtful, Verdict.DOUBTFUL)
 
 
 class _Values:
@@ -160,8 +170,8 @@ def _of_large(codes: _Values, rest: _Values, are_years: bool) -> Verdict:
         if codes.total >= 3 or (far >= 2 and nines):
             return Verdict.DOUBTFUL
     # A heap beyond the place where the values, which lay close together, came to an end.
-    is_apart = len(rest.values) >= 10 and gap >= 5 * np.diff(rest.values[-6:]).max()
-    if is_apart and codes.total >= 5 and nines:
+    is_apart = len(rest.values) >= 10 and gap >= 5 * np.diff(rest.values[-6:]).mean()
+    if is_apart and codes.total >= 5 and (nines or codes.total >= rest.people[-6:].max()):
         return Verdict.DOUBTFUL
     return Verdict.ODD if nines and far > 0.5 and gap >= 0.2 * size else Verdict.VALUE
 
@@ -194,13 +204,35 @@ def _of_negative_digits(codes: _Values, rest: _Values) -> Verdict:
     if codes.high <= -6 and (rest.is_scale or len(rest.values) >= 5):
         return Verdict.PLAIN if codes.low == -9 and codes.total < rest.total else Verdict.DOUBTFUL
     positive = rest.values[rest.values > 0]
+    is_mirrored = np.array_equal(-codes.values[::-1], positive)
     signs = (
         codes.low <= -7 and codes.people[0] >= 3 and not np.isin([-5, -4], codes.values).any(),
-        rest.is_scale and rest.low == 1 and rest.high > max(2, -codes.low),  # 0 is passed over
+        rest.is_scale and rest.low == 1 and not is_mirrored,  # 0 is passed over
+        _is_below_a_floor(codes, rest),
         len(positive) >= 5 and positive[0] >= 10,
         len(positive) >= 20 and np.mean(positive % 1 > 0) > 0.8,
     )
     return Verdict.DOUBTFUL if any(signs) else Verdict.VALUE
+
+
+def _is_below_a_floor(codes: _Values, rest: _Values) -> bool:
+    """Say whether values that start at 0 have a few negative ones, which are no tail of theirs."""
+    if rest.low != 0 or (rest.values % 1).any() or rest.high < 3 or codes.total > rest.total:
+        return False
+    has_holes = codes.high == -1 and len(codes.values) < -codes.low and codes.people.min() >= 3
+    is_heap = codes.people[0] >= max(5, 2 * rest.people[0])
+    is_floor = rest.people[0] >= max(10, 0.04 * rest.total)
+    is_lopsided = codes.low >= -3 and rest.high >= -3 * codes.low
+    return bool((has_holes and is_floor) or (is_lopsided and (is_heap or is_floor)))
+
+
+def _far_below(values: Floats, people: Floats) -> list[float]:
+    """Return the likes of 99 and 999 that lie far below all the values, as among years."""
+    first = next((k for k, n in enumerate(values[:_MOST_CODES]) if n < 96 or not _is_nines(n)), 0)
+    if not first or len(values) - first < 10:
+        return []
+    codes, rest = _Values(values[:first], people[:first]), _Values(values[first:], people[first:])
+    return values[:first].tolist() if codes.gap(rest) > max(2 * rest.span, codes.high / 2) else []
 
 
 def _spikes(values: Floats, people: Floats) -> list[float]:

@@ -12,7 +12,6 @@ import pandas as pd
 from chaingraph.data.codes import (
     is_no_answer,
 )
-from chaingraph.data.files.raw import TwoEncodingsError
 from chaingraph.data.numbers import MISSING_NUMBERS
 from chaingraph.data.orders import bands_in_order, is_band, own_order
 from chaingraph.data.spellings import alike, are_slips
@@ -56,8 +55,6 @@ def typed(
     A fault is kept for when the column is used, unless it contradicts the type that was declared.
     Without `in_rows`, the values are the distinct ones of stored rows, each with its people.
     """
-    if isinstance(declared.fault, TwoEncodingsError):  # it casts doubt on the whole file
-        raise declared.fault
     if declared.fault:
         return Typed.faulty(name, declared.fault)
     if declared.personal and declared.discrete is None:

@@ -156,7 +156,11 @@ def is_the_count(
     try:
         checked_counts(frame[name])
     except DataError as error:
-        if (values % 1 > 0).mean() > 0.5 and len(measured) > 1:
+        # A weighted table may be by age, but not by two numbers or by a fine measurement.
+        is_fine = len(measured) > 1 or any((others[n].column % 1 > 0).any() for n in measured)
+        if (values % 1 > 0).mean() > 0.5 and is_fine:
+            return False
+        if len(frame) >= _MANY and len(measured) > 1 and values.isna().mean() > 0.05:
             return False
         if repeats and len(frame) >= _MANY and (measured or (values % 1 > 0).any()):
             return False

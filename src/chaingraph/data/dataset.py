@@ -26,6 +26,17 @@ from chaingraph.results import Result, plain, worded
 _MOST_TABULATED = 100_000  # cells
 
 
+class _Levels(dict[str, list[Level]]):
+    """Asking for the levels of a faulty column is a use of it, and raises its fault."""
+
+    def __init__(self, levels: Mapping[str, list[Level]], faults: Mapping[str, str]) -> None:
+        super().__init__(levels)
+        self.faults = faults
+
+    def __missing__(self, name: str) -> list[Level]:
+        raise DataError(self.faults[name]) if name in self.faults else KeyError(name)
+
+
 class Origin(NamedTuple):
     """The file or example that data came from, if any, and the options that they were read with."""
 
@@ -79,7 +90,8 @@ class Data(Result):
     @property
     def levels(self) -> dict[str, list[Level]]:
         """The levels of each discrete variable, the reference first."""
-        return {n: list(v.labels) for n, v in self.variables.items() if v.is_discrete}
+        levels = {n: list(v.labels) for n, v in self.variables.items() if v.is_discrete}
+        return _Levels(levels, self.faults) if self.faults else levels
 
     @property
     def notes(self) -> list[str]:

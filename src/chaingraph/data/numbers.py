@@ -18,12 +18,14 @@ UNITS = (
     r"|kwh?|mph|km/h|ppm|[km]?hz|[kmgt]b|kg/m2|m2|[mμn]?(g|mol)/[dm]?l|usd|eur|gbp|chf|kr|[$€£¥₹]"
     r"|(year|yr|month|week|wk|day|hour|hr|minute|min|second|sec|dollar|euro|pound|point)s?|ms"
 )
-_AMOUNT = re.compile(
+_QUANTITY = (
     r"(?P<sign>[-+(]?)(?P<before>(?:[a-z]{0,2}\$|[€£¥₹]|usd|eur|gbp|chf)?) ?"
     r"(?P<number>[-+]?[.,]?\d(?:[\d.,'\u2019 ]*\d)?)"
-    # A lone letter is a unit only after a space, since 1a and 3m are as often labels.
-    rf"(?P<after> ?(?:{UNITS})| [mlhs]| in|)\)?"
 )
+# A lone letter is a unit only after a space, since 1a and 3m are as often labels.
+_AMOUNT = re.compile(rf"{_QUANTITY}(?P<after> ?(?:{UNITS})| [mlhs]| in|)\)?")
+# The 1920s are a decade.
+_IN_ANY_UNIT = re.compile(rf"(?![12]\d\d0s$){_QUANTITY}(?P<after> ?[^\W\d_][\w/. ]{{0,15}})")
 _FEW = 12  # distinct values, which may well be categories
 _GAPS = {".": "[,'\u2019 ]", ",": "[.'\u2019 ]"}  # what may separate thousands, beside each mark
 _PATTERNS = {
@@ -159,7 +161,7 @@ def _numeric_texts(column: "pd.Series[Any]", codes: Collection[object]) -> _Numb
     distinct = {value for value in values if isinstance(value, str) and value.strip() not in codes}
     texts = [text for text in distinct if text.strip().casefold() not in MISSING_NUMBERS]
     plain = {text: text for text in texts if is_number(text)}
-    amounts, units = _amounts(text for text in texts if text not in plain)
+    amounts, units = _amounts([text for text in texts if text not in plain])
     # A few amounts are categories if they come with words, or in several units.
     is_mixed = len(units) > 1 or len(plain) + len(amounts) < len(texts)
     if amounts and (len(amounts) > _FEW or not is_mixed):
@@ -172,10 +174,20 @@ def _numeric_texts(column: "pd.Series[Any]", codes: Collection[object]) -> _Numb
     return numbers if len(numbers.bare) >= math.ceil(len(texts) / 2) else _Numbers({}, set())
 
 
-def _amounts(texts: Iterable[str]) -> _Numbers:
+def _amounts(texts: list[str]) -> _Numbers:
+    """Return the texts that are numbers in a known unit, or in any that nearly all of many have."""
+    known = _in_units(texts, _AMOUNT)
+    if len(known.bare) < len(texts) / 2:
+        other = _in_units(texts, _IN_ANY_UNIT)
+        if len(other.units) == 1 and len(other.bare) > max(_FEW, 0.8 * len(texts)):
+            return other
+    return known
+
+
+def _in_units(texts: list[str], pattern: re.Pattern[str]) -> _Numbers:
     bare, units = {}, set()
     for text in texts:
-        match = _AMOUNT.fullmatch(_normal(text).casefold())
+        match = pattern.fullmatch(_normal(text).casefold())
         if match and (unit := (match["before"] + match["after"]).strip()):
             # Accounts put a loss in brackets.
             number = match["sign"].replace("(", "-") + match["number"]

@@ -72,7 +72,8 @@ _LADDERS = (
         "definitely( yes)?",
         4,
     ),
-    ("controls?|ctrl|non-?cases?, cases?", 2),
+    ("(healthy |matched )?controls?|ctrl|non-?cases?, cases?", 2),
+    ("unchecked, checked", 2),  # as REDCap labels a box
 )
 
 Span = tuple[float, float]
@@ -192,7 +193,10 @@ def _band(text: str) -> tuple[Span, str] | None:
     rest, below = re.subn(rf"(?<![a-z])({_BELOW})(?![a-z])", " ", rest)
     rest, above = re.subn(rf"(?<![a-z])({_ABOVE})(?![a-z])", " ", rest)
     words = re.sub(rf"(?<![a-z])({_JOINTS})(?![a-z])", " ", rest).split()
-    if not all(re.fullmatch(f"{UNITS}|{_COUNTED}", word) for word in words):
+    # Any one word may be the unit of a range, but after a single number it is as often a label.
+    is_range = len(numbers) == 2 or below or above
+    known = r"[^\W\d]{2,}" if is_range and len(words) == 1 else _COUNTED
+    if not all(re.fullmatch(f"{UNITS}|{known}", word) for word in words):
         return None
     unit = " ".join(dict.fromkeys(map(singular, words)))
     if len(numbers) == 2 and numbers[0] < numbers[1] and re.search(r"-|to|and|or|<", text):

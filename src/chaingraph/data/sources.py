@@ -1,6 +1,7 @@
 """How anything that `read` takes is opened, to give rows in memory or where they are stored."""
 
 import os
+import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -11,11 +12,14 @@ import pandas as pd
 
 from chaingraph.data.crosstabs import from_array, from_crosstab, from_series, is_crosstab
 from chaingraph.data.declaring import Levels
+from chaingraph.data.files.exports import export_at
+from chaingraph.data.files.layout import SAMPLE
 from chaingraph.data.files.opening import PARQUET, is_file, parquet_values, read_file
 from chaingraph.data.files.raw import FileOptions, Raw
-from chaingraph.data.frames import as_pandas
+from chaingraph.data.frames import as_pandas, plain_names
 from chaingraph.data.stored.stores import ParquetStore, SparkStore, Store
 from chaingraph.errors import DataError
+from chaingraph.notes import inform
 
 MOST_IN_MEMORY = 200_000_000  # values of Parquet data, unless the user says otherwise
 
@@ -42,7 +46,25 @@ def opened(
     if isinstance(source, pd.Series):
         return from_series(source)
     frame = as_pandas(source)
-    return from_crosstab(frame) if count is None and is_crosstab(frame) else Raw(frame)
+    return from_crosstab(frame) if count is None and is_crosstab(frame) else _from_frame(frame)
+
+
+def _from_frame(frame: pd.DataFrame) -> Raw:
+    """Return the rows, less any of a survey tool's header that were loaded as if people."""
+    if frame.empty or not all(isinstance(cell, str) for cell in frame.iloc[0].dropna()):
+        return Raw(frame)
+    names = [re.sub(r"^Unnamed: \d+$", "", name) for name in plain_names(frame.columns)]
+    head = frame.head(SAMPLE).astype(object)
+    rows = [[str(cell).strip() for cell in row] for row in head.mask(head.isna(), "").to_numpy()]
+    export = export_at([names, *rows])
+    if export is None or export.rows == 1:
+        return Raw(frame)
+    return Raw(
+        frame.iloc[export.rows - 1 :].set_axis(export.names, axis="columns"),
+        [inform("survey export", tool=export.tool, rows=export.rows)],
+        variable_labels=export.labels,
+        personal=export.personal,
+    )
 
 
 def _store(source: Any, lazy: bool | None) -> Store | None:

@@ -10,12 +10,12 @@ import pandas as pd
 from chaingraph.data.codes import (
     MARKS,
     Verdict,
-    is_code_among_words,
+    codes_among_words,
     is_no_answer,
     may_name_a_place,
     verdicts,
 )
-from chaingraph.data.orders import own_order, scale_in_order
+from chaingraph.data.orders import is_band, own_order, scale_in_order
 from chaingraph.data.variable import Level, as_level, level_key, sort_key
 from chaingraph.errors import DataError, listing
 from chaingraph.notes import Note, caution, inform
@@ -149,9 +149,8 @@ class Values:
     def _drop_codes_among_words(self) -> None:
         if self.present.sum() > _MOST_WORDS:
             return
-        codes = self.present & np.array([*map(is_code_among_words, self.numbers)], dtype=bool)
-        if (np.abs(self.numbers[self.present & ~codes]) > 20).any():
-            codes[:] = False
+        numbers = self.numbers[self.present & ~np.isnan(self.numbers)]
+        codes = self.present & np.isin(self.numbers, codes_among_words(numbers.tolist()))
         silent = self.present & np.array([*map(is_no_answer, self.values)], dtype=bool)
         every, answers = (
             list(dict.fromkeys(str(word).casefold() for word in self.values[kept & ~codes]))
@@ -172,14 +171,16 @@ class Values:
             people = sums(place, people, len(values))
         elif (np.diff(values) < 0).any():
             values, people = values[order := np.argsort(values)], people[order]
-        found = verdicts(self.name, values, people)
-        found = {code: verdict for code, verdict in found.items() if code not in declared.labels}
+        found = self._despite_labels(verdicts(self.name, values, people), values)
         self._drop_found(np.isin(self.numbers, [c for c in found if found[c] is Verdict.PLAIN]))
         doubtful = [as_level(code) for code in sorted(found) if found[code] is Verdict.DOUBTFUL]
         if doubtful and declared.asks_about_codes and (declared.ordinal or not declared.discrete):
             shown, flag = listing(doubtful, last="or"), ",".join(map(str, doubtful))
+            labels = declared.labels
+            named = [f"{code} as {labels[code]!r}" for code in doubtful if code in labels]
+            labelled = f" The file labels {listing(named)}." if named else ""
             return DataError(
-                f"In {self.name}, {shown} stands apart from the other values.",
+                f"In {self.name}, {shown} stands apart from the other values.{labelled}",
                 f"If {shown} means missing, pass na={{{self.name!r}: {doubtful}}} "
                 f"(--na {self.name}={flag}). If not, pass na={{{self.name!r}: []}} "
                 f"(--na {self.name}=).",
@@ -190,6 +191,29 @@ class Values:
             if found[code] is not Verdict.PLAIN
         ]
         return None
+
+    def _despite_labels(self, found: dict[float, Verdict], values: Floats) -> dict[float, Verdict]:
+        """Return the verdicts once the labels are heard, of which none is known to mean no answer.
+
+        A labelled code is one more category in a list, like 99 for "Other". It is in doubt if it is
+        negative, or stands apart from a scale or from plain numbers.
+        """
+        if not (labels := self.declared.labels):
+            return found
+        words = [labels[n] for n in values.tolist() if n in labels and n not in found]
+        is_list = 2 * len(words) > len(values) - len(found) and not own_order(words)
+        return {
+            code: Verdict.DOUBTFUL if code in labels else verdict
+            for code, verdict in found.items()
+            if code not in labels
+            or (
+                verdict >= Verdict.DOUBTFUL
+                and self.declared.discrete is not False
+                and (code < 0 or not is_list)
+                and not is_band(labels[code])
+                and not own_order([*words, labels[code]])
+            )
+        }
 
     def _drop(self, missing: Bools) -> None:
         missing = missing & self.present

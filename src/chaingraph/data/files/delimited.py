@@ -14,7 +14,7 @@ import pandas as pd
 
 from chaingraph.data.files.broken_rows import checked_short_rows, stray_quote, swallows_rows
 from chaingraph.data.files.layout import SAMPLE, Head, without_footer
-from chaingraph.data.files.raw import FileOptions, Raw, TwoEncodingsError
+from chaingraph.data.files.raw import FileOptions, Raw
 from chaingraph.data.numbers import are_plain_measurements
 from chaingraph.data.totals import names_a_total
 from chaingraph.data.variable import as_level
@@ -35,7 +35,7 @@ _GARBLED = f"[ÂÃÄÅ][{_TRAILING}]|â€[{_TRAILING}]"
 def read_delimited(content: bytes, name: str, options: FileOptions) -> Raw:
     """Read delimited text. Measurements may come back as numbers, and the rest as categories."""
     try:
-        return _parsed(content, options.encoding or _encoding(content, name), options)
+        return _parsed(content, options.encoding or _encoding(content), options)
     except (LookupError, UnicodeError) as error:
         raise DataError(f"Cannot decode {name}: {error}. Give its `encoding`.") from error
     except (pd.errors.ParserError, csv.Error) as error:
@@ -48,18 +48,14 @@ def read_delimited(content: bytes, name: str, options: FileOptions) -> Raw:
         ) from error
 
 
-def _encoding(content: bytes, name: str) -> str:
+def _encoding(content: bytes) -> str:
     from charset_normalizer import from_bytes
 
     # A table is not prose, so how messy it looks says nothing.
     fitting = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
     possible = {encoding for match in fitting for encoding in match.could_be_from_charset}
-    if not possible:
-        raise DataError(
-            f"{name} is not text in UTF-8, UTF-16 or cp1252. Give its `encoding`. If it is a "
-            "workbook or the like, give a path that ends in .xlsx or the like."
-        )
-    return min(possible, key=_ENCODINGS.index)
+    # Bytes that suit none are a fault of their own column.
+    return min(possible, key=_ENCODINGS.index, default=_ENCODINGS[0])
 
 
 def _parsed(content: bytes, encoding: str, options: FileOptions) -> Raw:
@@ -185,8 +181,7 @@ def _bad_text(frame: pd.DataFrame, encoding: str, guessed: bool) -> Iterator[tup
         where, cell = next(iter(found.items()))
         finding = f"{name} has {cell[:40]!r} in {where}"
         if guessed:
-            joined = len(_matching(column, r"[^\x00-\x7f]")) > len(found)
-            error = (TwoEncodingsError if joined else DataError)(
+            error = DataError(
                 f"{finding}. That is UTF-8, but other bytes of the file are not.",
                 "Save the file in one encoding, or pass encoding='utf-8' (--encoding).",
             )

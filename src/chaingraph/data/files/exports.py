@@ -69,12 +69,18 @@ def _survey_monkey(rows: Sequence[Row]) -> Export | None:
     def is_answer(j: int) -> bool:  # as in a trial, where it may be a rare outcome
         return second[j] in below(j) or any("respon" in cell.casefold() for cell in below(j))
 
+    # A box to tick has no question of its own, and its wording is its only answer.
+    has_boxes = any(
+        part and not name and below(j) <= {part, ""}
+        for j, (name, part) in enumerate(zip(first, second, strict=False))
+    )
     if fields:
-        headed = not any(second[j] or "" in below(j) for j in fields) and not all(
+        is_person = not has_boxes and all(
             cell in below(j) or re.fullmatch(r"[-\d.,]*", cell) for j, cell in enumerate(second)
         )
+        headed = not is_person and not any(second[j] or "" in below(j) for j in fields)
     else:
-        headed = len(plain) > 1 and not any(map(is_answer, plain))
+        headed = bool(plain) and (len(plain) > 1 or has_boxes) and not any(map(is_answer, plain))
     if not (headed and body):
         return None
     cells = list(zip_longest(first, second, fillvalue=""))

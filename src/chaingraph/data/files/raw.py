@@ -11,10 +11,6 @@ from chaingraph.errors import DataError, is_among
 from chaingraph.notes import Note
 
 
-class TwoEncodingsError(DataError):
-    """A column's rows were written in two encodings, as when two files are joined."""
-
-
 @dataclass(frozen=True)
 class Raw:
     frame: pd.DataFrame
