@@ -1,0 +1,1 @@
+"""The tables of a paper: who was studied, and the effects."""

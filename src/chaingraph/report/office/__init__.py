@@ -1,0 +1,1 @@
+"""Tables as files for a word processor or a spreadsheet."""
