@@ -4,6 +4,8 @@ from .analysis.exposure.answer import ExposureEffect, effect
 from .analysis.groups import GroupComparison, compare_groups
 from .analysis.missingness import Missingness
 from .analysis.overview import Analysis
+from .analysis.paper.description import Description, describe
+from .analysis.paper.effects import EffectsTable
 from .cox_wermuth.efficiency import LinearProbability, linear_probability
 from .cox_wermuth.joint import JointBinaryFit, joint_binary
 from .cox_wermuth.marginal import MarginalRegression, marginalise
@@ -53,8 +55,10 @@ __all__ = [
     "CovarianceGraphFit",
     "Data",
     "DataError",
+    "Description",
     "Diagnosis",
     "Diagram",
+    "EffectsTable",
     "Error",
     "ExposureEffect",
     "FamilyComparison",
@@ -86,6 +90,7 @@ __all__ = [
     "compare_families",
     "compare_groups",
     "correlation",
+    "describe",
     "diagnose",
     "effect",
     "equal_variances",

@@ -1,7 +1,7 @@
-"""What results can do for people: be summarised, worded, drawn and saved.
+"""What results can do for people: be summarised, worded, drawn, tabulated and saved.
 
-That work is done in `report/` and `storage/`, which lie above every result. This is the only module
-that reaches up to them, and it does so only when a method is called.
+That work is done in `report/`, `storage/` and `analysis/paper/`, which lie above the results. This
+is the only module that reaches up to them, and it does so only when a method is called.
 """
 
 import dataclasses
@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import networkx as nx
 import numpy as np
@@ -23,6 +23,7 @@ from chaingraph.progress import shown
 if TYPE_CHECKING:
     from matplotlib.axes import Axes as Axes
 
+    from chaingraph.analysis.paper.effects import EffectsTable
     from chaingraph.report.graph.diagram import Diagram
     from chaingraph.report.summary import Summary
 else:
@@ -78,6 +79,10 @@ class Result(Summarised, ABC):
         """Return the summary, or one of its `tables`. It needs booktabs, and fontenc with T1."""
         return self.summary().to_latex(table)
 
+    def save_tables(self, path: Destination, table: str | None = None) -> None:
+        """Write all the `tables`, or the one with this caption, as .docx, .xlsx or .csv."""
+        self.summary().save_tables(path, table)
+
     def to_html(self) -> str:
         """Return the summary as a web page that needs nothing else, with its graph if any."""
         from chaingraph.report.summaries.dispatch import web_page
@@ -123,6 +128,20 @@ class Savable:
         from chaingraph.storage.saving import save
 
         save(self, path)
+
+
+class Tabulated:
+    @shown("Finding effects")
+    def effects_table(self, data: Any, response: str | None = None) -> "EffectsTable":
+        """Return crude and adjusted effects as a journal sets them, with numbers and events.
+
+        Args:
+            data: The data of the fit.
+            response: By default, each one that has a predictor.
+        """
+        from chaingraph.analysis.paper.effects import table_of_fit
+
+        return table_of_fit(cast(Any, self), data, response)
 
 
 class Reported:

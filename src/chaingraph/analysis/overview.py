@@ -17,6 +17,7 @@ from chaingraph.analysis.exposure.answer import ExposureEffect
 from chaingraph.analysis.exposure.question import Question
 from chaingraph.analysis.hiding import hidden_in, hiding
 from chaingraph.analysis.missingness import Missingness
+from chaingraph.analysis.paper.effects import EffectsTable, table_of_search
 from chaingraph.data.dataset import Data
 from chaingraph.diagnostics.diagnosis import LEVEL, Diagnosis
 from chaingraph.errors import Error, check_choice
@@ -189,6 +190,18 @@ class Analysis(Result, Drawable, Reported):
             [effect.key.pair in self.selection.edges for effect in effects], dtype=bool
         )
         return average_table(effects, scale).assign(edge=joined)
+
+    @shown("Finding effects")
+    def effects_table(self, response: str | None = None) -> EffectsTable:
+        """Return crude and adjusted effects as a journal sets them, with numbers and events.
+
+        Every variable that the order allows has its rows, with or without an edge, and the
+        adjusted figures hold after the search.
+
+        Args:
+            response: By default, each one that comes after some other variable.
+        """
+        return replace(table_of_search(self._regressions, response), rows=self.options["rows"])
 
     def _part(self, what: str, make: Callable[[], Made], small: bool = True) -> Made | None:
         """Return a part of the analysis, or None with a note on why it is left out."""

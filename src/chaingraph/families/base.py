@@ -38,7 +38,7 @@ from chaingraph.numerics.distributions.propagation import (
 )
 from chaingraph.numerics.tables.table import Location, Table, is_missing
 from chaingraph.progress import shown
-from chaingraph.results import Drawable, Result, Savable, plain, worded
+from chaingraph.results import Drawable, Result, Savable, Tabulated, plain, worded
 from chaingraph.structure.chain import Chain, Step
 from chaingraph.structure.names import Names, Variables, read_names
 from chaingraph.structure.tokens import Vocabulary
@@ -47,7 +47,7 @@ ModelType = TypeVar("ModelType", bound=Step | Chain, covariant=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit(Estimated, Result, Drawable, Savable, Generic[ModelType]):
+class Fit(Estimated, Result, Drawable, Savable, Tabulated, Generic[ModelType]):
     """A fitted model. A figure that has no meaning for it is None.
 
     Attributes:

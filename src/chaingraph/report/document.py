@@ -12,6 +12,8 @@ import pandas as pd
 from chaingraph.report.numbers import number
 
 _CONTROLS = r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+REFERENCE = "Reference"  # stands in place of the effect of the level that others are set against
+_FIGURES = rf"(< )?[-–∞\d,.e+%]*( \([-–∞\d,.e+ ]+\))?|{REFERENCE}"
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ def text_of(value: object) -> str:
 def holds_figures(frame: pd.DataFrame) -> list[bool]:
     """Say of each column whether it shows only numbers, and so is aligned on the right."""
     return [
-        all(re.fullmatch(r"(< )?[-–∞\d,.e+%]*", text_of(value)) for value in column)
+        all(re.fullmatch(_FIGURES, text_of(value)) for value in column)
         for column in frame.astype(object).to_numpy().T
     ]
 

@@ -6,8 +6,10 @@ from itertools import pairwise
 import pandas as pd
 
 from chaingraph.errors import check_choice
+from chaingraph.files import Destination
 from chaingraph.report.document import Caption, Document, Facts
 from chaingraph.report.markup import Latex, Markdown
+from chaingraph.report.office.saving import save_tables
 from chaingraph.report.terminal import as_text, show
 from chaingraph.report.web import as_fragment
 
@@ -43,6 +45,10 @@ class Summary(Document):
     def to_latex(self, table: str | None = None) -> str:
         """Return the summary, or one of its `tables`. It needs booktabs, and fontenc with T1."""
         return Latex().document(self) if table is None else Latex().block(self._table(table))
+
+    def save_tables(self, path: Destination, table: str | None = None) -> None:
+        """Write all the `tables`, or the one with this caption, as .docx, .xlsx or .csv."""
+        save_tables(self.tables() if table is None else {table: self._table(table)}, path)
 
     def _repr_html_(self) -> str:
         return as_fragment(self)

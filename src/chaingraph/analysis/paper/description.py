@@ -180,7 +180,7 @@ def describe(data: Source, by: str | None = None, *, variables: Names | None = N
         by,
         {level: n for level, (n, _) in groups.items()},
         described,
-        {name: label for name, label in getattr(data, "labels", {}).items() if name in used},
+        data.labels_of(used),
         design,
         remarks,
     )
@@ -272,4 +272,6 @@ def _standardised(first: Spread | Shares, second: Spread | Shares) -> float:
     if not p @ q:  # no level in common
         return math.inf
     covariance = (np.diag(p + q) - np.outer(p, p) - np.outer(q, q)) / 2
-    return math.sqrt(max(0.0, (p - q) @ np.linalg.pinv(covariance, 1e-12, hermitian=True) @ (p - q)))
+    return math.sqrt(
+        max(0.0, (p - q) @ np.linalg.pinv(covariance, 1e-12, hermitian=True) @ (p - q))
+    )

@@ -19,6 +19,7 @@ from chaingraph.data.retyping import in_codes_of
 from chaingraph.data.variable import Level, Variable
 from chaingraph.errors import DataError, Error, ModelError, SourceError, check_choice, listing
 from chaingraph.families.base import Fit
+from chaingraph.families.dashed import CovarianceGraphFit
 from chaingraph.families.effects import (
     FIGURES,
     Effect,
@@ -34,11 +35,11 @@ from chaingraph.families.mean_model import MeanModel
 from chaingraph.families.protocol import FitSettings
 from chaingraph.families.regression import REGRESSION, RegressionFit, SeveralRegressions
 from chaingraph.families.workspace import Workspace
-from chaingraph.fitting.chains import step_fits
+from chaingraph.fitting.chains import step_fits, step_names
 from chaingraph.notes import Note, Severity, inform
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.tables.table import Location, Table
-from chaingraph.results import Noted, Result, plain
+from chaingraph.results import Result, plain, rows_called, worded
 from chaingraph.search.adaptive.adjusted import Adjusted
 from chaingraph.search.adaptive.selection import AdaptiveSelection
 from chaingraph.structure.regression import Regression
@@ -83,18 +84,20 @@ class Panel(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class EffectsTable(Result, Noted):
+class EffectsTable(Result):
     """Crude and adjusted effects, with a row for each level. `save_tables` writes them for print."""
 
     panels: Sequence[Panel]
     places: Mapping[str, Location]
     labels: Mapping[str, str]
     design: DesignSize | None
+    rows: str | None = None  # what they are, if not people
 
     @property
-    def remarks(self) -> list[Note]:  # type: ignore[override]
-        notes = [note for panel in self.panels for note in panel.remarks]
-        return [note for place, note in enumerate(notes) if note not in notes[:place]]
+    def notes(self) -> list[str]:
+        """Everything that the reader should know, in sentences."""
+        with rows_called(self.rows):
+            return list(dict.fromkeys(worded(n for panel in self.panels for n in panel.remarks)))
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each response, outcome, variable and level.
@@ -154,6 +157,8 @@ def table_of_fit(fit: Fit[Any], data: Source, response: str | None) -> EffectsTa
         remarks = [inform("adjusted in table", [name]), *rows.losses]
         if step.em:
             remarks = [remarks[0], inform("counted without EM", n=step.n, complete=rows.n)]
+        if isinstance(step, CovarianceGraphFit) and step.part and step.model.pairs:
+            remarks.append(inform("fitted together", step_names(step)))
         remarks += (note for note in step.remarks if note.severity is not Severity.INFORMATION)
         sources = [_Source(other, own, model, rows_for) for other in predictors]
         panels += _panels(name, sources, rows, data, remarks)
@@ -200,7 +205,7 @@ def _table(panels: Sequence[Panel], data: Data, places: Mapping[str, Location]) 
             "Use more people, or variables with fewer levels.",
         )
     used = {name for p in panels for name in (p.response.name, *(x.name for x in p.predictors))}
-    labels = {name: label for name, label in getattr(data, "labels", {}).items() if name in used}
+    labels = data.labels_of(sorted(used))
     return EffectsTable(panels, places, labels, data.design.size if data.design else None)
 
 
@@ -268,7 +273,9 @@ def _panels(
     both = {s.name: _crude_and_adjusted(s) for s in sources if s.name not in withheld}
     keys = {e.key.outcome: e.key for _, adjusted in both.values() for e in adjusted.effects}
     for outcome, key in keys.items():
-        measure = EffectMeasure.MEAN_DIFFERENCE if key.measure is EffectMeasure.SLOPE else key.measure
+        measure = (
+            EffectMeasure.MEAN_DIFFERENCE if key.measure is EffectMeasure.SLOPE else key.measure
+        )
         counted = partial(_tallies, rows, rows.variables[response], outcome, measure)
         predictors = [
             _predictor(rows.variables[name], outcome, counted(name), crude, adjusted)
@@ -296,7 +303,9 @@ def _crude_and_adjusted(source: _Source) -> tuple[list[Effect], Contrasts]:
     adjusted = contrasts_of(fit, model, name, rows_for(whole).data)
     rows = rows_for(alone)
     try:
-        crude = REGRESSION.fit(alone, rows, FitSettings(vcov=fit.errors.vcov, with_test_of_fit=False))
+        crude = REGRESSION.fit(
+            alone, rows, FitSettings(vcov=fit.errors.vcov, with_test_of_fit=False)
+        )
         return contrasts_of(crude, next(crude.mean_models()), name, rows.data).effects, adjusted
     except SourceError:
         raise
@@ -356,9 +365,11 @@ def _sums(
     """Return, for each level, the people, their events, their weight and their weighted total."""
     if outcome is Portion.AMOUNT:
         rows = rows.take(rows.columns[response.name] > 0)
+    elif isinstance(outcome, Versus):  # so that the counts give the crude odds ratio
+        rows = rows.take(np.isin(rows.columns[response.name], list(map(response.code, outcome))))
     values = rows.columns[response.name]
     if isinstance(outcome, Versus):
-        values = values == response.labels.index(outcome.level)
+        values = values == response.code(outcome.level)
     elif outcome is Portion.ANY:
         values = values > 0
     elif response.is_discrete:
@@ -366,4 +377,6 @@ def _sums(
     codes = rows.columns[name] if size else np.zeros(len(rows), np.intp)
     people = np.ones(len(rows)) if one_each else rows.frequencies
     columns = people, people * values, rows.frequencies, rows.frequencies * values
-    return np.column_stack([np.bincount(codes, each, max(size, 1)) for each in columns]).astype(float)
+    return np.column_stack([np.bincount(codes, each, max(size, 1)) for each in columns]).astype(
+        float
+    )

@@ -1,6 +1,6 @@
 """Regressions of one response. These names are all that the rest of the library may use."""
 
-from chaingraph.families.regression.changes import is_only_scored
+from chaingraph.families.regression.changes import Change, is_only_scored
 from chaingraph.families.regression.family import REGRESSION
 from chaingraph.families.regression.fit import RegressionFit
 from chaingraph.families.regression.fitted import FittedRegression
@@ -23,6 +23,7 @@ __all__ = [
     "REGRESSION",
     "RESPONSES",
     "Amounts",
+    "Change",
     "Columns",
     "FittedRegression",
     "Iterated",

@@ -47,26 +47,31 @@ class Change(NamedTuple):
             )
         points, (involved, narrow) = settings.points, model_matrix.involving(name)
         points = points.select(modifiers | (set() if is_number else {name}))
-        if narrow.variables <= points.columns.keys() | (set() if is_number else {name}):
-            people = people.take(slice(1))
-        rows = points.crossed(people.select(people.columns.keys() - points.columns.keys()))
+        is_alike = narrow.variables <= points.columns.keys()
+        scores = variables[name].scores if is_scored else ()
 
-        def at(code: int) -> Floats:
-            return narrow.matrix(rows.with_columns({name: np.full(len(rows), code)}))
+        def totals(block: Table) -> Floats:
+            some = block.take(slice(1)) if is_alike else block
+            rows = points.crossed(some.select(some.columns.keys() - points.columns.keys()))
 
-        if is_number:
-            change = narrow.slope(rows, name)
-        elif is_scored:  # the slope of the line through all its levels
-            centred = np.array(variables[name].scores) - np.mean(variables[name].scores)
-            change = np.asarray(
-                sum(at(code) * c for code, c in enumerate(centred)) / (centred @ centred)
-            )
-        else:
-            change = narrow.matrix(rows) - at(0)
+            def at(code: int) -> Floats:
+                return narrow.matrix(rows.with_columns({name: np.full(len(rows), code)}))
+
+            if is_number:
+                change = narrow.slope(rows, name)
+            elif is_scored:  # the slope of the line through all its levels
+                centred = np.array(scores) - np.mean(scores)
+                change = np.asarray(
+                    sum(at(code) * c for code, c in enumerate(centred)) / (centred @ centred)
+                )
+            else:
+                change = narrow.matrix(rows) - at(0)
+            by_person = change.reshape(len(points), len(some), -1)
+            return np.asarray(block.total * np.average(by_person, axis=1, weights=some.frequencies))
+
         columns = np.zeros((len(points), len(model_matrix.columns)))
         if len(points):
-            by_person = change.reshape(len(points), len(people), -1)
-            columns[:, involved] = np.average(by_person, axis=1, weights=people.frequencies)
+            columns[:, involved] = people.fold(totals) / people.total
         return cls(name, settings, columns, is_number or is_scored)
 
 

@@ -1,5 +1,7 @@
 """Exact means, spreads and quantiles, even of rows that can only be passed over."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from chaingraph.numerics.arrays import Column, Floats, Ints
@@ -22,22 +24,48 @@ def locations_by_passes(table: Table) -> dict[str, Location]:
 def quantiles(table: Table, name: str, shares: Floats) -> Floats:
     """Return quantiles by interpolation between people's values, as R does by default."""
     table = table.select([name])
-    places = shares * (table.total - 1)
-    lower = np.floor(places + 1e-9)
-    reached = (np.minimum([lower, lower + 1], table.total - 1).ravel() + 0.5) / table.total
-    if table.in_memory:
-        values, counts = table.columns[name], table.frequencies
-        ordered = np.quantile(values, reached, weights=counts, method="inverted_cdf")
+    return np.asarray(_interpolated(table, np.array([table.total]), shares)[0])
+
+
+def quartiles_of(table: Table, people: Mapping[str, float] | None) -> dict[str, Floats]:
+    """Return the quartiles of each column's known values.
+
+    They are interpolated between the `people` who have a value. Without those the frequencies are
+    weights, and a quartile is the first value at which its share of the weight is reached.
+    """
+    if people is None:
+        quartiles = _reaching(table, np.tile(QUARTERS, (len(table.columns), 1)))
     else:
-        ordered = _by_passes(table, reached)[2]
-    low, high = ordered.reshape(2, -1)
+        quartiles = _interpolated(table, np.array([people[n] for n in table.columns]), QUARTERS)
+    return dict(zip(table.columns, quartiles, strict=True))
+
+
+def _interpolated(table: Table, people: Floats, shares: Floats) -> Floats:
+    last = people[:, None] - 1
+    places = shares * last
+    lower = np.floor(places + 1e-9)
+    reached = (np.minimum(np.hstack([lower, lower + 1]), last) + 0.5) / people[:, None]
+    low, high = np.hsplit(_reaching(table, reached), 2)
     return np.asarray(low + (places - lower).clip(0) * (high - low))
+
+
+def _reaching(table: Table, shares: Floats) -> Floats:
+    """Return, for each column, the first values at which its own row of shares is reached."""
+    if not table.in_memory:
+        return _by_passes(table, shares)[2]
+    return np.array(
+        [
+            np.quantile(values[seen], own, weights=table.frequencies[seen], method="inverted_cdf")
+            for values, own in zip(table.columns.values(), shares, strict=True)
+            for seen in [~np.isnan(values)]
+        ]
+    )
 
 
 def _by_passes(table: Table, shares: Floats) -> tuple[Floats, Floats, Floats]:
     """Return means, spreads and quantiles. Each of four passes settles 16 more bits of those."""
     names = list(table.columns)
-    below, means = np.zeros((len(names), len(shares))), np.zeros(len(names))
+    below, means = np.zeros((len(names), shares.shape[-1])), np.zeros(len(names))
     prefixes = below.astype(np.uint64)
     for shift in (48, 32, 16, 0):
 

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from chaingraph.report.document import text_of
+from chaingraph.report.document import REFERENCE, text_of
 
 INDENT = "\xa0\xa0"  # sets a level under its variable, with spaces that no format collapses
 FOOTNOTES = "footnotes"  # the key in a frame's `attrs` of what is printed beneath it
-REFERENCE = "Reference"
 
 # A figure just as a summary writes one. So 007, 1-2, 1e5 and 2024 are not figures.
 _FIGURE = re.compile(

@@ -71,7 +71,9 @@ def _fill(page: Any, sheet: Sheet) -> None:
                 target.border = Border(bottom=rule)
     for row, text in ((1, sheet.caption), (last + 1, sheet.footnotes)):
         if text:
-            _put(page.cell(row, 1), Cell(text)).alignment = Alignment(vertical="top", wrap_text=True)
+            _put(page.cell(row, 1), Cell(text)).alignment = Alignment(
+                vertical="top", wrap_text=True
+            )
             page.merge_cells(start_row=row, end_row=row, start_column=1, end_column=len(widths))
             # Merged cells do not grow with their text.
             page.row_dimensions[row].height = _LINE * (1 + len(text) // sum(widths)) + 4

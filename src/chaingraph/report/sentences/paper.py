@@ -16,6 +16,10 @@ OF_TABLES: dict[str, Sentence] = {
         "Each adjusted figure allows for the other variables in the table. Its interval and "
         "p-value hold although the model of {variables:list} was chosen on the same data."
     ),
+    "fitted together": (
+        "The adjusted figures come from the joint fit of {variables:list}, whose residuals are "
+        "correlated."
+    ),
     "not in table": (
         "The regression of {variables:list} leaves out {lost:,} of {n:count person/people}, for "
         "missing values."

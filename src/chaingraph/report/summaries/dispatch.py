@@ -7,6 +7,8 @@ from chaingraph.analysis.exposure.answer import ExposureEffect
 from chaingraph.analysis.groups import GroupComparison
 from chaingraph.analysis.missingness import Missingness
 from chaingraph.analysis.overview import Analysis
+from chaingraph.analysis.paper.description import Description
+from chaingraph.analysis.paper.effects import EffectsTable
 from chaingraph.cox_wermuth.efficiency import LinearProbability
 from chaingraph.cox_wermuth.joint import JointBinaryFit
 from chaingraph.cox_wermuth.marginal import MarginalRegression
@@ -34,6 +36,7 @@ from chaingraph.report.summaries.cox_wermuth import (
 from chaingraph.report.summaries.data import data_summary
 from chaingraph.report.summaries.doubts import diagnosis_summary, missing_summary, stability_summary
 from chaingraph.report.summaries.fits import chain_summary, fit_summary
+from chaingraph.report.summaries.paper import description_summary, effects_table_summary
 from chaingraph.report.summaries.questions import exposure_summary, groups_summary
 from chaingraph.report.summaries.structure import collapsibility_summary, structure_summary
 from chaingraph.report.summaries.tests import (
@@ -59,7 +62,9 @@ _SUMMARIES: dict[type, Callable[[Any], Summary]] = {
     Comparison: comparison_summary,
     Correlation: correlation_summary,
     Data: data_summary,
+    Description: description_summary,
     Diagnosis: diagnosis_summary,
+    EffectsTable: effects_table_summary,
     ExposureEffect: exposure_summary,
     GroupComparison: groups_summary,
     FamilyComparison: families_summary,

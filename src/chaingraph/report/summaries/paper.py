@@ -1,6 +1,7 @@
 """The tables of a paper, set out as journals print them."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -11,13 +12,13 @@ from chaingraph.analysis.paper.effects import EffectsTable, Panel, Predictor, Ro
 from chaingraph.data.design import DesignSize
 from chaingraph.families.effects import Effect, EffectMeasure, Higher, PerStep, Portion, Versus
 from chaingraph.notes import Note, Severity
-from chaingraph.report.document import Aside, Caption, Section, notes_section
+from chaingraph.report.document import REFERENCE, Aside, Caption, Section, notes_section
 from chaingraph.report.effects import per_step
 from chaingraph.report.numbers import number
-from chaingraph.report.office.cells import FOOTNOTES, INDENT, REFERENCE
-from chaingraph.report.summaries.data import are_observations
+from chaingraph.report.office.cells import FOOTNOTES, INDENT
+from chaingraph.report.summaries.data import rows_heading
 from chaingraph.report.summary import Summary
-from chaingraph.results import worded
+from chaingraph.results import rows_called, worded
 
 _MOST_DECIMALS, _LARGEST = 6, 1e9  # past which a figure is written with an exponent
 _SHORT = 20  # characters of a label that can stand above each group
@@ -25,13 +26,15 @@ _OF_THE_TABLE = ("levels withheld", "only overall", "subset")
 
 
 def description_summary(description: Description) -> Summary:
-    by, groups, labels = description.by, description.groups, description.labels
-    unit = "observations" if are_observations(description.design) else "people"
+    by, groups, labels = description.by, description.groups, _distinct(description.labels)
+    unit = rows_heading(description.design).lower()
     caption, headings = f"Characteristics of the {unit}", ["Characteristic", "Overall"]
     if by is not None:
         label = labels.get(by, by)
         caption += f", by {label}"
-        headings += (f"{label}: {level}" if len(label) <= _SHORT else f"{level}" for level in groups)
+        headings += (
+            f"{label}: {level}" if len(label) <= _SHORT else f"{level}" for level in groups
+        )
     sizes = [description.n, *groups.values()]
     rows: list[list[object]] = [[f"Number of {unit}", *sizes, ""]]
     for each in description.described:
@@ -44,7 +47,9 @@ def description_summary(description: Description) -> Summary:
         else:
             others.append(note)
     shown = table if len(groups) > 1 else table.iloc[:, :-1]
-    return Summary("Description", _section(caption, shown, footnotes), *notes_section(worded(others)))
+    return Summary(
+        "Description", _section(caption, shown, footnotes), *notes_section(worded(others))
+    )
 
 
 def _described_rows(each: Described, label: str, sizes: Sequence[int]) -> Iterator[list[object]]:
@@ -62,7 +67,7 @@ def _described_rows(each: Described, label: str, sizes: Sequence[int]) -> Iterat
         overall = spreads[0]
         scale = (overall.q3 - overall.q1 if each.is_skewed else 0) or overall.sd
         decimals = _decimals_for(scale if scale > 0 else abs(overall.mean))
-        kind = "median (Q1 to Q3)" if each.is_skewed else "mean (SD)"
+        kind = "median (Q1, Q3)" if each.is_skewed else "mean (SD)"
         yield [f"{label}, {kind}", *(_spread(s, each.is_skewed, decimals) for s in spreads), smd]
     missing = [size - column.n for size, column in zip(sizes, each.columns, strict=True)]
     if any(missing):
@@ -98,7 +103,9 @@ def _description_footnotes(description: Description) -> Iterator[str]:
 
 
 def effects_table_summary(table: EffectsTable) -> Summary:
-    return Summary("Effects", *(_panel_section(panel, table) for panel in table.panels))
+    table = replace(table, labels=_distinct(table.labels))
+    with rows_called(table.rows):
+        return Summary("Effects", *(_panel_section(panel, table) for panel in table.panels))
 
 
 def _panel_section(panel: Panel, table: EffectsTable) -> Section:
@@ -150,14 +157,21 @@ def _tally_column(panel: Panel, response: str) -> tuple[str, Callable[[Tally], s
 def _predictor_rows(
     predictor: Predictor, table: EffectsTable, tally_text: Callable[[Tally], str]
 ) -> Iterator[list[object]]:
-    label, mark = table.labels.get(predictor.name, predictor.name), " †" if predictor.averaged else ""
+    label, mark = (
+        table.labels.get(predictor.name, predictor.name),
+        " †" if predictor.averaged else "",
+    )
+
+    def stepped(row: Row) -> list[Effect | None]:
+        return [effect and per_step(effect, table.places) for effect in (row.crude, row.adjusted)]
+
+    decimals = max(_decimals_of(effect) for row in predictor.rows for effect in stepped(row))
 
     def cells(row: Row, estimated: bool) -> list[object]:
         counts: list[object] = [row.tally.n, tally_text(row.tally)]
         if row.is_reference or not estimated:
             return counts + [REFERENCE if row.is_reference else "", ""] * 2
-        effects = (effect and per_step(effect, table.places) for effect in (row.crude, row.adjusted))
-        return [*counts, *(text for effect in effects for text in _estimate(effect))]
+        return [*counts, *(text for effect in stepped(row) for text in _estimate(effect, decimals))]
 
     first, *rest = predictor.rows
     if first.level is not None:
@@ -170,20 +184,27 @@ def _predictor_rows(
     yield from ([f"{INDENT}{row.level}", *cells(row, False)] for row in rest)
 
 
-def _estimate(effect: Effect | None) -> tuple[str, str]:
+def _decimals_of(effect: Effect | None) -> int:
+    """Return the decimals that tell the ends of an interval apart. A ratio has two or more."""
+    if effect is None:
+        return 0
+    _, lower, upper = effect.figures
+    if not 0 < (width := upper - lower) < math.inf:
+        return 2
+    if effect.key.measure.is_ratio:
+        return max(
+            2, -math.floor(math.log10(width / 3)), min(4, -math.floor(math.log10(lower or 1)))
+        )
+    return max(0, 1 - math.floor(math.log10(width / 3)))
+
+
+def _estimate(effect: Effect | None, decimals: int) -> tuple[str, str]:
     """Return an estimate with its interval, and its p-value."""
     if effect is None or math.isnan(effect.value):
         return "–", "–"
-    estimate, lower, upper = effect.figures
-    # A ratio has two decimals, unless more are needed to tell its ends from 0 and from each other.
-    width, decimals = upper - lower, 2
-    if 0 < width < math.inf and effect.key.measure.is_ratio:
-        decimals = max(2, -math.floor(math.log10(min(width / 3, lower or width))))
-    elif 0 < width < math.inf:
-        decimals = max(0, 1 - math.floor(math.log10(width / 3)))
     p = effect.p_value
     return (
-        _with_limits(estimate, lower, upper, decimals),
+        _with_limits(*effect.figures, decimals),
         "< 0.001" if p < 0.001 else _fixed(p, 3 if p < 0.1 else 2),
     )
 
@@ -191,6 +212,12 @@ def _estimate(effect: Effect | None) -> tuple[str, str]:
 def _section(caption: str, table: pd.DataFrame, footnotes: Sequence[str]) -> Section:
     table.attrs[FOOTNOTES] = text = " ".join(footnotes)
     return Section("", Caption(caption), table, *([Aside(text)] if text else []))
+
+
+def _distinct(labels: Mapping[str, str]) -> dict[str, str]:
+    """Leave out the labels that several variables share, which would make their rows alike."""
+    uses = Counter(labels.values())
+    return {name: label for name, label in labels.items() if uses[label] == 1}
 
 
 def _in_labels(notes: Sequence[Note], labels: Mapping[str, str]) -> list[str]:
@@ -211,7 +238,7 @@ def _count_with_share(count: float, share: float) -> str:
 def _with_limits(middle: float, lower: float, upper: float, decimals: int) -> str:
     if math.isnan(lower) and math.isnan(upper):
         return f"{_fixed(middle, decimals)} (–)"
-    return f"{_fixed(middle, decimals)} ({_fixed(lower, decimals)} to {_fixed(upper, decimals)})"
+    return f"{_fixed(middle, decimals)} ({_fixed(lower, decimals)}, {_fixed(upper, decimals)})"
 
 
 def _decimals_for(scale: float) -> int:

@@ -13,6 +13,7 @@ from chaingraph.notes import Severity
 from chaingraph.report.document import Block, Caption, Facts, Lead, Notes, Section, notes_section
 from chaingraph.report.effects import per_step
 from chaingraph.report.numbers import interval, number, p_figure, p_text
+from chaingraph.report.office.cells import FOOTNOTES
 from chaingraph.report.summaries.data import design_text, rows_heading
 from chaingraph.report.summaries.findings import absolute, subject
 from chaingraph.report.summary import Summary
@@ -23,13 +24,12 @@ _MOST_PAIRS = 15
 
 
 def exposure_summary(answer: ExposureEffect) -> Summary:
-    section = answer_section(answer)
     models = Facts(
         {"Regression": answer.models[0], "With mediators": next(iter(answer.models[1:]), None)}
     )
     return Summary(
-        section.title,
-        Section("", *section.blocks),
+        answer_section(answer).title,
+        Section("", *answer_blocks(answer, always_tabled=True)),
         Section("Method", _METHOD, models),
         *notes_section(worded(n for n in answer.remarks if n.severity is Severity.INFORMATION)),
     )
@@ -47,7 +47,7 @@ def answer_section(answer: ExposureEffect) -> Section:
     return Section(title, *answer_blocks(answer))
 
 
-def answer_blocks(answer: ExposureEffect) -> list[Block]:
+def answer_blocks(answer: ExposureEffect, always_tabled: bool = False) -> list[Block]:
     """Return the effect in a sentence and a table, and what it would take to read it as a cause."""
     question, name = answer.question, called(answer.labels)
     places = {question.exposure: answer.exposure_spread} if answer.exposure_spread else {}
@@ -60,7 +60,7 @@ def answer_blocks(answer: ExposureEffect) -> list[Block]:
     }
     doubts = worded(note for note in answer.remarks if note.severity is not Severity.INFORMATION)
     blocks: list[Block] = [Lead(_headline(found[0], name)), Notes(doubts)]
-    if len(found) > 1:
+    if always_tabled or len(found) > 1:
         blocks += [Caption(f"The effect of {question.exposure}"), _table(found, question.by)]
     if answer.p_interaction is not None and not math.isnan(answer.p_interaction):
         blocks.append(
@@ -165,11 +165,12 @@ def groups_summary(comparison: GroupComparison) -> Summary:
         columns=["response", "variable", "measure", *groups_columns, "p", "adjusted p"],
     )
     more = len(pairs) - _MOST_PAIRS
+    table.attrs[FOOTNOTES] = rest = f"… and {more:,} more, which `.edges` and --json give." * (
+        more > 0
+    )
     return Summary(
         f"Dependences by {comparison.by}",
         Section("", Lead(lead), which if differing else "", Facts({"Groups": groups})),
-        Section(
-            "Each pair", table, f"… and {more:,} more, which `.edges` and --json give." * (more > 0)
-        ),
+        Section("Each pair", table, rest),
         *notes_section(comparison.notes),
     )

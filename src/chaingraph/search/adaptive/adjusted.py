@@ -101,6 +101,21 @@ class Adjusted:
                 terms = wider
         return terms
 
+    def by_level(self, others: Collection[str]) -> Iterator[tuple[str, RegressionFit | None]]:
+        """Yield the regression for each predictor's effects, with a rating's own levels left free."""
+        for fit, targets in self._serving(others):
+            for name in targets:
+                score, levels = (Expression.score(name),), (Expression.of(name),)
+                if (
+                    fit
+                    and score in fit.model.terms
+                    and [*levels] in self.nodewise.bank.ladders[name]
+                ):
+                    freed = (levels if term == score else term for term in fit.model.terms)
+                    yield name, self._fit_of(fit.model.with_terms(freed))
+                else:
+                    yield name, fit
+
     def crude(self, other: str) -> list[Effect]:
         """Return the effects of one predictor by itself, on the same people."""
         fit = self.fitted(self.shown.within([other]) | TermSet.lines([other]))
@@ -237,7 +252,9 @@ class Adjusted:
         return self.workspace.on(model.variables).of_responses(model.responses)
 
     def fitted(self, terms: TermSet) -> RegressionFit | None:
-        model = self.regression(terms)
+        return self._fit_of(self.regression(terms))
+
+    def _fit_of(self, model: Regression) -> RegressionFit | None:
         settings = FitSettings(vcov=self.nodewise.rules.vcov, with_test_of_fit=False)
         try:
             return REGRESSION.fit(model, self.rows(model), settings)
