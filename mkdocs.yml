@@ -25,7 +25,7 @@ validation:
 nav:
   - index.md
   - Tutorials: [tutorials/table.md, tutorials/cohort.md, tutorials/items.md]
-  - Basics: [data.md, model-text.md, families.md, command-line.md, reports.md, saved-fits.md]
+  - Basics: [data.md, model-text.md, families.md, command-line.md, reports.md, paper-tables.md, saved-fits.md]
   - Models: [fitting.md, responses.md, standard-errors.md, designs.md, mixed-models.md, regression-graphs.md, latent.md, incomplete.md]
   - Choosing and testing: [default-search.md, questions.md, selecting.md, checking.md, comparing.md, independence.md]
   - The papers: [structure.md, cox-wermuth.md]

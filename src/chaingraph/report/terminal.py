@@ -91,16 +91,8 @@ def _grid(rows: list[tuple[Text, Text]], gap: int) -> Table:
 
 def _table(frame: pd.DataFrame) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for (label, column), figures in zip(frame.items(), holds_figures(frame), strict=True):
-        # An estimate stays on one line with its interval, and the heading gives way instead.
-        texts = list(map(text_of, column))
-        has_limits = figures and any(", " in text for text in texts)
-        table.add_column(
-            _text(label),
-            justify="right" if figures else "left",
-            overflow="fold",
-            width=max(map(len, texts)) if has_limits else None,
-        )
+    for label, figures in zip(frame, holds_figures(frame), strict=True):
+        table.add_column(_text(label), justify="right" if figures else "left", overflow="fold")
     for row in frame.astype(object).itertuples(index=False):
         table.add_row(*map(_text, row))
     return table

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from chaingraph.analysis.paper.levels import is_nearly_all_different
+from chaingraph.analysis.paper.levels import is_nearly_all_different, withholding
 from chaingraph.data.dataset import Data
 from chaingraph.data.design import DesignSize
 from chaingraph.data.reading import Source, as_data
@@ -170,9 +170,8 @@ def describe(data: Source, by: str | None = None, *, variables: Names | None = N
             smd = fmean(pairs) if pairs else math.nan
             described.append(Described(name, data.variables[name].labels, columns, smd))
 
-    remarks = list(data.remarks if variables is None else data.remarks_on(used))
-    if withheld:
-        remarks.append(inform("levels withheld", withheld))
+    on_reading = data.remarks if variables is None else data.remarks_on(used)
+    remarks = withholding(on_reading, data, withheld)
     if by is not None and (lost := data.missing(by)):
         remarks.append(inform("only overall", [by], lost=lost))
     return Description(

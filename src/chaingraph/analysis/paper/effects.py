@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from chaingraph.analysis.paper.contrasts import Contrasts, contrasts_of, plain_regression
-from chaingraph.analysis.paper.levels import is_nearly_all_different
+from chaingraph.analysis.paper.levels import is_nearly_all_different, withholding
 from chaingraph.data.dataset import Data
 from chaingraph.data.design import DesignSize
 from chaingraph.data.reading import Source, as_data
@@ -178,7 +178,8 @@ def table_of_search(selection: AdaptiveSelection, response: str | None) -> Effec
     panels: list[Panel] = []
     for name in _chosen(response, possible, later or possible):
         source = found[name]
-        rows = source.workspace.of_responses([name]).data
+        used = source.workspace.on([name, *source.nodewise.predictors[name]])
+        rows = used.of_responses([name]).data
         remarks = [inform("adjusted after search", [name])]
         if lost := selection.data.n - rows.n:
             remarks.append(inform("not in table", [name], lost=lost, n=selection.data.n))
@@ -267,9 +268,11 @@ def _panels(
     names = [response, *(source.name for source in sources)]
     withheld = [name for name in names if is_nearly_all_different(as_read, name)]
     if response in withheld:
-        return
-    if withheld:
-        remarks = [*remarks, inform("levels withheld", withheld)]
+        raise DataError(
+            f"The values of {response} are nearly all different, so its tables would name people.",
+            "Choose another `response`.",
+        )
+    remarks = withholding(remarks, as_read, withheld)
     both = {s.name: _crude_and_adjusted(s) for s in sources if s.name not in withheld}
     keys = {e.key.outcome: e.key for _, adjusted in both.values() for e in adjusted.effects}
     for outcome, key in keys.items():

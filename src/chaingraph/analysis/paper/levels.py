@@ -1,6 +1,12 @@
 """Which variables have levels that a table may list."""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from chaingraph.analysis.hiding import numbering
 from chaingraph.data.dataset import Data
+from chaingraph.notes import Note, inform
 
 _SEVERAL, _MANY = 10, 20  # levels
 
@@ -16,3 +22,17 @@ def is_nearly_all_different(data: Data, name: str) -> bool:
         if levels >= _SEVERAL and 0.9 * clusters < levels <= clusters:
             return True  # in a panel, a name comes once for each visit
     return people < levels * (5 if levels >= _MANY else 2)
+
+
+def withholding(remarks: Iterable[Note], data: Data, names: Sequence[str]) -> list[Note]:
+    """Return notes that quote no level of these variables, and one that says why."""
+    hide = numbering(data, (data.variables[name] for name in names))
+
+    def hidden(value: Any) -> Any:
+        if isinstance(value, Note):
+            return replace(value, figures={key: hidden(x) for key, x in value.figures.items()})
+        if isinstance(value, list):
+            return list(map(hidden, value))
+        return hide(value) if isinstance(value, str) else value
+
+    return [*map(hidden, remarks), *([inform("levels withheld", names)] if names else [])]

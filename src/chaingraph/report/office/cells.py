@@ -60,6 +60,11 @@ class Sheet(NamedTuple):
         return cls(text_of(caption), headings, rows, text_of(frame.attrs.get(FOOTNOTES)))
 
     @property
+    def heading_cells(self) -> list[Cell]:
+        """The headings for print, where a line does not break within (95% CI)."""
+        return [Cell(re.sub(r"(?<=\(95%) (?=CI\))", "\xa0", heading)) for heading in self.headings]
+
+    @property
     def on_right(self) -> list[bool]:
         """Whether each column holds only figures."""
         return [all(cell.is_figures for cell in column) for column in zip(*self.rows, strict=True)]

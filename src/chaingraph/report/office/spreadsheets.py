@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -54,9 +55,9 @@ def _fill(page: Any, sheet: Sheet) -> None:
     last, on_right = len(sheet.rows) + 2, sheet.on_right
     if last >= _MOST_ROWS:
         raise TooLargeError(f"{sheet.caption} has too many rows for a sheet.", "Save it as .csv.")
-    widths = [min(width, _WIDEST) + 3 for width in sheet.widths]
+    widths = [min(width, _WIDEST) + 4 for width in sheet.widths]
     rule, bold = Side("thin"), Font(name="Calibri", size=11, bold=True)
-    for row, cells in enumerate([list(map(Cell, sheet.headings)), *sheet.rows], start=2):
+    for row, cells in enumerate([sheet.heading_cells, *sheet.rows], start=2):
         for column, cell in enumerate(cells):
             target = _put(page.cell(row, column + 1), cell)
             target.alignment = Alignment(
@@ -78,6 +79,8 @@ def _fill(page: Any, sheet: Sheet) -> None:
             # Merged cells do not grow with their text.
             page.row_dimensions[row].height = _LINE * (1 + len(text) // sum(widths)) + 4
     page.cell(1, 1).font = bold
+    lines = (len(textwrap.wrap(h, w - 3)) for h, w in zip(sheet.headings, widths, strict=True))
+    page.row_dimensions[2].height = _LINE * max(1, *lines) + 4
     for column, width in enumerate(widths, start=1):
         page.column_dimensions[get_column_letter(column)].width = width
     page.freeze_panes, page.print_title_rows = "A3", "2:2"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from chaingraph.report.office.cells import Cell, Sheet
+from chaingraph.report.office.cells import Sheet
 
 if TYPE_CHECKING:
     from docx.document import Document
@@ -67,7 +67,7 @@ def _add_table(document: "Document", sheet: Sheet, room: float) -> None:
     table.autofit = False
     for column, width in zip(table.columns, needed, strict=True):
         column.width = Pt(width * room / sum(needed))
-    rows = [list(map(Cell, sheet.headings)), *sheet.rows]
+    rows = [sheet.heading_cells, *sheet.rows]
     for place, cells in enumerate(rows):
         row, is_last = table.add_row(), place == len(sheet.rows)
         _add(row._tr.get_or_add_trPr(), "cantSplit")
