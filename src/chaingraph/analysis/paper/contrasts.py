@@ -12,6 +12,7 @@ from chaingraph.families.effects import (
     Effect,
     EffectKey,
     EffectMeasure,
+    Outcome,
     PerStep,
     Versus,
     effects_of,
@@ -42,7 +43,7 @@ def contrasts_of(fit: Fit[Any], model: MeanModel, name: str, people: Data) -> Co
         listed = list(fit.effects_like(plain, people.table, [name]))
     else:
         listed = [_canonical(fit, model, plain, people)]
-    effects = []
+    effects: list[Effect] = []
     for keys, estimands in listed:
         # The fit's own effects are remembered under the same keys, which this method ignores.
         wald = fit.averaged_wald(Averages(keys, estimands, np.zeros(len(keys))))
@@ -66,14 +67,14 @@ def _canonical(
     [name], response = plain.predictors, model.variable
     places = locations(people, [name])
     change = Change.of(name, plain, model.model_matrix, fit.variables, places, people.table)
-    outcomes = [Versus(level, response.labels[0]) for level in response.labels[1:]]
+    outcomes: list[Outcome] = [Versus(level, response.labels[0]) for level in response.labels[1:]]
     measure = EffectMeasure.ODDS_RATIO if outcomes else EffectMeasure.on_mean(change.per_unit)
     keys = [
         key._replace(outcome=outcome, contrast=PerStep() if change.per_unit else key.contrast)
         for outcome in outcomes or [None]
         for key in change.settings.keys(response.name, name, measure)
     ]
-    jacobian = np.kron(np.eye(len(outcomes) or 1), change.columns)
+    jacobian = np.asarray(np.kron(np.eye(len(outcomes) or 1), change.columns), np.float64)
 
     def mapped(own: MeanModel) -> Estimands:
         return own.estimands(("contrasts",), jacobian @ own.matrix.T.ravel(), jacobian)

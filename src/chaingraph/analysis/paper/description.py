@@ -45,7 +45,7 @@ class Spread(NamedTuple):
 
 
 class Shares(NamedTuple):
-    """A discrete variable in one group. The `counts` are never weighted, but the `shares` may be."""
+    """A discrete variable in one group. Only its `shares` are ever weighted."""
 
     n: int
     counts: Floats
@@ -212,10 +212,10 @@ def _summarised(
     totals = dict(zip(sizes, table.fold(partial(_totals, sizes, bool(design))), strict=True))
     summaries: dict[str, Spread | Shares] = {}
     means = {}
-    for name, (people, weights, total) in totals.items():
-        n = round(people.sum())
+    for name, (counts, weights, total) in totals.items():
+        n = round(counts.sum())
         if sizes[name]:
-            summaries[name] = Shares(n, people, weights / (weights.sum() or math.nan))
+            summaries[name] = Shares(n, counts, weights / (weights.sum() or math.nan))
         elif n:
             means[name] = float(total / weights.sum())
         else:
@@ -271,6 +271,5 @@ def _standardised(first: Spread | Shares, second: Spread | Shares) -> float:
     if not p @ q:  # no level in common
         return math.inf
     covariance = (np.diag(p + q) - np.outer(p, p) - np.outer(q, q)) / 2
-    return math.sqrt(
-        max(0.0, (p - q) @ np.linalg.pinv(covariance, 1e-12, hermitian=True) @ (p - q))
-    )
+    inverse = np.linalg.pinv(covariance, 1e-12, hermitian=True)
+    return math.sqrt(max(0.0, float((p - q) @ inverse @ (p - q))))

@@ -85,7 +85,7 @@ class Panel(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class EffectsTable(Result):
-    """Crude and adjusted effects, with a row for each level. `save_tables` writes them for print."""
+    """Crude and adjusted effects, with a row for each level. `save_tables` writes them out."""
 
     panels: Sequence[Panel]
     places: Mapping[str, Location]

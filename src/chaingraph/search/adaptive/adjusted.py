@@ -102,7 +102,7 @@ class Adjusted:
         return terms
 
     def by_level(self, others: Collection[str]) -> Iterator[tuple[str, RegressionFit | None]]:
-        """Yield the regression for each predictor's effects, with a rating's own levels left free."""
+        """Yield the regression for each predictor's effects, with a rating's levels left free."""
         for fit, targets in self._serving(others):
             for name in targets:
                 score, levels = (Expression.score(name),), (Expression.of(name),)
