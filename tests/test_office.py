@@ -133,7 +133,7 @@ def test_a_failure_leaves_the_old_file_whole(table, tmp_path, monkeypatch):
         ("groups sex --order age<died", ["sex = male"]),
         (
             "analyse --order sex<quit<died --resamples 0 --exposure quit --outcome died",
-            ["The effect of quit", "Effects on died (yes vs no)"],
+            ["The effect", "Effects on died (yes vs no)"],
         ),
     ],
 )

@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any
@@ -31,7 +32,8 @@ class Reading:
         levels: A variable's levels, the reference first: race=white,black,other. Repeat for more.
         label: What reports call a variable: "bp=Blood pressure". Repeat for more.
         columns: Read only these columns: a,b,x.
-        na: A code for missing values: --na=-99. Repeat for more. --na "" keeps the text NA.
+        na: Codes for missing values: --na=-99,-98, or age=999 for one column. Repeat for more.
+            --na "" keeps NA and codes such as -99 as values, and age= does so for one column.
         structural_zero: Levels that cannot occur together: class=crew,age=child. Repeat for more.
         encoding: The file's encoding, if it is not UTF-8, UTF-16 or cp1252.
         delimiter: What separates the cells, if it is not found by itself.
@@ -111,7 +113,7 @@ class Reading:
         if self.lazy is not None:
             options["lazy"] = self.lazy
         if self.na:
-            options["na"] = [code for code in self.na if code]
+            options["na"] = _missing_codes(self.na)
         if self.matrix_n is not None:
             if options:
                 raise cg.DataError(f"`{min(options)}` does not apply to a matrix. Leave it out.")
@@ -202,6 +204,9 @@ File = Annotated[
 Json = Annotated[bool, Parameter(help="Print JSON instead of text.")]
 Graph = Annotated[str | None, Parameter(help="Also draw the graph: out.svg, .png, .pdf or .dot.")]
 Report = Annotated[str | None, Parameter(help="Also write a report, as one web page: out.html.")]
+Tables = Annotated[
+    str | None, Parameter(help="Also write tables for a paper: out.docx, .xlsx or .csv.")
+]
 Save = Annotated[str | None, Parameter(help="Also save the fit, for `show` and cg.load: out.json.")]
 
 
@@ -211,6 +216,16 @@ def _assignments(texts: Sequence[str], option: str) -> list[tuple[str, str]]:
         if not equals:
             raise cg.DataError(f"--{option} takes NAME=..., not {name!r}. See --help.")
     return [(name.strip(), value) for name, _, value in parts]
+
+
+def _missing_codes(texts: Sequence[str]) -> list[str] | dict[str, list[str]]:
+    """Return the codes for each column, under the empty name if they are for all."""
+    codes: dict[str, list[str]] = {}
+    for text in texts:
+        name, listed = text.split("=", 1) if "=" in text else ("", text)
+        # A comma before a space is part of a code, as in "No, never asked".
+        codes.setdefault(name.strip(), []).extend(filter(None, re.split(r",(?! [^\d-])", listed)))
+    return codes[""] if codes.keys() == {""} else codes
 
 
 def by_variable(texts: Sequence[str], option: str) -> Any:

@@ -1,18 +1,24 @@
-"""What one column means: its missing values, its type and its levels."""
+"""What one column means: its type and its levels."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from chaingraph.data.codes import (
+    is_no_answer,
+)
+from chaingraph.data.files.raw import TwoEncodingsError
 from chaingraph.data.numbers import MISSING_NUMBERS
+from chaingraph.data.orders import bands_in_order, is_band, own_order
 from chaingraph.data.spellings import alike, are_slips
-from chaingraph.data.suspects import DATE, MOST_LEVELS, objection
-from chaingraph.data.variable import Level, Variable, as_level, level_key
+from chaingraph.data.suspects import DATE, MOST_LEVELS, numbers_rows, objection
+from chaingraph.data.values import Declaration, Values
+from chaingraph.data.variable import Level, Variable, as_level, level_key, sort_key
 from chaingraph.errors import DataError, TooLargeError, listing, suggestion
 from chaingraph.notes import Note, caution, inform
 from chaingraph.numerics.arrays import Bools, Column, Floats
@@ -20,23 +26,9 @@ from chaingraph.numerics.groups import sums
 from chaingraph.numerics.tables.table import code_type
 
 MOST_WHOLE_LEVELS = 7
-_LIKELY_CODES = {sign * (10**digits - 1) for sign in (1, -1) for digits in range(1, 10)}
+_MOST_CLASSES = 15  # numbers that are levels if they come with words, such as 0 to 9 and "10+"
+_MOST_MEASURED = 50  # values of a column that is discrete only because SPSS says so
 _DRESSED_NUMBER = r"[-+−(]?[$€£¥]? ?[-+−]?\d[\d.,' \xa0\u202f]*[%$€£)]?-?"
-_RANGE = r"[<>≤≥]=? ?-?[\d.,]+|[\d.,]+ ?(\+|or (more|less|over)|(-|–|to) ?[\d.,]+)"
-
-
-@dataclass(frozen=True)
-class Declaration:
-    """What the user, or the source's own types, say about a column."""
-
-    discrete: bool | None = None
-    levels: Sequence[object] | None = None
-    ordinal: bool = False
-    missing_codes: Sequence[object] = ()
-    na_is_missing: bool = True
-    categories_are_levels: bool = True
-    labels: Mapping[object, str] = field(default_factory=dict)  # the source's, of its codes
-    ordered_source: bool = False
 
 
 @dataclass
@@ -45,79 +37,99 @@ class Typed:
     column: Column
     notes: list[Note] = field(default_factory=list)
     objection: Note | None = None  # why the column must not be modelled as it stands
+    fault: DataError | None = None  # what to raise if it is used
+    matched: frozenset[Level] = frozenset()  # the listed codes for missing that it holds
+
+    @classmethod
+    def faulty(cls, name: str, fault: DataError) -> "Typed":
+        # The note is saved with fits, so it leaves out the finding, which may quote someone's cell.
+        remedy = str(fault).removeprefix(fault.finding).strip()
+        note = caution("unusable", column=name, remedy=remedy)
+        return cls(Variable(name), np.empty(0), objection=note, fault=fault)
 
 
-def typed(name: str, values: "pd.Series[Any]", counts: Floats, declared: Declaration) -> Typed:
-    """Type a column. Rows with a count of 0 may bring levels, but have no say in the type."""
-    return _Reader(name, values, counts, declared).read()
+def typed(
+    name: str, values: "pd.Series[Any]", counts: Floats, declared: Declaration, in_rows: bool = True
+) -> Typed:
+    """Type a column. Rows with a count of 0 may bring levels, but have no say in the type.
+
+    A fault is kept for when the column is used, unless it contradicts the type that was declared.
+    Without `in_rows`, the values are the distinct ones of stored rows, each with its people.
+    """
+    if isinstance(declared.fault, TwoEncodingsError):  # it casts doubt on the whole file
+        raise declared.fault
+    if declared.fault:
+        return Typed.faulty(name, declared.fault)
+    if declared.personal and declared.discrete is None:
+        reason = inform("who answered", column=name)
+        return Typed(Variable(name), np.full(len(values), np.nan), [], reason)
+    try:
+        reader = _Reader(name, values, counts, declared)
+    except DataError as error:
+        return Typed.faulty(name, error)
+    has_counts = bool((counts != 1).any())
+    may_number = declared.discrete is None and (in_rows or not has_counts)
+    if may_number and numbers_rows(name, reader.place, reader.numbers, has_counts):
+        return reader.set_aside(inform("identifier", column=name))
+    return reader.read()
 
 
-class _Reader:
-    """Types one column. It works on the distinct values, which are usually few."""
-
-    def __init__(
-        self, name: str, values: "pd.Series[Any]", counts: Floats, declared: Declaration
-    ) -> None:
-        self.name, self.declared, self.notes = name, declared, list[Note]()
-        self.categories: pd.CategoricalDtype | None = None
-        if isinstance(values.dtype, pd.SparseDtype):
-            values = pd.Series(np.asarray(values))
-        if values.dtype.kind in "cm":
-            raise DataError(
-                f"{name} holds {values.dtype} values. Turn them into plain numbers, or leave it "
-                "out."
-            )
-        if isinstance(values.dtype, pd.CategoricalDtype):
-            self.place, distinct = values.cat.codes.to_numpy(), values.cat.categories
-            self.categories = values.dtype if declared.categories_are_levels else None
-        else:
-            try:
-                self.place, distinct = pd.factorize(values)
-            except TypeError as error:
-                raise DataError(f"{name} holds lists or records. Give one value a row.") from error
-        self.people = sums(np.add(self.place, 1, dtype=np.intp), counts, len(distinct) + 1)[1:]
-        self.is_text = distinct.dtype.kind not in "iuf"
-        if self.is_text:
-            self.values = np.array([as_level(value) for value in distinct.tolist()], dtype=object)
-            self.numbers = _as_numbers(self.values)
-        else:
-            self.values, self.numbers = distinct.to_numpy(), distinct.to_numpy(np.float64)
-        self.present: Bools = ~np.isnan(self.numbers) | self.is_text
-        if self.categories is None:  # a value may be left over from a row that was skipped
-            self.present &= (
-                np.bincount(self.place + np.intp(1), minlength=len(distinct) + 1)[1:] > 0
-                if (self.people == 0).any()
-                else True
-            )
+class _Reader(Values):
+    """Types one column."""
 
     def read(self) -> Typed:
         self._drop_declared_codes()
+        try:
+            result = self._typed()
+        except DataError as error:
+            if self.declared.discrete is not None:
+                raise
+            result = Typed.faulty(self.name, error)
+        result.matched = self.matched
+        return result
+
+    def _typed(self) -> Typed:
+        declared = self.declared
+        if declared.measure == "date" and declared.discrete is None:
+            return self.set_aside(inform("dates", column=self.name))
+        if self._finds_codes:
+            self._drop_labelled_codes()
         numeric = self._settle_numbers()
-        discrete = self.declared.discrete
-        seen = self.present & (self.people > 0)
-        if not seen.any():
-            reason = inform("no values", column=self.name)
-            return Typed(Variable(self.name), np.full(len(self.place), np.nan), [], reason)
-        if discrete is None and 2 * len(self.declared.labels) < seen.sum():
+        if not self._seen.any():
+            return self.set_aside(inform("no values", column=self.name))
+        if declared.discrete is None and 2 * len(declared.labels) < (seen := self._seen).sum():
             numbers = self.numbers[seen] if numeric else None
             if doubt := objection(self.name, self.values[seen], numbers, self.people[seen].sum()):
-                return Typed(Variable(self.name), np.full(len(self.place), np.nan), [], doubt)
-        if discrete is None:
-            discrete = (
-                not numeric
-                or self.categories is not None
-                or self._has_few_values()
-                or self._is_labelled()
-            )
+                return self.set_aside(doubt)
+        if self._finds_codes and not numeric:
+            self._drop_codes_among_words()
+        elif self._finds_codes and (question := self._settle_codes()):
+            return Typed.faulty(self.name, question)
+        discrete = self._is_discrete(numeric)
         if discrete and (count := int(self.present.sum())) > MOST_LEVELS:
             raise TooLargeError(
                 f"{self.name} has {count:,} levels, and the limit is {MOST_LEVELS:,}. Merge them, "
                 "or leave it out."
             )
-        if numeric:
-            self._flag_likely_codes()
         variable, coding = self._levels(numeric) if discrete else self._measurements()
         return Typed(variable, coding.take(self.place), self.notes)
+
+    def set_aside(self, reason: Note) -> Typed:
+        return Typed(Variable(self.name), np.full(len(self.place), np.nan), [], reason)
+
+    def _is_discrete(self, numeric: bool) -> bool:
+        if self.declared.discrete is not None:
+            return self.declared.discrete
+        if not numeric or self.categories is not None:
+            return True
+        seen, measure = self._seen_numbers(), self.declared.measure
+        whole = not (seen % 1).any()
+        if len(seen) <= 2 or (whole and len(seen) <= MOST_WHOLE_LEVELS and measure != "scale"):
+            return True
+        # SPSS gives a measure by default, so one that the values belie is not the user's word.
+        if measure in ("nominal", "ordinal") and whole and len(seen) <= _MOST_MEASURED:
+            return True
+        return self._is_labelled()
 
     def _is_labelled(self) -> bool:
         """Say whether the numbers are codes, because the source labels most of them.
@@ -126,33 +138,16 @@ class _Reader:
         """
         seen, labels = self._seen_numbers(), self.declared.labels
         named = [number for number in seen.tolist() if number in labels]
+        odd = [number for number in named if not is_band(labels[number])]  # "89 or older" is not
         ends = len(seen) <= 11 and not (seen % 1).any() and np.diff(seen).max() == 1
-        if named and len(named) <= len(seen) / 2 and not ends:
-            shown = listing((f"{as_level(number)} as {labels[number]!r}" for number in named), 4)
+        if odd and len(named) <= len(seen) / 2 and not ends and self.declared.asks_about_codes:
+            shown = listing((f"{as_level(number)} as {labels[number]!r}" for number in odd), 4)
             raise DataError(
-                f"{self.name} holds measurements, but the file labels {shown}. If that means "
-                "missing, list the code in `na`. If it is a value, declare the column continuous."
+                f"{self.name} holds measurements, but the file labels {shown}.",
+                "If a labelled number means missing, list it in `na`. If it is a value, declare "
+                "the column continuous.",
             )
         return len(named) > len(seen) / 2
-
-    def _drop_declared_codes(self) -> None:
-        codes = [level_key(code) for code in self.declared.missing_codes]
-        codes += [level_key(code) for code, label in self.declared.labels.items() if label in codes]
-        missing = np.isin(self.numbers, [code for code in codes if not isinstance(code, str)])
-        if self.is_text:
-            self.present &= self.values != ""
-            if self.declared.na_is_missing and "NA" not in (self.declared.levels or ()):
-                codes.append("NA")
-            missing |= np.array([str(value) in codes for value in self.values], dtype=bool)
-        self._drop(missing)
-
-    def _drop(self, missing: Bools) -> None:
-        missing = missing & self.present
-        if self.people[missing].any():
-            codes = map(as_level, self.values[missing])
-            people = round(self.people[missing].sum())
-            self.notes.append(inform("read as missing", [self.name], codes=codes, people=people))
-        self.present &= ~missing
 
     def _settle_numbers(self) -> bool:
         """Say whether the column holds numbers, and raise if it holds a few words among them."""
@@ -161,12 +156,16 @@ class _Reader:
             and np.isfinite(self.numbers).any()
             and not self.declared.discrete
         ):
-            raise DataError(f"{self.name} holds an infinite value. Correct it, or list it in `na`.")
+            raise DataError(
+                f"{self.name} holds an infinite value.",
+                "Correct the infinite value, or list it in `na`.",
+            )
         self.numbers = np.where(np.isinf(self.numbers), np.nan, self.numbers)  # a word, such as Inf
         is_word = self.present & np.isnan(self.numbers)
         if is_word.any():
-            spellings = MISSING_NUMBERS - (set() if self.declared.na_is_missing else {"na"})
-            spellings -= {str(level).casefold() for level in self.declared.levels or ()}
+            spellings = MISSING_NUMBERS - {
+                str(level).casefold() for level in self.declared.levels or ()
+            }
             blank = np.zeros_like(is_word)
             blank[is_word] = [str(word).casefold() in spellings for word in self.values[is_word]]
             is_word &= ~blank
@@ -188,37 +187,34 @@ class _Reader:
             w for w in words if re.fullmatch(_DRESSED_NUMBER, w) and not re.fullmatch(DATE, w)
         ]
         shown = listing(map(repr, dressed or words), 3)
-        # Beside a few whole numbers, words such as "3+" are classes.
-        few = is_number.sum() <= MOST_WHOLE_LEVELS and not (self.numbers[is_number] % 1).any()
-        measured = is_number.sum() > len(words) and not (
-            few and all(re.fullmatch(_RANGE, w) for w in words)
-        )
         if len(dressed) == len(words) and len(words) + is_number.sum() > 2:
             raise DataError(
                 f"{self.name} holds numbers with separators or units, such as {shown}, which "
-                "cannot all be read in one way. Save them as plain numbers, or declare the column "
-                "discrete."
+                "cannot all be read in one way.",
+                "Save its values as plain numbers, or declare the column discrete.",
             )
-        if measured or self.declared.discrete is False:
+        levels = self.values[is_word | is_number].tolist()
+        few = is_number.sum() <= _MOST_CLASSES and self.declared.discrete is None
+        if few and not all(map(is_no_answer, words)) and bands_in_order(_answers(levels)):
+            return
+        # Beside a few small numbers, a word that many people have is a class, as K is among grades.
+        common = self.people[is_word] >= max(3, 0.001 * self.people.sum())
+        are_classes = (
+            few
+            and (
+                is_number.sum() <= MOST_WHOLE_LEVELS or np.abs(self.numbers[is_number]).max() <= 20
+            )
+            and all(often or is_band(word) for word, often in zip(words, common, strict=True))
+            and not any(map(is_no_answer, words))
+        )
+        if (is_number.sum() > len(words) and not are_classes) or self.declared.discrete is False:
             raise DataError(
-                f"{self.name} should hold numbers, but holds {shown}. Correct that, list it in "
-                "`na` if it means missing, or declare the column discrete."
+                f"{self.name} should hold numbers, but holds {shown}.",
+                "Correct the words among its numbers, list them in `na` if they mean missing, or "
+                "declare the column discrete.",
             )
         if is_number.any():
             self.notes.append(caution("numbers among words", [self.name], words=dressed or words))
-
-    def _seen_numbers(self) -> Floats:
-        return np.unique(self.numbers[self.present & (self.people > 0)])
-
-    def _has_few_values(self) -> bool:
-        seen = self._seen_numbers()
-        return len(seen) <= 2 or (len(seen) <= MOST_WHOLE_LEVELS and not (seen % 1).any())
-
-    def _flag_likely_codes(self) -> None:
-        seen = self._seen_numbers()
-        for end, rest in ((seen[-1], seen[:-1]), (seen[0], seen[1:])) if len(seen) > 2 else ():
-            if end in _LIKELY_CODES and np.abs(rest - end).min() > max(1, np.ptp(rest) / 2):
-                self.notes.append(caution("likely code", [self.name], value=int(end)))
 
     def _measurements(self) -> tuple[Variable, Column]:
         return Variable(self.name), np.append(np.where(self.present, self.numbers, np.nan), np.nan)
@@ -237,19 +233,26 @@ class _Reader:
                 code = "spellings kept apart" if as_spelt else "spellings merged"
                 self.notes.append(inform(code, [self.name], spellings=same))
         labels = [as_level(v) for v in (self.values if as_spelt else self.numbers)[self.present]]
-        rank: dict[Level, Any] = {label: _sort_key(label) for label in labels}
+        rank: dict[Level, Any] = {label: sort_key(label) for label in labels}
+        code_of_label: dict[Level, Level] = {}
         if self.declared.labels:
             names = self._value_labels(labels)
             rank = {names[code]: key for code, key in rank.items()}
             labels = [names[code] for code in labels]
+            code_of_label = {label: code for code, label in names.items()}
         elif self.categories is None and not numeric:
             labels = self._respelt(labels)
         levels = list(dict.fromkeys(labels))
+        ordered = self.declared.measure == "ordinal" or bool(
+            self.categories and self.categories.ordered
+        )
         if self.declared.levels is not None:
             levels = self._declared_levels(levels, self.declared.levels)
         elif self.categories is None:
             levels.sort(key=lambda level: rank[level])
-        ordered = self.declared.ordered_source or bool(self.categories and self.categories.ordered)
+            if any(isinstance(level, str) for level in levels):
+                levels, is_scale = self._in_own_order(levels)
+                ordered |= is_scale
         has_order = numeric or ordered or self.declared.levels is not None
         if self.declared.ordinal and not has_order:
             raise DataError(
@@ -257,12 +260,35 @@ class _Reader:
                 f"lowest to highest: ordinal={{{self.name!r}: [...]}} (--ordinal {self.name}=...)."
             )
         ordinal = self.declared.ordinal or (ordered and self.declared.levels is None)
-        variable = Variable(self.name, tuple(levels), ordinal)
+        behind = [code_of_label.get(level) for level in levels] if ordinal and numeric else []
+        scores = [code for code in behind if isinstance(code, int | float)]
+        ranks = scores if len(scores) == len(levels) and scores == sorted(scores) else []
+        nominal = self.declared.measure == "nominal" and not ordinal
+        variable = Variable(self.name, tuple(levels), ordinal, tuple(ranks), nominal)
         code_of = {level: code for code, level in enumerate(levels)}
         coding = np.full(len(self.values) + 1, -1, dtype=code_type(len(levels)))
         coding[:-1][self.present] = codes = [code_of[label] for label in labels]
         self._note_levels(levels, sums(np.array(codes), self.people[self.present], len(levels)))
         return variable, coding
+
+    def _in_own_order(self, levels: list[Level]) -> tuple[list[Level], bool]:
+        """Return the levels in any order that their words give, and whether that is ordinal."""
+        declared, order = self.declared, own_order(levels)
+        if declared.labels and len(levels) > 2:  # the codes give the order
+            only_ends = not any(isinstance(level, str) for level in levels[1:-1])
+            is_scale = order in (levels, levels[::-1]) or (only_ends and len(levels) > 3)
+            order = levels if is_scale and declared.measure != "nominal" else None
+        elif order is None and not declared.labels and (bands := bands_in_order(_answers(levels))):
+            return bands + [level for level in levels if level not in bands], False
+        if order is None:
+            return levels, False
+        # A column that is declared discrete is nominal.
+        is_ordinal = declared.ordinal or (len(order) > 2 and not declared.discrete)
+        if len(order) == 2 and order != levels:
+            self.notes.append(inform("event by its word", [self.name], levels=order))
+        elif len(order) > 2 and (is_ordinal or order != levels):
+            self.notes.append(inform("order of words", [self.name], levels=order))
+        return order, is_ordinal
 
     def _value_labels(self, codes: list[Level]) -> dict[Level, Level]:
         """Return the source's label of each code, unless the user listed the codes as levels."""
@@ -290,9 +316,9 @@ class _Reader:
                 )
             elif not self.declared.discrete:
                 raise DataError(
-                    f"{self.name} has the levels {shown}, which differ only in case. To keep them "
-                    "apart, declare the column discrete. To merge them, give its `levels` with "
-                    "one of them."
+                    f"{self.name} has the levels {shown}, which differ only in case.",
+                    "To keep such spellings apart, declare the column discrete. To merge them, "
+                    "give its `levels` with one of them.",
                 )
         return [new.get(label, label) for label in labels]
 
@@ -326,13 +352,7 @@ class _Reader:
         ]
 
 
-def _as_numbers(values: Column) -> Floats:
-    """Return the values as floats, with NaN for words and for booleans, which are labels."""
-    spelt = np.array([str(v) if isinstance(v, bool) else v for v in values], dtype=object)
-    return np.array(pd.to_numeric(spelt, errors="coerce"), np.float64)
-
-
-def _sort_key(level: Level) -> tuple[bool, float, str, str]:
-    """Sort numbers by value, then words. Case is ignored, so that "Yes" comes after "no"."""
-    key = level_key(level)
-    return isinstance(key, str), 0 if isinstance(key, str) else key, str(key).casefold(), str(level)
+def _answers(levels: list[Level]) -> list[Level]:
+    if len(levels) > 4 * _MOST_CLASSES:  # too many to be bands
+        return levels
+    return [level for level in levels if not is_no_answer(level)]

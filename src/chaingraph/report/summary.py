@@ -7,6 +7,7 @@ import pandas as pd
 
 from chaingraph.errors import check_choice
 from chaingraph.files import Destination
+from chaingraph.keywords import with_checked_keywords
 from chaingraph.report.document import Caption, Document, Facts
 from chaingraph.report.markup import Latex, Markdown
 from chaingraph.report.office.saving import save_tables
@@ -14,6 +15,7 @@ from chaingraph.report.terminal import as_text, show
 from chaingraph.report.web import as_fragment
 
 
+@with_checked_keywords
 class Summary(Document):
     """A result as people read it. Print it, or leave it as the last line of a notebook cell."""
 

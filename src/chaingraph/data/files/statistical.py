@@ -1,12 +1,14 @@
 """SPSS, Stata and SAS files, with their value labels and declared missing codes."""
 
 import io
+import re
 from pathlib import Path, PurePath
 from typing import Any, Literal
 
 import pandas as pd
 
 from chaingraph.data.files.raw import Raw
+from chaingraph.data.files.undecodable import readable_columns
 from chaingraph.data.variable import as_level
 from chaingraph.errors import DataError
 from chaingraph.notes import inform
@@ -19,6 +21,11 @@ READERS = {
     ".sas7bdat": "read_sas7bdat",
     ".xpt": "read_xport",
 }
+# Of Stata, and then of SPSS and SAS. Stata's %ty is a plain year.
+_DATE_FORMATS = (
+    r"%-?(t[cCdwmqhb]|d)|(?i:[AEJS]?DATE|QYR|MOYR|WKYR|YMDHMS|YYMM|MMDD|DDMM|MMYY|MONYY|YYQ|YYMON"
+    r"|WORDDAT|WEEKDAT|JULIAN|NLDAT|[BE]8601D|IS8601D)"
+)
 
 
 def read_statistical(
@@ -31,7 +38,10 @@ def read_statistical(
     if ending not in (".por", ".xpt"):
         options["user_missing"] = True
     try:
-        frame, about = getattr(pyreadstat, READERS[ending])(io.BytesIO(content), **options)
+        reader = getattr(pyreadstat, READERS[ending])
+        frame, about, faults = readable_columns(
+            lambda **part: reader(io.BytesIO(content), **options, **part)
+        )
         labels, notes = dict(about.variable_value_labels), []
         if ending in (".sas7bdat", ".xpt") and (catalog := _catalog(name, folder)):
             formats = pyreadstat.read_sas7bcat(catalog, encoding=encoding)[1].value_labels
@@ -74,17 +84,20 @@ def read_statistical(
             code for code in codes if isinstance(code, str) != numeric and not is_declared(code)
         ]
         labels[column] = {as_level(code): str(codes[code]) for code in sorted(usable)}
-    ordinal = frozenset(
-        column for column, kind in about.variable_measure.items() if kind == "ordinal"
-    )
+    measures = dict(about.variable_measure) | {
+        column: "date"
+        for column, form in about.original_variable_types.items()
+        if re.match(_DATE_FORMATS, form or "") and pd.api.types.is_numeric_dtype(frame.get(column))
+    }
     weighted_by = _weighted_by(content, list(frame), about) if ending in (".sav", ".zsav") else None
     return Raw(
         frame,
         notes,
         labels=labels,
-        ordinal=ordinal,
+        measures=measures,
         weighted_by=weighted_by,
         variable_labels={n: text for n, text in about.column_names_to_labels.items() if text},
+        faults=faults,
     )
 
 
