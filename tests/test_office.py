@@ -129,7 +129,7 @@ def test_a_failure_leaves_the_old_file_whole(table, tmp_path, monkeypatch):
     [
         ("describe age sex --by quit", ["quit: yes", "799 (49.0)"]),
         ("fit died~sex+age", ["Reference", "age, per 10"]),
-        ("effect quit died --order sex<quit<died", ["risk difference", "yes vs no"]),
+        ("effect quit died --order sex<quit<died", ["95% interval", "yes vs no"]),
         ("groups sex --order age<died", ["sex = male"]),
         (
             "analyse --order sex<quit<died --resamples 0 --exposure quit --outcome died",
