@@ -18,6 +18,7 @@ from chaingraph.data.reading import Source, as_data
 from chaingraph.data.variable import Level
 from chaingraph.errors import ModelError
 from chaingraph.fitting.resolve import columns_of
+from chaingraph.keywords import checks_keywords
 from chaingraph.notes import Note, inform
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.tables.quartiles import quartiles_of
@@ -120,6 +121,7 @@ class Description(Result, Noted):
                     yield row | {"level": level, "count": count, "percent": 100 * share}
 
 
+@checks_keywords
 @shown("Describing")
 def describe(data: Source, by: str | None = None, *, variables: Names | None = None) -> Description:
     """Describe the people, overall and by group, as the first table of a paper does.
