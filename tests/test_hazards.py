@@ -468,9 +468,10 @@ def test_resamples_that_lose_a_level_or_fail_are_counted():
 
 def test_an_absent_edge_is_not_said_to_be_an_absent_effect():
     frame = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (80, 2)), columns=["a", "b"])
-    assert "not that there is none" in " ".join(
-        str(cg.analyse(frame, resamples=0).summary()).split()
-    )
+    analysis = cg.analyse(frame, resamples=0)
+    for text in (str(analysis), str(analysis.summary())):
+        assert "no evidence of a direct dependence" in " ".join(text.split())
+        assert "independent" not in text
 
 
 def test_chinese_text_in_utf8_is_not_taken_for_a_windows_encoding(tmp_path):

@@ -7,7 +7,7 @@ from chaingraph.analysis.hiding import hiding
 from chaingraph.analysis.overview import Analysis
 from chaingraph.errors import counted
 from chaingraph.files import Destination, writable, write
-from chaingraph.report.document import Notes, Section, reworded
+from chaingraph.report.document import Block, Notes, Section, reworded
 from chaingraph.report.page.doubts import checks_section, rivals_section
 from chaingraph.report.page.graph import graph_section
 from chaingraph.report.page.methods import methods
@@ -84,5 +84,8 @@ def _data(analysis: Analysis) -> Section:
 
 def _absent(analysis: Analysis) -> Section:
     details = [*absence_sections(analysis, MOST_ROWS), *margins(analysis)]
-    blocks = [absence_sentence(analysis), *(subsection(part, folded=True) for part in details)]
+    blocks: list[Block] = [
+        absence_sentence(analysis),
+        *(subsection(part, folded=True) for part in details),
+    ]
     return Section("Pairs with no edge", *filter(None, blocks))

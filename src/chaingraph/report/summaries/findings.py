@@ -55,7 +55,7 @@ def findings_blocks(analysis: Analysis, most: int) -> list[Block]:
     if not (edges := ranked_edges(analysis)):
         return ["The search kept no association. That does not show that there is none."]
     question, rules = analysis.question, analysis.selection.rules
-    answered = question and {question.exposure, question.outcome}
+    answered = frozenset(question[:2] if question else ())
     lines = [finding(analysis, pair) for pair in islice((e for e in edges if e != answered), most)]
     held = "the rest of its block and earlier ones" if rules.ordered else "all the other variables"
     if rules.dashed:
