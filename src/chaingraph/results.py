@@ -8,7 +8,7 @@ import dataclasses
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import networkx as nx
 import numpy as np
@@ -25,6 +25,16 @@ if TYPE_CHECKING:
     from chaingraph.report.summary import Summary
 else:
     Axes = Any  # matplotlib loads only when something is drawn
+
+Groups = Mapping[str, Iterable[str]]  # each group's variables, or each variable's group
+
+
+class Look(TypedDict, total=False):
+    """The options of a graph's picture. See `Diagram.styled`."""
+
+    groups: Groups | None
+    labels: Mapping[str, str] | None
+    layout: "Diagram | None"
 
 
 class Summarised:
@@ -84,16 +94,41 @@ class Noted:
 
 
 class Drawable:
-    def diagram(self) -> "Diagram":
-        """Return the graph, with the sign and strength of each edge if those are estimated."""
-        from chaingraph.report.graph.strengths import diagram_of
+    def diagram(self, **look: Unpack[Look]) -> "Diagram":
+        """Return the graph, with the sign and strength of each edge if those are estimated.
 
-        return diagram_of(self)
+        It takes `groups`, `labels` and `layout`, as `Diagram.styled` does.
+        """
+        from chaingraph.report.graph.strengths import styled_diagram
+
+        return styled_diagram(self, look)
 
     @shown("Drawing")
-    def plot(self, ax: "Axes | None" = None, *, leftward: bool = False) -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, *, leftward: bool = False, **look: Unpack[Look]
+    ) -> "Axes":
         """Draw the graph. See `diagram`, and `cg.plots` for other pictures."""
-        return self.diagram().plot(ax, leftward=leftward)
+        return self.diagram(**look).plot(ax, leftward=leftward)
+
+
+class DrawableByGroup:
+    def diagrams(self, **look: Unpack[Look]) -> "dict[Any, Diagram]":
+        """Return the graph of each group of people, all on one layout. See `Diagram.styled`.
+
+        They have the pairs that the pooled search joins, or whose effect is clear in some group.
+        """
+        from chaingraph.report.graph.panels import diagrams_of
+
+        return diagrams_of(self, look)
+
+    @shown("Drawing")
+    def plot(
+        self, ax: "Axes | None" = None, *, leftward: bool = False, **look: Unpack[Look]
+    ) -> "Axes":
+        """Draw the `diagrams` side by side, with a panel for each group."""
+        from chaingraph.report.graph.panels import plot_panels
+
+        return plot_panels(self, ax, leftward, look)
 
 
 class Savable:
@@ -106,11 +141,11 @@ class Savable:
 
 class Reported:
     @shown("Writing the report")
-    def save(self, path: Destination) -> None:
-        """Write the report, as one HTML file."""
+    def save(self, path: Destination, *, groups: Groups | None = None) -> None:
+        """Write the report, as one HTML file. `groups` colours the nodes of its graph."""
         from chaingraph.report.page.page import save_report
 
-        save_report(self, path)
+        save_report(self, path, groups)
 
 
 def worded(notes: Iterable[Note]) -> list[str]:

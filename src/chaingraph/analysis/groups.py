@@ -15,7 +15,7 @@ from scipy.special import chdtrc, chdtri
 from chaingraph.analysis.naming import check_groups, one_name
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
-from chaingraph.data.variable import Level
+from chaingraph.data.variable import Level, Variable
 from chaingraph.errors import DataError, checked_seed
 from chaingraph.families.effects import COLUMNS, Effect, EffectKey, effects_of
 from chaingraph.notes import Note, Severity, inform
@@ -23,7 +23,7 @@ from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.groups import holm, sums
 from chaingraph.numerics.tables.table import Location
 from chaingraph.progress import shown, tracked
-from chaingraph.results import Noted, Result, worded
+from chaingraph.results import DrawableByGroup, Noted, Result, worded
 from chaingraph.search.adaptive.adjusted import Adjusted
 from chaingraph.search.adaptive.graph import Adjusting, Nodewise, PairTest
 from chaingraph.search.adaptive.regressand import Regressand
@@ -54,7 +54,7 @@ class PairInGroups(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class GroupComparison(Result, Noted):
+class GroupComparison(Result, Noted, DrawableByGroup):
     """The dependences in each group, and tests of their differences.
 
     Attributes:
@@ -68,6 +68,11 @@ class GroupComparison(Result, Noted):
     p_value: float
     places: Mapping[str, Location]
     remarks: Sequence[Note]
+    variables: Mapping[str, Variable]
+    labels: Mapping[str, str]
+    given: Variables
+    blocks: Sequence[Sequence[str]]
+    joined: frozenset[Variables]  # the edges of the search in all groups together
 
     @property
     def adjusted(self) -> Floats:
@@ -137,6 +142,11 @@ def compare_groups(
         _overall(pairs),
         selection.locations,
         [*remarks, *selection.modelled.data.remarks],
+        {**data.variables, **selection.data.variables},
+        getattr(data, "labels", {}),
+        selection.rules.given,
+        selection.rules.blocks,
+        frozenset(selection.edges),
     )
 
 

@@ -22,12 +22,14 @@ from chaingraph.cli.options import (
     Reading,
     Report,
     Save,
+    variable_groups,
 )
 from chaingraph.files import writable, write
 from chaingraph.fitting.resolve import columns_of
 from chaingraph.report.document import text_of
 from chaingraph.report.figures import rendered
 from chaingraph.report.graph.diagram import FORMATS
+from chaingraph.report.graph.grouping import group_of_each
 from chaingraph.report.page.page import REPORT_ENDINGS
 from chaingraph.report.summaries.averages import Averaged
 from chaingraph.results import Result
@@ -74,6 +76,7 @@ def analyse(
     jobs: int | None = None,
     report: Report = None,
     graph: Graph = None,
+    groups: list[str] | None = None,
     save: Save = None,
     json: Json = False,
     modelling: Modelling = _MODELLING,
@@ -100,10 +103,15 @@ def analyse(
         resamples: For the stability of the edges. By default up to 100; 0 skips it.
         seed: Fixes the imputations, the resamples and the simulated p-values.
         jobs: The cores for resampling, by default all that help.
+        groups: Variables that share a colour in --graph and --report: A=a1,a2. Repeat for more.
     """
     _check_outputs((report, REPORT_ENDINGS), (graph, FORMATS), (save, (".json",)))
+    if groups and not (report or graph):
+        raise cg.DataError("--groups colours a picture. Add --graph or --report.")
+    data = reading.read(file)
+    coloured = group_of_each(variable_groups(groups or ()), data.variables)
     analysis = cg.analyse(
-        reading.read(file),
+        data,
         exposure=exposure,
         outcome=outcome,
         scale=scale,
@@ -123,8 +131,8 @@ def analyse(
         jobs=jobs,
         **modelling.options,
     )
-    _write(report, analysis.save)
-    _write(graph, lambda path: analysis.diagram().save(path))
+    _write(report, partial(analysis.save, groups=coloured))
+    _write(graph, lambda path: analysis.diagram(groups=coloured).save(path))
     _write(save, analysis.fit.save)
     _print(analysis, json)
 

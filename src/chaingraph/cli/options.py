@@ -210,6 +210,14 @@ def _assignments(texts: Sequence[str], option: str) -> list[tuple[str, str]]:
     return [(name.strip(), value) for name, _, value in parts]
 
 
+def variable_groups(texts: Sequence[str]) -> dict[str, list[str]]:
+    """Return the variables of each group. A group that is named twice has both lists."""
+    groups: dict[str, list[str]] = {}
+    for group, names in _assignments(texts, "groups"):
+        groups.setdefault(group, []).extend(name.strip() for name in names.split(","))
+    return groups
+
+
 def by_variable(texts: Sequence[str], option: str) -> Any:
     """Return an option that is one word, or a word for each of some variables, or None."""
     if len(texts) == 1 and "=" not in texts[0]:

@@ -54,7 +54,8 @@ class Residuals(NamedTuple):
     deviance: Floats
 
     def to_frame(self, counts: Floats, index: "pd.Index[Any]") -> pd.DataFrame:
-        return pd.DataFrame({"count": counts.astype(np.int64), **self._asdict()}, index)
+        whole = counts if (counts % 1).any() else counts.astype(np.int64)  # a design has weights
+        return pd.DataFrame({"count": whole, **self._asdict()}, index)
 
 
 def residuals_of(observed: Column, predicted: Floats, variance: Floats | float | None) -> Residuals:

@@ -3,7 +3,8 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
@@ -51,7 +52,8 @@ def finished(ax: "Axes") -> "Axes":
 
     ax.spines[["top", "right"]].set_visible(False)
     for text in ax.findobj(Text):
-        text.set(parse_math=False, usetex=False, fontfamily=fonts())
+        own = [] if ax.get_gid() == _ADJUSTABLE else text.get_fontfamily()
+        text.set(parse_math=False, usetex=False, fontfamily=list(dict.fromkeys([*own, *fonts()])))
     return ax
 
 
@@ -85,14 +87,44 @@ def wrapped(value: object, width: int) -> str:
     )
 
 
+def shortened(value: object, length: int) -> str:
+    """Return a text on one line, cut with an ellipsis if it is longer than this."""
+    text = " ".join(text_of(value).split())
+    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def checked_labels(labels: Mapping[str, str]) -> dict[str, str]:
+    """Return the labels that are not blank."""
+    if not isinstance(labels, Mapping) or not all(isinstance(t, str) for t in labels.values()):
+        raise ModelError("`labels` gives each variable a text, as in {'bp': 'Blood pressure'}.")
+    return {name: text for name, text in labels.items() if text.strip()}
+
+
+def captions(labels: Mapping[str, str], length: int) -> dict[str, str]:
+    """Return labels of at most this length.
+
+    The questions of a survey often begin alike, so one that is cut or shared follows its name.
+    """
+    uses = Counter(labels.values())
+    return {
+        name: shortened(text, length)
+        if len(text) <= length and uses[text] == 1
+        else shortened(f"{name}: {text}", max(length, len(name) + 8))
+        for name, text in labels.items()
+    }
+
+
 def rendered(draw: Draw, kind: str) -> bytes:
-    """Draw a picture as "svg", "png" or "pdf". The bytes repeat, and text stays text."""
-    import matplotlib
+    """Draw a picture as "svg", "png" or "pdf". Text stays text.
+
+    The bytes repeat, whatever style or matplotlibrc the user has.
+    """
+    from matplotlib import style
     from matplotlib.figure import Figure
 
     settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "chaingraph", "pdf.fonttype": 42}
     blank = {"svg": ["Creator", "Date", "Format", "Type"], "pdf": ["CreationDate"], "png": []}[kind]
-    with matplotlib.rc_context(settings), warnings.catch_warnings():
+    with style.context(["default", settings]), warnings.catch_warnings():
         if kind == "svg":  # the viewer has the fonts
             warnings.filterwarnings(
                 "ignore", "Glyph .* missing|Matplotlib currently does not support"

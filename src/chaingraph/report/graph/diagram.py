@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Unpack
 
 import networkx as nx
 
@@ -9,10 +10,11 @@ from chaingraph.errors import ModelError, suggestion
 from chaingraph.files import Destination, writable, write
 from chaingraph.progress import shown
 from chaingraph.report.document import text_of
-from chaingraph.report.figures import rendered
+from chaingraph.report.figures import checked_labels, rendered
 from chaingraph.report.graph.drawing import Drawing
 from chaingraph.report.graph.elements import COLOURS, Edge, Elements, Node
-from chaingraph.results import Axes
+from chaingraph.report.graph.grouping import fills, group_of_each
+from chaingraph.results import Axes, Groups, Look
 
 FORMATS = (".svg", ".png", ".pdf", ".dot")
 _DOT = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"})
@@ -58,21 +60,64 @@ class Diagram(Elements):
             raise ModelError("Name one or more variables.")
         kept = set(names).union(*(edge[:2] for edge in self.edges if set(edge[:2]) & set(names)))
         edges = [edge for edge in self.edges if kept.issuperset(edge[:2])]
-        return replace(self, nodes=[node for node in self.nodes if node.name in kept], edges=edges)
+        nodes = [node for node in self.nodes if node.name in kept]
+        return replace(self, nodes=nodes, edges=edges, layout=None)
 
-    def plot(self, ax: "Axes | None" = None, *, leftward: bool = False) -> "Axes":
+    def styled(
+        self,
+        *,
+        groups: Groups | None = None,
+        labels: Mapping[str, str] | None = None,
+        layout: "Diagram | None" = None,
+    ) -> "Diagram":
+        """Return the same graph with another look. `plot` and `save` take these options too.
+
+        Args:
+            groups: Colours the nodes. It gives each group its variables, as in
+                `{"A": ["a1", "a2"]}`, or each variable its group.
+            labels: What to call the variables. `{}` shows their names.
+            layout: A diagram with all these variables, whose places the nodes then take.
+        """
+        names = [node.name for node in self.nodes]
+        return replace(
+            self,
+            groups=self.groups if groups is None else group_of_each(groups, names),
+            labels=self.labels if labels is None else checked_labels(labels),
+            layout=self.layout if layout is None else self._fitting(layout),
+        )
+
+    def _fitting(self, layout: "Diagram") -> Elements:
+        if not isinstance(layout, Diagram):
+            raise ModelError(
+                f"`layout` takes the `.diagram()` of a result, not a {type(layout).__name__}."
+            )
+        plan = layout.layout or layout
+        blocks = {node.name: node.block for node in plan.nodes}
+        for node in self.nodes:
+            if blocks.get(node.name) != node.block:
+                fault = "has it in another block" if node.name in blocks else "lacks it"
+                raise ModelError(
+                    f"There is no place for {node.name}, since the `layout` {fault}. Give a "
+                    "diagram with the same variables and order."
+                )
+        return plan
+
+    def plot(
+        self, ax: "Axes | None" = None, *, leftward: bool = False, **look: Unpack[Look]
+    ) -> "Axes":
         """Draw it. `leftward` puts the responses on the left, as Cox and Wermuth do."""
-        return Drawing(self, leftward).on(ax)
+        return Drawing({"": self.styled(**look)}, leftward).on(ax)
 
     @shown("Drawing")
-    def save(self, path: Destination, *, leftward: bool = False) -> None:
+    def save(self, path: Destination, *, leftward: bool = False, **look: Unpack[Look]) -> None:
         """Write it as SVG, PNG, PDF or DOT, by the ending of the name."""
+        diagram = self.styled(**look)
         kind = writable(path, FORMATS).suffix.lower()[1:]
         write(
             path,
-            self.to_dot(leftward=leftward)
+            diagram.to_dot(leftward=leftward)
             if kind == "dot"
-            else rendered(lambda ax: self.plot(ax, leftward=leftward), kind),
+            else rendered(lambda ax: diagram.plot(ax, leftward=leftward), kind),
         )
 
     def to_networkx(self) -> "nx.DiGraph[str]":
@@ -97,7 +142,7 @@ class Diagram(Elements):
         """Return the graph for Graphviz. Nodes are numbered, and their names are only labels."""
         number = {node.name: index for index, node in enumerate(self.nodes)}
         block_of = {node.name: node.block for node in self.nodes}
-        blocks = sorted(set(block_of.values()))
+        blocks, colours = sorted(set(block_of.values())), fills(self.groups.values())
         lines = [
             f"rankdir={'RL' if leftward else 'LR'}; forcelabels=true; nodesep=0.5; ranksep=1;",
             'node [shape=circle, width=0.14, label="", style=filled];',
@@ -105,9 +150,13 @@ class Diagram(Elements):
         for block in blocks:
             lines.append(f"subgraph cluster_{block} {{ margin=30;")
             for node in (node for node in self.nodes if node.block == block):
-                text = f"{node.name}\n({node.event})" if node.event else node.name
+                text = self.labels.get(node.name, node.name)
+                text += f"\n({node.event})" if node.event else ""
                 label = text_of(text).translate(_DOT)
                 fill = "white" if node.continuous else "black"
+                if node.name in self.groups:  # the rim then tells the kind of variable
+                    rim = 1 if node.continuous else 3
+                    fill = f'"{colours[self.groups[node.name]]}", penwidth={rim}'
                 lines.append(f'  n{number[node.name]} [xlabel="{label}", fillcolor={fill}];')
             lines.append("}")
         for edge in self.edges:

@@ -1,28 +1,25 @@
-"""A diagram on matplotlib axes, whose units are points."""
+"""Diagrams on matplotlib axes, whose units are points."""
 
 import math
-import unicodedata
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, FancyBboxPatch, Polygon
-from matplotlib.textpath import text_to_path
 
-from chaingraph.errors import TooLargeError
-from chaingraph.report.figures import GREY, INK, axes, finished, fonts, wrapped
+from chaingraph.report.figures import GREY, INK, axes, finished, shortened
 from chaingraph.report.graph.elements import COLOURS, Edge, Elements
-from chaingraph.report.graph.placement import Placement, Points
-from chaingraph.report.graph.routing import RADIUS, label_boxes, routes, trimmed
+from chaingraph.report.graph.forces import Points
+from chaingraph.report.graph.grouping import fills
+from chaingraph.report.graph.routing import RADIUS, trimmed
+from chaingraph.report.graph.scene import FONT, SMALL, Scene, extent
 
-MOST_NODES, MOST_EDGES = 1500, 6000
-_FONT, _SMALL, _LINE = 10.0, 8.0, 1.25
-_MOST_SIGNS = 30  # edges, past which only colour shows the sign
-_KEY_ROW = 16.0
+_KEY_ROW, _LIST_ROW, _BETWEEN, _TITLE = 16.0, 13.0, 18.0, 18.0
+_PAPER = "#f6f8fa"
+_ACROSS_A_NETWORK = 0.45  # the share of its ink that an arrow keeps there
 _KINDS = {  # by whether an edge is an arrow, and whether it is dashed
     (True, False): "to a response",
     (False, False): "within a block",
@@ -31,60 +28,47 @@ _KINDS = {  # by whether an edge is an arrow, and whether it is dashed
 
 
 class Drawing:
-    def __init__(self, diagram: Elements, leftward: bool) -> None:
-        if len(diagram.nodes) > MOST_NODES or len(diagram.edges) > MOST_EDGES:
-            raise TooLargeError(
-                f"A drawing holds up to {MOST_NODES:,} variables and {MOST_EDGES:,} edges. Draw a "
-                "part with `around`, or export the graph as DOT."
-            )
-        self.diagram, nodes = diagram, diagram.nodes
-        place = {node.name: index for index, node in enumerate(nodes)}
-        across = [-node.block if leftward else node.block for node in nodes]
-        self.blocks = np.unique(across, return_inverse=True)[1]
-        ends = [[place[edge.source], place[edge.target]] for edge in diagram.edges]
-        self.ends = np.array(ends, np.intp).reshape(-1, 2)
-        signed = {name for edge in diagram.edges if edge.sign for name in edge[:2]}
-        self.names = [wrapped(node.name, 16) for node in nodes]
-        self.events = [
-            wrapped(f"({node.event})", 20) if node.event and node.name in signed else ""
-            for node in nodes
-        ]
-        sizes = [
-            (_extent(name, _FONT), _extent(event, _SMALL))
-            for name, event in zip(self.names, self.events, strict=True)
-        ]
-        self.labels = np.array(
-            [(max(top[0], bottom[0]), top[1] + bottom[1]) for top, bottom in sizes]
-        )
-        self.placement = Placement.of(self.blocks, self.labels, self.ends)
-        self.centres = label_boxes(self.placement, self.blocks, self.labels, self.ends)
-        self.curves = routes(self.placement, self.blocks, self.labels, self.centres, self.ends)
-        heights = np.concatenate(
-            [
-                self.placement.positions[:, 1] - 12,
-                self.placement.positions[:, 1] + 12,
-                *(self.centres[:, 1] + side * self.labels[:, 1] / 2 for side in (-1, 1)),
-                *(curve[:, 1] for curve in self.curves),
-            ]
-        )
-        self.bottom, self.top = heights.min() - 10, heights.max() + 10
+    """One diagram, or several on one layout as panels under their titles, with one legend."""
+
+    def __init__(self, panels: Mapping[str, Elements], leftward: bool) -> None:
+        self.titles = list(panels)
+        self.scenes = [Scene(diagram, leftward) for diagram in panels.values()]
+        self.first = self.scenes[0]
+        self.fills = fills(self.first.diagram.groups.values())
+        self.bottom = min(scene.bottom for scene in self.scenes)
+        self.top = max(scene.top for scene in self.scenes)
 
     def on(self, ax: Axes | None) -> Axes:
-        left, right = self.placement.bands[0, 0], self.placement.bands[-1, 1]
+        left, right = self.first.placement.bands[0, 0], self.first.placement.bands[-1, 1]
+        head = 18 + (_TITLE if any(self.titles) else 0)
+        pitch = np.array([right - left + _BETWEEN, self.bottom - self.top - head - 6])
+        columns = len(self.scenes) if len(self.scenes) < 4 else math.ceil(len(self.scenes) ** 0.5)
+        origins = [pitch * divmod(k, columns)[::-1] for k in range(len(self.scenes))]
+        right, bottom = right + (columns - 1) * pitch[0], self.bottom + origins[-1][1]
+        listed, right = self._listed(right, bottom)
         keys = list(self._keys())
-        width = max(
-            right - left,
-            300 if self.diagram.measure else 200,
-            *(_extent(text, _SMALL)[0] + 36 for text, _ in keys),
-        )
+        lengths = [extent(text, SMALL)[0] + 36 for text, _ in keys]
+        width = max(right - left, 300 if self.first.diagram.measure else 200, *lengths)
         left -= (width - (right - left)) / 2
         spots, x, row = [], 0.0, 0
-        for text, _ in keys:
-            if x + (length := _extent(text, _SMALL)[0] + 36) > width:
+        for length in lengths:
+            if x + length > width:
                 x, row = 0.0, row + 1
-            spots.append(np.array([left + x, self.bottom - 16 - row * _KEY_ROW]))
+            spots.append(np.array([left + x, bottom - 16 - row * _KEY_ROW]))
             x += length
-        limits = np.array([[left - 8, left + width + 8], [spots[-1][1] - 10, self.top + 18]])
+        self._frame(
+            ax, np.array([[left - 8, left + width + 8], [spots[-1][1] - 10, self.top + head]])
+        )
+        for panel, origin in enumerate(origins):
+            self._panel(panel, origin)
+        for spot, (_, draw) in zip(spots, keys, strict=True):
+            draw(spot)
+        listed += [(np.add(spot, (24, 0)), key[0]) for spot, key in zip(spots, keys, strict=True)]
+        for spot, text in listed:
+            self._text(spot, text, SMALL, ha="left", va="center_baseline")
+        return finished(self.ax)
+
+    def _frame(self, ax: Axes | None, limits: Points) -> None:
         size = np.ptp(limits, axis=1) / 72
         self.ax = ax = axes(ax, (size[0] + 0.1, size[1] + 0.1))
         ax.set(xlim=limits[0], ylim=limits[1], aspect="equal")
@@ -97,218 +81,171 @@ class Drawing:
         self.scale = float(
             (ax.get_position(original=True).size * figure.get_size_inches() / size).min()
         )
-        self._boxes()
-        for index, (edge, curve) in enumerate(zip(self.diagram.edges, self.curves, strict=True)):
-            first, second = self.blocks[self.ends[index]]
-            self._edge(edge, curve, first != second, f"edge-{index}")
-        if len(self.curves) <= _MOST_SIGNS:
-            self._signs()
-        self._nodes()
-        for spot, (text, draw) in zip(spots, keys, strict=True):
-            draw(spot)
-            self._text(
-                np.add(spot, (24, 0)), text, _SMALL, ha="left", va="center_baseline", color=INK
-            )
-        return finished(ax)
 
-    def _boxes(self) -> None:
-        for block, (left, right) in enumerate(self.placement.bands):
-            given = self.diagram.nodes[int(np.argmax(self.blocks == block))].given
-            for inset in (0, 3)[: 1 + given]:
-                corner = (left + inset, self.bottom + inset)
-                size = (right - left - 2 * inset, self.top - self.bottom - 2 * inset)
-                self.ax.add_patch(
-                    FancyBboxPatch(
-                        corner,
-                        *size,
-                        "round,pad=0,rounding_size=4",
-                        fc="#f6f8fa",
-                        ec="#8c959f",
-                        lw=0.7 * self.scale,
-                        zorder=0,
-                    )
-                )
+    def _listed(self, right: float, bottom: float) -> tuple[list[tuple[Points, str]], float]:
+        """Place the labels of a network's nodes in columns beside it, and say where those end."""
+        scene, labels = self.first, self.first.diagram.labels
+        names = [scene.nodes[index].name for index in scene.drawn if scene.networked[index]]
+        texts = [shortened(f"{name}: {labels[name]}", 56) for name in names if name in labels]
+        rows, listed = int((self.top - bottom) // _LIST_ROW), []
+        for start in range(0, len(texts), rows):
+            column = texts[start : start + rows]
+            for row, text in enumerate(column):
+                listed.append((np.array([right + 12, self.top - (row + 0.5) * _LIST_ROW]), text))
+            right += 12 + max(extent(text, SMALL)[0] for text in column)
+        return listed, right
+
+    def _panel(self, panel: int, origin: Points) -> None:
+        scene, prefix = self.scenes[panel], f"panel-{panel}-" if panel else ""
+        self._boxes(origin)
+        if title := self.titles[panel]:
+            corner = np.add(origin, (scene.placement.bands[0, 0], self.top + _TITLE))
+            self._text(corner, shortened(title, 60), FONT + 1, va="bottom", weight="bold")
+        for index, (edge, curve) in enumerate(zip(scene.diagram.edges, scene.curves, strict=True)):
+            arrow, ink = bool(np.ptp(scene.blocks[scene.ends[index]])), scene.opacity(edge)
+            if arrow and scene.networked[scene.ends[index]].any():
+                ink *= _ACROSS_A_NETWORK
+            self._edge(edge, curve + origin, arrow, f"{prefix}edge-{index}", ink)
+        if not scene.crowded:
+            self._signs(scene, origin, prefix)
+        for number, index in enumerate(scene.drawn):
+            self._node(scene, index, origin, f"{prefix}node-{number}")
+
+    def _boxes(self, origin: Points) -> None:
+        scene, height = self.first, self.top - self.bottom
+        for block, (left, right) in enumerate(scene.placement.bands):
+            given = scene.nodes[int(np.argmax(scene.blocks == block))].given
+            centre = np.add(origin, ((left + right) / 2, self.bottom + height / 2))
+            for inset in (0, 6)[: 1 + given]:
+                size = np.array([right - left, height]) - inset
+                self._box(centre, size, 4, fc=_PAPER, ec="#8c959f", lw=0.7 * self.scale, zorder=0)
             if given:
-                self._text(
-                    np.array([(left + right) / 2, self.top + 4]),
-                    "given",
-                    _SMALL,
-                    ha="center",
-                    va="bottom",
-                    color=GREY,
-                )
+                above = np.add(centre, (0, height / 2 + 4))
+                self._text(above, "given", SMALL, ha="center", va="bottom", color=GREY)
 
-    def _edge(self, edge: Edge, curve: Points, arrow: bool, name: str | None = None) -> None:
+    def _box(self, centre: Points, size: Points, corner: float, **style: Any) -> None:
+        shape = f"round,pad=0,rounding_size={corner}"
+        self._add(FancyBboxPatch(tuple(centre - size / 2), size[0], size[1], shape, **style))
+
+    def _add(self, artist: Any) -> None:
+        """Add a shape without measuring it for the limits and the layout, which are settled."""
+        self.ax.add_artist(artist).set_in_layout(False)
+
+    def _edge(
+        self, edge: Edge, curve: Points, arrow: bool, name: str | None = None, ink: float = 1.0
+    ) -> None:
         colour, width = COLOURS[edge.sign], edge.width
+        style: dict[str, Any] = {"alpha": ink, "zorder": 1 + ink}  # the strong lie on top
         if arrow:
             tip, curve = curve[-1], trimmed(curve, 5.5 + 1.1 * width)
-            across = (
-                (tip - curve[-1])[::-1]
-                * (1, -1)
-                / np.hypot(*(tip - curve[-1]))
-                * (2.2 + 0.75 * width)
-            )
-            self.ax.add_patch(
-                Polygon(
-                    [tip, curve[-1] + across, curve[-1] - across],
-                    fc=colour,
-                    lw=0,
-                    zorder=2,
-                    gid=name and f"{name}-head",
-                )
-            )
+            along = (tip - curve[-1]) / np.hypot(*(tip - curve[-1]))
+            across = along[::-1] * (1, -1) * (2.2 + 0.75 * width)
+            corners = [tip, curve[-1] + across, curve[-1] - across]
+            self._add(Polygon(corners, fc=colour, lw=0, gid=name and f"{name}-head", **style))
         dotted = edge.strength is not None and math.isnan(edge.strength)
         # Dashes scale with the width of the line, so those of a wide one are shortened.
         dashes = (0, (4.5 / width, 3 / width)) if edge.dashed else "-"
-        self.ax.plot(
-            *curve.T,
-            color=colour,
-            lw=width * self.scale,
-            ls=":" if dotted else dashes,
-            solid_capstyle="butt",
-            zorder=1,
-            gid=name,
-        )
+        self._line(curve, colour, width, ls=":" if dotted else dashes, gid=name, **style)
 
-    def _signs(self) -> None:
+    def _line(self, points: Points, colour: str, width: float, **style: Any) -> None:
+        x, y = points.T
+        self._add(Line2D(x, y, color=colour, lw=width * self.scale, solid_capstyle="butt", **style))
+
+    def _signs(self, scene: Scene, origin: Points, prefix: str) -> None:
         """Mark the sign of each edge at the point that is furthest from everything else."""
-        taken = [*self.placement.positions, *self.centres]
-        for index, (edge, curve) in enumerate(zip(self.diagram.edges, self.curves, strict=True)):
+        taken, curves = [*scene.placement.positions, *scene.centres], scene.curves
+        for index, (edge, curve) in enumerate(zip(scene.diagram.edges, curves, strict=True)):
             if edge.sign:
                 spots = curve[len(curve) // 4 : 3 * len(curve) // 4 + 1]
-                others = np.vstack([*taken, *self.curves[:index], *self.curves[index + 1 :]])
+                others = np.vstack([*taken, *curves[:index], *curves[index + 1 :]])
                 room = (
                     np.hypot(*(spots[:, None] - others).transpose(2, 0, 1)).min(axis=1).clip(max=14)
                 )
                 taken.append(spots[(room - np.abs(np.linspace(-1, 1, len(spots)))).argmax()])
-                self._sign(taken[-1], edge.sign, f"edge-{index}-sign")
+                self._sign(taken[-1] + origin, edge.sign, f"{prefix}edge-{index}-sign")
 
     def _sign(self, spot: Points, sign: int, name: str | None = None) -> None:
         """Draw a plus or a minus on a small square, which cannot be taken for a node."""
-        self.ax.add_patch(
-            FancyBboxPatch(
-                tuple(spot - 2.5), 5, 5, "round,pad=1.2", fc=COLOURS[sign], lw=0, zorder=3, gid=name
-            )
-        )
+        self._box(spot, np.full(2, 7.4), 1.2, fc=COLOURS[sign], lw=0, zorder=3, gid=name)
         minus, upright = [(-2.4, 0), (2.4, 0)], [(np.nan, np.nan), (0, -2.4), (0, 2.4)]
         strokes = spot + np.array([*minus, *upright] if sign > 0 else minus)
-        self.ax.plot(
-            *strokes.T,
-            color="white",
-            lw=1.1 * self.scale,
-            solid_capstyle="butt",
-            zorder=3.5,
-            gid=name and f"{name}-mark",
-        )
+        self._line(strokes, "white", 1.1, zorder=3.5, gid=name and f"{name}-mark")
 
-    def _nodes(self) -> None:
-        for index, node in enumerate(self.diagram.nodes):
-            self._dot(self.placement.positions[index], node.continuous, f"node-{index}")
-            (width, height), centre = self.labels[index], self.centres[index]
-            self.ax.add_patch(
-                FancyBboxPatch(
-                    tuple(centre - (width / 2, height / 2)),
-                    width,
-                    height,
-                    "round,pad=0.5",
-                    fc="#f6f8fa",
-                    lw=0,
-                    alpha=0.85,
-                    zorder=3,
-                )
-            )
-            self._text(
-                np.add(centre, (0, height / 2)),
-                self.names[index],
-                _FONT,
-                ha="center",
-                va="top",
-                color=INK,
-                gid=f"node-{index}-name",
-            )
-            if self.events[index]:
-                self._text(
-                    centre - (0, height / 2),
-                    self.events[index],
-                    _SMALL,
-                    ha="center",
-                    va="bottom",
-                    color="#57606a",
-                    gid=f"node-{index}-event",
-                )
+    def _node(self, scene: Scene, index: int, origin: Points, name: str) -> None:
+        node, size, centre = scene.nodes[index], scene.sizes[index], scene.centres[index] + origin
+        fill = self.fills.get(scene.diagram.groups.get(node.name, ""))
+        if scene.networked[index]:
+            self._holder(centre, size, node.continuous, fill, name)
+        else:
+            self._dot(scene.placement.positions[index] + origin, node.continuous, name)
+            self._box(centre, size + (4, 1), 2, fc=fill or _PAPER, lw=0, alpha=0.85, zorder=3)
+        text, event = scene.names[index], scene.events[index]
+        middle = {"ha": "center", "va": "center_baseline" if "\n" not in text else "center"}
+        above = np.add(centre, (0, extent(event, SMALL)[1] / 2))
+        self._text(above, text, FONT, gid=f"{name}-name", **middle)
+        if event:
+            below = np.subtract(centre, (0, extent(text, FONT)[1] / 2 + 0.5))
+            style = {"ha": "center", "va": "center", "color": "#424a53", "gid": f"{name}-event"}
+            self._text(below, event, SMALL, **style)
+
+    def _holder(
+        self, spot: Points, size: Points, continuous: bool, fill: str | None, name: str | None
+    ) -> None:
+        """Draw a node of a network, which holds its name: round if continuous, or else square."""
+        style = {"fc": fill or "white", "ec": INK, "lw": 0.9 * self.scale, "zorder": 3}
+        self._box(spot, size, size.min() / (2 if continuous else 5), gid=name, **style)
 
     def _dot(self, spot: Points, continuous: bool, name: str | None = None) -> None:
-        self.ax.add_patch(
-            Circle(
-                tuple(spot),
-                RADIUS,
-                fc="white" if continuous else INK,
-                ec=INK,
-                lw=1.2 * self.scale,
-                zorder=5,
-                gid=name,
-            )
-        )
+        fill, width = "white" if continuous else INK, 1.2 * self.scale
+        self._add(Circle(tuple(spot), RADIUS, fc=fill, ec=INK, lw=width, zorder=5, gid=name))
 
     def _text(self, spot: Points, text: str, size: float, **style: Any) -> None:
-        self.ax.text(
-            spot[0],
-            spot[1],
-            text,
-            fontsize=size * self.scale,
-            linespacing=1.1,
-            zorder=4,
-            in_layout=False,
-            **style,
-        )
+        style = {"color": INK, "linespacing": 1.1, "zorder": 4, "in_layout": False} | style
+        self.ax.text(spot[0], spot[1], text, fontsize=size * self.scale, **style)
 
     def _keys(self) -> Iterator[tuple[str, Callable[[Points], object]]]:
         """Yield the words and the symbol of each entry of the legend that the drawing needs."""
-        nodes, edges = self.diagram.nodes, self.diagram.edges
+        scene, diagram = self.first, self.first.diagram
+        edges = [edge for each in self.scenes for edge in each.diagram.edges]
 
         def sample(edge: Edge, arrow: bool, spot: Points) -> None:
             self._edge(edge, spot + np.array([[0, 0], [20.0, 0]]), arrow)
-            if edge.sign and len(edges) <= _MOST_SIGNS:
+            if edge.sign and not scene.crowded:
                 self._sign(spot + np.array([10, 0]), edge.sign)
 
-        def dot(continuous: bool, spot: Points) -> None:
-            self._dot(np.add(spot, (12, 0)), continuous)
+        def swatch(fill: str, spot: Points) -> None:
+            self._box(np.add(spot, (11, 0)), np.array([18.0, 10]), 2, fc=fill, lw=0)
+
+        def node(continuous: bool, shapes: list[bool], spot: Points) -> None:
+            for place, square in enumerate(shapes):
+                centre = np.add(spot, (14 - 14 * (len(shapes) - 1 - place), 0))
+                if square:
+                    self._holder(centre, np.full(2, 11.0), False, None, None)
+                else:
+                    self._dot(centre, continuous)
 
         def widths(spot: Points) -> None:
-            for strength, start in ((0.1, 0), (0.5, 11)):
-                self._edge(
-                    Edge("", "", strength), spot + np.array([[start, 0], [start + 9.0, 0]]), False
-                )
+            for edge, start in ((Edge("", "", 0.1), 0), (Edge("", "", 0.5), 11)):
+                ends = spot + np.array([[start, 0], [start + 9.0, 0]])
+                self._edge(edge, ends, False, None, scene.opacity(edge))
 
-        for continuous in sorted({node.continuous for node in nodes}):
-            yield "continuous" if continuous else "discrete", partial(dot, continuous)
-        across = (bool(np.ptp(pair)) for pair in self.blocks[self.ends])
-        kinds = set(zip(across, (edge.dashed for edge in edges), strict=True))
+        present = {diagram.groups.get(each.name) for each in diagram.nodes}
+        for group in filter(present.__contains__, self.fills):
+            yield shortened(group, 40), partial(swatch, self.fills[group])
+        marks = {(scene.nodes[k].continuous, bool(scene.networked[k])) for k in scene.drawn}
+        for continuous in sorted({continuous for continuous, _ in marks}):
+            shapes = sorted({inside and not kind for kind, inside in marks if kind == continuous})
+            yield "continuous" if continuous else "discrete", partial(node, continuous, shapes)
+        block = {each.name: each.block for each in scene.nodes}
+        kinds = {(block[edge.source] != block[edge.target], edge.dashed) for edge in edges}
         for (arrow, dashed), text in _KINDS.items():
             if (arrow, dashed) in kinds:
                 yield text, partial(sample, Edge("", "", dashed=dashed), arrow)
-        if not (self.diagram.measure and edges):
+        if not (diagram.measure and edges):
             return
         words = {1: "rise together", -1: "one rises as the other falls", 0: "no single sign"}
         for sign in (sign for sign in words if any(edge.sign == sign for edge in edges)):
             yield words[sign], partial(sample, Edge("", "", 0.25, sign), False)
         if any(edge.strength is not None and math.isnan(edge.strength) for edge in edges):
             yield "strength not determined", partial(sample, Edge("", "", math.nan), False)
-        yield f"width shows {self.diagram.measure} (drawn: 0.1 and 0.5)", widths
-
-
-def _extent(text: str, size: float) -> tuple[float, float]:
-    """Return the width and the height of a text, in points.
-
-    The viewer may draw wide scripts in a font that is not installed here, so each of their
-    characters is allowed a full square.
-    """
-    font, lines = FontProperties(family=fonts(), size=size), text.splitlines()
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        widths = [
-            text_to_path.get_text_width_height_descent(line, font, False)[0] for line in lines
-        ]
-    squares = [
-        size * sum(unicodedata.east_asian_width(sign) in "WF" for sign in line) for line in lines
-    ]
-    return max([0.0, *widths, *squares]), len(lines) * size * _LINE
+        yield f"width shows {diagram.measure} (drawn: 0.1 and 0.5)", widths

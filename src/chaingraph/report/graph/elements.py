@@ -1,8 +1,8 @@
 """The nodes and edges of a graph that is to be drawn."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from chaingraph.report.figures import BLUE, GREY, VERMILION
@@ -39,3 +39,6 @@ class Elements:
     nodes: Sequence[Node]
     edges: Sequence[Edge]
     measure: str = ""  # what an edge's width shows
+    groups: Mapping[str, str] = field(default_factory=dict)  # of the variables that have one
+    labels: Mapping[str, str] = field(default_factory=dict)
+    layout: "Elements | None" = None  # whose edges place the nodes, if not its own

@@ -5,27 +5,43 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-Points = NDArray[np.float64]
-Indices = NDArray[np.intp]
+from chaingraph.report.graph.forces import Indices, Points, by_forces, by_stress
+
+_MOST_ON_A_GRID = 8  # joined variables of one block, past which they are drawn as a network
 _MOST_IN_A_COLUMN = 14
 _SPARE_SLOTS = 2.3
+_WIDEST_GAP = 40.0  # between blocks
 _MOST_TRIALS = 6000  # of moving a node; a count, so that every machine draws the same
 _CROSSING, _OBSTRUCTION, _CROWDING = 1.0, 2.5, 0.6  # costs, where 100 points of edge cost about 1
+
+
+def in_networks(blocks: Indices, ends: Indices) -> NDArray[np.bool_]:
+    """Say of each node whether its block is large, and has lines enough to be placed by them."""
+    counts, (first, second) = np.bincount(blocks), blocks[ends].T
+    lines = np.bincount(first[first == second], minlength=len(counts))
+    return np.asarray(((counts > _MOST_ON_A_GRID) & (3 * lines >= counts))[blocks])
 
 
 @dataclass(frozen=True)
 class Placement:
     positions: Points
     bands: Points  # the left and right end of each block
+    networked: NDArray[np.bool_]  # for each node
 
     @classmethod
-    def of(cls, blocks: Indices, labels: Points, ends: Indices) -> "Placement":
-        """Place the nodes, from the width and height of each label and the ends of each edge."""
-        slots, bands = _slots(blocks, labels, ends)
-        wishes = _by_stress(len(blocks), ends, blocks)
-        search = _Search(slots, blocks, labels, ends)
+    def of(cls, blocks: Indices, labels: Points, ends: Indices, strengths: Points) -> "Placement":
+        """Place the nodes, from the width and height of each label, and from the edges."""
+        networked, networks = in_networks(blocks, ends), {}
+        for block in np.unique(blocks[networked]).tolist():
+            members, lines = blocks == block, (blocks[ends] == block).all(axis=1)
+            within = (members.cumsum() - 1)[ends[lines]]
+            networks[block] = by_forces(labels[members], within, strengths[lines])
+        slots, bands = _slots(blocks, labels, ends, networks)
+        wishes = by_stress(len(blocks), ends, np.ones(len(ends)))
+        if blocks.any():  # the blocks already run across, so the main direction goes up
+            wishes = wishes[:, ::-1]
+        search = _Search(slots, blocks, labels, ends, networked)
         search.assign(wishes)
         search.improve()
         positions, lean, shift = search.positions, np.zeros_like(bands), 0.0
@@ -38,81 +54,64 @@ class Placement:
             positions[members, 0] += shift
             lean[block] = low + shift, high + shift
             shift -= right - high
-        return cls(positions, lean)
+        return cls(positions, lean, networked)
 
 
-def _slots(blocks: Indices, labels: Points, ends: Indices) -> tuple[list[Points], Points]:
-    """Return each block's slots for nodes, offset like bricks, and its left and right ends."""
+def _slots(
+    blocks: Indices, labels: Points, ends: Indices, networks: dict[int, Points]
+) -> tuple[list[Points], Points]:
+    """Return each block's slots for nodes, and its left and right ends.
+
+    A network's slots are its own places. Those of another block are offset like bricks.
+    """
     counts, (first, second) = np.bincount(blocks), blocks[ends].T
-    rise, shapes = labels[:, 1].max() + 34, []
-    for block, count in enumerate(counts):
-        pitch = max(labels[blocks == block, 0].max() * 1.1 + 14, 62)
+    rise = labels[~np.isin(blocks, list(networks)), 1].max(initial=0) + 34
+    skipping = int((np.abs(first - second) > 1).sum())
+    rows, grids = min(6, 1 + math.ceil(math.sqrt(skipping))), {}
+    for block in (block for block in range(len(counts)) if block not in networks):
+        count, pitch = counts[block], max(labels[blocks == block, 0].max() * 1.1 + 14, 62)
         lines = int(((first == block) & (second == block)).sum())
         columns = math.ceil(count / _MOST_IN_A_COLUMN) + (lines > 1)
-        if len(counts) == 1 or (count > 8 and lines > count / 2):
-            columns = max(
-                columns,
-                round(
-                    math.sqrt(
-                        _SPARE_SLOTS * count * rise / pitch * (1.5 if len(counts) == 1 else 0.45)
-                    )
-                ),
-            )
+        if len(counts) == 1:
+            columns = max(columns, round(math.sqrt(1.5 * _SPARE_SLOTS * count * rise / pitch)))
         columns = min(columns, math.ceil(math.sqrt(3 * count)))
-        shapes.append(
-            (
-                pitch,
-                columns,
-                math.ceil(
-                    count * (_SPARE_SLOTS if columns > 2 else 1.3 if columns > 1 else 1) / columns
-                ),
-            )
-        )
-    skipping = int((np.abs(first - second) > 1).sum())
-    rows = max(*(shape[2] for shape in shapes), min(6, 1 + math.ceil(math.sqrt(skipping))))
+        spare = _SPARE_SLOTS if columns > 2 else 1.3 if columns > 1 else 1
+        grids[block], rows = (pitch, columns), max(rows, math.ceil(count * spare / columns))
+    height = max([0.0, *(np.ptp(places[:, 1]) for places in networks.values())])
+    rows = max(rows, int(height // rise))
     slots, bands, left = [], [], 0.0
-    for block, (pitch, columns, _) in enumerate(shapes):
-        # A lone column has half steps too, if its nodes are few enough never to need them both.
-        steps = 2 if counts[block] == 1 else 1
-        column, row = np.indices((columns, (rows - 1) * steps + 1)).reshape(2, -1)
-        slots.append(
-            np.column_stack([left + (column + 0.5) * pitch, (row / steps + column % 2 / 2) * rise])
+    for block, count in enumerate(counts):
+        if block in networks:
+            places = networks[block] - networks[block].min(axis=0)
+            width = np.ptp(places[:, 0])
+            slots.append(places + np.array([left, ((rows - 1) * rise - places[:, 1].max()) / 2]))
+        else:
+            (pitch, columns), steps = grids[block], 2 if count == 1 else 1  # a lone node half steps
+            column, row = np.indices((columns, (rows - 1) * steps + 1)).reshape(2, -1)
+            x, y = left + (column + 0.5) * pitch, (row / steps + column % 2 / 2) * rise
+            slots.append(np.column_stack([x, y]))
+            width = columns * pitch
+        bands.append((left, left + width))
+        passing = ((np.minimum(first, second) <= block) & (np.maximum(first, second) > block)).sum()
+        left += (
+            width + 14 + min(9 * math.sqrt(passing) * (1 if len(counts) > 5 else 1.5), _WIDEST_GAP)
         )
-        bands.append((left, left + columns * pitch))
-        passing = int(
-            ((np.minimum(first, second) <= block) & (np.maximum(first, second) > block)).sum()
-        )
-        left += columns * pitch + 14 + 9 * math.sqrt(passing) * (1 if len(counts) > 5 else 1.5)
     return slots, np.array(bands)
-
-
-def _by_stress(count: int, ends: Indices, blocks: Indices) -> Points:
-    """Return points whose distances follow those in the graph (Gansner, Koren & North 2004)."""
-    from scipy.sparse.csgraph import shortest_path
-
-    joined = sparse.csr_array((np.ones(len(ends)), (ends[:, 0], ends[:, 1])), (count, count))
-    apart = np.asarray(shortest_path(joined, directed=False, unweighted=True))
-    apart[np.isinf(apart)] = apart[np.isfinite(apart)].max() / 2 + 2
-    squares = apart**2 - (apart**2).mean(axis=0)
-    values, vectors = np.linalg.eigh(-(squares - squares.mean(axis=1, keepdims=True)) / 2)
-    points = np.random.default_rng(0).normal(0, 0.05, (count, 2))
-    points[:, : min(2, count)] += (vectors * np.sqrt(values.clip(0)))[:, :-3:-1]
-    if blocks.any():  # the blocks already run across, so the main direction goes up
-        points = points[:, ::-1]
-    weights = np.divide(1, apart**2, out=np.zeros_like(apart), where=apart > 0)
-    for _ in range(min(150, 10**8 // count**2) if count > 1 else 0):
-        lengths = np.hypot(*(points[:, None, axis] - points[:, axis] for axis in (0, 1)))
-        pulls = weights * apart / np.maximum(lengths, 1e-9)
-        moved = (weights - pulls) @ points + pulls.sum(axis=1, keepdims=True) * points
-        points = (points + moved / weights.sum(axis=1, keepdims=True)) / 2
-    return np.asarray(points)
 
 
 class _Search:
     """Moves nodes between slots while edges get shorter, cross less and pass fewer nodes."""
 
-    def __init__(self, slots: list[Points], blocks: Indices, labels: Points, ends: Indices) -> None:
-        self.slots, self.blocks, self.ends = slots, blocks, ends
+    def __init__(
+        self,
+        slots: list[Points],
+        blocks: Indices,
+        labels: Points,
+        ends: Indices,
+        fixed: NDArray[np.bool_],
+    ) -> None:
+        self.slots, self.blocks, self.fixed = slots, blocks, fixed
+        self.ends = ends = ends[~fixed[ends].all(axis=1)]
         self.half_width = labels / 2 + (4, 12)
         self.slot, self.positions = np.zeros(len(blocks), np.intp), np.zeros((len(blocks), 2))
         self.clashes: dict[int, float] = {}
@@ -123,6 +122,9 @@ class _Search:
 
         for block, slots in enumerate(self.slots):
             members = np.flatnonzero(self.blocks == block)
+            if self.fixed[members[0]]:
+                self.positions[members] = slots
+                continue
             spread = np.ptp(wishes[members], axis=0)
             scaled = (wishes[members] - wishes[members].min(axis=0) + 1e-9) / (spread + 2e-9)
             wanted = slots.min(axis=0) + scaled * np.ptp(slots, axis=0)
@@ -132,12 +134,13 @@ class _Search:
             self.positions[members] = slots[self.slot[members]]
 
     def improve(self) -> None:
-        count, trials = len(self.blocks), _MOST_TRIALS // max(1, len(self.ends) // 300)
-        if (near := min(24, trials // (2 * count))) < 3 or not len(self.ends):
+        movable = np.flatnonzero(~self.fixed).tolist()
+        trials = _MOST_TRIALS // max(1, len(self.ends) // 300)
+        if not len(self.ends) or (near := min(24, trials // (2 * len(movable)))) < 3:
             return
         while trials > 0:
             moved = False
-            for node in range(count):
+            for node in movable:
                 slots = self.slots[self.blocks[node]]
                 distances = ((slots - self.positions[node]) ** 2).sum(axis=1)
                 nearest = np.argsort(distances, kind="stable")[1 : near + 1]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from chaingraph.report.graph.placement import Indices, Placement, Points
+from chaingraph.report.graph.forces import Indices, Points
+from chaingraph.report.graph.placement import Placement
 
 RADIUS = 5.0
 _GAP = RADIUS + 3
@@ -13,12 +14,16 @@ _LABEL_COST, _OUTSIDE_COST, _OVERLAP_COST, _BEND_COST = 6.0, 3.0, 0.3, 0.035
 
 
 def label_boxes(placement: Placement, blocks: Indices, labels: Points, ends: Indices) -> Points:
-    """Return the centre of each label: above its node, unless another side is clearer."""
+    """Return the centre of each label: above its node, unless another side is clearer.
+
+    In a network it is the node itself.
+    """
     positions, sides = placement.positions, np.array([(0, 1), (0, -1), (1, 0), (-1, 0)])
     options = positions[:, None] + sides * (labels / 2 + _GAP)[:, None]
     centres, starts = options[:, 0].copy(), positions[ends[:, 0]]
-    along = positions[ends[:, 1]] - starts
-    for node in np.tile(np.argsort(positions[:, 1], kind="stable"), 2):
+    centres[placement.networked] = positions[placement.networked]
+    along, upward = positions[ends[:, 1]] - starts, np.argsort(positions[:, 1], kind="stable")
+    for node in np.tile(upward[~placement.networked[upward]], 2):
         candidates = options[node, :, None]
         half = labels[node] / 2
         left, right = placement.bands[blocks[node]]
@@ -49,7 +54,10 @@ def label_boxes(placement: Placement, blocks: Indices, labels: Points, ends: Ind
 def routes(
     placement: Placement, blocks: Indices, labels: Points, centres: Points, ends: Indices
 ) -> list[Points]:
-    """Return a cubic curve for each edge, as points from rim to rim. Short edges choose first."""
+    """Return a cubic curve for each edge, as points from rim to rim. Short edges choose first.
+
+    The edges of a network are straight, unless they pass over another block.
+    """
     positions = placement.positions
     origin = positions.min(axis=0) - _MARGIN
     shape = ((np.ptp(positions, axis=0) + 2 * _MARGIN) / _CELL).astype(np.intp) + 1
@@ -71,10 +79,22 @@ def routes(
     strain = np.abs(bends).sum(axis=1) + 1.5 * np.abs(bends[:, 0] - bends[:, 1])
     low, high = positions[:, 1].min() - 34, positions[:, 1].max() + 34
     routed: dict[int, Points] = {}
+
+    def between_rims(curve: Points, pair: Indices) -> Points:
+        for node in pair[::-1]:
+            reach = (
+                _rim(labels[node], curve[-1] - curve[-2]) if placement.networked[node] else RADIUS
+            )
+            curve = trimmed(curve, reach + 1)[::-1]
+        return curve
+
     for edge in np.argsort(
         np.hypot(*(positions[ends[:, 0]] - positions[ends[:, 1]]).T), kind="stable"
     ):
         (start, stop), (first, second) = positions[ends[edge]], blocks[ends[edge]]
+        if placement.networked[ends[edge]].any() and abs(first - second) < 2:
+            routed[edge] = between_rims(positions[ends[edge]], ends[edge])
+            continue
         length = float(np.hypot(*(stop - start)))
         t = np.linspace(0, 1, min(400, int(length / _CELL) + 8))
         sway = bends @ np.array([3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t)])
@@ -100,12 +120,19 @@ def routes(
         best = int((costs.sum(axis=1) + _BEND_COST * strain * (0.5 + 100 / length)).argmin())
         for nudge in (-1, 0, 1):
             used[x[best], np.clip(y[best] + nudge, 0, shape[1] - 1)] = True
-        routed[edge] = trimmed(trimmed(curves[best], RADIUS + 1)[::-1], RADIUS + 1)[::-1]
+        routed[edge] = between_rims(curves[best], ends[edge])
     return [routed[edge] for edge in range(len(ends))]
+
+
+def _rim(size: Points, direction: Points) -> float:
+    """Return about how far a rounded box of this size reaches from its centre."""
+    unit = np.abs(direction) / np.hypot(*direction)
+    return float(((2 * unit / size) ** 2.5).sum() ** -0.4)
 
 
 def trimmed(curve: Points, length: float) -> Points:
     """Return the curve with this length cut off its end."""
     run = np.concatenate([[0], np.hypot(*np.diff(curve, axis=0).T).cumsum()])
+    length = min(length, 0.95 * run[-1])
     end = [np.interp(run[-1] - length, run, curve[:, axis]) for axis in (0, 1)]
     return np.vstack([curve[run < run[-1] - length], end])

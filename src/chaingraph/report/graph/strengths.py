@@ -18,6 +18,8 @@ from chaingraph.families.effects import Effect, EffectMeasure, effect_table
 from chaingraph.families.latent import LatentZeros
 from chaingraph.fitting.chains import step_fits
 from chaingraph.report.graph.diagram import Diagram
+from chaingraph.report.graph.grouping import group_of_each
+from chaingraph.results import Look
 from chaingraph.structure.chain import Chain, Step
 from chaingraph.structure.dashed import CovarianceGraph
 from chaingraph.structure.expressions import FUNCTIONS, Expression
@@ -27,6 +29,17 @@ from chaingraph.structure.network import Network
 from chaingraph.structure.regression import Regression
 
 _BY_EFFECTS = "the partial correlation of its clearest effect"
+
+
+def styled_diagram(result: Any, look: Look) -> Diagram:
+    """Return a result's diagram. An analysis brings its labels, and may have set variables aside."""
+    diagram = diagram_of(result)
+    if isinstance(result, Analysis):
+        diagram = replace(diagram, labels=getattr(result.data, "labels", {}))
+        if (groups := look.get("groups")) is not None:
+            diagram = replace(diagram, groups=group_of_each(groups, result.data.variables))
+            look = {**look, "groups": None}
+    return diagram.styled(**look)
 
 
 @singledispatch
@@ -99,16 +112,20 @@ def _sign(effects: Sequence[Effect], pair: list[Variable]) -> int:
     """Return the sign of an edge, or 0 if it has none.
 
     It has one if both variables are ordered, and every step up either of them has an effect in the
-    same direction.
+    same direction. If some steps are beyond twice the errors at their ends, only those count.
     """
     if any(len(variable.labels) > 2 and not variable.ordinal for variable in pair):
         return 0
     rows = effect_table(effects)
     steps = pd.Series([effect.value for effect in effects])
+    errors = pd.Series([effect.se for effect in effects])
     for held in (["outcome", "where"], ["contrast", "where"]):
+        alike = [rows[name] for name in held]
         with np.errstate(invalid="ignore"):
-            steps -= steps.groupby([rows[name] for name in held]).shift(fill_value=0)
-    signs = set(np.sign(steps.dropna()))
+            steps -= steps.groupby(alike).shift(fill_value=0)
+        errors = errors.clip(lower=errors.groupby(alike).shift(fill_value=0))
+    clear = steps.abs() > 2 * errors
+    signs = set(np.sign((steps[clear] if clear.any() else steps).dropna()))
     return int(signs.pop()) if len(signs) == 1 else 0
 
 
@@ -147,5 +164,5 @@ def never_signed(model: Step | Chain, continuous: Variables) -> set[Variables]:
 
 
 def _rises(expression: Expression) -> bool:
-    rising = ("name", "I", "C", *FUNCTIONS)
+    rising = ("name", "I", "C", "score", *FUNCTIONS)
     return expression.operator in rising and all(map(_rises, expression.operands))

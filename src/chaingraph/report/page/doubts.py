@@ -18,7 +18,8 @@ from chaingraph.report.document import (
     notes_section,
 )
 from chaingraph.report.page.parts import MOST_PLOTTED, picture, subsection
-from chaingraph.report.plots import fitted, intervals, tiles
+from chaingraph.report.plots import intervals, tiles
+from chaingraph.report.plots.residuals import residuals
 from chaingraph.report.plots.tiles import MOST_MOSAIC_CELLS, MOST_MOSAIC_VARIABLES
 from chaingraph.report.summaries.analysis import (
     after_search,
@@ -83,7 +84,7 @@ def _against_the_fit(analysis: Analysis) -> Iterator[Section]:
         and _has_residuals(step, name)
     ]
     pictures = [
-        picture(partial(fitted.residuals, analysis, None, name), f"The residuals of {name}")
+        picture(partial(residuals, analysis, None, name), f"The residuals of {name}")
         for name in names[::-1][: MOST_PLOTTED // 2]
     ]
     if pictures:

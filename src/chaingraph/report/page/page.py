@@ -21,17 +21,18 @@ from chaingraph.report.summaries.data import data_section, rows_text
 from chaingraph.report.summaries.doubts import missing_section
 from chaingraph.report.summaries.questions import answer_section
 from chaingraph.report.web import as_report
+from chaingraph.results import Groups
 
 REPORT_ENDINGS = (".html", ".htm")
 
 
-def save_report(analysis: Any, path: Destination) -> None:
-    write(path, page(analysis, writable(path, REPORT_ENDINGS).name))
+def save_report(analysis: Any, path: Destination, groups: Groups | None = None) -> None:
+    write(path, page(analysis, writable(path, REPORT_ENDINGS).name, groups))
 
 
-def page(analysis: Analysis, name: str) -> str:
+def page(analysis: Analysis, name: str, groups: Groups | None = None) -> str:
     """Return the whole report as HTML. Its methods quote the `name` that it is saved under."""
-    fit, diagram = analysis.fit, analysis.diagram()
+    fit, diagram = analysis.fit, analysis.diagram(groups=groups)
     title = "Chain graph analysis"
     if source := analysis.data.origin.source:
         title += f" of {Path(source).name.removeprefix('example:')}"

@@ -1,5 +1,6 @@
 """A response against one variable, averaged over the rest."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,7 @@ import numpy as np
 from chaingraph.data.reading import Source
 from chaingraph.families.effects import FIGURES
 from chaingraph.report.figures import PALETTE, axes, finished, wrapped
-from chaingraph.report.plots.choosing import fit_of
-from chaingraph.report.plots.fitted import data_for
+from chaingraph.report.plots.choosing import data_for, fit_of, naming
 from chaingraph.results import Axes
 
 
@@ -20,14 +20,17 @@ def averages(
     *,
     by_level: bool = False,
     level: float = 0.95,
+    labels: Mapping[str, str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot the average of a response when one variable is set for everyone, with its band.
 
     The response is by default the last that depends on the variable. See `average_predictions`.
     """
+    source = data_for(fit, data)
+    called = naming(labels, source)
     table = fit_of(fit).average_predictions(
-        data_for(fit, data), variable, response, by_level=by_level, level=level
+        source, variable, response, by_level=by_level, level=level
     )
     ax, (label, outcome) = axes(ax, (6.4, 4)), table.iloc[0, :2]
     variables, curves = fit_of(fit).variables, list(table.groupby("outcome", sort=False))
@@ -49,12 +52,12 @@ def averages(
             )
     if len(curves) > 1:
         ax.legend(frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
-        meaning = f"probability of each level of {label}"
+        meaning = f"probability of each level of {called(label)}"
     elif label in variables and len(levels := variables[label].labels) == 2:
-        meaning = f"probability of {label} = {levels[1]}"
+        meaning = f"probability of {called(label)} = {levels[1]}"
     else:
-        meaning = f"{outcome or 'mean'} of {label}"
-    ax.set(xlabel=wrapped(variable, 60), ylabel=wrapped(meaning, 40))
+        meaning = f"{outcome or 'mean'} of {called(label)}"
+    ax.set(xlabel=wrapped(called(variable), 60), ylabel=wrapped(meaning, 40))
     title = f"Averaged over the other variables, with {level:.0%} intervals"
     ax.set_title(title, fontsize=9, loc="left")
     return finished(ax)

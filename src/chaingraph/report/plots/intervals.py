@@ -1,6 +1,7 @@
 """Plots with a row for each effect or edge."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from chaingraph.families.effects import FIGURES, EffectKey, EffectMeasure, Versu
 from chaingraph.report.effects import adjustment_per_step
 from chaingraph.report.figures import BLUE, GREY, INK, PALE, axes, finished, legend_above, wrapped
 from chaingraph.report.numbers import interval
-from chaingraph.report.plots.choosing import fit_of, step_of
+from chaingraph.report.plots.choosing import Naming, fit_of, naming, step_of
 from chaingraph.results import Axes
 from chaingraph.search.resampling import Stability
 
@@ -21,14 +22,19 @@ _RATIO_TICKS = ((1, 1.1, 1.25, 1.5, 2, 3, 5), (1, 1.5, 2, 3, 5), (1, 2, 5), (1,)
 
 
 def effects(
-    fit: Any, response: str | None = None, *, level: float = 0.95, ax: Axes | None = None
+    fit: Any,
+    response: str | None = None,
+    *,
+    level: float = 0.95,
+    labels: Mapping[str, str] | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Plot the effects on one response, by default the last that has any, with intervals.
 
     A continuous variable's is for a round step near its standard deviation. For an analysis, the
     crude effects are shown too.
     """
-    whole = fit_of(fit)
+    whole, called = fit_of(fit), naming(labels, fit)
     listed = list(whole.each_effect(level))
     name = listed[-1].key.response if response is None and listed else step_of(whole, response)[1]
     if not (listed := [effect for effect in listed if effect.key.response == name]):
@@ -39,7 +45,7 @@ def effects(
     table = adjustment_table(stepped)
     label, shown, many = listed[0].key.label, table.head(_MOST_ROWS), table["outcome"].nunique() > 1
     keys = [row.adjusted.key for row in stepped[:_MOST_ROWS]]
-    ax = _rows(ax, [_label(key, with_outcome=many) for key in keys])
+    ax = _rows(ax, [_label(key, called, with_outcome=many) for key in keys])
     measures = list(dict.fromkeys(key.measure for key in keys))
     ratio, places = all(effect.key.measure.is_ratio for effect in listed), np.arange(len(shown))
     values, lower, upper = shown[FIGURES].to_numpy(float).T
@@ -90,11 +96,15 @@ def effects(
     measure = "change in mean" if set(measures) <= _ON_THE_MEAN else " or ".join(measures)
     outcome = "" if many or not shown["outcome"].iloc[0] else f" ({shown['outcome'].iloc[0]})"
     cut = f", the first {len(shown)} of {len(table):,}" if len(table) > len(shown) else ""
-    ax.set_xlabel(wrapped(f"{label}{outcome}: {measure}, with {level:.0%} interval{cut}", 62))
+    ax.set_xlabel(
+        wrapped(f"{called(label)}{outcome}: {measure}, with {level:.0%} interval{cut}", 62)
+    )
     return finished(ax)
 
 
-def stability(result: Any, *, ax: Axes | None = None) -> Axes:
+def stability(
+    result: Any, *, labels: Mapping[str, str] | None = None, ax: Axes | None = None
+) -> Axes:
     """Plot the share of resamples that gave each edge, from `stability` or `analyse`."""
     if not isinstance(resampled := getattr(result, "stability", result), Stability):
         raise ModelError(
@@ -105,7 +115,8 @@ def stability(result: Any, *, ax: Axes | None = None) -> Axes:
     # The doubtful edges are those worth the room.
     doubt = (edges["share"] - edges["chosen"]).abs()
     shown = edges.loc[doubt.nlargest(_MOST_ROWS * 2 // 3).index].sort_index()
-    ax = _rows(ax, [wrapped(f"{x} – {y}", 44) for x, y in shown[["x", "y"]].to_numpy()], 0.22)
+    called, pairs = naming(labels, result, 40), shown[["x", "y"]].to_numpy()
+    ax = _rows(ax, [wrapped(f"{called(x)} – {called(y)}", 44) for x, y in pairs], 0.22)
     places, chosen = np.arange(len(shown)), shown["chosen"].to_numpy(bool)
     for bars, colour, label in ((chosen, BLUE, "in the model"), (~chosen, PALE, "not in it")):
         if bars.any():
@@ -118,8 +129,10 @@ def stability(result: Any, *, ax: Axes | None = None) -> Axes:
     return finished(ax)
 
 
-def _label(key: EffectKey, with_outcome: bool) -> str:
-    _, outcome, variable, contrast, where, _ = key.texts
+def _label(key: EffectKey, called: Naming, with_outcome: bool) -> str:
+    _, outcome, _, contrast, *_ = key.texts
+    variable = called(key.variable)
+    where = ", ".join(str(held._replace(name=called(held.name))) for held in key.where)
     parts = [
         f"{variable}: {contrast}" if isinstance(key.contrast, Versus) else f"{variable} {contrast}"
     ]

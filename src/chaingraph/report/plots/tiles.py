@@ -1,6 +1,6 @@
 """Plots made of shaded rectangles."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -14,8 +14,8 @@ from chaingraph.families.joint import JointFit
 from chaingraph.families.latent import LatentFit
 from chaingraph.numerics.arrays import Floats
 from chaingraph.report.figures import BLUE, GREY, INK, VERMILION, axes, finished, wrapped
-from chaingraph.report.plots.choosing import fit_of
-from chaingraph.report.plots.fitted import data_for
+from chaingraph.report.plots.bins import FEWEST, runs
+from chaingraph.report.plots.choosing import data_for, fit_of, naming, people_in_cells
 from chaingraph.results import Axes
 from chaingraph.structure.names import Names
 
@@ -27,19 +27,30 @@ _SHADES = {
     "2 to 4": "#9cc9e6",
     "above 4": BLUE,
 }
+_HATCH = "///"
 _MOST_NUMBERED, _MOST_NAMED = 14, 120
 Tile = tuple[tuple[int, ...], Floats, Floats]  # levels so far, and the corner and size
 
 
 def mosaic(
-    fit: Any, data: Source | None = None, variables: Names | None = None, *, ax: Axes | None = None
+    fit: Any,
+    data: Source | None = None,
+    variables: Names | None = None,
+    *,
+    labels: Mapping[str, str] | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Plot the counts of up to four discrete variables as areas, shaded by Pearson residual."""
+    """Plot the counts of up to four discrete variables as areas, shaded by Pearson residual.
+
+    A tile of 1 to 9 people is pooled with its smallest neighbours. Those share their area equally,
+    are hatched, and are not split further.
+    """
     from matplotlib.patches import Patch, Rectangle
 
-    whole = fit_of(fit)
+    whole, source = fit_of(fit), data_for(fit, data)
+    called = naming(labels, source, 50)
     discrete = [name for name, variable in whole.observed.items() if variable.is_discrete]
-    cells = whole.residuals(data_for(fit, data), discrete if variables is None else variables)
+    cells = whole.residuals(source, discrete if variables is None else variables)
     names = [str(name) for name in cells.index.names]
     if len(names) > MOST_MOSAIC_VARIABLES or len(cells) > MOST_MOSAIC_CELLS:
         raise ModelError(
@@ -47,15 +58,28 @@ def mosaic(
             "cells. Name fewer in `variables`."
         )
     levels = [whole.variables[name].labels for name in names]
-    counts, residuals = (
-        cells[column].to_numpy(float).reshape(list(map(len, levels)))
-        for column in ("observed", "pearson")
+    cells = cells.assign(people=people_in_cells(cells, source))
+    counts, people, expected, residuals = (
+        np.nan_to_num(cells[column].to_numpy(float)).reshape(list(map(len, levels)))
+        for column in ("observed", "people", "expected", "pearson")
     )
+    pooled: dict[tuple[int, ...], float] = {}
+    for pool in _pools(people, ()):
+        gap = sum((residuals[codes] * np.sqrt(expected[codes])).sum() for codes in pool)
+        total, fitted = (sum(x[codes].sum() for codes in pool) for x in (counts, expected))
+        for codes in pool:
+            counts[codes] = total / len(pool) / counts[codes].size
+            pooled[codes] = gap / np.sqrt(fitted) if fitted else 0
     ax, tiles = axes(ax, (7.2, 5.2)), list(_tiles(counts, (), np.zeros(2), np.ones(2)))
-    for codes, corner, size in (tile for tile in tiles if len(tile[0]) == len(names)):
-        shade = list(_SHADES.values())[np.digitize(np.nan_to_num(residuals[codes]), [-4, -2, 2, 4])]
-        if counts[codes]:
-            ax.add_patch(Rectangle(tuple(corner), *size, fc=shade, ec=GREY, lw=0.6))
+    for codes, corner, size in tiles:
+        within = any(codes[:depth] in pooled for depth in range(len(codes)))
+        if within or (codes not in pooled and len(codes) < len(names)):
+            continue
+        residual = pooled.get(codes, residuals[codes])
+        shade = list(_SHADES.values())[np.digitize(residual, [-4, -2, 2, 4])]
+        if counts[codes].any():
+            hatch = _HATCH if codes in pooled else None
+            ax.add_patch(Rectangle(tuple(corner), *size, fc=shade, ec=GREY, lw=0.6, hatch=hatch))
         else:
             ax.plot(*(corner + size / 2), "o", mfc=shade, mec=GREY, ms=4, mew=0.6, clip_on=False)
     ax.set(xlim=(-0.01, 1.01), ylim=(1.01, -0.01), xticks=[], yticks=[])
@@ -71,7 +95,7 @@ def mosaic(
         length = _name_side(
             ax,
             depth,
-            name,
+            called(name),
             [levels[depth][t[0][-1]] for t in strip],
             [(t[1] + t[2] / 2)[depth % 2] for t in strip],
         )
@@ -79,11 +103,15 @@ def mosaic(
             turned = length
     ax.spines[:].set_visible(False)
     handles = [Patch(fc=colour, ec=GREY, lw=0.6) for colour in _SHADES.values()]
+    texts = list(_SHADES)
+    if pooled:
+        handles.append(Patch(fc="white", ec=GREY, lw=0.6, hatch=_HATCH))
+        texts.append(f"pooled to hide counts under {FEWEST}")
     ax.legend(
         handles,
-        list(_SHADES),
+        texts,
         title="Pearson residual: fewer or more than fitted",
-        ncols=5,
+        ncols=len(texts),
         frameon=False,
         fontsize=8,
         title_fontsize=8,
@@ -92,6 +120,19 @@ def mosaic(
         columnspacing=1,
     )
     return finished(ax)
+
+
+def _pools(people: Floats, codes: tuple[int, ...]) -> Iterator[list[tuple[int, ...]]]:
+    """Yield each set of tiles, split from one, that is shown together so that none is small."""
+    totals = people.reshape(len(people), -1).sum(axis=1)
+    rising = [code for code in np.argsort(totals, kind="stable").tolist() if totals[code]]
+    small = int((totals[rising] < FEWEST).sum())
+    count = max(small, int((runs(totals[rising]) == 0).sum())) if small else 0
+    if count:
+        yield [(*codes, code) for code in rising[:count]]
+    if people.ndim > 1:
+        for code in rising[count:]:
+            yield from _pools(people[code], (*codes, code))
 
 
 def _tiles(counts: Floats, codes: tuple[int, ...], corner: Floats, size: Floats) -> Iterator[Tile]:
@@ -160,13 +201,25 @@ def _name_side(
     return longest if turned else 0
 
 
-def correlations(source: Any, *, partial: bool = False, ax: Axes | None = None) -> Axes:
+def correlations(
+    source: Any,
+    *,
+    partial: bool = False,
+    labels: Mapping[str, str] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Plot a heat map of a fit's correlations, latent or observed, or of a square frame."""
     from matplotlib.colors import LinearSegmentedColormap
 
     matrix, kind = _matrix(source, partial)
     count, values = len(matrix), matrix.to_numpy(float)
+    called = naming(labels, source, 40)
+    texts = [
+        wrapped(called(name), 26 if count <= _MOST_NUMBERED else 200) for name in matrix.columns
+    ]
+    longest = max(len(line) for text in texts for line in text.split("\n"))
     side = min(12.0, 2.4 + count * (0.42 if count <= _MOST_NUMBERED else 0.14))
+    side += 0.07 * max(0, min(longest, 40) - 12)
     ax = axes(ax, (side + 1, side))
     colours = LinearSegmentedColormap.from_list("signs", [VERMILION, "#f4f4f4", BLUE])
     image = ax.imshow(
@@ -176,18 +229,17 @@ def correlations(source: Any, *, partial: bool = False, ax: Axes | None = None) 
         vmax=1,
         interpolation="none",
     )
-    labels = [wrapped(name, 26 if count <= _MOST_NUMBERED else 200) for name in matrix.columns]
     every, size = -(-count // _MOST_NAMED), 9 if count <= 40 else 6
     ax.set_xticks(
         range(0, count - 1, every),
-        labels[:-1:every],
+        texts[:-1:every],
         rotation=45 if count <= _MOST_NUMBERED else 90,
         ha="right",
         va="top" if count <= _MOST_NUMBERED else "center",
         rotation_mode="anchor",
         fontsize=size,
     )
-    ax.set_yticks(range(0, count - 1, every), labels[1::every], fontsize=size)
+    ax.set_yticks(range(0, count - 1, every), texts[1::every], fontsize=size)
     ax.tick_params(length=0)
     for column, row in combinations(range(count if count <= _MOST_NUMBERED else 0), 2):
         value = values[row, column]
