@@ -143,7 +143,7 @@ def compare_groups(
         selection.locations,
         [*remarks, *selection.modelled.data.remarks],
         {**data.variables, **selection.data.variables},
-        getattr(data, "labels", {}),
+        data.labels,
         selection.rules.given,
         selection.rules.blocks,
         frozenset(selection.edges),

@@ -35,7 +35,7 @@ def styled_diagram(result: Any, look: Look) -> Diagram:
     """Return a result's diagram. An analysis brings its labels, and may have set variables aside."""
     diagram = diagram_of(result)
     if isinstance(result, Analysis):
-        diagram = replace(diagram, labels=getattr(result.data, "labels", {}))
+        diagram = replace(diagram, labels=result.data.labels)
         if (groups := look.get("groups")) is not None:
             diagram = replace(diagram, groups=group_of_each(groups, result.data.variables))
             look = {**look, "groups": None}

@@ -41,7 +41,7 @@ def naming(labels: Mapping[str, str] | None, source: object, length: int = 60) -
     """Return what gives each variable's label, or its name. By default they are the data's."""
     if labels is None:
         data = source if isinstance(source, Data) else getattr(source, "data", None)
-        labels = getattr(data, "labels", {}) if isinstance(data, Data) else {}
+        labels = data.labels if isinstance(data, Data) else {}
     short = captions(checked_labels(labels), length)
     return lambda name: short.get(name, name)
 
