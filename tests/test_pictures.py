@@ -144,7 +144,8 @@ def test_plots_show_the_figures_of_the_fit(nhefs):
     )
     np.testing.assert_allclose(areas / areas.sum(), table.residuals(nhefs)["observed"] / nhefs.n)
     np.testing.assert_allclose(
-        cg.plots.residuals(table, nhefs).lines[1].get_ydata(), table.residuals(nhefs)["pearson"]
+        cg.plots.residuals(table, nhefs).lines[1].get_ydata(),
+        table.residuals(nhefs).sort_values("expected")["pearson"],
     )
 
 

@@ -88,9 +88,16 @@ def wrapped(value: object, width: int) -> str:
 
 
 def shortened(value: object, length: int) -> str:
-    """Return a text on one line, cut with an ellipsis if it is longer than this."""
+    """Return a text on one line. A longer one loses its middle, since questions differ at the end."""
     text = " ".join(text_of(value).split())
-    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+    if len(text) <= length:
+        return text
+    head, tail = text[: length // 2], text[-(length - length // 2 - 1) :]
+    return (
+        f"{head.rsplit(' ', 1)[0]} … {tail.split(' ', 1)[-1]}"
+        if " " in head and " " in tail
+        else f"{head}…{tail}"
+    )
 
 
 def checked_labels(labels: Mapping[str, str]) -> dict[str, str]:
@@ -103,13 +110,13 @@ def checked_labels(labels: Mapping[str, str]) -> dict[str, str]:
 def captions(labels: Mapping[str, str], length: int) -> dict[str, str]:
     """Return labels of at most this length.
 
-    The questions of a survey often begin alike, so one that is cut or shared follows its name.
+    One that is cut or shared follows its variable's name, so that no two read alike.
     """
     uses = Counter(labels.values())
     return {
         name: shortened(text, length)
         if len(text) <= length and uses[text] == 1
-        else shortened(f"{name}: {text}", max(length, len(name) + 8))
+        else f"{name}: {shortened(text, max(12, length - len(name) - 2))}"
         for name, text in labels.items()
     }
 

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle, FancyBboxPatch, Polygon
 
+from chaingraph.report.document import text_of
 from chaingraph.report.figures import GREY, INK, axes, finished, shortened
 from chaingraph.report.graph.elements import COLOURS, Edge, Elements
 from chaingraph.report.graph.forces import Points
@@ -19,7 +20,7 @@ from chaingraph.report.graph.scene import FONT, SMALL, Scene, extent
 
 _KEY_ROW, _LIST_ROW, _BETWEEN, _TITLE = 16.0, 13.0, 18.0, 18.0
 _PAPER = "#f6f8fa"
-_ACROSS_A_NETWORK = 0.45  # the share of its ink that an arrow keeps there
+_ACROSS_A_NETWORK = 0.6  # the share of its ink that an arrow keeps there
 _KINDS = {  # by whether an edge is an arrow, and whether it is dashed
     (True, False): "to a response",
     (False, False): "within a block",
@@ -86,7 +87,9 @@ class Drawing:
         """Place the labels of a network's nodes in columns beside it, and say where those end."""
         scene, labels = self.first, self.first.diagram.labels
         names = [scene.nodes[index].name for index in scene.drawn if scene.networked[index]]
-        texts = [shortened(f"{name}: {labels[name]}", 56) for name in names if name in labels]
+        texts = [
+            f"{text_of(name)}: {shortened(labels[name], 58)}" for name in names if name in labels
+        ]
         rows, listed = int((self.top - bottom) // _LIST_ROW), []
         for start in range(0, len(texts), rows):
             column = texts[start : start + rows]

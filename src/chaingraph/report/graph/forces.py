@@ -9,7 +9,6 @@ from scipy import sparse
 Points = NDArray[np.float64]
 Indices = NDArray[np.intp]
 _PULL = 15.0  # of a node's strongest edge, as a rule, against a repulsion and a gravity of 1
-_POWER = 2.5  # of its strength, with which an edge pulls
 _MOST_STARTS = 12
 _ASPECT = 1.45
 _ROOM, _GAP, _LEAST_GAP = 46.0, 17.0, 3.0  # between nodes in points: on average, wanted, and least
@@ -19,16 +18,16 @@ _MOST_WORK = 4 * 10**7  # pairs times steps; a count, so that every machine draw
 def by_forces(sizes: Points, ends: Indices, strengths: Points) -> Points:
     """Place nodes of these widths and heights, in points, so that none overlaps another.
 
-    The places minimise the LinLog energy (Noack 2007), which leaves gaps between clusters. A little
-    gravity keeps unjoined parts in the picture.
+    The places minimise the LinLog energy (Noack 2007), which leaves gaps between clusters. An edge
+    pulls with the square of its strength, and a little gravity holds unjoined parts together.
     """
     count, strongest = len(sizes), np.zeros(len(sizes))
     np.maximum.at(strongest, ends, strengths[:, None])
     relative = (strengths / max(np.median(strongest[strongest > 0]), 1e-9)).clip(0.05, 1.5)
     weights = np.zeros((count, count))
-    weights[ends[:, 0], ends[:, 1]] = weights[ends[:, 1], ends[:, 0]] = relative**_POWER
+    weights[ends[:, 0], ends[:, 1]] = weights[ends[:, 1], ends[:, 0]] = relative**2
     # Variables with strong edges to the same others belong together too.
-    weights = _PULL * np.sqrt(count / 25) * (weights + weights @ weights * (1 - np.eye(count)))
+    weights = _PULL * np.sqrt(count / 25) * (weights + 2 * weights @ weights * (1 - np.eye(count)))
 
     def energy(points: Points) -> tuple[float, Points]:
         squares = (_gaps(points) ** 2).sum(axis=0) + np.eye(count) + 1e-9
@@ -44,6 +43,11 @@ def by_forces(sizes: Points, ends: Indices, strengths: Points) -> Points:
     ]
     found = (_minimised(energy, start * np.sqrt(count) / 2) for start in starts)
     points = min(found, key=lambda points: round(energy(points)[0], 2))
+    # Nodes with weak edges or none would lie far out, and leave most of the picture empty.
+    joined = strongest >= np.median(strongest[strongest > 0]) / 2
+    points -= points[joined].mean(axis=0)
+    radii = np.hypot(*points.T) + 1e-9
+    points *= np.minimum(1, 1.15 * radii[joined].max() / radii)[:, None]
     points = points @ np.linalg.svd(points - points.mean(axis=0), full_matrices=False)[2].T
     points *= np.where(points[0] > 0, (-1, 1), (1, -1))  # the first node is at the top left
     area = (sizes + _ROOM).prod(axis=1).sum()

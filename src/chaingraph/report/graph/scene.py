@@ -68,7 +68,7 @@ class Scene:
 
     def _write(self, signed: set[str]) -> None:
         """Word and measure each node. One in a network holds its name, and not its label."""
-        labels = captions(self.diagram.labels, 44)
+        labels = captions(self.diagram.labels, 30 if self.crowded else 44)
         self.names: list[str] = []
         self.events: list[str] = []
         for node, inside in zip(self.nodes, self.networked, strict=True):
@@ -89,8 +89,8 @@ class Scene:
         """Return how much ink an edge gets. In a crowded picture the weak ones fade."""
         if not self.crowded or edge.strength is None or math.isnan(edge.strength):
             return 1.0
-        least = 0.1 if self.networked.any() else 0.25
-        return float(least + (1 - least) * min(1, edge.strength / self._strong) ** 1.5)
+        least, power = (0.08, 2.2) if self.networked.any() else (0.25, 1.5)
+        return float(least + (1 - least) * min(1, edge.strength / self._strong) ** power)
 
 
 def extent(text: str, size: float) -> tuple[float, float]:

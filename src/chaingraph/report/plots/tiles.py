@@ -42,8 +42,8 @@ def mosaic(
 ) -> Axes:
     """Plot the counts of up to four discrete variables as areas, shaded by Pearson residual.
 
-    A tile of 1 to 9 people is pooled with its smallest neighbours. Those share their area equally,
-    are hatched, and are not split further.
+    A tile of 1 to 9 people is pooled with its smallest neighbours, and hatched. If those are all
+    the levels, their tile is not split, and otherwise they share their area equally.
     """
     from matplotlib.patches import Patch, Rectangle
 
@@ -71,9 +71,9 @@ def mosaic(
             counts[codes] = total / len(pool) / counts[codes].size
             pooled[codes] = gap / np.sqrt(fitted) if fitted else 0
     ax, tiles = axes(ax, (7.2, 5.2)), list(_tiles(counts, (), np.zeros(2), np.ones(2)))
+    hidden = {t[0] for t in tiles if any(t[0][:depth] in pooled for depth in range(len(t[0])))}
     for codes, corner, size in tiles:
-        within = any(codes[:depth] in pooled for depth in range(len(codes)))
-        if within or (codes not in pooled and len(codes) < len(names)):
+        if codes in hidden or (codes not in pooled and len(codes) < len(names)):
             continue
         residual = pooled.get(codes, residuals[codes])
         shade = list(_SHADES.values())[np.digitize(residual, [-4, -2, 2, 4])]
@@ -92,6 +92,7 @@ def mosaic(
             if len(t[0]) == depth + 1
             and t[0][1 - depth % 2 :: 2][: (depth + 1) // 2] == _strip(depth, counts)
         ]
+        strip = [t for t in strip if t[0] not in hidden] or strip
         length = _name_side(
             ax,
             depth,
@@ -128,7 +129,9 @@ def _pools(people: Floats, codes: tuple[int, ...]) -> Iterator[list[tuple[int, .
     rising = [code for code in np.argsort(totals, kind="stable").tolist() if totals[code]]
     small = int((totals[rising] < FEWEST).sum())
     count = max(small, int((runs(totals[rising]) == 0).sum())) if small else 0
-    if count:
+    if codes and count == len(rising):
+        yield [codes]
+    elif count:
         yield [(*codes, code) for code in rising[:count]]
     if people.ndim > 1:
         for code in rising[count:]:
@@ -219,8 +222,8 @@ def correlations(
     ]
     longest = max(len(line) for text in texts for line in text.split("\n"))
     side = min(12.0, 2.4 + count * (0.42 if count <= _MOST_NUMBERED else 0.14))
-    side += 0.07 * max(0, min(longest, 40) - 12)
-    ax = axes(ax, (side + 1, side))
+    margin = 0.08 * max(0, min(longest, 40) - 10)
+    ax = axes(ax, (side + 1 + 1.5 * margin, side + 0.7 * margin))
     colours = LinearSegmentedColormap.from_list("signs", [VERMILION, "#f4f4f4", BLUE])
     image = ax.imshow(
         np.ma.masked_where(~np.tri(count, k=-1, dtype=bool), values)[1:, :-1],
