@@ -74,12 +74,13 @@ def test_labels_never_overlap(sizes):
         pyplot.subplots(figsize=(12, 9))[1] if len(names) == 15 else None
     )
     ax.figure.draw_without_rendering()
-    boxes = [text.get_window_extent() for text in ax.texts]
-    boxes += [
-        p.get_window_extent() for p in ax.patches if re.fullmatch(r"node-\d+", p.get_gid() or "")
-    ]
+    nodes = [p for p in ax.patches if re.fullmatch(r"node-\d+", p.get_gid() or "")]
+    boxes = [(part.get_gid() or "", part.get_window_extent()) for part in [*nodes, *ax.texts]]
     assert len(boxes) > 2 * len(names)
-    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+    for (outer, a), (inner, b) in itertools.combinations(boxes, 2):
+        # The node of a network holds its own words.
+        holds = inner.startswith(f"{outer}-") and a.contains(*b.min) and a.contains(*b.max)
+        assert holds or not a.overlaps(b), (outer, inner)
 
 
 def test_width_is_the_partial_correlation_and_a_nominal_edge_has_no_sign(people):

@@ -88,7 +88,7 @@ def wrapped(value: object, width: int) -> str:
 
 
 def shortened(value: object, length: int) -> str:
-    """Return a text on one line. A longer one loses its middle, since questions differ at the end."""
+    """Return a text on one line. A long one loses its middle, since questions often begin alike."""
     text = " ".join(text_of(value).split())
     if len(text) <= length:
         return text

@@ -181,7 +181,9 @@ class Drawing:
             self._holder(centre, size, node.continuous, fill, name)
         else:
             self._dot(scene.placement.positions[index] + origin, node.continuous, name)
-            self._box(centre, size + (4, 1), 2, fc=fill or _PAPER, lw=0, alpha=0.85, zorder=3)
+            self._box(
+                centre, np.add(size, (4, 1)), 2, fc=fill or _PAPER, lw=0, alpha=0.85, zorder=3
+            )
         text, event = scene.names[index], scene.events[index]
         middle = {"ha": "center", "va": "center_baseline" if "\n" not in text else "center"}
         above = np.add(centre, (0, extent(event, SMALL)[1] / 2))

@@ -8,7 +8,7 @@ from chaingraph.results import Groups
 from chaingraph.structure.names import read_names
 from chaingraph.structure.tokens import Vocabulary
 
-# Paul Tol's light colours, on which black text can be read, and which colour-blind readers can part.
+# Paul Tol's light colours, which stay apart for colour-blind readers and suit black text.
 _FILLS = ("#99DDFF", "#EEDD88", "#FFAABB", "#44BB99", "#EE8866", "#77AADD", "#BBCC33", "#DDDDDD")
 
 

@@ -20,6 +20,7 @@ MOST_NODES, MOST_EDGES = 1500, 6000
 FONT, SMALL, _LINE = 10.0, 8.0, 1.25
 _MOST_AT_FULL_INK = 30  # edges, past which weak ones fade and only colour shows the sign
 _STRONG = 0.25  # an edge that does not fade
+_BRIEF = 30  # characters
 _LEAST_NODE = 25.0
 
 
@@ -68,7 +69,10 @@ class Scene:
 
     def _write(self, signed: set[str]) -> None:
         """Word and measure each node. One in a network holds its name, and not its label."""
-        labels = captions(self.diagram.labels, 30 if self.crowded else 44)
+        labels = self.diagram.labels
+        if self.crowded:  # so little of a long label would fit that the name says more
+            labels = {name: text for name, text in labels.items() if len(text) <= _BRIEF}
+        labels = captions(labels, 44)
         self.names: list[str] = []
         self.events: list[str] = []
         for node, inside in zip(self.nodes, self.networked, strict=True):
@@ -82,7 +86,7 @@ class Scene:
         name, event = extent(self.names[index], FONT), extent(self.events[index], SMALL)
         size = np.array([max(name[0], event[0]), name[1] + event[1]])
         if self.networked[index]:
-            return np.maximum(size + (2 + size[1] / 2, 8), _LEAST_NODE)
+            return np.maximum(np.add(size, (2 + size[1] / 2, 8)), _LEAST_NODE)
         return size
 
     def opacity(self, edge: Edge) -> float:

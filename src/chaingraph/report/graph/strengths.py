@@ -32,7 +32,7 @@ _BY_EFFECTS = "the partial correlation of its clearest effect"
 
 
 def styled_diagram(result: Any, look: Look) -> Diagram:
-    """Return a result's diagram. An analysis brings its labels, and may have set variables aside."""
+    """Return a result's diagram. An analysis has labels, and may have set variables aside."""
     diagram = diagram_of(result)
     if isinstance(result, Analysis):
         diagram = replace(diagram, labels=result.data.labels)

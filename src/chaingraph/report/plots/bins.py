@@ -21,7 +21,7 @@ def bins(values: Floats, people: Floats, most: int) -> Ints:
 
 
 def runs(*sizes: Floats, least: float = FEWEST) -> Ints:
-    """Join neighbours until each run has `least` by each of these counts. The last takes the rest."""
+    """Join neighbours until each run has `least` by every count. The last takes the rest."""
     totals, ends = np.cumsum(sizes, axis=1), [0]
     if not totals.size or totals[:, -1].min() < FEWEST:
         raise DataError(f"A plot shows groups of {FEWEST} people or more, and there are fewer.")
