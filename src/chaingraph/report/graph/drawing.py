@@ -205,7 +205,7 @@ class Drawing:
         self._add(Circle(tuple(spot), RADIUS, fc=fill, ec=INK, lw=width, zorder=5, gid=name))
 
     def _text(self, spot: Points, text: str, size: float, **style: Any) -> None:
-        style = {"color": INK, "linespacing": 1.1, "zorder": 4, "in_layout": False} | style
+        style = {"color": INK, "linespacing": 1.1, "zorder": 4, "in_layout": False, **style}
         self.ax.text(spot[0], spot[1], text, fontsize=size * self.scale, **style)
 
     def _keys(self) -> Iterator[tuple[str, Callable[[Points], object]]]:

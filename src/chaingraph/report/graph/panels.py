@@ -41,7 +41,9 @@ def diagrams_of(comparison: Any, look: Look) -> dict[Level, Diagram]:
     for across in zip(*edges.values(), strict=True):
         known = [e.strength for e in across if e.strength and not math.isnan(e.strength)]
         signed = max(abs(edge.sign) for edge in across)  # which keeps room for the higher levels
-        pooled.append(Edge(*across[0][:2], float(np.mean(known or math.nan)), signed))
+        pooled.append(
+            Edge(across[0].source, across[0].target, float(np.mean(known or math.nan)), signed)
+        )
     shared = Diagram(nodes, pooled, measure, labels=comparison.labels)
     if (groups := look.get("groups")) is not None:
         shared = replace(shared, groups=group_of_each(groups, comparison.variables))

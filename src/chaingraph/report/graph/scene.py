@@ -77,7 +77,10 @@ class Scene:
         self.events: list[str] = []
         for node, inside in zip(self.nodes, self.networked, strict=True):
             text = node.name if inside else labels.get(node.name, node.name)
-            self.names.append(wrapped(text, 12 if inside else 16))
+            # Width is what a crowded picture lacks, so its lines are short but for a long word.
+            longest = max(map(len, text.split()), default=0)
+            width = min(max(12, longest), 16) if self.crowded else 16
+            self.names.append(wrapped(text, width))
             has_event = node.event and node.name in signed
             self.events.append(wrapped(f"({node.event})", 20) if has_event else "")
         self.sizes = np.array([self._size(index) for index in range(len(self.nodes))])
@@ -86,7 +89,7 @@ class Scene:
         name, event = extent(self.names[index], FONT), extent(self.events[index], SMALL)
         size = np.array([max(name[0], event[0]), name[1] + event[1]])
         if self.networked[index]:
-            return np.maximum(np.add(size, (2 + size[1] / 2, 8)), _LEAST_NODE)
+            size = np.maximum(np.add(size, (2 + size[1] / 2, 8)), _LEAST_NODE)
         return size
 
     def opacity(self, edge: Edge) -> float:

@@ -112,7 +112,8 @@ def _sign(effects: Sequence[Effect], pair: list[Variable]) -> int:
     """Return the sign of an edge, or 0 if it has none.
 
     It has one if both variables are ordered, and every step up either of them has an effect in the
-    same direction. If some steps are beyond twice the errors at their ends, only those count.
+    same direction. If some steps are beyond twice the errors at their ends, only those count,
+    with the whole rise at each setting of the other variables.
     """
     if any(len(variable.labels) > 2 and not variable.ordinal for variable in pair):
         return 0
@@ -124,8 +125,9 @@ def _sign(effects: Sequence[Effect], pair: list[Variable]) -> int:
         with np.errstate(invalid="ignore"):
             steps -= steps.groupby(alike).shift(fill_value=0)
         errors = errors.clip(lower=errors.groupby(alike).shift(fill_value=0))
-    clear = steps.abs() > 2 * errors
-    signs = set(np.sign((steps[clear] if clear.any() else steps).dropna()))
+    clear = steps.notna() & ~(steps.abs() <= 2 * errors)
+    rises = steps.groupby(rows["where"]).sum(min_count=1).dropna()
+    signs = set(np.sign([*(steps[clear] if clear.any() else steps.dropna()), *rises]))
     return int(signs.pop()) if len(signs) == 1 else 0
 
 

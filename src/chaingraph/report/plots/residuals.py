@@ -67,8 +67,8 @@ def residuals(
             _chances(step, source, name),
         )
         for code, figures in enumerate(chances):
-            style = {"marker": "os^vD<>"[code % 7], "color": PALETTE[code % len(PALETTE)]}
-            _pooled(ax, source, *figures, **style)
+            marker, colour = "os^vD<>"[code % 7], PALETTE[code % len(PALETTE)]
+            _pooled(ax, source, *figures, marker=marker, color=colour)
         ax.legend(
             ax.lines[-len(chances) :],
             [wrapped(level, 24) for level in levels],
@@ -101,7 +101,7 @@ def _bands(ax: Axes, data: Data, fitted: Floats, pearson: Floats, counts: Floats
         lower, upper = np.transpose(
             [_quantiles(pearson[rows], counts[rows], ends) for rows in members(group)]
         )
-        style = {"lw": 7, "capstyle": "butt", "label": f"middle {share:.0%}"}
+        style: dict[str, Any] = {"lw": 7, "capstyle": "butt", "label": f"middle {share:.0%}"}
         ax.vlines(centres, lower, upper, color=BLUE, alpha=ink, **style)
     means = group_means(pearson, group, counts)
     label = f"mean, in groups of {fewest:,.0f} or more"
@@ -137,7 +137,13 @@ def _by_cell(step: Any, data: Data, called: Naming, ax: Axes) -> None:
         (sizes > 1, "white", "small cells, pooled"),
     ):
         if shown.any():
-            style = {"color": BLUE, "mfc": fill, "ms": 4, "alpha": 0.7, "label": label}
+            style: dict[str, Any] = {
+                "color": BLUE,
+                "mfc": fill,
+                "ms": 4,
+                "alpha": 0.7,
+                "label": label,
+            }
             ax.plot((totals / sizes)[shown], pooled[shown], "o", **style)
     ax.set(xlabel="fitted count of the cell", ylabel="Pearson residual")
     worst = int(np.abs(pooled * (sizes == 1)).argmax())
