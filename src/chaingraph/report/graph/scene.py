@@ -79,7 +79,7 @@ class Scene:
             text = node.name if inside else labels.get(node.name, node.name)
             # Width is what a crowded picture lacks, so its lines are short but for a long word.
             longest = max(map(len, text.split()), default=0)
-            width = min(max(12, longest), 16) if self.crowded else 16
+            width = min(max(14, longest), 16) if self.crowded else 16
             self.names.append(wrapped(text, width))
             has_event = node.event and node.name in signed
             self.events.append(wrapped(f"({node.event})", 20) if has_event else "")
