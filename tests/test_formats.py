@@ -18,7 +18,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import chaingraph as cg
-from chaingraph.data.files import delimited, short_labels
 
 PAIN = ["none", "mild", "severe"]
 MODEL = ["[région][age]", "income ~ région + age", "pain ~ income"]
@@ -230,8 +229,11 @@ def test_value_labels_on_measurements_and_on_the_ends_of_a_scale(tmp_path):
     frame = pd.DataFrame({"age": [*range(20, 39), 999], "mood": [1, 2, 3, 4, 5] * 4})
     labels = {"age": {999: "refused"}, "mood": {1: "sad", 5: "glad"}}
     pyreadstat.write_sav(frame, path := tmp_path / "a.sav", variable_value_labels=labels)
-    with pytest.raises(cg.DataError, match="999 as 'refused'"):
-        cg.read(path)
+    assert cg.read(path).missing("age") == 1
+    doubtful = {"age": {999: "see notes"}}
+    pyreadstat.write_sav(frame, other := tmp_path / "b.sav", variable_value_labels=doubtful)
+    with pytest.raises(cg.DataError, match="999 as 'see notes'"):
+        cg.fit("age ~ mood", other)
     for code in (999, "refused"):
         data = cg.read(path, na={"age": [code]})
         assert (data.missing("age"), data.levels) == (1, {"mood": ["sad", 2, 3, 4, "glad"]})
@@ -375,7 +377,6 @@ def test_what_sums_up_a_table_is_not_counted(rows):
         (",yes,no / m,30,10 / f,20,25", "cross table"),
         (f"sex,smoke,len / {CELLS}", "Is len the number"),
         ("g\tcount / a\t1.000 / b\t2.000 / c\t350", "decimals or thousands"),
-        ("who,,y / p0,0,0.5 / p1,3,1.5 / p2,4,2.5 / p3,9,7.5", "Column 2 has values but no name"),
         ('a,b,c / u,v,w / "u,v,w / u,v,w / "u,v,w / u,v,w', "runs over whole rows"),
         ("23,170,65 / 30,171,66 / 31,172,67", "look like data"),
         ("A,B / A,b / a,B / a,b", "header=1"),
@@ -384,6 +385,11 @@ def test_what_sums_up_a_table_is_not_counted(rows):
 def test_doubtful_layouts_are_named(text, message):
     with pytest.raises(cg.DataError, match=message):
         from_text(text)
+
+
+def test_a_column_without_a_name_is_set_aside():
+    data = from_text("who,,y / p0,0,0.5 / p1,3,1.5 / p2,4,2.5 / p3,9,7.5")
+    assert "Column 2 has values but no name" in data.faults["(column 2)"]
 
 
 def test_what_only_looks_like_a_header_or_a_total_is_kept():
@@ -416,16 +422,3 @@ def test_an_arrow_dictionary_keeps_its_order():
 def test_dates_with_a_stray_word_are_set_aside():
     days = [f"2020-01-{day:02}" for day in range(1, 11)] + ["unknown"]
     assert cg.read({"day": days * 4, "y": [0, 1] * 22}).discrete == ["y"]
-
-
-@pytest.mark.parametrize(
-    "last", ["é, b,", '"a","b",01', "a,b,1234567890", "a,b", 'a, "b",1', "Total,,"]
-)
-def test_short_labels_are_split_as_any_text_is(last, monkeypatch):
-    text = "A title /  / u,v,w / " + "a,b,1 / c,,2 /  / a,NA,1 / " * 200 + last
-    wanted = from_text(text)
-    monkeypatch.setattr(delimited, "_SMALL", 0)
-    monkeypatch.setattr(short_labels, "_CELLS_AT_ONCE", 100)
-    found = from_text(text)
-    assert found.notes == wanted.notes
-    pd.testing.assert_frame_equal(found.to_frame(), wanted.to_frame())

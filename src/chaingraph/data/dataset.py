@@ -54,6 +54,7 @@ class Data(Result):
     design: Design | None = None  # with one, a row is a person, and its frequency is its weight
     imputations: Imputations | None = None  # with them, no value is missing
     labels: Mapping[str, str] = field(default_factory=dict)  # of the variables that have one
+    faults: Mapping[str, str] = field(default_factory=dict)  # the error of each unusable column
 
     @cached_property
     def n(self) -> int:

@@ -14,11 +14,13 @@ from chaingraph.data.numbers import with_plain_numbers
 from chaingraph.data.reading import Source
 from chaingraph.data.variable import Variable
 from chaingraph.errors import DataError, is_among, listing
+from chaingraph.keywords import checks_keywords
 from chaingraph.notes import inform
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.tables.table import Table
 
 
+@checks_keywords
 def read_covariance(
     matrix: Source,
     n: int,
@@ -88,7 +90,11 @@ def _square(matrix: Source, names: Sequence[str] | None) -> tuple[list[str], Flo
     if is_file(matrix):
         matrix = read_file(matrix, FileOptions()).frame
         if matrix.columns.is_unique:
-            matrix = with_plain_numbers(matrix, matrix.columns, None, False)[0]
+            matrix, _, unreadable = with_plain_numbers(
+                matrix, dict.fromkeys(matrix.columns, ()), None, False
+            )
+            for fault in unreadable.values():
+                raise fault
     if isinstance(matrix, pd.DataFrame) == (names is not None):
         raise DataError("Name the variables once: in the matrix's columns, or else in `names`.")
     try:

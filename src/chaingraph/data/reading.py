@@ -28,17 +28,19 @@ from chaingraph.data.declaring import (
 )
 from chaingraph.data.files.opening import is_file
 from chaingraph.data.files.raw import FileOptions, Raw
-from chaingraph.data.frames import as_pandas, checked_names, tidied
+from chaingraph.data.frames import as_pandas, plain_names, repeated_names, tidied
 from chaingraph.data.identifiers import names_a_unit
 from chaingraph.data.sources import opened
 from chaingraph.data.stored.stores import Store
 from chaingraph.errors import DataError, check_choice
+from chaingraph.keywords import checks_keywords
 from chaingraph.notes import inform
 from chaingraph.progress import shown
 
 Source = Any  # a path, a dataframe of any library, a dict of columns, or `Data`
 
 
+@checks_keywords
 @shown("Reading")
 def read(
     source: Source,
@@ -81,7 +83,8 @@ def read(
         labels: What reports call each variable, such as `{"bp": "Blood pressure"}`. These replace
             the labels that the file has.
         columns: Read only these.
-        na: Codes for missing values: a list, or a list for each column. `[]` keeps the text NA.
+        na: Codes for missing values: a list, or a list for each column, where "" is any column.
+            `[]` keeps the text NA, and codes such as -99 that would be found by themselves.
         structural_zeros: Cells that cannot occur, such as `[{"class": "crew", "age": "child"}]`.
         encoding: The file's encoding, if it is not UTF-8, UTF-16 or cp1252.
         delimiter: What separates the cells of a text file, if it is not found by itself.
@@ -114,24 +117,22 @@ def read(
         [structural_zeros] if isinstance(structural_zeros, Mapping) else as_list(structural_zeros)
     )
     rows = opened(source, options, count, orders, lazy)
-    raw = (
-        Raw(pd.DataFrame(columns=list(rows.names)))
-        if isinstance(rows, Store)
-        else _tidy(rows, count)
-    )
+    raw = _names_only(rows) if isinstance(rows, Store) else _tidy(rows, count)
     if raw.weighted_by and count is None and weights is None:
         raw, count, weights = _as_weighted(raw, raw.weighted_by)
-    names = [name for name in checked_names(raw.frame.columns) if name]
+    names = [name for name in raw.frame.columns if name]
     wanted = names if columns is None else named_columns(columns, names, "columns")
     wording = variable_labels(labels, raw, names)
     in_zeros = [n for n in names if any(isinstance(cell, Mapping) and n in cell for cell in zeros)]
     design = design_columns(names, weights=weights, strata=strata, cluster=cluster)
     declarations = declarations_of(names, discrete, continuous, orders, na, raw)
+    if faulty := raw.faults.keys() & {str(count), *design.values()}:
+        raise raw.faults[min(faulty)]
     # A design matters whichever columns are read.
     undeclared = {
         name: raw.frame.get(name)
         for name, declared in declarations.items()
-        if name not in (str(count), *design.values()) and declared.discrete is None
+        if name not in (str(count), *design.values(), *raw.faults) and declared.discrete is None
     }
     check_no_design_is_missed(undeclared, weights=weights, strata=strata, cluster=cluster)
     plan = Plan(
@@ -141,9 +142,10 @@ def read(
         options,
         design,
         [n for n in undeclared if cluster is None and n not in in_zeros and names_a_unit(n)],
+        asked=[*in_zeros, *([] if columns is None else wanted)],
     )
     if isinstance(rows, Store):
-        data = plan.stored(replace(rows, names=checked_names(rows.names)))
+        data = plan.stored(replace(rows, names=plain_names(rows.names)))
     else:
         data = plan.in_memory(raw, whole=columns is None)
     origin = Origin.of(
@@ -158,7 +160,7 @@ def read(
         levels=levels or None,
         labels=labels or None,
         columns=None if columns is None else wanted,
-        na=na if na is None or isinstance(na, Mapping) else as_list(na),
+        na=_as_recorded(na),
         structural_zeros=zeros or None,
         encoding=encoding,
         delimiter=delimiter,
@@ -174,13 +176,25 @@ def read(
     )
 
 
+def _as_recorded(na: Any) -> Any:
+    if not isinstance(na, Mapping):
+        return None if na is None else as_list(na)
+    return {name: as_list(codes) for name, codes in na.items()}
+
+
+def _names_only(store: Store) -> Raw:
+    names = plain_names(store.names)
+    return Raw(pd.DataFrame(columns=list(dict.fromkeys(names))), faults=repeated_names(names))
+
+
 def _tidy(raw: Raw, count: object) -> Raw:
     if raw.count and count is not None:
         raise DataError("This source is a table of counts already. Leave out `count`.")
-    frame, notes = tidied(raw.frame)
+    frame, notes, faults = tidied(raw.frame)
     if count is None and not raw.count:
         check_no_cross_table(frame)
-    return replace(raw, frame=frame, notes=[*raw.notes, *notes])
+    faults |= dict(zip(plain_names(raw.faults), raw.faults.values(), strict=True))
+    return replace(raw, frame=frame, notes=[*raw.notes, *notes], faults=faults)
 
 
 def _as_weighted(raw: Raw, name: str) -> tuple[Raw, str | None, str | None]:

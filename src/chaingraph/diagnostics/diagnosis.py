@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from chaingraph.data.codes import LEADING
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
 from chaingraph.data.retyping import typed_as
@@ -26,6 +27,7 @@ from chaingraph.fitting.chained import with_imputations
 from chaingraph.fitting.chains import step_fits, step_names
 from chaingraph.fitting.complete import fit_resolved
 from chaingraph.inference.simulation import Budget
+from chaingraph.keywords import checks_keywords
 from chaingraph.notes import Note, caution, inform
 from chaingraph.numerics.groups import holm
 from chaingraph.progress import shown
@@ -93,6 +95,7 @@ class Diagnosis(Result, Noted):
         return sorted(pairs, key=lambda pair: (pair[1], pair[0].p_value))
 
 
+@checks_keywords
 @shown("Checking")
 def diagnose(fit: Fit[Any], data: Source, *, seed: int | None = None) -> Diagnosis:
     """Check a fit against the data that it was fitted to.
@@ -126,7 +129,9 @@ def diagnose(fit: Fit[Any], data: Source, *, seed: int | None = None) -> Diagnos
     workspace = Workspace(data)
     for step in [] if fit.em or _is_imputed(fit) else step_fits(fit):
         _check_same_data(step, workspace)
-    return diagnosed(fit, workspace, seed)
+    found = diagnosed(fit, workspace, seed)
+    codes = (note for note in data.remarks_on(fit.variables) if note.code in LEADING)
+    return replace(found, remarks=[*codes, *found.remarks])
 
 
 def diagnosed(

@@ -47,7 +47,8 @@ def diagrams_of(comparison: Any, look: Look) -> dict[Level, Diagram]:
     shared = Diagram(nodes, pooled, measure, labels=comparison.labels)
     if (groups := look.get("groups")) is not None:
         shared = replace(shared, groups=group_of_each(groups, comparison.variables))
-    shared = shared.styled(labels=look.get("labels"), layout=look.get("layout"))
+        look = {**look, "groups": None}
+    shared = shared.styled(**look)
     return {
         level: replace(shared, edges=own, layout=shared.layout or shared)
         for level, own in edges.items()

@@ -21,6 +21,7 @@ from chaingraph.report.summaries.brief import absence_sentence
 from chaingraph.report.summaries.data import data_section, rows_text
 from chaingraph.report.summaries.doubts import missing_section
 from chaingraph.report.summaries.findings import findings_blocks
+from chaingraph.report.summaries.leading import leading
 from chaingraph.report.summaries.questions import answer_section
 from chaingraph.report.web import as_report
 from chaingraph.results import Groups, rows_called
@@ -44,11 +45,10 @@ def page(analysis: Analysis, name: str, groups: Groups | None = None) -> str:
         counted(len(fit.variables), "variable"),
         counted(len(analysis.selection.edges), "edge"),
     ]
+    first = [*leading(analysis), *analysis.invalidating]
     doubts = [*analysis.warnings, *analysis.skipped]
     sections = {
-        "first": Section(
-            "Read this first", *[Notes(analysis.invalidating)] * bool(analysis.invalidating)
-        ),
+        "first": Section("Read this first", *[Notes(first)] * bool(first)),
         "answer": _answer(analysis),
         "findings": Section("Findings", *findings_blocks(analysis, 3 if analysis.effect else 5)),
         "graph": graph_section(analysis, diagram),

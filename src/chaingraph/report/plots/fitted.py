@@ -13,6 +13,7 @@ from chaingraph.families.protocol import FitSettings
 from chaingraph.families.regression import REGRESSION
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.resolve import FitOptions, resolve
+from chaingraph.keywords import checks_keywords
 from chaingraph.numerics.groups import group_means, sums
 from chaingraph.numerics.tables.table import Table
 from chaingraph.report.figures import (
@@ -38,6 +39,7 @@ _STYLES = {
 }
 
 
+@checks_keywords
 def curves(
     model: Any,
     data: Source,

@@ -10,6 +10,7 @@ from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source
 from chaingraph.errors import ModelError
 from chaingraph.families.regression import SeveralRegressions
+from chaingraph.keywords import checks_keywords
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.groups import group_means, members, sums
 from chaingraph.report.figures import (
@@ -30,6 +31,7 @@ _MOST_CELLS = 400
 _FOR_DECILES = 30  # people in a group, so that a decile is not its most extreme person
 
 
+@checks_keywords
 def residuals(
     fit: Any,
     data: Source | None = None,

@@ -12,6 +12,7 @@ from chaingraph.errors import ModelError
 from chaingraph.families.interaction import InteractionFit
 from chaingraph.families.joint import JointFit
 from chaingraph.families.latent import LatentFit
+from chaingraph.keywords import checks_keywords
 from chaingraph.numerics.arrays import Floats
 from chaingraph.report.figures import BLUE, GREY, INK, VERMILION, axes, finished, wrapped
 from chaingraph.report.plots.bins import FEWEST, runs
@@ -32,6 +33,7 @@ _MOST_NUMBERED, _MOST_NAMED = 14, 120
 Tile = tuple[tuple[int, ...], Floats, Floats]  # levels so far, and the corner and size
 
 
+@checks_keywords
 def mosaic(
     fit: Any,
     data: Source | None = None,
@@ -204,6 +206,7 @@ def _name_side(
     return longest if turned else 0
 
 
+@checks_keywords
 def correlations(
     source: Any,
     *,

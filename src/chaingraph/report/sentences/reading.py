@@ -14,6 +14,19 @@ def _read_as_missing(figures: Figures) -> Chosen:
     return template, {"codes": list(map(repr, figures["codes"]))}
 
 
+def _codes_as_missing(figures: Figures) -> Chosen:
+    template = (
+        "In {variables:list}, {codes:or} was read as missing ({people:count value}). If that is "
+        "wrong, pass {option} ({flag})."
+    )
+    codes = [
+        repr(code) if label is None else f"{code} ({label})" for code, label in figures["codes"]
+    ]
+    name, *more = figures["variables"]
+    option, flag = ("na=[]", '--na ""') if more else (f"na={{{name!r}: []}}", f"--na {name}=")
+    return template, {"codes": codes, "option": option, "flag": flag}
+
+
 def _declared_missing(figures: Figures) -> Chosen:
     template = "In {column}, the file declares {codes:or} as missing ({rows:count value})."
     codes = [code if label is None else f"{code} ({label})" for code, label in figures["codes"]]
@@ -24,7 +37,12 @@ OF_DATA: dict[str, Sentence] = {
     "as written": "{text}",
     # The layout of the source
     "rows above the names": "Skipped {rows:count row} above the names, from {first!r}.",
+    "dashes below the names": "Skipped row {row}, which holds only dashes.",
     "line below the table": "Skipped a line below the table: {text!r}.",
+    "survey export": "Read the header as {tool} exports it, in {rows:count row}.",
+    "short rows": (
+        "The last cells were taken as empty in {rows:count short row}, from row {first} on."
+    ),
     "empty rows": "Skipped {rows:count empty row}.",
     "row of totals": "Skipped the {end} row, which holds totals.",
     "row names": "The first column has no name, and was taken for row names.",
@@ -82,15 +100,32 @@ OF_DATA: dict[str, Sentence] = {
     "named like an identifier": (
         "{column} is named like an identifier, so it is set aside. " + _DECLARE
     ),
+    "who answered": "{column} records who answered, so it is set aside. " + _DECLARE,
     "too many levels": (
         "{column} has over {most:,} levels, so it is set aside. To model it, merge them."
     ),
+    "unusable": "{column} is set aside, since it cannot be used as it stands. {remedy}",
     # The values of one variable
+    "numbers in a unit": "The values of {variables:list} were read as numbers, in the unit {unit}.",
+    "order of words": (
+        "The levels of {variables:list} were put in the order {levels:quoted}. For another, give "
+        "its `levels` or `ordinal`."
+    ),
+    "event by its word": (
+        "In {variables:list}, {levels[1]!r} is the event and {levels[0]!r} the reference. To "
+        "change that, give its `levels`."
+    ),
+    "codes as missing": _codes_as_missing,
+    "NA may be a level": (
+        "In {variables:list}, NA was read as missing, but may be a level like the others. To keep "
+        "it, pass na={{{column!r}: []}} (--na {column}=)."
+    ),
+    "unmatched codes": "No variable holds {codes:quoted}, listed in `na`. Check the spelling.",
     "numbers respelt": "In {variables:list}, numbers such as {written} were read as {plain}.",
     "read as missing": _read_as_missing,
     "declared missing": _declared_missing,
     "likely code": (
-        "In {variables:list}, {value:.0f} lies far from the other values. If it is a code for "
+        "In {variables:list}, {value:.12g} lies far from the other values. If it is a code for "
         "missing, list it in `na`."
     ),
     "numbers among words": (

@@ -10,6 +10,7 @@ from chaingraph.report.document import Facts, Notes, Section, notes_section
 from chaingraph.report.summaries.analysis import dependence_lines, plan_of
 from chaingraph.report.summaries.data import design_text, rows_text
 from chaingraph.report.summaries.findings import findings_blocks
+from chaingraph.report.summaries.leading import led
 from chaingraph.report.summaries.questions import answer_section
 from chaingraph.report.summary import Summary
 from chaingraph.results import rows_called, worded
@@ -37,7 +38,7 @@ def brief_summary(analysis: Analysis) -> Summary:
     lines = _LINES + 2 * max(0, len(analysis.fit.variables) - _USUAL_VARIABLES)
     with rows_called(analysis.options["rows"]):
         for room in _ROOMS:
-            summary = Summary("Chain graph analysis", *_sections(analysis, room))
+            summary = led(Summary("Chain graph analysis", *_sections(analysis, room)), analysis)
             if repr(summary).count("\n") < lines:
                 break
     return summary
