@@ -21,12 +21,14 @@ from chaingraph.cli.options import (
     Reading,
     Report,
     Save,
+    variable_groups,
 )
 from chaingraph.cli.outputs import check_outputs, complain, deliver
 from chaingraph.files import write
 from chaingraph.fitting.resolve import columns_of
 from chaingraph.report.figures import rendered
 from chaingraph.report.graph.diagram import FORMATS
+from chaingraph.report.graph.grouping import group_of_each
 from chaingraph.report.page.page import REPORT_ENDINGS
 from chaingraph.report.spelling import RESPELL
 from chaingraph.report.summaries.averages import Averaged
@@ -75,6 +77,7 @@ def analyse(
     jobs: int | None = None,
     report: Report = None,
     graph: Graph = None,
+    groups: list[str] | None = None,
     save: Save = None,
     json: Json = False,
     modelling: Modelling = _MODELLING,
@@ -103,10 +106,15 @@ def analyse(
         resamples: For the stability of the edges. By default up to 100; 0 skips it.
         seed: Fixes the imputations, the resamples and the simulated p-values.
         jobs: The cores for resampling, by default all that help.
+        groups: Variables that share a colour in --graph and --report: A=a1,a2. Repeat for more.
     """
     check_outputs((report, REPORT_ENDINGS), (graph, FORMATS), (save, (".json",)))
+    if groups and not (report or graph):
+        raise cg.DataError("--groups colours a picture. Add --graph or --report.")
+    data = reading.read(file)
+    coloured = group_of_each(variable_groups(groups or ()), data.variables)
     analysis = cg.analyse(
-        reading.read(file),
+        data,
         exposure=exposure,
         outcome=outcome,
         scale=scale,
@@ -131,8 +139,8 @@ def analyse(
         analysis,
         json,
         (save, analysis.fit.save),
-        (report, analysis.save),
-        (graph, lambda path: analysis.diagram().save(path)),
+        (report, partial(analysis.save, groups=coloured)),
+        (graph, lambda path: analysis.diagram(groups=coloured).save(path)),
         full=full,
     )
 

@@ -215,6 +215,14 @@ def _assignments(texts: Sequence[str], option: str) -> list[tuple[str, str]]:
     return [(name.strip(), value) for name, _, value in parts]
 
 
+def variable_groups(texts: Sequence[str]) -> dict[str, list[str]]:
+    """Return the variables of each group. A group that is named twice has both lists."""
+    groups: dict[str, list[str]] = {}
+    for group, names in _assignments(texts, "groups"):
+        groups.setdefault(group, []).extend(name.strip() for name in names.split(","))
+    return groups
+
+
 def _missing_codes(texts: Sequence[str]) -> list[str] | dict[str, list[str]]:
     """Return the codes for each column, under the empty name if they are for all."""
     codes: dict[str, list[str]] = {}
