@@ -153,7 +153,7 @@ def test_plots_show_the_figures_of_the_fit(nhefs):
 def test_markdown_and_html_show_the_words_that_the_tables_hold(hostile):
     cells = set(hostile.tables()["Data"]["variable"])
     assert cells == set(HOSTILE)
-    for page in (MarkdownIt().enable("table").render(hostile.to_markdown()), hostile._repr_html_()):
+    for page in (MarkdownIt().enable("table").render(hostile.to_markdown()), hostile.to_html()):
         assert cells <= set(map(html.unescape, re.findall(r"<td[^>]*>([^<]*)</td>", page)))
         assert "<script" not in page
     assert 'src="data:image/svg+xml' in hostile.fit._repr_html_()
