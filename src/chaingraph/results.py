@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
 import networkx as nx
 import numpy as np
@@ -29,6 +29,16 @@ if TYPE_CHECKING:
     from chaingraph.report.summary import Summary
 else:
     Axes = Any  # matplotlib loads only when something is drawn
+
+Groups = Mapping[str, Iterable[str]]  # each group's variables, or each variable's group
+
+
+class Look(TypedDict, total=False):
+    """The options of a graph's picture. See `Diagram.styled`."""
+
+    groups: Groups | None
+    labels: Mapping[str, str] | None
+    layout: "Diagram | None"
 
 
 ROWS: ContextVar[str | None] = ContextVar("rows", default=None)
@@ -115,16 +125,41 @@ class Noted:
 
 
 class Drawable:
-    def diagram(self) -> "Diagram":
-        """Return the graph, with the sign and strength of each edge if those are estimated."""
-        from chaingraph.report.graph.strengths import diagram_of
+    def diagram(self, **look: Unpack[Look]) -> "Diagram":
+        """Return the graph, with the sign and strength of each edge if those are estimated.
 
-        return diagram_of(self)
+        It takes `groups`, `labels` and `layout`, as `Diagram.styled` does.
+        """
+        from chaingraph.report.graph.strengths import styled_diagram
+
+        return styled_diagram(self, look)
 
     @shown("Drawing")
-    def plot(self, ax: "Axes | None" = None, *, leftward: bool = False) -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, *, leftward: bool = False, **look: Unpack[Look]
+    ) -> "Axes":
         """Draw the graph. See `diagram`, and `cg.plots` for other pictures."""
-        return self.diagram().plot(ax, leftward=leftward)
+        return self.diagram(**look).plot(ax, leftward=leftward)
+
+
+class DrawableByGroup:
+    def diagrams(self, **look: Unpack[Look]) -> "dict[Any, Diagram]":
+        """Return the graph of each group of people, all on one layout. See `Diagram.styled`.
+
+        They have the pairs that the pooled search joins, or whose effect is clear in some group.
+        """
+        from chaingraph.report.graph.panels import diagrams_of
+
+        return diagrams_of(self, look)
+
+    @shown("Drawing")
+    def plot(
+        self, ax: "Axes | None" = None, *, leftward: bool = False, **look: Unpack[Look]
+    ) -> "Axes":
+        """Draw the `diagrams` side by side, with a panel for each group."""
+        from chaingraph.report.graph.panels import plot_panels
+
+        return plot_panels(self, ax, leftward, look)
 
 
 class Savable:
@@ -151,11 +186,11 @@ class Tabulated:
 
 class Reported:
     @shown("Writing the report")
-    def save(self, path: Destination) -> None:
-        """Write the report, as one HTML file."""
+    def save(self, path: Destination, *, groups: Groups | None = None) -> None:
+        """Write the report, as one HTML file. `groups` colours the nodes of its graph."""
         from chaingraph.report.page.page import save_report
 
-        save_report(self, path)
+        save_report(self, path, groups)
 
 
 def worded(notes: Iterable[Note]) -> list[str]:
