@@ -269,3 +269,11 @@ def test_small_rounded_weights_as_counts_and_more_names_of_designs_are_questione
         cg.read(people.assign(k=10 + people.index % 20), count="k")
     with pytest.raises(cg.DataError, match="weights='PERWT', strata='strata', cluster='psu'"):
         cg.read(people.assign(PERWT=people["w"], strata=people.index % 3, psu=people.index % 9))
+
+
+def test_the_logit_of_a_two_part_regression_has_the_interval_of_the_logit_alone(people):
+    frame = people.assign(some=people["z"] == "yes", town=people.index % 40)
+    data = cg.read(frame.assign(spent=frame["w"] * frame["some"]), cluster="town")
+    both = cg.fit("spent ~ h", data, family="two-part").effects().iloc[-1]
+    alone = cg.fit("some ~ h", data).effects().iloc[0]
+    assert list(both[["lower", "upper"]]) == pytest.approx(list(alone[["lower", "upper"]]), 0.03)

@@ -96,7 +96,9 @@ class Result(Summarised, ABC):
 
     def save_tables(self, path: Destination, table: str | None = None) -> None:
         """Write all the `tables`, or the one with this caption, as .docx, .xlsx or .csv."""
-        self.summary().save_tables(path, table)
+        from chaingraph.report.summaries.dispatch import to_send
+
+        to_send(self).save_tables(path, table)
 
     def to_html(self) -> str:
         """Return the summary as a web page that needs nothing else, with its graph if any."""

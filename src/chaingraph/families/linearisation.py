@@ -30,6 +30,7 @@ from chaingraph.numerics.tables.table import Table
 _WORKING_CORRELATION = 0.25
 _MOST_HELD = MOST_CELLS  # clusters times parameters times estimands
 _FEW_DF, _MOST_PAIRED_CLUSTERS = 4, 1000
+_UNRELATED = 1e-12  # of a variance
 _MOST_SCORES = 1000  # that can stand in for the columns of a regression
 
 
@@ -70,20 +71,24 @@ def linearised(groups: Sequence[Estimands], observations: Observations) -> Desig
     totals, alike, sums = sample.fold(kernel, width)
     # Without a regression, everyone is taken to bear alike on each estimand.
     bias, df = np.ones(count), design.size.satterthwaite(*sample.shares(alike)).repeat(count)
-    exact_df = np.ones(count)
+    exact_df, deviations = np.ones(count), sample.deviations(totals)
     for span, of_groups in zip(spans, sums, strict=True):
         for index, (shares, *absorption) in zip(span.groups, of_groups, strict=True):
             columns = sandwich.columns[index]
             bias[columns] = span.bias(sample, *absorption)
             if not span.parts:
-                df[columns] = design.size.satterthwaite(*sample.shares(shares))
+                # The regression says nothing of a figure from its other linear predictor.
+                total, squares = sample.shares(shares)
+                is_own = total > _UNRELATED * (deviations[:, columns] ** 2).sum(axis=0)
+                df[columns] = np.where(
+                    is_own, design.size.satterthwaite(total, squares), df[columns]
+                )
+                bias[columns] = np.where(is_own, bias[columns], 1)
                 # Where a few clusters dominate, the quick df can be far too low.
-                low = np.flatnonzero(df[columns] < _FEW_DF * bias[columns])
+                low = np.flatnonzero(is_own & (df[columns] < _FEW_DF * bias[columns]))
                 exact_df[columns][low] = span.exact_df(sample, absorption[1], low)
     by_row = sample.by_row(weighted_influences, count)
-    return DesignErrors(
-        sample.deviations(totals), bias, np.fmax(df / bias, exact_df.clip(1, _FEW_DF)), by_row
-    )
+    return DesignErrors(deviations, bias, np.fmax(df / bias, exact_df.clip(1, _FEW_DF)), by_row)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 from chaingraph.analysis.exposure.answer import ExposureEffect
 from chaingraph.analysis.groups import GroupComparison
+from chaingraph.analysis.hiding import hiding
 from chaingraph.analysis.missingness import Missingness
 from chaingraph.analysis.overview import Analysis
 from chaingraph.analysis.paper.description import Description
@@ -21,7 +22,7 @@ from chaingraph.fitting.chains import ChainFit
 from chaingraph.inference.comparison import Comparison
 from chaingraph.inference.correlations import Correlation
 from chaingraph.inference.independence_result import IndependenceTest
-from chaingraph.report.document import Picture, Section
+from chaingraph.report.document import Picture, Section, reworded
 from chaingraph.report.figures import rendered
 from chaingraph.report.summaries.analysis import analysis_summary
 from chaingraph.report.summaries.brief import brief_summary
@@ -91,6 +92,15 @@ def summarise(result: object) -> Summary:
     return led(make(result), result)
 
 
+def to_send(result: Summarised) -> Summary:
+    """Return the summary for a file, in which an analysis names no one."""
+    summary = result.summary()
+    if not isinstance(result, Analysis):
+        return summary
+    hide = hiding(result.used)
+    return Summary(summary.title, *(reworded(section, hide) for section in summary.sections))
+
+
 def summarise_briefly(result: Summarised) -> Summary:
     return brief_summary(result) if isinstance(result, Analysis) else result.summary()
 
@@ -106,6 +116,6 @@ def illustrated(result: object, summary: Summary) -> Summary:
     return Summary(summary.title, first, Section("", *pictures), *rest)
 
 
-def web_page(result: object) -> str:
+def web_page(result: Summarised) -> str:
     """Return the illustrated summary as a web page that needs no other file."""
-    return as_page(illustrated(result, summarise(result)))
+    return as_page(illustrated(result, to_send(result)))

@@ -136,7 +136,7 @@ def difference(effect: Effect) -> tuple[str, str]:
     if not 1e-4 < half_width < 1e7:
         return interval(*figures)
     decimals = max(0, 1 - math.floor(math.log10(half_width)))
-    estimate, lower, upper = (f"{figure:,.{decimals}f}" for figure in figures)
+    estimate, lower, upper = (f"{figure:z,.{decimals}f}" for figure in figures)
     return estimate, f"{lower} to {upper}"
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chaingraph.data.dataset import Data
 from chaingraph.errors import Error
 from chaingraph.families.averages import Averager, Intervention, Readout, effect_keys
 from chaingraph.families.effects import Effect, EffectKey, EffectWalds, effects_of
@@ -24,6 +25,7 @@ from chaingraph.structure.regression import FAMILIES, Regression
 
 _MOST_AVERAGED = 200  # people, over whom an effect is averaged where only borrowed terms vary it
 _MOST_SETTINGS = 12  # at which one effect is shown, once it varies in more than one way
+_LONG_SCALE = 5  # levels
 _RETRIES = 2  # with half as many terms, where a regression has no maximum
 
 
@@ -130,9 +132,7 @@ class Adjusted:
             shown = self.regression(self.shown | TermSet.lines(targets))
             varying = [name for name in targets if data.sizes.get(name) != 1]
             changes = [
-                Intervention.typical(
-                    data.variables[n], data, is_only_scored(n, shown, data.variables)
-                )
+                Intervention.typical(data.variables[n], data, _is_scale(n, shown, data))
                 for n in varying
             ]
             if not changes:
@@ -149,7 +149,8 @@ class Adjusted:
                     partners = frozenset[str]().union(
                         *(p for p in self.shown.products if name in p)
                     )
-                    is_curved = name not in data.sizes and bool(self.shown.rungs.get(name))
+                    is_curved = name not in data.sizes or _is_scale(name, shown, data)
+                    is_curved &= bool(self.shown.rungs.get(name))
                     yield Typical(
                         effect, (before, after), len(own), is_curved, sorted(partners - {name})
                     )
@@ -260,3 +261,9 @@ class Adjusted:
             return REGRESSION.fit(model, self.rows(model), settings)
         except Error:  # its effects are then shown as ones that the data do not determine
             return None
+
+
+def _is_scale(name: str, shown: Regression, data: Data) -> bool:
+    """Say whether two levels can stand for a variable: it is a trend, or a rating with many."""
+    is_long = data.variables[name].ordinal and data.sizes[name] >= _LONG_SCALE
+    return is_long or is_only_scored(name, shown, data.variables)
