@@ -1,7 +1,7 @@
-"""What results can do for people: be summarised, worded, drawn and saved.
+"""What results can do for people: be summarised, worded, drawn, tabulated and saved.
 
-That work is done in `report/` and `storage/`, which lie above every result. This is the only module
-that reaches up to them, and it does so only when a method is called.
+That work is done in `report/`, `storage/` and `analysis/paper/`, which lie above the results. This
+is the only module that reaches up to them, and it does so only when a method is called.
 """
 
 import dataclasses
@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
 import networkx as nx
 import numpy as np
@@ -24,10 +24,21 @@ from chaingraph.progress import shown
 if TYPE_CHECKING:
     from matplotlib.axes import Axes as Axes
 
+    from chaingraph.analysis.paper.effects import EffectsTable
     from chaingraph.report.graph.diagram import Diagram
     from chaingraph.report.summary import Summary
 else:
     Axes = Any  # matplotlib loads only when something is drawn
+
+Groups = Mapping[str, Iterable[str]]  # each group's variables, or each variable's group
+
+
+class Look(TypedDict, total=False):
+    """The options of a graph's picture. See `Diagram.styled`."""
+
+    groups: Groups | None
+    labels: Mapping[str, str] | None
+    layout: "Diagram | None"
 
 
 ROWS: ContextVar[str | None] = ContextVar("rows", default=None)
@@ -83,6 +94,12 @@ class Result(Summarised, ABC):
         """Return the summary, or one of its `tables`. It needs booktabs, and fontenc with T1."""
         return self.summary().to_latex(table)
 
+    def save_tables(self, path: Destination, table: str | None = None) -> None:
+        """Write all the `tables`, or the one with this caption, as .docx, .xlsx or .csv."""
+        from chaingraph.report.summaries.dispatch import to_send
+
+        to_send(self).save_tables(path, table)
+
     def to_html(self) -> str:
         """Return the summary as a web page that needs nothing else, with its graph if any."""
         from chaingraph.report.summaries.dispatch import web_page
@@ -110,16 +127,41 @@ class Noted:
 
 
 class Drawable:
-    def diagram(self) -> "Diagram":
-        """Return the graph, with the sign and strength of each edge if those are estimated."""
-        from chaingraph.report.graph.strengths import diagram_of
+    def diagram(self, **look: Unpack[Look]) -> "Diagram":
+        """Return the graph, with the sign and strength of each edge if those are estimated.
 
-        return diagram_of(self)
+        It takes `groups`, `labels` and `layout`, as `Diagram.styled` does.
+        """
+        from chaingraph.report.graph.strengths import styled_diagram
+
+        return styled_diagram(self, look)
 
     @shown("Drawing")
-    def plot(self, ax: "Axes | None" = None, *, leftward: bool = False) -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, *, leftward: bool = False, **look: Unpack[Look]
+    ) -> "Axes":
         """Draw the graph. See `diagram`, and `cg.plots` for other pictures."""
-        return self.diagram().plot(ax, leftward=leftward)
+        return self.diagram(**look).plot(ax, leftward=leftward)
+
+
+class DrawableByGroup:
+    def diagrams(self, **look: Unpack[Look]) -> "dict[Any, Diagram]":
+        """Return the graph of each group of people, all on one layout. See `Diagram.styled`.
+
+        They have the pairs that the pooled search joins, or whose effect is clear in some group.
+        """
+        from chaingraph.report.graph.panels import diagrams_of
+
+        return diagrams_of(self, look)
+
+    @shown("Drawing")
+    def plot(
+        self, ax: "Axes | None" = None, *, leftward: bool = False, **look: Unpack[Look]
+    ) -> "Axes":
+        """Draw the `diagrams` side by side, with a panel for each group."""
+        from chaingraph.report.graph.panels import plot_panels
+
+        return plot_panels(self, ax, leftward, look)
 
 
 class Savable:
@@ -130,13 +172,27 @@ class Savable:
         save(self, path)
 
 
+class Tabulated:
+    @shown("Finding effects")
+    def effects_table(self, data: Any, response: str | None = None) -> "EffectsTable":
+        """Return crude and adjusted effects as a journal sets them, with numbers and events.
+
+        Args:
+            data: The data of the fit.
+            response: By default, each one that has a predictor.
+        """
+        from chaingraph.analysis.paper.effects import table_of_fit
+
+        return table_of_fit(cast(Any, self), data, response)
+
+
 class Reported:
     @shown("Writing the report")
-    def save(self, path: Destination) -> None:
-        """Write the report, as one HTML file."""
+    def save(self, path: Destination, *, groups: Groups | None = None) -> None:
+        """Write the report, as one HTML file. `groups` colours the nodes of its graph."""
         from chaingraph.report.page.page import save_report
 
-        save_report(self, path)
+        save_report(self, path, groups)
 
 
 def worded(notes: Iterable[Note]) -> list[str]:

@@ -204,6 +204,9 @@ File = Annotated[
 Json = Annotated[bool, Parameter(help="Print JSON instead of text.")]
 Graph = Annotated[str | None, Parameter(help="Also draw the graph: out.svg, .png, .pdf or .dot.")]
 Report = Annotated[str | None, Parameter(help="Also write a report, as one web page: out.html.")]
+Tables = Annotated[
+    str | None, Parameter(help="Also write tables for a paper: out.docx, .xlsx or .csv.")
+]
 Save = Annotated[str | None, Parameter(help="Also save the fit, for `show` and cg.load: out.json.")]
 
 
@@ -213,6 +216,14 @@ def _assignments(texts: Sequence[str], option: str) -> list[tuple[str, str]]:
         if not equals:
             raise cg.DataError(f"--{option} takes NAME=..., not {name!r}. See --help.")
     return [(name.strip(), value) for name, _, value in parts]
+
+
+def variable_groups(texts: Sequence[str]) -> dict[str, list[str]]:
+    """Return the variables of each group. A group that is named twice has both lists."""
+    groups: dict[str, list[str]] = {}
+    for group, names in _assignments(texts, "groups"):
+        groups.setdefault(group, []).extend(name.strip() for name in names.split(","))
+    return groups
 
 
 def _missing_codes(texts: Sequence[str]) -> list[str] | dict[str, list[str]]:

@@ -7,7 +7,7 @@ from chaingraph.analysis.hiding import hiding
 from chaingraph.analysis.overview import Analysis
 from chaingraph.errors import counted
 from chaingraph.files import Destination, writable, write
-from chaingraph.report.document import Notes, Section, reworded
+from chaingraph.report.document import Block, Notes, Section, reworded
 from chaingraph.report.page.doubts import checks_section, rivals_section
 from chaingraph.report.page.graph import graph_section
 from chaingraph.report.page.methods import methods
@@ -24,19 +24,19 @@ from chaingraph.report.summaries.findings import findings_blocks
 from chaingraph.report.summaries.leading import leading
 from chaingraph.report.summaries.questions import answer_section
 from chaingraph.report.web import as_report
-from chaingraph.results import rows_called
+from chaingraph.results import Groups, rows_called
 
 REPORT_ENDINGS = (".html", ".htm")
 
 
-def save_report(analysis: Any, path: Destination) -> None:
+def save_report(analysis: Any, path: Destination, groups: Groups | None = None) -> None:
     with rows_called(analysis.options["rows"]):
-        write(path, page(analysis, writable(path, REPORT_ENDINGS).name))
+        write(path, page(analysis, writable(path, REPORT_ENDINGS).name, groups))
 
 
-def page(analysis: Analysis, name: str) -> str:
+def page(analysis: Analysis, name: str, groups: Groups | None = None) -> str:
     """Return the whole report as HTML. Its methods quote the `name` that it is saved under."""
-    fit, diagram = analysis.fit, analysis.diagram()
+    fit, diagram = analysis.fit, analysis.diagram(groups=groups)
     title = "Chain graph analysis"
     if source := analysis.data.origin.source:
         title += f" of {Path(source).name.removeprefix('example:')}"
@@ -84,5 +84,8 @@ def _data(analysis: Analysis) -> Section:
 
 def _absent(analysis: Analysis) -> Section:
     details = [*absence_sections(analysis, MOST_ROWS), *margins(analysis)]
-    blocks = [absence_sentence(analysis), *(subsection(part, folded=True) for part in details)]
+    blocks: list[Block] = [
+        absence_sentence(analysis),
+        *(subsection(part, folded=True) for part in details),
+    ]
     return Section("Pairs with no edge", *filter(None, blocks))

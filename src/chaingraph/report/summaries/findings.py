@@ -55,7 +55,7 @@ def findings_blocks(analysis: Analysis, most: int) -> list[Block]:
     if not (edges := ranked_edges(analysis)):
         return ["The search kept no association. That does not show that there is none."]
     question, rules = analysis.question, analysis.selection.rules
-    answered = question and {question.exposure, question.outcome}
+    answered = frozenset(question[:2] if question else ())
     lines = [finding(analysis, pair) for pair in islice((e for e in edges if e != answered), most)]
     held = "the rest of its block and earlier ones" if rules.ordered else "all the other variables"
     if rules.dashed:
@@ -136,7 +136,7 @@ def difference(effect: Effect) -> tuple[str, str]:
     if not 1e-4 < half_width < 1e7:
         return interval(*figures)
     decimals = max(0, 1 - math.floor(math.log10(half_width)))
-    estimate, lower, upper = (f"{figure:,.{decimals}f}" for figure in figures)
+    estimate, lower, upper = (f"{figure:z,.{decimals}f}" for figure in figures)
     return estimate, f"{lower} to {upper}"
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chaingraph.data.dataset import Data
 from chaingraph.errors import Error
 from chaingraph.families.averages import Averager, Intervention, Readout, effect_keys
 from chaingraph.families.effects import Effect, EffectKey, EffectWalds, effects_of
@@ -24,6 +25,7 @@ from chaingraph.structure.regression import FAMILIES, Regression
 
 _MOST_AVERAGED = 200  # people, over whom an effect is averaged where only borrowed terms vary it
 _MOST_SETTINGS = 12  # at which one effect is shown, once it varies in more than one way
+_LONG_SCALE = 5  # levels
 _RETRIES = 2  # with half as many terms, where a regression has no maximum
 
 
@@ -101,6 +103,21 @@ class Adjusted:
                 terms = wider
         return terms
 
+    def by_level(self, others: Collection[str]) -> Iterator[tuple[str, RegressionFit | None]]:
+        """Yield the regression for each predictor's effects, with a rating's levels left free."""
+        for fit, targets in self._serving(others):
+            for name in targets:
+                score, levels = (Expression.score(name),), (Expression.of(name),)
+                if (
+                    fit
+                    and score in fit.model.terms
+                    and [*levels] in self.nodewise.bank.ladders[name]
+                ):
+                    freed = (levels if term == score else term for term in fit.model.terms)
+                    yield name, self._fit_of(fit.model.with_terms(freed))
+                else:
+                    yield name, fit
+
     def crude(self, other: str) -> list[Effect]:
         """Return the effects of one predictor by itself, on the same people."""
         fit = self.fitted(self.shown.within([other]) | TermSet.lines([other]))
@@ -115,9 +132,7 @@ class Adjusted:
             shown = self.regression(self.shown | TermSet.lines(targets))
             varying = [name for name in targets if data.sizes.get(name) != 1]
             changes = [
-                Intervention.typical(
-                    data.variables[n], data, is_only_scored(n, shown, data.variables)
-                )
+                Intervention.typical(data.variables[n], data, _is_scale(n, shown, data))
                 for n in varying
             ]
             if not changes:
@@ -134,7 +149,8 @@ class Adjusted:
                     partners = frozenset[str]().union(
                         *(p for p in self.shown.products if name in p)
                     )
-                    is_curved = name not in data.sizes and bool(self.shown.rungs.get(name))
+                    is_curved = name not in data.sizes or _is_scale(name, shown, data)
+                    is_curved &= bool(self.shown.rungs.get(name))
                     yield Typical(
                         effect, (before, after), len(own), is_curved, sorted(partners - {name})
                     )
@@ -237,9 +253,17 @@ class Adjusted:
         return self.workspace.on(model.variables).of_responses(model.responses)
 
     def fitted(self, terms: TermSet) -> RegressionFit | None:
-        model = self.regression(terms)
+        return self._fit_of(self.regression(terms))
+
+    def _fit_of(self, model: Regression) -> RegressionFit | None:
         settings = FitSettings(vcov=self.nodewise.rules.vcov, with_test_of_fit=False)
         try:
             return REGRESSION.fit(model, self.rows(model), settings)
         except Error:  # its effects are then shown as ones that the data do not determine
             return None
+
+
+def _is_scale(name: str, shown: Regression, data: Data) -> bool:
+    """Say whether two levels can stand for a variable: it is a trend, or a rating with many."""
+    is_long = data.variables[name].ordinal and data.sizes[name] >= _LONG_SCALE
+    return is_long or is_only_scored(name, shown, data.variables)
