@@ -407,7 +407,7 @@ def test_the_command_line_draws_and_words_dashed_lines(tmp_path, capsys):
     normals(np.random.default_rng(13)).to_csv(path, index=False)
     options = ["--order", "x, v, g < y, u, w", "--lines", "dashed"]
     main(["analyse", path, *options, "--report", report, "--graph", graph])
-    assert "not the other responses" in " ".join(capsys.readouterr().out.split())
+    assert "given earlier blocks alone" in " ".join(capsys.readouterr().out.split())
     page = (tmp_path / "report.html").read_text()
     assert all(
         words in page for words in ("--lines dashed", "regression graph", "stroke-dasharray")

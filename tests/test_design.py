@@ -153,7 +153,7 @@ def test_the_whole_analysis_runs_from_the_command_line(people, tmp_path, capsys)
     flags = [word for role, name in ROLES.items() for word in (f"--{role}", name)]
     options = ["--order", "g, x < y < z", "--resamples", "4", "--report", str(tmp_path / "r.html")]
     main(["analyse", str(path), *flags, *options])
-    assert "y depends on g (100%) and x (100%)" in capsys.readouterr().out
+    assert "y depends on g and x" in capsys.readouterr().out
     page = (tmp_path / "r.html").read_text()
     assert "40 clusters (psu), 10 strata (stratum)" in page
     assert "--cluster psu" in page

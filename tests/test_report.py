@@ -10,6 +10,7 @@ from html.parser import HTMLParser
 from importlib.resources import files
 
 import numpy as np
+import pandas as pd
 import pytest
 from test_pictures import HOSTILE, hostile_frame
 
@@ -244,13 +245,29 @@ def test_a_dozen_variables_and_a_question_print_in_seventy_lines(nhefs):
 
 def test_labels_and_the_word_for_the_rows_are_the_users(people, tmp_path):
     frame = people.assign(x=people["x"].mask(people.index < 9)).rename(columns={"g": "people"})
-    data = cg.read(frame, labels={"y": "test <score>"})
-    analysis = cg.analyse(data, order="people, x < y", rows="schools", resamples=0)
+    data = cg.read(frame, labels={"y": "test <score>"}, rows="schools")
+    analysis = cg.analyse(data, order="people, x < y", resamples=0)
     analysis.save(tmp_path / "out.html")
     for text in (str(analysis), html.unescape((tmp_path / "out.html").read_text("utf-8"))):
         assert all(part in text for part in ("300 schools", "mean test <score>", "where people is"))
         assert not re.search(r"\d people|People", text)
-    assert "300 people" in str(cg.analyse(data, order="people, x < y", resamples=0))
+    answer = cg.effect(data, "people", "y", order="people, x < y")
+    for result in (data, cg.describe(data), analysis.effects_table(), answer):
+        assert "school" in str(result).lower()
+        assert not re.search(r"\d people|People", str(result))
+    assert "300 people" in str(cg.analyse(frame, order="people, x < y", resamples=0))
+
+
+def test_an_answer_names_no_one_and_words_that_are_levels_leave_sentences_whole():
+    names = ["JB", "the", "with", "smith", *(f"Dr Number{number}x" for number in range(16))]
+    rng = np.random.default_rng(0)
+    doctor = rng.integers(20, size=2000)
+    frame = pd.DataFrame(rng.normal(size=(2000, 2)), columns=["x", "y"])
+    frame = frame.assign(doctor=np.array(names)[doctor], y=frame["y"] + doctor)
+    answer = cg.effect(frame, "doctor", "y", order="doctor, x < y")
+    for text in (answer.to_html(), json.dumps(answer.to_dict())):
+        assert not re.search(r"\bJB\b|smith|Dr Number", text)
+    assert "only if the order is right" in answer.to_html()
 
 
 def test_neither_the_report_nor_json_has_names_extremes_or_columns_left_out(people, tmp_path):
@@ -276,3 +293,19 @@ def test_every_work_that_the_methods_cite_has_its_reference(nhefs, tmp_path):
     cited = re.findall(r"\((?:van )?(\w+)[^()]* (\d{4})\)", paragraph)
     assert len(cited) == references.count("<li>") > 4
     assert all(re.search(rf"{author} .*\({year}\)", references) for author, year in cited)
+
+
+def test_a_finding_compares_the_two_levels_that_differ_most():
+    rng = np.random.default_rng(0)
+    region = rng.choice(["central", "north", "south"], 600)
+    y = (region == "north") * 1.0 - (region == "south") + rng.normal(size=600)
+    frame = pd.DataFrame({"region": region, "y": y})
+    [typical] = cg.analyse(frame, order="region < y", resamples=0).typical.values()
+    means = frame.groupby("region")["y"].mean()
+    assert typical.effect.value == pytest.approx(means["south"] - means["north"])
+
+
+def test_a_question_with_no_edge_says_so(people):
+    frame = people.assign(noise=np.random.default_rng(5).normal(size=len(people)))
+    analysis = cg.analyse(frame, order="x, noise < y", exposure="noise", outcome="y", resamples=0)
+    assert "no edge from noise to y" in " ".join(str(analysis).split())

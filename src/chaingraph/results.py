@@ -55,6 +55,11 @@ def rows_called(word: str | None) -> Iterator[None]:
 
 
 class Summarised:
+    @property
+    def row_word(self) -> str | None:
+        """What the rows are, if not people."""
+        return None
+
     def summary(self) -> "Summary":
         """Return the result as people read it."""
         from chaingraph.report.summaries.dispatch import summarise

@@ -1,6 +1,5 @@
 """`analyse`: from a table and an order to a chosen, checked and explained model."""
 
-import re
 from typing import Any, Unpack
 
 from chaingraph.analysis.by_likelihood import LikelihoodAnalysis
@@ -8,7 +7,7 @@ from chaingraph.analysis.by_regressions import AdaptiveAnalysis
 from chaingraph.analysis.exposure.question import Question
 from chaingraph.analysis.overview import Analysis
 from chaingraph.data.reading import Source, as_data
-from chaingraph.errors import Error, ModelError, checked_seed
+from chaingraph.errors import Error, checked_seed
 from chaingraph.notes import Note, caution, inform
 from chaingraph.progress import shown
 from chaingraph.search.adaptive.selection import AdaptiveSelection
@@ -29,7 +28,6 @@ def analyse(
     outcome: str | None = None,
     scale: str | None = None,
     by: str | None = None,
-    rows: str | None = None,
     resamples: int | None = None,
     seed: int | None = None,
     jobs: int | None = None,
@@ -43,7 +41,6 @@ def analyse(
         outcome: See `exposure`.
         scale: Of that effect: "difference", the default, "ratio" or "odds ratio".
         by: A discrete variable, in each of whose groups that effect is also found.
-        rows: What the rows are, if not people: "schools", or "child/children".
         resamples: For the stability of the edges. By default 100, or fewer for a long search.
         seed: Fixes the imputations, the resamples and the simulated p-values.
         jobs: The cores for resampling, by default all that help.
@@ -63,10 +60,6 @@ def analyse(
         True
     """
     check_resampling(resamples, jobs, fewest=0)
-    if rows is not None and not (
-        isinstance(rows, str) and re.fullmatch(r"[\w -]+(/[\w -]+)?", rows)
-    ):
-        raise ModelError(f"`rows` is a plural such as 'schools', not {rows!r}.")
     seed, data = checked_seed(seed), as_data(data, with_design=True)
     asked: dict[str, Any] = {"exposure": exposure, "outcome": outcome, "scale": scale, "by": by}
     question = None
@@ -84,7 +77,7 @@ def analyse(
             stability = resampled(selection, resamples or affordable[0], seed, jobs)
         except Error as error:
             omitted.append(caution("part failed", part="stability", reason=str(error)))
-    asked |= {**options, "rows": rows, "resamples": resamples, "seed": seed}
+    asked |= {**options, "resamples": resamples, "seed": seed}
     analysis: Analysis
     if isinstance(selection, AdaptiveSelection):
         analysis = AdaptiveAnalysis(selection, stability, asked, omitted, question)

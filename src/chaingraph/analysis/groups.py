@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import combinations
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple, Unpack, cast
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, chdtri
 
+from chaingraph.analysis.hiding import hidden_in, hiding
 from chaingraph.analysis.naming import check_groups, one_name
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
@@ -73,6 +74,7 @@ class GroupComparison(Result, Noted, DrawableByGroup):
     given: Variables
     blocks: Sequence[Sequence[str]]
     joined: frozenset[Variables]  # the edges of the search in all groups together
+    row_word: str | None = None
 
     @property
     def adjusted(self) -> Floats:
@@ -92,7 +94,8 @@ class GroupComparison(Result, Noted, DrawableByGroup):
         return table.assign(p_value=[p.p_value for p in self.pairs], p_adjusted=self.adjusted)
 
     def to_dict(self) -> dict[str, Any]:
-        return self._plain("by", "groups", "p_value", "edges", "notes")
+        whole = self._plain("by", "groups", "p_value", "edges", "notes")
+        return cast(dict[str, Any], hidden_in(whole, hiding(self.variables)))
 
 
 @shown("Comparing the groups")
@@ -147,6 +150,7 @@ def compare_groups(
         selection.rules.given,
         selection.rules.blocks,
         frozenset(selection.edges),
+        data.row_word,
     )
 
 

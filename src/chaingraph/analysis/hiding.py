@@ -1,33 +1,45 @@
-"""Levels that may be people's names, which a report or JSON must not pass on."""
+"""Levels that may be people's names, which a report, a table or JSON must not pass on."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 
-from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
 
 _MOST_LEVELS_NAMED = 15
-_SHORTEST_NAME = 3
+_FIGURE = r"[-\d.,%]{0,6}"
+# Initials and small words are also words of our own sentences, in which they end no phrase.
+_COMMON_WORD = r"\w{1,2}|[a-z]+"
+_END_OF_PHRASE = r"(?=$|[^\w\s]| \(| (?:vs|to|and|or|rather|for all)\b)"
 
 
-def hiding(data: Data) -> Callable[[str], str]:
+def is_crowded(variable: Variable) -> bool:
+    """Say whether a variable has so many levels that each may stand for someone."""
+    has_words = any(isinstance(level, str) for level in variable.labels)
+    return has_words and not variable.ordinal and len(variable.labels) > _MOST_LEVELS_NAMED
+
+
+def hiding(variables: Mapping[str, Variable]) -> Callable[[str], str]:
     """Return a function that numbers, in any text, the levels of variables that have very many."""
-    crowded = (v for v in data.variables.values() if len(v.labels) > _MOST_LEVELS_NAMED)
-    return numbering(data, (variable for variable in crowded if not variable.ordinal))
+    return numbering(variables, [name for name in variables if is_crowded(variables[name])])
 
 
-def numbering(data: Data, crowded: Iterable[Variable]) -> Callable[[str], str]:
-    """Return a function that numbers, in any text, the levels of these variables."""
+def numbering(variables: Mapping[str, Variable], crowded: Collection[str]) -> Callable[[str], str]:
+    """Return a function that numbers, in any text, the levels that only these variables have."""
+    others = (variable for name, variable in variables.items() if name not in crowded)
+    public = {*variables, *(level for variable in others for level in variable.labels)}
     numbers = {
         level: f"no. {place}"
-        for variable in crowded
-        for place, level in enumerate(variable.labels, start=1)
-        if isinstance(level, str) and len(level) >= _SHORTEST_NAME and level not in data.variables
+        for name in crowded
+        for place, level in enumerate(variables[name].labels, start=1)
+        if isinstance(level, str) and level not in public and not re.fullmatch(_FIGURE, level)
     }
     if not numbers:
         return str
-    longest_first = "|".join(map(re.escape, sorted(numbers, key=len, reverse=True)))
+    longest_first = "|".join(
+        re.escape(level) + _END_OF_PHRASE * bool(re.fullmatch(_COMMON_WORD, level))
+        for level in sorted(numbers, key=len, reverse=True)
+    )
     pattern = re.compile(rf"(?<!\w)(?:{longest_first})(?!\w)")
     return partial(pattern.sub, lambda match: numbers[match[0]])
 

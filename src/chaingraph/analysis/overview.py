@@ -201,7 +201,7 @@ class Analysis(Result, Drawable, Reported):
         Args:
             response: By default, each one that comes after some other variable.
         """
-        return replace(table_of_search(self._regressions, response), rows=self.options["rows"])
+        return table_of_search(self._regressions, response)
 
     def _part(self, what: str, make: Callable[[], Made], small: bool = True) -> Made | None:
         """Return a part of the analysis, or None with a note on why it is left out."""
@@ -235,11 +235,12 @@ class Analysis(Result, Drawable, Reported):
 
     @cached_property
     def refuted(self) -> list[Variables]:
-        """Pairs with no edge that fail a check, or their own test at 5%."""
+        """Pairs with no edge that fail a check, or their own test at 5%, the clearest first."""
         failed = self.diagnosis.failed if self.diagnosis else []
-        pairs = {check.pair for check in failed if check.pair}
-        pairs.update(frozenset([u, v]) for u, v, _ in self._significant(LEVEL))
-        return sorted(pairs - self.selection.edges, key=sorted)
+        tested = [(check.p_value, sorted(check.pair)) for check in failed if check.pair]
+        tested += [(p_value, sorted([u, v])) for u, v, p_value in self._significant(LEVEL)]
+        pairs = dict.fromkeys(frozenset(pair) for _, pair in sorted(tested))
+        return [pair for pair in pairs if pair not in self.selection.edges]
 
     @cached_property
     def independences(self) -> list[Independence]:
@@ -300,8 +301,12 @@ class Analysis(Result, Drawable, Reported):
             labels=data.labels_of(names),
         )
 
+    @property
+    def row_word(self) -> str | None:
+        return self.data.row_word
+
     def _worded(self, notes: Iterable[Note]) -> list[str]:
-        with rows_called(self.options["rows"]):
+        with rows_called(self.row_word):
             return worded(notes)
 
     @cached_property
@@ -328,7 +333,7 @@ class Analysis(Result, Drawable, Reported):
         doubts = ("reversals", "absent", "diagnosis", "stability", "margins", "missing", "skipped")
         parts = self._plain("effect", *findings, "nodes", *doubts, "fit")
         whole = plain(data=self.used, order=self.selection.rules.blocks) | parts
-        return cast(dict[str, Any], hidden_in(whole, hiding(self.used)))
+        return cast(dict[str, Any], hidden_in(whole, hiding(self.used.variables)))
 
     def _significant(self, level: float) -> list[tuple[str, str, float]]:
         """The absent edges that a test would keep."""

@@ -33,7 +33,6 @@ def analyse(
     outcome: str | None = None,
     scale: str | None = None,
     by: str | None = None,
-    rows: str | None = None,
     full: bool = False,
     criterion: str | None = None,
     alpha: float | None = None,
@@ -64,7 +63,6 @@ def analyse(
         outcome: See --exposure.
         scale: Of that effect: difference (the default), ratio or "odds ratio".
         by: A discrete variable, in each of whose groups that effect is also found.
-        rows: What the rows are, if not people: schools, or child/children.
         full: Print every model, test and check, and not only the answer.
         criterion: Search by likelihood, with bic, aic, ebic or test. Each of the next four options
             does so too. By default each variable has a robust regression.
@@ -95,7 +93,6 @@ def analyse(
         outcome=outcome,
         scale=scale,
         by=by,
-        rows=rows,
         criterion=criterion,
         alpha=alpha,
         space=space,

@@ -31,6 +31,7 @@ class Reading:
             numbers need only their names: q1,q2.
         levels: A variable's levels, the reference first: race=white,black,other. Repeat for more.
         label: What reports call a variable: "bp=Blood pressure". Repeat for more.
+        rows: What the rows are, if not people: schools, or child/children.
         columns: Read only these columns: a,b,x.
         na: Codes for missing values: --na=-99,-98, or age=999 for one column. Repeat for more.
             --na "" keeps NA and codes such as -99 as values, and age= does so for one column.
@@ -58,6 +59,7 @@ class Reading:
     ordinal: list[str] = field(default_factory=list)
     levels: list[str] = field(default_factory=list)
     label: list[str] = field(default_factory=list)
+    rows: str | None = None
     columns: list[str] = field(default_factory=list)
     na: list[str] = field(default_factory=list)
     structural_zero: list[str] = field(default_factory=list)
@@ -92,6 +94,7 @@ class Reading:
                 dict(_assignments(cell.split(","), "structural-zero"))
                 for cell in self.structural_zero
             ],
+            "rows": self.rows,
             "encoding": self.encoding,
             "delimiter": self.delimiter and self.delimiter.replace("\\t", "\t"),
             "decimal": self.decimal,

@@ -106,6 +106,10 @@ class Data(Result):
         """Return the notes on reading that concern these variables, or the data as a whole."""
         return tuple(note for note in self.remarks if all(n in names for n in note.variables))
 
+    @property
+    def row_word(self) -> str | None:
+        return self.origin.options.get("rows")
+
     def labels_of(self, names: Collection[str]) -> dict[str, str]:
         """Return the labels of those of these variables that have one."""
         return {name: self.labels[name] for name in names if name in self.labels}

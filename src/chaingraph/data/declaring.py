@@ -170,6 +170,14 @@ def declarations_of(
     return declarations
 
 
+def checked_row_word(word: str | None) -> str | None:
+    if word is not None and not (
+        isinstance(word, str) and re.fullmatch(r"[\w -]+(/[\w -]+)?", word)
+    ):
+        raise DataError(f"`rows` is a plural such as 'schools', not {word!r}.")
+    return word
+
+
 def variable_labels(given: Mapping[str, str] | None, raw: Raw, names: list[str]) -> dict[str, str]:
     """Return the user's labels, and else the source's. An empty label takes the source's away."""
     given = {} if given is None else given

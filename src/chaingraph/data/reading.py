@@ -19,6 +19,7 @@ from chaingraph.data.declaring import (
     as_list,
     check_no_design_is_missed,
     checked_orders,
+    checked_row_word,
     declarations_of,
     design_columns,
     mentions,
@@ -54,6 +55,7 @@ def read(
     ordinal: Ordinal | None = None,
     levels: Levels | None = None,
     labels: Mapping[str, str] | None = None,
+    rows: str | None = None,
     columns: Columns | None = None,
     na: Any = None,
     structural_zeros: Iterable[Mapping[str, Any]] = (),
@@ -82,6 +84,7 @@ def read(
         levels: For each nominal variable, its levels with the reference first.
         labels: What reports call each variable, such as `{"bp": "Blood pressure"}`. These replace
             the labels that the file has.
+        rows: What reports call the rows, if not people: "schools", or "child/children".
         columns: Read only these.
         na: Codes for missing values: a list, or a list for each column, where "" is any column.
             `[]` keeps the text NA, and codes such as -99 that would be found by themselves.
@@ -116,8 +119,8 @@ def read(
     zeros = (
         [structural_zeros] if isinstance(structural_zeros, Mapping) else as_list(structural_zeros)
     )
-    rows = opened(source, options, count, orders, lazy)
-    raw = _names_only(rows) if isinstance(rows, Store) else _tidy(rows, count)
+    opened_rows = opened(source, options, count, orders, lazy)
+    raw = _names_only(opened_rows) if isinstance(opened_rows, Store) else _tidy(opened_rows, count)
     if raw.weighted_by and count is None and weights is None:
         raw, count, weights = _as_weighted(raw, raw.weighted_by)
     names = [name for name in raw.frame.columns if name]
@@ -144,8 +147,8 @@ def read(
         [n for n in undeclared if cluster is None and n not in in_zeros and names_a_unit(n)],
         asked=[*in_zeros, *([] if columns is None else wanted)],
     )
-    if isinstance(rows, Store):
-        data = plan.stored(replace(rows, names=plain_names(rows.names)))
+    if isinstance(opened_rows, Store):
+        data = plan.stored(replace(opened_rows, names=plain_names(opened_rows.names)))
     else:
         data = plan.in_memory(raw, whole=columns is None)
     origin = Origin.of(
@@ -159,6 +162,7 @@ def read(
         ordinal=orders["ordinal"] or None,
         levels=levels or None,
         labels=labels or None,
+        rows=checked_row_word(rows),
         columns=None if columns is None else wanted,
         na=_as_recorded(na),
         structural_zeros=zeros or None,

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,7 @@ from chaingraph.numerics.solvers.links import identity
 from chaingraph.numerics.tables.table import Table, added
 
 SCALES = ("difference", "ratio", "odds ratio")
+_MOST_LEVELS_PAIRED = 8
 _STEP = 1e-5  # of a variable's spread, to each side, for a derivative
 _VANISHED = 1e-6  # an average this small beside the other is on its way to 0
 _NUMBERS_AT_ONCE = 4_000_000
@@ -83,8 +85,13 @@ class Intervention(NamedTuple):
         if not variable.is_discrete:
             low, high = _round_quartiles(data.table, name)
             return cls(name, np.array([low, high]), change, [Versus(high, low)])
-        if not is_trend:
+        if not is_trend and len(labels) > _MOST_LEVELS_PAIRED:
             return cls.of(variable, data)
+        if not is_trend:  # the first level may lie between two that differ
+            pairs, each = list(combinations(range(len(labels)), 2)), np.eye(len(labels))
+            contrasts = np.array([each[later] - each[earlier] for earlier, later in pairs])
+            named = [Versus(labels[later], labels[earlier]) for earlier, later in pairs]
+            return cls(name, np.arange(len(labels)), contrasts, named)
         codes = np.searchsorted(data.people(name).cumsum() / data.table.total, [0.25, 0.75])
         codes = codes if codes[0] < codes[1] else np.array([0, len(labels) - 1])
         return cls(name, codes, change, [Versus(labels[codes[1]], labels[codes[0]])])

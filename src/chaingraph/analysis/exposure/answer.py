@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import repeat, starmap
-from typing import Any, NamedTuple, Unpack
+from typing import Any, NamedTuple, Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,11 @@ from chaingraph.analysis.exposure.figures import Errors, Figures
 from chaingraph.analysis.exposure.models import OutcomeModels
 from chaingraph.analysis.exposure.paths import Paths
 from chaingraph.analysis.exposure.question import Question
+from chaingraph.analysis.hiding import hidden_in, hiding
 from chaingraph.data.dataset import Data
 from chaingraph.data.design import DesignSize
 from chaingraph.data.reading import Source, as_data
-from chaingraph.data.variable import Level
+from chaingraph.data.variable import Level, Variable
 from chaingraph.errors import ModelError, checked_seed
 from chaingraph.families.averages import Readout, effect_keys
 from chaingraph.families.effects import Effect, EffectMeasure, effect_table, effects_of, locations
@@ -75,9 +76,11 @@ class ExposureEffect(Result, Noted):
     models: Sequence[Regression]
     exposure_spread: Location | None  # of a number whose effect is straight
     design: DesignSize | None
+    variables: Mapping[str, Variable]
     labels: Mapping[str, str]
     remarks: Sequence[Note]
     reading_remarks: Sequence[Note]  # those of them that are about how the data were read
+    row_word: str | None = None
 
     @classmethod
     def of(cls, selection: AdaptiveSelection, asked: Question) -> "ExposureEffect":
@@ -108,9 +111,11 @@ class ExposureEffect(Result, Noted):
             if paths.is_curved
             else locations(data, [question.exposure]).get(question.exposure),
             data.design.size if data.design else None,
+            data.variables,
             data.labels,
             list(dict.fromkeys(_remarks(selection, paths))),
             selection.data.remarks,
+            selection.data.row_word,
         )
 
     @property
@@ -155,11 +160,12 @@ class ExposureEffect(Result, Noted):
 
     def to_dict(self) -> dict[str, Any]:
         question = self.question
-        return (
+        whole = (
             plain(exposure=question.exposure, outcome=question.outcome, by=question.by)
             | self._plain("n", "adjusted_for", "mediators", *PATHS, "e_value", "p_interaction")
             | plain(effects=self.to_frame(), models=list(map(str, self.models)), notes=self.notes)
         )
+        return cast(dict[str, Any], hidden_in(whole, hiding(self.variables)))
 
     def _first(self, path: str) -> PathEffect | None:
         return next((_path_effect(each.effect) for each in self.found if each.path == path), None)

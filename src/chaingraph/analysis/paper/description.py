@@ -84,6 +84,7 @@ class Description(Result, Noted):
     labels: Mapping[str, str]
     design: DesignSize | None
     remarks: Sequence[Note]
+    row_word: str | None = None
 
     @property
     def smd(self) -> "pd.Series[float]":
@@ -184,6 +185,7 @@ def describe(data: Source, by: str | None = None, *, variables: Names | None = N
         data.labels_of(used),
         design,
         remarks,
+        data.row_word,
     )
 
 

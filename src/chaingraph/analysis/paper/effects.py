@@ -91,12 +91,12 @@ class EffectsTable(Result):
     places: Mapping[str, Location]
     labels: Mapping[str, str]
     design: DesignSize | None
-    rows: str | None = None  # what they are, if not people
+    row_word: str | None = None
 
     @property
     def notes(self) -> list[str]:
         """Everything that the reader should know, in sentences."""
-        with rows_called(self.rows):
+        with rows_called(self.row_word):
             return list(dict.fromkeys(worded(n for panel in self.panels for n in panel.remarks)))
 
     def to_frame(self) -> pd.DataFrame:
@@ -135,6 +135,7 @@ class _Source(NamedTuple):
     fit: Fit[Any] | None
     model: MeanModel | None
     rows_for: Callable[[Regression], Workspace]
+    is_straight: bool = False  # a number whose curve only guards the other effects
 
 
 def table_of_fit(fit: Fit[Any], data: Source, response: str | None) -> EffectsTable:
@@ -192,8 +193,12 @@ def table_of_search(selection: AdaptiveSelection, response: str | None) -> Effec
 def _sources_of(source: Adjusted) -> list[_Source]:
     others = source.nodewise.predictors[source.name]
     fits = dict(source.by_level(others))
+    numbers = set(others).difference(source.workspace.data.sizes)
+    straight = {other for other in numbers if not source.shown.rungs.get(other)}
     return [
-        _Source(other, fit, next(fit.mean_models()) if fit else None, source.rows)
+        _Source(
+            other, fit, next(fit.mean_models()) if fit else None, source.rows, other in straight
+        )
         for other in others
         for fit in [fits.get(other)]
     ]
@@ -207,7 +212,8 @@ def _table(panels: Sequence[Panel], data: Data, places: Mapping[str, Location]) 
         )
     used = {name for p in panels for name in (p.response.name, *(x.name for x in p.predictors))}
     labels = data.labels_of(sorted(used))
-    return EffectsTable(panels, places, labels, data.design.size if data.design else None)
+    design = data.design.size if data.design else None
+    return EffectsTable(panels, places, labels, design, data.row_word)
 
 
 def _chosen(response: str | None, possible: Collection[str], usual: Collection[str]) -> list[str]:
@@ -288,7 +294,7 @@ def _panels(
 
 
 def _crude_and_adjusted(source: _Source) -> tuple[list[Effect], Contrasts]:
-    name, fit, model, rows_for = source
+    name, fit, model, rows_for, is_straight = source
     if fit is None or model is None or name not in model.model_matrix.variables:
         return [], Contrasts([], False)
     if len(fit.variables[name].labels) == 1:
@@ -300,7 +306,7 @@ def _crude_and_adjusted(source: _Source) -> tuple[list[Effect], Contrasts]:
         # A predictor that is only in products has no term of its own to keep.
         has_term = any(term for term in own.free_terms)
         terms = dict.fromkeys([(), *own.terms, *(() if has_term else alone.terms)])
-        alone = whole.with_terms(terms)
+        alone = whole.with_terms(alone.terms if is_straight else terms)
     else:
         whole = whole.conditioned(model.predictors)
     adjusted = contrasts_of(fit, model, name, rows_for(whole).data)

@@ -26,7 +26,7 @@ def is_nearly_all_different(data: Data, name: str) -> bool:
 
 def withholding(remarks: Iterable[Note], data: Data, names: Sequence[str]) -> list[Note]:
     """Return notes that quote no level of these variables, and one that says why."""
-    hide = numbering(data, (data.variables[name] for name in names))
+    hide = numbering(data.variables, names)
 
     def hidden(value: Any) -> Any:
         if isinstance(value, Note):

@@ -30,7 +30,7 @@ REPORT_ENDINGS = (".html", ".htm")
 
 
 def save_report(analysis: Any, path: Destination, groups: Groups | None = None) -> None:
-    with rows_called(analysis.options["rows"]):
+    with rows_called(analysis.row_word):
         write(path, page(analysis, writable(path, REPORT_ENDINGS).name, groups))
 
 
@@ -60,7 +60,7 @@ def page(analysis: Analysis, name: str, groups: Groups | None = None) -> str:
         "checks": subsection(checks_section(analysis), folded=True),
         "rivals": subsection(rivals_section(analysis), folded=True),
     }
-    hide = hiding(analysis.used)
+    hide = hiding(analysis.used.variables)
     filled = {anchor: reworded(part, hide) for anchor, part in sections.items() if part.blocks}
     return as_report(title, " · ".join(sizes), filled)
 

@@ -13,8 +13,9 @@ OF_TABLES: dict[str, Sentence] = {
         "Each adjusted figure allows for the other predictors of {variables:list} in the model."
     ),
     "adjusted after search": (
-        "Each adjusted figure allows for the other variables in the table. Its interval and "
-        "p-value hold although the model of {variables:list} was chosen on the same data."
+        "Each adjusted figure allows for the other variables in the table or, where they are too "
+        "many for the data, for those that predict either of the pair. Its interval and p-value "
+        "hold although the model of {variables:list} was chosen on the same data."
     ),
     "fitted together": (
         "The adjusted figures come from the joint fit of {variables:list}, whose residuals are "

@@ -18,7 +18,7 @@ from chaingraph.report.summaries.questions import answer_section
 from chaingraph.report.summaries.structure import joint_form
 from chaingraph.report.summary import Summary
 from chaingraph.report.wording import sentence
-from chaingraph.results import rows_called, worded
+from chaingraph.results import worded
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.names import Variables, order_text
 
@@ -39,8 +39,7 @@ _MOST_RIVALS, _MOST_ABSENT, _MOST_REVERSALS = 6, 12, 3
 
 
 def analysis_summary(analysis: Analysis) -> Summary:
-    with rows_called(analysis.options["rows"]):
-        return Summary("Chain graph analysis", *_sections(analysis))
+    return Summary("Chain graph analysis", *_sections(analysis))
 
 
 def plan_of(analysis: Analysis) -> dict[str, object]:

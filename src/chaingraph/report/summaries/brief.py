@@ -36,7 +36,7 @@ _ROOMS = Room(6, 9, 9, 2), Room(4, 9, 4, 1), Room(3, 4, 2, 0), Room(2, 3, 0, 0),
 def brief_summary(analysis: Analysis) -> Summary:
     """Return the fullest account that fits. Each variable past a dozen brings two more lines."""
     lines = _LINES + 2 * max(0, len(analysis.fit.variables) - _USUAL_VARIABLES)
-    with rows_called(analysis.options["rows"]):
+    with rows_called(analysis.row_word):
         for room in _ROOMS:
             summary = led(Summary("Chain graph analysis", *_sections(analysis, room)), analysis)
             if repr(summary).count("\n") < lines:

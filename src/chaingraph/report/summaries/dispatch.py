@@ -49,7 +49,7 @@ from chaingraph.report.summaries.tests import (
 )
 from chaingraph.report.summary import Summary
 from chaingraph.report.web import as_page
-from chaingraph.results import Drawable, Summarised
+from chaingraph.results import Drawable, Summarised, rows_called
 from chaingraph.search.resampling import Stability
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.check import StructureCheck
@@ -86,18 +86,23 @@ _SUMMARIES: dict[type, Callable[[Any], Summary]] = {
 _MOST_IN_A_NOTEBOOK = 40  # variables, past which a result does not draw itself
 
 
-def summarise(result: object) -> Summary:
+def summarise(result: Summarised) -> Summary:
     """Return the summary that belongs to the result's class, or to its nearest ancestor."""
     make = next(_SUMMARIES[kind] for kind in type(result).__mro__ if kind in _SUMMARIES)
-    return led(make(result), result)
+    with rows_called(result.row_word):
+        return led(make(result), result)
 
 
 def to_send(result: Summarised) -> Summary:
-    """Return the summary for a file, in which an analysis names no one."""
+    """Return the summary for a file, in which an analysis or an answer names no one."""
     summary = result.summary()
-    if not isinstance(result, Analysis):
-        return summary
-    hide = hiding(result.used)
+    match result:
+        case Analysis():
+            hide = hiding(result.used.variables)
+        case ExposureEffect() | GroupComparison():
+            hide = hiding(result.variables)
+        case _:
+            return summary
     return Summary(summary.title, *(reworded(section, hide) for section in summary.sections))
 
 

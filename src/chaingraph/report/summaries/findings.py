@@ -46,7 +46,7 @@ def finding(analysis: Analysis, pair: Variables) -> str:
             return _sentence(typical, analysis.data, name)
     elif effects := analysis.effects_by_pair.get(pair):
         step = next(s for s in analysis.steps if effects[0].key.response in s.model.responses)
-        return f"{effects[0].key.label}: {edge_sentence(step, effects)}"
+        return f"{name(effects[0].key.label)}: {edge_sentence(step, effects)}"
     return f"The data do not determine how {listing(map(name, sorted(pair)))} go together."
 
 
@@ -57,6 +57,12 @@ def findings_blocks(analysis: Analysis, most: int) -> list[Block]:
     question, rules = analysis.question, analysis.selection.rules
     answered = frozenset(question[:2] if question else ())
     lines = [finding(analysis, pair) for pair in islice((e for e in edges if e != answered), most)]
+    if question and answered not in analysis.selection.edges:
+        exposure, outcome = map(called(analysis.data.labels), question[:2])
+        lines.append(
+            f"The graph has no edge from {exposure} to {outcome}, because the evidence of a direct "
+            "dependence is too weak for one. The effect above does not rest on the graph."
+        )
     held = "the rest of its block and earlier ones" if rules.ordered else "all the other variables"
     if rules.dashed:
         held = "earlier blocks alone"

@@ -20,7 +20,7 @@ from chaingraph.fitting.chains import ChainFit, step_name
 from chaingraph.report.document import Block, Caption, Facts, Notes, Section, notes_section
 from chaingraph.report.effects import effect_tables
 from chaingraph.report.numbers import number, p_text, statistic
-from chaingraph.report.summaries.data import design_text, rows_heading
+from chaingraph.report.summaries.data import design_text, rows_heading, rows_text
 from chaingraph.report.summaries.structure import joint_form
 from chaingraph.report.summaries.variables import variable_facts
 from chaingraph.report.summary import Summary
@@ -65,7 +65,7 @@ def _regression_blocks(fit: Fit[Any]) -> tuple[Block, ...]:
     if not isinstance(fit, SeveralRegressions):
         return ()
     lines = [
-        f"{own.model}  ({own.kind}{'' if own.n == fit.n else f', {own.n:,} people'})"
+        f"{own.model}  ({own.kind}{'' if own.n == fit.n else ', ' + rows_text(own.n, own.design)})"
         for own in fit.regressions.values()
     ]
     if isinstance(fit, CovarianceGraphFit):

@@ -18,7 +18,7 @@ from chaingraph.report.numbers import number
 from chaingraph.report.office.cells import FOOTNOTES, INDENT
 from chaingraph.report.summaries.data import rows_heading
 from chaingraph.report.summary import Summary
-from chaingraph.results import rows_called, worded
+from chaingraph.results import worded
 
 _MOST_DECIMALS, _LARGEST = 6, 1e9  # past which a figure is written with an exponent
 _SHORT = 20  # characters of a label that can stand above each group
@@ -104,8 +104,7 @@ def _description_footnotes(description: Description) -> Iterator[str]:
 
 def effects_table_summary(table: EffectsTable) -> Summary:
     table = replace(table, labels=_distinct(table.labels))
-    with rows_called(table.rows):
-        return Summary("Effects", *(_panel_section(panel, table) for panel in table.panels))
+    return Summary("Effects", *(_panel_section(panel, table) for panel in table.panels))
 
 
 def _panel_section(panel: Panel, table: EffectsTable) -> Section:

@@ -17,7 +17,7 @@ from chaingraph.report.office.cells import FOOTNOTES
 from chaingraph.report.summaries.data import design_text, rows_heading
 from chaingraph.report.summaries.findings import absolute, difference, subject
 from chaingraph.report.summary import Summary
-from chaingraph.report.words import called
+from chaingraph.report.words import called, of_rows
 from chaingraph.results import worded
 
 _MOST_PAIRS = 15
@@ -30,7 +30,7 @@ def exposure_summary(answer: ExposureEffect) -> Summary:
     return Summary(
         answer_section(answer).title,
         Section("", *answer_blocks(answer, always_tabled=True)),
-        Section("Method", _METHOD, models),
+        Section("Method", of_rows(_METHOD), models),
         *notes_section(worded(note for note in answer.remarks if note not in _doubts(answer))),
     )
 
@@ -149,11 +149,14 @@ def _assumptions(answer: ExposureEffect) -> Iterator[str]:
 
 def groups_summary(comparison: GroupComparison) -> Summary:
     adjusted, pairs = comparison.adjusted.tolist(), comparison.pairs
+    name = called(comparison.labels)
     differing = [
-        f"{p.response} with {p.variable}" for p, a in zip(pairs, adjusted, strict=True) if a < 0.05
+        f"{name(pair.response)} with {name(pair.variable)}"
+        for pair, p_value in zip(pairs, adjusted, strict=True)
+        if p_value < 0.05
     ]
     verdict = "differ" if comparison.p_value < 0.05 else "show no evidence of differing"
-    lead = f"The dependences {verdict} by {comparison.by} ({p_text(comparison.p_value)})."
+    lead = f"The dependences {verdict} by {name(comparison.by)} ({p_text(comparison.p_value)})."
     which = f"Allowing for the number of pairs, these differ: {listing(differing)}."
     groups = listing(f"{level} ({n:,})" for level, n in comparison.groups.items())
 
@@ -164,7 +167,7 @@ def groups_summary(comparison: GroupComparison) -> Summary:
         figures = (effects[k].figures[0] if k in effects else math.nan for k in comparison.groups)
         measure = f"{key.measure.value}{outcome}, {key.contrast}" if key else ""
         return [
-            *pair[:2],
+            *map(name, pair[:2]),
             measure,
             *map(number, figures),
             *map(p_figure, (pair.p_value, p_adjusted)),
