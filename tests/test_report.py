@@ -309,3 +309,12 @@ def test_a_question_with_no_edge_says_so(people):
     frame = people.assign(noise=np.random.default_rng(5).normal(size=len(people)))
     analysis = cg.analyse(frame, order="x, noise < y", exposure="noise", outcome="y", resamples=0)
     assert "no edge from noise to y" in " ".join(str(analysis).split())
+
+
+def test_the_code_that_repeats_a_report_has_its_groups(people, tmp_path):
+    people.to_csv(path := tmp_path / "people.csv", index=False)
+    analysis = cg.analyse(path, order="g, x < y", resamples=0)
+    analysis.save(tmp_path / "out.html", groups={"early": ["g", "x"]})
+    page = html.unescape((tmp_path / "out.html").read_text("utf-8"))
+    assert "--groups early=g,x" in page
+    assert "groups={'g': 'early', 'x': 'early'}" in page

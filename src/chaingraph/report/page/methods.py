@@ -18,12 +18,12 @@ from chaingraph.structure.names import order_text
 from chaingraph.structure.tokens import quoted
 
 
-def methods(analysis: Analysis, report: str) -> Section:
+def methods(analysis: Analysis, report: str, groups: Mapping[str, str]) -> Section:
     """Return the methods paragraph, the chosen model, and the code that repeats the `report`."""
     models = Facts({step_name(step): f"{step.model}  ({step.kind})" for step in analysis.steps})
     codes = [
-        ("On the command line:", _command(analysis, report)),
-        ("In Python:", _python(analysis, report)),
+        ("On the command line:", _command(analysis, report, groups)),
+        ("In Python:", _python(analysis, report, groups)),
     ]
     repeats = (block for lead, code in codes if code for block in (lead, Code(code)))
     chosen = models, Notes(worded(analysis.selection.choices))
@@ -137,7 +137,7 @@ def _search_options(analysis: Analysis) -> dict[str, Any]:
     return {name: value for name, value in structural.items() if value} | rest
 
 
-def _python(analysis: Analysis, report: str) -> str:
+def _python(analysis: Analysis, report: str, groups: Mapping[str, str]) -> str:
     source, options = analysis.data.origin
 
     def call(name: str, first: str, options: Mapping[str, Any]) -> str:
@@ -153,10 +153,11 @@ def _python(analysis: Analysis, report: str) -> str:
             options,
         )
     analysing = call("analyse", "data", _search_options(analysis))
-    return f"import chaingraph as cg\n\ndata = {reading}\n{analysing}.save({report!r})"
+    saving = repr(report) + f", groups={dict(groups)!r}" * bool(groups)
+    return f"import chaingraph as cg\n\ndata = {reading}\n{analysing}.save({saving})"
 
 
-def _command(analysis: Analysis, report: str) -> str | None:
+def _command(analysis: Analysis, report: str, groups: Mapping[str, str]) -> str | None:
     """Return the shell command that repeats the analysis.
 
     Return None if the data came from no file, or were read with an option that only Python has.
@@ -167,6 +168,8 @@ def _command(analysis: Analysis, report: str) -> str | None:
         return None
     for name, value in _search_options(analysis).items():
         flags += _search_flags(name, value)
+    for group in dict.fromkeys(groups.values()):
+        flags.append(("groups", f"{group}={','.join(n for n in groups if groups[n] == group)}"))
     words = ["chaingraph", "analyse", source]
     for flag, text in filter(None, [*flags, ("report", report)]):
         option = f"--{flag.replace('_', '-')}"

@@ -55,7 +55,7 @@ def page(analysis: Analysis, name: str, groups: Groups | None = None) -> str:
         "cautions": Section("Cautions", *[Notes(doubts)] * bool(doubts)),
         "responses": responses_section(analysis),
         "absent": _absent(analysis),
-        "methods": methods(analysis, name),
+        "methods": methods(analysis, name, diagram.groups),
         "data": _data(analysis),
         "checks": subsection(checks_section(analysis), folded=True),
         "rivals": subsection(rivals_section(analysis), folded=True),

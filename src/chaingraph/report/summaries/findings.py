@@ -124,7 +124,10 @@ def _sentence(typical: Typical, data: Data, name: Callable[[str], str]) -> str:
         (absolute(s, typical.effect.key) for s in typical.sides),
     )
     (first, second), variable = _ends(key), name(key.variable)
-    if data.variables[key.variable].is_ordered and data.sizes.get(key.variable) != 2:
+    levels = data.sizes.get(key.variable)
+    if not levels or (
+        levels > 2 and data.variables[key.variable].is_ordered and typical.among == 1
+    ):
         verb = "rises" if typical.effect.value > 0 else "falls"
         change = f"{verb} from {before} to {after} as {variable} goes from {first} to {second}"
     else:
@@ -156,6 +159,6 @@ def _variation(typical: Typical, name: Callable[[str], str]) -> str:
     remarks = [
         "curved" * typical.is_curved,
         f"varies with {listing(map(name, typical.modifiers), 2)}" * bool(typical.modifiers),
-        f"clearest of {typical.among:,}" * (typical.among > 1),
+        f"clearest of {typical.among:,} comparisons" * (typical.among > 1),
     ]
     return "; ".join(filter(None, remarks))
