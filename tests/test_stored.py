@@ -200,7 +200,7 @@ def test_spark_gives_the_same_answers(to_spark, in_memory):
         assert_same_fit(*(cg.fit(model, own, **options) for own in both))
     assert_same_test(*(cg.compare(*COMPARISONS[1][:2], own) for own in both))
     assert_same_test(*(cg.test(own, *TESTS[3][:3]) for own in both))
-    assert_same_fit(*(cg.select(own, order="sex, age < smokes") for own in both))
+    assert_same_fit(*(cg.select(own, order="sex, age < smokes", criterion="bic") for own in both))
     with pytest.raises(cg.DataError, match="no finite value"):
         cg.fit("far ~ log(age - 50)", in_spark)
 
