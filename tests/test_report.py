@@ -223,7 +223,7 @@ print("jinja2" in sys.modules)
 
 def test_a_finding_compares_the_average_predictions_at_the_quartiles(nhefs):
     analysis = cg.analyse(nhefs, order="age < died", resamples=0, shape="line")
-    [typical], fit = analysis.typical.values(), cg.fit("died ~ age", nhefs)
+    typical, fit = analysis.typical(frozenset(["age", "died"])), cg.fit("died ~ age", nhefs)
     quartiles = nhefs.to_frame()["age"].quantile([0.25, 0.75]).tolist()
     wanted = fit.average_predictions(nhefs, "age", at=quartiles)["estimate"]
     assert list(typical.effect.key.contrast) == quartiles[::-1]
@@ -300,7 +300,7 @@ def test_a_finding_compares_the_two_levels_that_differ_most():
     region = rng.choice(["central", "north", "south"], 600)
     y = (region == "north") * 1.0 - (region == "south") + rng.normal(size=600)
     frame = pd.DataFrame({"region": region, "y": y})
-    [typical] = cg.analyse(frame, order="region < y", resamples=0).typical.values()
+    typical = cg.analyse(frame, order="region < y", resamples=0).typical(frozenset(frame))
     means = frame.groupby("region")["y"].mean()
     assert typical.effect.value == pytest.approx(means["south"] - means["north"])
 
@@ -318,3 +318,15 @@ def test_the_code_that_repeats_a_report_has_its_groups(people, tmp_path):
     page = html.unescape((tmp_path / "out.html").read_text("utf-8"))
     assert "--groups early=g,x" in page
     assert "groups={'g': 'early', 'x': 'early'}" in page
+
+
+def test_no_finding_is_a_mean_far_from_anyones_value():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=2000)
+    gap = rng.normal(size=2000)
+    # No one has a high `near` with a low x, so setting either for all leads far outside the data.
+    frame = pd.DataFrame({"x": x, "near": x + gap / 20, "y": gap + rng.normal(size=2000) / 2})
+    analysis = cg.analyse(frame, order="x, near < y", resamples=0)
+    assert frozenset(["near", "y"]) in analysis.selection.edges
+    assert analysis.typical(frozenset(["near", "y"])) is None
+    assert "do not determine how near and y" in str(analysis)

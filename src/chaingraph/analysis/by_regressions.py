@@ -72,16 +72,22 @@ class AdaptiveAnalysis(Analysis):
         """What the analysis could not mend, with one sentence for each kind."""
         return [*self._worded(self.doubts), *self.close_calls]
 
-    @cached_property
     @shown("Finding effects")
-    def typical(self) -> dict[Variables, Typical]:
-        """One average effect for each edge."""
-        selection = self.selection
-        return {
-            found.effect.key.pair: found
-            for name, source in selection.adjusted.items()
-            for found in source.typical(selection.reported(name, True))
-        }
+    def typical(self, pair: Variables) -> Typical | None:
+        """Return one average effect for an edge, or None if the data determine none."""
+        for name in filter(self.selection.adjusted.__contains__, sorted(pair)):
+            others = self.selection.reported(name, True)
+            if pair <= {name, *others}:
+                if name not in self._typical:
+                    found = self.selection.adjusted[name].typical(others)
+                    self._typical[name] = {each.effect.key.pair: each for each in found}
+                return self._typical[name].get(pair)
+        return None
+
+    @cached_property
+    def _typical(self) -> dict[str, dict[Variables, Typical]]:
+        """Kept by response, since one regression gives all its edges, and few may be wanted."""
+        return {}
 
     @cached_property
     def tests_of_absent(self) -> pd.DataFrame:

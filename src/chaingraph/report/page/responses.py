@@ -34,7 +34,7 @@ _DETAILS = "How these vary, their ratios, crude figures and the model"
 def responses_section(analysis: Analysis) -> Section:
     """Return each step's edges, the last step first, with its model folded beneath."""
     blocks, name = list[Block](), called(analysis.data.labels)
-    if isinstance(analysis, AdaptiveAnalysis) and analysis.typical:
+    if isinstance(analysis, AdaptiveAnalysis) and analysis.selection.edges:
         blocks.append(Aside(_KEY + _FOUND_IN * bool(analysis.stability)))
     curved = [
         (n, x) for step in analysis.steps[::-1] for n in step_names(step) for x in _curved(step, n)

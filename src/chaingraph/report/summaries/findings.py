@@ -20,6 +20,7 @@ from chaingraph.report.words import called
 from chaingraph.search.adaptive.adjusted import Typical
 from chaingraph.structure.names import Variables
 
+_COLUMNS = ("response", "variable: from, to", "average: from, to", "change (95% interval)")
 _EVENTS = ("1", "true", "yes")  # levels that say that a variable's own name has happened
 _NO_EVENT = r"\b(sex|gender|race|group|arm|type|status)\b"  # though it may be coded 0 and 1
 
@@ -42,7 +43,7 @@ def finding(analysis: Analysis, pair: Variables) -> str:
     """Return a sentence on one edge, with absolute figures if the analysis has them."""
     name = called(analysis.data.labels)
     if isinstance(analysis, AdaptiveAnalysis):
-        if typical := analysis.typical.get(pair):
+        if typical := analysis.typical(pair):
             return _sentence(typical, analysis.data, name)
     elif effects := analysis.effects_by_pair.get(pair):
         step = next(s for s in analysis.steps if effects[0].key.response in s.model.responses)
@@ -74,22 +75,15 @@ def findings_blocks(analysis: Analysis, most: int) -> list[Block]:
 def edge_table(analysis: AdaptiveAnalysis, responses: Collection[str]) -> pd.DataFrame:
     """Return a row for each edge of some responses, with its one average effect."""
     name, strengths, rows = called(analysis.data.labels), analysis.strengths, []
-    found = [t for t in analysis.typical.values() if t.effect.key.response in responses]
-    order = list(analysis.data.variables)
-    found.sort(key=lambda t: (order.index(t.effect.key.response), -strengths[t.effect.key.pair]))
-    for typical in found:
-        key, (estimate, limits) = typical.effect.key, difference(typical.effect)
-        share = analysis.stability and f"{analysis.stability.share(key.pair):.0%}"
-        rows.append(
-            {
-                "response": subject(key, name).removeprefix("mean "),
-                "variable: from, to": f"{name(key.variable)}: {' to '.join(_ends(key))}",
-                "average: from, to": " to ".join(absolute(side, key) for side in typical.sides),
-                "change (95% interval)": f"{estimate} ({limits})",
-                "found in": share,
-                "note": _variation(typical, name),
-            }
-        )
+    for response in filter(responses.__contains__, analysis.data.variables):
+        pairs = {frozenset([response, n]): n for n in analysis.selection.reported(response, True)}
+        for pair in sorted(pairs, key=lambda pair: -strengths.get(pair, 0.0)):
+            row = {"response": name(response), "variable: from, to": name(pairs[pair])}
+            remark = "no average is determined"
+            if typical := analysis.typical(pair):
+                row, remark = _figures(typical, name), _variation(typical, name)
+            share = f"{analysis.stability.share(pair):.0%}" if analysis.stability else ""
+            rows.append(dict.fromkeys(_COLUMNS, "") | row | {"found in": share, "note": remark})
     table = pd.DataFrame(rows, dtype=object).replace("", None).dropna(axis="columns", how="all")
     table = table.fillna("")
     if len(table):
@@ -97,6 +91,17 @@ def edge_table(analysis: AdaptiveAnalysis, responses: Collection[str]) -> pd.Dat
             table["response"] == table["response"].shift(), ""
         )
     return table
+
+
+def _figures(typical: Typical, name: Callable[[str], str]) -> dict[str, str]:
+    key, (estimate, limits) = typical.effect.key, difference(typical.effect)
+    cells = (
+        subject(key, name).removeprefix("mean "),
+        f"{name(key.variable)}: {' to '.join(_ends(key))}",
+        " to ".join(absolute(side, key) for side in typical.sides),
+        f"{estimate} ({limits})",
+    )
+    return dict(zip(_COLUMNS, cells, strict=True))
 
 
 def is_chance(key: EffectKey) -> bool:

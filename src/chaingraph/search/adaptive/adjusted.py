@@ -140,8 +140,13 @@ class Adjusted:
             readout = Readout.of(data.variables[self.name], by_level=False)
             averager = Averager(model, data.first_copy(), changes, readout)
             averages = averager.effects("difference")
-            effects = effects_of(averages.keys, fit.averaged_wald(averages), 0.95)
+            with np.errstate(over="ignore", invalid="ignore"):  # in those that are passed over next
+                effects = effects_of(averages.keys, fit.averaged_wald(averages), 0.95)
             found = list(zip(effects, averager.sides.tolist(), strict=True))
+            if self.name not in data.sizes:
+                # A mean that no one comes near rests on people who are unlike any in the data.
+                seen = data.table.profile(self.name)
+                found = [(e, m) for e, m in found if seen.low <= min(m) and max(m) <= seen.high]
             for name in varying:
                 own = [(e, sides) for e, sides in found if e.key.variable == name and e.se > 0]
                 if own:

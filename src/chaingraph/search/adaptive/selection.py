@@ -31,7 +31,7 @@ from chaingraph.search.adaptive.graph import PairTest
 from chaingraph.search.adaptive.growth import Growth
 from chaingraph.search.adaptive.relations import Relation
 from chaingraph.search.adaptive.roles import narrowed, retyped
-from chaingraph.search.adaptive.stages import Stage, stages_of
+from chaingraph.search.adaptive.stages import Stage, given_up, stages_of
 from chaingraph.search.adaptive.steps import fit_of_block
 from chaingraph.search.adaptive.terms import TermSet, names_in
 from chaingraph.search.blocks import BlockSearch
@@ -106,10 +106,10 @@ class AdaptiveSelection(Selection):
         growths = {n: g for stage in reversed(stages) for n, g in stage.nodewise.growths.items()}
         if exact := _exact_relations(growths, list(stages[-1].nodewise.growths)):
             return cls.run(data, asked, seed, [*known, *exact])
-        given_up = {n for n in completed.ordinal if growths[n].family == "nominal"}
-        if given_up:  # the other regressions must do without their scores too
-            families = {**asked.families, **dict.fromkeys(given_up, "nominal")}
-            asked = replace(asked, families=families, disordered=asked.disordered | given_up)
+        nominal = given_up(completed, growths)
+        if nominal:  # the other regressions must do without their scores too
+            families = {**asked.families, **dict.fromkeys(nominal, "nominal")}
+            asked = replace(asked, families=families, disordered=asked.disordered | nominal)
             return cls.run(data, asked, seed, known)
         workspace, tabled = Workspace(data), _tabled(typed, rules)
         searches = [

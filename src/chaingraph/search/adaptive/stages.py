@@ -1,7 +1,7 @@
 """The rows that each block's regressions use: imputed ones, or those that are complete so far."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from chaingraph.fitting.congenial import Curved
 from chaingraph.numerics.arrays import Ints
 from chaingraph.numerics.tables.table import is_missing
 from chaingraph.search.adaptive.graph import Nodewise
+from chaingraph.search.adaptive.growth import Growth
 from chaingraph.search.adaptive.terms import Segment, TermSet, names_in
 from chaingraph.search.rules import Rules
 from chaingraph.structure.expressions import Expression
@@ -57,6 +58,11 @@ def stages_of(
     return data, stages
 
 
+def given_up(data: Data, growths: Mapping[str, Growth]) -> set[str]:
+    """Return the ordinal variables whose levels do not respond in their order."""
+    return {name for name in data.ordinal if growths[name].family == "nominal"}
+
+
 def _imputed(
     data: Data, rules: Rules, barred: Collection[tuple[str, str]], seed: int
 ) -> tuple[Data, Nodewise]:
@@ -73,6 +79,9 @@ def _imputed(
 
     completed = imputed(())
     nodewise = Nodewise.of(completed, rules, barred)
+    growths = nodewise.growths
+    if any(growth.is_exact for growth in growths.values()) or given_up(completed, growths):
+        return completed, nodewise  # the search will start again, with other variables
     if curved := _curved(nodewise, last):
         completed = imputed(curved)
         nodewise = nodewise.on(completed, [each.response for each in curved])
