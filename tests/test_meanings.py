@@ -220,7 +220,7 @@ def test_each_form_of_the_flag_works_and_is_repeated_by_the_report(tmp_path, fla
     frame.to_csv(path := tmp_path / "data.csv", index=False)
     data = Reading(na=flags).read(str(path))
     assert data.missing("x") == len(frame.query(missing))
-    words = shlex.split(_command(cg.analyse(data, order="g < y", resamples=0), "out.html"))
+    words = shlex.split(_command(cg.analyse(data, order="g < y", resamples=0), "out.html", {}))
     again = [words[k + 1] for k, word in enumerate(words) if word == "--na"]
     assert Reading(na=again).read(str(path)).to_frame().equals(data.to_frame())
 
