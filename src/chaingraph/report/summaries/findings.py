@@ -61,8 +61,8 @@ def findings_blocks(analysis: Analysis, most: int) -> list[Block]:
     if question and answered not in analysis.selection.edges:
         exposure, outcome = map(called(analysis.data.labels), question[:2])
         lines.append(
-            f"The graph has no edge from {exposure} to {outcome}, because the evidence of a direct "
-            "dependence is too weak for one. The effect above does not rest on the graph."
+            f"The graph has no edge from {exposure} to {outcome}. "
+            "The effect above does not rest on the graph."
         )
     held = "the rest of its block and earlier ones" if rules.ordered else "all the other variables"
     if rules.dashed:
