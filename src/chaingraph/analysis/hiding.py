@@ -13,7 +13,7 @@ _COMMON_WORD = r"\w{1,2}|[a-z]+"
 _END_OF_PHRASE = r"(?=$|[^\w\s]| \(| (?:vs|to|and|or|rather|for all)\b)"
 
 
-def is_crowded(variable: Variable) -> bool:
+def _is_crowded(variable: Variable) -> bool:
     """Say whether a variable has so many levels that each may stand for someone."""
     has_words = any(isinstance(level, str) for level in variable.labels)
     return has_words and not variable.ordinal and len(variable.labels) > _MOST_LEVELS_NAMED
@@ -21,7 +21,7 @@ def is_crowded(variable: Variable) -> bool:
 
 def hiding(variables: Mapping[str, Variable]) -> Callable[[str], str]:
     """Return a function that numbers, in any text, the levels of variables that have very many."""
-    return numbering(variables, [name for name in variables if is_crowded(variables[name])])
+    return numbering(variables, [name for name in variables if _is_crowded(variables[name])])
 
 
 def numbering(variables: Mapping[str, Variable], crowded: Collection[str]) -> Callable[[str], str]:

@@ -21,6 +21,7 @@ from chaingraph.report.graph.diagram import FORMATS
 from chaingraph.report.graph.grouping import group_of_each
 from chaingraph.report.office.saving import TABLE_ENDINGS
 from chaingraph.report.page.page import REPORT_ENDINGS
+from chaingraph.results import Result
 
 _READING, _MODELLING = Reading(), Modelling()
 
@@ -147,12 +148,7 @@ def effect(
     found = cg.effect(
         reading.read(file), exposure, outcome, scale=scale, by=by, seed=seed, **modelling.options
     )
-    deliver(
-        found,
-        json,
-        (report, lambda path: write(path, found.to_html())),
-        (tables, found.save_tables),
-    )
+    _deliver_with_files(found, json, report, tables)
 
 
 def groups(
@@ -175,6 +171,10 @@ def groups(
     """
     check_outputs((report, REPORT_ENDINGS), (tables, TABLE_ENDINGS))
     found = cg.compare_groups(reading.read(file), by, seed=seed, **modelling.options)
+    _deliver_with_files(found, json, report, tables)
+
+
+def _deliver_with_files(found: Result, json: bool, report: str | None, tables: str | None) -> None:
     deliver(
         found,
         json,

@@ -10,12 +10,15 @@ _LONGEST_LABEL = 45  # characters; the wording of a whole question would swamp a
 _FOR_THINGS = {", who ": ", which ", " who ": " that ", "everyone": "all", "anyone": "any"}
 
 
+def unshared(labels: Mapping[str, str]) -> dict[str, str]:
+    """Leave out the labels that several variables share, which would not tell them apart."""
+    uses = Counter(labels.values())
+    return {name: label for name, label in labels.items() if uses[label] == 1}
+
+
 def called(labels: Mapping[str, str]) -> Callable[[str], str]:
     """Return what gives a variable's label, if it has a short one of its own, or else its name."""
-    uses = Counter(labels.values())
-    short = {
-        n: text for n, text in labels.items() if len(text) <= _LONGEST_LABEL and uses[text] == 1
-    }
+    short = {n: text for n, text in unshared(labels).items() if len(text) <= _LONGEST_LABEL}
     return lambda name: short.get(name, name)
 
 

@@ -12,7 +12,7 @@ from chaingraph.families.dashed.normal import NormalPart
 from chaingraph.families.records.arrays import record_estimate, restore_estimate
 from chaingraph.families.records.fits import record_fit, restore_common
 from chaingraph.families.records.models import record_dashed_model
-from chaingraph.families.regression import REGRESSION, RegressionFit
+from chaingraph.families.regression import REGRESSION, RegressionFit, restore_each
 from chaingraph.numerics.underlying.copula import Correlation
 from chaingraph.structure.dashed import CovarianceGraph
 
@@ -44,10 +44,7 @@ def record_dashed(fit: CovarianceGraphFit) -> schema.FitRecord:
 
 def restore_dashed(model: CovarianceGraph, record: schema.FitRecord) -> CovarianceGraphFit:
     common, saved = restore_common(record), cast("schema.DashedEstimates", record["estimates"])
-    fits = {
-        min(regression.responses): REGRESSION.restore(regression, own)
-        for regression, own in zip(model.regressions, saved["regressions"], strict=True)
-    }
+    fits = restore_each(model.regressions, saved["regressions"])
     part, lines = None, dict[tuple[str, str], LinePart]()
     if joint := saved["joint_estimate"]:
         part = NormalPart(model, {n: fit.part for n, fit in fits.items()}, restore_estimate(joint))

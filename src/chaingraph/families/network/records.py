@@ -9,7 +9,7 @@ from chaingraph.families.gibbs import Margin
 from chaingraph.families.network.fit import NetworkFit, network_factors
 from chaingraph.families.records.fits import record_fit, restore_common
 from chaingraph.families.records.models import record_network_model
-from chaingraph.families.regression import REGRESSION
+from chaingraph.families.regression import REGRESSION, restore_each
 from chaingraph.structure.network import Network
 
 
@@ -26,10 +26,7 @@ def record_network(fit: NetworkFit) -> schema.FitRecord:
 
 def restore_network(model: Network, record: schema.FitRecord) -> NetworkFit:
     common, saved = restore_common(record), cast("schema.NetworkEstimates", record["estimates"])
-    fits = {
-        min(regression.responses): REGRESSION.restore(regression, own)
-        for regression, own in zip(model.regressions, saved["regressions"], strict=True)
-    }
+    fits = restore_each(model.regressions, saved["regressions"])
     margins = {name: _restore_margin(saved["sampling"][name]) for name in fits}
     return NetworkFit(
         **vars(common),

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from chaingraph import schema
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source
 from chaingraph.data.variable import Variable
@@ -134,3 +135,13 @@ def site_of(fit: RegressionFit, variables: Mapping[str, Variable], margin: Margi
         factor = replace(fit.equation, estimate=estimate.finite).factor(fit.model, continuous)
         finite = recoded(factor, fit.variables, variables)
     return Site(exact, finite, margin)
+
+
+def restore_each(
+    regressions: Iterable[Regression], records: Iterable[schema.FitRecord]
+) -> dict[str, RegressionFit]:
+    """Return the saved fit of each regression, under the name of its response."""
+    return {
+        min(regression.responses): REGRESSION.restore(regression, record)
+        for regression, record in zip(regressions, records, strict=True)
+    }

@@ -1,7 +1,6 @@
 """The tables of a paper, set out as journals print them."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -18,6 +17,7 @@ from chaingraph.report.numbers import number
 from chaingraph.report.office.cells import FOOTNOTES, INDENT
 from chaingraph.report.summaries.data import rows_heading
 from chaingraph.report.summary import Summary
+from chaingraph.report.words import unshared
 from chaingraph.results import worded
 
 _MOST_DECIMALS, _LARGEST = 6, 1e9  # past which a figure is written with an exponent
@@ -26,7 +26,7 @@ _OF_THE_TABLE = ("levels withheld", "only overall", "subset")
 
 
 def description_summary(description: Description) -> Summary:
-    by, groups, labels = description.by, description.groups, _distinct(description.labels)
+    by, groups, labels = description.by, description.groups, unshared(description.labels)
     unit = rows_heading(description.design).lower()
     caption, headings = f"Characteristics of the {unit}", ["Characteristic", "Overall"]
     if by is not None:
@@ -103,7 +103,7 @@ def _description_footnotes(description: Description) -> Iterator[str]:
 
 
 def effects_table_summary(table: EffectsTable) -> Summary:
-    table = replace(table, labels=_distinct(table.labels))
+    table = replace(table, labels=unshared(table.labels))
     return Summary("Effects", *(_panel_section(panel, table) for panel in table.panels))
 
 
@@ -211,12 +211,6 @@ def _estimate(effect: Effect | None, decimals: int) -> tuple[str, str]:
 def _section(caption: str, table: pd.DataFrame, footnotes: Sequence[str]) -> Section:
     table.attrs[FOOTNOTES] = text = " ".join(footnotes)
     return Section("", Caption(caption), table, *([Aside(text)] if text else []))
-
-
-def _distinct(labels: Mapping[str, str]) -> dict[str, str]:
-    """Leave out the labels that several variables share, which would make their rows alike."""
-    uses = Counter(labels.values())
-    return {name: label for name, label in labels.items() if uses[label] == 1}
 
 
 def _in_labels(notes: Sequence[Note], labels: Mapping[str, str]) -> list[str]:
