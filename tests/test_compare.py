@@ -191,7 +191,7 @@ def test_draws_with_fixed_margins_have_the_statistics_of_full_refits():
     margins = [data.table.margin(piece.variables) for piece in pieces(smaller)]
     stream, rng = draws(np.random.default_rng(3)), np.random.default_rng(3)
     assert method == "exact"
-    for _ in range(5):
-        table = shuffled(data.table.margin([]), margins, rng)
-        refitted = cg.fit(smaller, data.with_rows(table)).deviance
+    batch = next(nulls._shuffled(data.table.margin([]), margins, rng))
+    for index in range(min(5, batch.count)):
+        refitted = cg.fit(smaller, data.with_rows(batch.table(index))).deviance
         assert next(stream)[0] == pytest.approx(refitted)

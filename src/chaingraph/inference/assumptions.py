@@ -16,6 +16,7 @@ from chaingraph.families.regression import FittedRegression
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.cell_scores import by_rows
 from chaingraph.fitting.resolve import FitOptions, ModelLike, resolve, resolve_with_data
+from chaingraph.inference.batches import batch_sizes
 from chaingraph.inference.comparison import Comparison, compare, concluded
 from chaingraph.inference.simulation import Rng
 from chaingraph.inference.step_tests import StepTest, needs_permuting
@@ -24,6 +25,7 @@ from chaingraph.notes import caution
 from chaingraph.numerics.arrays import Floats, Ints, check_size, gram
 from chaingraph.numerics.basis import whitening
 from chaingraph.numerics.groups import about_medians, group_means, members, sums
+from chaingraph.numerics.sampling import Grouping
 from chaingraph.numerics.solvers.linear import least_squares
 from chaingraph.numerics.solvers.ratios import Cumulants, DesignedPart, chi_squared_holds
 from chaingraph.numerics.tables.table import Table
@@ -144,9 +146,8 @@ def _regression_variances(model: Regression, data: Data, vcov: str | None, seed:
         raise ModelError(f"{model} needs a normal response and a discrete predictor for this test.")
     fitted = FittedRegression.of(model, Workspace(rows))
     problem, _ = fitted.problem, fitted.variance  # which refuses a perfect fit
-    if (
-        vcov != "model" and rows.table.in_memory
-    ):  # the rows themselves are needed, where their moments might have served
+    if vcov != "model" and rows.table.in_memory:
+        # A robust test needs the rows themselves, where their moments served for the fit.
         problem = replace(problem, rows=rows.table)
     model_matrix, counts = problem.working[:, : problem.basis.rank], problem.rows.frequencies
     slopes, residuals = least_squares(
@@ -164,9 +165,8 @@ def _regression_variances(model: Regression, data: Data, vcov: str | None, seed:
                 f"Too few people differ where {cell} to have their own variance. Merge levels."
             )
 
-    test = StepTest.chi_squared(
-        _variance_ratio(model_matrix, residuals, counts, place), len(cells) - 1, model.variables
-    )
+    [statistic] = _variance_ratios(model_matrix, residuals[:, None], counts, place).tolist()
+    test = StepTest.chi_squared(statistic, len(cells) - 1, model.variables)
     leverage = sums(place, counts * (model_matrix**2).sum(axis=1) / rows.n, len(cells))
     apart, pooled = (
         Cumulants.of(regressions)
@@ -183,10 +183,13 @@ def _regression_variances(model: Regression, data: Data, vcov: str | None, seed:
         )
         people = problem.rows.person_rows()
         centred = about_medians(residuals[people], place[people])  # see `permutation_draws`
-        while True:
-            errors = rng.normal(size=rows.n) if vcov == "model" else rng.permutation(centred)
-            value = _variance_ratio(model_matrix[people], errors, np.ones(rows.n), place[people])
-            yield value, value
+        for count in batch_sizes(rows.n):
+            if vcov == "model":
+                errors = rng.normal(size=(count, rows.n)).T
+            else:
+                errors = rng.permuted(np.tile(centred[:, None], count), axis=0)
+            values = _variance_ratios(model_matrix[people], errors, np.ones(rows.n), place[people])
+            yield from ((value, value) for value in values.tolist())
 
     if rows.design:
         if vcov == "model":
@@ -241,19 +244,35 @@ def _kurtosis_factor(
     return rows.fold(summed) / rows.total / 2
 
 
-def _variance_ratio(model_matrix: Floats, response: Floats, counts: Floats, group: Ints) -> float:
-    """Twice the gain in log likelihood from a variance for each group, fitted by reweighting."""
-    sizes = sums(group, counts, 0)
-    residuals = least_squares(model_matrix, response, counts)[1]
-    pooled = counts.sum() * np.log(np.average(residuals**2, weights=counts))
-    best = -np.inf
-    while True:
-        variances = sums(group, counts * residuals**2, 0) / sizes
-        statistic = float(pooled - sizes @ np.log(variances))
-        if statistic < best + 1e-10:
-            return max(0.0, statistic)
-        best, root = statistic, np.sqrt(counts / variances[group])
-        residuals = (
-            residuals
-            - model_matrix @ np.linalg.lstsq(model_matrix * root[:, None], residuals * root)[0]
-        )
+def _variance_ratios(
+    model_matrix: Floats, responses: Floats, counts: Floats, group: Ints
+) -> Floats:
+    """Return twice the gain in log likelihood from a variance for each group, for each column.
+
+    The fit is by reweighting. Each group is first rotated into a few rows and a sum of squares
+    that no coefficient can change, so that a round costs nothing for each person.
+    """
+    sizes, roots = sums(group, counts, 0), np.sqrt(counts)[:, None]
+    residuals = least_squares(model_matrix, responses, counts)[1] * roots
+    pooled = (residuals**2).sum(axis=0)[:, None] / counts.sum()
+    triangles, rotated, fixed = [], [], []
+    for rows in members(group):
+        basis, triangle = np.linalg.qr(model_matrix[rows] * roots[rows])
+        triangles.append(triangle)
+        rotated.append(basis.T @ residuals[rows])
+        fixed.append(((residuals[rows] - basis @ rotated[-1]) ** 2).sum(axis=0))
+    owner = np.arange(len(sizes)).repeat([len(triangle) for triangle in triangles])
+    reduced, gaps, unchanged = np.vstack(triangles), np.vstack(rotated).T, np.transpose(fixed)
+    statistics, rising = np.full(len(gaps), -np.inf), np.arange(len(gaps))
+    by_group = Grouping(owner, None, len(sizes))
+    while len(rising):
+        squares = unchanged[rising] + by_group.sums(gaps.T**2).dense.T
+        # A draw may tie all of a group's residuals. Its statistic is then huge, but finite.
+        shares = np.maximum(squares / sizes / pooled[rising], np.finfo(float).eps ** 2)
+        gained = -np.log(shares) @ sizes
+        goes_on = gained >= statistics[rising] + 1e-10
+        statistics[rising] = gained
+        rising, spreads = rising[goes_on], np.sqrt(shares[goes_on][:, owner, None])
+        basis, weighted = np.linalg.qr(reduced / spreads).Q, gaps[goes_on, :, None] / spreads
+        gaps = ((weighted - basis @ (basis.transpose(0, 2, 1) @ weighted)) * spreads)[:, :, 0]
+    return np.asarray(np.maximum(statistics, 0))

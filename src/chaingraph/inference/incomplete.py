@@ -79,7 +79,7 @@ class EmTest:
 
     @cached_property
     def _larger_fit(self) -> EmMaximum:
-        return EmMaximum.of(self.scorer.incomplete, self.larger, self.scorer.precision)
+        return self.scorer.maximum(self.larger)
 
     def _joint(self) -> StepTest:
         """Test the steps together. Completed data, thinned to those observed, judge chi-squared."""
@@ -98,6 +98,7 @@ class EmTest:
                 guides += step_tests(low, high, Workspace(replace(rows, table=thinned)))
             except DataError:  # too few for the larger model
                 guides, trusted = [*guides, *step_tests(low, high, Workspace(rows))], False
+        unidentified = self._unidentified  # first, so that the ratio can use its two maxima
         statistic = self.scorer.likelihood_ratio(self.smaller, self.larger)
         linked = (
             tasks for side in self.scorer.differing(self.smaller, self.larger) for tasks in side
@@ -106,7 +107,7 @@ class EmTest:
             *(task.component.variables for tasks in linked for task in tasks)
         )
         nominal = sum(test.df for test in guides)
-        test = StepTest.chi_squared(statistic, max(0, nominal - self._unidentified), margin)
+        test = StepTest.chi_squared(statistic, max(0, nominal - unidentified), margin)
         inflation = sum(test.mean for test in guides) / max(nominal, 1)
         if not trusted or inflation > _MOST_INFLATION or any(test.simulated for test in guides):
             return replace(test, method="em bootstrap", simulated=self._draws())
@@ -117,7 +118,7 @@ class EmTest:
 
     @cached_property
     def _null_fit(self) -> EmMaximum:
-        return EmMaximum.of(self.scorer.incomplete, self.smaller, self.scorer.precision)
+        return self.scorer.maximum(self.smaller)
 
     @cached_property
     def _completed(self) -> Data:

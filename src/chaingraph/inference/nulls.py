@@ -1,9 +1,10 @@
 """Drawing a test statistic under the smaller model, exactly wherever that can be done."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from math import prod
+from math import inf, isnan, prod
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ from chaingraph.fitting.scoring import (
     likelihood_ratio,
     loglik_of,
 )
+from chaingraph.inference.batches import DRAW, Batch, batch_sizes, copies
+from chaingraph.inference.binary_bootstrap import BinaryRegressions, binary_draws
 from chaingraph.inference.simulation import Draws, Rng, redrawn
 from chaingraph.numerics.arrays import check_size
 from chaingraph.numerics.distributions import factors
@@ -25,7 +28,7 @@ from chaingraph.numerics.distributions.mixture import Normal
 from chaingraph.numerics.distributions.propagation import AnyFactor, discrete_only, draw, whitened
 from chaingraph.numerics.exact.shuffling import shuffled
 from chaingraph.numerics.exact.walk import tables_like
-from chaingraph.numerics.groups import about_medians
+from chaingraph.numerics.groups import about_medians, sums
 from chaingraph.numerics.tables.streamed import not_in_memory
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.chain import Step
@@ -37,45 +40,28 @@ _MOST_WALKED_CELLS = 5000
 
 
 def null_draws(smaller: Step, larger: Step, workspace: Workspace) -> tuple[str, Draws]:
-    """The method's name, and draws of the statistic with the given variables held fixed."""
+    """Return the method's name, and draws of the statistic with the given variables held fixed."""
     data, family = workspace.data, family_of(smaller)
     given_cells = data.table.margin(larger.given)
     if not given_cells.in_memory:
         raise not_in_memory("the data, to simulate a p-value where chi-squared fails,")
-
-    def statistics(tables: Callable[[Rng], Iterator[Table]]) -> Draws:
-        """Return draws that refit only the larger model, since the smaller's margins are fixed."""
-        low, high = differing_components(smaller, larger, data)
-
-        def draws(rng: Rng) -> Iterator[tuple[float, float]]:
-            fixed = loglik_of(low, workspace)
-            for table in tables(rng):
-                drawn = replace(data, table=table, index=pd.RangeIndex(len(table)))
-                value = max(0.0, 2 * (loglik_of(high, Workspace(drawn)) - fixed))
-                yield value, value
-
-        return draws
-
     if margins := family.sufficient_margins(smaller, workspace):
-        return "exact", statistics(
-            lambda rng: iter(lambda: shuffled(given_cells, margins, rng), None)
-        )
+        batches = partial(_shuffled, given_cells, margins)
+        return "exact", partial(_with_fixed_margins, smaller, larger, workspace, batches)
     null_fit = factors_of(smaller, workspace)
     walkable = not data.continuous and prod(data.sizes.values()) <= _MOST_WALKED_CELLS
     if walkable and (loglinear := family.fixed_margins(smaller)):
         fitted = factors.margin(given_cells, discrete_only(null_fit), smaller.variables)
-        return "markov chain", statistics(lambda rng: _walked(loglinear, data, fitted, rng))
+        batches = partial(_walked, loglinear, data, fitted)
+        return "markov chain", partial(_with_fixed_margins, smaller, larger, workspace, batches)
+    if discrete_only(null_fit):
+        return "bootstrap", _double_bootstrap(smaller, larger, workspace, given_cells)
 
-    def pair(rng: Rng) -> tuple[float, float]:
-        first = Workspace(data.with_rows(_resampled(given_cells, null_fit, rng)))
-        value = likelihood_ratio(smaller, larger, first)
-        # With only normal responses the statistic hardly depends on the parameters.
-        if not discrete_only(null_fit) or is_constant(smaller, first.data):
-            return value, value
-        second = first.data.with_rows(_resampled(given_cells, factors_of(smaller, first), rng))
-        return value, likelihood_ratio(smaller, larger, Workspace(second))
+    # With only normal responses the statistic hardly depends on the parameters.
+    def sample(count: int, rng: Rng) -> Table:
+        return draw(null_fit, copies(_people(given_cells), count), rng)
 
-    return "bootstrap", partial(redrawn, pair)
+    return "bootstrap", partial(_refitted, smaller, larger, data, sample, data.n)
 
 
 def permutation_draws(
@@ -87,31 +73,108 @@ def permutation_draws(
     They are centred at the median of each cell of `groups`, because an outlier moves the mean.
     """
     data, null_fit = workspace.data, factors_of(smaller, workspace)
-    check_size(data.n, "Simulating the test", "Merge the levels that few people have.")
-    people = data.table.one_by_one()
+    people = _people(data.table)
     normals, cell = (f for f in null_fit if isinstance(f, Normal)), people.grouped(groups)[1]
     residuals = {f.names: about_medians(whitened(f, people)[0], cell) for f in normals}
 
-    def pair(rng: Rng) -> tuple[float, float]:
-        order = rng.permutation(len(people))
+    def sample(count: int, rng: Rng) -> Table:
+        order = rng.permuted(np.tile(np.arange(len(people)), (count, 1)), axis=1).ravel()
         errors = {names: values[order] for names, values in residuals.items()}
-        drawn = draw(null_fit, people.select(larger.given), rng, errors)
-        value = likelihood_ratio(smaller, larger, Workspace(data.with_rows(drawn)))
+        return draw(null_fit, copies(people.select(larger.given), count), rng, errors)
+
+    # Drawn levels may be ones for which the fit has no mean, and that would spoil a whole batch.
+    rows = inf if discrete_only(null_fit) else len(people)
+    return partial(_refitted, smaller, larger, data, sample, rows)
+
+
+def _with_fixed_margins(
+    smaller: Step,
+    larger: Step,
+    workspace: Workspace,
+    batches: Callable[[Rng], Iterator[Batch]],
+    rng: Rng,
+) -> Iterator[tuple[float, float]]:
+    """Yield draws that refit only the larger model, since the smaller's margins are fixed."""
+    data = workspace.data
+    low, high = differing_components(smaller, larger, data)
+    fixed = loglik_of(low, workspace)
+    for batch in batches(rng):
+        for index, loglik in enumerate(batch.logliks(high, data).tolist()):
+            if isnan(loglik):
+                table = batch.table(index)
+                drawn = replace(data, table=table, index=pd.RangeIndex(len(table)))
+                loglik = loglik_of(high, Workspace(drawn))
+            value = max(0.0, 2 * (loglik - fixed))
+            yield value, value
+
+
+def _refitted(
+    smaller: Step,
+    larger: Step,
+    data: Data,
+    sample: Callable[[int, Rng], Table],
+    rows: float,
+    rng: Rng,
+) -> Iterator[tuple[float, float]]:
+    """Yield draws that refit both models. `sample` gives a number of data sets of `rows` each."""
+    low, high = differing_components(smaller, larger, data)
+    sizes, waiting = batch_sizes(rows), deque[tuple[Batch, int, float]]()
+
+    def pair(rng: Rng) -> tuple[float, float]:
+        if not waiting:
+            count = next(sizes)
+            batch = Batch(sample(count, rng), count)
+            ratios = np.maximum(0, 2 * (batch.logliks(high, data) - batch.logliks(low, data)))
+            waiting.extend((batch, index, value) for index, value in enumerate(ratios.tolist()))
+        batch, index, value = waiting.popleft()
+        if isnan(value):
+            value = likelihood_ratio(smaller, larger, Workspace(data.with_rows(batch.table(index))))
         return value, value
 
-    return partial(redrawn, pair)
+    return redrawn(pair, rng)
+
+
+def _double_bootstrap(
+    smaller: Step, larger: Step, workspace: Workspace, given_cells: Table
+) -> Draws:
+    """Return draws from the smaller fit, each paired with one from that draw's own fit."""
+    data, null_fit = workspace.data, factors_of(smaller, workspace)
+
+    def pair(rng: Rng) -> tuple[float, float]:
+        first = Workspace(data.with_rows(_resampled(given_cells, null_fit, rng)))
+        value = likelihood_ratio(smaller, larger, first)
+        if is_constant(smaller, first.data):
+            return value, value
+        second = first.data.with_rows(_resampled(given_cells, factors_of(smaller, first), rng))
+        return value, likelihood_ratio(smaller, larger, Workspace(second))
+
+    low, high = (BinaryRegressions.of(model, workspace, given_cells) for model in (smaller, larger))
+    if not (low and high):
+        return partial(redrawn, pair)
+    [name], rows = smaller.responses, data.table.margin(larger.variables)
+    events = sums(given_cells.find(rows), rows.frequencies * rows.columns[name], len(given_cells))
+    return binary_draws(low, high, events, partial(redrawn, pair))
+
+
+def _people(rows: Table) -> Table:
+    check_size(int(rows.total), "Simulating the test", "Merge the levels that few people have.")
+    return rows.one_by_one()
+
+
+def _shuffled(given_cells: Table, margins: Sequence[Table], rng: Rng) -> Iterator[Batch]:
+    for count in batch_sizes(given_cells.total):
+        each = [copies(margin, count) for margin in margins]
+        yield Batch(shuffled(copies(given_cells, count), each, rng, count), count)
 
 
 def _resampled(given_cells: Table, fitted: Sequence[AnyFactor], rng: Rng) -> Table:
     if len(discrete_only(fitted)) == len(fitted):
         return factors.sample(given_cells, discrete_only(fitted), rng)
-    check_size(
-        int(given_cells.total), "Simulating the test", "Merge the levels that few people have."
-    )
-    return draw(fitted, given_cells.one_by_one(), rng)
+    return draw(fitted, _people(given_cells), rng)
 
 
-def _walked(model: Model, data: Data, fitted: Table, rng: Rng) -> Iterator[Table]:
+def _walked(model: Model, data: Data, fitted: Table, rng: Rng) -> Iterator[Batch]:
+    """Yield tables with the model's margins, by moves along the least terms that it lacks."""
     names = sorted(model.variables)
     varying = [axis for axis, name in enumerate(names) if data.sizes[name] > 1]
     lacking: list[tuple[int, ...]] = []
@@ -126,5 +189,7 @@ def _walked(model: Model, data: Data, fitted: Table, rng: Rng) -> Iterator[Table
                 (present if held else lacking).append(axes)
     cells = Table.full(names, data.sizes)
     observed, expected = (table.dense(names, data.sizes) for table in (data.table, fitted))
-    for counts in map(np.ravel, tables_like(observed, expected, lacking, rng)):
-        yield cells.with_frequencies(counts).take(counts > 0)
+    for counts in tables_like(observed, expected, lacking, rng):
+        index, cell = np.nonzero(counts)
+        rows = cells.take(cell).with_columns({DRAW: index}).with_frequencies(counts[index, cell])
+        yield Batch(rows, len(counts))

@@ -8,7 +8,6 @@ import numpy as np
 
 from chaingraph.errors import DataError
 from chaingraph.notes import Note, caution
-from chaingraph.numerics.arrays import Floats
 
 Rng = np.random.Generator
 # Statistics under the hypothesis. A bootstrap pairs each with one drawn from its own fit.
@@ -88,9 +87,10 @@ def simulate(
     most, enough = EFFORT[method] if most is None else (most, _QUICK_ENOUGH)
     threshold = statistic - 1e-7 * (1 + statistic)  # ties count, whatever the rounding
     streams = [step(rng) for step in draws]
-    pairs, reached = list[Floats](), 0
+    pairs, reached = list[tuple[float, float]](), 0
     while len(pairs) < most and reached < enough:
-        pairs.append(np.sum([next(stream) for stream in streams], axis=0))
+        firsts, seconds = zip(*map(next, streams), strict=True)
+        pairs.append((sum(firsts), sum(seconds)))
         reached += int(pairs[-1][0] >= threshold)
     first, second = np.sort(np.transpose(pairs))
     if reached and method == "bootstrap":

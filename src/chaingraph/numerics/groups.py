@@ -1,8 +1,13 @@
 """Sums and means over groups of rows, where `place` gives each row's group."""
 
+import math
+from itertools import pairwise
+
 import numpy as np
 
 from chaingraph.numerics.arrays import Bools, Column, Floats, Ints, ratio
+
+_WORTH_A_MATRIX = 20_000  # values, past which a sparse product repays the time to set it up
 
 
 def sums(place: Ints, values: Floats, count: int) -> Floats:
@@ -11,11 +16,16 @@ def sums(place: Ints, values: Floats, count: int) -> Floats:
 
 def group_means(values: Floats, place: Ints, frequencies: Floats) -> Floats:
     """The weighted mean of the rows in each group."""
-    from scipy import sparse
-
     shares = ratio(frequencies, sums(place, frequencies, 0)[place])
     if len(place) and not place.any():
         return np.asarray(shares[None] @ values)
+    if values.ndim == 1 or values.size <= _WORTH_A_MATRIX:
+        count, width = int(place.max(initial=-1)) + 1, math.prod(values.shape[1:])
+        entries = (place.astype(np.intp)[:, None] * width + np.arange(width)).ravel()
+        means = sums(entries, (values.T * shares).T.ravel(), count * width)
+        return means.reshape(count, *values.shape[1:])
+    from scipy import sparse
+
     return np.asarray(sparse.csr_array((shares, (place, np.arange(len(place))))) @ values)
 
 
@@ -28,7 +38,8 @@ def examples(place: Ints, count: int) -> Ints:
 
 def members(place: Ints) -> list[Ints]:
     """The rows of each group."""
-    return np.split(np.argsort(place, kind="stable"), np.cumsum(np.bincount(place))[:-1])
+    order, ends = np.argsort(place, kind="stable"), np.bincount(place, minlength=1).cumsum()
+    return [order[start:end] for start, end in pairwise([0, *ends.tolist()])]
 
 
 def by_class(matrices: Floats, which: Ints, vectors: Floats) -> Floats:

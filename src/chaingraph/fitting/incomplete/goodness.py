@@ -83,10 +83,10 @@ def _of_observed(
     if (test := fit_resolved(model, completed, FitSettings(variance, "model")).test) is None:
         return None
     largest = saturated_steps(incomplete, steps, variance)[1]
-    loglik, also_lost = (
-        (maximum.loglik, lost) if largest == list(steps) else _largest(incomplete, largest, places)
-    )
-
+    if largest == list(steps) or test.df_nominal == 0:  # the model is itself saturated
+        loglik, also_lost = maximum.loglik, lost
+    else:
+        loglik, also_lost = _largest(incomplete, largest, places)
     thinning = incomplete.data.n / max(1, incomplete.people_with(model.variables))
     return replace(
         test,

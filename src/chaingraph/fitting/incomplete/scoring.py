@@ -9,6 +9,7 @@ import pandas as pd
 
 from chaingraph.fitting.incomplete.data import IncompleteData, Task
 from chaingraph.fitting.incomplete.em import ROUGH, EmRun
+from chaingraph.fitting.incomplete.maximum import EmMaximum
 from chaingraph.fitting.scoring import effort
 from chaingraph.numerics.arrays import check_size
 from chaingraph.numerics.distributions.propagation import AnyFactor, draw
@@ -36,6 +37,13 @@ class EmScorer:
     def likelihood_ratio(self, smaller: Sequence[Step], larger: Sequence[Step]) -> float:
         low, high = self.differing(smaller, larger)
         return max(0.0, 2 * (sum(map(self._loglik, high)) - sum(map(self._loglik, low))))
+
+    def maximum(self, steps: Sequence[Step]) -> EmMaximum:
+        """Return the whole maximum, after which scoring the same steps runs no EM."""
+        maximum = EmMaximum.of(self.incomplete, steps, self.precision)
+        for result in maximum.results:
+            self._known.setdefault(frozenset(result.tasks), result.loglik)
+        return maximum
 
     def linked(self, steps: Sequence[Step]) -> list[tuple[Task, ...]]:
         self.incomplete.check_pairs(steps)

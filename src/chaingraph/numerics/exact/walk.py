@@ -19,27 +19,28 @@ from chaingraph.numerics.arrays import Bools, Floats, Ints
 _POOL = 30_000
 _CHAINS_AT_ONCE = 333
 _ROUNDS = 20
+_LOG_FACTORIALS: Floats = gammaln(np.arange(4096) + 1)  # looking up is far quicker than computing
 
 
 def tables_like(
     observed: Floats, fitted: Floats, lacking: Sequence[tuple[int, ...]], rng: np.random.Generator
 ) -> Iterator[Floats]:
-    """Yield tables with the model's margins. `lacking` holds the axes of its least absent terms.
+    """Yield batches of tables with the model's margins, each table flattened into a row.
 
-    The chain is tuned from the fit alone, which the margins determine.
+    `lacking` holds the axes of the least terms that the model lacks. The chain is tuned from the
+    fit alone, which the margins determine.
     """
     walk = _Walk.of(fitted, lacking, rng)
     hub = walk.run(np.append(observed.ravel(), 0)[None, :], rng)
     while True:
-        for table in walk.run(hub.repeat(_CHAINS_AT_ONCE, axis=0), rng):
-            yield table[:-1].reshape(observed.shape)
+        yield walk.run(hub.repeat(_CHAINS_AT_ONCE, axis=0), rng)[:, :-1]
 
 
 @dataclass(frozen=True)
 class _Walk:
     """Tables are flat, with a last, idle cell that pads the shorter moves."""
 
-    cells: Ints  # for each move in the pool
+    cells: Ints  # with a column for each move in the pool
     signs: Floats
     strides: Floats
     log_fitted: Floats
@@ -60,14 +61,13 @@ class _Walk:
         log_penalty = -float(np.log(2 + 2 * np.exp(-means).sum()))
         steps = int(np.clip(2 * alive.sum(), 20, 600))
         strides = 2 * np.sqrt(room[chosen])
-        return cls(
-            cells[chosen], signs[chosen], strides, np.log(means + ~alive), alive, log_penalty, steps
-        )
+        cells, signs = cells.T.take(chosen, axis=1), signs.T.take(chosen, axis=1)
+        return cls(cells, signs, strides, np.log(means + ~alive), alive, log_penalty, steps)
 
     def run(self, start: Floats, rng: np.random.Generator) -> Floats:
         """Run rounds of Metropolis steps. A round that ends on an improper table is undone."""
         chains, width = start.shape
-        offsets = width * np.arange(chains)[:, None]
+        offsets = width * np.arange(chains)
         for _ in range(_ROUNDS):
             tables = start.flatten()
             log_masses = self._log_weights(start, np.arange(width)).ravel()
@@ -77,22 +77,29 @@ class _Walk:
             for move, size, slack in zip(
                 moves, sizes, rng.exponential(size=moves.shape), strict=True
             ):
-                cells = self.cells[move]
+                cells = self.cells.take(move, axis=1)
                 places = cells + offsets
-                counts = tables[places] + size[:, None] * self.signs[move]
+                before, current = tables[places], log_masses[places]
+                counts = before + size * self.signs.take(move, axis=1)
                 proposed = self._log_weights(counts, cells)
-                taken = (log_masses[places] - proposed).sum(axis=1) < slack
-                tables[places[taken]], log_masses[places[taken]] = counts[taken], proposed[taken]
+                taken = (current - proposed).sum(axis=0) < slack
+                tables[places] = np.where(taken, counts, before)
+                log_masses[places] = np.where(taken, proposed, current)
             end = tables.reshape(start.shape)
             proper = ((end == 0) | ((end > 0) & self.alive)).all(axis=1, keepdims=True)
             start = np.where(proper, end, start)
         return start
 
     def _log_weights(self, counts: Floats, cells: Ints) -> Floats:
-        poisson = counts * self.log_fitted[cells] - gammaln(np.abs(counts) + 1)
-        return np.where(
-            (counts >= 0) & self.alive[cells], poisson, np.abs(counts) * self.log_penalty
-        )
+        sizes = np.abs(counts)
+        poisson = counts * self.log_fitted[cells] - _log_factorials(sizes)
+        return np.where((counts >= 0) & self.alive[cells], poisson, sizes * self.log_penalty)
+
+
+def _log_factorials(counts: Floats) -> Floats:
+    if counts.max() < len(_LOG_FACTORIALS):
+        return _LOG_FACTORIALS[counts.astype(np.intp)]
+    return np.asarray(gammaln(counts + 1))
 
 
 def _contrasts(
