@@ -184,7 +184,7 @@ def test_2_6_the_pain_data_cannot_separate_the_families():
         5e-4,
     )
     assert set(study.table["n_params"]) == {4}
-    assert study.verdict.startswith("The data cannot separate these families")
+    assert study.indistinguishable == list(study.table.index)
     close(study.profile()[[0, 1]], study.table["loglik"][["joint", "logit"]])
     assert np.ptp(study.profile()) < 0.1
 
@@ -382,7 +382,8 @@ def test_3_4_and_3_5_two_binary_variables_and_a_continuous_one(people):
     assert list(
         tests.table["df"][["joint", "joint logit", "h, x < z, logit", "latent normal"]]
     ) == [2, 2, 2, 1]
-    assert any("hard to tell" in note and "(3.10)" in note for note in tests.notes)
+    of_families = [note.figures["note"] for note in tests.remarks if note.code == "of families"]
+    assert "near a stronger hypothesis" in [note.code for note in of_families]
     assert list(
         study.test("z", "x", "h").table["df"][["joint", "joint logit", "h, x < z, logit"]]
     ) == [2, 2, 2]

@@ -191,9 +191,10 @@ def test_a_weight_of_0_is_a_subset_and_a_lonely_cluster_is_noted(people, survey)
     zeroed = cg.read(frame.assign(w=frame.w * (frame.h == "p")), **ROLES)
     subset = survey.subset(survey.to_frame()["h"] == "p")
     assert_allclose(*(figures(cg.fit("y ~ x", data)) for data in (zeroed, subset)))
-    assert any("w is 0 in" in note for note in zeroed.notes)
+    figures_by_code = {note.code: note.figures for note in zeroed.remarks}
+    assert figures_by_code["weights of 0"] == {"column": "w", "rows": (frame.h != "p").sum()}
     lonely = cg.read(frame.assign(psu=frame.psu * (frame.stratum > 0)), **ROLES)
-    assert any("only one cluster" in note for note in lonely.notes)
+    assert "lonely clusters" in [note.code for note in lonely.remarks]
 
 
 @pytest.mark.parametrize("rare", ["a", "z"])

@@ -171,7 +171,7 @@ def test_rows_may_leave_off_their_empty_cells_where_that_is_plain():
         if plain:
             data = from_lines(lines)
             assert_frame_equal(data.to_frame(), from_lines(lines_of(frame)).to_frame())
-            assert "from row 7" in data.notes[0]
+            assert (data.remarks[0].code, data.remarks[0].figures["first"]) == ("short rows", 7)
         else:
             with pytest.raises(cg.DataError, match="Row 7"):
                 from_lines(lines)
@@ -192,7 +192,7 @@ def test_clusters_that_look_like_decimals_keep_their_spelling(large, monkeypatch
     monkeypatch.setattr(delimited, "_SMALL", 0 if large else 10**6)
     homes = [f"{street}.{number}" for street in range(1, 8) for number in range(1, 13)]
     lines = ["home,y", *(f"{home},{k % 3}" for k, home in enumerate(homes * 2))]
-    assert "84 clusters" in str(from_lines(lines, cluster="home"))  # 1.1 is not 1.10
+    assert from_lines(lines, cluster="home").design.size.clusters == 84  # 1.1 is not 1.10
 
 
 @pytest.mark.parametrize("large", [False, True])

@@ -148,7 +148,8 @@ def test_the_files_of_other_programs(name, tmp_path):
     (WRITERS | ORDERED_WRITERS)[name](tmp_path / name)
     data = cg.read(tmp_path / name, ordinal={"pain": PAIN} if name in WRITERS else None)
     assert_same_fit(data, [step.replace("é", "e") for step in MODEL] if name == "a.xpt" else MODEL)
-    assert ("declares" in " ".join(data.notes)) == (name in ("a.sav", "a.dta"))
+    codes = [note.code for note in data.remarks]
+    assert ("declared missing" in codes) == (name in ("a.sav", "a.dta"))
 
 
 @pytest.mark.parametrize(
@@ -204,8 +205,11 @@ def test_a_large_file_is_read_as_a_small_one_is(tmp_path, monkeypatch):
 
 
 def test_what_is_left_out_is_said(csv):
-    notes = " ".join(cg.read(csv(TEXTS["title"] + TOTALS + "\nSource: the clinic\n")).notes)
-    assert all(word in notes for word in ("Pain study", "totals", "Source: the clinic"))
+    data = cg.read(csv(TEXTS["title"] + TOTALS + "\nSource: the clinic\n"))
+    figures = {note.code: note.figures for note in data.remarks}
+    assert figures["rows above the names"]["first"].startswith("Pain study")
+    assert figures["row of totals"] == {"end": "last"}
+    assert figures["line below the table"] == {"text": "Source: the clinic"}
 
 
 def test_a_row_of_units_stops_with_the_option_that_settles_it(csv):
@@ -253,7 +257,8 @@ def test_value_labels_on_measurements_and_on_the_ends_of_a_scale(tmp_path):
 )
 def test_dates_and_identifiers_are_set_aside(column):
     data = cg.read(table().assign(**column), cluster=False)
-    assert (list(data.set_aside), "set aside" in data.notes[-1]) == (list(column), True)
+    assert list(data.set_aside) == list(column) == [data.remarks[-1].figures["column"]]
+    assert data.remarks[-1].code in ("dates", "identifier", "named like an identifier")
 
 
 @pytest.mark.parametrize(

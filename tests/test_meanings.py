@@ -226,11 +226,63 @@ def test_each_form_of_the_flag_works_and_is_repeated_by_the_report(tmp_path, fla
     assert Reading(na=again).read(str(path)).to_frame().equals(data.to_frame())
 
 
+UNIT = np.random.default_rng(1).integers(0, 12, N)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("school", 1101 + UNIT),
+        ("School", 1101 + np.minimum(UNIT, UNIT[::-1])),
+        ("clinic", 1 + UNIT),
+        ("state", 1 + 5 * UNIT),
+        ("statefip", 1 + UNIT**2),
+        ("county", 3.0 * UNIT),
+        ("study_site", 10 + UNIT),
+        ("hospitalCode", 2 + UNIT),
+    ],
+)
+def test_codes_of_units_are_labels(name, values, tmp_path):
+    frame = pd.DataFrame({name: values, "y": COLUMNS["score"]})
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    frame.to_parquet(tmp_path / "a.parquet")
+    stored = cg.read(tmp_path / "a.parquet", lazy=True)
+    for data in (cg.read(frame), cg.read(tmp_path / "a.csv"), stored):
+        assert data.levels == {name: sorted(set(values))}
+        assert data.variables[name].nominal
+        assert data.remarks[0].code == "codes of units"
+    assert cg.read(frame, continuous=[name]).discrete == []
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("school", 8 + UNIT),  # years
+        ("school", np.random.default_rng(2).binomial(17, 0.6, N).clip(1)),
+        ("clinic", np.random.default_rng(2).geometric(0.2, N)),  # visits
+        ("state", (45 + 9 * COLUMNS["score"]).round()),  # anxiety
+        ("family", COLUMNS["income"]),
+        ("county", COLUMNS["score"]),
+        ("county_size", 1101 + UNIT),
+        ("miles_to_school", 1 + UNIT),
+    ],
+)
+def test_a_quantity_that_is_named_after_a_unit_stays_a_number(name, values):
+    assert cg.read({name: values}).continuous == [name]
+
+
+@pytest.mark.parametrize("name", ["school", "district"])
+def test_codes_of_units_with_one_row_each_are_set_aside(name):
+    data = cg.read({name: 1101 + np.arange(N), "y": COLUMNS["score"]})
+    assert [(note.code, note.figures) for note in data.remarks] == [
+        ("identifier", {"column": name})
+    ]
+
+
 def test_a_code_that_matches_nothing_is_reported():
     fit = cg.fit("y ~ g", cg.read(planted("age", ["refused"]), na=["refused", "refusd"]))
-    assert [note for note in fit.notes if "refus" in note] == [
-        "No variable holds 'refusd', listed in `na`. Check the spelling."
-    ]
+    unmatched = [note.figures for note in fit.data_remarks if note.code == "unmatched codes"]
+    assert unmatched == [{"codes": ["refusd"]}]
 
 
 @pytest.mark.parametrize(
@@ -297,7 +349,7 @@ def test_one_unit_throughout_is_numbers(form):
     values = COLUMNS["age"] * 50
     data = cg.read({"x": [form.format(value) for value in values]})
     assert data.to_frame()["x"].tolist() == values.tolist()
-    assert "were read as numbers" in data.notes[0]
+    assert data.remarks[0].code == "numbers in a unit"
 
 
 @pytest.mark.parametrize("form", ["{} IU", "{} U/L", "{}m", "{} Jahre", "{} years old", "${}k"])
@@ -343,7 +395,10 @@ def test_losses_keep_their_sign():
 def test_bands_and_scales_are_in_order(levels):
     data = cg.read(drawn(levels[::-1]))
     assert (data.levels["x"], data.ordinal) == (levels, ["x"])
-    assert "were put in the order" in data.notes[-1]
+    assert (data.remarks[-1].code, data.remarks[-1].figures) == (
+        "order of words",
+        {"levels": levels},
+    )
     assert cg.read(drawn(levels), discrete="x").ordinal == []
     assert cg.read(drawn(levels), levels={"x": levels[::-1]}).levels["x"] == levels[::-1]
 
@@ -377,7 +432,7 @@ def test_the_case_is_the_event(tmp_path):
     for source in (drawn(["Case", "Control"]), labelled):
         data = cg.read(source)
         assert data.levels["x"] == ["Control", "Case"]
-        assert "'Case' is the event" in data.notes[0]
+        assert data.remarks[0].code == "event by its word"
 
 
 @pytest.mark.parametrize("levels", [["Unchecked", "Checked"], ["healthy control", "case"]], ids=str)

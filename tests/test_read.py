@@ -6,6 +6,11 @@ import pytest
 import chaingraph as cg
 
 
+def figures_of(result, code):
+    """The figures of each note that has this code."""
+    return [note.figures for note in result.remarks if note.code == code]
+
+
 def test_the_typing_rule():
     eight = np.arange(8)
     columns = {"seven": eight % 7, "eight": eight, "two": eight % 2 + 0.5, "three": eight % 3 + 0.5}
@@ -36,7 +41,7 @@ def test_an_order_comes_from_a_declaration_or_the_source():
 
 def test_a_level_that_nobody_has_is_named_and_adds_no_parameter():
     data = cg.read({"a": ["x", "y", "x", "y"]}, levels={"a": ["w", "x", "y"]})
-    assert "Nobody has a = w" in data.notes[0]
+    assert figures_of(data, "empty levels") == [{"levels": ["w"]}]
     assert cg.fit("[a]", data).n_params == 1
 
 
@@ -44,16 +49,16 @@ def test_missing_values(csv):
     path = csv("region,score\nNA,1.5\nEU,n/a\nUS,-99\nEU,2.5\nUS,4\n")
     data = cg.read(path, na=[-99])
     assert data.to_dict()["missing"] == {"region": 1, "score": 2}
-    assert "In region, 'NA' was read as missing (1 value)." in data.notes
+    assert {"codes": ["NA"], "people": 1} in figures_of(data, "read as missing")
     assert cg.read(path, na=[]).levels["region"] == ["EU", "NA", "US"]
-    assert any("-99 was read as missing" in note for note in cg.read(path).notes)
+    assert figures_of(cg.read(path), "codes as missing") == [{"codes": [[-99, None]], "people": 1}]
     assert cg.fit("[region]", data).n == 4
 
 
 def test_a_count_column_is_found_and_announced(csv):
     data = cg.read(csv("a,b,Freq\nx,u,3\nx,v,0\ny,u,4\n"))
     assert (data.n, data.discrete) == (7, ["a", "b"])
-    assert "Freq was taken as the number of people" in data.notes[0]
+    assert figures_of(data, "column of counts") == [{"column": "Freq"}]
     assert cg.read(csv("a,b,Freq\nx,u,3\nx,v,0\ny,u,4\n"), columns=["a"]).n == 7
 
 
@@ -171,10 +176,10 @@ def test_an_identifier_that_repeats_is_the_cluster(people, column):
 @pytest.mark.parametrize(
     ("columns", "options", "note"),
     [
-        ({"id": ROW.clip(0, 297)}, {}, "a few of its values repeat"),
-        ({"id": np.where(ROW == 9, np.nan, ROW // 3)}, {}, "is empty in some rows"),
-        ({"id": np.where(ROW == 9, -9, ROW // 3)}, {"na": [-9]}, "is empty in some rows"),
-        ({"id": ROW // 3, "people": 2}, {"count": "people"}, "the people who are counted"),
+        ({"id": ROW.clip(0, 297)}, {}, "few repeats"),
+        ({"id": np.where(ROW == 9, np.nan, ROW // 3)}, {}, "repeats with blanks"),
+        ({"id": np.where(ROW == 9, -9, ROW // 3)}, {"na": [-9]}, "repeats with blanks"),
+        ({"id": ROW // 3, "people": 2}, {"count": "people"}, "repeats among counts"),
         ({"id": ROW % 30, "site": ROW // 30}, {"strata": "site"}, None),
         ({"pid": ROW % 7}, {}, None),
         ({"id_score": ROW % 40 / 8}, {}, None),
@@ -185,24 +190,24 @@ def test_an_identifier_that_repeats_is_the_cluster(people, column):
 def test_other_repeats_make_no_cluster(people, columns, options, note):
     data = cg.read(people.assign(**columns), **options)
     assert data.design is None or "cluster" not in data.design.columns
-    assert [note in text for text in data.notes if "repeat" in text] == [True] * bool(note)
+    assert [each.code for each in data.remarks if "repeats" in each.code] == (
+        [note] if note else []
+    )
 
 
 def test_the_cluster_is_the_widest_unit_that_holds_each_person(people):
     frame = people.assign(item_id=ROW % 100, subject=ROW // 10, school_id=ROW // 20)
     data = cg.read(frame)
     assert data.design.columns == {"cluster": "school_id"}
-    assert any("item_id repeats too" in note for note in data.notes)
+    assert figures_of(data, "other repeats") == [{"column": "item_id"}]
     assert cg.read(frame.drop(columns="school_id")).design.columns == {"cluster": "subject"}
 
 
 def test_levels_that_differ_only_in_case_are_one_unless_case_may_be_meant():
     frame = pd.DataFrame({"a": ["Male", "male", "male ", "female", "Fe male.", "female"]})
     data = cg.read(frame)
-    assert (data.levels["a"], "were read as one level" in data.notes[0]) == (
-        ["female", "male"],
-        True,
-    )
+    assert data.levels["a"] == ["female", "male"]
+    assert {each["kept"] for each in figures_of(data, "levels merged")} == {"female", "male"}
     assert cg.fit("[a]", data).impute(frame)["a"].value_counts().tolist() == [3, 3]
     genes = {"g": ["AA", "Aa", "aa"]}
     assert cg.read(genes, discrete="g").levels == genes
@@ -225,13 +230,14 @@ def test_the_examples():
 def test_an_empty_column_is_set_aside(csv):
     data = cg.read(csv("a,b,notes\nx,y,\nz,w,\n"))
     assert data.discrete == ["a", "b"]
-    assert "notes has no values" in data.notes[-1]
+    assert figures_of(data, "no values") == [{"column": "notes"}]
 
 
 def test_codes_declared_discrete_keep_their_spelling(csv):
     path = csv("code\n" + "".join(f"{k}.1\n{k}.10\n" for k in range(40)))
     assert len(cg.read(path, discrete="code").levels["code"]) == 80
-    assert "read as one number" in cg.read(csv("a\n1.1\n1.10\n2\n")).notes[0]
+    merged = figures_of(cg.read(csv("a\n1.1\n1.10\n2\n")), "spellings merged")
+    assert merged == [{"spellings": ["1.1", "1.10"]}]
 
 
 def test_a_point_that_may_mark_thousands_stops_with_a_question(csv):
@@ -247,7 +253,8 @@ def test_tables_made_with_pandas(people, csv):
     assert cg.fit("[g h]", sizes.to_frame("n")).loglik == pytest.approx(
         cg.fit("[g h]", people).loglik
     )
-    assert "pass count='size'" in cg.read(sizes.reset_index(name="size")).notes[0]
+    doubts = figures_of(cg.read(sizes.reset_index(name="size")), "possible counts")
+    assert doubts == [{"column": "size"}]
     assert (
         cg.read(sizes.unstack()).n
         == cg.read(csv(sizes.to_frame("n").to_csv() + ",,300\n")).n

@@ -3,19 +3,18 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from chaingraph.data.codes import (
-    is_no_answer,
-)
+from chaingraph.data.codes import is_no_answer
 from chaingraph.data.numbers import MISSING_NUMBERS
 from chaingraph.data.orders import bands_in_order, is_band, own_order
 from chaingraph.data.spellings import alike, are_slips
 from chaingraph.data.suspects import DATE, MOST_LEVELS, numbers_rows, objection
+from chaingraph.data.unit_codes import are_unit_codes
 from chaingraph.data.values import Declaration, Values
 from chaingraph.data.variable import Level, Variable, as_level, level_key, sort_key
 from chaingraph.errors import DataError, TooLargeError, listing, suggestion
@@ -103,6 +102,12 @@ class _Reader(Values):
         elif self._finds_codes and (question := self._settle_codes()):
             return Typed.faulty(self.name, question)
         discrete = self._is_discrete(numeric)
+        if not discrete and self._holds_unit_codes():
+            seen = self._seen
+            if doubt := objection(self.name, self.values[seen], None, self.people[seen].sum()):
+                return self.set_aside(doubt)
+            self.notes.append(inform("codes of units", [self.name]))
+            self.declared, discrete = replace(declared, measure="nominal"), True
         if discrete and (count := int(self.present.sum())) > MOST_LEVELS:
             raise TooLargeError(
                 f"{self.name} has {count:,} levels, and the limit is {MOST_LEVELS:,}. Merge them, "
@@ -127,6 +132,13 @@ class _Reader(Values):
         if measure in ("nominal", "ordinal") and whole and len(seen) <= _MOST_MEASURED:
             return True
         return bool(self.declared.labels) and self._is_labelled()
+
+    def _holds_unit_codes(self) -> bool:
+        """Say whether numbers that would be continuous are labels, and so are read as words are."""
+        seen = self._seen
+        return self.declared.discrete is None and are_unit_codes(
+            self.name, self.numbers[seen], self.people[seen]
+        )
 
     def _is_labelled(self) -> bool:
         """Say whether the numbers are codes, because the source labels most of them.

@@ -107,6 +107,11 @@ OF_DATA: dict[str, Sentence] = {
     "unusable": "{column} is set aside, since it cannot be used as it stands. {remedy}",
     # The values of one variable
     "numbers in a unit": "The values of {variables:list} were read as numbers, in the unit {unit}.",
+    "codes of units": (
+        "The numbers in {variables:list} look like codes, so they were read as labels. If they "
+        "measure something, declare the column continuous. If they group the rows, name it in "
+        "`cluster`."
+    ),
     "order of words": (
         "The levels of {variables:list} were put in the order {levels:quoted}. For another, give "
         "its `levels` or `ordinal`."
