@@ -81,10 +81,8 @@ def test_2_6_and_2_7_conversions():
 
 
 def test_2_9_warns_outside_the_central_range():
-    assert (
-        "outside (0.2, 0.8) for 2 people"
-        in cg.fit("success ~ stage", PAIN, link="identity").notes[0]
-    )
+    note = cg.fit("success ~ stage", PAIN, link="identity").remarks[0]
+    assert (note.code, note.figures["people"]) == ("probability far from half", 2)
 
 
 def test_2_10_the_marginal_logistic_probability():

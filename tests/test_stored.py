@@ -1,6 +1,8 @@
 """Rows that stay in DuckDB or Spark give the answers of rows in memory."""
 
+import json
 import os
+import shlex
 import shutil
 import sys
 
@@ -11,6 +13,8 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import chaingraph as cg
+from chaingraph.cli import main
+from chaingraph.data import sources
 from chaingraph.data.stored import coding, designs, stores
 from chaingraph.families import linearisation
 from chaingraph.families.linearisation import linearised
@@ -456,7 +460,7 @@ def test_an_analysis_takes_few_passes(tmp_path, monkeypatch):
         stores.Store, "fold", lambda *given: passes.append(given[0].rows) or fold(*given)
     )
     analysis = cg.analyse(data, order="sex, site < age < smokes, far")
-    assert "Findings" in str(analysis)
+    str(analysis)  # printing makes passes of its own
     assert analysis.fit.graph.has_edge("age", "smokes")
     assert 0 < passes.count(20_000) <= 20
 
@@ -529,3 +533,57 @@ def test_what_is_refused_in_memory_is_refused_on_disk(column, count, message, tm
     for lazy in (False, True):
         with pytest.raises(cg.DataError, match=message):
             cg.fit("[w]", cg.read(path, count=count, lazy=lazy))
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Run a command beside a survey in Parquet. Return its output, and its passes over the rows."""
+    monkeypatch.chdir(tmp_path)
+    survey().to_parquet("survey.parquet")
+    passes, fold = [], stores.Store.fold
+    monkeypatch.setattr(stores.Store, "fold", lambda *given: passes.append(1) or fold(*given))
+
+    def run(text):
+        passes.clear()
+        main(shlex.split(text))
+        return capsys.readouterr().out, len(passes)
+
+    return run
+
+
+@pytest.mark.usefixtures("too_many_to_load")
+def test_the_command_line_analyses_stored_rows_as_it_does_those_in_memory(command, tmp_path):
+    analyse = (
+        "analyse survey.parquet --order 'sex < age < smokes' --resamples 0 --json "
+        "--weights w --strata region --cluster town"
+    )
+    stored, passes = command(f"{analyse} --lazy --save fit.json --report report.html")
+    loaded, no_passes = command(f"{analyse} --no-lazy")
+    assert passes > no_passes == 0
+    found, wanted = (pd.DataFrame(json.loads(out)["edges"]) for out in (stored, loaded))
+    assert len(wanted) == 2
+    pd.testing.assert_frame_equal(found, wanted, rtol=1e-4)
+    assert "--lazy" in (tmp_path / "report.html").read_text()
+    (tmp_path / "survey.parquet").unlink()
+    assert json.loads(command("show fit.json --json")[0])["n"] == (survey()["w"] > 0).sum()
+
+
+def test_the_command_line_leaves_a_large_file_on_disk_unless_told(command, monkeypatch, capsys):
+    monkeypatch.setattr(sources, "MOST_IN_MEMORY", 1000)
+    stored, passes = command("fit survey.parquet 'smokes ~ age + sex' --json")
+    loaded, no_passes = command("fit survey.parquet 'smokes ~ age + sex' --json --no-lazy")
+    assert passes > no_passes == 0
+    assert json.loads(stored)["params"] == pytest.approx(json.loads(loaded)["params"])
+    with pytest.raises(SystemExit, match="2"):
+        command("diagnose survey.parquet 'smokes ~ age'")
+    assert "--no-lazy" in capsys.readouterr().err
+
+
+def test_files_that_differ_in_a_type_or_in_the_case_of_a_name_are_one_table(tmp_path):
+    first = pd.DataFrame({"sex": pd.Categorical(["f", "m"]), "ward": [1, 2], "age": [30.5, 41.0]})
+    second = pd.DataFrame({"sex": ["f", "x"], "ward": ["2", "3"], "Age": [52.5, 63.0]})
+    first.to_parquet(tmp_path / "1.parquet")
+    second.to_parquet(tmp_path / "2.parquet")
+    data = cg.read(tmp_path, lazy=True)
+    assert data.levels == {"sex": ["f", "m", "x"], "ward": [1, 2, 3]}
+    assert (data.continuous, data.missing("age")) == (["age"], 0)

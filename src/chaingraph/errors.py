@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Collection, Hashable, Iterable
 from numbers import Integral
 
-_HASHABLE = (str, bool, Hashable)  # the plain types are the quickest to tell
+_HASHABLE = (str, bool, Hashable)  # `isinstance` is quicker for a plain type, so those come first
 
 
 class Error(Exception):

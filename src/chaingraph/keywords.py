@@ -36,7 +36,7 @@ def checks_keywords(function: Function) -> Function:
 
 
 def with_checked_keywords(cls: Class) -> Class:
-    """Do so for a class's constructor and public methods, those that it inherits included."""
+    """Check the keywords of a class's constructor and public methods, inherited ones included."""
     package = __name__.partition(".")[0]
     constructor = inspect.getattr_static(cls, "__init__")
     for base in (base for base in cls.__mro__ if base.__module__.startswith(package)):

@@ -106,7 +106,7 @@ def _is_watched() -> bool:
 
 
 def shown(label: str) -> Callable[[Callable[Arguments, Item]], Callable[Arguments, Item]]:
-    """Marks a function that may take long."""
+    """Return a decorator that shows this label while a function runs, if that takes long."""
 
     def marked(function: Callable[Arguments, Item]) -> Callable[Arguments, Item]:
         @wraps(function)
@@ -122,6 +122,7 @@ def shown(label: str) -> Callable[[Callable[Arguments, Item]], Callable[Argument
 
 
 def tracked(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
+    """Yield the items, and show how many of the `total` are done."""
     if not _is_watched():
         yield from items
         return

@@ -315,4 +315,5 @@ def score_weight(probability: ArrayLike, link: str) -> Floats:
 
 
 def _gap(y: Floats, values: Floats, mean: float, variance: float) -> float:
+    """Return the largest distance of a density's values from the normal with these moments."""
     return float(np.abs(values - density((y - mean) / np.sqrt(variance)) / np.sqrt(variance)).max())

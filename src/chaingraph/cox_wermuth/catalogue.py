@@ -238,6 +238,7 @@ class Catalogue:
         return LatentNormal(names, method="ml").conditioned(frozenset(self.fixed))
 
     def _zero(self, smaller: Step, larger: Step, standing: str = "parameter") -> Rule:
+        """Return the rule for a hypothesis that is tested by comparing two nested models."""
         return Rule(standing, partial(self._compared, smaller, larger))
 
     @cached_property

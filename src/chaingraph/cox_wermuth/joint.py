@@ -261,6 +261,7 @@ def _probabilities(predictor: Floats, link: str) -> tuple[Floats, Floats]:
     if link == "log":
         shares = np.exp(predictor - np.logaddexp.reduce(predictor, axis=1, keepdims=True))
         return shares, shares
+    # The constant that makes the probabilities add up to 1 has no closed form, so bisect for it.
     even = ndtri(1 / predictor.shape[1])
     low = even - predictor.max(axis=1, keepdims=True)
     high = even - predictor.min(axis=1, keepdims=True)

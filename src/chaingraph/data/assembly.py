@@ -42,26 +42,32 @@ Faults = Mapping[str, DataError]
 
 @dataclass(frozen=True)
 class Plan:
+    """What `read` was asked for, which it applies to rows in memory or to stored rows."""
+
     declarations: Mapping[str, Declaration]  # of every column
     needed: list[str]
     count: object  # as the user gave it
     options: FileOptions
     design: Mapping[str, str]  # the column that has each role
     identifiers: Sequence[str] = ()  # by their names. One that repeats becomes the cluster.
-    found: bool = False  # one has
+    found: bool = False  # the cluster in `design` is such an identifier, and nobody named it
     asked: Collection[str] = ()  # the columns that the user named, whose faults stop the reading
 
     def in_memory(self, raw: Raw, whole: bool) -> Data:
         """Type the columns of rows in memory. `whole` says that the user asked for them all."""
         names = list(self.declarations)
-        suspects = [] if raw.count else [n for n in self._suspects if could_be_counts(raw.frame[n])]
+        suspects = (
+            []
+            if raw.count
+            else [n for n in self._named_like_counts if could_be_counts(raw.frame[n])]
+        )
         count = raw.count or count_column(self.count, suspects[:1], names, self.declarations)
-        self._check_apart(count)
+        self._check_count_is_not_design(count)
         weights = self.design.get("weights")
         others = [n for n in (names if suspects else self.needed) if n not in self.design.values()]
         frame, remarks, faults = self._cleaned(raw, {*others, count, weights}, count)
-        for name in faults.keys() & {count, weights}:
-            raise faults[name]
+        if faulty := faults.keys() & {count, weights}:
+            raise faults[min(faulty)]
         if suspects:
             count = self._count_among(suspects, frame, others, faults)
             remarks += [
@@ -72,12 +78,13 @@ class Plan:
             ]
         identifiers = {} if raw.count else self._declared_identifiers
         repeats = among_rows(frame, identifiers, self.design.get("strata"), count is not None)
-        plan, remarks = self._after(repeats), remarks + repeats.remarks
+        plan, remarks = self._with_cluster(repeats), remarks + repeats.remarks
         return plan._typed(raw, frame, remarks, faults, count, whole and not suspects)
 
     def _count_among(
         self, suspects: list[str], frame: pd.DataFrame, names: list[str], faults: Faults
     ) -> str | None:
+        """Return the column of counts among those that are named like one, or ask if in doubt."""
         others = self._columns(frame, [n for n in names if n not in suspects], None, faults)
         if len(suspects) > 1:
             raise count_question(suspects[0], f"So might {listing(suspects[1:])}.")
@@ -99,7 +106,7 @@ class Plan:
     def _declared_identifiers(self) -> dict[str, Declaration]:
         return {name: self.declarations[name] for name in self.identifiers}
 
-    def _after(self, repeats: Repeats) -> "Plan":
+    def _with_cluster(self, repeats: Repeats) -> "Plan":
         """Return the plan with the cluster that was found, if any was."""
         if repeats.cluster is None:
             return self
@@ -174,15 +181,15 @@ class Plan:
         )
 
     def stored(self, store: Store) -> Data:
-        if suspects := self._suspects:
+        if suspects := self._named_like_counts:
             raise count_question(
                 suspects[0], "But the rows are not in memory, where that can be checked."
             )
         count = count_column(self.count, [], list(self.declarations), self.declarations)
-        self._check_apart(count)
+        self._check_count_is_not_design(count)
         strata = self.design.get("strata")
         repeats = among_stored(store, self._declared_identifiers, strata, count is not None)
-        plan = self._after(repeats)
+        plan = self._with_cluster(repeats)
         declarations = {name: self.declarations[name] for name in plan.needed if name != count}
         columns, table = read_stored(store, declarations, count, self.options.decimal)
         if count is not None:
@@ -196,12 +203,12 @@ class Plan:
         weighted = replace(data, table=people, index=pd.RangeIndex(len(people)))
         return plan._designed(weighted, design, unweighted)
 
-    def _check_apart(self, count: str | None) -> None:
+    def _check_count_is_not_design(self, count: str | None) -> None:
         if count is not None and count in self.design.values():
             raise DataError(f"{count} cannot be both the count and part of the design. Choose one.")
 
     @property
-    def _suspects(self) -> list[str]:
+    def _named_like_counts(self) -> list[str]:
         """The columns whose names say that they are counts."""
         return [
             name
@@ -213,6 +220,7 @@ class Plan:
         ]
 
     def _cleaned(self, raw: Raw, used: set[str | None], count: str | None) -> Respelt:
+        """Return the rows with their numbers written plainly, and without any row of totals."""
         texts = {
             name: self.declarations[name].missing_codes
             for name, kind in raw.frame.dtypes.items()

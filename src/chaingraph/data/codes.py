@@ -72,7 +72,7 @@ def verdicts(name: str, values: Floats, people: Floats) -> dict[float, Verdict]:
     high = len(values) - _run(values[::-1], negative=False)
     if low >= high:
         return {}
-    found: dict[float, Verdict] = {}
+    judged: dict[float, Verdict] = {}
     kept = np.zeros(len(values), bool)
     kept[low:high] = True
     for group in [*_groups(values, range(low)[::-1]), *_groups(values, range(high, len(values)))]:
@@ -84,15 +84,15 @@ def verdicts(name: str, values: Floats, people: Floats) -> dict[float, Verdict]:
         else:
             verdict = _of_negative_digits(codes, rest)
         kept[group] = verdict < Verdict.DOUBTFUL
-        found |= dict.fromkeys(values[group].tolist(), verdict) if verdict else {}
+        judged |= dict.fromkeys(values[group].tolist(), verdict) if verdict else {}
     # A code that is plain makes codes of the doubtful ones of its length, as 99 does of 77.
-    lengths = {len(f"{code:.0f}") for code, verdict in found.items() if verdict is Verdict.PLAIN}
-    for code, verdict in found.items():
+    lengths = {len(f"{code:.0f}") for code, verdict in judged.items() if verdict is Verdict.PLAIN}
+    for code, verdict in judged.items():
         if verdict is Verdict.DOUBTFUL and len(f"{code:.0f}") in lengths:
-            found[code] = Verdict.PLAIN
+            judged[code] = Verdict.PLAIN
     values, people = values[kept], people[kept]
     doubtful = [*_spikes(values, people), *_far_below(values, people)]
-    return found | dict.fromkeys(doubtful, Verdict.DOUBTFUL)
+    return judged | dict.fromkeys(doubtful, Verdict.DOUBTFUL)
 
 
 class _Values:

@@ -190,8 +190,8 @@ def _repeats(factors: list[Ints], rows: int) -> tuple[int, float]:
     """Count the rows that repeat another, and the pairs that would if they were drawn at random."""
     cells, distinct, pairs = np.zeros(rows, np.int64), 1, rows * (rows - 1) / 2
     for codes in sorted(factors, key=lambda codes: -codes.max()):
-        finer, found = pd.factorize(cells * (codes.max() + 2) + codes + 1)
-        if len(found) > distinct:  # a column that follows from the others tells nothing
-            cells, distinct = finer, len(found)
+        finer, combinations = pd.factorize(cells * (codes.max() + 2) + codes + 1)
+        if len(combinations) > distinct:  # a column that follows from the others tells nothing
+            cells, distinct = finer, len(combinations)
             pairs *= float(np.sum((np.bincount(codes + 1) / rows) ** 2))
     return rows - distinct, pairs

@@ -43,7 +43,7 @@ def from_crosstab(frame: pd.DataFrame) -> Raw:
             "count=False."
         )
     notes = []
-    for _ in range(2):
+    for _ in range(2):  # the margin of the rows and then, once transposed, that of the columns
         if (
             len(frame) > 1
             and str(frame.index.get_level_values(0)[-1]) == "All"

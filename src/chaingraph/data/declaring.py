@@ -113,6 +113,8 @@ def _could_be(role: str, name: str, values: Any) -> bool:
     is_numbered = name.casefold().endswith("v005")  # as in the DHS, or as any fifth variable
     if values is None:
         return not is_numbered
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.drop_duplicates()
     numbers = pd.to_numeric(values.astype(object), errors="coerce")
     if role != "weights":
         return not (numbers % 1 > 0).any()
@@ -141,15 +143,15 @@ def declarations_of(
     codes = dict(na) if isinstance(na, Mapping) else {} if na is None else {"": na}
     shared = as_list(codes[""]) if "" in codes else None
     keys = [key for key in codes if key != ""]
-    own = dict(zip(named_columns(keys, names, "na"), map(codes.get, keys), strict=True))
-    for name in own if shared is None else names:
-        listed = as_list(own.get(name, shared))
-        listed += shared if shared and listed and name in own else []
+    by_column = dict(zip(named_columns(keys, names, "na"), map(codes.get, keys), strict=True))
+    for name in by_column if shared is None else names:
+        listed = as_list(by_column.get(name, shared))
+        listed += shared if shared and listed and name in by_column else []
         declarations[name] = replace(
             declarations[name],
             missing_codes=listed,
             finds_codes=bool(listed),
-            asks_about_codes=bool(listed) and name not in own,
+            asks_about_codes=bool(listed) and name not in by_column,
         )
     for name in named_columns(discrete, names, "discrete"):
         declarations[name] = replace(declarations[name], discrete=True)

@@ -101,16 +101,14 @@ class Design:
             stratum, sizes = rows.columns[STRATUM], self.strata.sizes
             # Rows that were left out still count as clusters, unless these are a mere sample.
             others = sizes - np.bincount(stratum, minlength=len(sizes))
-            others = others * (others.sum() <= MOST_CELLS // 10)
-            cluster, clusters = (
-                np.arange(len(rows)),
-                Clusters(np.r_[stratum, np.arange(len(sizes)).repeat(others)]),
-            )
+            if others.sum() <= MOST_CELLS // 10:
+                stratum = np.r_[stratum, np.arange(len(sizes)).repeat(others)]
+            cluster, clusters = np.arange(len(rows)), Clusters(np.asarray(stratum, np.intp))
         source = pd.DataFrame(index=range(len(rows)))
         return Design(self.columns, source, rows.frequencies, cluster, clusters, self.found)
 
     def narrowed(self, rows: Table, kept: Callable[[], Bools]) -> "tuple[Design, Table]":
-        """Return the design of the `rows` that were `kept`, and them with weights of mean 1."""
+        """Return the design of the `rows` that were `kept`, and those rows weighted to mean 1."""
         design = self.take(kept())
         return design, People(rows.columns, design.frequencies)
 

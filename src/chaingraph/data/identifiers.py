@@ -53,13 +53,13 @@ def among_rows(
         sizes = labels.groupby(names, dropna=False, observed=True).size()
         return sizes.reset_index(name=PEOPLE)
 
-    return _settled(tallies, declared, units, strata, counted)
+    return _choose_cluster(tallies, declared, units, strata, counted)
 
 
 def among_stored(
     store: Store, declared: Mapping[str, Declaration], strata: str | None, counted: bool
 ) -> Repeats:
-    """Do the same for stored rows. Of very many values, the lowest and highest are judged."""
+    """Find the cluster of stored rows. If a column has very many values, its ends are judged."""
     tallies = {}
     for name in declared:
         [tally] = tallied(store, {name: declared[name]}, None)
@@ -78,17 +78,21 @@ def among_stored(
 
         return distinct(store, names, labels, names)
 
-    return _settled(tallies, declared, units, strata, counted)
+    return _choose_cluster(tallies, declared, units, strata, counted)
 
 
-def _settled(
+def _choose_cluster(
     tallies: Mapping[str, "pd.Series[Any]"],
     declared: Mapping[str, Declaration],
     units_of: Callable[[list[str]], pd.DataFrame],
     strata: str | None,
     counted: bool,
 ) -> Repeats:
-    """Choose from the rows at each value. `units_of` counts those at each combination of values."""
+    """Choose the cluster: the widest unit that repeats and holds each person's rows.
+
+    `tallies` count the rows at each value of each column, and `units_of` counts those at each
+    combination of some columns.
+    """
     shares = {
         name: float((seen > 1).mean())
         for name, rows in tallies.items()

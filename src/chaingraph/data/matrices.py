@@ -104,8 +104,8 @@ def _square(matrix: Source, names: Sequence[str] | None) -> tuple[list[str], Flo
             matrix, _, unreadable = with_plain_numbers(
                 matrix, dict.fromkeys(matrix.columns, ()), None, False, has_points=raw.has_points
             )
-            for fault in unreadable.values():
-                raise fault
+            if unreadable:
+                raise next(iter(unreadable.values()))
     if isinstance(matrix, pd.DataFrame) == (names is not None):
         raise DataError("Name the variables once: in the matrix's columns, or else in `names`.")
     try:

@@ -73,13 +73,15 @@ def with_plain_numbers(
     `has_points` says that others were parsed by their points.
     The `count` has no decimals, so a comma in it separates thousands.
     """
-    found = {n: numbers for n in codes if (numbers := _numeric_texts(frame[n], codes[n])).bare}
-    marks = {name: _marks(numbers.bare.values()) for name, numbers in found.items()}
+    written_numbers = {
+        n: numbers for n in codes if (numbers := _numeric_texts(frame[n], codes[n])).bare
+    }
+    marks = {name: _marks(numbers.bare.values()) for name, numbers in written_numbers.items()}
     settled = {fitting[0] for fitting in marks.values() if len(fitting) == 1}
     if has_points:
         settled.add(".")
     changed, notes, faults = {}, [], {}
-    for name, (bare, units) in found.items():
+    for name, (bare, units) in written_numbers.items():
         if len(units) > 1:
             faults[name] = DataError(
                 f"{name} holds numbers in several units: {listing(units, 4)}.",

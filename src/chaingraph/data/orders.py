@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 from chaingraph.data.codes import is_no_answer
@@ -88,11 +89,18 @@ def scale_in_order(levels: Sequence[Level]) -> list[Level] | None:
     if len(levels) > _MOST_LEVELS:
         return None
     words = [re.sub(_NUMBERED, "", _plain(level)).strip(" ().") for level in levels]
+    if (ranks := _ranks_on_a_scale(tuple(sorted(words)))) is None:
+        return None
+    return [levels[place] for place in sorted(range(len(words)), key=lambda k: ranks[words[k]])]
+
+
+@lru_cache(maxsize=256)  # the items of a questionnaire have the same words
+def _ranks_on_a_scale(words: tuple[str, ...]) -> Mapping[str, int] | None:
+    """Return the place of each word on the first scale that has them all and sets them apart."""
     for ranks in _rankings(words):
-        if None not in ranks and len(set(ranks)) == len(ranks):
-            return [
-                levels[place] for place in sorted(range(len(words)), key=lambda k: ranks[k] or 0)
-            ]
+        places = {word: rank for word, rank in zip(words, ranks, strict=True) if rank is not None}
+        if len(set(places.values())) == len(words):
+            return places
     return None
 
 
@@ -121,7 +129,7 @@ def _plain(level: Level) -> str:
     return " ".join(re.sub("[–—−]", "-", str(level).casefold()).replace("_", " ").split())
 
 
-def _rankings(words: list[str]) -> Iterator[list[int | None]]:
+def _rankings(words: Sequence[str]) -> Iterator[list[int | None]]:
     """Yield the place of each word on each scale that so many words could show."""
     for ladder, fewest in _LADDERS:
         if len(words) >= fewest:
@@ -142,16 +150,18 @@ def _step(steps: Sequence[str], word: str) -> int | None:
 
 def _side(low: str, high: str, word: str) -> int | None:
     for sign, pole in ((-1, low), (1, high)):
-        rest, found = re.subn(rf"\b({pole})\b", "", word)
-        if found and (degree := _step(_DEGREES[2:], rest.strip())) is not None:
+        rest, has_pole = re.subn(rf"\b({pole})\b", "", word)
+        if has_pole and (degree := _step(_DEGREES[2:], rest.strip())) is not None:
             return sign * (1 + degree)
     return 0 if re.fullmatch(_MIDDLE, word) else None
 
 
 def _with_named_ends(texts: Mapping[Level, str]) -> dict[Level, Span] | None:
     """Read ratings of which only some have words, as in "1 - Not at all", 2, 3, "4 - Fully"."""
-    found = {level: re.search(rf"^(\d+)$|{_NUMBERED}", text) for level, text in texts.items()}
-    points = {level: float(match[match.lastindex or 0]) for level, match in found.items() if match}
+    matches = {level: re.search(rf"^(\d+)$|{_NUMBERED}", text) for level, text in texts.items()}
+    points = {
+        level: float(match[match.lastindex or 0]) for level, match in matches.items() if match
+    }
     if len(points) < len(texts) or not any(text.isdecimal() for text in texts.values()):
         return None
     if max(points.values()) - min(points.values()) > max(len(points), 10):
@@ -187,8 +197,8 @@ def _band(text: str) -> tuple[Span, str] | None:
             return None
     if re.match(r"[a-z]{1,2}[ -]?\d", text) and not text.startswith(("lt", "gt")):  # g1, a label
         return None
-    found = re.findall(rf"({_NUMBER})(k\b)?", text)
-    numbers = [float(digits.replace(",", "")) * (1000 if k else 1) for digits, k in found]
+    matches = re.findall(rf"({_NUMBER})(k\b)?", text)
+    numbers = [float(digits.replace(",", "")) * (1000 if k else 1) for digits, k in matches]
     rest = re.sub(rf"{_NUMBER}(k\b)?", " ", text)
     rest, below = re.subn(rf"(?<![a-z])({_BELOW})(?![a-z])", " ", rest)
     rest, above = re.subn(rf"(?<![a-z])({_ABOVE})(?![a-z])", " ", rest)

@@ -45,18 +45,18 @@ def in_codes_of(data: Data, variables: Iterable[Variable]) -> Data:
     """Return the data with some of their variables typed and coded as these are."""
     changed, recodings = {}, {}
     for variable in variables:
-        name, own = variable.name, data.variables.get(variable.name)
-        if own is None or (variable.is_discrete and not own.is_discrete):
+        name, as_read = variable.name, data.variables.get(variable.name)
+        if as_read is None or (variable.is_discrete and not as_read.is_discrete):
             raise DataError(
                 f"The fit needs {name} as a {variable.kind} variable.",
                 "Read the data as they were read for the fit.",
             )
-        if own.levels != variable.levels:
+        if as_read.levels != variable.levels:
             if not (variable.is_discrete or data.table.in_memory):
                 raise DataError(f"{name} was read as discrete.", "Declare it continuous.")
             # A missing value has the code -1, and so takes the last entry.
-            recodings[name] = variable.encode(pd.Series([*own.labels, None], dtype=object))
-        if own != variable:
+            recodings[name] = variable.encode(pd.Series([*as_read.labels, None], dtype=object))
+        if as_read != variable:
             changed[name] = variable
     if not changed:
         return data

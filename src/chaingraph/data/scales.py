@@ -23,7 +23,7 @@ class Shape(NamedTuple):
     people: float
     distinct: int
     typical: float  # the median of the values above 0
-    foot: float  # the least of them, but for a few that are far less still
+    least_usual: float  # the least value above 0, apart from a few stray tiny ones
 
     @classmethod
     def of(cls, values: Floats, counts: Floats) -> "Shape":
@@ -41,7 +41,7 @@ class Shape(NamedTuple):
             people,
             1 + int(np.count_nonzero(ordered[1:] != ordered[:-1])),
             float(middle.mean()) if len(positive) else 0.0,
-            _foot(positive),
+            _least_usual(positive),
         )
 
     @property
@@ -57,16 +57,17 @@ class Shape(NamedTuple):
         """
         if self.low <= 0:
             return 10.0 ** math.floor(math.log10(self.typical))
-        return float(f"{self.foot:.0e}") if _APART * self.low < self.foot else 0.0
+        return float(f"{self.least_usual:.0e}") if _APART * self.low < self.least_usual else 0.0
 
     def evened(self, values: Floats) -> Floats:
+        """Return the values on a logarithmic scale if they are skewed, and otherwise unchanged."""
         if not self.is_skewed:
             return values
         return np.log1p(values / self.unit) if self.unit else np.log(values)
 
 
-def _foot(positive: Floats) -> float:
-    """Return where the body of some sorted values starts."""
+def _least_usual(positive: Floats) -> float:
+    """Return the least of some sorted values, apart from a few that are far smaller still."""
     lowest = positive[: max(4, len(positive) // 50)]
     apart = np.flatnonzero(lowest[1:] > _APART * lowest[:-1])
     return float(lowest[apart[-1] + 1 if len(apart) else 0]) if len(lowest) else 0.0

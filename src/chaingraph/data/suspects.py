@@ -21,8 +21,6 @@ _NUMBERING = (
     r"(?i:(sub(j|ject)?|participant|patient|person|respondent|resp|case|record|row|obs|serial|student|p)?"
     r"[\W_]?(id|no|nr|num|number|names?)?\.?|index|seqn|unnamed: 0|\.\.\.1|#)|X|V1"
 )
-
-
 _ROW_NAMES = r"(?i)row[\W_]?(names?|labels?|id|no|nr|num|number)|unnamed: \d+|\.\.\.1|level_0"
 _SERIAL = (
     r"(?i)(id|no|nr|num|number|nummer|num[eé]ro|code|key|idx|index|obs|observation|case|subject"

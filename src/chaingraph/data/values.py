@@ -171,9 +171,13 @@ class Values:
             people = sums(place, people, len(values))
         elif (np.diff(values) < 0).any():
             values, people = values[order := np.argsort(values)], people[order]
-        found = self._despite_labels(verdicts(self.name, values, people), values)
-        self._drop_found(np.isin(self.numbers, [c for c in found if found[c] is Verdict.PLAIN]))
-        doubtful = [as_level(code) for code in sorted(found) if found[code] is Verdict.DOUBTFUL]
+        suspects = self._despite_labels(verdicts(self.name, values, people), values)
+        self._drop_found(
+            np.isin(self.numbers, [c for c in suspects if suspects[c] is Verdict.PLAIN])
+        )
+        doubtful = [
+            as_level(code) for code in sorted(suspects) if suspects[code] is Verdict.DOUBTFUL
+        ]
         if doubtful and declared.asks_about_codes and (declared.ordinal or not declared.discrete):
             shown, flag = listing(doubtful, last="or"), ",".join(map(str, doubtful))
             labels = declared.labels
@@ -187,24 +191,26 @@ class Values:
             )
         self.notes += [
             caution("likely code", [self.name], value=code)
-            for code in sorted(found)
-            if found[code] is not Verdict.PLAIN
+            for code in sorted(suspects)
+            if suspects[code] is not Verdict.PLAIN
         ]
         return None
 
-    def _despite_labels(self, found: dict[float, Verdict], values: Floats) -> dict[float, Verdict]:
+    def _despite_labels(
+        self, suspects: dict[float, Verdict], values: Floats
+    ) -> dict[float, Verdict]:
         """Return the verdicts once the labels are heard, of which none is known to mean no answer.
 
         A labelled code is one more category in a list, like 99 for "Other". It is in doubt if it is
         negative, or stands apart from a scale or from plain numbers.
         """
         if not (labels := self.declared.labels):
-            return found
-        words = [labels[n] for n in values.tolist() if n in labels and n not in found]
-        is_list = 2 * len(words) > len(values) - len(found) and not own_order(words)
+            return suspects
+        words = [labels[n] for n in values.tolist() if n in labels and n not in suspects]
+        is_list = 2 * len(words) > len(values) - len(suspects) and not own_order(words)
         return {
             code: Verdict.DOUBTFUL if code in labels else verdict
-            for code, verdict in found.items()
+            for code, verdict in suspects.items()
             if code not in labels
             or (
                 verdict >= Verdict.DOUBTFUL

@@ -28,7 +28,7 @@ class Variable:
     ordinal: bool = False
     # The codes behind value labels, or the places of the levels once some have been dropped.
     ranks: tuple[float, ...] = field(default=(), compare=False, repr=False)
-    # The source says that the levels have no order, even if they are numbers.
+    # The levels have no order even if they are numbers: the source says so, or they label units.
     nominal: bool = field(default=False, compare=False, repr=False)
 
     @property

@@ -18,7 +18,7 @@ from chaingraph.structure.model import Model, check_declared, read_model
 from chaingraph.structure.names import Names, Variables, read_names
 from chaingraph.structure.network import Network
 from chaingraph.structure.notation import is_regression
-from chaingraph.structure.regression import Regression, read_regression
+from chaingraph.structure.regression import Regression, as_argument, read_regression
 from chaingraph.structure.terms import Term, generated
 from chaingraph.structure.tokens import Vocabulary
 
@@ -217,13 +217,11 @@ class Chain(Summarised, Drawable):
         return "; ".join(map(str, self.steps))
 
     def __repr__(self) -> str:
-        steps = [
-            repr(str(s) if isinstance(s, Model) or repr(s) == f"Regression({str(s)!r})" else s)
-            for s in self.steps
-        ]
+        steps = [str(step) if isinstance(step, Model) else step for step in self.steps]
+        listed = [as_argument(step) if isinstance(step, Regression) else step for step in steps]
         sets = {"continuous": self.continuous, "given": self.given}
         options = [f", {option}={sorted(names)}" for option, names in sets.items() if names]
-        return f"Chain([{', '.join(steps)}]{''.join(options)})"
+        return f"Chain({listed!r}{''.join(options)})"
 
     @cached_property
     def _neighbours(self) -> dict[str, set[str]]:
@@ -284,11 +282,11 @@ def read_chain(
         if not isinstance(step, str | Step):
             raise ModelError(f"A step is model text or a model, not {step!r}.")
     for items, lines in gathered(listed, vocabulary):
-        own = [read(item, earlier) for item in items]
+        parts = [read(item, earlier) for item in items]
         if lines:
-            regressions = (regression for each in own for regression in regressions_of(each))
-            own = [read(CovarianceGraph.from_regressions(regressions, lines), earlier)]
-        models.append(conditioned_step(own[0], earlier, continuous))
+            regressions = (regression for each in parts for regression in regressions_of(each))
+            parts = [read(CovarianceGraph.from_regressions(regressions, lines), earlier)]
+        models.append(conditioned_step(parts[0], earlier, continuous))
         earlier = models[-1].variables
     if not models:
         raise ModelError("A chain needs at least one step.")

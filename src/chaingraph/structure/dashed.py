@@ -15,7 +15,7 @@ from chaingraph.structure.graphs import Adjacency, adjacency, as_networkx, compo
 from chaingraph.structure.independence import Independence
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
-from chaingraph.structure.regression import Regression, is_offset
+from chaingraph.structure.regression import Regression, as_argument, is_offset
 from chaingraph.structure.terms import Term
 from chaingraph.structure.tokens import Tokens, Vocabulary, quoted
 
@@ -88,10 +88,10 @@ class CovarianceGraph:
                 f"{listing(early)} has a dashed line, but is given or comes in an earlier step.",
                 "Join only responses of one block, and list the explanatory steps first.",
             )
-        own = tuple(regression.changed(given=frozenset()) for regression in listed)
+        alone = tuple(regression.changed(given=frozenset()) for regression in listed)
         given = given.union(*(regression.given for regression in listed)) - responses
         model = object.__new__(cls)
-        model.__dict__.update(regressions=own, given=given, _unordered=frozenset(own))
+        model.__dict__.update(regressions=alone, given=given, _unordered=frozenset(alone))
         model.__dict__.update(lines=frozenset(map(frozenset, pairs)))
         return model
 
@@ -185,14 +185,14 @@ class CovarianceGraph:
         """
         terms: list[Term] = []
         for district in self.districts(self.responses):
-            own = [self.regression_of(name) for name in district]
+            regressions = [self.regression_of(name) for name in district]
             pairs = list(combinations(sorted(district), 2))
-            models = [m for r in own if (m := r.as_interaction(continuous, ordinal))]
+            models = [m for r in regressions if (m := r.as_interaction(continuous, ordinal))]
             if (
-                len(models) < len(own)
+                len(models) < len(regressions)
                 or (pairs and not district <= continuous)
                 or not self.lines.issuperset(map(frozenset, pairs))
-                or len({frozenset(map(frozenset, r.terms)) for r in own}) > 1
+                or len({frozenset(map(frozenset, r.terms)) for r in regressions}) > 1
             ):
                 return None
             terms += (term for model in models for term in model.terms)
@@ -214,7 +214,7 @@ class CovarianceGraph:
         return "; ".join([*map(str, needed), *self.line_texts])
 
     def __repr__(self) -> str:
-        listed = [str(r) if repr(r) == f"Regression({str(r)!r})" else r for r in self.regressions]
+        listed = map(as_argument, self.regressions)
         return f"CovarianceGraph({[*listed, *self.line_texts]!r})"
 
 

@@ -68,11 +68,11 @@ def gathered(items: Sequence[Item], vocabulary: Vocabulary) -> list[Gathered[Ite
         )
     steps, block = list[Gathered[Item]](), frozenset[str]()
     for unit in nx.lexicographical_topological_sort(order, lambda unit: places[unit][0]):
-        own = [items[place] for place in places[unit] if place in mentions]
+        members = [items[place] for place in places[unit] if place in mentions]
         if isinstance(unit, int) or not block or block & used(unit):
             steps.append(Gathered([], []))
             block = frozenset()
-        steps[-1].items.extend(own)
+        steps[-1].items.extend(members)
         if isinstance(unit, frozenset):
             steps[-1].lines.extend(pair for pair in lines if pair[0] in unit)
             block |= unit

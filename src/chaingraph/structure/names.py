@@ -10,10 +10,8 @@ Names = str | Iterable[str]
 Order = str | Iterable[Names]
 Variables = frozenset[str]
 
-_LISTS, _SETS = (
-    (list, tuple, Iterable),
-    (set, frozenset),
-)  # the plain types are the quickest to tell
+_LISTS = (list, tuple, Iterable)  # `isinstance` is quicker for a plain type, so those come first
+_SETS = (set, frozenset)
 
 
 def read_names(names: Names, vocabulary: Vocabulary) -> tuple[str, ...]:

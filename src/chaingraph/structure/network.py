@@ -12,7 +12,7 @@ from chaingraph.keywords import with_checked_keywords
 from chaingraph.structure.graphs import Adjacency, adjacency, as_networkx
 from chaingraph.structure.independence import Independence, local_independences
 from chaingraph.structure.names import Variables
-from chaingraph.structure.regression import Regression
+from chaingraph.structure.regression import Regression, as_argument
 
 
 @with_checked_keywords
@@ -62,10 +62,10 @@ class Network:
                 f"The network has more than one regression of {listing(repeated)}.", "Keep one."
             )
         # What a response is independent of is for the network to say, so each keeps its predictors.
-        own = tuple(regression.changed(given=frozenset()) for regression in listed)
+        alone = tuple(regression.changed(given=frozenset()) for regression in listed)
         given = given.union(*(regression.given for regression in listed)).difference(counts)
         model = object.__new__(cls)
-        model.__dict__.update(regressions=own, given=given, _unordered=frozenset(own))
+        model.__dict__.update(regressions=alone, given=given, _unordered=frozenset(alone))
         return model
 
     def conditioned(self, given: Variables) -> "Network":
@@ -127,5 +127,4 @@ class Network:
         return f"network({', '.join(map(str, self.regressions))})"
 
     def __repr__(self) -> str:
-        listed = [str(r) if repr(r) == f"Regression({str(r)!r})" else r for r in self.regressions]
-        return f"Network({listed!r})"
+        return f"Network({list(map(as_argument, self.regressions))!r})"

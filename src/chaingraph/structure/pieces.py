@@ -168,8 +168,8 @@ def pieces(model: Hierarchy, ties: tuple[Variables, ...] = ()) -> tuple[Piece, .
             )
             if joint:
                 terms.add(Term(parents))
-            own = frozenset(terms) if terms <= model.terms else maximal(terms)
-            parts.append(Piece(own, parents, not joint))
+            largest = frozenset(terms) if terms <= model.terms else maximal(terms)
+            parts.append(Piece(largest, parents, not joint))
     return tuple(parts)
 
 

@@ -227,5 +227,11 @@ def read_regression(
     return model
 
 
+def as_argument(regression: Regression) -> str | Regression:
+    """Return what a repr lists for a regression: its text, unless it has options too."""
+    has_options = regression.link or regression.method != "ml" or regression.family
+    return regression if has_options else str(regression)
+
+
 def is_offset(term: Product) -> bool:
     return len(term) == 1 and term[0].operator == "offset"

@@ -50,9 +50,9 @@ def checked_short_rows(frame: pd.DataFrame, widths: Ints, trims: bool) -> list[N
     columns = [_Column(column) for _, column in frame[~short].items()]
     habit = trims and len(rows) >= _FEWEST_FOR_A_HABIT
     doubtful = np.zeros(len(rows), dtype=bool)
-    for j, own in enumerate(columns[:-1]):
+    for j, column in enumerate(columns[:-1]):
         cells = rows.iloc[:, j]
-        misfit = ~own.could_hold(cells) & cells.notna().to_numpy()
+        misfit = ~column.could_hold(cells) & cells.notna().to_numpy()
         doubtful |= misfit & columns[j + 1].could_hold(cells, any_text=False)
         if not habit and (last := ends == j).any():
             # Wherever a cell was lost, the last one has moved.

@@ -165,9 +165,9 @@ def _matching(column: "pd.Series[Any]", pattern: str) -> dict[int, str]:
         texts = column.dtype.categories.tolist()
     else:
         texts = [cell for cell in column if isinstance(cell, str)] if column.dtype == object else []
-    if not (found := list(filter(re.compile(pattern).search, texts))):
+    if not (matches := list(filter(re.compile(pattern).search, texts))):
         return {}
-    firsts = column[column.isin(found)].drop_duplicates()
+    firsts = column[column.isin(matches)].drop_duplicates()
     return dict(zip(firsts.index.tolist(), firsts, strict=True))
 
 
@@ -175,12 +175,12 @@ def _bad_text(frame: pd.DataFrame, encoding: str, guessed: bool) -> Iterator[tup
     """Yield each column that was not decoded as it was written, with the error that says so."""
     pattern = _GARBLED if guessed else "\ufffd"
     for name, column in frame.items():
-        found = {f"row {k + 1}": cell for k, cell in _matching(column, pattern).items()}
+        garbled = {f"row {k + 1}": cell for k, cell in _matching(column, pattern).items()}
         if re.search(pattern, str(name)):
-            found["its name"] = str(name)
-        if not found:
+            garbled["its name"] = str(name)
+        if not garbled:
             continue
-        where, cell = next(iter(found.items()))
+        where, cell = next(iter(garbled.items()))
         finding = f"{name} has {cell[:40]!r} in {where}"
         if guessed:
             error = DataError(
