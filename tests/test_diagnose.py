@@ -183,3 +183,14 @@ def test_noise_is_not_a_paradox():
     [edge] = analysis.edges.query("variable == 't'").itertuples()
     assert edge.estimate * edge.crude_estimate < 0
     assert not analysis.reversals
+
+
+def test_a_rating_that_enters_as_a_score_has_two_strata():
+    rng = np.random.default_rng(4)
+    rating, (x, noise) = rng.integers(1, 7, 900), rng.normal(size=(2, 900))
+    y = rating + 0.5 * x * np.where(rating > 3, 1, -1) + noise
+    data = cg.read(pd.DataFrame({"rating": rating, "x": x, "y": y}), ordinal=["rating"])
+    checks = cg.diagnose(cg.fit("y ~ score(rating)", data, given="x"), data).checks
+    strata = checks.query("check == 'stratum'").set_index("about")["p_adjusted"]
+    assert set(strata.index) == {"x where rating ≤ 3", "x where rating > 3"}
+    assert strata.max() < 1e-6

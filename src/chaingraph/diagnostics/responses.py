@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc, chdtri, exprel
@@ -12,7 +13,7 @@ from chaingraph.diagnostics.counts import count_checks
 from chaingraph.diagnostics.findings import Check
 from chaingraph.errors import DataError
 from chaingraph.families.conditionals import Monomial, regression_on
-from chaingraph.families.regression import Columns, ScoreTests
+from chaingraph.families.regression import Columns, ScoreTests, is_only_scored
 from chaingraph.notes import Note, caution, inform
 from chaingraph.numerics.arrays import Floats
 from chaingraph.numerics.basis import Basis
@@ -25,6 +26,15 @@ from chaingraph.structure.notation import brackets
 _REFIT_BELOW = 0.05
 _FEWEST_FOR_SHAPE = 20  # people
 _POWERS = np.linspace(-3, 3, 121)
+
+
+class _Stratum(NamedTuple):
+    """The people whose level of one variable lies between two codes."""
+
+    name: str
+    first: int
+    last: int
+    where: str
 
 
 @dataclass(frozen=True)
@@ -68,34 +78,42 @@ class ResponseChecks:
         finding = caution("omitted variable", [self._name], other=other)
         yield Check(self._name, "omitted", other, *plain, finding, None, pair, pair)
         # A curve, or an effect within one level, is named only for what it adds to the plain one.
-        model = tests.model
-        terms = [*model.terms, (Expression.of(other),)]
+        terms = [*tests.model.terms, (Expression.of(other),)]
         try:
-            wider = ScoreTests(
-                model.with_terms(terms),
-                tests.workspace,
-                self.groups,
-            )
+            wider = ScoreTests(tests.model.with_terms(terms), tests.workspace, self.groups)
         except DataError:  # the plain effect already fits perfectly
             return
         yield from self._curvature(wider, other)
-        yield from self._strata(wider, other, column)
+        yield from self._in_strata(wider, other, column)
 
-    def _strata(self, wider: ScoreTests, other: str, column: Columns) -> Iterator[Check]:
-        data, pair = self.tests.data, frozenset([self._name, other])
-        discrete = filter(data.sizes.__contains__, self._predictors)
-        levels = [(name, code) for name in discrete for code in range(data.sizes[name])]
-        for by, code in levels:
-            inside = partial(_within, column, by, code)
+    def _in_strata(self, wider: ScoreTests, other: str, column: Columns) -> Iterator[Check]:
+        """Test an omitted variable in each stratum. It must matter there, and unlike elsewhere."""
+        pair = frozenset([self._name, other])
+        for stratum in self._strata:
+            inside, where = partial(_within, column, stratum), stratum.where
             there, unlike = _tested(self.tests, inside), _tested(wider, inside)
             if there and unlike:
-                where = f"{by} = {data.variables[by].labels[code]}"
-                about = f"{other} where {where}"
                 figures = max(there, unlike, key=lambda figures: figures[-1])
+                about = f"{other} where {where}"
                 finding = caution("dependence in a stratum", [self._name], other=other, where=where)
                 yield Check(
                     self._name, "stratum", about, *figures, finding, None, pair, pair | {where}
                 )
+
+    @cached_property
+    def _strata(self) -> list[_Stratum]:
+        """Each level of a discrete predictor, or each half of one that enters only as a score."""
+        data, strata = self.tests.data, []
+        for name in filter(data.sizes.__contains__, self._predictors):
+            labels, last = data.variables[name].labels, data.sizes[name] - 1
+            if last > 1 and is_only_scored(name, self.tests.model, data.variables):
+                shares = data.table.profile(name).counts.cumsum() / data.table.total
+                cut = int(np.abs(shares[:last] - 0.5).argmin())
+                strata.append(_Stratum(name, 0, cut, f"{name} ≤ {labels[cut]}"))
+                strata.append(_Stratum(name, cut + 1, last, f"{name} > {labels[cut]}"))
+            else:
+                strata += (_Stratum(name, k, k, f"{name} = {labels[k]}") for k in range(last + 1))
+        return strata
 
     def _curvature(self, tests: ScoreTests, other: str) -> Iterator[Check]:
         if other in tests.data.sizes:
@@ -191,8 +209,9 @@ class ResponseChecks:
         return ":".join(map(str, term))
 
 
-def _within(columns: Columns, name: str, code: int, rows: Table) -> Floats:
-    return np.asarray(columns(rows) * (rows.columns[name] == code)[:, None])
+def _within(columns: Columns, stratum: _Stratum, rows: Table) -> Floats:
+    codes = rows.columns[stratum.name]
+    return np.asarray(columns(rows) * ((stratum.first <= codes) & (codes <= stratum.last))[:, None])
 
 
 def _tested(tests: ScoreTests, columns: Columns) -> tuple[float, int, float] | None:
