@@ -157,3 +157,17 @@ def test_the_plot_and_the_command(tmp_path, capsys):
     main(["average", str(path), "kind ~ g", "--against", "g", "--plot", str(tmp_path / "g.svg")])
     assert "95% interval" in capsys.readouterr().out
     assert (tmp_path / "g.svg").exists()
+
+
+def test_the_curve_of_an_analysis_is_adjusted_for_variables_without_an_edge():
+    rng = np.random.default_rng(3)
+    z, noise, error = rng.normal(size=(3, 400))
+    frame = pd.DataFrame({"z": z, "x": z + noise, "y": 1.1 * z + noise + error})
+    analysis = cg.analyse(frame, order="z < x < y", forbid=["z, y"], resamples=0)
+    slope = analysis.average_effects().query("response == 'y' and variable == 'x'")["estimate"]
+
+    x, y = cg.plots.averages(analysis, "x").lines[0].get_data()
+
+    assert (y[-1] - y[0]) / (x[-1] - x[0]) == pytest.approx(slope.item())
+    assert analysis.fit.params["y", "x"] != pytest.approx(slope.item(), abs=0.01)
+    assert analysis.fit.has_adjusted_effects

@@ -49,7 +49,7 @@ def responses_section(analysis: Analysis) -> Section:
         shown = None if edges is None else tuple(adjustment_tables(adjustments)) or ("",)
         facts, *tables, notes = step_blocks(step, shown)
         pictures = [
-            picture(partial(averages, step, x, analysis.data, y), f"The average {y} against {x}")
+            picture(partial(averages, analysis, x, None, y), f"The average {y} against {x}")
             for y, x in curved[: MOST_PLOTTED // 2]
             if y in responses
         ]

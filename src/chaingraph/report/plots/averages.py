@@ -5,7 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from chaingraph.analysis.by_regressions import AdaptiveAnalysis
+from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source
+from chaingraph.families.base import Fit
 from chaingraph.families.effects import FIGURES
 from chaingraph.keywords import checks_keywords
 from chaingraph.report.figures import PALETTE, axes, finished, wrapped
@@ -28,6 +31,7 @@ def averages(
     """Plot the average of a response when one variable is set for everyone, with its band.
 
     The response is by default the last that depends on the variable. See `average_predictions`.
+    An analysis gives the curve of its fully adjusted regression, whose band holds after the search.
 
     Args:
         fit: A fit or an analysis.
@@ -48,12 +52,12 @@ def averages(
         >>> ax = cg.plots.averages(cg.fit("gain ~ spline(age, 3) + sex", data), "age", data)
     """
     source = data_for(fit, data)
-    called = naming(labels, source)
-    table = fit_of(fit).average_predictions(
-        source, variable, response, by_level=by_level, level=level
-    )
+    called, fitted = naming(labels, source), fit_of(fit)
+    if isinstance(fit, AdaptiveAnalysis) and (adjusted := _adjusted(fit, variable, response)):
+        fitted, source = adjusted[0], adjusted[1] if data is None else source
+    table = fitted.average_predictions(source, variable, response, by_level=by_level, level=level)
     ax, (label, outcome) = axes(ax, (6.4, 4)), table.iloc[0, :2]
-    variables, curves = fit_of(fit).variables, list(table.groupby("outcome", sort=False))
+    variables, curves = fitted.variables, list(table.groupby("outcome", sort=False))
     for place, (name, curve) in enumerate(curves):
         style: dict[str, Any] = {"color": PALETTE[place % len(PALETTE)]}
         estimates, lower, upper = curve[FIGURES].to_numpy(float).T
@@ -81,3 +85,20 @@ def averages(
     title = f"Averaged over the other variables, with {level:.0%} intervals"
     ax.set_title(title, fontsize=9, loc="left")
     return finished(ax)
+
+
+def _adjusted(
+    analysis: AdaptiveAnalysis, variable: str, response: str | None
+) -> tuple[Fit[Any], Data] | None:
+    """Return the fully adjusted regression behind an edge, and its people, if there is one."""
+    depending = [
+        model.variable.name
+        for step in analysis.fit.own_steps
+        for model in step.mean_models()
+        if variable in model.predictors and response in (None, model.variable.name)
+    ]
+    if not depending:
+        return None
+    source = analysis.selection.adjusted[depending[-1]]
+    fit = dict(source.by_level([variable])).get(variable)
+    return (fit, source.rows(fit.model).data.first_copy()) if fit else None
