@@ -226,7 +226,6 @@ def test_a_level_that_nobody_has_keeps_its_place_among_the_scores():
         ("[x cost]", {"family": "gamma"}, "only to a regression"),
         (["cost ~ x", "visits ~ cost"], {"family": "gamma"}, "Name its response"),
         ("cost ~ x", {"family": {"x": "gamma"}}, "no regression has"),
-        ("cost ~ x", {"family": "gamma", "missing": "em"}, "EM does not"),
         ("g ~ offset(x)", {}, "does not apply"),
         ("cost ~ g:offset(x)", {}, "by itself"),
         ("cost ~ offset(g)", {}, "discrete"),

@@ -239,8 +239,6 @@ def test_what_needs_a_likelihood_is_refused_by_name(normals, items):
     for other in (cg.Network(["p ~ 1", "q ~ 1", "r ~ 1", "s ~ 1"]), "[p][q][r][s]"):
         with pytest.raises(cg.ModelError, match="no joint likelihood"):
             cg.compare(other, ISING, items)
-    with pytest.raises(cg.ModelError, match="EM needs a joint likelihood"):
-        cg.fit(ISING, items, missing="em")
     shared = cg.compare([GAUSSIAN, "y ~ a"], [GAUSSIAN, "y ~ a + b"], normals)
     assert shared.statistic == pytest.approx(cg.compare("y ~ a", "y ~ a + b", normals).statistic)
 

@@ -44,6 +44,10 @@ class ModelError(Error):
     """The model, the order or an option is wrong."""
 
 
+class NoEmError(ModelError):
+    """EM cannot fit the model, although multiple imputation can."""
+
+
 class TooLargeError(Error):
     """The work would need a table too large to hold."""
 

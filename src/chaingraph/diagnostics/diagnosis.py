@@ -192,7 +192,10 @@ def _completed_once(fit: Fit[Any], data: Data, seed: int) -> list[Workspace]:
     completed = Workspace(with_imputations(data, fit.variables, seed).first_copy())
     workspaces = []
     for step in step_fits(fit):
-        rows = completed.on(step.variables).of_responses(step.model.responses).data
+        everyone = completed.on(step.variables)
+        rows = everyone.data
+        if rows.n != step.n:  # the step left out those whose responses were imputed
+            rows = everyone.of_responses(step.model.responses).data
         if rows.n != step.n:
             raise DataError(_OTHER_DATA)
         workspaces.append(Workspace(replace(rows, imputations=None)))

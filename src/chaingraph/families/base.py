@@ -136,7 +136,13 @@ class Fit(Estimated, Result, Drawable, Savable, Tabulated, Generic[ModelType]):
     @property
     def notes(self) -> list[str]:
         """Return all that the reader should know, of the fit and of how the data were read."""
-        return worded([*self.own_remarks, *self.data_remarks])
+        searched = [inform("coefficients ignore the search")] if self.has_adjusted_effects else []
+        return worded([*self.own_remarks, *self.data_remarks, *searched])
+
+    @property
+    def has_adjusted_effects(self) -> bool:
+        """Say whether the effects hold after a search, which the coefficients do not."""
+        return self.adjusted is not None
 
     @property
     def own_remarks(self) -> list[Note]:

@@ -102,12 +102,14 @@ class Estimated(ABC):
 
     @property
     def se(self) -> "pd.Series[float]":
-        """Return the standard errors of `params`."""
+        """Return the standard errors of `params`. They do not allow for a search."""
         errors = np.concatenate([wald.se for wald in self.coefficient_walds()])
         return pd.Series(errors, self._coefficient_index, name="se")
 
     def conf_int(self, level: float = 0.95) -> pd.DataFrame:
         """Return confidence intervals for `params`, found as those of `effects` are.
+
+        They take the model as given. After a search, report `effects` instead.
 
         Args:
             level: The confidence level.
@@ -173,6 +175,7 @@ class Estimated(ABC):
         """Return standardised effects: each variable is set for everyone, and predictions averaged.
 
         A discrete variable is set to each level, and a continuous one has its average derivative.
+        The intervals take the model as given. After a search, use `Analysis.average_effects`.
 
         Args:
             data: The people to average over, with any weights: usually those of the fit.

@@ -219,7 +219,10 @@ class Family(ABC, Generic[StepType, ComponentType]):
 
     @abstractmethod
     def check_incomplete(self, model: StepType, data: Data) -> None:
-        """Raise if EM cannot fit the model. The methods below are asked only if it can."""
+        """Raise if EM cannot fit the model. The methods below are asked only if it can.
+
+        The error is a `NoEmError` if multiple imputation can fit it instead.
+        """
 
     def added_variables(self, smaller: StepType, larger: StepType) -> Variables:
         """Return the variables of the terms in which two nested models differ."""

@@ -52,6 +52,10 @@ class ChainFit(JointFit[Chain]):
         return [own for step in self.steps for own in step.own_steps]
 
     @property
+    def has_adjusted_effects(self) -> bool:
+        return any(step.has_adjusted_effects for step in self.steps)
+
+    @property
     def bic(self) -> float | None:
         """Return the BIC, in which each step's parameters are priced by its number of people."""
         if self.loglik is None or self.aic is None:

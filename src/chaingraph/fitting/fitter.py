@@ -1,10 +1,11 @@
 """`fit`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, TypedDict, Unpack, overload
 
 from chaingraph.data.reading import Source, as_data
-from chaingraph.errors import ModelError
+from chaingraph.errors import ModelError, NoEmError
 from chaingraph.families.base import Fit
 from chaingraph.families.covariance import settled_vcov
 from chaingraph.families.dashed import CovarianceGraphFit
@@ -16,10 +17,12 @@ from chaingraph.families.regression import RegressionFit
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.chains import ChainFit
 from chaingraph.fitting.complete import fit_resolved
+from chaingraph.fitting.imputed import fit_imputed
 from chaingraph.fitting.incomplete.assembly import fit_incomplete
 from chaingraph.fitting.incomplete.classes import Classes
 from chaingraph.fitting.resolve import Families, FitOptions, ModelLike, resolve_with_data
 from chaingraph.keywords import checks_keywords
+from chaingraph.notes import caution
 from chaingraph.progress import shown
 from chaingraph.structure.chain import AnyModel, Chain
 from chaingraph.structure.dashed import CovarianceGraph
@@ -91,7 +94,8 @@ def fit(
         vcov: "robust" for sandwich standard errors, or "model" for the textbook ones. By default
             they are robust for a response that is a number, and model-based for a discrete one.
         missing: "drop" leaves out the rows that lack a variable in use, and says so. "em" uses
-            every observed value, and takes the others to be missing at random.
+            every observed value, and takes the others to be missing at random. If EM cannot fit
+            the model, they are filled in by multiple imputation, and a note says so.
         latent: Discrete variables of the model that are never observed, each with its number of
             classes: `{"type": 3}`.
         starts: The number of random starts for latent classes, by default 20.
@@ -117,4 +121,11 @@ def fit(
     settings = FitSettings(variance, settled_vcov(vcov, data))
     if missing == "drop" and not classes.sizes:
         return fit_resolved(resolved, Workspace(data), settings)
-    return fit_incomplete(resolved, data, settings, missing, classes)
+    try:
+        return fit_incomplete(resolved, data, settings, missing, classes)
+    except NoEmError as error:
+        if classes.sizes:
+            raise
+        note = caution("imputed in place of em", reason=error.finding)
+    pooled = fit_imputed(resolved, data, settings)
+    return replace(pooled, remarks=[note, *pooled.remarks])

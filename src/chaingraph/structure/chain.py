@@ -240,7 +240,7 @@ class Chain(Summarised, Drawable):
             if isinstance(model, LatentNormal):
                 return f"Step {number} is a latent normal model."
             if isinstance(model, Network):
-                return f"Step {number} is a network of regressions, which has no joint likelihood."
+                return f"Step {number} is a network of regressions, which need not agree."
             if isinstance(model, CovarianceGraph):
                 if not (solid := model.as_interaction(self.continuous, self.ordinal)):
                     return f"Step {number} has dashed lines that solid ones cannot replace."

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NoReturn
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import ModelError, listing
+from chaingraph.errors import ModelError, NoEmError, listing
 from chaingraph.families.base import given_margin
 from chaingraph.families.covariance import Covariance
 from chaingraph.families.dashed.fit import CovarianceGraphFit
@@ -97,7 +97,7 @@ class CovarianceGraphFamily(Family[CovarianceGraph, CovarianceGraph]):
         return restore_dashed(model, record)
 
     def check_incomplete(self, model: CovarianceGraph, data: Data) -> NoReturn:
-        raise ModelError(
+        raise NoEmError(
             f"EM does not fit the dashed lines of {listing(model.responses, 6)}.",
             "Use missing='drop', or `select` with lines='dashed', which imputes.",
         )

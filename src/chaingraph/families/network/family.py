@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NoReturn
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import ModelError, listing
+from chaingraph.errors import NoEmError, listing
 from chaingraph.families.base import given_margin
 from chaingraph.families.covariance import Covariance, settled_vcov
 from chaingraph.families.network.fit import NetworkFit, network_factors, no_likelihood
@@ -36,11 +36,13 @@ class NetworkFamily(Family[Network, Regression]):
         variables = variables_of(fits, data)
         margins = {name: margin_of(model, name, data, variables[name].labels) for name in fits}
         factors = network_factors(fits, margins, variables)
+        loglik = _loglik(model, fits)
+        notes = [inform("no joint likelihood")] if loglik is None else []
         return NetworkFit(
             model=model,
             variables=variables,
             n=data.n,
-            loglik=None,
+            loglik=loglik,
             n_params=sum(fit.n_params for fit in fits.values()),
             converged=all(fit.converged for fit in fits.values()),
             test=None,
@@ -48,7 +50,7 @@ class NetworkFamily(Family[Network, Regression]):
             errors=_errors(fits, data, settings.vcov),
             factors=factors,
             data_remarks=data.remarks,
-            remarks=[*data.losses, inform("no joint likelihood"), *remarks_of(fits, data)],
+            remarks=[*data.losses, *notes, *remarks_of(fits, data)],
             regressions=fits,
             margins=margins,
         )
@@ -94,11 +96,17 @@ class NetworkFamily(Family[Network, Regression]):
         return restore_network(model, record)
 
     def check_incomplete(self, model: Network, data: Data) -> NoReturn:
-        raise ModelError(
-            f"EM needs a joint likelihood, and the network of {listing(model.responses, 6)} has "
-            "none.",
+        raise NoEmError(
+            f"EM does not fit the network of {listing(model.responses, 6)}.",
             "Use missing='drop', or an interaction model, such as criterion='bic' selects.",
         )
+
+
+def _loglik(model: Network, fits: Mapping[str, RegressionFit]) -> float | None:
+    """Return the sum of the log likelihoods if no line joins the responses, and otherwise None."""
+    has_lines = any(regression.predictors & model.responses for regression in model.regressions)
+    logliks = [fit.loglik for fit in fits.values() if fit.loglik is not None]
+    return None if has_lines or len(logliks) < len(fits) else sum(logliks)
 
 
 def _errors(fits: Mapping[str, RegressionFit], data: Data, vcov: str | None) -> Covariance:

@@ -22,8 +22,9 @@ from chaingraph.structure.network import Network
 class NetworkFit(SeveralRegressions[Network]):
     """This is a fitted network.
 
-    It has no joint likelihood, so `loglik`, `aic` and `deviance` are None. `effects` gives each
-    edge once, from the first regression listed that has it.
+    If a line joins any of its responses, it has no joint likelihood, so `loglik` and `aic` are
+    None. It never has a `deviance`. `effects` gives each edge once, from the first regression
+    listed that has it.
 
     Attributes:
         regressions: The fit of each response's regression.
@@ -71,8 +72,8 @@ class NetworkFit(SeveralRegressions[Network]):
 
 def no_likelihood(model: Network) -> ModelError:
     return ModelError(
-        f"The network of {listing(model.responses, 6)} has no joint likelihood, so it cannot be "
-        "tested against another model.",
+        f"The network of {listing(model.responses, 6)} cannot be tested against another model, "
+        "because in general a network has no joint likelihood.",
         "Compare the regressions of one response.",
     )
 

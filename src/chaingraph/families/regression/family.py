@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from chaingraph.data.dataset import Data
-from chaingraph.errors import ModelError
+from chaingraph.errors import ModelError, NoEmError
 from chaingraph.families.base import given_margin
 from chaingraph.families.covariance import Covariance
 from chaingraph.families.effects import locations
@@ -114,7 +114,7 @@ class RegressionFamily(Family[Regression, Regression]):
 
     def check_incomplete(self, model: Regression, data: Data) -> None:
         if model.family:
-            raise ModelError(
+            raise NoEmError(
                 f"EM does not fit a regression with family={model.family!r}.",
                 "Use missing='drop', or a model without one, such as criterion='bic' selects.",
             )

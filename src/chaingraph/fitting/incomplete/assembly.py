@@ -54,7 +54,6 @@ def fit_incomplete(
 ) -> Fit[AnyModel]:
     """Fit by EM. A step in which no value is hidden has its ordinary fit."""
     classes = classes or Classes()
-    em_steps(model, data)
     classes.check(model)
     model, classes, notes = classes.without_idle(model)
     incomplete = IncompleteData.of(data, model.responses, model.given, missing, classes)
@@ -65,6 +64,7 @@ def fit_incomplete(
         incomplete.hidden(s.variables, onward)
         for s, onward in zip(steps, onward_variables(steps), strict=True)
     ):
+        em_steps(model, data)
         settings = replace(settings, variance=variance_of(model, settings.variance))
         fit = Assembly(model, EmMaximum.of(incomplete, steps), settings).fit(missing)
     else:

@@ -184,6 +184,15 @@ OF_EM: dict[str, Sentence] = {
         "That holds if whether a value is missing depends only on what is seen of the model's "
         "variables."
     ),
+    "imputed in place of em": (
+        "{reason} So the missing values were filled in by multiple imputation, which makes the "
+        "same assumption about why they are missing."
+    ),
+    "coefficients ignore the search": (
+        "The effects hold after the search. The coefficients, their standard errors and the "
+        "averages of this fit describe the chosen model alone, so their intervals are too narrow "
+        "to report. The `average_effects` of `cg.analyse` hold after the search."
+    ),
     "imputed": (
         "{people:,} of {n:count person/people} lack a value of {names:or 6}. It was imputed "
         "{copies} times (seed {seed}), and the intervals allow for that. That holds if whether a "
