@@ -48,7 +48,7 @@ def test_every_person_is_kept_and_the_errors_allow_for_it(block, tmp_path):
     assert fit.se[key] > cg.fit(model, frame, **AMOUNTS).se[key]
     fit.save(tmp_path / "fit.json")
     assert_allclose(cg.load(tmp_path / "fit.json").se, fit.se)
-    assert "multiple imputation" in str(fit)
+    assert "multiple imputation" in " ".join(str(fit).split())
     assert len(cg.diagnose(fit, holed).checks)
 
 
