@@ -219,7 +219,7 @@ class Data(Result):
             origin=self.origin._replace(source=None),  # no command repeats a mask
         )
 
-    def taking(self, rows: Bools) -> "Data":
+    def taking(self, rows: Bools | slice) -> "Data":
         """Return some of the rows that are in memory, with their design and imputations."""
         table, design = self.table.take(rows), self.design and self.design.take(rows)
         return replace(
@@ -234,13 +234,15 @@ class Data(Result):
         """Return imputed data as they were first completed, with each person whole."""
         if self.imputations is None:
             return self
-        first = self.taking(self.imputations.copy <= 0)
+        first = self.taking(slice(np.searchsorted(self.imputations.copy, 1)))
         assert first.imputations
         design = first.design and replace(first.design, shares=None)
         counts = (first.table.frequencies / first.imputations.shares).round()
         return replace(
             first,
-            table=People(first.table.columns, design.frequencies if design else counts),
+            table=People.of(self.table).version(
+                "first copy", first.table.with_frequencies(design.frequencies if design else counts)
+            ),
             design=design,
             imputations=replace(first.imputations, copy=np.full(len(counts), -1)),
         )

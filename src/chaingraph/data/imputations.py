@@ -14,7 +14,7 @@ class Imputations:
     """Which copy each row belongs to. The copies of an incomplete person share that person."""
 
     count: int
-    copy: Ints  # or -1 for a row that is in them all
+    copy: Ints  # in rising order, from -1 for a row that is in them all
     person: Ints  # the row of the data as they were read
     filled: Mapping[str, Bools]  # where each incomplete variable was not observed
     impossible: frozenset[str]  # those that hold a typical value where they cannot exist
@@ -26,7 +26,7 @@ class Imputations:
         """The share of a person that each row stands for."""
         return np.where(self.copy < 0, 1.0, 1 / self.count)
 
-    def take(self, rows: Bools) -> "Imputations":
+    def take(self, rows: Bools | slice) -> "Imputations":
         filled = {name: mask[rows] for name, mask in self.filled.items()}
         return replace(self, copy=self.copy[rows], person=self.person[rows], filled=filled)
 

@@ -20,12 +20,19 @@ from chaingraph.structure.regression import Regression
 from chaingraph.structure.tokens import quoted
 from chaingraph.structure.wilkinson import Product
 
+
+def _power(base: Column, exponent: Column) -> Column:
+    """Raise to a power. NumPy multiplies to get a square, but not to get a cube."""
+    is_cube = not exponent.ndim and exponent == 3
+    return np.asarray(base * base * base if is_cube else np.power(base, exponent))
+
+
 _OPERATIONS: dict[str, Callable[..., Column]] = {
     "+": np.add,
     "-": np.subtract,
     "*": np.multiply,
     "/": np.divide,
-    "**": np.power,
+    "**": _power,
     "negate": np.negative,
     "I": np.positive,
     "C": np.positive,

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dtrtri
@@ -27,7 +28,6 @@ from chaingraph.numerics.tables.table import Table, is_missing, stacked
 _FEWEST_COPIES, _MOST_COPIES = 5, 20
 _COPIES_PER_SHARE = 50  # of the people who lack a variable
 _COPIED_ROWS = 4  # times the rows of the data, which bounds the copies of the incomplete ones
-_BURN_IN, _THINNING = 6, 2  # sweeps
 _DONORS, _FEWEST_CANDIDATES = 5, 2000
 _MOST_PEOPLE = 1_000_000  # of a table of counts, who are listed one by one
 _CANDIDATES = 10
@@ -35,6 +35,16 @@ _PEOPLE_PER_COLUMN = 3
 _MOST_MATCHED = 3  # directions in which the predictions of a nominal variable are compared
 _FEWEST_IN_A_GROUP = 40  # people who have each variable, for the group to be imputed by itself
 _FEW_VALUES = 15
+
+
+class _Run(NamedTuple):
+    """A run of sweeps, which ends early once the draws owe little to those before it."""
+
+    most: int
+    memory: float  # the correlation with the earlier draws that may remain
+
+
+_BURN_IN, _THINNING = _Run(6, 0.002), _Run(2, 0.15)
 
 
 def with_imputations(
@@ -88,7 +98,7 @@ def with_imputations(
     imputations = Imputations(
         count, copy, origin[person], filled, frozenset(gap.name for gap in gaps)
     )
-    table, shares = stacked([chain.swept(0).take(shared), *copies]), imputations.shares
+    table, shares = stacked([chain.table.take(shared), *copies]), imputations.shares
     design = data.design and replace(data.design.take(person), shares=shares)
     imputed = [name for name in data.variables if name in chain.wanted]
     notes = [gap.note(data) for gap in gaps]
@@ -141,10 +151,16 @@ class _Chains:
         self._chains = [make(data.taking(rows)) for rows in groups]
         self.wanted = _lacking(data)
 
-    def swept(self, times: int) -> Table:
+    def swept(self, run: _Run) -> Table:
+        for chain in self._chains:
+            chain.swept(run)
+        return self.table
+
+    @property
+    def table(self) -> Table:
         columns = {name: self._table.columns[name].copy() for name in self._chains_lack}
         for rows, chain in zip(self._groups, self._chains, strict=True):
-            own = chain.swept(times).columns
+            own = chain.table.columns
             for name, column in columns.items():
                 column[rows] = own[name]
         return self._table.with_columns(columns)
@@ -185,17 +201,31 @@ class _Chain:
         weights = [np.log(data.design.frequencies)[:, None]] if data.design else []
         self._columns = np.hstack([np.ones((len(table), 1)), *blocks.values(), *weights])
         self._scatter = gram(self._columns, self._counts)
+        self._is_drawn, self._couplings = np.zeros(len(self._scatter), bool), dict[str, float]()
+        for name in self.wanted:
+            self._is_drawn[self._places[name]] = True
         self._tilts = [
             Tilt(each, partial(self._outcomes, each.response), data.sizes.get(each.response) == 2)
             for each in curved
         ]
 
-    def swept(self, times: int) -> Table:
-        for _ in range(times):
+    def swept(self, run: _Run) -> Table:
+        """Draw every missing value again, and repeat until the earlier draws are forgotten.
+
+        A sweep passes on about the share of a variable's variance that only the other incomplete
+        variables explain. Under a curve, values are often kept as they are.
+        """
+        for sweeps in range(1, run.most + 1):
             for tilt in self._tilts:
                 tilt.refit(Table(self._values, self._counts), self._rng)
             for name, wanted in self.wanted.items():
                 self._set(name, wanted, self._chosen(name, wanted))
+            if not self._tilts and max(self._couplings.values(), default=0) ** sweeps < run.memory:
+                break
+        return self.table
+
+    @property
+    def table(self) -> Table:
         return Table(self._values, self._data.table.frequencies)
 
     def _chosen(self, name: str, wanted: Bools) -> Column:
@@ -206,7 +236,7 @@ class _Chain:
         # The weights stand for the curves, which the squares would count again.
         curved = frozenset[str]().union(*(tilt.variables for tilt in tilts))
         drawn = self._drawn(name, np.tile(rows, _CANDIDATES), curved).reshape(_CANDIDATES, -1)
-        candidates, people = np.vstack([self._values[name][rows], drawn]), self.swept(0).take(rows)
+        candidates, people = np.vstack([self._values[name][rows], drawn]), self.table.take(rows)
         weights = sum(tilt.log_weights(people, name, candidates) for tilt in tilts)
         return np.asarray(
             candidates[self._rng.gumbel(weights).argmax(axis=0), np.arange(len(rows))]
@@ -303,10 +333,15 @@ class _Chain:
         strength = np.where(varies, ratio((covariances**2).sum(axis=1), centred), -1)
         most = min(int(varies.sum()), int(people / _PEOPLE_PER_COLUMN))
         used = np.append(0, np.argsort(-strength, kind="stable")[:most])
+        # The incomplete variables come last, so that the factor shows what they alone explain.
+        used = used[np.argsort(self._is_drawn[used], kind="stable")]
         inner = scatter[used][:, used] + np.diag(1e-5 * centred[used])
         root = dtrtri(np.linalg.cholesky(inner).T)[0]
         projected, df = root.T @ across[used], max(people - len(used), 1)
-        variances, axes = np.linalg.eigh(own_scatter - projected.T @ projected)
+        residual = own_scatter - projected.T @ projected
+        coupled = self._is_drawn[used] @ projected**2
+        self._couplings[name] = float(ratio(coupled, coupled + residual.diagonal().clip(0)).max())
+        variances, axes = np.linalg.eigh(residual)
         spread = axes * np.sqrt(np.maximum(variances, 0))
         noise = self._rng.normal(size=projected.shape) @ spread.T / np.sqrt(self._rng.chisquare(df))
         fitted, drawn = np.zeros((2, len(scatter), readout.shape[1]))

@@ -36,16 +36,19 @@ def _cardinal(knots: tuple[float, ...]) -> tuple[Floats, Floats]:
 
     The first piece and the last are the lines beyond the knots.
     """
-    steps, heights = np.diff(knots), np.eye(len(knots))
-    chords, inner = np.diff(heights) / steps, steps[1:-1]
+    count, places = len(knots), np.array([knots[0], *knots])
+    steps, heights = places[2:] - places[1:-1], np.eye(count)
+    chords = (heights[:, 1:] - heights[:, :-1]) / steps
     # The slopes agree at each inner knot, which fixes the second derivatives there.
-    system = np.diag(2 * (steps[:-1] + steps[1:]))
-    system[:-1, 1:] += np.diag(inner)
-    system[1:, :-1] += np.diag(inner)
-    bends, pieces = np.zeros_like(heights), np.zeros((4, len(knots), len(knots) + 1))
-    bends[:, 1:-1] = np.linalg.solve(system, 6 * np.diff(chords).T).T
-    slopes = chords - steps * (2 * bends[:, :-1] + bends[:, 1:]) / 6
-    pieces[:, :, 1:-1] = np.diff(bends) / (6 * steps), bends[:, :-1] / 2, slopes, heights[:, :-1]
-    pieces[2:, :, 0] = slopes[:, 0], heights[:, 0]
-    pieces[2:, :, -1] = chords[:, -1] + steps[-1] * bends[:, -2] / 6, heights[:, -1]
-    return np.array([knots[0], *knots]), pieces
+    system = np.zeros((count - 2, count - 2))
+    system.flat[:: count - 1] = 2 * (steps[:-1] + steps[1:])
+    system.flat[1 :: count - 1] = system.flat[count - 2 :: count - 1] = steps[1:-1]
+    bends, pieces = np.zeros((count, count)), np.zeros((4, count, count + 1))
+    bends[:, 1:-1] = np.linalg.solve(system, 6 * (chords[:, 1:] - chords[:, :-1]).T).T
+    left, right = bends[:, :-1], bends[:, 1:]
+    cubic, square, slope, height = pieces
+    cubic[:, 1:-1], square[:, 1:-1] = (right - left) / (6 * steps), left / 2
+    slope[:, 1:-1] = chords - steps * (2 * left + right) / 6
+    slope[:, 0], slope[:, -1] = slope[:, 1], chords[:, -1] + steps[-1] * left[:, -1] / 6
+    height[0, 0], height[:, 1:] = 1, heights
+    return places, pieces

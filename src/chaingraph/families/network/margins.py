@@ -23,7 +23,7 @@ def margin_of(model: Network, name: str, data: Data, labels: Sequence[Level]) ->
     if labels:
         counts = counts[list(map(data.variables[name].labels.index, labels))]
         return Margin(counts / counts.sum())
-    mean = np.array([data.table.location(name).mean])
+    mean = np.array(data.table.mean_and_spread(name)[:1])
     if family := model.regression_of(name).family:
         # Under a log link each step beyond the data multiplies a mean, so there is little room.
         step = max(_power_of_two(high / 8), 1.0 if family in _COUNTS else 0.0)

@@ -54,7 +54,7 @@ class FittedRegression(Fitted):
             # Only the newest fit keeps its blocks of the model matrix, for its `solution`.
             newest: list[Problem] = workspace.once("newest regression", list)
             if newest:
-                newest.pop().blocks.clear()
+                newest.pop().release()
             newest.append(problem)
             return fit
 
@@ -69,7 +69,7 @@ class FittedRegression(Fitted):
     @cached_property
     def solution(self) -> Solution:
         solution = self.response.solve(self.problem, self.maximum)
-        self.problem.blocks.clear()
+        self.problem.release()
         return solution
 
     @cached_property

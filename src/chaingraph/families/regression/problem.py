@@ -1,8 +1,8 @@
 """A regression's rows and model matrix, ready for any kind of response."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from chaingraph.data.dataset import Data
@@ -10,7 +10,7 @@ from chaingraph.errors import ModelError
 from chaingraph.families.model_matrix import ModelMatrix, check_coefficients, levels_of
 from chaingraph.numerics.arrays import MOST_ENTRIES, Floats, check_size
 from chaingraph.numerics.basis import Basis
-from chaingraph.numerics.solvers.summed import ROWS_PER_PARAMETER, Blockwise, Made
+from chaingraph.numerics.solvers.summed import ROWS_PER_PARAMETER, Blockwise
 from chaingraph.numerics.tables.condensing import keep_digits
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.expressions import Expression
@@ -30,8 +30,8 @@ class Problem:
     model: Regression
     model_matrix: ModelMatrix
     basis: Basis
-    rows: Table
     triangle: Floats  # of the model matrix, and then of a normal response
+    rows: Table
     near: Floats | None = None  # a start that is nearer than the estimate of a sample would be
 
     @classmethod
@@ -77,7 +77,7 @@ class Problem:
             basis = Basis.of_triangle(triangle[:width, :width])
             if basis.rank == width:
                 break
-        return cls(model, model_matrix, basis, rows, triangle)
+        return cls(model, model_matrix, basis, triangle, rows)
 
     @cached_property
     def working(self) -> Floats:
@@ -94,20 +94,20 @@ class Problem:
         return _net(self.model, self.model_matrix)
 
     @cached_property
-    def blocks(self) -> list[Blockwise[Any]]:
-        """Where a response keeps its likelihood between passes. Clearing it frees the memory."""
+    def likelihoods(self) -> list[Blockwise[Any]]:
+        """Where a response keeps its likelihood between passes, until its dispersion changes."""
         return []
 
-    def blockwise(self, make: Callable[["Problem"], Made]) -> Blockwise[Made]:
-        model, model_matrix, basis, triangle = (
-            self.model,
-            self.model_matrix,
-            self.basis,
-            self.triangle,
-        )
-        return Blockwise(
-            self.rows, lambda rows: make(Problem(model, model_matrix, basis, rows, triangle))
-        )
+    @cached_property
+    def blocks(self) -> Blockwise["Problem"]:
+        """The problem on each block of rows. Their model matrices are kept until `release`."""
+        of_rows = partial(Problem, self.model, self.model_matrix, self.basis, self.triangle)
+        return Blockwise(self.rows, of_rows)
+
+    def release(self) -> None:
+        """Free the memory that the blocks take."""
+        self.likelihoods.clear()
+        self.__dict__.pop("blocks", None)
 
 
 def _net(model: Regression, model_matrix: ModelMatrix) -> Expression:

@@ -10,13 +10,14 @@ import numpy as np
 
 from chaingraph.numerics.arrays import MOST_CELLS, Bools, Floats, check_size
 from chaingraph.numerics.solvers.limits import Estimate, null_space, separate, vanishing
-from chaingraph.numerics.solvers.newton import MOST_STEPS, Expansion, Maximum, maximise
+from chaingraph.numerics.solvers.newton import MOST_STEPS, Expansion, Maximum, maximise, solve
 from chaingraph.numerics.tables.people import People
 from chaingraph.numerics.tables.table import Part, Table, added, stacked
 
 Figures = tuple[Any, ...]
 Made = TypeVar("Made", covariant=True)
 _FAR_OUT = 20  # a sample's estimate beyond this is on its way to infinity, and a poor start
+_WITHIN_CHANCE = 1.0  # a decrement that is small beside a sample's own error
 ROWS_PER_PARAMETER = 50  # in a sample whose estimate is a good start
 _AMPLE = 1e-4  # the least information in any direction, as a share of the greatest
 _NO_ROWS = Table({}, np.ones(1))
@@ -167,18 +168,24 @@ class Summed:
 
     def maximum(self, most_steps: int = MOST_STEPS) -> Maximum:
         """Maximise, starting from the maximum of a sample if the rows are many."""
+        if (by_sample := self._by_sample()) is None:
+            return self.maximum_from_start(most_steps)
+        values, first = by_sample
+        maximum = replace(self, start=values).maximum_from_start(most_steps, first)
+        return maximum if maximum.at is not first else maximise(self.expand, maximum.values)
+
+    def _by_sample(self) -> tuple[Floats, Expansion] | None:
+        """Return a sample's estimate, with the slope of all the rows and the sample's curvature."""
         few = self.parts.thinned
-        if few and len(few.rows) >= ROWS_PER_PARAMETER * len(self.start):
-            near = replace(self, parts=few).maximum(20)
-            is_finite = np.abs(values := near.values).max(initial=0) < _FAR_OUT
-            if is_finite and (slope := self.parts.fold(lambda part: part.slope(values))):
-                first, from_near = (
-                    Expansion(*slope, near.at.information),
-                    replace(self, start=values),
-                )
-                maximum = from_near.maximum_from_start(most_steps, first)
-                return maximum if maximum.at is not first else maximise(self.expand, maximum.values)
-        return self.maximum_from_start(most_steps)
+        if not few or len(few.rows) < ROWS_PER_PARAMETER * len(self.start):
+            return None
+        sample = replace(self, parts=few)
+        start, at = sample._by_sample() or (self.start, None)
+        near = maximise(sample.expand, start, 20, at, enough=_WITHIN_CHANCE, height=sample.height)
+        values = near.values + solve(near.at.information, near.at.score) * near.converged
+        is_finite = np.abs(values).max(initial=0) < _FAR_OUT
+        slope = self.parts.fold(lambda part: part.slope(values)) if is_finite else None
+        return None if slope is None else (values, Expansion(*slope, near.at.information))
 
     def maximum_from_start(
         self, most_steps: int = MOST_STEPS, at: Expansion | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import accumulate
 from math import prod
 from typing import Any, TypeVar
@@ -17,7 +18,7 @@ Known = TypeVar("Known")
 _BLOCK = 8192
 _MOST_REMEMBERED_BYTES = 50_000_000
 _MOST_BITS_AT_ONCE = 128_000_000
-_THINNING, _FEWEST_THINNED = 8, 2000
+_THINNING, _FEWEST_THINNED, _RUN = 8, 2000, 16
 _MOST_LEVELS_AS_BITS = 8  # so that the bits take no more room than the codes
 
 
@@ -59,6 +60,9 @@ class People(Table):
     def forgetting(self) -> "People":
         return replace(self, memory=None)
 
+    def version(self, key: Hashable, rows: Table) -> "People":
+        return People(rows.columns, rows.frequencies, self._once(("version", key), dict))
+
     def derived(self, key: Hashable, make: Callable[[], Column]) -> Column:
         return self.memory.recall(key, make) if self.memory else make()
 
@@ -84,10 +88,10 @@ class People(Table):
         if len(self) < _THINNING * _FEWEST_THINNED:
             return None
         columns = {
-            name: self._once(("thinned", name), self.columns[name][::_THINNING].copy)
-            for name in self.columns
+            name: self._once(("thinned", name), partial(_thinned, column))
+            for name, column in self.columns.items()
         }
-        frequencies = self._once("thinned", lambda: self.frequencies[::_THINNING] * _THINNING)
+        frequencies = self._once("thinned", lambda: _thinned(self.frequencies) * _THINNING)
         memory = self.memory.of("thinned") if self.memory else None
         return People(columns, frequencies, self._once("of the thinned", dict), memory)
 
@@ -185,3 +189,9 @@ class People(Table):
         if value is None:
             value = self.known[key] = work()
         return value
+
+
+def _thinned(column: Column) -> Column:
+    """Return evenly spaced runs of rows. Single rows would take as long to read as all of them."""
+    period = _THINNING * _RUN
+    return column[: len(column) // period * period].reshape(-1, period)[:, :_RUN].flatten()

@@ -45,12 +45,19 @@ class Location:
 
     @classmethod
     def of(cls, values: Floats, counts: Floats) -> "Location":
-        if (missing := np.isnan(values)).any():
-            values, counts = values[~missing], counts[~missing]
-        mean = float(counts @ values / counts.sum())
-        spread = float(np.sqrt(counts @ (values - mean) ** 2 / counts.sum()))
+        values, counts = _observed(values, counts)
         quartiles = first_reaching(values, counts, QUARTERS)
-        return cls(mean, spread, tuple(dict.fromkeys(quartiles.tolist())))
+        return cls(*_mean_and_spread(values, counts), tuple(dict.fromkeys(quartiles.tolist())))
+
+
+def _observed(values: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    missing = np.isnan(values)
+    return (values[~missing], counts[~missing]) if missing.any() else (values, counts)
+
+
+def _mean_and_spread(values: Floats, counts: Floats) -> tuple[float, float]:
+    mean = float(counts @ values / (people := counts.sum()))
+    return mean, float(np.sqrt(counts @ (values - mean) ** 2 / people))
 
 
 def first_reaching(values: Floats, counts: Floats, shares: Floats) -> Floats:
@@ -128,6 +135,10 @@ class Table:
         """Return the same rows without that memory, to be kept after the work is done."""
         return self
 
+    def version(self, key: Hashable, rows: "Table") -> "Table":
+        """Return rows made from these. All that have one key share what is known of them."""
+        return rows
+
     def derived(self, key: Hashable, make: Callable[[], Column]) -> Column:
         """Return a column that is worked out from the others. The caller must not change it."""
         return make()
@@ -161,6 +172,12 @@ class Table:
 
     def location(self, name: str) -> Location:
         return Location.of(self.columns[name], self.frequencies)
+
+    def mean_and_spread(self, name: str) -> tuple[float, float]:
+        """Return those of a number. In memory that spares the sorting which its quartiles need."""
+        if self.in_memory:
+            return _mean_and_spread(*_observed(self.columns[name], self.frequencies))
+        return (place := self.location(name)).mean, place.spread
 
     @classmethod
     def full(cls, names: Sequence[str], sizes: Mapping[str, int]) -> "Table":

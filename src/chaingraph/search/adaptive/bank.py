@@ -17,7 +17,7 @@ from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
 from chaingraph.families.conditionals import in_product
 from chaingraph.families.model_matrix import evaluate, levels_of, with_scores
-from chaingraph.numerics.arrays import Floats, Ints, gram
+from chaingraph.numerics.arrays import Floats, Ints
 from chaingraph.numerics.basis import whitening
 from chaingraph.numerics.splines import natural_splines
 from chaingraph.numerics.tables.table import Table
@@ -107,8 +107,8 @@ class Codings:
         elif key not in rows.made:
             raw = self._raw(name, rung, rows.table) - coding.centre
             if rung > 0:
-                raw -= coding.on_lower @ self._lower(name, rung, rows)
-            rows.made[key] = coding.whitening.T @ raw
+                raw -= coding.on_lower.dot(self._lower(name, rung, rows))
+            rows.made[key] = coding.whitening.T.dot(raw)
         return rows.made[key]
 
     def _coding(self, name: str, rung: int) -> _Coding:
@@ -118,13 +118,15 @@ class Codings:
         raw, shares = self._raw(name, rung, rows.table), rows.table.frequencies / rows.table.total
         centre, on_lower = (raw @ shares)[:, None], np.empty((len(raw), 0))
         raw -= centre
-        squares = raw**2 @ shares
+        weighted = raw * shares
+        squares = np.vecdot(weighted, raw)
+        # `dot` is several times as fast as `@` where a matrix has a single column.
         if rung > 0:
             lower = self._lower(name, rung, rows)
-            on_lower = (raw * shares) @ lower.T
-            raw -= on_lower @ lower
-        coding = _Coding(centre, on_lower, whitening(gram(raw.T, shares), squares))
-        rows.made[key], self._known[key] = coding.whitening.T @ raw, coding
+            on_lower = weighted.dot(lower.T)
+            raw -= on_lower.dot(lower)
+        coding = _Coding(centre, on_lower, whitening((raw * shares).dot(raw.T), squares))
+        rows.made[key], self._known[key] = coding.whitening.T.dot(raw), coding
         return coding
 
     def _lower(self, name: str, rung: int, rows: Rows) -> Floats:

@@ -59,6 +59,17 @@ class Block:
     def weights(self) -> Floats:
         return self.counts / self.people
 
+    @cached_property
+    def first_copy(self) -> tuple[slice, Floats]:
+        """The rows of the first imputed copy, or else all, with their people counted whole."""
+        if not self.sampling.copies:
+            return slice(None), self.people
+        copy = self.table.columns[_COPY]
+        start, end = np.searchsorted(copy, [0, 1])
+        people = self.people[:end].copy()
+        people[start:] *= self.sampling.copies
+        return slice(end), people
+
     def matrix(self, segments: Iterable[Segment], constant: bool = True) -> Floats:
         return self.codings.stacked(segments, self._rows, self.places, constant)
 
@@ -79,11 +90,11 @@ class Block:
             values = values / np.sqrt(np.maximum(self.people, 1), dtype=values.dtype)
         return Grouping.of(unit % units, units).sums(values.T)
 
-    def by_copy(self, values: Column, factors: Floats) -> Floats:
+    def by_copy(self, values: Floats, factors: Floats) -> Floats:
         """Return, for each row of factors, the totals of the values times those in each copy."""
         totals = np.zeros((len(factors), self.sampling.copies, len(values)))
         for copy, rows in self._copies:
-            totals[:, copy] += factors[:, rows].astype(values.dtype) @ values[:, rows].T
+            totals[:, copy] = factors[:, rows] @ values[:, rows].T
         return totals
 
     @cached_property
@@ -105,10 +116,10 @@ class Block:
 
     @cached_property
     def _copies(self) -> list[tuple[int, slice]]:
-        """Each run of rows that belong to one copy."""
+        """The rows of each copy, which come in order."""
         copy = self.table.columns[_COPY]
-        starts = [0, *(np.flatnonzero(np.diff(copy)) + 1).tolist(), len(copy)]
-        return [(int(copy[a]), slice(a, b)) for a, b in pairwise(starts) if copy[a] >= 0]
+        starts = np.searchsorted(copy, np.arange(self.sampling.copies + 1)).tolist()
+        return [(number, slice(a, b)) for number, (a, b) in enumerate(pairwise(starts)) if a < b]
 
 
 def sampling_of(data: Data) -> Sampling:

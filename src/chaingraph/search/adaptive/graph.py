@@ -22,9 +22,10 @@ from chaingraph.search.adaptive.regressand import Regressand, Trial
 from chaingraph.search.adaptive.roles import MOST_RESPONSE_LEVELS, family_by_values
 from chaingraph.search.adaptive.sample import Sample
 from chaingraph.search.adaptive.screens import Screens
-from chaingraph.search.adaptive.terms import TermSet, ladder_of, names_in
+from chaingraph.search.adaptive.terms import Segment, TermSet, ladder_of, names_in
 from chaingraph.search.bootstrap import Resamples
 from chaingraph.search.rules import Rules
+from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import FAMILIES
 
 _STRONG = 0.005  # a statistic for each person
@@ -183,7 +184,7 @@ class Nodewise:
         if name not in self._regressands:
             family, grown = self.growths[name].family, self.growths[name].regressand
             bank, start = self.bank.for_family(family), grown.latest if grown else None
-            whole = Regressand(name, family, self.predictors[name], bank, start)
+            whole = Regressand(name, family, self.predictors[name], bank, start, grown)
             self._regressands[name] = grown if grown and grown.bank.data is bank.data else whole
         return self._regressands[name]
 
@@ -295,18 +296,20 @@ class Nodewise:
     ) -> TermSet:
         """Add the curves and products that predict the targets, the strongest first."""
         most, before = min(capacity, self._width(terms) + regressand.most_extra_columns), terms
-        offered = [
-            (-growth.gain_of(extra), place, extra)
-            for growth in map(self.growths.__getitem__, targets)
-            for place, extra in enumerate(growth.terms.extras)
-            if names_in(extra) <= terms.rungs.keys()
-        ]
-        for *_, extra in sorted(offered, key=lambda offer: offer[:2]):
+        for extra, names in self._extras_of(targets):
+            if not names <= terms.rungs.keys():
+                continue
             wider = terms | TermSet.of(extra)
             if wider != terms and self._width(wider) <= most and regressand.has_room(wider, before):
-                is_allowed = isinstance(extra, tuple) or regressand.allows(names_in(extra))
+                is_allowed = isinstance(extra, tuple) or regressand.allows(names)
                 terms = wider if is_allowed else terms
         return self.freer(terms, most)
+
+    def _extras_of(self, responses: Iterable[str]) -> list[tuple[Segment, Variables]]:
+        """Return the curves and products of some regressions, each once, the strongest first."""
+        offers = (offer for name in responses for offer in self.growths[name].ranked_extras)
+        ranked = sorted(offers, key=lambda offer: offer[:2])
+        return [(extra, names_in(extra)) for extra in dict.fromkeys(offer[2] for offer in ranked)]
 
     def freer(self, terms: TermSet, most: float = math.inf) -> TermSet:
         """Raise each spline by a rung. That which predicts best leaves some confounding."""

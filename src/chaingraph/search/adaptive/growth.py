@@ -9,7 +9,7 @@ import math
 import operator
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +66,11 @@ class Growth:
         if not isinstance(extra, tuple):
             return self.gains.get(extra, 0.0)
         return sum(self.gains.get((extra[0], rung), 0.0) for rung in range(1, extra[1] + 1))
+
+    @cached_property
+    def ranked_extras(self) -> list[tuple[float, int, Segment]]:
+        """Its curves and products, each after the figures that sort the strongest first."""
+        return [(-self.gain_of(each), place, each) for place, each in enumerate(self.terms.extras)]
 
     @property
     def need_of_products(self) -> float:

@@ -48,6 +48,7 @@ class Regressand:
     predictors: Sequence[str]
     bank: Bank
     start: Start | None = None
+    sampled: "Regressand | None" = None  # the same response on the sample, if it has been made
 
     @cached_property
     def kept(self) -> Bools | None:
@@ -61,10 +62,10 @@ class Regressand:
 
     @cached_property
     def on_sample(self) -> "Regressand":
-        """The same response on a sample, if the rows are so many that each pass counts."""
-        bank = self.bank
-        is_whole = bank.sample.is_thinned and bank.data is bank.sample.whole
-        return replace(self, bank=bank.sampled, start=self.latest) if is_whole else self
+        """The same response on one imputed copy, or on a sample if the rows are very many."""
+        if (bank := self.bank).data is bank.sample.data:
+            return self
+        return self.sampled or replace(self, bank=bank.sampled, start=self.latest)
 
     @property
     def _margin(self) -> Table:
@@ -84,14 +85,16 @@ class Regressand:
             return RESPONSES[kind](variable, "logit")
         if self.family in ("poisson", "negbin"):
             # The weights need only be roughly right, since every test is robust.
-            place = self._margin.location(self.name)
-            dispersion = max(0.0, place.spread**2 - place.mean) / max(place.mean, 1e-9) ** 2 / 2
+            mean, spread = self._margin.mean_and_spread(self.name)
+            dispersion = max(0.0, spread**2 - mean) / max(mean, 1e-9) ** 2 / 2
         return RESPONSES["continuous" if self.family == "normal" else self.family](
             variable, "log", dispersion
         )
 
     @cached_property
     def varies(self) -> bool:
+        if self.on_sample is not self and self.on_sample.varies:
+            return True
         profile = self.data.table.profile(self.name)
         return bool(np.count_nonzero(profile.counts) > 1 or profile.low < profile.high)
 
@@ -138,11 +141,32 @@ class Regressand:
         segments = [] if self.response.is_normal else terms.segments
         if (key := tuple(segments)) not in self._fitted:
             width, near = 1 + self.bank.width(segments), self._near(segments)
+            is_settled = self._is_as_on_sample(terms)
             self._fitted.clear()
             self._fitted[key] = linearised_fit(
-                self.response, self._margin, self.data.n, self.blocks, segments, width, near
+                self.response,
+                self._margin,
+                self.data.n,
+                self.blocks,
+                segments,
+                width,
+                near,
+                is_settled,
             )
         return self._fitted[key]
+
+    def _is_as_on_sample(self, terms: TermSet) -> bool:
+        """Say whether the start is the fit of these terms, which every imputed copy would share."""
+        imputations, start = self.bank.data.imputations, self.latest
+        return bool(
+            imputations
+            and not self.bank.sample.is_thinned
+            and imputations.filled.keys().isdisjoint(
+                [*terms.rungs, *imputations.trusted & {self.name}]
+            )
+            and start
+            and start.segments == tuple(terms.segments)
+        )
 
     @property
     def latest(self) -> Start | None:

@@ -123,34 +123,47 @@ def _totals(
 ) -> _Totals:
     channel, columns, new = rows
     block, width = channel.block, len(columns)
-    # A variance needs few digits, and single precision halves the work.
-    single, contrasts = columns.astype(np.float32), contrasts.astype(np.float32)
-    basis = contrasts[:, :width] @ single
-    if len(new):
-        basis += contrasts[:, width:] @ new.astype(np.float32)
+    clusters, copies, _ = block.sampling
     # Residuals that a rare level has not been allowed to shrink keep its test honest.
     errors = channel.residuals if fit.is_discrete else fit.residuals(rows)
-    clusters, copies, _ = block.sampling
-    by_copy = list(block.by_copy(basis, errors)) if copies else []
+    by_copy = []
+    if copies:
+        totals = np.concatenate(
+            [block.by_copy(each, errors) for each in (columns, new) if len(each)], axis=2
+        )
+        by_copy = list(totals @ contrasts.T)
+    first, people = block.first_copy
+    used = slice(None) if clusters or resamples else first
+    # A variance needs few digits, and single precision halves the work.
+    single, contrasts = columns[:, used].astype(np.float32), contrasts.astype(np.float32)
+    basis = contrasts[:, :width] @ single
+    if len(new):
+        basis += contrasts[:, width:] @ new[:, used].astype(np.float32)
     scores = [basis * error for error in errors.astype(np.float32)] if clusters or resamples else []
     # Where there are clusters, they are what is resampled.
     by_unit = [block.by_unit(s, resamples) for s in scores] if resamples and not clusters else []
-    shares, weights = groups.sums(np.square(basis, out=basis)), block.weights
-    squares = np.einsum("ij,ij->j", errors, errors) / block.people
-    by_cluster = []
+    shares, by_cluster = groups.sums(np.square(basis, out=basis)), []
     if clusters:
         moved = single * np.sqrt(block.counts, dtype=np.float32)
         figures = np.concatenate([block.counts[None], moved, shares, *scores], dtype=np.float32)
         by_cluster = [block.by_cluster(figures)]
+    # Every copy estimates the same variance within copies, so the first stands for them all.
+    shares, errors, times = shares[:, first], errors[:, first], people / block.people[first]
+    squares, weights = (
+        np.einsum("ij,ij->j", errors, errors) / block.people[first],
+        block.weights[first],
+    )
     if fit.is_discrete:
-        return _Totals(_sums(shares, squares, weights), (), by_cluster, by_copy, by_unit)
-    orthonormal = fit.whitening.astype(np.float32) @ single
-    leverage = np.einsum("ij,ij->j", orthonormal, orthonormal) / block.counts
-    is_alone = leverage > _ALONE
-    corrected = squares / np.where(is_alone, np.inf, 1 - leverage)
-    by_row = _sums(shares, corrected, weights, weights * is_alone)
-    squared_shares = _sums(np.square(shares, out=shares), weights**2 / block.people)[:, 0]
-    of_number = squares @ (block.people / weights), squared_shares
+        return _Totals(
+            _sums(shares, times * squares, times * weights), (), by_cluster, by_copy, by_unit
+        )
+    orthonormal = fit.whitening.astype(np.float32) @ single[:, first]
+    leverage = np.einsum("ij,ij->j", orthonormal, orthonormal) / block.counts[first]
+    is_alone, whole = leverage > _ALONE, times * weights
+    corrected = times * squares / np.where(is_alone, np.inf, 1 - leverage)
+    by_row = _sums(shares, corrected, whole, whole * is_alone)
+    squared_shares = _sums(np.square(shares, out=shares), whole**2 / people)[:, 0]
+    of_number = squares @ (people / weights), squared_shares
     return _Totals(by_row, of_number, by_cluster, by_copy, by_unit)
 
 

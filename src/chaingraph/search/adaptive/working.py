@@ -6,7 +6,7 @@ from it, which is efficient because those other coefficients are small, and can 
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ _MOST_STEPS = 25
 _DAMPING = 0.02
 _NO_LEVELS = np.empty((0, 0))
 _TINY = 1e-12
+_FAR = 300.0  # log odds, two of which add up to odds that are still a number
 
 
 class Channel(NamedTuple):
@@ -75,6 +76,7 @@ def linearised_fit(
     segments: Sequence[Segment],
     width: int,
     near: Floats | None,
+    is_settled: bool,
 ) -> Working:
     """Fit a response to a constant and some segments, which have so many columns in all.
 
@@ -86,16 +88,17 @@ def linearised_fit(
         segments: The terms.
         width: The number of their columns, with the constant.
         near: Values of the parameters to start from, if any are known.
+        is_settled: Whether those values are already the fit to these rows.
     """
     if response.is_normal:
-        place = margin.location(response.variable.name)
-        return Working(
-            [Linearised(blocks.then(partial(_centred, place.mean, place.spread)), False)]
-        )
+        centred = partial(_centred, *margin.mean_and_spread(response.variable.name))
+        return Working([Linearised(blocks.then(centred), False)])
     assert isinstance(response, Iterated)
     best = values = _without_predictors(response, margin, width)
     fitted = blocks.then(partial(_with_likelihood, response, segments))
-    if width > 1 or round(margin.total) != people:
+    if is_settled and near is not None:
+        best = values = near
+    elif width > 1 or round(margin.total) != people:
         summed = Summed(fitted.then(_second), values)
         expand = partial(_damped, summed)
         at = None if near is None else expand(near)
@@ -108,10 +111,13 @@ def linearised_fit(
         parts = range(len(response.outcomes))
         channels = (fitted.then(partial(_of_amount, response, values, part)) for part in parts)
         return Working([Linearised(each, k > 0) for k, each in enumerate(channels)], best)
-    channel = partial(_of_logits if len(response.outcomes) > 1 else _of_scale, values)
     if len(response.outcomes) > 1:
         moments = fitted.fold(lambda both: _moments(both[1].chances(values), both[0].counts))
-        channel = partial(channel, moments / people)
+        channel = partial(_of_logits, values, moments / people)
+    else:
+        channel = partial(
+            _of_scale, values, values[: response.cuts] if response.cuts else np.zeros(1)
+        )
     return Working([Linearised(fitted.then(channel), True)], best)
 
 
@@ -167,22 +173,22 @@ def _of_amount(response: Amounts, values: Floats, part: int, both: tuple[Block, 
     return Channel.of(block, scores.T[part, None], weights[:, part], indices.T[part, None])
 
 
-def _of_scale(values: Floats, both: tuple[Block, Any]) -> Channel:
+def _of_scale(values: Floats, cuts: Floats, both: tuple[Block, Any]) -> Channel:
     """Return the channel of a logit, binary or ordinal.
 
-    The score of a level is the chance of lying below it, less that of lying above.
+    The score of a level is the chance of lying below it, less that of lying above. Its variance is
+    (1 − Σp³) / 3, like that of a rank with ties.
     """
     block, likelihood = both
-    chances = np.maximum(likelihood.chances(values), _TINY)
-    by_level, count = _signs(len(chances)) @ chances, chances.shape[1]
-    scores = by_level.ravel().take(block.observed * np.intp(count) + np.arange(count))[None]
-    weights = np.einsum("ij,ij,ij->j", by_level, by_level, chances)
-    return Channel.of(block, scores, weights, likelihood.indices(values), chances)
-
-
-@lru_cache(maxsize=32)
-def _signs(levels: int) -> Floats:
-    return np.asarray(np.sign(np.c_[:levels] - np.arange(levels)), np.float64)
+    indices, count = likelihood.indices(values), len(block.counts)
+    below = np.zeros((len(cuts) + 2, count))
+    odds = np.exp(-cuts.clip(-_FAR, _FAR))[:, None] * np.exp(indices.clip(-_FAR, _FAR))
+    below[1:-1], below[-1] = 1 / (1 + odds), 1
+    chances = np.maximum(below[1:] - below[:-1], _TINY)
+    places = block.observed * np.intp(count) + np.arange(count)
+    scores = below.take(places) + below[1:].take(places) - 1
+    weights = np.maximum((1 - np.einsum("ij,ij,ij->j", chances, chances, chances)) / 3, _TINY)
+    return Channel.of(block, scores[None], weights, indices, chances)
 
 
 def _of_logits(values: Floats, moments: Floats, both: tuple[Block, Any]) -> Channel:

@@ -9,6 +9,8 @@ from functools import cache, partial
 from typing import ClassVar, Self
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebpts1
+from numpy.polynomial.polynomial import polyval
 
 from chaingraph.errors import DataError, PerfectFitError
 from chaingraph.families.effects import Outcome
@@ -31,6 +33,7 @@ _MOST_ROUNDS = 100
 _LOG_DISPERSIONS = -25.0, 20.0  # between which one is sought
 _UNMOVED = 1e-8  # a change in the coefficients that leaves the dispersion as it is
 _WIDE, _NARROW, _LEAST_GUESSED = 0.1, 1e-3, 1e-3  # spans of its logarithm, and a dispersion
+_NODES = {True: chebpts1(3), False: chebpts1(7)}  # within a narrow span, and a wide one
 _FAR = 700.0  # an index whose exponential is still a number
 
 
@@ -70,7 +73,7 @@ class Amounts(Iterated):
 
     def constants(self, rows: Table) -> Floats:
         """Return the estimate of each linear predictor where nothing predicts the response."""
-        return np.log([rows.location(self.variable.name).mean])
+        return np.log([rows.mean_and_spread(self.variable.name)[0]])
 
     @property
     def outcomes(self) -> Sequence[Outcome]:
@@ -134,25 +137,27 @@ class Amounts(Iterated):
 
     def _starting(self, problem: Problem) -> Self:
         self.check_values(problem.rows)
-        problem.blocks.clear()
+        problem.likelihoods.clear()
         response = replace(self, dispersion=1.0 if self.has_dispersion else None)
-        few = problem.blockwise(lambda block: block).thinned
-        if self.has_dispersion and few and problem.near is not None:
-            with suppress(PerfectFitError):  # which only all the rows can show
-                return replace(self, dispersion=response._best_dispersion(few, problem.near, False))
+        if self.has_dispersion and problem.near is not None:
+            blocks = problem.blocks
+            with suppress(PerfectFitError):  # which only the maximum on all the rows can show
+                best = response._best_dispersion(blocks.thinned or blocks, problem.near, False)
+                return replace(self, dispersion=best)
         return response
 
     def _continued(self, problem: Problem, maximum: Maximum) -> tuple[Self, Maximum]:
         if not self.has_dispersion:
             return self, maximum
-        response, blocks = self, problem.blockwise(lambda block: block)
+        response, blocks = self, problem.blocks
+        is_near = problem.near is not None and not blocks.thinned
         for count in range(_MOST_ROUNDS):
             before = response.dispersion or 0.0
-            dispersion = response._best_dispersion(blocks, maximum.values, is_near=count > 0)
+            dispersion = response._best_dispersion(blocks, maximum.values, is_near or count > 0)
             if abs(dispersion - before) <= 1e-8 * before:
                 return response, maximum
             response = replace(response, dispersion=dispersion)
-            problem.blocks.clear()
+            problem.likelihoods.clear()
             values = maximum.values
             maximum = Summed(response._blocks(problem), values).maximum_from_start()
             if np.abs(maximum.values - values).max() < _UNMOVED:
@@ -165,7 +170,7 @@ class Amounts(Iterated):
         return Iterated.fitted_finite(self._starting(problem), problem, start)
 
     def pseudo_values(self, problem: Problem) -> Sequence[tuple[float, float]]:
-        mean = problem.rows.location(self.variable.name).mean
+        mean, _ = problem.rows.mean_and_spread(self.variable.name)
         return [(mean, 0.5 / max(mean, 1))]
 
     def solve(self, problem: Problem, maximum: Maximum | None = None) -> Solution:
@@ -193,13 +198,12 @@ class Amounts(Iterated):
 
         # The slope is so smooth that a few points, found in one pass, fix it near a good guess.
         if near_by and near_by > _LEAST_GUESSED:
-            width = _NARROW if is_near else _WIDE
-            nodes = math.log(near_by) + width * np.polynomial.chebyshev.chebpts1(
-                3 if is_near else 7
-            )
-            if (found := slopes(nodes))[0] > 0 > found[-1]:
-                curve = np.polynomial.Polynomial.fit(nodes, found, len(nodes) - 1)
-                return math.exp(brentq(curve, nodes[0], nodes[-1], xtol=1e-12))
+            width, nodes = _NARROW if is_near else _WIDE, _NODES[is_near]
+            if (found := slopes(math.log(near_by) + width * nodes))[0] > 0 > found[-1]:
+                curve = partial(
+                    polyval, c=np.linalg.solve(np.vander(nodes, increasing=True), found)
+                )
+                return near_by * math.exp(width * brentq(curve, nodes[0], nodes[-1], xtol=1e-11))
 
         @cache
         def slope(logarithm: float) -> float:
@@ -229,20 +233,20 @@ class Amounts(Iterated):
             at = maximum.values, block.working, observed, block.offsets
             return likelihood.information(self.derivatives_at(*at)[2])
 
-        return problem.blockwise(information).fold(lambda total: total)
+        return problem.blocks.fold(information)
 
     def pseudo_estimate(self, problem: Problem) -> None:
         return None
 
     def _start(self, problem: Problem) -> Floats:
         """Return the least squares fit of the logarithm, which is halfway to the mean's."""
-        mean = problem.rows.location(self.variable.name).mean
+        mean, _ = problem.rows.mean_and_spread(self.variable.name)
 
         def sums(block: Problem) -> Floats:
             targets = np.log((self._codes(block) + mean) / 2) - block.offsets
             return np.asarray((block.rows.frequencies * targets) @ block.working)
 
-        first = problem.blockwise(sums).fold(lambda total: total) / problem.rows.total
+        first = problem.blocks.fold(sums) / problem.rows.total
         return np.pad(first, (0, len(first) * (len(self.outcomes) - 1)))
 
     def check_values(self, rows: Table) -> None:

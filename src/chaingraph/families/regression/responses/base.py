@@ -234,7 +234,7 @@ class Iterated(Response):
             aliased = len(problem.basis.dependencies) * len(self.outcomes)
             if maximum.converged and summed.null(maximum).shape[1] <= aliased:
                 return self._continued(problem, maximum)
-        problem.blocks.clear()
+        problem.likelihoods.clear()
         return replace(self, steadied=True).fitted(replace(problem, near=None))
 
     def _is_plainly_separated(self, problem: Problem) -> bool:
@@ -284,7 +284,7 @@ class Iterated(Response):
             information = maximum.at.information
             estimate = Estimate.of(maximum.values, information, null_space(information, 1))
             plain = replace(self, steadied=False)
-            problem.blocks.clear()
+            problem.likelihoods.clear()
             loglik = Summed(plain._blocks(problem), maximum.values).height(maximum.values)
             return Solution(estimate, math.nan if loglik is None else loglik, maximum.converged)
         summed = Summed(self._blocks(problem), maximum.values)
@@ -321,9 +321,9 @@ class Iterated(Response):
                 return self.steadied_likelihood(block, pseudo, leverages)
             return self.likelihood(block.working, self._codes(block), counts, block.offsets)
 
-        if not problem.blocks:
-            problem.blocks.append(problem.blockwise(likelihood))
-        return problem.blocks[0]
+        if not problem.likelihoods:
+            problem.likelihoods.append(problem.blocks.then(likelihood))
+        return problem.likelihoods[0]
 
     def _expected_information(self, problem: Problem, maximum: Maximum) -> Floats | None:
         """Return the expected information, if it gives the covariance and is not the observed."""

@@ -113,10 +113,9 @@ class Linear(Response):
         if np.sqrt(variance) > 1e-4 * size:
             return values, variance
         for _ in range(3):  # the triangle has lost digits, which the rows still have
-            shift, variance = problem.blockwise(partial(_residual_sums, values)).fold(
-                lambda sums: sums
-            )
+            shift, variance = problem.blocks.fold(partial(_residual_sums, values))
             values, variance = values + shift / n, variance / n
+        problem.release()
         if np.sqrt(variance) <= max(1e-13 * size, 1e-9 * response_location(problem)[1]):
             sizes = np.abs(problem.basis.transform @ values * problem.basis.scales)
             used = np.flatnonzero(sizes > 1e-7 * sizes.max())
@@ -153,8 +152,8 @@ def _normal_loglik(problem: Problem, variance: float) -> float:
 def response_location(problem: Problem) -> tuple[float, float]:
     """Return the mean and the spread of a continuous response."""
     response, rows = problem.net_response, problem.rows
-    if response.variable and not rows.in_memory:  # where that is known, and passes are dear
-        return (place := rows.location(response.variable)).mean, place.spread
+    if response.variable:
+        return rows.mean_and_spread(response.variable)
     mean = rows.fold(lambda block: block.frequencies @ evaluate(response, block)) / rows.total
     squares = rows.fold(lambda block: block.frequencies @ (evaluate(response, block) - mean) ** 2)
     return float(mean), float(np.sqrt(squares / rows.total))
