@@ -14,6 +14,8 @@ from scipy.spatial.distance import cdist
 import chaingraph as cg
 from chaingraph.cli import app
 from chaingraph.report.graph.elements import COLOURS, Edge, Node
+from chaingraph.report.graph.placement import Placement
+from chaingraph.report.graph.routing import routes
 
 ITEMS = [f"{scale}{k}" for k in range(5) for scale in "ABCD"]
 SCALES = {scale: [name for name in ITEMS if name[0] == scale] for scale in "ABCD"}
@@ -62,7 +64,7 @@ def test_scales_form_clusters_and_no_nodes_overlap(seed):
     assert points[:, 0].min() > places(ax, 1)[0, 0]
 
 
-def test_lines_are_straight_and_fade_and_arrows_are_paler():
+def test_most_lines_are_straight_and_fade_and_arrows_are_paler():
     diagram = questionnaire()
     edges = [diagram.edges[0]._replace(dashed=True), *diagram.edges[1:]]
     ax = cg.Diagram(diagram.nodes, edges, "width").plot()
@@ -71,9 +73,18 @@ def test_lines_are_straight_and_fade_and_arrows_are_paler():
     for measure in ([x.get_alpha() for x in rising], [x.get_linewidth() for x in rising]):
         assert measure == sorted(measure)
     assert rising[0].get_alpha() < 0.2 < arrow.get_alpha() < rising[-1].get_alpha() == 1
-    assert {len(line.get_xdata()) for line in lines} == {2}
+    assert np.mean([len(line.get_xdata()) == 2 for line in lines]) > 0.5
     assert [line.is_dashed() for line in lines[:2]] == [True, False]
     assert (lines[0].get_color(), arrow.get_color()) == (COLOURS[1], COLOURS[-1])
+
+
+def test_a_line_does_not_pass_behind_a_node():
+    positions = np.array([[0.0, 0], [100, 0], [200, 0], [100, 90]])
+    placement = Placement(positions, np.array([[-50.0, 250]]), np.ones(4, bool))
+    sizes, ends = np.full((4, 2), 30.0), np.array([[0, 2], [0, 3]])
+    past, clear = routes(placement, np.zeros(4, int), sizes, positions, ends)
+    assert (np.abs(past - positions[1]).max(axis=1) > 15).all()
+    assert len(past) > len(clear) == 2
 
 
 def test_a_network_without_strengths_and_with_lone_nodes_is_drawn():

@@ -133,8 +133,9 @@ def test_a_failure_leaves_the_old_file_whole(table, tmp_path, monkeypatch):
         ("groups sex --order age<died", ["sex = male"]),
         (
             "analyse --order sex<quit<died --resamples 0 --exposure quit --outcome died",
-            ["The effect", "Effects on died (yes vs no)"],
+            ["quit: yes", "The effect of quit on died", "Effects on died (yes vs no)", "Strength"],
         ),
+        ("analyse --order age,weight,gain --resamples 0", ["Overall", "Strength"]),
     ],
 )
 def test_commands_write_their_tables(command, expected, tmp_path):

@@ -5,6 +5,7 @@ from .analysis.groups import GroupComparison, compare_groups
 from .analysis.missingness import Missingness
 from .analysis.overview import Analysis
 from .analysis.paper.description import Description, describe
+from .analysis.paper.edges import EdgesTable
 from .analysis.paper.effects import EffectsTable
 from .cox_wermuth.efficiency import LinearProbability, linear_probability
 from .cox_wermuth.joint import JointBinaryFit, joint_binary
@@ -60,6 +61,7 @@ __all__ = [
     "Description",
     "Diagnosis",
     "Diagram",
+    "EdgesTable",
     "EffectsTable",
     "Error",
     "ExposureEffect",

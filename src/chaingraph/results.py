@@ -375,10 +375,10 @@ class Reported:
 
 
 def worded(notes: Iterable[Note]) -> list[str]:
-    """Return the sentence of each note."""
-    from chaingraph.report.wording import sentence
+    """Return the sentences of some notes. What holds alike for many columns is said once."""
+    from chaingraph.report.wording import merged, sentence
 
-    return list(map(sentence, notes))
+    return list(map(sentence, merged(notes)))
 
 
 def plain(**values: object) -> dict[str, Any]:

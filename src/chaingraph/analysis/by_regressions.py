@@ -1,6 +1,5 @@
 """The default analysis, whose tests and intervals hold after the search."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from chaingraph.analysis.crude import Adjustment, beside_crude
+from chaingraph.analysis.crude import Adjustment, beside_crude, by_edge, crude_after_search
 from chaingraph.analysis.edges import TEST_COLUMNS
 from chaingraph.analysis.overview import Analysis
 from chaingraph.diagnostics.diagnosis import LEVEL, Diagnosis, diagnosed
@@ -35,18 +34,20 @@ class AdaptiveAnalysis(Analysis):
     def settle(self) -> None:
         """Work out all that the printed summary shows, side by side, in few passes."""
         sources, together = self.selection.adjusted, self.data.table.together
-        fits = (s.preparations(self.selection.reported(name, True)) for name, s in sources.items())
-        together([lambda: self.fit, *chain.from_iterable(fits)])
+        together([lambda: self.fit, lambda: self._crude, *(s.prepare for s in sources.values())])
         effects = (step.adjusted for step in self.steps if step.adjusted)
         typical = (partial(self.typical_of, name) for name in sources)
-        parts = (partial(getattr, self, part) for part in ("_crude", "missing"))
-        tasks: list[Callable[[], object]] = [*effects, *typical, *parts]
+        tasks: list[Callable[[], object]] = [*effects, *typical, lambda: self.missing]
         together(tasks)
 
     @cached_property
     @shown("Finding effects")
     def adjustments(self) -> Sequence[Adjustment]:
-        return self._beside_crude()
+        return [
+            row
+            for pair, effects in by_edge(self.fit).items()
+            for row in beside_crude(effects, self._crude.get(pair, []), self.selection.locations)
+        ]
 
     @cached_property
     def present(self) -> pd.DataFrame:
@@ -73,7 +74,7 @@ class AdaptiveAnalysis(Analysis):
         for keys, wald in chain.from_iterable(found):
             for effect in effects_of(keys, wald, 0.95):
                 earlier = widest.setdefault(effect.key.pair, effect)
-                if _reach(effect) > _reach(earlier):
+                if _far_end(effect) > _far_end(earlier):
                     widest[effect.key.pair] = effect
         return widest
 
@@ -98,7 +99,7 @@ class AdaptiveAnalysis(Analysis):
     def typical_of(
         self, name: str, others: Iterable[str] | None = None
     ) -> dict[Variables, Typical | None]:
-        """Return that of some edges of one response, by default all, which is quicker than each."""
+        """Return the `typical` effects of some edges of one response, by default of all."""
         others = self.selection.reported(name, True) if others is None else others
         pairs = {other: frozenset([name, other]) for other in others}
         if wanted := [other for other, pair in pairs.items() if pair not in self._typical]:
@@ -145,18 +146,11 @@ class AdaptiveAnalysis(Analysis):
     def _regressions(self) -> AdaptiveSelection:
         return self.selection
 
-    def _beside_crude(self) -> list[Adjustment]:
-        by_pair: dict[Variables, list[Effect]] = defaultdict(list)
-        for effect in self.fit.each_effect():
-            by_pair[effect.key.pair].append(effect)
-        paired = (beside_crude(own, self._crude.get(pair, [])) for pair, own in by_pair.items())
-        return list(chain.from_iterable(paired))
-
     @cached_property
     def _crude(self) -> dict[Variables, list[Effect]]:
         selection = self.selection
         tasks = {
-            frozenset([name, other]): partial(source.crude, other)
+            frozenset([name, other]): partial(crude_after_search, source, other)
             for name, source in selection.adjusted.items()
             for other in selection.reported(name, True)
         }
@@ -199,11 +193,12 @@ class AdaptiveAnalysis(Analysis):
         )
 
 
-def _reach(effect: Effect) -> float:
+def _far_end(effect: Effect) -> float:
     return max(abs(effect.low), abs(effect.high))
 
 
 def _check(name: str, left: Left) -> Check:
+    """Return the check of a term that the search left out, allowing for the number tried."""
     first, *others = left.names
     if left.check == "curvature":
         finding = caution("curved", [name], other=first)

@@ -1,43 +1,81 @@
-"""Levels that may be people's names, which a report, a table or JSON must not pass on."""
+"""Levels that may be people's names, which a report, a table or JSON must not pass on.
+
+There are two rules, because hiding has two prices. A report quotes levels only in passing, so it
+loses little by numbering them, and does so for every variable that `has_many_names`. A paper's
+table exists to list the levels, fifty states among them, so it withholds only those of a variable
+that `is_nearly_all_different`.
+"""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
+from chaingraph.data.dataset import Data
 from chaingraph.data.variable import Variable
+from chaingraph.notes import Note, inform
 
 _MOST_LEVELS_NAMED = 15
+_SEVERAL, _MANY = 10, 20  # levels
 _FIGURE = r"[-\d.,%]{0,6}"
 # Initials and small words are also words of our own sentences, in which they end no phrase.
 _COMMON_WORD = r"\w{1,2}|[a-z]+"
 _END_OF_PHRASE = r"(?=$|[^\w\s]| \(| (?:vs|to|and|or|rather|for all)\b)"
 
 
-def _is_crowded(variable: Variable) -> bool:
+def has_many_names(variable: Variable) -> bool:
     """Say whether a variable has so many levels that each may stand for someone."""
     has_words = any(isinstance(level, str) for level in variable.labels)
     return has_words and not variable.ordinal and len(variable.labels) > _MOST_LEVELS_NAMED
 
 
+def is_nearly_all_different(data: Data, name: str) -> bool:
+    """Say whether the levels of a variable may be the names of people, or their own words."""
+    variable, people = data.variables[name], data.n - data.missing(name)
+    levels = len(variable.labels)
+    if levels <= 2 or (variable.ordinal and levels <= _SEVERAL):
+        return False
+    if data.design and "cluster" in data.design.columns:
+        clusters = data.design.size.clusters
+        if levels >= _SEVERAL and 0.9 * clusters < levels <= clusters:
+            return True  # in a panel, a name comes once for each visit
+    return people < levels * (5 if levels >= _MANY else 2)
+
+
+def withholding(remarks: Iterable[Note], data: Data, names: Sequence[str]) -> list[Note]:
+    """Return notes that quote no level of these variables, and one that says why."""
+    hide = _numbering(data.variables, names)
+
+    def hidden(value: Any) -> Any:
+        if isinstance(value, Note):
+            return replace(value, figures={key: hidden(x) for key, x in value.figures.items()})
+        if isinstance(value, list):
+            return list(map(hidden, value))
+        return hide(value) if isinstance(value, str) else value
+
+    return [*map(hidden, remarks), *([inform("levels withheld", names)] if names else [])]
+
+
 def hiding(variables: Mapping[str, Variable]) -> Callable[[str], str]:
     """Return a function that numbers, in any text, the levels of variables that have very many."""
-    return numbering(variables, [name for name in variables if _is_crowded(variables[name])])
+    return _numbering(variables, [name for name in variables if has_many_names(variables[name])])
 
 
-def numbering(variables: Mapping[str, Variable], crowded: Collection[str]) -> Callable[[str], str]:
+def _numbering(variables: Mapping[str, Variable], private: Collection[str]) -> Callable[[str], str]:
     """Return a function that numbers, in any text, the levels that only these variables have."""
-    others = (variable for name, variable in variables.items() if name not in crowded)
+    others = (variable for name, variable in variables.items() if name not in private)
     public = {*variables, *(level for variable in others for level in variable.labels)}
     numbers = {
         level: f"no. {place}"
-        for name in crowded
+        for name in private
         for place, level in enumerate(variables[name].labels, start=1)
         if isinstance(level, str) and level not in public and not re.fullmatch(_FIGURE, level)
     }
     if not numbers:
         return str
     longest_first = "|".join(
-        re.escape(level) + _END_OF_PHRASE * bool(re.fullmatch(_COMMON_WORD, level))
+        re.escape(level) + (_END_OF_PHRASE if re.fullmatch(_COMMON_WORD, level) else "")
         for level in sorted(numbers, key=len, reverse=True)
     )
     pattern = re.compile(rf"(?<!\w)(?:{longest_first})(?!\w)")

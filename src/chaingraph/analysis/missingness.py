@@ -28,7 +28,10 @@ _MOST_LEVELS = 15  # past which the share at one level says little
 
 @dataclass(frozen=True, repr=False)
 class Missingness(Result):
-    """`differences` sets the people who lack some value beside those who lack none."""
+    """This says who lacks which values.
+
+    `differences` sets the people who lack some value beside those who lack none.
+    """
 
     n: int
     em: bool  # whether the incomplete people were kept
@@ -45,7 +48,7 @@ class Missingness(Result):
         steps, names = step_fits(fit), [name for name in data.variables if name in fit.variables]
         if not (missing := list(filter(data.missing, names))):
             return None
-        kinds, everyone = data.unweighted.select(missing).fold(_patterns, _both), data.n
+        kinds, everyone = data.unweighted.select(missing).fold(_patterns, _added_patterns), data.n
         # How those with gaps differ shows well enough in a sample of rows that are stored.
         data = data if data.table.in_memory else data.keeping(names).sample(_MOST_COMPARED)
         patterns = [
@@ -123,7 +126,7 @@ def _patterns(rows: Table) -> Table:
     return Table(flags, rows.frequencies).margin(flags)
 
 
-def _both(first: Table, second: Table) -> Table:
+def _added_patterns(first: Table, second: Table) -> Table:
     return stacked([first, second]).margin(first.columns)
 
 

@@ -18,6 +18,7 @@ from chaingraph.analysis.exposure.answer import ExposureEffect
 from chaingraph.analysis.exposure.question import Question
 from chaingraph.analysis.hiding import hidden_in, hiding
 from chaingraph.analysis.missingness import Missingness
+from chaingraph.analysis.paper.edges import EdgesTable, table_of_edges
 from chaingraph.analysis.paper.effects import EffectsTable, table_of_search
 from chaingraph.data.dataset import Data
 from chaingraph.diagnostics.diagnosis import LEVEL, Diagnosis
@@ -223,6 +224,29 @@ class Analysis(Result, Drawable, Reported):
         """
         return table_of_search(self._regressions, response)
 
+    @shown("Finding effects")
+    def edges_table(self) -> EdgesTable:
+        """Return the edges as a paper on a network lists them, the strongest first.
+
+        Each has its partial correlation, its test, its stability, and its crude and adjusted
+        effects.
+
+        Returns:
+            An `EdgesTable`, which prints, and which `save_tables` writes to Word, Excel or CSV.
+
+        Examples:
+            >>> import chaingraph as cg
+            >>> analysis = cg.analyse(cg.example("nhefs"), order="age < quit < gain", resamples=0)
+            >>> analysis.edges_table().save_tables("edges.docx")
+        """
+        return table_of_edges(
+            self.selection,
+            self.adjustments or (),
+            self.strengths or {},
+            self.present,
+            self.stability,
+        )
+
     def _part(self, what: str, make: Callable[[], Made], small: bool = True) -> Made | None:
         """Return a part of the analysis, or None with a note on why it is left out."""
         if not small:
@@ -276,7 +300,11 @@ class Analysis(Result, Drawable, Reported):
     @property
     def reversals(self) -> list[str]:
         """A sentence for each instance of Simpson's paradox."""
-        return worded(reversals(self.adjustments or (), self.steps))
+        return self.reversals_naming(str)
+
+    def reversals_naming(self, called: Callable[[str], str]) -> list[str]:
+        """Return the `reversals`, with each variable under the name that `called` gives it."""
+        return worded(reversals(self.adjustments or (), self.steps, self.fit.locations, called))
 
     @cached_property
     def invalidating(self) -> list[str]:

@@ -14,14 +14,12 @@ from chaingraph.cli.options import (
     Tables,
     variable_groups,
 )
-from chaingraph.cli.outputs import check_outputs, deliver
-from chaingraph.cli.paper import save_effects
-from chaingraph.files import write
+from chaingraph.cli.outputs import check_outputs, deliver, save_page
+from chaingraph.cli.paper import save_answer, save_paper_tables
 from chaingraph.report.graph.diagram import FORMATS
 from chaingraph.report.graph.grouping import group_of_each
 from chaingraph.report.office.saving import TABLE_ENDINGS
 from chaingraph.report.page.page import REPORT_ENDINGS
-from chaingraph.results import Result
 
 _READING, _MODELLING = Reading(), Modelling()
 
@@ -115,7 +113,7 @@ def analyse(
         (save, analysis.fit.save),
         (report, partial(analysis.save, groups=coloured)),
         (graph, lambda path: analysis.diagram(groups=coloured).save(path)),
-        (tables, partial(save_effects, analysis)),
+        (tables, partial(save_paper_tables, analysis)),
         full=full,
     )
 
@@ -148,7 +146,7 @@ def effect(
     found = cg.effect(
         reading.read(file), exposure, outcome, scale=scale, by=by, seed=seed, **modelling.options
     )
-    _deliver_with_files(found, json, report, tables)
+    deliver(found, json, (report, partial(save_page, found)), (tables, partial(save_answer, found)))
 
 
 def groups(
@@ -171,13 +169,4 @@ def groups(
     """
     check_outputs((report, REPORT_ENDINGS), (tables, TABLE_ENDINGS))
     found = cg.compare_groups(reading.read(file), by, seed=seed, **modelling.options)
-    _deliver_with_files(found, json, report, tables)
-
-
-def _deliver_with_files(found: Result, json: bool, report: str | None, tables: str | None) -> None:
-    deliver(
-        found,
-        json,
-        (report, lambda path: write(path, found.to_html())),
-        (tables, found.save_tables),
-    )
+    deliver(found, json, (report, partial(save_page, found)), (tables, found.save_tables))

@@ -14,7 +14,7 @@ from chaingraph.cli.options import (
     Save,
     Tables,
 )
-from chaingraph.cli.outputs import check_outputs, deliver
+from chaingraph.cli.outputs import check_outputs, deliver, save_page
 from chaingraph.files import write
 from chaingraph.report.figures import rendered
 from chaingraph.report.graph.diagram import FORMATS
@@ -59,7 +59,7 @@ def fit(
         fitted,
         json,
         (save, fitted.save),
-        (report, lambda path: write(path, fitted.to_html())),
+        (report, partial(save_page, fitted)),
         (graph, lambda path: fitted.diagram().save(path)),
         (tables, lambda path: fitted.effects_table(data).save_tables(path)),
     )
@@ -179,15 +179,12 @@ def check(
     """
     text = _model([model, *steps])
     options = {"continuous": continuous, "given": given, "variance": variance}
+    structure: cg.Model | cg.Chain
     if isinstance(text, str) and not is_regression(text, Vocabulary()):
-        deliver(StructureCheck(cg.Model(text, **options), onto, order), json)
+        structure = cg.Model(text, **options)
     else:
-        deliver(
-            StructureCheck(
-                cg.Chain([text] if isinstance(text, str) else text, **options), onto, order
-            ),
-            json,
-        )
+        structure = cg.Chain([text] if isinstance(text, str) else text, **options)
+    deliver(StructureCheck(structure, onto, order), json)
 
 
 def show(file: str, /, *, graph: Graph = None, json: Json = False) -> None:

@@ -8,7 +8,9 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 import chaingraph as cg
+from chaingraph.fitting.resolve import columns_of
 from chaingraph.search.rules import RegressionOptions
+from chaingraph.structure.names import read_names
 
 
 @Parameter(name="*", group=Group("Reading the data", sort_key=1))
@@ -27,8 +29,8 @@ class Reading:
         no_cluster: There are no clusters, though a column is named like them.
         discrete: Columns to treat as discrete: a,b.
         continuous: Columns to treat as continuous: x,y.
-        ordinal: Ordered levels, lowest first: pain=none,mild,severe. Repeat for more. Columns of
-            numbers need only their names: q1,q2.
+        ordinal: Ordered levels, lowest first: pain=none,mild,severe. Repeat for more. Items may
+            share a scale: q1,q2=low,mid,high. Columns of numbers need only their names: q1,q2.
         levels: A variable's levels, the reference first: race=white,black,other. Repeat for more.
         label: What reports call a variable: "bp=Blood pressure". Repeat for more.
         rows: What the rows are, if not people: schools, or child/children.
@@ -76,7 +78,10 @@ class Reading:
     def _orders(self) -> dict[str, list[str] | None]:
         numbered = (name for text in self.ordinal if "=" not in text for name in text.split(","))
         spelt = _assignments([text for text in self.ordinal if "=" in text], "ordinal")
-        return dict.fromkeys(numbered) | {name: text.split(",") for name, text in spelt}
+        # A comma before a space is part of a name, as in the wording of a question.
+        return dict.fromkeys(numbered) | {
+            name: text.split(",") for names, text in spelt for name in re.split(r",(?! )", names)
+        }
 
     def read(self, file: str) -> cg.Data:
         options: dict[str, Any] = {
@@ -219,6 +224,11 @@ def _assignments(texts: Sequence[str], option: str) -> list[tuple[str, str]]:
         if not equals:
             raise cg.DataError(f"--{option} takes NAME=..., not {name!r}. See --help.")
     return [(name.strip(), value) for name, _, value in parts]
+
+
+def variable_names(texts: Sequence[str], data: cg.Data) -> list[str]:
+    """Return the variables that some arguments name, each of which may list several."""
+    return [name for text in texts for name in read_names(text, columns_of(data))]
 
 
 def variable_groups(texts: Sequence[str]) -> dict[str, list[str]]:

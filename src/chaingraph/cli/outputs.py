@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from json import dumps
 
 import chaingraph as cg
-from chaingraph.files import writable
+from chaingraph.files import writable, write
 from chaingraph.report.document import text_of
 from chaingraph.report.spelling import printable
 from chaingraph.results import Result
@@ -34,6 +34,10 @@ def deliver(
                 outputs.callback(_write, path, save, failures)
     if failures:
         raise cg.Error(" ".join(failures))
+
+
+def save_page(result: Result, path: str) -> None:
+    write(path, result.to_html())
 
 
 def _write(path: str, save: Callable[[str], None], failures: list[str]) -> None:

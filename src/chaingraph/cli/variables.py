@@ -1,6 +1,6 @@
 """The commands that take a few variables."""
 
-from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import chaingraph as cg
@@ -10,9 +10,9 @@ from chaingraph.cli.options import (
     Json,
     Reading,
     Report,
+    variable_names,
 )
-from chaingraph.cli.outputs import check_outputs, deliver
-from chaingraph.files import write
+from chaingraph.cli.outputs import check_outputs, deliver, save_page
 from chaingraph.fitting.resolve import columns_of
 from chaingraph.report.graph.diagram import FORMATS
 from chaingraph.report.page.page import REPORT_ENDINGS
@@ -100,7 +100,9 @@ def correlate(
     check_outputs((report, REPORT_ENDINGS), (graph, FORMATS))
     data = reading.read(file)
     fixed = read_names(given, columns_of(data))
-    names = _names(variables, data) or [name for name in data.variables if name not in fixed]
+    names = variable_names(variables, data) or [
+        name for name in data.variables if name not in fixed
+    ]
     pair = len(names) == 2 and not (fixed or zeros or no_se or graph)
     if method in _FOR_A_PAIR and not pair:
         raise cg.ModelError(f"--method {method} is for two variables alone. Use ml or pairwise.")
@@ -114,7 +116,7 @@ def correlate(
     deliver(
         result,
         json,
-        (report, lambda path: write(path, result.to_html())),
+        (report, partial(save_page, result)),
         (graph, lambda path: result.diagram().save(path)),
     )
 
@@ -142,13 +144,9 @@ def families(
         seed: Fixes the simulation that is used where counts are small.
     """
     data = reading.read(file)
-    names = _names(variables, data)
+    names = variable_names(variables, data)
     study = cg.compare_families(data, names, fixed=fixed, seed=seed)
     pair = read_names(test or "", columns_of(data))
     if len(pair) != 2 and (test or given or family):
         raise cg.ModelError("Name the two variables to test: --test a,b.")
     deliver(study.test(pair[0], pair[1], given, family=family) if pair else study, json)
-
-
-def _names(texts: Sequence[str], data: cg.Data) -> list[str]:
-    return [name for text in texts for name in read_names(text, columns_of(data))]

@@ -1,38 +1,15 @@
-"""Effects as people read them: for a round step, and in tables."""
+"""Effects as people read them, in a table for each response."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from math import floor, log10
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
 from chaingraph.analysis.crude import Adjustment
-from chaingraph.families.effects import COLUMNS, Effect, EffectMeasure, PerStep, Portion
-from chaingraph.numerics.tables.table import Location
+from chaingraph.families.effects import COLUMNS, Effect, EffectMeasure, Portion
 from chaingraph.report.document import Block, Caption
 from chaingraph.report.numbers import interval, number
-
-
-def per_step(effect: Effect, places: Mapping[str, Location]) -> Effect:
-    """Return an effect per unit as that of a round step near the variable's standard deviation."""
-    key = effect.key
-    if (
-        not isinstance(key.contrast, PerStep)
-        or not (place := places.get(key.variable))
-        or not place.spread
-        or any(held.name == key.variable for held in key.where)  # a curve leaves its tangent
-    ):
-        return effect
-    power = 10.0 ** floor(log10(place.spread))
-    step = min((1, 2, 5, 10), key=lambda k: abs(log10(k * power / place.spread))) * power
-    value, se, low, high = (step * figure for figure in effect[1:5])
-    return Effect(key._replace(contrast=PerStep(step)), value, se, low, high, *effect[5:])
-
-
-def adjustment_per_step(row: Adjustment, places: Mapping[str, Location]) -> Adjustment:
-    crude = row.crude and per_step(row.crude, places)
-    return row._replace(adjusted=per_step(row.adjusted, places), crude=crude)
 
 
 def effect_tables(

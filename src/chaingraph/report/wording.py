@@ -9,6 +9,8 @@ Beside Python's own, these formats are known:
     then            a note or a text after a space, or nothing if it is None
 """
 
+from collections.abc import Iterable
+from dataclasses import replace
 from string import Formatter
 from typing import Any
 
@@ -17,6 +19,9 @@ from chaingraph.notes import Note
 from chaingraph.report.numbers import number, p_text
 from chaingraph.report.sentences import SENTENCES
 from chaingraph.report.words import of_rows
+
+# Notes on reading that every item of a questionnaire would repeat.
+_SAID_ONCE = ("order of words", "event by its word", "numbers in a unit")
 
 
 class _Wording(Formatter):
@@ -35,6 +40,17 @@ class _Wording(Formatter):
 
     def _text(self, value: object) -> str:
         return sentence(value) if isinstance(value, Note) else str(value)
+
+
+def merged(notes: Iterable[Note]) -> list[Note]:
+    """Join the notes on reading that differ only in their variable, where the first one stood."""
+    joined: dict[object, Note] = {}
+    for place, note in enumerate(notes):
+        key = (note.code, repr(note.figures)) if note.code in _SAID_ONCE else place
+        if earlier := joined.get(key):
+            note = replace(note, variables=tuple(dict.fromkeys(earlier.variables + note.variables)))
+        joined[key] = note
+    return list(joined.values())
 
 
 def sentence(note: Note) -> str:

@@ -33,7 +33,8 @@ from chaingraph.search.selection import at_hand
 from chaingraph.structure.regression import Regression
 
 PATHS = ("total", "direct", "indirect")
-_BALANCE, _FURTHEST = 0.7, 0.6  # factors are seldom equally clear; and a cap, in standard errors
+_BALANCE = 0.7  # of the skewness that two equally clear factors would give, which they seldom are
+_FURTHEST = 0.6  # standard errors, by which an interval may be lengthened
 
 
 class PathEffect(NamedTuple):
@@ -48,7 +49,7 @@ class PathEffect(NamedTuple):
     outcome: str
 
 
-class Found(NamedTuple):
+class ExposureContrast(NamedTuple):
     """An effect along some path, for everyone or in one group."""
 
     path: str
@@ -71,7 +72,7 @@ class ExposureEffect(Result, Noted):
     """
 
     question: Question
-    found: Sequence[Found]
+    found: Sequence[ExposureContrast]
     n: int
     p_interaction: float | None
     models: Sequence[Regression]
@@ -96,7 +97,7 @@ class ExposureEffect(Result, Noted):
         readout = Readout.of(outcome, by_level=scale == "odds ratio")
         paths = Paths(question, models, readout)
         errors, groups = Errors(data, paths.fits, paths.blocks), _groups(data, question.by)
-        found = [each for pair in groups.items() for each in _found(paths, errors, *pair)]
+        found = [each for pair in groups.items() for each in _effects_by_path(paths, errors, *pair)]
         p_interaction = None
         if question.by:
             first, *others = (_totals(paths, rows, scale) for rows in list(groups.values())[1:])
@@ -243,7 +244,9 @@ def _totals(paths: Paths, rows: Group, scale: str) -> list[Figures]:
     return [_change(paths, first, other, scale) for other in others]
 
 
-def _found(paths: Paths, errors: Errors, group: Level | None, rows: Group) -> Iterator[Found]:
+def _effects_by_path(
+    paths: Paths, errors: Errors, group: Level | None, rows: Group
+) -> Iterator[ExposureContrast]:
     outcome, scale, readout = paths.question.outcome, paths.question.scale, paths.readout
     first, *others = paths.means(rows)
     if scale == "odds ratio" and not readout.are_chances:
@@ -266,8 +269,9 @@ def _found(paths: Paths, errors: Errors, group: Level | None, rows: Group) -> It
             each = _as_product(each) if path == "indirect" else each
             if each.key.measure is EffectMeasure.RISK_DIFFERENCE and not paths.intervention.nudged:
                 each = each._replace(low=max(each.low, -1), high=min(each.high, 1))
-            known = 0 * each.value
-            yield Found(path, group, each, (before + known, after + known), e)
+            if not math.isfinite(each.value):  # then neither are the means that it compares
+                before = after = math.nan
+            yield ExposureContrast(path, group, each, (before, after), e)
 
 
 def _as_product(found: Effect) -> Effect:
@@ -288,7 +292,7 @@ def _as_product(found: Effect) -> Effect:
 def _e_values(
     paths: Paths, errors: Errors, pairs: Sequence[tuple[Figures, Figures]]
 ) -> Iterator[tuple[float, float]]:
-    """Yield those of each contrast. A number's are for a step of its standard deviation."""
+    """Yield the E-values of each contrast. A number's are for a step of its standard deviation."""
     exposure, outcome = paths.question.exposure, paths.question.outcome
     rows = paths.models.population
     is_ratio = paths.readout.are_chances or paths.models.total.model.family

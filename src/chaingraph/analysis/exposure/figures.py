@@ -57,11 +57,8 @@ class Scenarios:
     def at(self, place: int, level: int | None = None) -> Predictions:
         """Return one regression's predictions with everyone at a level, or else at their own."""
         if (place, level) not in self._predictions:
-            model, rows, (name, values, *_, nudged) = (
-                self.models[place],
-                self.rows,
-                self.intervention,
-            )
+            model, rows = self.models[place], self.rows
+            name, values, *_, nudged = self.intervention
             if level is not None and not nudged:
                 rows = rows.with_columns({name: np.full(len(rows), level)})
             columns = model.model_matrix.matrix(rows)
@@ -78,11 +75,11 @@ class Scenarios:
 
 @dataclass(frozen=True)
 class Figures:
-    """Some values, with what moves them.
+    """Some estimates, with the derivatives from which their errors follow.
 
     Attributes:
         gradients: By the coefficients of each regression, with a row for each value.
-        influences: Gives those of one person in each row of a block, were the coefficients known.
+        influences: Gives each row's influence on the values, were the coefficients known.
     """
 
     values: Floats

@@ -38,21 +38,23 @@ class OutcomeModels(NamedTuple):
         workspace = Workspace(population := _population(selection, question))
         groups = [by] if by else []
         without = question._replace(mediators=())
-        source = _source(selection, without, workspace)
+        source = _outcome_regressions(selection, without, workspace)
         regressand = source.nodewise.regressand(outcome)
         terms = source.nodewise.for_all(regressand, [exposure])
         terms |= _products([exposure], groups)
         others = [name for name in terms.rungs if name not in (exposure, by)]
         # An effect that varies between people is averaged rightly only if the model lets it vary.
-        terms = _widened(regressand, terms, [([exposure], others), (groups, others)])
+        terms = _with_products(regressand, terms, [([exposure], others), (groups, others)])
         total = _fitted(source, terms)
         if not mediators:
             return cls(population, total, None, source.nodewise)
-        mediated = _source(selection, question, workspace)
+        mediated = _outcome_regressions(selection, question, workspace)
         regressand = mediated.nodewise.regressand(outcome)
         terms |= mediated.nodewise.for_all(regressand, [exposure, *mediators])
         terms |= _products([exposure], mediators)
-        terms = _widened(regressand, terms, [(groups, mediators), ([*groups, exposure], mediators)])
+        terms = _with_products(
+            regressand, terms, [(groups, mediators), ([*groups, exposure], mediators)]
+        )
         return cls(population, total, _fitted(mediated, terms), source.nodewise)
 
 
@@ -70,10 +72,10 @@ def _population(selection: AdaptiveSelection, question: Question) -> Data:
     data = data.trusting([outcome] if is_told else []).complete(question.variables)
     if (observed := data.observed([question.outcome])) is not None:
         columns = (data.table.columns[name] for name in data.sizes)
-        data = data.taking(
-            np.all([observed | True, *(np.isin(c, c[observed]) for c in columns)], 0)
-        )
-        data = data.complete(question.variables)
+        has_observed_like = np.ones(len(observed), bool)
+        for column in columns:  # a level at which the outcome is never observed tells nothing
+            has_observed_like &= np.isin(column, column[observed])
+        data = data.taking(has_observed_like).complete(question.variables)
     for name in filter(None, (*ends, question.by)):
         if data.sizes.get(name) == 1:
             raise DataError(
@@ -83,7 +85,9 @@ def _population(selection: AdaptiveSelection, question: Question) -> Data:
     return data
 
 
-def _source(selection: AdaptiveSelection, question: Question, workspace: Workspace) -> Adjusted:
+def _outcome_regressions(
+    selection: AdaptiveSelection, question: Question, workspace: Workspace
+) -> Adjusted:
     """Choose the curves and products that predict the outcome, the exposure or a mediator."""
     exposure, outcome, confounders, mediators, by, _ = question
     by_level = [name for name in (exposure, by) if name in workspace.data.sizes]
@@ -104,7 +108,7 @@ def _products(first: Sequence[str], others: Iterable[str]) -> TermSet:
     return reduce(operator.or_, products, TermSet())
 
 
-def _widened(
+def _with_products(
     regressand: Regressand, terms: TermSet, wanted: Iterable[tuple[Sequence[str], Sequence[str]]]
 ) -> TermSet:
     """Add each set of products, if the people suffice for all of it."""

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from chaingraph.analysis.paper.levels import is_nearly_all_different, withholding
+from chaingraph.analysis.hiding import is_nearly_all_different, withholding
 from chaingraph.data.dataset import Data
 from chaingraph.data.design import DesignSize
 from chaingraph.data.reading import Source, as_data

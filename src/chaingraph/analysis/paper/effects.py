@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from chaingraph.analysis.hiding import is_nearly_all_different, withholding
 from chaingraph.analysis.paper.contrasts import Contrasts, contrasts_of, plain_regression
-from chaingraph.analysis.paper.levels import is_nearly_all_different, withholding
 from chaingraph.data.dataset import Data
 from chaingraph.data.design import DesignSize
 from chaingraph.data.reading import Source, as_data
@@ -148,7 +148,8 @@ class _Source(NamedTuple):
     fit: Fit[Any] | None
     model: MeanModel | None
     rows_for: Callable[[Regression], Workspace]
-    is_straight: bool = False  # a number whose curve only guards the other effects
+    # A curve that a search chose depends on the other variables, so a crude effect has none.
+    crude_keeps_curve: bool = True
 
 
 def table_of_fit(fit: Fit[Any], data: Source, response: str | None) -> EffectsTable:
@@ -194,12 +195,16 @@ def table_of_search(selection: AdaptiveSelection, response: str | None) -> Effec
         source = found[name]
         used = source.workspace.on([name, *source.nodewise.predictors[name]])
         rows = used.of_responses([name]).data
-        remarks = [inform("adjusted after search", [name])]
+        sources = _sources_of(source)
+        remarks = [inform("crude after search"), inform("adjusted after search", [name])]
+        own = (note for each in sources if each.fit for note in each.fit.remarks)
+        if any(note.code == "steadied" for note in own):
+            remarks.append(inform("steadied", [name]))
         if lost := selection.data.n - rows.n:
             remarks.append(inform("not in table", [name], lost=lost, n=selection.data.n))
         if rows.imputations:
             remarks.append(inform("counted without imputations", n=rows.n))
-        return list(_panels(name, _sources_of(source), rows, selection.data, remarks))
+        return list(_panels(name, sources, rows, selection.data, remarks))
 
     names = _chosen(response, possible, later or possible)
     panels = selection.data.table.together(partial(panels_of, name) for name in names)
@@ -209,11 +214,13 @@ def table_of_search(selection: AdaptiveSelection, response: str | None) -> Effec
 def _sources_of(source: Adjusted) -> list[_Source]:
     others = source.nodewise.predictors[source.name]
     fits = dict(source.by_level(others))
-    numbers = set(others).difference(source.workspace.data.sizes)
-    straight = {other for other in numbers if not source.shown.rungs.get(other)}
     return [
         _Source(
-            other, fit, next(fit.mean_models()) if fit else None, source.rows, other in straight
+            other,
+            fit,
+            next(fit.mean_models()) if fit else None,
+            source.rows,
+            crude_keeps_curve=False,
         )
         for other in others
         for fit in [fits.get(other)]
@@ -311,7 +318,7 @@ def _panels(
 
 
 def _crude_and_adjusted(source: _Source) -> tuple[list[Effect], Contrasts]:
-    name, fit, model, rows_for, is_straight = source
+    name, fit, model, rows_for, crude_keeps_curve = source
     if fit is None or model is None or name not in model.model_matrix.variables:
         return [], Contrasts([], False)
     if len(fit.variables[name].labels) == 1:
@@ -323,12 +330,12 @@ def _crude_and_adjusted(source: _Source) -> tuple[list[Effect], Contrasts]:
         # A predictor that is only in products has no term of its own to keep.
         has_term = any(term for term in own.free_terms)
         terms = dict.fromkeys([(), *own.terms, *(() if has_term else alone.terms)])
-        alone = whole.with_terms(alone.terms if is_straight else terms)
+        alone = whole.with_terms(terms if crude_keeps_curve else alone.terms)
     else:
         whole = whole.conditioned(model.predictors)
     adjusted = contrasts_of(fit, model, name, rows_for(whole).data)
-    rows = rows_for(alone)
     try:
+        rows = rows_for(alone).of_responses([name])  # without the values that were imputed
         crude = REGRESSION.fit(
             alone, rows, FitSettings(vcov=fit.errors.vcov, with_test_of_fit=False)
         )

@@ -119,10 +119,10 @@ class Diagram(Elements):
             self,
             groups=self.groups if groups is None else group_of_each(groups, names),
             labels=self.labels if labels is None else checked_labels(labels),
-            layout=self.layout if layout is None else self._fitting(layout),
+            layout=self.layout if layout is None else self._checked_layout(layout),
         )
 
-    def _fitting(self, layout: "Diagram") -> Elements:
+    def _checked_layout(self, layout: "Diagram") -> Elements:
         if not isinstance(layout, Diagram):
             raise ModelError(
                 f"`layout` takes the `.diagram()` of a result, not a {type(layout).__name__}."

@@ -46,7 +46,7 @@ class Drawing:
         columns = len(self.scenes) if len(self.scenes) < 4 else math.ceil(len(self.scenes) ** 0.5)
         origins = [pitch * divmod(k, columns)[::-1] for k in range(len(self.scenes))]
         right, bottom = right + (columns - 1) * pitch[0], self.bottom + origins[-1][1]
-        listed, right = self._listed(right, bottom)
+        listed, right = self._label_columns(right, bottom)
         keys = list(self._keys())
         lengths = [extent(text, SMALL)[0] + 36 for text, _ in keys]
         width = max(right - left, 300 if self.first.diagram.measure else 200, *lengths)
@@ -83,7 +83,7 @@ class Drawing:
             (ax.get_position(original=True).size * figure.get_size_inches() / size).min()
         )
 
-    def _listed(self, right: float, bottom: float) -> tuple[list[tuple[Points, str]], float]:
+    def _label_columns(self, right: float, bottom: float) -> tuple[list[tuple[Points, str]], float]:
         """Place the labels of a network's nodes in columns beside it, and say where those end."""
         scene, labels = self.first, self.first.diagram.labels
         names = [scene.nodes[index].name for index in scene.drawn if scene.networked[index]]
@@ -178,7 +178,7 @@ class Drawing:
         node, size, centre = scene.nodes[index], scene.sizes[index], scene.centres[index] + origin
         fill = self.fills.get(scene.diagram.groups.get(node.name, ""))
         if scene.networked[index]:
-            self._holder(centre, size, node.continuous, fill, name)
+            self._network_node(centre, size, node.continuous, fill, name)
         else:
             self._dot(scene.placement.positions[index] + origin, node.continuous, name)
             self._box(
@@ -193,7 +193,7 @@ class Drawing:
             style = {"ha": "center", "va": "center", "color": "#424a53", "gid": f"{name}-event"}
             self._text(below, event, SMALL, **style)
 
-    def _holder(
+    def _network_node(
         self, spot: Points, size: Points, continuous: bool, fill: str | None, name: str | None
     ) -> None:
         """Draw a node of a network, which holds its name: round if continuous, or else square."""
@@ -225,7 +225,7 @@ class Drawing:
             for place, square in enumerate(shapes):
                 centre = np.add(spot, (14 - 14 * (len(shapes) - 1 - place), 0))
                 if square:
-                    self._holder(centre, np.full(2, 11.0), False, None, None)
+                    self._network_node(centre, np.full(2, 11.0), False, None, None)
                 else:
                     self._dot(centre, continuous)
 

@@ -52,23 +52,23 @@ def by_forces(sizes: Points, ends: Indices, strengths: Points) -> Points:
     points *= np.where(points[0] > 0, (-1, 1), (1, -1))  # the first node is at the top left
     area = (sizes + _ROOM).prod(axis=1).sum()
     points *= np.sqrt(area * np.array([_ASPECT, 1 / _ASPECT])) / np.ptp(points, axis=0)
-    return _parted(points, sizes)
+    return _without_overlaps(points, sizes)
 
 
-def _parted(wishes: Points, sizes: Points) -> Points:
+def _without_overlaps(targets: Points, sizes: Points) -> Points:
     """Move nodes as little as leaves a gap between them, in which their edge can be seen."""
     touching = (sizes.T[:, :, None] + sizes.T[:, None]) / 2
-    reach, itself = touching + _GAP, np.eye(len(sizes))
+    apart, itself = touching + _GAP, np.eye(len(sizes))
 
     def energy(points: Points) -> tuple[float, Points]:
-        gaps = _gaps(points) / reach
+        gaps = _gaps(points) / apart
         distances = np.sqrt((gaps**2).sum(axis=0)) + 2 * itself + 1e-9
         overlaps = (1.1 - distances).clip(0)
-        pushes = (2e4 * overlaps / distances * gaps / reach).sum(axis=2).T
-        moves = points - wishes
+        pushes = (2e4 * overlaps / distances * gaps / apart).sum(axis=2).T
+        moves = points - targets
         return 5e3 * (overlaps**2).sum() + (moves**2).sum() / 2, moves - pushes
 
-    points = _minimised(energy, wishes)
+    points = _minimised(energy, targets)
     clearance = (np.abs(_gaps(points)) / (touching + _LEAST_GAP)).max(axis=0) + itself
     return np.asarray(points / clearance.min())
 

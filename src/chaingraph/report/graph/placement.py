@@ -38,13 +38,13 @@ class Placement:
             within = (members.cumsum() - 1)[ends[lines]]
             networks[block] = by_forces(labels[members], within, strengths[lines])
         slots, bands = _slots(blocks, labels, ends, networks)
-        wishes = by_stress(len(blocks), ends, np.ones(len(ends)))
+        targets = by_stress(len(blocks), ends, np.ones(len(ends)))
         if blocks.any():  # the blocks already run across, so the main direction goes up
-            wishes = wishes[:, ::-1]
+            targets = targets[:, ::-1]
         search = _Search(slots, blocks, labels, ends, networked)
-        search.assign(wishes)
+        search.assign(targets)
         search.improve()
-        positions, lean, shift = search.positions, np.zeros_like(bands), 0.0
+        positions, closed, shift = search.positions, np.zeros_like(bands), 0.0
         for block, (left, right) in enumerate(bands):  # close up the columns that stayed empty
             members = blocks == block
             low = (positions[members, 0] - labels[members, 0] / 2).min() - 16
@@ -52,9 +52,9 @@ class Placement:
             low, high = min(low, (low + high) / 2 - 28), max(high, (low + high) / 2 + 28)
             shift += left - low
             positions[members, 0] += shift
-            lean[block] = low + shift, high + shift
+            closed[block] = low + shift, high + shift
             shift -= right - high
-        return cls(positions, lean, networked)
+        return cls(positions, closed, networked)
 
 
 def _slots(
@@ -117,7 +117,7 @@ class _Search:
         self.clashes: dict[int, float] = {}
         self.incident = [np.flatnonzero((ends == node).any(axis=1)) for node in range(len(blocks))]
 
-    def assign(self, wishes: Points) -> None:
+    def assign(self, targets: Points) -> None:
         from scipy.optimize import linear_sum_assignment
 
         for block, slots in enumerate(self.slots):
@@ -125,8 +125,8 @@ class _Search:
             if self.fixed[members[0]]:
                 self.positions[members] = slots
                 continue
-            spread = np.ptp(wishes[members], axis=0)
-            scaled = (wishes[members] - wishes[members].min(axis=0) + 1e-9) / (spread + 2e-9)
+            spread = np.ptp(targets[members], axis=0)
+            scaled = (targets[members] - targets[members].min(axis=0) + 1e-9) / (spread + 2e-9)
             wanted = slots.min(axis=0) + scaled * np.ptp(slots, axis=0)
             self.slot[members] = linear_sum_assignment(
                 ((wanted[:, None] - slots) ** 2).sum(axis=2)

@@ -8,6 +8,7 @@ from chaingraph.report.graph.placement import Placement
 RADIUS = 5.0
 _GAP = RADIUS + 3
 _CELL = 3.0
+_MOST_BENT = 150  # edges, among more of which a bend finds no room
 _MARGIN = 90.0
 _BENDS = np.array([0, 10, 20, 34, 52, 78, 110])
 _LABEL_COST, _OUTSIDE_COST, _OVERLAP_COST, _BEND_COST = 6.0, 3.0, 0.3, 0.035
@@ -56,7 +57,8 @@ def routes(
 ) -> list[Points]:
     """Return a cubic curve for each edge, as points from rim to rim. Short edges choose first.
 
-    The edges of a network are straight, unless they pass over another block.
+    The edges of a network are straight, unless they pass over another block. In a small network
+    they also bend round a node, behind which one edge would look like two.
     """
     positions = placement.positions
     origin = positions.min(axis=0) - _MARGIN
@@ -92,7 +94,10 @@ def routes(
         np.hypot(*(positions[ends[:, 0]] - positions[ends[:, 1]]).T), kind="stable"
     ):
         (start, stop), (first, second) = positions[ends[edge]], blocks[ends[edge]]
-        if placement.networked[ends[edge]].any() and abs(first - second) < 2:
+        is_direct = placement.networked[ends[edge]].any() and abs(first - second) < 2
+        if is_direct and (
+            len(ends) > _MOST_BENT or not _is_hidden(ends[edge], centres, labels, positions)
+        ):
             routed[edge] = between_rims(positions[ends[edge]], ends[edge])
             continue
         length = float(np.hypot(*(stop - start)))
@@ -104,6 +109,11 @@ def routes(
             + sway[..., None] * (stop - start)[::-1] * (1, -1) / length
         )
         clear = np.minimum(*(np.hypot(*(curves - end).transpose(2, 0, 1)) for end in (start, stop)))
+        is_clear = clear > 3.4 * RADIUS
+        for node in ends[edge][placement.networked[ends[edge]]]:  # its own box is no obstacle
+            is_clear &= (np.abs(curves - positions[node]) > labels[node] / 2 + 2 * _CELL).any(
+                axis=2
+            )
         x, y = cells(curves).transpose(2, 0, 1)
         left, right = placement.bands[first] + (5, -5) if first == second else (-np.inf, np.inf)
         outside = (
@@ -113,7 +123,7 @@ def routes(
             | (curves[..., 1] > high)
         )
         costs = (
-            _LABEL_COST * (solid[x, y] & (clear > 3.4 * RADIUS))
+            _LABEL_COST * (solid[x, y] & is_clear)
             + _OUTSIDE_COST * outside
             + _OVERLAP_COST * used[x, y]
         )
@@ -122,6 +132,13 @@ def routes(
             used[x[best], np.clip(y[best] + nudge, 0, shape[1] - 1)] = True
         routed[edge] = between_rims(curves[best], ends[edge])
     return [routed[edge] for edge in range(len(ends))]
+
+
+def _is_hidden(pair: Indices, centres: Points, labels: Points, positions: Points) -> bool:
+    """Say whether the straight line between two nodes passes behind the label of a third."""
+    line = np.linspace(positions[pair[0]], positions[pair[1]], 50)
+    is_behind = (np.abs(line[:, None] - centres) < labels / 2).all(axis=2)
+    return bool(np.delete(is_behind, pair, axis=1).any())
 
 
 def _rim(size: Points, direction: Points) -> float:

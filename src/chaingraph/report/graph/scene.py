@@ -50,7 +50,7 @@ class Scene:
         self.crowded = bool(self.networked.any()) or len(plan.edges) > _MOST_AT_FULL_INK
         strengths = np.array([edge.strength or math.nan for edge in plan.edges])
         self._strong = min(_STRONG, np.fmax.reduce(strengths, initial=1e-9))
-        self._write(
+        self._measure_labels(
             {name for edge in (*plan.edges, *diagram.edges) if edge.sign for name in edge[:2]}
         )
         self.placement = Placement.of(
@@ -67,7 +67,7 @@ class Scene:
         )
         self.bottom, self.top = heights.min() - 10, heights.max() + 10
 
-    def _write(self, signed: set[str]) -> None:
+    def _measure_labels(self, signed: set[str]) -> None:
         """Word and measure each node. One in a network holds its name, and not its label."""
         labels = self.diagram.labels
         if self.crowded:  # so little of a long label would fit that the name says more

@@ -52,7 +52,7 @@ class Sheet(NamedTuple):
             # In a list of facts each row is of its own kind. Elsewhere, words show that a column
             # holds levels, among which 12 is a name like any other.
             if headings != ["item", "value"] or not place:
-                is_named = not place or headings[place] in _OF_LEVELS
+                is_named = not place or headings[place].lower() in _OF_LEVELS
                 is_figures = all(are_figures) and not is_named
                 are_figures = [is_figures or _is_number(value) for value in values]
             columns.append(list(map(_cell, values, are_figures)))

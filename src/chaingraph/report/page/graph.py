@@ -15,6 +15,7 @@ from chaingraph.report.graph.diagram import Diagram
 from chaingraph.report.numbers import p_text, statistic
 from chaingraph.report.page.parts import statistic_name
 from chaingraph.report.summaries.findings import finding
+from chaingraph.report.words import called
 
 _KEY = (
     "Each box is a block, modelled given those before it. Where two variables have no edge, the "
@@ -47,6 +48,7 @@ def _edge_panels(analysis: Analysis, diagram: Diagram) -> Iterator[Panel]:
     """Yield the finding, the test and the stability of each edge, in the order of the drawing."""
     block = {node.name: node.block for node in diagram.nodes}
     number = {node.name: index for index, node in enumerate(diagram.nodes)}
+    name = called(analysis.data.labels)
     tests = {
         frozenset([row["response"], row["variable"]]): row
         for row in ([] if analysis.present is None else analysis.present.to_dict("records"))
@@ -60,7 +62,7 @@ def _edge_panels(analysis: Analysis, diagram: Diagram) -> Iterator[Panel]:
                 f"The search found it in {analysis.stability.share(pair):.0%} of resamples."
             )
         link = "→" if block[edge.source] != block[edge.target] else "╌" if edge.dashed else "–"
-        section = Section(f"{edge.source} {link} {edge.target}", *blocks)
+        section = Section(f"{name(edge.source)} {link} {name(edge.target)}", *blocks)
         yield Panel((number[edge.source], number[edge.target]), section)
 
 

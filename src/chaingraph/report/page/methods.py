@@ -153,7 +153,7 @@ def _python(analysis: Analysis, report: str, groups: Mapping[str, str]) -> str:
             options,
         )
     analysing = call("analyse", "data", _search_options(analysis))
-    saving = repr(report) + f", groups={dict(groups)!r}" * bool(groups)
+    saving = f"{report!r}, groups={dict(groups)!r}" if groups else repr(report)
     return f"import chaingraph as cg\n\ndata = {reading}\n{analysing}.save({saving})"
 
 
@@ -199,7 +199,10 @@ def _reading_flags(name: str, value: Any) -> Iterator[tuple[str, str | None] | N
         yield "lazy" if value else "no-lazy", None
     elif name in ("levels", "ordinal"):
         for column, levels in value.items():
-            yield joined(name, [column]) if levels is None else joined(name, levels, f"{column}=")
+            if levels is None:
+                yield joined(name, [column])
+            else:
+                yield None if "," in column else joined(name, levels, f"{column}=")
     elif name == "structural_zeros":
         yield from (
             joined("structural-zero", [f"{k}={v}" for k, v in cell.items()]) for cell in value

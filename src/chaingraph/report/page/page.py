@@ -14,9 +14,7 @@ from chaingraph.report.page.methods import methods
 from chaingraph.report.page.parts import MOST_ROWS, subsection
 from chaingraph.report.page.responses import responses_section
 from chaingraph.report.summaries.absence import absence_sections
-from chaingraph.report.summaries.analysis import (
-    margins,
-)
+from chaingraph.report.summaries.analysis import margin_sections
 from chaingraph.report.summaries.brief import absence_sentence
 from chaingraph.report.summaries.data import data_section, rows_text
 from chaingraph.report.summaries.doubts import missing_section
@@ -48,11 +46,11 @@ def page(analysis: Analysis, name: str, groups: Groups | None = None) -> str:
     first = [*leading(analysis), *analysis.invalidating]
     doubts = [*analysis.warnings, *analysis.skipped]
     sections = {
-        "first": Section("Read this first", *[Notes(first)] * bool(first)),
+        "first": _listed("Read this first", first),
         "answer": _answer(analysis),
         "findings": Section("Findings", *findings_blocks(analysis, 3 if analysis.effect else 5)),
         "graph": graph_section(analysis, diagram),
-        "cautions": Section("Cautions", *[Notes(doubts)] * bool(doubts)),
+        "cautions": _listed("Cautions", doubts),
         "responses": responses_section(analysis),
         "absent": _absent(analysis),
         "methods": methods(analysis, name, diagram.groups),
@@ -63,6 +61,10 @@ def page(analysis: Analysis, name: str, groups: Groups | None = None) -> str:
     hide = hiding(analysis.used.variables)
     filled = {anchor: reworded(part, hide) for anchor, part in sections.items() if part.blocks}
     return as_report(title, " · ".join(sizes), filled)
+
+
+def _listed(title: str, lines: list[str]) -> Section:
+    return Section(title, Notes(lines)) if lines else Section(title)
 
 
 def _answer(analysis: Analysis) -> Section:
@@ -83,7 +85,7 @@ def _data(analysis: Analysis) -> Section:
 
 
 def _absent(analysis: Analysis) -> Section:
-    details = [*absence_sections(analysis, MOST_ROWS), *margins(analysis)]
+    details = [*absence_sections(analysis, MOST_ROWS), *margin_sections(analysis)]
     blocks: list[Block] = [
         absence_sentence(analysis),
         *(subsection(part, folded=True) for part in details),

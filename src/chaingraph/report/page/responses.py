@@ -10,10 +10,7 @@ from chaingraph.families.base import Fit
 from chaingraph.families.regression import SeveralRegressions
 from chaingraph.fitting.chains import step_names
 from chaingraph.report.document import Aside, Block, Notes, Section
-from chaingraph.report.effects import (
-    adjustment_per_step,
-    adjustment_tables,
-)
+from chaingraph.report.effects import adjustment_tables
 from chaingraph.report.page.parts import MOST_PLOTTED, picture, statistic_name, subsection
 from chaingraph.report.plots.averages import averages
 from chaingraph.report.summaries.absence import test_table
@@ -35,14 +32,14 @@ def responses_section(analysis: Analysis) -> Section:
     """Return each step's edges, the last step first, with its model folded beneath."""
     blocks, name = list[Block](), called(analysis.data.labels)
     if isinstance(analysis, AdaptiveAnalysis) and analysis.selection.edges:
-        blocks.append(Aside(_KEY + _FOUND_IN * bool(analysis.stability)))
+        blocks.append(Aside(_KEY + _FOUND_IN if analysis.stability else _KEY))
     curved = [
         (n, x) for step in analysis.steps[::-1] for n in step_names(step) for x in _curved(step, n)
     ]
     for step in reversed(analysis.steps):
         responses, edges = step.model.responses, analysis.adjustments
         adjustments = [
-            adjustment_per_step(row, analysis.fit.locations)
+            row.per_step(analysis.fit.locations)
             for row in edges or ()
             if row.adjusted.key.response in responses
         ]

@@ -66,7 +66,7 @@ def averages(
             ax.vlines(x, lower, upper, lw=1.8, **style)
             ax.plot(x, estimates, "osD^v<>"[place % 7], label=wrapped(name, 24), **style)
             ticks = [wrapped(value, max(8, 70 // len(curve))) for value in curve["value"]]
-            ax.set_xticks(range(len(curve)), ticks, rotation=90 * (len(curve) > 10))
+            ax.set_xticks(range(len(curve)), ticks, rotation=90 if len(curve) > 10 else 0)
             ax.set_xlim(-0.5, len(curve) - 0.5)
         else:
             x = curve["value"].to_numpy(float)

@@ -10,7 +10,6 @@ from chaingraph.analysis.crude import Adjustment, adjustment_table
 from chaingraph.errors import ModelError
 from chaingraph.families.effects import FIGURES, EffectKey, EffectMeasure, Versus
 from chaingraph.keywords import checks_keywords
-from chaingraph.report.effects import adjustment_per_step
 from chaingraph.report.figures import BLUE, GREY, INK, PALE, axes, finished, legend_above, wrapped
 from chaingraph.report.numbers import interval
 from chaingraph.report.plots.choosing import Naming, fit_of, naming, step_of
@@ -57,7 +56,7 @@ def effects(
         raise ModelError(f"The fit lists no effect on {name}. Choose another `response`.")
     alone = {row.adjusted.key: row.crude for row in getattr(fit, "adjustments", None) or ()}
     paired = (Adjustment(effect, alone.get(effect.key)) for effect in listed)
-    stepped = [adjustment_per_step(row, whole.locations) for row in paired]
+    stepped = [row.per_step(whole.locations) for row in paired]
     table = adjustment_table(stepped)
     label, shown, many = listed[0].key.label, table.head(_MOST_ROWS), table["outcome"].nunique() > 1
     keys = [row.adjusted.key for row in stepped[:_MOST_ROWS]]

@@ -14,16 +14,14 @@ _SHARE = "{lost:,} of {n:,} people ({share:.0%})"
 
 
 def _reversal(figures: Figures) -> Chosen:
-    others = "{others:list 4}" if figures["others"] else "the rest of the model"
     template = (
-        "The effect of {variable} on {variables:list} reverses on adjusting for "
-        + others
-        + " (Simpson's "
-        "paradox): the {measure} ({contrast}) goes from {crude:number} to {adjusted:number}"
+        "The effect of {variable} on {variables:list} reverses on adjusting for {others:list 4} "
+        "(Simpson's paradox): the {measure} ({contrast}) goes from {crude:number} to "
+        "{adjusted:number}"
     )
-    return template + (" where {where}." if figures["where"] else "."), {
-        "where": ", ".join(figures["where"])
-    }
+    template += " where {where}." if figures["where"] else "."
+    others = figures["others"] or ["the rest of the model"]
+    return template, {"others": others, "where": ", ".join(figures["where"])}
 
 
 def _close_calls(figures: Figures) -> Chosen:

@@ -114,11 +114,11 @@ OF_DATA: dict[str, Sentence] = {
     ),
     "order of words": (
         "The levels of {variables:list} were put in the order {levels:quoted}. For another, give "
-        "its `levels` or `ordinal`."
+        "`levels` or `ordinal`."
     ),
     "event by its word": (
         "In {variables:list}, {levels[1]!r} is the event and {levels[0]!r} the reference. To "
-        "change that, give its `levels`."
+        "change that, give `levels`."
     ),
     "codes as missing": _codes_as_missing,
     "NA may be a level": (

@@ -7,10 +7,10 @@ import pandas as pd
 
 from chaingraph.analysis.by_regressions import AdaptiveAnalysis
 from chaingraph.analysis.overview import Analysis
+from chaingraph.analysis.round_steps import per_step
 from chaingraph.errors import listing
 from chaingraph.families.effects import EffectKey, Share, Versus
 from chaingraph.report.document import Block, Caption, Section
-from chaingraph.report.effects import per_step
 from chaingraph.report.numbers import number, p_figure, statistic
 from chaingraph.report.summaries.structure import independence_section
 

@@ -7,7 +7,7 @@ from chaingraph.analysis.overview import Analysis
 from chaingraph.errors import counted, listing
 from chaingraph.fitting.chains import ChainFit, step_name
 from chaingraph.report.document import Block, Caption, Facts, Notes, Section, notes_section
-from chaingraph.report.effects import adjustment_per_step, adjustment_tables
+from chaingraph.report.effects import adjustment_tables
 from chaingraph.report.numbers import statistic
 from chaingraph.report.sentences.searches import CRITERION_NAMES
 from chaingraph.report.summaries.absence import absence_sections
@@ -18,6 +18,7 @@ from chaingraph.report.summaries.questions import answer_section
 from chaingraph.report.summaries.structure import joint_form
 from chaingraph.report.summary import Summary
 from chaingraph.report.wording import sentence
+from chaingraph.report.words import called
 from chaingraph.results import worded
 from chaingraph.structure.chain import Chain
 from chaingraph.structure.names import Variables, order_text
@@ -25,7 +26,7 @@ from chaingraph.structure.names import Variables, order_text
 _SEARCH_CAVEAT = (
     "Intervals and p-values do not allow for the search, so they overstate the certainty."
 )
-_GENEROUS = (
+_FULLY_ADJUSTED = (
     "Each effect and test is adjusted for the other variables of its block and of earlier ones, "
     "whether or not they have an edge. So the intervals and p-values hold after the search."
 )
@@ -44,12 +45,11 @@ def analysis_summary(analysis: Analysis) -> Summary:
 
 def plan_of(analysis: Analysis) -> dict[str, object]:
     fit, selection = analysis.fit, analysis.selection
+    given, left_out = fit.model.given, analysis.left_out
     return {
         "Order": order_text(selection.rules.blocks) if isinstance(fit, ChainFit) else None,
-        "Not modelled": (fit.model.given and f"{listing(fit.model.given, 40)} (conditioned on)")
-        or None,
-        "Left out": (analysis.left_out and f"{listing(analysis.left_out, 40)} (not in the order)")
-        or None,
+        "Not modelled": f"{listing(given, 40)} (conditioned on)" if given else None,
+        "Left out": f"{listing(left_out, 40)} (not in the order)" if left_out else None,
         "Lines": "dashed, so given earlier blocks alone" if selection.rules.dashed else None,
         "Missing values": _way_with_missing(analysis),
         "Search": sentence(selection.description),
@@ -76,14 +76,14 @@ def _sections(analysis: Analysis) -> list[Section]:
         *([missing_section(missing)] if missing else []),
         *_steps(analysis),
         *_trust(analysis),
-        *margins(analysis),
+        *margin_sections(analysis),
         *notes_section(analysis.skipped, "Not done"),
     ]
 
 
 def reversals_shown(analysis: Analysis) -> list[str]:
     """Return the first few instances of Simpson's paradox."""
-    lines = analysis.reversals
+    lines = analysis.reversals_naming(called(analysis.data.labels))
     if len(lines) <= _MOST_REVERSALS:
         return lines
     more = counted(len(lines) - _MOST_REVERSALS + 1, "other effect")
@@ -99,9 +99,13 @@ def _way_with_missing(analysis: Analysis) -> str | None:
 
 def dependence_lines(analysis: Analysis, sure: float = math.inf) -> Iterator[str]:
     """Yield each response's neighbours, with the shares of resamples that are below `sure`."""
+    label = called(analysis.data.labels)
     for doubts in (search.doubts for search in analysis.selection.searches):
         yield from worded(doubts.exact_relations)
-        yield from (f"{listing(tie)} are tied by structural zeros." for tie in doubts.ties)
+        yield from (
+            f"{listing(map(label, sorted(tie)))} are tied by structural zeros."
+            for tie in doubts.ties
+        )
 
     def how_sure(pair: Variables) -> str:
         if pair in analysis.selection.rules.kept:
@@ -110,19 +114,19 @@ def dependence_lines(analysis: Analysis, sure: float = math.inf) -> Iterator[str
         return f" ({share:.0%})" if share < sure else ""
 
     def with_shares(name: str, others: list[str]) -> str:
-        return listing((other + how_sure(frozenset([name, other])) for other in others), 40)
+        return listing((label(other) + how_sure(frozenset([name, other])) for other in others), 40)
 
     for step in analysis.steps:
         model, named = step.model, set[str]()
         for name in filter(model.responses.__contains__, step.variables):
             neighbours = [other for other in step.variables if other in model.adjacency[name]]
-            causes = [other for other in neighbours if other in model.given]
+            earlier = [other for other in neighbours if other in model.given]
             peers = [v for v in neighbours if v not in model.given and v not in named]
-            clauses = [f"depends on {with_shares(name, causes)}"] if causes else []
+            clauses = [f"depends on {with_shares(name, earlier)}"] if earlier else []
             clauses += [f"is associated with {with_shares(name, peers)}"] if peers else []
             named.add(name)
             if clauses:
-                yield f"{name} {', and '.join(clauses)}."
+                yield f"{label(name)} {', and '.join(clauses)}."
 
 
 def _steps(analysis: Analysis) -> Iterator[Section]:
@@ -133,7 +137,7 @@ def _steps(analysis: Analysis) -> Iterator[Section]:
             yield Section(title, *step_blocks(step))
         else:
             adjustments = [
-                adjustment_per_step(row, fit.locations)
+                row.per_step(fit.locations)
                 for row in edges
                 if row.adjusted.key.response in step.model.responses
             ]
@@ -146,7 +150,7 @@ def after_search(analysis: Analysis) -> str:
     """Say whether the figures hold, though the model was chosen on the same data."""
     if analysis.selection.rules.dashed:
         return _DASHED
-    return _GENEROUS if analysis.allows_for_search else _SEARCH_CAVEAT
+    return _FULLY_ADJUSTED if analysis.allows_for_search else _SEARCH_CAVEAT
 
 
 def _trust(analysis: Analysis) -> Iterator[Section]:
@@ -173,7 +177,7 @@ def rival_blocks(analysis: Analysis) -> list[Block]:
     return [Caption(lead, ":"), shown.assign(distance=rivals["distance"].map(statistic))]
 
 
-def margins(analysis: Analysis) -> Iterator[Section]:
+def margin_sections(analysis: Analysis) -> Iterator[Section]:
     model = analysis.fit.model
     if (
         isinstance(model, Chain)

@@ -10,7 +10,7 @@ from chaingraph.families.base import Fit
 from chaingraph.families.effects import FIGURES
 from chaingraph.report.document import Section, notes_section
 from chaingraph.report.numbers import interval, p_figure
-from chaingraph.report.summaries.leading import led
+from chaingraph.report.summaries.leading import with_leading_notes
 from chaingraph.report.summary import Summary
 from chaingraph.results import Result, plain
 
@@ -34,4 +34,6 @@ class Averaged(Result):
             del shown["outcome"]
         title = f"Average {'effects' if are_effects else 'predictions'} of {self.fit.model}"
         lead = "Each variable is set to a value for everyone, and the predictions are averaged."
-        return led(Summary(title, Section("", lead, shown), *notes_section(self.fit.notes)), self)
+        return with_leading_notes(
+            Summary(title, Section("", lead, shown), *notes_section(self.fit.notes)), self
+        )

@@ -10,9 +10,10 @@ from chaingraph.report.document import Facts, Notes, Section, notes_section
 from chaingraph.report.summaries.analysis import dependence_lines, plan_of
 from chaingraph.report.summaries.data import design_text, rows_text
 from chaingraph.report.summaries.findings import findings_blocks
-from chaingraph.report.summaries.leading import led
+from chaingraph.report.summaries.leading import with_leading_notes
 from chaingraph.report.summaries.questions import answer_section
 from chaingraph.report.summary import Summary
+from chaingraph.report.words import called
 from chaingraph.results import rows_called, worded
 
 _LINES, _USUAL_VARIABLES = 70, 12
@@ -38,7 +39,9 @@ def brief_summary(analysis: Analysis) -> Summary:
     lines = _LINES + 2 * max(0, len(analysis.fit.variables) - _USUAL_VARIABLES)
     with rows_called(analysis.row_word):
         for room in _ROOMS:
-            summary = led(Summary("Chain graph analysis", *_sections(analysis, room)), analysis)
+            summary = with_leading_notes(
+                Summary("Chain graph analysis", *_sections(analysis, room)), analysis
+            )
             if repr(summary).count("\n") < lines:
                 break
     return summary
@@ -50,13 +53,16 @@ def absence_sentence(analysis: Analysis) -> str:
     if tests is None:
         return "That a pair has no edge does not show that it has no direct dependence."
     clear = len(tests) - undecided - len(analysis.selection.rules.forbidden - set(analysis.refuted))
-    parts = [
-        f"{counted(clear, 'pair')} with no edge show{'s' * (clear == 1)} no evidence of a direct "
-        "dependence, which is not proof of none." * (clear > 0),
-        f"Undecided: {listing((' with '.join(sorted(p)) for p in analysis.refuted), 3)}."
-        * bool(undecided),
-    ]
-    return " ".join(filter(None, parts))
+    name, parts = called(analysis.data.labels), []
+    if clear > 0:
+        parts.append(
+            f"{counted(clear, 'pair')} with no edge {'shows' if clear == 1 else 'show'} no "
+            "evidence of a direct dependence, which is not proof of none."
+        )
+    if undecided:
+        pairs = (" with ".join(map(name, sorted(pair))) for pair in analysis.refuted)
+        parts.append(f"Undecided: {listing(pairs, 3)}.")
+    return " ".join(parts)
 
 
 def _sections(analysis: Analysis, room: Room) -> Iterator[Section]:
@@ -70,17 +76,16 @@ def _sections(analysis: Analysis, room: Room) -> Iterator[Section]:
     if analysis.effect:
         yield answer_section(analysis.effect)
     findings, *rest = findings_blocks(analysis, room.findings)
-    if isinstance(findings, Notes) and room.reversals:
-        is_small = len(analysis.selection.edges) <= _MOST_EDGES_WITH_CRUDE
-        findings = Notes(
-            [*findings.lines, *(analysis.reversals[: room.reversals] if is_small else ())]
-        )
+    is_small = len(analysis.selection.edges) <= _MOST_EDGES_WITH_CRUDE
+    if isinstance(findings, Notes) and room.reversals and is_small:
+        reversals = analysis.reversals_naming(called(analysis.data.labels))
+        findings = Notes([*findings.lines, *reversals[: room.reversals]])
     yield Section("Findings", findings, *rest)
     lines = list(dependence_lines(analysis, _SURE))
     edges, stability = analysis.selection.edges, analysis.stability
     key = ""
     if stability and any(stability.share(edge) < _SURE for edge in edges):
-        key = "A percentage marks an edge that only so many of the resamples found. "
+        key = "A percentage is the share of resamples that found an uncertain edge. "
     yield Section(
         "Dependences", Notes(lines or ["No dependence."]), key + absence_sentence(analysis)
     )

@@ -69,6 +69,11 @@ def data_summary(data: Data) -> Summary:
     return Summary("Data as read", Section("", *data_section(data).blocks))
 
 
+def _extreme(value: float) -> str:
+    """Write a value as it stands in the data, with no exponent for mere millions."""
+    return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:,g}"
+
+
 def _values(data: Data, name: str, with_extremes: bool) -> str:
     variable = data.variables[name]
     if data.missing(name) == data.n:
@@ -88,7 +93,7 @@ def _values(data: Data, name: str, with_extremes: bool) -> str:
     spread = number(place.spread * float(np.sqrt(n / max(n - 1, 1))))
     if data.summarised:
         return f"mean {number(round(place.mean, 12))}, sd {spread}"
-    span = f"from {low:,g} to {high:,g}"
+    span = f"from {_extreme(low)} to {_extreme(high)}"
     if not with_extremes:
         span = f"quartiles {', '.join(map(number, place.quartiles))}"
     return f"mean {number(place.mean)}, sd {spread}, {span}"

@@ -9,6 +9,7 @@ from chaingraph.analysis.hiding import hiding
 from chaingraph.analysis.missingness import Missingness
 from chaingraph.analysis.overview import Analysis
 from chaingraph.analysis.paper.description import Description
+from chaingraph.analysis.paper.edges import EdgesTable
 from chaingraph.analysis.paper.effects import EffectsTable
 from chaingraph.cox_wermuth.efficiency import LinearProbability
 from chaingraph.cox_wermuth.joint import JointBinaryFit
@@ -37,8 +38,12 @@ from chaingraph.report.summaries.cox_wermuth import (
 from chaingraph.report.summaries.data import data_summary
 from chaingraph.report.summaries.doubts import diagnosis_summary, missing_summary, stability_summary
 from chaingraph.report.summaries.fits import chain_summary, fit_summary
-from chaingraph.report.summaries.leading import led
-from chaingraph.report.summaries.paper import description_summary, effects_table_summary
+from chaingraph.report.summaries.leading import with_leading_notes
+from chaingraph.report.summaries.paper import (
+    description_summary,
+    edges_table_summary,
+    effects_table_summary,
+)
 from chaingraph.report.summaries.questions import exposure_summary, groups_summary
 from chaingraph.report.summaries.structure import collapsibility_summary, structure_summary
 from chaingraph.report.summaries.tests import (
@@ -66,6 +71,7 @@ _SUMMARIES: dict[type, Callable[[Any], Summary]] = {
     Data: data_summary,
     Description: description_summary,
     Diagnosis: diagnosis_summary,
+    EdgesTable: edges_table_summary,
     EffectsTable: effects_table_summary,
     ExposureEffect: exposure_summary,
     GroupComparison: groups_summary,
@@ -90,7 +96,7 @@ def summarise(result: Summarised) -> Summary:
     """Return the summary that belongs to the result's class, or to its nearest ancestor."""
     make = next(_SUMMARIES[kind] for kind in type(result).__mro__ if kind in _SUMMARIES)
     with rows_called(result.row_word):
-        return led(make(result), result)
+        return with_leading_notes(make(result), result)
 
 
 def to_send(result: Summarised) -> Summary:

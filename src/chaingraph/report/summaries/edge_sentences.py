@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from chaingraph.analysis.round_steps import per_step
 from chaingraph.families.base import Fit
 from chaingraph.families.effects import Effect, EffectKey, EffectMeasure, Outcome, Portion, Versus
-from chaingraph.report.effects import per_step
 from chaingraph.report.graph.strengths import unequal_variances
 from chaingraph.report.numbers import interval, number
 

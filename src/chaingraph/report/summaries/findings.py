@@ -125,10 +125,8 @@ def absolute(value: float, key: EffectKey) -> str:
 
 
 def _sentence(typical: Typical, data: Data, name: Callable[[str], str]) -> str:
-    key, (before, after) = (
-        typical.effect.key,
-        (absolute(s, typical.effect.key) for s in typical.sides),
-    )
+    key = typical.effect.key
+    before, after = (absolute(side, key) for side in typical.sides)
     (first, second), variable = _ends(key), name(key.variable)
     levels = data.sizes.get(key.variable)
     if not levels or (
@@ -139,9 +137,9 @@ def _sentence(typical: Typical, data: Data, name: Callable[[str], str]) -> str:
     else:
         change = f"is {after} where {variable} is {second}, and {before} where it is {first}"
     estimate, limits = difference(typical.effect)
-    size = f"a difference of {estimate}{' points' * is_chance(key)}; 95% interval {limits}"
-    remark = _variation(typical, name)
-    return f"The {subject(key, name)} {change} ({size}{'; ' * bool(remark)}{remark})."
+    size = f"a difference of {estimate}" + (" points" if is_chance(key) else "")
+    asides = filter(None, [size, f"95% interval {limits}", _variation(typical, name)])
+    return f"The {subject(key, name)} {change} ({'; '.join(asides)})."
 
 
 def difference(effect: Effect) -> tuple[str, str]:
@@ -162,9 +160,10 @@ def _ends(key: EffectKey) -> list[str]:
 
 
 def _variation(typical: Typical, name: Callable[[str], str]) -> str:
-    remarks = [
-        "curved" * typical.is_curved,
-        f"varies with {listing(map(name, typical.modifiers), 2)}" * bool(typical.modifiers),
-        f"clearest of {typical.among:,} comparisons" * (typical.among > 1),
-    ]
-    return "; ".join(filter(None, remarks))
+    """Say how the effect differs from the one average that is shown."""
+    remarks = ["curved"] if typical.is_curved else []
+    if typical.modifiers:
+        remarks.append(f"varies with {listing(map(name, typical.modifiers), 2)}")
+    if typical.among > 1:
+        remarks.append(f"clearest of {typical.among:,} comparisons")
+    return "; ".join(remarks)

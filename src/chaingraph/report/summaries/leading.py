@@ -34,7 +34,7 @@ def leading(result: object) -> list[str]:
     return list(dict.fromkeys(worded(notes)))
 
 
-def led(summary: Summary, result: object) -> Summary:
+def with_leading_notes(summary: Summary, result: object) -> Summary:
     """Return the summary with its leading sentences at the top, and nowhere else."""
     if not (lines := leading(result)):
         return summary

@@ -7,22 +7,29 @@ from dataclasses import replace
 import pandas as pd
 
 from chaingraph.analysis.paper.description import Described, Description, Shares, Spread
+from chaingraph.analysis.paper.edges import EdgeRow, EdgesTable
 from chaingraph.analysis.paper.effects import EffectsTable, Panel, Predictor, Row, Tally
+from chaingraph.analysis.round_steps import per_step
 from chaingraph.data.design import DesignSize
 from chaingraph.families.effects import Effect, EffectMeasure, Higher, PerStep, Portion, Versus
 from chaingraph.notes import Note, Severity
 from chaingraph.report.document import REFERENCE, Aside, Caption, Section, notes_section
-from chaingraph.report.effects import per_step
 from chaingraph.report.numbers import number
 from chaingraph.report.office.cells import FOOTNOTES, INDENT
 from chaingraph.report.summaries.data import rows_heading
 from chaingraph.report.summary import Summary
-from chaingraph.report.words import unshared
+from chaingraph.report.words import called, unshared
 from chaingraph.results import worded
 
 _MOST_DECIMALS, _LARGEST = 6, 1e9  # past which a figure is written with an exponent
 _SHORT = 20  # characters of a label that can stand above each group
 _OF_THE_TABLE = ("levels withheld", "only overall", "subset")
+_EDGE_HEADINGS = ["Response", "Variable", "Strength", "p", "Found in", "Outcome", "Contrast"]
+_EDGE_HEADINGS += ["Measure", "Crude", "Adjusted (95% CI)"]
+_COMMON_TO_EDGES = {
+    "Measure": "The measure of each effect is the {}.",
+    "Outcome": "The outcome of each effect is: {}.",
+}
 
 
 def description_summary(description: Description) -> Summary:
@@ -127,18 +134,62 @@ def _panel_section(panel: Panel, table: EffectsTable) -> Section:
     if panel.outcome is not None:
         caption += f" ({panel.outcome})"
     footnotes = ["CI, confidence interval.", *_in_labels(panel.remarks, table.labels)]
-    if _is_weighted(table.design):
-        footnotes.append("Counts are unweighted, and all other figures are weighted.")
-    if table.design and table.design.columns.keys() - {"weights"}:
-        footnotes.append("Intervals and p-values allow for the sampling design.")
+    footnotes += _design_footnotes(table.design)
     if any(predictor.averaged for predictor in panel.predictors):
         footnotes.append(
-            "† The effect follows a curve or differs with other variables, and this is its "
+            "† The adjusted effect follows a curve or differs with other variables. This is its "
             f"{'geometric mean' if panel.measure.is_ratio else 'mean'} over the sample."
         )
     if any("–" in str(cell) for row in rows for cell in row[3:]):
         footnotes.append("A dash is a figure that the data do not determine.")
     return _section(caption, frame, footnotes)
+
+
+def edges_table_summary(table: EdgesTable) -> Summary:
+    """Return a row for each effect. The figures of the whole edge stand on its first row."""
+    name = called(table.labels)
+    rows = [row for edge in table.rows for row in _edge_rows(edge, table, name)]
+    frame = pd.DataFrame(rows, columns=_EDGE_HEADINGS, dtype=object).fillna("")
+    footnotes = [
+        "CI, confidence interval. Strength is the size of the partial correlation, and p tests "
+        "the whole edge."
+    ]
+    if any(frame["Found in"]):
+        footnotes.append("“Found in” is the share of resamples in which the search found the edge.")
+    # What every effect has in common is said once, beneath the table.
+    for heading, sentence in _COMMON_TO_EDGES.items():
+        if len(texts := set(frame[heading]) - {""}) == 1:
+            footnotes.append(sentence.format(texts.pop()))
+            frame[heading] = ""
+    footnotes += [*_in_labels(table.remarks, table.labels), *_design_footnotes(table.design)]
+    filled = frame.loc[:, (frame != "").any()]
+    return Summary("Edges", _section("The edges of the graph", filled, footnotes))
+
+
+def _edge_rows(
+    edge: EdgeRow, table: EdgesTable, name: Callable[[str], str]
+) -> Iterator[dict[str, str]]:
+    whole = {
+        "Response": name(edge.response),
+        "Variable": name(edge.variable),
+        "Strength": _fixed(edge.strength, 2),
+        "p": _p_value(edge.p_value),
+        "Found in": "" if math.isnan(edge.share) else f"{edge.share:.0%}",
+    }
+    if not edge.effects:
+        yield whole
+    stepped = [row.per_step(table.places) for row in edge.effects]
+    decimals = max((_decimals_of(row.adjusted) for row in stepped), default=0)
+    for place, (adjusted, crude, _) in enumerate(stepped):
+        key = adjusted.key
+        where = ", ".join(str(held._replace(name=name(held.name))) for held in key.where)
+        yield ({} if place else whole) | {
+            "Outcome": str(key.outcome or "mean"),
+            "Contrast": f"{key.contrast or ''}" + (f", where {where}" if where else ""),
+            "Measure": key.measure.value,
+            "Crude": _fixed(crude.figures[0], decimals) if crude else "–",
+            "Adjusted (95% CI)": _estimate(adjusted, decimals)[0],
+        }
 
 
 def _tally_column(panel: Panel, response: str) -> tuple[str, Callable[[Tally], str]]:
@@ -158,10 +209,8 @@ def _tally_column(panel: Panel, response: str) -> tuple[str, Callable[[Tally], s
 def _predictor_rows(
     predictor: Predictor, table: EffectsTable, tally_text: Callable[[Tally], str]
 ) -> Iterator[list[object]]:
-    label, mark = (
-        table.labels.get(predictor.name, predictor.name),
-        " †" if predictor.averaged else "",
-    )
+    label = table.labels.get(predictor.name, predictor.name)
+    mark = " †" if predictor.averaged else ""
 
     def stepped(row: Row) -> list[Effect | None]:
         return [effect and per_step(effect, table.places) for effect in (row.crude, row.adjusted)]
@@ -203,11 +252,18 @@ def _estimate(effect: Effect | None, decimals: int) -> tuple[str, str]:
     """Return an estimate with its interval, and its p-value."""
     if effect is None or math.isnan(effect.value):
         return "–", "–"
-    p = effect.p_value
-    return (
-        _with_limits(*effect.figures, decimals),
-        "< 0.001" if p < 0.001 else _fixed(p, 3 if p < 0.1 else 2),
-    )
+    return _with_limits(*effect.figures, decimals), _p_value(effect.p_value)
+
+
+def _p_value(p: float) -> str:
+    return "< 0.001" if p < 0.001 else _fixed(p, 3 if p < 0.1 else 2)
+
+
+def _design_footnotes(design: DesignSize | None) -> Iterator[str]:
+    if _is_weighted(design):
+        yield "Counts are unweighted, and all other figures are weighted."
+    if design and design.columns.keys() - {"weights"}:
+        yield "Intervals and p-values allow for the sampling design."
 
 
 def _section(caption: str, table: pd.DataFrame, footnotes: Sequence[str]) -> Section:

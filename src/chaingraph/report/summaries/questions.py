@@ -5,22 +5,27 @@ from collections.abc import Callable, Iterator, Sequence
 
 import pandas as pd
 
-from chaingraph.analysis.exposure.answer import ExposureEffect, Found
+from chaingraph.analysis.exposure.answer import ExposureContrast, ExposureEffect
 from chaingraph.analysis.groups import GroupComparison, PairInGroups
+from chaingraph.analysis.hiding import hiding
+from chaingraph.analysis.round_steps import per_step
 from chaingraph.errors import listing
 from chaingraph.families.effects import EffectMeasure, Portion, Versus
 from chaingraph.notes import Note, Severity
 from chaingraph.report.document import Block, Caption, Facts, Lead, Notes, Section, notes_section
-from chaingraph.report.effects import per_step
 from chaingraph.report.numbers import interval, number, p_figure, p_text
 from chaingraph.report.office.cells import FOOTNOTES
-from chaingraph.report.summaries.data import design_text, rows_heading
-from chaingraph.report.summaries.findings import absolute, difference, subject
+from chaingraph.report.summaries.data import design_text, rows_heading, rows_text
+from chaingraph.report.summaries.findings import absolute, difference, is_chance, subject
 from chaingraph.report.summary import Summary
 from chaingraph.report.words import called, of_rows
-from chaingraph.results import worded
+from chaingraph.results import rows_called, worded
 
 _MOST_PAIRS = 15
+_METHOD = (
+    "The exposure was set to each value for all, and the predictions of a regression were "
+    "averaged. The intervals are robust, and allow for the sampling of the people."
+)
 
 
 def exposure_summary(answer: ExposureEffect) -> Summary:
@@ -28,30 +33,21 @@ def exposure_summary(answer: ExposureEffect) -> Summary:
         {"Regression": answer.models[0], "With mediators": next(iter(answer.models[1:]), None)}
     )
     return Summary(
-        answer_section(answer).title,
+        _title(answer),
         Section("", *answer_blocks(answer, always_tabled=True)),
         Section("Method", of_rows(_METHOD), models),
         *notes_section(worded(note for note in answer.remarks if note not in _doubts(answer))),
     )
 
 
-_METHOD = (
-    "The exposure was set to each value for all, and the predictions of a regression were "
-    "averaged. The intervals are robust, and allow for the choice of the people."
-)
-
-
 def answer_section(answer: ExposureEffect) -> Section:
-    exposure, outcome = map(called(answer.labels), answer.question[:2])
-    title = f"The effect of {exposure} on {outcome}"
-    return Section(title, *answer_blocks(answer))
+    return Section(_title(answer), *answer_blocks(answer))
 
 
 def answer_blocks(answer: ExposureEffect, always_tabled: bool = False) -> list[Block]:
     """Return the effect in a sentence and a table, and what it would take to read it as a cause."""
     question, name = answer.question, called(answer.labels)
-    places = {question.exposure: answer.exposure_spread} if answer.exposure_spread else {}
-    found = [each._replace(effect=per_step(each.effect, places)) for each in answer.found]
+    found = _per_step(answer)
     facts = {
         "Adjusted for": listing(map(name, question.confounders), 30) or "nothing",
         "Mediators": listing(map(name, question.mediators), 30) or None,
@@ -59,16 +55,74 @@ def answer_blocks(answer: ExposureEffect, always_tabled: bool = False) -> list[B
         "Design": answer.design and design_text(answer.design),
     }
     doubts = worded(_doubts(answer))
-    blocks: list[Block] = [Lead(_headline(found[0], name)), Notes(doubts)]
+    blocks: list[Block] = [Lead(_headline(_leading(answer), name)), Notes(doubts)]
     if always_tabled or len(found) > 1:
         caption = "Each path and contrast" if len(found) > 1 else "The effect"
-        blocks += [Caption(caption), _table(found, question.by)]
-    if answer.p_interaction is not None and not math.isnan(answer.p_interaction):
-        blocks.append(
-            f"Test of the same total {found[0].effect.key.measure.value} in each group of "
-            f"{question.by}: {p_text(answer.p_interaction)}."
-        )
+        blocks += [Caption(caption), _table(found, question.by and name(question.by))]
+    if interaction := _interaction(answer):
+        blocks.append(interaction)
     return [*blocks, Facts(facts), " ".join(_assumptions(answer))]
+
+
+def answer_table(answer: ExposureEffect) -> dict[str, pd.DataFrame]:
+    """Return the effect as one table for a paper, under its caption."""
+    question, name = answer.question, called(answer.labels)
+    with rows_called(answer.row_word):
+        footnotes = [
+            f"Among {rows_text(answer.n, answer.design)}, adjusted for "
+            f"{listing(map(name, question.confounders), 30) or 'nothing'}.",
+            of_rows(_METHOD),
+        ]
+        if question.mediators:
+            footnotes.append(f"The mediators are {listing(map(name, question.mediators), 30)}.")
+        if answer.design:
+            footnotes.append(f"The design has {design_text(answer.design)}.")
+        footnotes += [_interaction(answer), *worded(_doubts(answer)), *_assumptions(answer)]
+    hide = hiding(answer.variables)
+    table = _table(_per_step(answer), question.by and name(question.by)).map(hide)
+    table = table.rename(
+        columns=lambda heading: heading if heading == "p" else heading.capitalize()
+    )
+    table.attrs[FOOTNOTES] = hide(" ".join(filter(None, footnotes)))
+    return {_title(answer): table}
+
+
+def _title(answer: ExposureEffect) -> str:
+    exposure, outcome = map(called(answer.labels), answer.question[:2])
+    return f"The effect of {exposure} on {outcome}"
+
+
+def _per_step(answer: ExposureEffect) -> list[ExposureContrast]:
+    spread = answer.exposure_spread
+    places = {answer.question.exposure: spread} if spread else {}
+    return [each._replace(effect=per_step(each.effect, places)) for each in answer.found]
+
+
+def _totals(answer: ExposureEffect) -> list[ExposureContrast]:
+    """Return the total effect of each contrast, for everyone and on the first outcome."""
+    found = _per_step(answer)
+    outcome = found[0].effect.key.outcome
+    return [
+        each
+        for each in found
+        if each.path == "total" and each.group is None and each.effect.key.outcome == outcome
+    ]
+
+
+def _leading(answer: ExposureEffect) -> ExposureContrast:
+    """Return the effect for the headline. Of an ordered exposure it spans all the levels."""
+    return _totals(answer)[-1 if answer.variables[answer.question.exposure].ordinal else 0]
+
+
+def _interaction(answer: ExposureEffect) -> str:
+    by, p_value = answer.question.by, answer.p_interaction
+    if by is None or p_value is None or math.isnan(p_value):
+        return ""
+    measure = answer.found[0].effect.key.measure.value
+    return (
+        f"Test of the same total {measure} in each group of {called(answer.labels)(by)}: "
+        f"{p_text(p_value)}."
+    )
 
 
 def _doubts(answer: ExposureEffect) -> list[Note]:
@@ -77,7 +131,7 @@ def _doubts(answer: ExposureEffect) -> list[Note]:
     return [note for note in own if note.severity is not Severity.INFORMATION]
 
 
-def _headline(found: Found, name: Callable[[str], str]) -> str:
+def _headline(found: ExposureContrast, name: Callable[[str], str]) -> str:
     key, (before, after) = found.effect.key, found.means
     estimate, limits = interval(*found.effect.figures)
     if key.measure is EffectMeasure.RISK_DIFFERENCE:
@@ -101,10 +155,13 @@ def _headline(found: Found, name: Callable[[str], str]) -> str:
     )
 
 
-def _table(found: Sequence[Found], by: str | None) -> pd.DataFrame:
-    def row(each: Found) -> dict[str, str]:
+def _table(found: Sequence[ExposureContrast], by: str | None) -> pd.DataFrame:
+    average = "risk" if is_chance(found[0].effect.key) else "mean"
+    sides = [f"{average} at reference", f"{average} if exposed"]
+
+    def row(each: ExposureContrast) -> dict[str, str]:
         key, effect = each.effect.key, each.effect
-        before, after = (absolute(m, key) for m in each.means)
+        means = [absolute(mean, key) for mean in each.means]
         in_points = key.measure is EffectMeasure.RISK_DIFFERENCE
         estimate, limits = difference(effect) if in_points else interval(*effect.figures)
         return {
@@ -112,39 +169,45 @@ def _table(found: Sequence[Found], by: str | None) -> pd.DataFrame:
             "outcome": key.texts[1],
             "contrast": str(key.contrast),
             "effect": each.path,
-            key.measure.value + ", in points" * in_points: estimate,
+            **(dict(zip(sides, means, strict=True)) if isinstance(key.contrast, Versus) else {}),
+            key.measure.value + (", in points" if in_points else ""): estimate,
             "95% interval": limits,
             "p": p_figure(effect.p_value),
-            "from, to": f"{before}, {after}" if isinstance(key.contrast, Versus) else "",
         }
 
     table = pd.DataFrame(map(row, found))
     alike = [name for name in ("group", "outcome", "effect") if table[name].nunique() == 1]
-    return table.drop(columns=alike + ([] if any(table["from, to"]) else ["from, to"]))
+    return table.drop(columns=alike)
 
 
 def _assumptions(answer: ExposureEffect) -> Iterator[str]:
     exposure, outcome = map(called(answer.labels), answer.question[:2])
     confounders, mediators = answer.question[2:4]
+    nothing = "nothing else" if confounders else "nothing"
     yield (
-        f"This is the causal effect only if the order is right, and nothing "
-        f"{'else ' * bool(confounders)}affects both {exposure} and {outcome}."
+        f"This is the causal effect only if the order is right, and {nothing} affects both "
+        f"{exposure} and {outcome}."
     )
     if mediators:
         yield (
             f"The split into direct and indirect also needs that nothing else affects both a "
             f"mediator and {exposure} or {outcome}."
         )
-    of_estimate, of_interval = answer.found[0].e_values
-    if math.isfinite(of_estimate):
-        step = f" for a rise of one standard deviation in {exposure}" * bool(answer.exposure_spread)
-        limit = f", and {number(of_interval, 2)} to bring its interval to no effect" * (
-            of_interval > 1
-        )
-        yield (
-            f"A hidden confounder would need risk ratios of {number(of_estimate, 2)} with both to "
-            f"explain away the total effect{step} (the E-value){limit}."
-        )
+    leading = _leading(answer)
+    of_estimate, of_interval = leading.e_values
+    if not math.isfinite(of_estimate):
+        return
+    effect, limit = "the total effect", ""
+    if answer.exposure_spread:
+        effect += f" for a rise of one standard deviation in {exposure}"
+    elif len(_totals(answer)) > 1:
+        effect += f" of {leading.effect.key.contrast}"
+    if of_interval > 1:
+        limit = f", and {number(of_interval, 2)} to bring its interval to no effect"
+    yield (
+        f"A hidden confounder would need risk ratios of {number(of_estimate, 2)} with both to "
+        f"explain away {effect} (the E-value){limit}."
+    )
 
 
 def groups_summary(comparison: GroupComparison) -> Summary:
@@ -179,9 +242,8 @@ def groups_summary(comparison: GroupComparison) -> Summary:
         columns=["response", "variable", "measure", *groups_columns, "p", "adjusted p"],
     )
     more = len(pairs) - _MOST_PAIRS
-    table.attrs[FOOTNOTES] = rest = f"… and {more:,} more, which `.edges` and --json give." * (
-        more > 0
-    )
+    rest = f"… and {more:,} more, which `.edges` and --json give." if more > 0 else ""
+    table.attrs[FOOTNOTES] = rest
     return Summary(
         f"Dependences by {comparison.by}",
         Section("", Lead(lead), which if differing else "", Facts({"Groups": groups})),

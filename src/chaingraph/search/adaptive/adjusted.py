@@ -1,9 +1,9 @@
 """The effects that hold after the search, from regressions that omit nothing that might matter."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
@@ -70,10 +70,9 @@ class Adjusted:
             family=family if family in FAMILIES else None,
         )
 
-    def preparations(self, joined: Collection[str]) -> Iterator[Callable[[], object]]:
-        """Yield the fitting of each regression behind its effects, given its edges."""
-        yield lambda: list(self._serving(self.nodewise.candidates(self.name), for_averages=True))
-        yield from (partial(self._alone, other) for other in joined)
+    def prepare(self) -> None:
+        """Fit the regressions behind its average effects."""
+        list(self._serving(self.nodewise.candidates(self.name), for_averages=True))
 
     def effects(self, others: Collection[str]) -> EffectWalds:
         """Return the effects of some predictors, on the scale of the link."""
@@ -126,14 +125,6 @@ class Adjusted:
                     yield name, self._fit_of(fit.model.with_terms(freed))
                 else:
                     yield name, fit
-
-    def crude(self, other: str) -> list[Effect]:
-        """Return the effects of one predictor by itself, on the same people."""
-        fit = self._alone(other)
-        return list(fit.each_effect()) if fit else []
-
-    def _alone(self, other: str) -> RegressionFit | None:
-        return self.fitted(self.shown.within([other]) | TermSet.lines([other]))
 
     def typical(self, others: Collection[str]) -> Iterator[Typical]:
         """Yield one average effect for each of some predictors, if the data determine any."""
