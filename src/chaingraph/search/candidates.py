@@ -1,7 +1,7 @@
 """The models that a set of terms stands for in one block, and what each is worth."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import combinations
@@ -10,7 +10,7 @@ from scipy.special import chdtrc, chdtri
 
 from chaingraph.data.dataset import Data
 from chaingraph.errors import DataError, NoDesignTestError, PerfectFitError, TooLargeError
-from chaingraph.families.conditionals import regression_on, unordered
+from chaingraph.families.conditionals import Monomial, regression_on, unordered
 from chaingraph.families.protocol import Component
 from chaingraph.families.registry import family_of
 from chaingraph.families.regression import Columns, ScoreTests
@@ -219,7 +219,16 @@ class Candidates:
 
     def _trial(self, tests: ScoreTests, name: str, terms: Terms, term: Variables) -> Columns:
         new = [term] if self.lattice.below(term) <= terms else self.lattice.closure([term]) - terms
-        return tests.columns(monomial(added - {name}) for added in new if name in added)
+        return tests.columns(self._monomials(name, (added for added in new if name in added)))
+
+    def _monomials(self, name: str, terms: Iterable[Variables]) -> Iterator[Monomial]:
+        """Yield the predictors that these terms put in the regression of one response."""
+        for term in terms:
+            yield monomial(term - {name})
+            numeric = (term - {name}) & self._continuous
+            # A number whose variance differs between levels has a square in their log odds.
+            if self.rules.heterogeneous and not self.is_regression and len(numeric) == 1:
+                yield tuple(sorted([*monomial(term - {name}), *numeric]))
 
     def _trials(self, tests: ScoreTests, name: str, terms: Terms) -> list[Columns]:
         moves = self.lattice.additions(terms) | (self.lattice.squares - terms)
@@ -261,9 +270,9 @@ class Candidates:
 
     @cached_property
     def _screened(self) -> bool:
-        plain = self.space == "hierarchical" and not (
-            self.rules.heterogeneous or self.rules.by_moves
-        )
+        """Whether score tests guide the search. They cannot see a change in a variance."""
+        frees_variances = self.rules.heterogeneous and bool(self.block & self._continuous)
+        plain = self.space == "hierarchical" and not (frees_variances or self.rules.by_moves)
         return plain and bool(self._continuous or len(self.earlier) > 5) and not self.margins
 
     @cached_property
@@ -279,7 +288,7 @@ class Candidates:
 
     def _regression(self, name: str, terms: Terms) -> Regression:
         place = list(self.data.variables).index
-        monomials = [tuple(sorted(monomial(term - {name}), key=place)) for term in terms]
+        monomials = [tuple(sorted(names, key=place)) for names in self._monomials(name, terms)]
         monomials.sort(key=lambda names: list(map(place, names)))
         return regression_on(name, monomials, (self.block | self.earlier) - {name}, self.data)
 
