@@ -1,5 +1,7 @@
 """Simulated data sets that are fitted together have the figures of those fitted one by one."""
 
+from itertools import islice
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,9 +11,9 @@ from scipy import optimize, stats
 import chaingraph as cg
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.scoring import components_of
-from chaingraph.inference.assumptions import _variance_ratios
 from chaingraph.inference.batches import Batch, copies
 from chaingraph.inference.binary_bootstrap import BinaryRegressions
+from chaingraph.inference.regression_variances import GroupedRegression
 from chaingraph.numerics.exact.shuffling import shuffled
 
 
@@ -83,5 +85,25 @@ def test_ratios_of_variances_are_those_of_a_general_optimiser():
         return optimize.minimize(loss, np.zeros(6)).fun
 
     slow = [least(response, 0 * group) - least(response, group) for response in responses.T]
-    ratios = _variance_ratios(model_matrix, responses, np.ones(36), group)
+    ratios = GroupedRegression.of(model_matrix, np.ones(36), group).ratios_of(responses)
     assert_allclose(ratios, slow, atol=1e-6)
+
+
+def test_draws_from_rotated_rows_are_like_those_from_normal_people():
+    rng, group = np.random.default_rng(0), np.repeat([0, 1], [20, 4])
+    model_matrix = np.column_stack([np.ones(24), group, rng.normal(size=24)])
+    regression = GroupedRegression.of(model_matrix, np.ones(24), group)
+    rotated = [value for value, _ in islice(regression.normal_draws(rng), 3000)]
+    people = regression.ratios_of(rng.normal(size=(24, 3000)))
+    assert stats.ks_2samp(rotated, people).pvalue > 0.01
+
+
+def test_a_tiny_group_among_thousands_has_its_variance_tested_under_normality():
+    rng, g = np.random.default_rng(0), np.repeat([0, 1], [6000, 5])
+    y = rng.normal(size=6005)
+    test = cg.equal_variances("y ~ g", pd.DataFrame({"g": g, "y": y}), vcov="model")
+    sizes = np.array([6000, 5])
+    variances = rng.chisquare(sizes - 1, (20_000, 2)) / sizes
+    exact = 6005 * np.log(variances @ sizes / 6005) - np.log(variances) @ sizes
+    assert test.method == "bootstrap"
+    assert test.p_value == pytest.approx((exact >= test.statistic).mean(), rel=0.3)
