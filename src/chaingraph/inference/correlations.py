@@ -140,10 +140,8 @@ def correlation(
                 f"method={method!r} has Soper's error. For a robust one use 'two-step'."
             )
         estimate, se, thresholds = _biserial(rows, method == "median-split")
-        if (
-            method == "median-split"
-            and (least := rows.table.margin(rows.discrete).frequencies.min() / rows.n) < 0.3
-        ):
+        least = rows.table.margin(rows.discrete).frequencies.min() / rows.n
+        if method == "median-split" and least < 0.3:
             notes.append(caution("uneven split", share=least))
         if abs(estimate) > 1:
             notes.append(caution("biserial beyond 1"))
@@ -205,10 +203,8 @@ def _corrected(data: Data, correction: float, notes: list[Note]) -> Data:
 def _groups(data: Data, rho: float, cuts: Sequence[float]) -> pd.DataFrame:
     [group], [name], table = data.discrete, data.continuous, data.table
     codes, values = table.columns[group], table.columns[name]
-    place, means = (
-        Location.of(values, table.frequencies),
-        group_means(values, codes, table.frequencies),
-    )
+    place = Location.of(values, table.frequencies)
+    means = group_means(values, codes, table.frequencies)
     second, third = (
         group_means((values - means[codes]) ** power, codes, table.frequencies) for power in (2, 3)
     )

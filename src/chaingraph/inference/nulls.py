@@ -1,7 +1,7 @@
 """Drawing a test statistic under the smaller model, exactly wherever that can be done."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from math import inf, isnan, prod
@@ -173,10 +173,10 @@ def _resampled(given_cells: Table, fitted: Sequence[AnyFactor], rng: Rng) -> Tab
     return draw(fitted, _people(given_cells), rng)
 
 
-def _walked(model: Model, data: Data, fitted: Table, rng: Rng) -> Iterator[Batch]:
-    """Yield tables with the model's margins, by moves along the least terms that it lacks."""
+def _least_absent_terms(model: Model, sizes: Mapping[str, int]) -> list[tuple[int, ...]]:
+    """Return the terms that the model lacks though it has all below them, as axes of its table."""
     names = sorted(model.variables)
-    varying = [axis for axis, name in enumerate(names) if data.sizes[name] > 1]
+    varying = [axis for axis, name in enumerate(names) if sizes[name] > 1]
     lacking: list[tuple[int, ...]] = []
     present: list[tuple[int, ...]] = [(axis,) for axis in varying]
     while present:
@@ -187,6 +187,12 @@ def _walked(model: Model, data: Data, fitted: Table, rng: Rng) -> Iterator[Batch
             if all(axes[:i] + axes[i + 1 :] in known for i in range(len(axes))):
                 held = model.has_term(Term(frozenset(names[axis] for axis in axes)))
                 (present if held else lacking).append(axes)
+    return lacking
+
+
+def _walked(model: Model, data: Data, fitted: Table, rng: Rng) -> Iterator[Batch]:
+    """Yield tables with the model's margins, from a Markov chain."""
+    names, lacking = sorted(model.variables), _least_absent_terms(model, data.sizes)
     cells = Table.full(names, data.sizes)
     observed, expected = (table.dense(names, data.sizes) for table in (data.table, fitted))
     for counts in tables_like(observed, expected, lacking, rng):

@@ -170,7 +170,9 @@ class _Test(Ratio):
         )
         cumulants = Cumulants.between(low, high)
         if not all(fit.has_closed_form() for fits in self.fits for fit in fits):
-            return test, chi_squared_holds(williams_term, df, abs(cumulants.bias) + self._unseen_df)
+            return test, chi_squared_holds(
+                williams_term, df, abs(cumulants.bias) + self._df_in_empty_cells
+            )
         if cumulants.mean < 1e-3:  # the terms that differ lie wholly in empty cells
             return StepTest.chi_squared(0.0, 0, test.margin), True
         scaled = replace(test, mean=cumulants.mean, variance=cumulants.variance)
@@ -215,7 +217,7 @@ class _Test(Ratio):
         return replace(test.with_robust(p_value), remarks=[inform("wald statistic")])
 
     @property
-    def _unseen_df(self) -> int:
+    def _df_in_empty_cells(self) -> int:
         """The degrees of freedom that rest on means in cells where nobody is."""
         if self.numeric != self.models.larger.responses:
             return 0

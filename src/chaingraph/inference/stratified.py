@@ -44,19 +44,20 @@ def figures_of(
         strata = StratifiedTable.of(table, x, y, given)
         statistic = strata.pearson if is_pearson else strata.likelihood_ratio
         return Figures(strata.df, statistic, strata.suits_chi_squared)
-    margins_of, beside, sides = _matrices(shape[0], shape[1])
-    counts = table.dense(names, sizes).reshape(len(beside), -1)
+    margins_of, log_expected_of, side_sums_of = _matrices(shape[0], shape[1])
+    counts = table.dense(names, sizes).reshape(len(log_expected_of), -1)
     margins = margins_of.dot(counts)
-    seen, positive = np.sign(margins), np.maximum(margins, _TINY)
-    logs = np.log(np.maximum(counts, _TINY)) - beside.dot(np.log(positive))
+    occupied, positive = np.sign(margins), np.maximum(margins, _TINY)
+    logs = np.log(np.maximum(counts, _TINY)) - log_expected_of.dot(np.log(positive))
     statistic = (
         np.vdot(counts, np.expm1(logs * np.sign(counts)))
         if is_pearson
         else 2 * np.vdot(counts, logs)
     )
-    free, rare = sides.dot(seen), sides.dot(seen / positive)
+    # For x and for y in each stratum: the occupied levels less 1, and Σ 1/count less 1/total.
+    free, reciprocals = side_sums_of.dot(occupied), side_sums_of.dot(occupied / positive)
     df = int(free[0].dot(free[1]))
-    holds = chi_squared_holds(float(margins[-1].dot(rare[0] * rare[1])), df)
+    holds = chi_squared_holds(float(margins[-1].dot(reciprocals[0] * reciprocals[1])), df)
     return Figures(df, max(0.0, float(statistic)) if df else 0.0, holds)
 
 
@@ -70,8 +71,12 @@ def _matrices(rows: int, columns: int) -> tuple[Floats, Floats, Floats]:
     margins = np.vstack(
         [np.eye(rows).repeat(columns, 1), np.tile(np.eye(columns), rows), np.ones(rows * columns)]
     )
-    sides = np.repeat([[1.0, 0, -1], [0, 1, -1]], [rows, columns, 1], axis=1)
-    return margins, np.ascontiguousarray(margins.T * np.r_[np.ones(rows + columns), -1]), sides
+    side_sums_of = np.repeat([[1.0, 0, -1], [0, 1, -1]], [rows, columns, 1], axis=1)
+    return (
+        margins,
+        np.ascontiguousarray(margins.T * np.r_[np.ones(rows + columns), -1]),
+        side_sums_of,
+    )
 
 
 @dataclass(frozen=True)
@@ -98,7 +103,7 @@ class StratifiedTable:
     @property
     def df(self) -> int:
         """Σ (r − 1)(c − 1) over the rows and columns that are not empty."""
-        rows, columns = (np.bincount(owner) for owner in self._owners)
+        rows, columns = (np.bincount(strata) for strata in self._strata_of_levels)
         return int((rows - 1) @ (columns - 1))
 
     @property
@@ -115,8 +120,8 @@ class StratifiedTable:
     def suits_chi_squared(self) -> bool:
         """Whether chi-squared holds, by Williams' (1976) estimate of the bias."""
         rows, columns = (
-            self.sizes * sums(owner, 1 / counts, 0) - 1
-            for owner, (_, counts, _) in zip(self._owners, self.margins, strict=True)
+            self.sizes * sums(strata, 1 / counts, 0) - 1
+            for strata, (_, counts, _) in zip(self._strata_of_levels, self.margins, strict=True)
         )
         return chi_squared_holds(float((rows * columns / self.sizes).sum()), self.df)
 
@@ -187,14 +192,14 @@ class StratifiedTable:
         return np.asarray(rows * columns / self.sizes[self.stratum])
 
     @cached_property
-    def _owners(self) -> list[Ints]:
+    def _strata_of_levels(self) -> list[Ints]:
         """The stratum of each row, and of each column."""
         return [self.stratum[examples(place, len(counts))] for _, counts, place in self.margins]
 
     @cached_property
     def _informative(self) -> list[tuple[Ints, Ints, Ints]]:
         """The cells, rows and columns of each stratum that has two or more of both."""
-        by_stratum = zip(members(self.stratum), *map(members, self._owners), strict=True)
+        by_stratum = zip(members(self.stratum), *map(members, self._strata_of_levels), strict=True)
         return [(cells, a, b) for cells, a, b in by_stratum if len(a) > 1 and len(b) > 1]
 
     def _counts(self, side: int, places: Ints) -> Ints:

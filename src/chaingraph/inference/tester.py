@@ -80,6 +80,7 @@ class Tester:
         return self._in_tables(self._scored(data))
 
     def _blank(self, data: Data) -> IndependenceTest:
+        """Return a result with 0 df and no p-value, for each method to fill in."""
         notes = [inform("scored", scores=self.scores)] if self.scores else []
         return self._result(data, self.method or "lr", notes=notes)
 
@@ -210,6 +211,7 @@ class Tester:
         df = response.dimension(high.rank) - response.dimension(low.rank)
         if not df and data.sizes.get(self.y) != 1:
             notes.append(caution("follows from the given", [self.y]))
+        # The result holds this very list, so notes that are added below reach it too.
         blank = replace(blank, remarks=notes, regression=f"{models[1]}  ({response.kind})")
         if df and is_robust(self.vcov, Role.MEAN if linear else Role.ODDS):
             if robust := self._robust(workspace, blank, models, df):

@@ -48,9 +48,8 @@ class Resamples:
         streams, design, table = streams_of(seed, count), data.design, data.table
         unit = (design.cluster if design else np.arange(len(table))) if table.in_memory else None
         clusters = design and design.listed
-        if (len(clusters) if clusters else len(table)) > _MOST_UNITS or not (
-            clusters or unit is not None
-        ):
+        units = len(clusters) if clusters else len(table)
+        if units > _MOST_UNITS or not (clusters or table.in_memory):
             return cls(
                 np.random.default_rng(seed).standard_normal((count, _POOLS), np.float32), unit, True
             )

@@ -65,7 +65,7 @@ class ChordalSearch:
         self._graph = graphs.adjacency([*start, *_fixed_sets(candidates)])
         self._moves = [Move("start", frozenset(), candidates.value(start), self._recorded())]
         self._logliks: dict[Variables, float] = {}
-        self._given = cache(self._change_given)
+        self._known_change = cache(self._change_given)
         self._conditional = cache(self._conditional_value)
 
     def run(self, drops: bool) -> Outcome:
@@ -84,7 +84,7 @@ class ChordalSearch:
     def _grow(self, alone: list[tuple[float, Edge]]) -> None:
         graph, parts = self._graph, self._components()
         heap = [e for e in alone if e[0] < 0 and parts[e[1][0]] is not parts[e[1][1]]]
-        heap += self._unweighed(self._two_apart())
+        heap += self._queue_entries(self._two_apart())
         heapq.heapify(heap)
         while heap:
             queued, (u, v) = heapq.heappop(heap)
@@ -103,14 +103,14 @@ class ChordalSearch:
                     for near in graph[other] - graph[end] - {STAR}
                 ]
                 self._toggle(u, v, change)
-                for entry in self._unweighed(opened):
+                for entry in self._queue_entries(opened):
                     heapq.heappush(heap, entry)
                 if parts[u] is not parts[v]:
                     smaller, larger = sorted([parts[u], parts[v]], key=len)
                     larger |= smaller
                     parts.update(dict.fromkeys(smaller, larger))
 
-    def _unweighed(self, pairs: Collection[tuple[str, str]]) -> list[tuple[float, Edge]]:
+    def _queue_entries(self, pairs: Collection[tuple[str, str]]) -> list[tuple[float, Edge]]:
         """Return entries that come first in the queue, having counted the margins that they need.
 
         Margins that differ only in the second of a pair are counted together.
@@ -167,7 +167,7 @@ class ChordalSearch:
 
     def _change(self, u: str, v: str) -> float:
         """The criterion with the edge, less that without it."""
-        return self._given(u, v, self._common(u, v))
+        return self._known_change(u, v, self._common(u, v))
 
     def _change_given(self, u: str, v: str, common: Variables) -> float:
         if not self._candidates.lattice.admits(frozenset([u, v])):

@@ -81,10 +81,8 @@ class Doubts:
             if candidates.rules.tests
             else float(chdtrc(1, candidates.penalty))
         )
-        by_chance, edges = (
-            level * candidates.lattice.count(2),
-            sum(len(t) == 2 for t in self.chosen),
-        )
+        by_chance = level * candidates.lattice.count(2)
+        edges = sum(len(term) == 2 for term in self.chosen)
         has_few_people = len(data.variables) > data.n / 3 and edges > 2
         # A decomposable graph has few pairs open to it at a time.
         exposed = candidates.rules.criterion != "ebic" and (
@@ -100,7 +98,9 @@ class Doubts:
         return sorted(smallest, key=lambda names: (len(names), sorted(names)))
 
     def _cuts(self) -> Iterator[tuple[str, str]]:
+        """Yield each discrete variable and number whose ranges at its levels do not overlap."""
         data, block = self.candidates.data, self.candidates.block
+        sizes = data.sizes
         pairs = [
             (discrete, numeric)
             for numeric in (data.continuous if len(data.table) >= _ENOUGH_TO_SUSPECT else ())
@@ -117,7 +117,6 @@ class Doubts:
                 by_pair.append(ends if _overlap(ends) else _ranges(rows, sizes, *pair))
             return by_pair
 
-        sizes = data.sizes
         all_ranges = (
             data.table.fold(ranges, lambda a, b: list(map(np.maximum, a, b))) if pairs else []
         )

@@ -123,5 +123,5 @@ def resampled(selection: Selection, resamples: int, seed: int, jobs: int | None)
     if not graphs:
         raise DataError("The search failed on every resample: too few people. Use fewer variables.")
     names = (*sorted(rules.given), *(name for block in rules.blocks for name in block))
-    found = {graph or frozenset(): times for graph, times in graphs.items()}
-    return Stability(selection.edges, found, names, seed, failed, selection.data.remarks_on(names))
+    counts = {graph or frozenset(): times for graph, times in graphs.items()}
+    return Stability(selection.edges, counts, names, seed, failed, selection.data.remarks_on(names))

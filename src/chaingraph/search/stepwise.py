@@ -15,10 +15,10 @@ TIE = 1e-7
 RIVALS = 3
 MOST_SPELT_OUT = 40  # variables, past which paths and rivals do not give each model
 _WORTH_FITTING = 1 / 3  # of its price, by the score test
-_MOST_LEAPS, _MOST_LEAP_WORK = 500, 4_000_000
-_MOST_PAIRS_AT_ONCE, _MOST_PAIR_WORK = 100, 600_000
+_MOST_LEAPS, _MOST_LEAP_WORK = 500, 4_000_000  # three-way terms, and those times rows
+_MOST_PAIRS_AT_ONCE, _MOST_PAIR_WORK = 100, 600_000  # pairs, and their square times rows
 _MOST_TERMS_AT_ONCE = 300
-_FITTED, _SCREENED, _STALE = range(3)
+_FITTED, _SCREENED, _STALE = range(3)  # how well the gain of a queued move is known
 _FEW_MODELS, _MOST_MODELS = 20, 40_000
 
 

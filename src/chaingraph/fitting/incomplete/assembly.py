@@ -105,26 +105,24 @@ class Assembly:
         model, maximum, incomplete = self.model, self.maximum, self.maximum.incomplete
         information = self._identified
         latent = tuple(incomplete.classes.sizes)
+        unidentified = information.unidentified if information else self._never_identified or None
+        has_profiles = bool(latent) and not self.settings.for_test
         record = EmRecord(
             missing=missing,
             latent=latent,
             incomplete=incomplete.data.n - incomplete.people_with(model.variables),
             history=self._history,
             refinements=maximum.refinements,
-            unidentified=information.unidentified
-            if information
-            else self._never_identified or None,
+            unidentified=unidentified,
             unseen=tuple(incomplete.unseen(maximum.steps)),
             starts=max((tuple(result.starts) for result in maximum.results), key=len),
-            profiles=profiles(maximum, information, self._errors())
-            if latent and not self.settings.for_test
-            else None,
+            profiles=profiles(maximum, information, self._errors()) if has_profiles else None,
         )
         steps = [self._step(index, record) for index in range(len(maximum.steps))]
         test, untested = None, list[Note]()
         if not self.settings.for_test:
-            lost, variance = record.unidentified, self.settings.variance
-            test, untested = goodness_of_fit(model, maximum, lost, variance, self.places)
+            variance = self.settings.variance
+            test, untested = goodness_of_fit(model, maximum, unidentified, variance, self.places)
         fit: Fit[Any] = steps[0]
         if isinstance(model, Chain):
             fit = chain_fit(model, steps, incomplete.data)
@@ -183,15 +181,17 @@ class Assembly:
 
     def _against_saturated(self, steps: Sequence[Fit[Any]], df: int) -> list[DesignedPart]:
         """Return the parts of the test of fit under a design. A complete step has its own."""
-        incomplete, own = self.maximum.incomplete, self.maximum.steps
+        incomplete, models = self.maximum.incomplete, self.maximum.steps
         if incomplete.classes.sizes:
             return classes_by_cells(self.maximum, self._observations)
-        data, smaller, larger = incomplete.data, list(own), list(own)
+        data, smaller, larger = incomplete.data, list(models), list(models)
         parts: list[DesignedPart] = []
-        largest = saturated_steps(incomplete, own, self.settings.variance)[1]
+        largest = saturated_steps(incomplete, models, self.settings.variance)[1]
         for index, step in enumerate(steps):
             if index in self._hidden_steps:
-                low = own[index].as_interaction(frozenset(data.continuous), frozenset(data.ordinal))
+                low = models[index].as_interaction(
+                    frozenset(data.continuous), frozenset(data.ordinal)
+                )
                 if low is None:
                     raise NoDesignTestError("Under EM it needs a model that has brackets.")
                 if low != largest[index]:

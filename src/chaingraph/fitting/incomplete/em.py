@@ -24,7 +24,7 @@ from chaingraph.progress import tracked
 EXACT, ROUGH = 1e-9, 1e-4  # precisions: for estimates, and for a log likelihood alone
 _QUADRATURE_ERROR = 1e-4  # in the log likelihood
 _MOST_REFINEMENTS = 6
-_UNREST = 1e-3  # a change of the log likelihood in one step, which no maximum shows
+_STILL_RISING = 1e-3  # a change of the log likelihood in one step, which no maximum shows
 _VANISHING = (1e-3, 1e-7)  # expected counts below which a cell is tried at 0
 
 
@@ -78,7 +78,7 @@ class EmRun:
         names = frozenset(data.continuous) & frozenset().union(
             *(task.component.variables for task in self.tasks)
         )
-        allowed = max(_UNREST if self._layout.is_exact else 1, 100 * data.n * precision**2)
+        allowed = max(_STILL_RISING if self._layout.is_exact else 1, 100 * data.n * precision**2)
         if names and ascent.converged and np.abs(np.diff(ascent.history[-3:])).max() > allowed:
             raise DataError(
                 f"The likelihood has no maximum: too few people have {listing(names, 6)} together, "
@@ -197,6 +197,7 @@ class EmRun:
         return tables, ends
 
     def _start(self, guess: Mapping[str, Floats]) -> Tables:
+        """Return the filled rows, shared out over the classes as each latent's guess says."""
         tables = []
         for table, row in self._filled:
             for name in guess.keys() & table.columns.keys():
@@ -209,11 +210,8 @@ class EmRun:
     @cached_property
     def _filled(self) -> list[tuple[Table, Ints]]:
         """Each task's rows at every possible cell, and with other people's continuous values."""
-        incomplete, sizes, rng = (
-            self.incomplete,
-            self.incomplete.data.sizes,
-            np.random.default_rng(0),
-        )
+        incomplete, rng = self.incomplete, np.random.default_rng(0)
+        sizes = incomplete.data.sizes
         names = frozenset().union(*(task.component.variables for task in self.tasks))
         rows = incomplete.rows.select(names)
         for name in sorted(names - sizes.keys()):
@@ -224,22 +222,12 @@ class EmRun:
         filled = []
         for part, onward in self.tasks:
             active = np.flatnonzero(incomplete.active(onward))
-            grid = Grid.of(
-                active,
-                {
-                    n: ~incomplete.is_observed[n][active]
-                    for n in sorted(part.variables & sizes.keys())
-                },
-                sizes,
-            )
+            discrete = sorted(part.variables & sizes.keys())
+            grid = Grid.of(active, {n: ~incomplete.is_observed[n][active] for n in discrete}, sizes)
             table = grid.filled(rows.select(part.variables))
             possible = ~incomplete.data.zeros.within(part.variables, sizes).matches(table)
-            filled.append(
-                (
-                    table.with_frequencies(table.frequencies * possible / grid.widths[grid.owner]),
-                    grid.row,
-                )
-            )
+            frequencies = table.frequencies * possible / grid.widths[grid.owner]
+            filled.append((table.with_frequencies(frequencies), grid.row))
         return filled
 
 

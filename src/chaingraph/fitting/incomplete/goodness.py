@@ -36,17 +36,17 @@ _MOST_PARAMETERS = 600  # of a saturated model that needs EM
 def goodness_of_fit(
     model: AnyModel,
     maximum: EmMaximum,
-    lost: int | None,
+    unidentified: int | None,
     variance: str | None,
     places: Mapping[str, Location],
 ) -> tuple[FitTest | None, list[Note]]:
-    """Return the test, or a note on why there is none. `lost` parameters are unidentified."""
+    """Return the test, or a note on why there is none. Some parameters may be `unidentified`."""
     try:
-        if lost is None:
+        if unidentified is None:
             raise TooLargeError("The model is too large to count its degrees of freedom.")
         if maximum.incomplete.classes.sizes:
-            return _of_classes(model, maximum, lost, places), []
-        return _of_observed(model, maximum, lost, variance_of(model, variance), places), []
+            return _of_classes(model, maximum, unidentified, places), []
+        return _of_observed(model, maximum, unidentified, variance_of(model, variance), places), []
     except TooLargeError as error:
         return None, [inform("no test of fit", reason=error.finding)]
     except DataError:
@@ -73,7 +73,7 @@ def saturated_steps(
 def _of_observed(
     model: AnyModel,
     maximum: EmMaximum,
-    lost: int,
+    unidentified: int,
     variance: str | None,
     places: Mapping[str, Location],
 ) -> FitTest | None:
@@ -84,14 +84,14 @@ def _of_observed(
         return None
     largest = saturated_steps(incomplete, steps, variance)[1]
     if largest == list(steps) or test.df_nominal == 0:  # the model is itself saturated
-        loglik, also_lost = maximum.loglik, lost
+        loglik, saturated_unidentified = maximum.loglik, unidentified
     else:
-        loglik, also_lost = _largest(incomplete, largest, places)
+        loglik, saturated_unidentified = _largest(incomplete, largest, places)
     thinning = incomplete.data.n / max(1, incomplete.people_with(model.variables))
     return replace(
         test,
         deviance=max(0.0, 2 * (loglik - maximum.loglik)),
-        df=max(0, test.df - also_lost + lost),
+        df=max(0, test.df - saturated_unidentified + unidentified),
         pearson=None,
         williams_term=test.williams_term * thinning,
         bias=test.bias * thinning,
@@ -99,7 +99,7 @@ def _of_observed(
 
 
 def _of_classes(
-    model: AnyModel, maximum: EmMaximum, lost: int, places: Mapping[str, Location]
+    model: AnyModel, maximum: EmMaximum, unidentified: int, places: Mapping[str, Location]
 ) -> FitTest | None:
     """Return the test against the observed table. Probabilities of 0 count as parameters."""
     data, given = maximum.incomplete.data, model.given
@@ -111,23 +111,17 @@ def _of_classes(
     without_latent, largest = saturated_steps(maximum.incomplete, maximum.steps, None)
     given_cells, complete = data.table.margin(given), without_latent.people_with(names)
     fitted = _fitted_cells(maximum, names)
-    observed, also_lost = without_latent.rows, 0
+    observed, saturated_unidentified = without_latent.rows, 0
     if complete == data.n:
         loglik = observed.saturated_loglik(names) - observed.saturated_loglik(given)
     else:
-        loglik, also_lost = _largest(without_latent, largest, places)
+        loglik, saturated_unidentified = _largest(without_latent, largest, places)
     n_params = dimension_of((task.component for task in maximum.fits), data)
     cells, all_given_cells = possible_cells(data, names), possible_cells(data, given)
+    saturated_params = int((given_cells.find(cells) >= 0).sum()) - len(given_cells)
     return FitTest(
         deviance=max(0.0, 2 * (loglik - maximum.loglik)),
-        df=max(
-            0,
-            int((given_cells.find(cells) >= 0).sum())
-            - len(given_cells)
-            - also_lost
-            - n_params
-            + lost,
-        ),
+        df=max(0, (saturated_params - saturated_unidentified) - (n_params - unidentified)),
         df_nominal=len(cells) - len(all_given_cells) - n_params,
         pearson=pearson(observed, fitted) if complete == data.n else None,
         williams_term=saturated_williams_term(fitted, given)[1] * data.n / max(1, complete),

@@ -18,6 +18,7 @@ from chaingraph.fitting.incomplete.data import Task, active, onward_variables
 from chaingraph.fitting.incomplete.information import Information
 from chaingraph.fitting.incomplete.maximum import EmMaximum
 from chaingraph.numerics.arrays import Bools, Floats
+from chaingraph.numerics.distributions.completion import IMPOSSIBLE
 from chaingraph.numerics.distributions.mixture import Normal
 from chaingraph.numerics.distributions.units import Factors, Scope
 from chaingraph.numerics.solvers.limits import Estimate
@@ -25,7 +26,6 @@ from chaingraph.numerics.solvers.linear import with_covariance
 from chaingraph.numerics.tables.table import Table, is_missing
 from chaingraph.structure.names import Variables
 
-_IMPOSSIBLE = 1e-100
 _FREEING_STEPS = 3
 
 
@@ -61,7 +61,7 @@ class ObservedPart(Part):
         completion, expected = layout.expected(factors, self.refinements), []
         for index, block in enumerate(blocks, start=len(self.tasks)):
             table, row = completion.by_row(index)
-            possible = np.flatnonzero(table.frequencies > _IMPOSSIBLE)
+            possible = np.flatnonzero(table.frequencies > IMPOSSIBLE)
             places = row[possible], np.arange(len(possible))
             shares = sparse.csr_array(
                 (table.frequencies[possible], places), (len(rows), len(possible))
@@ -71,15 +71,18 @@ class ObservedPart(Part):
 
     def biases(self, rows: Table) -> Floats | None:
         """Return each row's share of the bias, against a variance for each cell, if any differs."""
-        seen = frozenset(name for name in self.sizes if (rows.columns[name] >= 0).any())
+        observed = frozenset(name for name in self.sizes if (rows.columns[name] >= 0).any())
         normals = (f for listed in self.factors for f in listed if isinstance(f, Normal))
-        if all(factor.parents.isdisjoint(seen) for factor in normals):
+        if all(factor.parents.isdisjoint(observed) for factor in normals):
             return None
         layout, freed = layout_of(rows, self.sizes, self._scopes(rows), self.factors), self.factors
         for _ in range(_FREEING_STEPS):
             completion = layout.expected(freed, self.refinements)
             freed = [
-                [with_cell_variances(factor, completion.table(index), seen) for factor in listed]
+                [
+                    with_cell_variances(factor, completion.table(index), observed)
+                    for factor in listed
+                ]
                 for index, listed in enumerate(self.factors)
             ]
         changes = self.scores(rows) - replace(self, factors=freed).scores(rows)

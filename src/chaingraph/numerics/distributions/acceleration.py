@@ -19,6 +19,7 @@ from chaingraph.numerics.tables.table import Table
 Fitted = TypeVar("Fitted")
 Tables = Sequence[Table]
 _LEAST_LOG_WEIGHT = -20.0  # from which a cell can still grow back
+_LOG_FREQUENCY = ""  # among the coordinates, under a name that no column can have
 _MOST_CYCLES = 400
 _MOST_LOG_LEAP = 8.0
 _GROWTH = 1e-3  # of a log frequency in one step, above which a tiny cell may yet come to matter
@@ -53,19 +54,19 @@ def ascend(
         first = step(here.tables)
         second = step(first.tables)
         history += [first.loglik, second.loglik]
-        path = [
+        paths = [
             _Path.of(*tables)
             for tables in zip(here.tables, first.tables, second.tables, strict=True)
         ]
         people = max(table.total for table in here.tables)
-        stride, turn = np.sqrt(np.sum([course.lengths for course in path], axis=0) / people)
+        stride, turn = np.sqrt(np.sum([path.lengths for path in paths], axis=0) / people)
         length = max(1.0, stride / turn) if turn else 1.0
-        settled = max(course.growth for course in path) < _GROWTH
+        settled = max(path.growth for path in paths) < _GROWTH
         if settled and stride * length < precision:
             return Ascent(second, history, True)
         before, here, length = here.loglik, second, min(length, longest_step)
         try:
-            leap = step([course.at(length) for course in path])
+            leap = step([path.at(length) for path in paths])
         except DataError:  # it overshot, to where there is no maximum
             leap = None
         if leap and leap.loglik >= second.loglik - 1e-14 * abs(second.loglik):
@@ -82,6 +83,7 @@ def ascend(
 
 
 def _patience(precision: float) -> int:
+    """Return the number of cycles without gain after which the likelihood is at rest."""
     return max(2, round(-math.log10(precision)) - 2)
 
 
@@ -105,7 +107,7 @@ class _Path:
             stride, turn = np.where(live, one - zero, 0), np.where(live, two - 2 * one + zero, 0)
             origins[name], strides[name], turns[name] = np.where(live, zero, two), stride, turn
             lengths += last.frequencies @ np.column_stack([stride, turn]) ** 2 / spread**2
-        growth = float((strides[""] + turns[""]).max(initial=0))
+        growth = float((strides[_LOG_FREQUENCY] + turns[_LOG_FREQUENCY]).max(initial=0))
         return cls(last, origins, strides, turns, (lengths[0], lengths[1]), growth)
 
     def at(self, length: float) -> Table:
@@ -118,21 +120,17 @@ class _Path:
         frequencies = self.last.frequencies
         logs = np.log(np.where(frequencies > 0, frequencies, 1))
         least = np.maximum(logs - _MOST_LOG_LEAP, np.minimum(logs, _LEAST_LOG_WEIGHT))
-        frequencies = np.exp(np.clip(moved.pop(""), least, logs + _MOST_LOG_LEAP)) * (
-            frequencies > 0
-        )
+        logs = np.clip(moved.pop(_LOG_FREQUENCY), least, logs + _MOST_LOG_LEAP)
+        frequencies = np.exp(logs) * (frequencies > 0)
         return self.last.with_columns(moved).with_frequencies(
             frequencies * self.last.total / frequencies.sum()
         )
 
 
 def _coordinates(tables: Tables, live: Bools) -> Iterator[tuple[str, list[Floats], float]]:
-    """Yield the log frequencies, unnamed, and each continuous column that moves, with spreads."""
-    yield (
-        "",
-        [np.log(np.where(table.frequencies > 0, table.frequencies, 1)) for table in tables],
-        1.0,
-    )
+    """Yield the log frequencies and each continuous column that moves, with their spreads."""
+    logs = [np.log(np.where(table.frequencies > 0, table.frequencies, 1)) for table in tables]
+    yield _LOG_FREQUENCY, logs, 1.0
     for name, column in tables[0].columns.items():
         if column.dtype.kind == "f" and (column != tables[1].columns[name]).any():
             yield name, [table.columns[name] for table in tables], float(column[live].std()) or 1.0

@@ -88,10 +88,12 @@ def with_amount(mixture: Mixture, factor: Amount, moments_suffice: bool) -> Mixt
 
 def whole_nodes(law: Distribution) -> tuple[Floats, Floats]:
     """Return nodes for a count: every value if they are few, and else ever wider steps."""
-    reach = _TAIL * np.sqrt(np.maximum(law.variance, law.variance**2 / (law.mean + 1) ** 2) + 1)
-    low = np.maximum(law.mean - reach, 0)
+    half_width = _TAIL * np.sqrt(
+        np.maximum(law.variance, law.variance**2 / (law.mean + 1) ** 2) + 1
+    )
+    low = np.maximum(law.mean - half_width, 0)
     values = np.round(
-        low + (law.mean + reach - low) * np.linspace(0, 1, _MOST_WHOLE_NODES)[:, None] ** 2
+        low + (law.mean + half_width - low) * np.linspace(0, 1, _MOST_WHOLE_NODES)[:, None] ** 2
     )
     padded = np.vstack([values[0] - 1, values, values[-1] + 1])
     chances = np.exp(law.log_density(values)) * (padded[2:] - padded[:-2])

@@ -27,7 +27,7 @@ from chaingraph.numerics.tables.table import Table, stacked
 
 Vectors = Callable[[Table], Floats]  # a vector for each complete row
 _NUMBERS_AT_ONCE = 10_000_000
-_IMPOSSIBLE = 1e-100
+IMPOSSIBLE = 1e-100  # a frequency below which a completed row may have no score
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ class Completion:
             vectors.append(np.zeros((len(leaf.place), width)))
             if scope in functions and leaf.grid.strides:
                 columns, function = functions[scope]
-                possible = sums(leaf.place, frequencies[scope], len(leaf.cells)) > _IMPOSSIBLE
+                possible = sums(leaf.place, frequencies[scope], len(leaf.cells)) > IMPOSSIBLE
                 vectors[-1][:, columns] = _on(function, leaf.cells, possible)[leaf.place]
         for batch, nodes, entry_frequencies in zip(
             layout.batches, self.nodes, frequencies[len(layout.leaves) :], strict=False
@@ -166,7 +166,7 @@ class Completion:
             for scope in functions.keys() & batch.members.keys():
                 (columns, function), entries = functions[scope], batch.members[scope]
                 possible = (
-                    np.abs(entry_frequencies[entries, None] * shares[entries]).ravel() > _IMPOSSIBLE
+                    np.abs(entry_frequencies[entries, None] * shares[entries]).ravel() > IMPOSSIBLE
                 )
                 at_nodes = _on(function, batch.completed(scope, nodes, 5), possible)
                 values[entries, :, columns] = at_nodes.reshape(

@@ -122,10 +122,8 @@ def _scales(rows: Table, names: Sequence[str], factors: Factors) -> dict[str, tu
     """
     scales = {}
     for name in names:
-        if (
-            len(observed := rows.columns[name][~np.isnan(rows.columns[name])]) > _ENOUGH_FOR_A_SCALE
-            and observed.std()
-        ):
+        observed = rows.columns[name][~np.isnan(rows.columns[name])]
+        if len(observed) > _ENOUGH_FOR_A_SCALE and observed.std():
             scales[name] = float(observed.mean()), float(observed.std())
     some = rows.take(np.arange(min(len(rows), 20)))
     for factor in (f for in_scope in factors for f in in_scope if isinstance(f, Normal)):
