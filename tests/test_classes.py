@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from notes import note_of
 from scipy import special, stats
 from test_em import holed, maximum
 
@@ -36,7 +37,7 @@ def test_the_published_fit(two_classes):
     )
     published = [[0.714, 0.330, 0.354, 0.132], [0.993, 0.940, 0.927, 0.769]]
     np.testing.assert_allclose(shares, published, atol=5e-4)
-    assert "20 of 20 random starts" in " ".join(fit.notes)
+    assert note_of(fit, "random starts").figures == {"best": 20, "starts": 20, "failed": 0}
     json.dumps(fit.to_dict(), allow_nan=False)
 
 
@@ -65,12 +66,12 @@ def test_three_classes_on_four_items_are_not_identified():
         (0.387, 2, 1), abs=5e-4
     )  # Goodman
     assert fit.em.unidentified == 1
-    assert "Not identified" in " ".join(fit.notes)
+    assert note_of(fit, "not identified").figures["count"] == 1
 
 
 def test_a_latent_variable_over_which_the_model_collapses_adds_nothing():
     fit = cg.fit("[U A B][B C]", DILEMMAS, latent={"U": 3})
-    assert "The latent U adds nothing" in fit.notes[0]
+    assert note_of(fit, "idle latent").variables == ("U",)
     assert fit.loglik == pytest.approx(cg.fit("[A B][B C]", DILEMMAS).loglik)
 
 

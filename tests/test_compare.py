@@ -49,7 +49,11 @@ def test_figure_1b_is_a_test_in_three_variables():
     assert test.margin == set("CDF")
     assert test.statistic == pytest.approx(cg.fit("[CD][DF]", data).deviance)
     assert test.p_value == test.p_chi2
-    assert "the margin of C, D and F" in str(test)
+
+
+def test_the_summary_names_the_margin_of_the_test():
+    test = cg.compare("[AB][C]", "[AB][BC]", slow.as_data(np.full((2, 2, 2), 30)))
+    assert "the margin of B and C" in str(test)
 
 
 def exact_p_value(generators, counts, tables):

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from notes import codes
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -100,7 +101,7 @@ def test_a_table_too_large_to_test_says_so(tmp_path):
     fit.save(tmp_path / "fit.json")
     for one in (fit, cg.load(tmp_path / "fit.json")):
         assert one.p_value is None
-        assert any("no p-value under the design" in note for note in one.notes)
+        assert "no test under design" in codes(one)
 
 
 def test_an_empty_cell_hides_neither_of_two_edges():

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from notes import note_of
 from scipy import optimize, special, stats
 from scipy.special import stdtrit
 
@@ -316,10 +317,11 @@ def test_what_the_data_cannot_identify_is_named_and_not_invented():
         cg.fit("[x y z]", apart, missing="em")
     chosen = cg.select(apart[["x", "y", "z"]], missing="em")
     assert not chosen.graph.has_edge("x", "y")
-    assert "Never seen together" in " ".join(chosen.notes)
+    assert note_of(chosen, "never together").figures["pairs"] == ["x with y"]
     idle = frame.assign(y=frame["y"].where(frame["b"] != 2))
     fit = cg.fit("[b y]", idle, missing="em")
-    assert "y is never seen where b = 2" in " ".join(fit.notes)
+    unseen = note_of(fit, "never seen")
+    assert (unseen.variables, unseen.figures) == (("y",), {"other": "b", "levels": [2]})
     assert list(fit.effects()["estimate"].isna()) == [False, True]
     assert fit.mean(b=1)["y"] == pytest.approx(frame.query("b == 1")["y"].mean())
     assert np.isnan([fit.mean(b=2)["y"], fit.mean()["y"]]).all()

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import slow
 from hypothesis import given, settings
+from notes import codes
 from scipy import special, stats
 from slow_mixed import jacobian
 
@@ -58,7 +59,7 @@ def test_draws_agree_with_enumeration(shape, monkeypatch):
     exact = cg.test(data, "A", "B", "C", method="exact")
     monkeypatch.setattr(enumeration, "MOST_TABLES", 1)
     drawn = cg.test(data, "A", "B", "C", method="exact")
-    assert ("counted" in exact.notes[0], "random" in drawn.notes[0]) == (True, True)
+    assert (codes(exact)[0], codes(drawn)[0]) == ("all tables counted", "tables drawn")
     assert drawn.p_value == pytest.approx(exact.p_value, abs=0.012)
 
 

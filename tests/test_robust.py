@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import slow
 from hypothesis import given, settings
+from notes import codes
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -280,7 +281,7 @@ def test_few_events_get_the_default_test_even_if_a_robust_one_is_asked_for():
     rows = {"x": np.arange(12) + 0.1, "y": ["n"] * 6 + ["y"] * 6}
     test = cg.test(rows, "y", "x", vcov="robust")
     assert test.p_value == cg.test(rows, "y", "x").p_value
-    assert any("too few for a robust test" in note for note in test.notes)
+    assert "too few for a sandwich" in codes(test)
 
 
 def test_two_constant_groups_do_not_get_an_interval_of_no_width():
@@ -311,7 +312,7 @@ def test_stored_rows_have_the_test_of_variances_that_large_cells_have(model, tmp
     many, few = (cg.read(tmp_path / f"{name}.parquet", lazy=True) for name in ("many", "few"))
     expected = cg.equal_variances(model, frame).p_value
     assert cg.equal_variances(model, many).p_value == pytest.approx(expected, rel=1e-5)
-    assert any("permuting" in note for note in cg.equal_variances(model, few).notes)
+    assert "not permuted" in codes(cg.equal_variances(model, few))
 
 
 def test_errors_are_never_found_from_a_file_that_has_changed(tmp_path):

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import slow
 from hypothesis import given, settings
+from notes import note_of
 
 import chaingraph as cg
 from chaingraph.numerics.tables.association import pair_statistics
@@ -23,6 +24,11 @@ SEARCHES = ["both", "forward", "backward", "exhaustive"]
 
 def edges(fit):
     return {frozenset(edge) for edge in fit.graph.edges}
+
+
+def spaces(fit):
+    search = note_of(fit, "chosen").figures["how"]
+    return [note.figures["space"] for note in search.figures["spaces"]]
 
 
 def pairs(*texts):
@@ -91,7 +97,7 @@ def test_every_space_and_way_recovers_a_clear_graph(space, options):
     frame = mixed(np.random.default_rng(1)).drop(columns=["C", "z"])
     fit = cg.select(frame, space=space, **options)
     assert edges(fit) == pairs("AB", "Ax", "xy")
-    assert any(f"{space} models" in note for note in fit.notes)
+    assert spaces(fit) == [space]
 
 
 @given(slow.seeds)
@@ -136,7 +142,7 @@ def test_many_discrete_variables_are_searched_among_decomposable_models():
         truth.add(frozenset([f"v{parent}", f"v{index}"]))
     fit = cg.select(pd.DataFrame(columns).T.add_prefix("v"), criterion="ebic")
     assert edges(fit) == truth
-    assert any("decomposable" in note for note in fit.notes)
+    assert spaces(fit) == ["decomposable"]
 
 
 @given(slow.seeds)
@@ -263,7 +269,9 @@ def test_a_level_of_one_person_does_not_hide_a_difference_of_means():
     frame = pd.DataFrame({"g": groups, "y": np.random.default_rng(0).normal(5 * (groups == "w"))})
     fit = cg.select(frame, order="g < y", variance="heterogeneous")
     assert edges(fit) == pairs("gy")
-    assert any("equal variances" in note and "g = u" in note for note in fit.notes)
+    first = note_of(fit, "passed over").figures["first"]
+    assert first.code == "so variances are equal"
+    assert "g = u" in first.figures["reason"].figures["text"]
 
 
 def test_many_clear_edges_ease_the_level_of_the_others():
@@ -289,4 +297,16 @@ def test_wide_noise_gives_few_edges_and_a_warning():
     assert len(edges(cg.select(frame))) <= 1
     fit = cg.select(frame, criterion="bic")
     assert len(edges(fit)) < 25  # of 190, and BIC lets a false one through 7% of the time
-    assert any("criterion='ebic'" in note for note in fit.notes)
+    assert note_of(fit, "edges by chance").figures["kept"] == len(edges(fit))
+
+
+def test_screening_under_unequal_variances_finds_what_fitting_every_move_does(monkeypatch):
+    rng = np.random.default_rng(0)
+    g = rng.integers(2, size=400)
+    # x tells of g only by its spread, and z only by its mean.
+    columns = {"x": rng.normal(0, 1 + g), "z": rng.normal(g), "w": rng.normal(size=400), "g": g}
+    options = {"order": "g", "given": "x, z, w", "variance": "heterogeneous"}
+    screened = cg.select(pd.DataFrame(columns), **options)
+    monkeypatch.setattr("chaingraph.search.candidates.Candidates._screened", False)
+    assert screened.model == cg.select(pd.DataFrame(columns), **options).model
+    assert pairs("gx", "gz") == {edge for edge in edges(screened) if "g" in edge}

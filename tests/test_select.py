@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import slow
+from notes import note_of
 
 import chaingraph as cg
 
@@ -12,7 +13,7 @@ def test_the_generating_chain_is_found(people):
     fit = cg.select(people, order="g, h < x < y < z")
     assert set(fit.graph.edges) == {("g", "y"), ("x", "y"), ("y", "z")}
     assert set(fit.graph) == set("ghxyz")
-    assert any("does not name them: w" in note for note in fit.notes)
+    assert note_of(fit, "not in the order").variables == ("w",)
     fit = cg.select(people, order="g, h < x < y < z", criterion="bic")
     ends = fit.path.groupby("block", sort=False)["bic"].last()
     assert list(ends) == pytest.approx([step.bic for step in fit.steps])
@@ -57,7 +58,8 @@ def test_a_total_in_a_joint_block_is_named(people):
     analysis = cg.analyse(
         people[["x", "w"]].assign(total=people["x"] + people["w"]), resamples=0, criterion="bic"
     )
-    assert "total, w and x are exact functions" in analysis.warnings[0]
+    relation = note_of(analysis.fit, "perfect fit").figures["relation"]
+    assert (relation.code, relation.variables) == ("exact functions", ("total", "w", "x"))
     assert analysis.independences == []
 
 
@@ -65,7 +67,9 @@ def test_a_variable_made_constant_by_missing_values_is_not_called_independent(pe
     analysis = cg.analyse(
         people.assign(w=people["w"].where(people["z"] == "yes")), order="z < w < y", criterion="bic"
     )
-    assert "z is yes in all the rows used for w" in analysis.warnings[0]
+    first = analysis.selection.warnings[0]
+    assert (first.code, first.variables) == ("constant in a step", ("z",))
+    assert first.figures == {"level": "yes", "block": ["w"]}
     assert not any("z" in statement.b for statement in analysis.independences)
 
 
@@ -88,12 +92,14 @@ def test_the_order_of_the_columns_does_not_matter(people):
     assert fits[0].model == fits[1].model
 
 
-@pytest.mark.parametrize(("made", "parts"), [("x + w", "w and x"), ("x > 10", "x")])
+@pytest.mark.parametrize(("made", "parts"), [("x + w", ["w", "x"]), ("x > 10", ["x"])])
 def test_a_perfect_fit_is_named_and_not_called_independence(people, made, parts):
     analysis = cg.analyse(
         people.assign(made=people.eval(made)), order="x, w, h < made", resamples=0, criterion="bic"
     )
-    assert f"made can be predicted perfectly from {parts}." in analysis.warnings[0]
+    relation = analysis.selection.warnings[0].figures["relation"]
+    assert (relation.code, relation.variables) == ("predicted perfectly", ("made",))
+    assert relation.figures["others"] == parts
     assert not any("made" in statement.a for statement in analysis.independences)
 
 
@@ -132,7 +138,8 @@ def test_a_column_cut_from_another_in_its_block_is_named(people):
     analysis = cg.analyse(
         people[["x", "w"]].assign(high=people["x"] > 11), resamples=0, criterion="bic"
     )
-    assert "levels of high are intervals of x" in analysis.warnings[0]
+    cut = note_of(analysis.fit, "cut from a number")
+    assert (cut.variables, cut.figures) == (("high",), {"numeric": "x"})
 
 
 def collider():
