@@ -158,6 +158,8 @@ def _headline(found: ExposureContrast, name: Callable[[str], str]) -> str:
 def _table(found: Sequence[ExposureContrast], by: str | None) -> pd.DataFrame:
     average = "risk" if is_chance(found[0].effect.key) else "mean"
     sides = [f"{average} at reference", f"{average} if exposed"]
+    if any(each.path != "total" for each in found):  # a path starts or ends between those two
+        sides = ["from", "to"]
 
     def row(each: ExposureContrast) -> dict[str, str]:
         key, effect = each.effect.key, each.effect
