@@ -187,8 +187,9 @@ class _Chain:
         self._values = {name: column.copy() for name, column in table.columns.items()}
         self._centres, self._people = {}, dict[str, Ints]()
         for name, shape in self._shapes.items():
-            evened = shape.evened(self._values[name])
-            self._centres[name] = np.nanmean(evened), np.nanstd(evened) or 1.0
+            evened = Table({name: shape.evened(self._values[name])}, self._counts)
+            centre, spread = evened.mean_and_spread(name)
+            self._centres[name] = centre, spread or 1.0
         self.wanted: dict[str, Bools] = {}
         for name in filter(lacking.__contains__, data.variables):
             self._start(name, [gap for gap in gaps if gap.name == name])

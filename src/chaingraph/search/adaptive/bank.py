@@ -5,9 +5,9 @@ on the sample, so that coefficients mean the same on any rows. Columns are held 
 makes each contiguous.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from math import prod
 from typing import NamedTuple
 
@@ -31,11 +31,16 @@ _STRAIGHT = -1  # in place of a rung: the line in a number whose ladder starts w
 RungKey = tuple[str, int, bool]  # the last says that it is a rung of its own under a log link
 
 
-class Rows(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Rows:
     """Some rows, with the columns that have been made on them."""
 
     table: Table
     made: dict[RungKey, Floats]
+
+    @cached_property
+    def ones(self) -> Floats:
+        return np.ones((1, len(self.table)))
 
 
 class _Coding(NamedTuple):
@@ -60,21 +65,18 @@ class Codings:
         self, segments: Iterable[Segment], rows: Rows, where: Ints | slice, constant: bool
     ) -> Floats:
         """Return a new array with the columns of some segments, on some of the rows."""
-        first = np.ones((int(constant), len(rows.table)))
-        columns = [first, *(self.columns(segment, rows) for segment in segments)]
+        columns = [rows.ones[: int(constant)], *[self.columns(each, rows) for each in segments]]
         if isinstance(where, slice):
             return np.concatenate([each[:, where] for each in columns])
         return np.concatenate([each.take(where, axis=1) for each in columns])
 
-    def width(self, segment: Segment) -> int:
-        if segment not in self._widths:
-            rungs = self._factors(segment)
-            self._widths[segment] = prod(self._coding(*r).whitening.shape[1] for r in rungs)
-        return self._widths[segment]
-
     @cached_property
-    def _widths(self) -> dict[Segment, int]:
-        return {}
+    def width(self) -> Callable[[Segment], int]:
+        """Gives the number of a segment's columns."""
+        return cache(self._width)
+
+    def _width(self, segment: Segment) -> int:
+        return prod(self._coding(*rung).whitening.shape[1] for rung in self._factors(segment))
 
     def columns(self, segment: Segment, rows: Rows) -> Floats:
         """Return the columns of one segment, which the caller must not change."""

@@ -13,19 +13,20 @@ from functools import cached_property, lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri
 
 from chaingraph.numerics.arrays import Floats
-from chaingraph.search.adaptive.projection import price
 from chaingraph.search.adaptive.regressand import Regressand, Trial
 from chaingraph.search.adaptive.screens import Screened, Screening, Screens
 from chaingraph.search.adaptive.terms import Bend, Segment, TermSet, names_in
 from chaingraph.search.adaptive.working import as_nominal
 from chaingraph.search.rules import Rules
-from chaingraph.structure.names import Variables
 
 _MOST_ROUNDS, _MOST_ADDED = 6, 8  # refits, and the terms that are added between two
 _MATERIAL = 1e-3  # the share of the variance below which a curve or a product changes no answer
-_HOPEFUL = 0.5  # the share of its price that a term must reach in the screen, to be tested
+# The share of its price that a term must reach in the screen, to be tested. The screen of a product
+# is the rougher. On real data, one in 200 lines or curves between these shares passes its test.
+_HOPEFUL, _HOPEFUL_PRODUCT = 0.7, 0.5
 # Over all the products among the variables in use, and over all the others.
 _LEVEL_OF_PRODUCTS, _LEVEL_OF_SURPRISES = 0.03, 0.02
 _FORMS_TRIED = 4  # of a curve or a product, which a check must allow for
@@ -110,12 +111,14 @@ class _Grower:
     _among: dict[bool, int] = field(default_factory=dict)
 
     def run(self) -> Trial:
-        trial = self._fitted(self._first_terms())
+        trial = self._fitted(first := self._first_terms())
         for _ in range(_MOST_ROUNDS):
             if (terms := self._extended(trial)) == trial.terms:
                 break
             trial = self._fitted(terms)
-        return self._pruned(trial)
+        # The first lines were chosen given all the others, so only a later term can displace one.
+        lines = {name for name in first.rungs if (name, 0) in self.gains}
+        return self._pruned(trial, lines if trial.terms == first else set())
 
     def _first_terms(self) -> TermSet:
         """Return the lines and simple curves that seem to matter given all the others."""
@@ -181,16 +184,16 @@ class _Grower:
 
     def _hopeful(self, terms: TermSet, screened: Sequence[Screened]) -> list[Segment]:
         """Return the moves that might pass. Of a curve's higher rungs, only the likeliest."""
-        worth = {test.move: self._worth(terms, *test) for test in screened}
-        best: dict[Variables, float] = {}
-        for move in filter(_is_curve, worth):
-            best[names_in(move)] = max(worth[move], best.get(names_in(move), 0.0))
+        worths = ((test.move, self._worth(terms, *test)) for test in screened)
+        hopeful = {move: worth for move, worth in worths if self._is_hopeful(move, worth)}
 
         def is_outdone(move: Segment) -> bool:
-            is_high = isinstance(move, tuple) and move[1] > 1
-            return is_high and worth[move] < _NEAR_BEST * best[names_in(move)]
+            if not (isinstance(move, tuple) and move[1] > 1):
+                return False
+            rungs = (rung for rung in hopeful if _is_curve(rung) and move[0] in names_in(rung))
+            return hopeful[move] < _NEAR_BEST * max(map(hopeful.__getitem__, rungs))
 
-        return [move for move in worth if self._is_hopeful(worth[move]) and not is_outdone(move)]
+        return [move for move in hopeful if not is_outdone(move)]
 
     def _screened(self, trial: Trial) -> dict[Segment, Screened]:
         screening, count = Screening(self.screens, trial), len(self.regressand.predictors)
@@ -244,8 +247,8 @@ class _Grower:
         worst: dict[tuple[str, tuple[str, ...]], Left] = {}
         count = len(self.regressand.predictors)
         for move, statistic, df in tests:
-            is_curve, names = isinstance(move, tuple), tuple(sorted(names_in(move)))
             if df and names_in(move) <= terms.rungs.keys():
+                is_curve, names = isinstance(move, tuple), tuple(sorted(names_in(move)))
                 check, among = (
                     ("curvature", count) if is_curve else ("interaction", math.comb(count, 2))
                 )
@@ -255,9 +258,9 @@ class _Grower:
                 worst[check, names] = max(left, earlier, key=lambda test: test.statistic - test.df)
         self.left = list(worst.values())
 
-    def _pruned(self, trial: Trial) -> Trial:
+    def _pruned(self, trial: Trial, spared: set[str]) -> Trial:
         """Drop, one at a time, what the later terms have made needless."""
-        regressand, spared, fitted = self.regressand, set[str](), trial.terms
+        regressand, fitted = self.regressand, trial.terms
         while True:
             if needless := self._weakest(trial, spared):
                 trial = regressand.trial(regressand.working(fitted), trial.terms.less(needless))
@@ -271,7 +274,7 @@ class _Grower:
         if not (options := [each for each in _reductions(trial.terms) if each.line not in spared]):
             return ()
         tests = trial.dropped([option.segments for option in options])
-        worth = tests.over_price(max(self.alpha, 0.01))
+        worth = tests.values / [_price(df, max(self.alpha, 0.01)) for df in tests.df.tolist()]
         for place in np.argsort(worth, kind="stable")[: np.count_nonzero(worth <= 1)]:
             line, segments = options[int(place)]
             if not (line and tests.df[place] and trial.is_far_out(line)):
@@ -287,7 +290,8 @@ class _Grower:
         screened = Screening(self.screens, nominal_trial).lines()
         lines = heapq.nlargest(_MOST_DISORDERED, screened, key=_excess)
         floor = 2 * self._floor
-        if self._is_hopeful(lines[0].statistic / _price(lines[0].df, self.alpha / count)):
+        best = lines[0]
+        if self._is_hopeful(best.move, best.statistic / _price(best.df, self.alpha / count)):
             tests = nominal_trial.added([[line.move] for line in lines])
             moves = (line.move for line in lines)
             lines = list(map(Screened, moves, tests.values.tolist(), tests.df.tolist()))
@@ -297,9 +301,10 @@ class _Grower:
         left = Left("proportional odds", (*names_in(move),), max(0.0, statistic - floor), df, count)
         return left, statistic > max(_price(df, self.alpha / count), floor + df)
 
-    def _is_hopeful(self, worth: float) -> bool:
+    def _is_hopeful(self, move: Segment, worth: float) -> bool:
+        least = _HOPEFUL if isinstance(move, tuple) else _HOPEFUL_PRODUCT
         # Within clusters a test can be up to twice as sharp as the screen, which ignores them.
-        return worth > _HOPEFUL / (2 if self.regressand.data.design else 1)
+        return worth > (_HOPEFUL_PRODUCT / 2 if self.regressand.data.design else least)
 
 
 def _is_curve(move: Segment) -> bool:
@@ -338,7 +343,8 @@ def _reductions(terms: TermSet) -> Iterator[_Reduction]:
 
 @lru_cache(maxsize=4096)
 def _price(df: int, alpha: float) -> float:
-    return float(price(np.array(df), alpha)) if df else math.inf
+    """Return the statistic that a term must pass. Each further parameter costs a little more."""
+    return float(chdtri(df, alpha)) + df - 1 if df else math.inf
 
 
 def _best(moves: Sequence[Segment], worth: Floats, open_moves: Sequence[int]) -> int:

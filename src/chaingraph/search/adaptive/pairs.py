@@ -85,7 +85,7 @@ def tested_pairs(
 
 def _priced(ordered: Sequence[Sequence[_Side]], nodewise: Mapping[str, Nodewise]) -> list[Pair]:
     """Return the pairs, with their tests at the level that the number of clear edges allows."""
-    are_clear = [fmean(side.test.worth for side in both) > 1 for both in ordered]
+    are_clear = [sum(side.test.worth for side in both) > len(both) for both in ordered]
     clear = sum(are_clear)
     levels = {name: each.level(clear) for name, each in nodewise.items()}
 

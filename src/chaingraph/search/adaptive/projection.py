@@ -10,7 +10,6 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
 
 from chaingraph.data.dataset import Data
 from chaingraph.numerics.arrays import Floats, Ints, ratio
@@ -40,15 +39,6 @@ class Statistics(NamedTuple):
     @classmethod
     def total(cls, listed: Iterable["Statistics"]) -> "Statistics":
         return reduce(lambda first, second: cls._make(map(np.add, first, second)), listed)
-
-    def over_price(self, alpha: float) -> Floats:
-        """Return each statistic as a multiple of its price."""
-        return ratio(self.values, price(self.df, alpha))
-
-
-def price(df: Ints, alpha: float) -> Floats:
-    """Return the statistic that a term must pass. Each further parameter costs a little more."""
-    return np.where(df > 0, chdtri(np.maximum(df, 1), alpha) + df - 1, 0)
 
 
 class Projection:

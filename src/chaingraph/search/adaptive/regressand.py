@@ -128,6 +128,8 @@ class Regressand:
 
     def has_room(self, terms: TermSet, beyond: TermSet) -> bool:
         """Say whether the products that some terms add to others take at most half that room."""
+        if terms.products <= beyond.products and not terms.bends:
+            return True
         added = set(terms.segments).difference(beyond.segments)
         width = self.bank.width(segment for segment in added if not isinstance(segment, tuple))
         return width <= max(self.most_extra_columns // 2, _MOST_PRODUCT_COLUMNS)

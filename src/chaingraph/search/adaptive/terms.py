@@ -61,10 +61,11 @@ class TermSet:
         return cls(dict.fromkeys(sorted(segment), 0), frozenset(lower))
 
     def __or__(self, other: "TermSet") -> "TermSet":
-        rungs = dict(self.rungs)
-        rungs.update((name, max(rung, rungs.get(name, 0))) for name, rung in other.rungs.items())
+        rungs = {**self.rungs, **other.rungs}
+        for name in self.rungs.keys() & other.rungs.keys():
+            rungs[name] = max(self.rungs[name], other.rungs[name])
         # Two bends of one pair would share their product.
-        bends = (b for b in other.bends if Bend(b.by, b.name) not in self.bends)
+        bends = [b for b in other.bends if Bend(b.by, b.name) not in self.bends]
         return TermSet(rungs, self.products | other.products, self.bends.union(bends))
 
     def within(self, names: Collection[str]) -> "TermSet":
@@ -83,7 +84,7 @@ class TermSet:
 
     @cached_property
     def segments(self) -> list[Segment]:
-        rungs = ((name, rung) for name, top in self.rungs.items() for rung in range(top + 1))
+        rungs = [(name, rung) for name, top in self.rungs.items() for rung in range(top + 1)]
         bends = (
             replace(bend, rung=rung)
             for bend in sorted(self.bends)

@@ -94,11 +94,10 @@ def linearised_fit(
         centred = partial(_centred, *margin.mean_and_spread(response.variable.name))
         return Working([Linearised(blocks.then(centred), False)])
     assert isinstance(response, Iterated)
-    best = values = _without_predictors(response, margin, width)
+    settled = near if is_settled else None
+    best = values = _without_predictors(response, margin, width) if settled is None else settled
     fitted = blocks.then(partial(_with_likelihood, response, segments))
-    if is_settled and near is not None:
-        best = values = near
-    elif width > 1 or round(margin.total) != people:
+    if settled is None and (width > 1 or round(margin.total) != people):
         summed = Summed(fitted.then(_second), values)
         expand = partial(_damped, summed)
         at = None if near is None else expand(near)
