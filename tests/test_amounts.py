@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from notes import codes
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -55,7 +56,7 @@ def test_a_count_with_too_little_variance_has_the_poisson_fit():
     assert fit.dispersion == 0
     assert fit.converged
     assert fit.loglik == pytest.approx(poisson.loglik)
-    assert any("no more than a Poisson" in note for note in fit.notes)
+    assert "no overdispersion" in codes(fit)
 
 
 def test_a_two_part_fit_is_a_logit_and_a_gamma_regression():
@@ -146,7 +147,7 @@ def test_a_level_with_only_zeros_has_no_finite_estimate(family, tmp_path):
         assert not each.converged
         assert each.params.iloc[-1] == pytest.approx(rest.params.iloc[-1], rel=1e-5)
         assert (each.predict(frame[frame.g == "c"]) == 0).all()
-        assert any(note.startswith("Separation") for note in each.notes)
+        assert "separation" in codes(each)
     ratios = fit.average_effects(frame, "ratio").set_index("contrast").estimate
     assert ratios["c vs a"] == 0
     assert np.isfinite(ratios["b vs a"])

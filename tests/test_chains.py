@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import slow
 from hypothesis import given
+from notes import note_of
 from numpy.testing import assert_allclose
 
 import chaingraph as cg
@@ -63,7 +64,7 @@ def test_a_late_outcome_does_not_thin_an_early_step(nhefs):
     assert fit.bic == pytest.approx(sum(step.bic for step in fit.steps))
     assert (fit.deviance, fit.pearson) == (None, None)
     assert fit.expected("sex quit").sum() == pytest.approx(1629)
-    assert "gain: Left out 63 of 1,629 people" in fit.notes[0]
+    assert note_of(fit.steps[-1], "rows left out").figures["lost"] == 63
     assert len(fit.residuals(nhefs).loc["gain"]) == 1566
 
 
@@ -73,12 +74,12 @@ def test_a_level_lost_with_its_rows(people):
     expected = fit.expected("g z")
     assert expected["a"].isna().all()
     assert_allclose(expected[["b", "c"]], people.groupby(["g", "z"]).size())
-    assert any("No complete row has g = a" in note for note in fit.notes)
+    assert note_of(fit.steps[-1], "levels left out").figures["levels"] == ["a"]
 
 
 def test_an_unmodelled_predictor_is_conditioned_on_and_named(people):
     fit = cg.fit(["y ~ x", "z ~ y + g"], people)
     assert fit.model.given == {"x", "g"}
-    assert any("No step models g and x" in note for note in fit.notes)
+    assert note_of(fit, "conditional chain").variables == ("g", "x")
     with pytest.raises(cg.Error, match="conditional on x"):
         fit.expected("z")

@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import chaingraph as cg
+from chaingraph.diagnostics.findings import worst_findings
 
 ADMISSIONS = cg.example("admissions")
 
@@ -54,7 +55,11 @@ def test_the_figures_of_a_linear_regression_are_the_textbook_ones():
     assert row(found, "skewness").p_value == pytest.approx(stats.skewtest(residuals).pvalue)
     koenker = 80 * np.corrcoef(residuals**2, frame.x)[0, 1] ** 2
     assert row(found, "unequal variances", "x").statistic == pytest.approx(koenker)
-    assert "try the logarithm" in " ".join(found.findings)
+    assert any(
+        check.remedy.figures["lower"] < 0 < check.remedy.figures["upper"]
+        for check in found.failed
+        if check.check == "skewness"
+    )
     ordered = np.sort(found.checks["p_value"])
     holm = np.minimum(1, np.maximum.accumulate(ordered * np.arange(len(ordered), 0, -1)))
     assert list(found.checks["p_adjusted"]) == pytest.approx(holm)
@@ -90,7 +95,7 @@ def test_true_models_seldom_fail(model):
 def test_the_admissions_misfit_is_laid_at_department_a():
     found = checked("[gender department][department admission]", ADMISSIONS)
     assert found.p_value == pytest.approx(0.00135, abs=1e-5)
-    assert "where department = A" in found.findings[0]
+    assert found.failed[0].finding.figures["where"] == "department = A"
     assert "department = A" in found.cells["cell"][0]
     json.dumps(found.to_dict(), allow_nan=False)
 
@@ -165,7 +170,8 @@ def test_a_plain_omission_is_not_called_a_curve_or_a_stratum():
     frame = people().eval("y = x + (g == 'b') + e")
     found = checked("[g y][x]", frame)
     assert {check.check for check in found.failed} == {"fit", "omitted"}
-    assert sum("x depends on y" in f or "y depends on x" in f for f in found.findings) == 1
+    told = [note.figures["finding"] for note in worst_findings(found.failed)]
+    assert sum({*note.variables, note.figures.get("other")} == {"x", "y"} for note in told) == 1
 
 
 def test_data_of_the_same_shape_are_refused():

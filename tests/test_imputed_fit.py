@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from notes import codes
 from numpy.testing import assert_allclose
 
 import chaingraph as cg
@@ -24,10 +25,6 @@ def losing(frame, name, seed=1):
     return frame.assign(**{name: frame[name].mask(is_lost)})
 
 
-def codes(fit):
-    return {note.code for note in [*fit.remarks, *fit.data_remarks]}
-
-
 @pytest.mark.parametrize(
     "block",
     [
@@ -43,7 +40,7 @@ def test_every_person_is_kept_and_the_errors_allow_for_it(block, tmp_path):
 
     fit = cg.fit(model, holed, missing="em", **AMOUNTS)
 
-    assert codes(fit) >= {"imputed", "imputed in place of em"}
+    assert set(codes(fit)) >= {"imputed", "imputed in place of em"}
     assert {step.n for step in fit.steps} == {800}
     assert fit.se[key] > cg.fit(model, frame, **AMOUNTS).se[key]
     fit.save(tmp_path / "fit.json")

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from notes import codes
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -101,7 +102,7 @@ def test_a_crowded_logit_also_spans_the_interval_of_a_refit_with_people_added(pe
         for own, scale, sign in [(refit, 40, -1), (fit, 1, 1)]
     ]
     assert_allclose(fit.conf_int().loc["y"], ends, 1e-5)
-    assert any("overstated" in note for note in fit.notes)
+    assert "few events" in codes(fit)
 
 
 def test_the_thresholds_of_an_ordinal_response_alone_have_the_errors_of_logits():

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import slow
 from hypothesis import given, settings
+from notes import codes, note_of
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 from slow_mixed import jacobian
@@ -168,10 +169,10 @@ def test_an_empty_cell_gives_the_boundary_and_says_so(method):
     table = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "count": [0, 30, 25, 10]}
     found = cg.correlation(table, "a", "b", method=method)
     assert (found.estimate, found.se, found.kind) == (-1, None, "tetrachoric")
-    assert any("on the boundary" in note for note in found.notes)
+    assert "correlation on the boundary" in codes(found)
     corrected = cg.correlation(table, "a", "b", method=method, correction=0.5)
     assert -1 < corrected.estimate < -0.9
-    assert any("0.5 was put" in note for note in corrected.notes)
+    assert note_of(corrected, "empty cells filled").figures["correction"] == 0.5
     apart = cg.correlation(
         {"a": [0] * 5 + [1] * 5, "x": np.arange(10) + 0.5}, "a", "x", method=method
     )
@@ -182,7 +183,7 @@ def test_an_empty_cell_in_a_larger_model_is_reported():
     frame = sample(np.random.default_rng(4), 200)
     fit = cg.fit(cg.LatentNormal("a c y"), frame[~(frame["a"] & ~frame["c"])])
     assert (fit.converged, fit.correlation_se, fit.partial_correlation) == (False, None, None)
-    assert "singular" in fit.notes[0]
+    assert "singular correlations" in codes(fit)
 
 
 def test_a_matrix_that_is_not_positive_definite_is_not_patched():
@@ -193,7 +194,7 @@ def test_a_matrix_that_is_not_positive_definite_is_not_patched():
     fit = cg.fit(cg.LatentNormal("ABC", method="pairwise"), slow.as_data(counts))
     assert np.linalg.eigvalsh(fit.correlation)[0] < 0
     assert fit.partial_correlation is None
-    assert any("not positive definite" in note for note in fit.notes)
+    assert "not positive definite" in codes(fit)
     mended = fit.repaired()
     assert np.linalg.eigvalsh(mended)[0] > 0
     assert mended.attrs["largest change"] == pytest.approx(
@@ -208,7 +209,7 @@ def test_one_outlier_against_a_strong_correlation():
     full, two_step = (
         cg.correlation(slow.as_data(counts), "A", "B", method=m) for m in ("ml", "two-step")
     )
-    assert not any("converge" in note for note in full.notes)
+    assert "latent not converged" not in codes(full)
     assert 0.97 < full.estimate < 0.999
     assert full.estimate == pytest.approx(two_step.estimate, abs=0.002)
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import slow
 from hypothesis import given, settings
+from notes import codes, note_of
 from numpy.testing import assert_allclose
 from slow import LETTERS, seeds
 
@@ -69,7 +70,7 @@ def test_structural_zeros_are_obeyed(solver, rng):
     )
     assert fit.n_params == slow.rank_on(generators, possible) - 1
     assert fit.df == fit.df_nominal == possible.sum() - fit.n_params - 1
-    assert not any("mpty" in note for note in fit.notes)
+    assert "empty margins" not in codes(fit)
 
 
 @pytest.mark.parametrize("solver", [nullcontext, on_trees])
@@ -131,7 +132,7 @@ def test_admissions_match_the_published_fit():
 def test_an_empty_margin_is_named_and_costs_degrees_of_freedom():
     fit = cg.fit(".^2", cg.example("titanic", structural_zeros=()))
     assert (fit.df, fit.df_nominal, fit.p_value) == (10, 13, None)
-    assert "Empty margins: age = child, class = crew." in fit.notes[0]
+    assert note_of(fit, "empty margins").figures["cells"] == ["age = child, class = crew"]
     row = fit.effects().query("response == 'age' and contrast == 'crew vs 1st'").iloc[0]
     assert row.estimate == 0
     assert np.isnan(row.upper)
@@ -142,7 +143,7 @@ def test_habermans_zeros_are_found_though_no_margin_is_empty(solver):
     with solver():
         fit = cg.fit(".^2", slow.as_data(np.array([0, 4, 7, 9, 5, 6, 11, 0]).reshape(2, 2, 2)))
     assert (fit.df, fit.df_nominal, fit.p_chi2) == (0, 1, None)
-    assert "2 cells must be fitted as 0" in fit.notes[0]
+    assert note_of(fit, "hidden zeros").figures["cells"] == 2
 
 
 def test_cases_and_counts_give_the_same_fit():

@@ -6,6 +6,7 @@ import pytest
 import slow
 import slow_mixed
 from hypothesis import given, settings
+from notes import codes, note_of
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 from slow_mixed import Direct, jacobian
@@ -186,7 +187,7 @@ def test_an_empty_cell_leaves_the_rest_estimable(people):
         assert fit.mean(g="b", h="p")["y"] == pytest.approx(
             rows.query("g == 'b' and h == 'p'")["y"].mean()
         )
-        assert "Empty margins: g = a, h = p" in fit.notes[0]
+        assert note_of(fit, "empty margins").figures["cells"][0] == "g = a, h = p"
     assert np.isinf(
         cg.fit("[g h][g y][h y][y z]", rows).effects().query("response == 'h'")["estimate"].rdiv(1)
     ).all()
@@ -198,8 +199,7 @@ def test_a_tiny_cell_is_named_and_nothing_is_called_converged(people, text):
     people.loc[:1, "h"] = "p"
     fit = cg.fit(text, people, variance="heterogeneous")
     assert (fit.converged, fit.loglik, fit.bic, fit.deviance) == (False, np.inf, None, None)
-    assert "no maximum" in fit.notes[0]
-    assert "g = rare" in fit.notes[0]
+    assert "g = rare" in note_of(fit, "no maximum").figures["reason"]
     assert fit.mean(g="a")["x"] == pytest.approx(people.query("g == 'a'")["x"].mean(), rel=1e-3)
     assert "no maximum" in str(fit)
     with pytest.raises(cg.DataError, match="g = rare"):
@@ -219,7 +219,7 @@ def test_too_few_people_for_a_cycle():
 
     assert fit([0.1, 1.4, 0.7, 2.2]).converged
     assert not fit([0.1, 0.7, 1.4, 2.2]).converged
-    assert "no maximum" in fit([0.1, 0.7, 1.4, 2.2]).notes[0]
+    assert "no maximum" in codes(fit([0.1, 0.7, 1.4, 2.2]))
 
 
 @pytest.mark.parametrize("rest", ["", "[x y][y g][g total]"])
@@ -236,7 +236,7 @@ def test_separation_in_a_mixed_response(people):
     people["z"] = people["w"] > 3
     fit = cg.fit("[z w][z y][y x]", people, given="w x")
     assert not fit.converged
-    assert "Separation" in fit.notes[0]
+    assert "piece separated" in codes(fit)
     assert fit.loglik == pytest.approx(cg.fit("y ~ z + x", people).loglik)
 
 
@@ -343,7 +343,7 @@ def test_a_slope_without_data_adds_no_degree_of_freedom(people):
     people["x"] *= people["g"] != "a"
     same, apart = "[g] / [g x][g y] / [g y][x y]", "[g] / [g x][g y] / [g x y]"
     assert cg.compare(same, apart, people, given="g x").df == 1
-    assert "does not vary freely" in cg.fit(apart, people, given="g x").notes[0]
+    assert "slopes without spread" in codes(cg.fit(apart, people, given="g x"))
     assert cg.equal_variances("[g x y]", people, given="g x").df == 2
     people["total"] = people["x"] + people["w"]
     assert cg.fit("[x y][w y]", people, given="x w total").df == 0

@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
+from notes import codes, note_of
 from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 from slow import seeds
@@ -127,7 +128,7 @@ def test_the_identity_link_finds_the_constrained_maximum(rng):
     fitted = x @ fit.params
     assert -1e-9 < fitted.min() < fitted.max() < 1 + 1e-9
     assert fit.loglik == pytest.approx(-direct.fun, abs=1e-6)
-    assert any("boundary" in note for note in fit.notes) == (
+    assert any("boundary" in code for code in codes(fit)) == (
         min(fitted.min(), 1 - fitted.max()) < 1e-9
     )
 
@@ -135,7 +136,7 @@ def test_the_identity_link_finds_the_constrained_maximum(rng):
 def test_least_squares_counts_the_probabilities_outside(people):
     fit = cg.fit("z ~ y", people, link="identity", method="ls")
     outside = (~fit.predict(people).between(0, 1)).sum()
-    assert f"outside [0, 1] for {outside} people" in fit.notes[0]
+    assert note_of(fit, "probability out of range").figures["people"] == outside
     assert (fit.loglik, fit.bic) == (None, None)
 
 
@@ -147,7 +148,7 @@ def test_partial_separation_names_its_term_and_keeps_the_rest(people, link):
     )
     assert fit.params["g[T.c]"] == np.inf
     assert fit.conf_int().loc["g[T.c]"].isna().all()
-    assert "no finite estimate for g[T.c]." in fit.notes[0]
+    assert note_of(fit, "separation").figures["terms"] == ["g[T.c]"]
     assert not fit.converged
     assert_allclose(
         [fit.loglik, fit.params["x"], fit.se["x"]], [rest.loglik, rest.params["x"], rest.se["x"]]
@@ -166,7 +167,7 @@ def test_complete_separation_predicts_nothing_in_the_gap():
 def test_separation_with_three_levels(people, ordinal):
     people.loc[people["h"] == "q", "g"] = "c"
     fit = cg.fit("g ~ h + w", cg.read(people, ordinal=ordinal))
-    assert "no finite estimate for h[T.q]." in fit.notes[0]
+    assert note_of(fit, "separation").figures["terms"] == ["h[T.q]"]
     assert fit.loglik == pytest.approx(
         cg.fit("g ~ w", cg.read(people[people["h"] == "p"], ordinal=ordinal)).loglik
     )
@@ -183,7 +184,7 @@ def test_a_steep_curve_is_not_separation():
 def test_a_total_beside_its_parts(people):
     people["total"] = people["x"] + people["w"]
     fit = cg.fit("y ~ x + w + total + g", people)
-    assert "x, w and total are linearly dependent" in fit.notes[0]
+    assert note_of(fit, "dependent columns").figures["terms"] == ["x", "w", "total"]
     assert list(fit.params.index[fit.params.isna()]) == ["x", "w", "total"]
     assert_allclose(fit.predict(people), cg.fit("y ~ x + w + g", people).predict(people))
     with pytest.raises(cg.DataError, match="exact function of x and w"):
