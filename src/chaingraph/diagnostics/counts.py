@@ -37,6 +37,7 @@ def count_checks(tests: ScoreTests) -> Iterator[Check]:
 
 
 def _z(values: Floats, counts: Floats) -> float:
+    """Return the mean of the values in its own standard errors."""
     mean = np.average(values, weights=counts)
     spread = np.sqrt(counts @ (values - mean) ** 2)
     return float(counts @ values / spread) if spread else 0.0

@@ -94,7 +94,8 @@ class Diagnosis(Result, Noted):
     def adjusted(self) -> list[tuple[Check, float]]:
         """Return each check with Holm's p-value.
 
-        Tests of fit stand apart, as simulation has a floor.
+        Tests of fit are corrected among themselves: a simulated p-value is never small enough to
+        survive a correction for all the checks.
         """
         pairs: list[tuple[Check, float]] = []
         for overall_fit in (True, False):
@@ -139,14 +140,15 @@ def diagnose(fit: Fit[Any], data: Source, *, seed: int | None = None) -> Diagnos
     workspace = Workspace(data)
     for step in [] if fit.em or _is_imputed(fit) else step_fits(fit):
         _check_same_data(step, workspace)
-    found = diagnosed(fit, workspace, seed)
+    diagnosis = diagnosed(fit, workspace, seed)
     codes = (note for note in data.remarks_on(fit.variables) if note.code in LEADING)
-    return replace(found, remarks=[*codes, *found.remarks])
+    return replace(diagnosis, remarks=[*codes, *diagnosis.remarks])
 
 
 def diagnosed(
     fit: Fit[Any], workspace: Workspace, seed: int, budget: Budget | None = None
 ) -> Diagnosis:
+    """Make every check of a fit. A `budget` limits the simulations, as it does in `analyse`."""
     workspace.data.check_has_people("The checks need")
     made: list[Check] = []
     cells, steps = [], step_fits(fit)
@@ -173,7 +175,7 @@ def diagnosed(
             made += () if original.em or (fit.em and fit.df) else overall(step, rows, seed, budget)
         except Error as error:
             notes.append(caution("step not tested", step_names(step), reason=str(error)))
-        notes += _limits(step)
+        notes += _unchecked_notes(step)
         for name in filter(step.model.responses.__contains__, step.variables):
             try:
                 made += _response_checks(step.model, name, rows)
@@ -224,7 +226,8 @@ def _check_same_data(step: Fit[Any], workspace: Workspace) -> None:
     raise DataError(_OTHER_DATA)
 
 
-def _limits(step: Fit[Any]) -> Iterator[Note]:
+def _unchecked_notes(step: Fit[Any]) -> Iterator[Note]:
+    """Yield a note on each kind of check that the step is too large or too slow for."""
     if len(step.variables) > _MOST_OMITTED:
         yield caution("too many absent edges", step_names(step))
     simulated = step.df and not step.design and step.p_value is None

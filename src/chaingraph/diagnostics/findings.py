@@ -13,6 +13,8 @@ _MOST_FINDINGS = 3  # of one kind for one response
 
 
 class Check(NamedTuple):
+    """One check of a fit. Its first six fields are a row of `Diagnosis.checks`."""
+
     response: str
     check: str
     about: str
@@ -26,7 +28,7 @@ class Check(NamedTuple):
 
 
 def fit_check(fit: Fit[Any], simulated: Simulated | None = None, method: str = "") -> Check:
-    """The test of fit, by chi-squared unless it needed simulating."""
+    """Return the test of fit, by chi-squared unless it needed simulating."""
     p_value, about, name = fit.p_value, "chi-squared", step_name(fit)
     if fit.test and (designed := fit.test.designed):
         about = "Rao-Scott F"

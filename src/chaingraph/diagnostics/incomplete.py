@@ -49,6 +49,7 @@ def completed_once(fit: Fit[Any], incomplete: IncompleteData, seed: int) -> Data
 def em_overall(
     fit: Fit[Any], incomplete: IncompleteData, seed: int, simulated: bool
 ) -> Iterator[Check]:
+    """Yield the test of fit, by a bootstrap if chi-squared fails and it may be `simulated`."""
     if not fit.df or fit.deviance is None:
         return
     if fit.p_value is None and simulated and not fit.design:

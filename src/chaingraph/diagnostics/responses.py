@@ -23,9 +23,9 @@ from chaingraph.structure.expressions import Expression
 from chaingraph.structure.names import Variables
 from chaingraph.structure.notation import brackets
 
-_REFIT_BELOW = 0.05
+_REFIT_BELOW = 0.05  # the p-value below which a check is worth further fits
 _FEWEST_FOR_SHAPE = 20  # people
-_POWERS = np.linspace(-3, 3, 121)
+_POWERS = np.linspace(-3, 3, 121)  # that Box and Cox's profile likelihood is found at
 
 
 class _Stratum(NamedTuple):
@@ -148,7 +148,7 @@ class ResponseChecks:
                 yield Check(self._name, "proportional odds", other, *test, p_value, finding, remedy)
 
     def _variances(self) -> Iterator[Check]:
-        """Koenker's (1981) test, which does not mistake long tails for unequal variances."""
+        """Yield Koenker's (1981) tests, which do not mistake long tails for unequal variances."""
         counts, squares = self.tests.data.table.frequencies, self.tests.whole.residuals[:, 0] ** 2
         squares = squares - np.average(squares, weights=counts)
         for other in (
@@ -172,7 +172,7 @@ class ResponseChecks:
                 )
 
     def _skewness(self) -> Iterator[Check]:
-        """D'Agostino's (1970) test. SciPy's takes no counts."""
+        """Yield D'Agostino's (1970) test. SciPy has it too, but takes no frequencies."""
         n, residuals = self.tests.data.table.total, self.tests.whole.residuals[:, 0]
         residuals = residuals - np.average(residuals, weights=self.tests.data.table.frequencies)
         second, third = (
@@ -215,7 +215,7 @@ def _within(columns: Columns, stratum: _Stratum, rows: Table) -> Floats:
 
 
 def _tested(tests: ScoreTests, columns: Columns) -> tuple[float, int, float] | None:
-    """The statistic, df and p-value of new columns, unless they add nothing."""
+    """Return the statistic, df and p-value of new columns, unless they add nothing."""
     if not (test := tests.added(columns)).df:
         return None
     # In sparse data either statistic may overstate the evidence, but seldom both.
@@ -225,7 +225,7 @@ def _tested(tests: ScoreTests, columns: Columns) -> tuple[float, int, float] | N
 
 
 def box_cox(values: Floats, model_matrix: Floats, counts: Floats) -> tuple[float, float, float]:
-    """The best power, and the ends of its 95% profile likelihood interval."""
+    """Return the best power, and the ends of its 95% profile likelihood interval."""
     from scipy.interpolate import CubicSpline
 
     logs = np.log(values) - np.average(np.log(values), weights=counts)

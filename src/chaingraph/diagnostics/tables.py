@@ -30,7 +30,7 @@ WORST_CELLS = 5
 def overall(
     fit: Fit[Any], workspace: Workspace, seed: int, budget: Budget | None
 ) -> Iterator[Check]:
-    """The test of fit, if there is one. It is simulated where chi-squared cannot be trusted."""
+    """Yield the test of fit, if there is one, simulated where chi-squared cannot be trusted."""
     model, data = fit.model, workspace.data
     if fit.p_value is not None or (fit.design and fit.df):
         yield fit_check(fit)
@@ -43,7 +43,7 @@ def overall(
 
 
 def worst_cells(fit: Fit[Any], data: Data) -> tuple[pd.DataFrame, int]:
-    """The cells that are furthest from the fit, by binomial tails, and the number looked at."""
+    """Return the cells furthest from the fit by their binomial tails, and the number looked at."""
     is_table = not data.continuous and len(discrete_only(fit.factors)) == len(fit.factors)
     if data.design or not (is_table and fit.df):
         return pd.DataFrame(columns=CELL_COLUMNS), 0

@@ -62,6 +62,7 @@ class EmRecord:
 
 
 def scopes_of(factors: Sequence[AnyFactor], rows: int) -> list[Scope]:
+    """Return the variables of each factor, which applies to all of so many rows."""
     return [
         Scope(factor.parents | factor.responses, np.ones(rows, dtype=bool)) for factor in factors
     ]

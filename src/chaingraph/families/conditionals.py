@@ -13,7 +13,7 @@ from chaingraph.structure.regression import Regression
 from chaingraph.structure.terms import Term, variance_groups
 
 Monomial = tuple[str, ...]  # names to multiply, and a name twice is its square
-_FAR = 200
+_FAR_FROM_ZERO = 200  # ranges, beyond which a variable's square is collinear with the variable
 
 
 def regression_on(
@@ -42,7 +42,7 @@ def _centred(name: str, data: Data) -> Expression:
     if name not in data.sizes:
         _, _, low, high = data.table.profile(name)
         middle, width = float(low + high) / 2, float(high - low)
-        if abs(middle) > _FAR * width > 0:
+        if abs(middle) > _FAR_FROM_ZERO * width > 0:
             centre = round(abs(middle), -math.floor(math.log10(width)))
             number = Expression("number", text=repr(centre).removesuffix(".0"))
             return Expression("-" if middle > 0 else "+", (Expression.of(name), number))

@@ -18,7 +18,7 @@ from chaingraph.numerics.arrays import Floats, ratio
 from chaingraph.numerics.tables.clustered import ByRow
 
 VCOVS = ("model", "robust")
-_MOST_STRETCH = 1e3
+_MOST_STRETCH = 1e3  # an interval that needs lengthening by more than this says nothing
 
 
 class Spread(NamedTuple):
@@ -26,7 +26,7 @@ class Spread(NamedTuple):
 
     variances: Floats
     df: Floats
-    stretch: Floats | float = 1.0  # lengthens an interval by its bias, or that of its error
+    stretch: Floats | float = 1.0  # lengthens an interval for bias in the estimate or its error
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Covariance:
             if self.needs_rows(estimands) and estimands.key not in self.spreads
         ]
         if pending:
-            self._fold(pending)
+            self._find_spreads(pending)
         return [
             self.spreads[estimands.key] if self.needs_rows(estimands) else _model_based(estimands)
             for estimands in listed
@@ -117,7 +117,8 @@ class Covariance:
             )
         return self.observations
 
-    def _fold(self, pending: Sequence[Estimands]) -> None:
+    def _find_spreads(self, pending: Sequence[Estimands]) -> None:
+        """Find and remember the variances that need the rows: robust ones, and pooled ones."""
         by_response: dict[str | None, list[Estimands]] = defaultdict(list)
         for estimands in pending:
             by_response[estimands.response].append(estimands)

@@ -58,7 +58,7 @@ class Coefficients(NamedTuple):
 
 
 class Estimated(ABC):
-    """A family gives the three kinds of estimands, and has all the rest in return."""
+    """A subclass gives its coefficients, effects and constraints, and inherits their inference."""
 
     if TYPE_CHECKING:  # `Fit` gives these as fields
 
@@ -300,14 +300,12 @@ class Estimated(ABC):
         # Each figure takes the df and stretch of the coefficients, by how far they bear on it.
         bearing = np.nan_to_num(shares**2 * covariance.diagonal()) + 1e-300
         bearing /= bearing.sum(axis=1, keepdims=True)
-        df, stretch = (
-            np.concatenate([np.broadcast_to(s[field], len(s.variances)) for s in spreads])
-            for field in (1, 2)
-        )
+        df = np.concatenate([np.broadcast_to(s.df, len(s.variances)) for s in spreads])
+        stretch = np.concatenate([np.broadcast_to(s.stretch, len(s.variances)) for s in spreads])
         with np.errstate(divide="ignore"):
             df = 1 / (bearing @ np.nan_to_num(1 / df))
         stretch = bearing @ np.nan_to_num(stretch, nan=1)
-        return Spread(variances + 0 * estimands.model_variances, df, stretch)
+        return Spread(np.where(np.isnan(estimands.model_variances), np.nan, variances), df, stretch)
 
     def each_effect(self, level: float = 0.95) -> Iterator[Effect]:
         """Yield the effects as values, computed in ever larger batches as they are asked for."""

@@ -37,9 +37,7 @@ class Site(NamedTuple):
     """One response given all the others."""
 
     exact: AnyFactor
-    finite: (
-        AnyFactor  # the last iterate, which is defined even where separation leaves `exact` open
-    )
+    finite: AnyFactor  # the last iterate, defined even where separation leaves `exact` open
     margin: Margin
 
 
@@ -106,7 +104,7 @@ class Gibbs:
     def _sweeps(self, parents: Table, rng: np.random.Generator) -> int:
         """Return enough sweeps, from the lag at which pilot chains have lost their autocorrelation.
 
-        They run in pairs with the same parents, whose differences owe nothing to those.
+        The chains run in pairs with the same parents, so a pair differs by chance alone.
         """
         if len(self.sites) == 1 or not len(parents):
             return 1
@@ -130,6 +128,7 @@ class Gibbs:
         return _LAGS_TO_SETTLE * _LAGS[-1]
 
     def _signs(self, twins: Table) -> Floats:
+        """Return which chain of each pair has the higher value of each response."""
         first, second = np.split(twins.matrix(list(self.sites)), 2)
         return np.asarray(np.sign(first - second))
 

@@ -19,7 +19,7 @@ from chaingraph.numerics.solvers.ratios import (
 from chaingraph.numerics.tables.table import Table
 
 MOST_TESTED_CELLS = 1_000_000
-_MOST_DISCOUNTED_CELLS = 10_000
+_MOST_DISCOUNTED_CELLS = 10_000  # for which the model's own share of Williams' term is subtracted
 
 
 class Verdict(NamedTuple):
@@ -53,6 +53,8 @@ class DesignedTest:
 
 @dataclass(frozen=True)
 class FitTest:
+    """The figures of a test against the saturated model, and what its p-value is found from."""
+
     deviance: float
     df: int
     df_nominal: int

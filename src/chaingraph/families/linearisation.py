@@ -31,7 +31,7 @@ _WORKING_CORRELATION = 0.25
 _MOST_HELD = MOST_CELLS  # clusters times parameters times estimands
 _FEW_DF, _MOST_PAIRED_CLUSTERS = 4, 1000
 _UNRELATED = 1e-12  # of a variance
-_MOST_SCORES = 1000  # that can stand in for the columns of a regression
+_MOST_SCORES = 1000  # parameters whose scores may replace the columns of a regression
 
 
 class DesignErrors(NamedTuple):
@@ -183,7 +183,7 @@ class _Span:
         return df
 
     def _taken(self, fitted: Floats, moved: Floats, scatter: Floats) -> Floats:
-        """Return that whose product with `fitted` is absorbed, at the working correlation."""
+        """Return the factor that turns `fitted` into the variance that the fit absorbs."""
         if not (rho := self.correlation):
             return fitted
         spread = (fitted.reshape(-1, fitted.shape[-1]) @ scatter).reshape(fitted.shape)

@@ -158,9 +158,9 @@ def filled(
         is_weighed = any(part.responses & known for part in parts)
         count = 1 if rng and not is_weighed else draws_for(len(rows))
         for batch, draws in each_batch(parts, evidence, count, source) if names else ():
-            found = ~np.isnan(draws.shares[:, 0])
+            answered = ~np.isnan(draws.shares[:, 0])
             for name, values in _summarised(draws, names, sizes, rng).items():
-                columns[name][alike[batch[found]]] = values[found]
+                columns[name][alike[batch[answered]]] = values[answered]
     if refused:
         warn_of_blanks(len(refused), refused[0])
     return Table(columns, rows.frequencies)

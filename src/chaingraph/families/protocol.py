@@ -179,6 +179,7 @@ class Family(ABC, Generic[StepType, ComponentType]):
         return conditioned_step(model, given, continuous)
 
     def has_likelihood(self, model: StepType, data: Data) -> bool:
+        """Say whether the model can be tested by a likelihood ratio."""
         return True
 
     @abstractmethod

@@ -12,7 +12,7 @@ from chaingraph.numerics.arrays import MOST_ENTRIES
 from chaingraph.numerics.tables.table import Table, stacked
 
 PEOPLE_PER_COEFFICIENT = 10  # at the rarest level, below which large-sample results fail
-_ADDED = 0.5  # people for each parameter. Their whole person makes the span needlessly wide
+_ADDED = 0.5  # people for each parameter. Clogg's 1 makes the span needlessly wide
 
 
 def has_few_events(people: float, coefficients: float) -> bool:

@@ -18,7 +18,7 @@ from chaingraph.structure.chain import AnyModel, Chain, steps_of
 from chaingraph.structure.model import Model
 
 DEFAULTS = FitSettings()
-_FEW_DF = 10
+_FEW_DF = 10  # of a design, below which a note warns of few clusters
 
 
 def fit_resolved(
@@ -51,4 +51,5 @@ def with_design(fit: Fit[Any], parts: Callable[[], Sequence[DesignedPart]]) -> F
 
 
 def variance_of(model: AnyModel, asked: str | None) -> str | None:
+    """Return the kind of variance of the saturated model, which must hold the model itself."""
     return asked if all(step.is_homogeneous for step in steps_of(model)) else "heterogeneous"

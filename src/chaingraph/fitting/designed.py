@@ -129,6 +129,7 @@ def by_scores(smaller: Step, larger: Step, name: str, workspace: Workspace) -> D
 
 
 def testable(part: DesignedPart) -> DesignedPart:
+    """Return the part, or raise if it has no degrees of freedom."""
     if not part.df:
         raise NoDesignTestError(
             "The effects under test have no finite estimate, so the design gives no test.",

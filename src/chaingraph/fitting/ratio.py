@@ -28,6 +28,8 @@ from chaingraph.structure.names import Variables
 
 @dataclass(frozen=True)
 class Ratio:
+    """Two nested models on one set of rows. Each figure is worked out when it is first wanted."""
+
     models: Nested
     workspace: Workspace
 

@@ -73,7 +73,7 @@ def columns_of(data: Data) -> Vocabulary:
 
 
 def resolve(models: Iterable[ModelLike], data: Data, options: FitOptions) -> list[AnyModel]:
-    """The models that are meant. Each option must apply to at least one of them."""
+    """Return the models that are meant. Each option must apply to at least one of them."""
     reader = _Reader(data, options)
     resolved = [reader.model(model) for model in models]
     steps = [step for model in resolved for step in steps_of(model)]

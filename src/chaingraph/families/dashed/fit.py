@@ -113,8 +113,10 @@ class CovarianceGraphFit(SeveralRegressions[CovarianceGraph]):
             values = np.array([value])
         else:
             # A correlation that nothing bears on stands as 0 in the copula, but is no estimate.
-            found = self.lines[pair].correlations
-            values = np.array([c.value if c.information or c.value else np.nan for c in found])
+            correlations = self.lines[pair].correlations
+            values = np.array(
+                [c.value if c.information or c.value else np.nan for c in correlations]
+            )
             gradient = Gradient.of(self.lines[pair], np.eye(len(values)))
         (first, second), fits = pair, [self.regressions[name] for name in pair]
         label, measure = fits[0].model.response.label, EffectMeasure.RESIDUAL_CORRELATION

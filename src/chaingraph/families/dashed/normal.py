@@ -58,10 +58,12 @@ class NormalPart(Part):
         parts, entries = self.regressions.values(), self.entries
         columns = [_working(part, rows) for part in parts]
         precision = np.linalg.inv(self.covariance)
-        pulls = _residuals(list(parts), columns, rows) @ precision
+        weighted = _residuals(list(parts), columns, rows) @ precision
         i, j = entries.first, entries.second
-        slopes = (own * pull[:, None] for own, pull in zip(columns, pulls.T, strict=True))
-        return np.hstack([*slopes, entries.halves * (pulls[:, i] * pulls[:, j] - precision[i, j])])
+        slopes = (x * residual[:, None] for x, residual in zip(columns, weighted.T, strict=True))
+        return np.hstack(
+            [*slopes, entries.halves * (weighted[:, i] * weighted[:, j] - precision[i, j])]
+        )
 
     def bread(self, gradients: Floats) -> Floats:
         return super().bread(gradients) if self.observed is None else self.observed @ gradients.T
@@ -110,6 +112,8 @@ class Member(RegressionPart):
 
 @dataclass(frozen=True, eq=False)
 class FittedNormals(Fitted):
+    """A block of normal responses at the highest maximum that was found."""
+
     part: NormalPart
     continuous: Variables
     loglik: float
@@ -135,7 +139,7 @@ class FittedNormals(Fitted):
         return self.part.joint.rank
 
     def normal_regressions(self) -> Regressions:
-        """Count each line as a coefficient of its later response, which is exact if none lacks."""
+        """Count each line as a coefficient of its later response, as is exact with every line."""
         later = [second for _, second in self.part.model.pairs]
         parts = self.part.regressions.items()
         return [(part.n, part.equation.basis.rank + later.count(name)) for name, part in parts]

@@ -28,6 +28,8 @@ from chaingraph.structure.terms import Term
 
 @dataclass(frozen=True)
 class LogDensity:
+    """The log density of a fit to complete rows, as its parts less the margins they share."""
+
     parts: Sequence[TableFit | LinkedPieces]
     # The observed margins that joint parts share. A saturated part holds its own.
     separators: Mapping[Variables, Table]

@@ -40,6 +40,8 @@ from chaingraph.structure.terms import Term, variance_groups
 
 @dataclass(frozen=True)
 class Estimates:
+    """The effects, coefficients and constraints of a fit, each from its log `density`."""
+
     model: Model
     variables: Mapping[str, Variable]
     density: LogDensity | CoupledDensity

@@ -52,7 +52,7 @@ from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece, pieces
 from chaingraph.structure.terms import Term, generated, variance_groups
 
-_MOST_WHOLE_CELLS = 256
+_MOST_WHOLE_CELLS = 256  # of a model whose parameters EM takes all together
 
 
 class InteractionFamily(Family[Model, Piece]):
@@ -178,9 +178,7 @@ class InteractionFamily(Family[Model, Piece]):
                 )
 
     def added_variables(self, smaller: Model, larger: Model) -> Variables:
-        return frozenset().union(
-            *(term.variables for term in larger.terms if not smaller.has_term(term))
-        )
+        return _added_variables(smaller, larger)
 
     def margin_of_test(self, smaller: Model, larger: Model, data: Data) -> Variables:
         return _common_margin(smaller, larger, data)
@@ -277,13 +275,15 @@ def _saturated_with_few_events(fit: PieceFit, data: Data) -> Iterator[tuple[str,
             yield name, fit.rank
 
 
+def _added_variables(smaller: Model, larger: Model) -> Variables:
+    return frozenset().union(*(t.variables for t in larger.terms if not smaller.has_term(t)))
+
+
 def _common_margin(smaller: Model, larger: Model, data: Data) -> Variables:
     """Return the smallest set that holds the terms that differ and onto which both collapse."""
     if extra := [term for term in smaller.terms if not larger.has_term(term)]:
         raise not_nested(smaller, larger, str(min(extra, key=lambda term: term.key)))
-    margin = frozenset().union(
-        *(term.variables for term in larger.terms if not smaller.has_term(term))
-    )
+    margin = _added_variables(smaller, larger)
     while True:
         grown = margin
         for model in (smaller, larger):

@@ -30,6 +30,8 @@ from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece, groups
 from chaingraph.structure.terms import Term, maximal, variance_groups
 
+_LEAST_LOG_SHARE = -600  # of a cell, below which its probability is about to underflow
+
 
 class UndeterminedError(DataError):
     """The fit is not determined in any of the cells of the given variables asked about."""
@@ -112,7 +114,7 @@ class LinkedPieces(Part):
         piece, coding = self.piece, self.coding
         factors = [factor for fit in self.fits for factor in fit.factors]
         mixture = posterior(factors, given_cells, piece.responses, self.sizes)
-        mixture = mixture.take(mixture.table.frequencies > -600)
+        mixture = mixture.take(mixture.table.frequencies > _LEAST_LOG_SHARE)
         given_cell, order = (
             mixture.table.columns[ROW],
             [mixture.names.index(n) for n in piece.normals],

@@ -42,7 +42,7 @@ from chaingraph.structure.pieces import Piece
 from chaingraph.structure.terms import Term
 
 _MOST_TRANSFORMED, _MOST_AXES = 2000, 30  # parameters, and variables
-_REMEDY = "Drop some terms, so that the model splits into smaller pieces."
+SPLIT_REMEDY = "Drop some terms, so that the model splits into smaller pieces."
 
 
 class TableFit(Fitted, Part):
@@ -101,7 +101,7 @@ def table_loglik(piece: Piece, data: Data) -> float:
 def _tree_to_fit_on(piece: Piece, data: Data) -> Tree | None:
     """Return the tree to scale on, or None for Newton's method.
 
-    Newton's method needs no model matrix for a joint piece, and so reaches further there.
+    Newton's method needs no model matrix for a joint piece, and so can fit larger ones.
     """
     tree = scaling_tree(piece, data)
     if tree is None or piece.conditional or piece.dimension(data.sizes) > _MOST_TRANSFORMED:
@@ -193,9 +193,11 @@ class _Problem:
         what = f"The piece of {listing(piece.variables)}"
         people = (data.table.select if piece.continuous else data.table.margin)(piece.variables)
         check_size(
-            width * (len(people) if piece.continuous and people.in_memory else 1), what, _REMEDY
+            width * (len(people) if piece.continuous and people.in_memory else 1),
+            what,
+            SPLIT_REMEDY,
         )
-        check_size(piece.dimension(sizes) ** 2, what, _REMEDY, MOST_ENTRIES // 8)
+        check_size(piece.dimension(sizes) ** 2, what, SPLIT_REMEDY, MOST_ENTRIES // 8)
         level_scores = scores_of(piece.scored, data.variables)
         coding = Coding.of(piece.all_terms, sizes, locations(data, piece.variables), level_scores)
         cells = Table.full(names, sizes)
@@ -205,7 +207,7 @@ class _Problem:
                 given_cells, place = rows.select(piece.given), np.arange(len(rows))
             else:
                 given_cells, place = rows.grouped(piece.given)
-            check_size(len(given_cells) * width, what, _REMEDY)
+            check_size(len(given_cells) * width, what, SPLIT_REMEDY)
             position = place * width + rows.position(names, sizes)
             counts = sums(position, rows.frequencies, len(given_cells) * width).reshape(-1, width)
             allowed = _allowed(zeros, given_cells, cells)
@@ -252,9 +254,7 @@ class Explicit(TableFit):
         estimate, cells = solution.estimate, problem.cells
         factor: Factor
         if piece.conditional:
-            rule = LogOdds(estimate, problem.coding, cells, data.zeros)
-            squares = tuple(frozenset(m) for m in piece.multipliers if len(m) == 2)
-            factor = Modelled(cells, piece.parents, rule, len(cells) - 1, squares)
+            factor = LogOdds(estimate, problem.coding, cells, data.zeros).factor(piece)
             rank = estimate.rank
         else:
             table = cells.with_frequencies(fitted[0])
@@ -318,7 +318,7 @@ class Scaled(TableFit):
     @classmethod
     def of(cls, tree: Tree, data: Data) -> "Scaled":
         piece, sizes = tree.piece, data.sizes
-        check_size(tree.cells(sizes), f"The piece of {listing(piece.variables)}", _REMEDY)
+        check_size(tree.cells(sizes), f"The piece of {listing(piece.variables)}", SPLIT_REMEDY)
         zeros = data.zeros.within(piece.variables, sizes)
         placed = tree.placed(piece.terms | ({Term(piece.given)} if piece.given else set()))
         data.table.prepare(clique.variables for clique in tree.cliques)
@@ -448,3 +448,8 @@ class LogOdds:
         model_matrix = self.coding.matrix(given_cells, 1), self.coding.matrix(self.cells, 1)
         allowed = _allowed(self.zeros, given_cells, self.cells)
         return multinomial.probabilities(self.estimate, *model_matrix, allowed)
+
+    def factor(self, piece: Piece) -> Modelled:
+        """Return the distribution of the responses of a conditional piece."""
+        squares = tuple(frozenset(m) for m in piece.multipliers if len(m) == 2)
+        return Modelled(self.cells, piece.parents, self, len(self.cells) - 1, squares)

@@ -12,6 +12,7 @@ from chaingraph.data.zeros import Zeros
 from chaingraph.errors import DataError, listing
 from chaingraph.families.effects import cell_names, locations
 from chaingraph.families.interaction.coding import Coding, Key
+from chaingraph.families.interaction.loglinear import SPLIT_REMEDY
 from chaingraph.families.interaction.normal import LinesLayout, NormalFit, fit_lines
 from chaingraph.families.workspace import Workspace
 from chaingraph.numerics.arrays import Bools, Floats, Ints, check_size
@@ -28,15 +29,15 @@ from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
 from chaingraph.structure.terms import Term, variance_groups
 
-MOST_PARAMETERS = 6000
+_MOST_PARAMETERS = 6000
 _MOST_ENTRIES = 40_000_000  # several arrays of this size are held at once
-_MOST_STARTS = 200
+_MOST_STARTS = 200  # earlier estimates that are kept to start from
 _Coefficients = dict[tuple[Key, ...], float]
 
 
 def check_canonical_size(piece: Piece, rows: int, dimension: int, remedy: str) -> None:
     what = f"The piece of {listing(piece.variables)}"
-    check_size(dimension**2, what, remedy, MOST_PARAMETERS**2)
+    check_size(dimension**2, what, remedy, _MOST_PARAMETERS**2)
     check_size(rows * dimension, what, remedy, _MOST_ENTRIES)
 
 
@@ -48,10 +49,9 @@ def fit_mixed(piece: Piece, workspace: Workspace) -> NormalFit:
     # Only where discrete responses depend on continuous parents do the moments not suffice.
     by_row = bool(discrete and piece.parents & piece.continuous)
     people = table.select(piece.variables) if by_row else table.condensed(piece.variables)
-    remedy = "Drop some terms, so that the model splits into smaller pieces."
     dimension = piece.dimension(sizes)
     rows_held = len(people) * len(cells) if by_row and people.in_memory else 0
-    check_canonical_size(piece, rows_held, dimension, remedy)
+    check_canonical_size(piece, rows_held, dimension, SPLIT_REMEDY)
     coding = Coding.of(piece.all_terms, sizes, locations(data, piece.variables))
     margins = tuple(table.margin(s) for s in piece.multipliers[()] if s.intersection(discrete))
     split = variance_groups(piece.terms, names)
@@ -65,7 +65,7 @@ def fit_mixed(piece: Piece, workspace: Workspace) -> NormalFit:
             given_cells, given_cell = block.grouped(piece.parents)
         else:
             given_cells = moment_points(block.select(piece.parents))
-        check_canonical_size(piece, len(given_cells) * len(cells), dimension, remedy)
+        check_canonical_size(piece, len(given_cells) * len(cells), dimension, SPLIT_REMEDY)
         rows = given_cells.crossed(cells)
         if discrete:
             place = given_cell * len(cells) + block.position(discrete, sizes)

@@ -159,9 +159,7 @@ def _restore_explicit(
     factor: Factor
     if record["fitted"] is None:
         cells = Table.full(sorted(piece.responses), sizes)
-        squares = tuple(frozenset(m) for m in piece.multipliers if len(m) == 2)
-        rule = LogOdds(estimate, coding, cells, zeros)
-        factor = Modelled(cells, piece.parents, rule, len(cells) - 1, squares)
+        factor = LogOdds(estimate, coding, cells, zeros).factor(piece)
     else:
         factor = Tabulated(restore_table(record["fitted"]), piece.parents, sizes)
     converged, rank = record["converged"], record["rank"]

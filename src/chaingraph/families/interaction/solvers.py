@@ -48,6 +48,7 @@ def check_not_collinear(fit: NormalFit, data: Data) -> NormalFit:
 
 
 def bounded(fit: PieceFit) -> PieceFit:
+    """Return the fit, or raise if its likelihood has no upper bound."""
     if isinstance(fit, NormalFit) and fit.loglik == inf:
         raise no_maximum(fit.piece.normals, fit.singular)
     return fit

@@ -1,4 +1,4 @@
-"""What an interaction model may save of its parents' values, and what stands in for the rest."""
+"""What an interaction model may save of its parents' values, and what replaces the rest."""
 
 from collections.abc import Iterator
 from dataclasses import replace

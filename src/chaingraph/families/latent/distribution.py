@@ -30,39 +30,42 @@ class Underlying:
 
     @property
     def factors(self) -> list[AnyFactor]:
-        normal = Normal(self.covariates, tuple(self.names[self._k :]), self.law)
+        normal = Normal(self.covariates, tuple(self.names[self._n_discrete :]), self.law)
         return [factor for factor in (normal, self) if factor.responses]
 
     @property
     def responses(self) -> frozenset[str]:
-        return frozenset(self.names[: self._k])
+        return frozenset(self.names[: self._n_discrete])
 
     @property
     def parents(self) -> frozenset[str]:
-        return self.covariates.union(self.names[self._k :])
+        return self.covariates.union(self.names[self._n_discrete :])
 
     def given(self, given_cells: Table) -> tuple[Ints, Table]:
-        if self._k > MOST_JOINT:
+        if self._n_discrete > MOST_JOINT:
             raise TooLargeError(
-                f"Cell probabilities need an integral in {self._k} dimensions, and the limit is "
-                f"{MOST_JOINT}. Use `simulate`, or fit fewer variables."
+                f"Cell probabilities need an integral in {self._n_discrete} dimensions, and the "
+                f"limit is {MOST_JOINT}. Use `simulate`, or fit fewer variables."
             )
-        cells = Table.full(self.names[: self._k], self.sizes)
+        cells = Table.full(self.names[: self._n_discrete], self.sizes)
         return Modelled(cells, self.parents, lambda rows: self._probabilities(rows, cells)).given(
             given_cells
         )
 
     def sample(self, people: Table, rng: np.random.Generator) -> Table:
-        noise = rng.normal(size=(len(people), self._k)) @ np.linalg.cholesky(self._conditional[1]).T
+        noise = (
+            rng.normal(size=(len(people), self._n_discrete))
+            @ np.linalg.cholesky(self._conditional[1]).T
+        )
         latent, cuts = self._centres(people) + noise, self.parameters.thresholds
         codes = {
             name: np.searchsorted(cuts[i], latent[:, i])
-            for i, name in enumerate(self.names[: self._k])
+            for i, name in enumerate(self.names[: self._n_discrete])
         }
         return people.with_columns(codes)
 
     @property
-    def _k(self) -> int:
+    def _n_discrete(self) -> int:
         return len(self.parameters.thresholds)
 
     @cached_property
@@ -79,7 +82,7 @@ class Underlying:
     @cached_property
     def _conditional(self) -> tuple[Floats, Floats]:
         """The regression of the latent variables on the continuous ones, and what it leaves."""
-        k, covariance = self._k, self._covariance
+        k, covariance = self._n_discrete, self._covariance
         slopes = np.linalg.solve(covariance[k:, k:], covariance[k:, :k])
         return np.asarray(slopes, np.float64), covariance[:k, :k] - covariance[:k, k:] @ slopes
 
@@ -87,7 +90,7 @@ class Underlying:
         return self.model_matrix.matrix(rows) @ self.transform @ self.parameters.means
 
     def law(self, rows: Table) -> Law:
-        k = self._k
+        k = self._n_discrete
         return (
             self._means(rows)[:, k:],
             np.zeros(len(rows), dtype=np.intp),
@@ -95,7 +98,7 @@ class Underlying:
         )
 
     def _centres(self, rows: Table) -> Floats:
-        k, means = self._k, self._means(rows)
+        k, means = self._n_discrete, self._means(rows)
         return np.asarray(
             means[:, :k] + (rows.matrix(self.names[k:]) - means[:, k:]) @ self._conditional[0]
         )
@@ -112,7 +115,9 @@ class Underlying:
             )
             for shift in (0, 1)
         )
-        low, high = (((end - centres[:, None]) / spreads).reshape(-1, self._k) for end in ends)
+        low, high = (
+            ((end - centres[:, None]) / spreads).reshape(-1, self._n_discrete) for end in ends
+        )
         return (
             Rectangles.sharing(low, high, covariance / np.outer(spreads, spreads))
             .probabilities()

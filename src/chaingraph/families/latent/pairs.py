@@ -45,10 +45,10 @@ def pair_by_pair(setting: Setting, se: bool) -> LatentEstimate:
     if se:
         entries_held = len(places) * max(len(places), len(counts))
         check_size(entries_held, "The sandwich covariance", "Pass se=False.", MOST_ENTRIES)
-    quick = np.full((size, size), np.nan)
+    tabulated = np.full((size, size), np.nan)
     if plain and k > 1:
-        quick[:k, :k] = _polychorics(setting)
-    entries, sensitivities = quick[np.triu_indices(size, 1)], {}
+        tabulated[:k, :k] = _polychorics(setting)
+    entries, sensitivities = tabulated[np.triu_indices(size, 1)], {}
     for index, (i, j) in enumerate(places):
         if i >= k:
             entries[index] = np.clip(

@@ -66,7 +66,7 @@ class Pair:
         return Sensitivity(float(self.counts @ by_correlation), through_margins)
 
     def _changes(self, rho: float) -> tuple[Floats, Floats]:
-        """The derivatives of each row's score in its bounds, and in the correlation."""
+        """Return the derivatives of each row's score in its bounds, and in the correlation."""
         if self.serial:
             score, shifts = self._scores(self.bounds, rho), _STEP * np.eye(5)
             moved = [self._scores(self.bounds + s[:4].reshape(2, 2), rho + s[4]) for s in shifts]
@@ -90,7 +90,7 @@ class Pair:
         return _terms(bounds, np.array([rho]), np.zeros(len(bounds), np.intp), self.serial)[1]
 
     def boundary_loglik(self, sign: int) -> float:
-        """The log likelihood at a correlation of exactly 1 or -1."""
+        """Return the log likelihood at a correlation of exactly 1 or -1."""
         low, high = self.bounds[:, :, 0].T
         other_low, other_high = np.sort(sign * self.bounds[:, :, 1]).T
         if self.serial:
@@ -100,7 +100,7 @@ class Pair:
 
 
 def correlations(pairs: Sequence[Pair]) -> Floats:
-    """The maximum of each pair's likelihood, found for all at once. They are of one kind."""
+    """Return the maximum of each pair's likelihood, found for all at once. They are of one kind."""
     bounds = np.concatenate([pair.bounds for pair in pairs])
     counts = np.concatenate([pair.counts for pair in pairs])
     owner, size = np.arange(len(pairs)).repeat([len(pair.counts) for pair in pairs]), len(pairs)
@@ -134,7 +134,7 @@ def correlations(pairs: Sequence[Pair]) -> Floats:
 
 
 def _terms(bounds: Floats, rhos: Floats, which: Ints, serial: bool) -> tuple[Floats, Floats]:
-    """Each row's log likelihood, and its derivative in the correlation."""
+    """Return each row's log likelihood, and its derivative in the correlation."""
     if serial:
         rho = rhos[which]
         z, spread = bounds[:, 1, 1], np.sqrt(1 - rho**2)

@@ -12,7 +12,7 @@ def partial_correlations(correlation: Floats) -> Floats:
 
 
 def partial_gradients(correlation: Floats, rows: Ints, columns: Ints) -> Floats:
-    """The gradients of these partial correlations in the correlations above the diagonal."""
+    """Return the gradients of these partial correlations in the correlations above the diagonal."""
     precision = np.linalg.inv(correlation)
     unit = precision / np.sqrt(precision.diagonal())[:, None]
     a, b = np.triu_indices(len(precision), 1)

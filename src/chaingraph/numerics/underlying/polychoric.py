@@ -62,7 +62,7 @@ def _solved(counts: Floats) -> Floats:
 
 
 def _excess(squares: Floats, products: Floats, rho: Floats) -> Floats:
-    """The probability of each quadrant, less what it is under independence."""
+    """Return the probability of each quadrant, less what it is under independence."""
     total, rule = np.zeros_like(squares), np.searchsorted(list(_NODES), np.abs(rho))
     for index, count in enumerate(_NODES.values()):
         if (chosen := rule == index).any():
@@ -81,7 +81,7 @@ def _excess(squares: Floats, products: Floats, rho: Floats) -> Floats:
 
 
 def _cells(corners: Floats) -> Floats:
-    """Differences over each cell, of a function that vanishes at the outer corners."""
+    """Return differences over each cell, of a function that vanishes at the outer corners."""
     cells = np.zeros(np.add(corners.shape, (1, 1, 0)))
     cells[:-1, :-1] = corners
     cells[1:, 1:] += corners

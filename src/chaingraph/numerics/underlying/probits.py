@@ -36,16 +36,9 @@ class JointProbits:
 
     def expand(self, values: Floats) -> Expansion | None:
         """Expand with the observed information or, if that is not positive, the scores' scatter."""
-        *by_margin, entries = np.split(values, self.starts[1:])
-        size, counts = len(by_margin), self.margins[0].counts
-        bounds = np.array(
-            [margin.bounds(v) for margin, v in zip(self.margins, by_margin, strict=True)]
-        )
-        low, high = bounds.transpose(1, 2, 0)
-        matrix = correlation_matrix(entries, size)
-        if (high <= low).any() or np.linalg.eigvalsh(matrix)[0] < 10 * STEP:
+        boxes, counts = self._rectangles(values), self.margins[0].counts
+        if (boxes.high <= boxes.low).any() or np.linalg.eigvalsh(boxes.matrices).min() < 10 * STEP:
             return None
-        boxes = Rectangles.sharing(low, high, matrix)
         probabilities = boxes.probabilities()
         if probabilities.min() < 1e-280:
             return None
@@ -54,11 +47,13 @@ class JointProbits:
         def hessian(rows: Ints, rule: Rule) -> Floats:
             return boxes.take(rows).hessian(slopes[rows] * probabilities[rows, None], rule)
 
-        hessians, scores = _by_rule(hessian, probabilities), self._spread(slopes)
+        hessians, scores = _by_rule(hessian, probabilities), self._by_parameter(slopes)
         scatter, curvature = gram(scores, counts), np.zeros((len(values), len(values)))
         for index, argument in enumerate(np.eye(slopes.shape[1])):
-            along = self._spread(np.broadcast_to(argument, slopes.shape))
-            curvature += (along.T * (counts / probabilities)) @ self._spread(hessians[:, index])
+            along = self._by_parameter(np.broadcast_to(argument, slopes.shape))
+            curvature += (along.T * (counts / probabilities)) @ self._by_parameter(
+                hessians[:, index]
+            )
         information = scatter - (curvature + curvature.T) / 2
         usable = np.linalg.eigvalsh(information)[0] > -1e-8 * counts.sum()
         loglik = counts @ np.log(probabilities)
@@ -69,14 +64,17 @@ class JointProbits:
 
     def scores(self, values: Floats) -> Floats:
         """Return the scores of one person in each row."""
-        *margins, entries = np.split(values, self.starts[1:])
-        bounds = np.array([m.bounds(v) for m, v in zip(self.margins, margins, strict=True)])
-        boxes = Rectangles.sharing(
-            bounds[:, 0].T, bounds[:, 1].T, correlation_matrix(entries, len(bounds))
-        )
-        return self._spread(_log_slopes(boxes, boxes.probabilities()))
+        boxes = self._rectangles(values)
+        return self._by_parameter(_log_slopes(boxes, boxes.probabilities()))
 
-    def _spread(self, slopes: Floats) -> Floats:
+    def _rectangles(self, values: Floats) -> Rectangles:
+        """Return the rectangle in which each row's latent variables lie."""
+        *by_margin, entries = np.split(values, self.starts[1:])
+        bounds = np.array([m.bounds(v) for m, v in zip(self.margins, by_margin, strict=True)])
+        low, high = bounds.transpose(1, 2, 0)
+        return Rectangles.sharing(low, high, correlation_matrix(entries, len(by_margin)))
+
+    def _by_parameter(self, slopes: Floats) -> Floats:
         """Turn derivatives in each row's bounds and correlations into those in the parameters."""
         size = len(self.margins)
         by_margin = [
@@ -93,7 +91,7 @@ def _log_slopes(boxes: Rectangles, probabilities: Floats) -> Floats:
 
 def _by_rule(derivatives: Callable[[Ints, Rule], Floats], probabilities: Floats) -> Floats:
     """Return the derivatives of each row by the rule that its probability needs."""
-    found = derivatives(np.arange(len(probabilities)), quick)
+    values = derivatives(np.arange(len(probabilities)), quick)
     if len(tiny := np.flatnonzero(probabilities < TINY)):
-        found[tiny] = derivatives(tiny, careful)
-    return found
+        values[tiny] = derivatives(tiny, careful)
+    return values

@@ -26,7 +26,7 @@ _PATH, _TAIL = legendre(24), legendre(40)
 
 
 def correlation_matrix(entries: Floats, size: int) -> Floats:
-    """The matrix with these entries above its diagonal, row by row."""
+    """Return the matrix with these entries above its diagonal, row by row."""
     matrix = np.zeros((size, size))
     matrix[np.triu_indices(size, 1)] = entries
     return matrix + matrix.T + np.eye(size)
@@ -37,7 +37,7 @@ def density(z: Floats) -> Floats:
 
 
 def interval(low: Floats, high: Floats) -> Floats:
-    """The probability of an interval, taken in the lower tail, where it is accurate."""
+    """Return the probability of an interval, taken in the lower tail, where it is accurate."""
     flip = low > -high
     return np.asarray(ndtr(np.where(flip, -low, high)) - ndtr(np.where(flip, -high, low)))
 
@@ -81,7 +81,7 @@ class Rectangles:
         return probabilities
 
     def gradient(self, rule: "Rule") -> Floats:
-        """The derivatives in the lower bounds, the upper bounds, and each correlation."""
+        """Return the derivatives in the lower bounds, the upper bounds, and each correlation."""
         columns = []
         for sign, bounds in [(-1, self.low), (1, self.high)]:
             for axis in range(self.size):
@@ -92,7 +92,7 @@ class Rectangles:
         return np.column_stack([*columns, self._slopes(rule)])
 
     def hessian(self, gradient: Floats, rule: "Rule") -> Floats:
-        """The second derivatives in the same arguments, given the first.
+        """Return the second derivatives in the same arguments, given the first.
 
         All come from integrals with two variables held at a corner, which are far cheaper than the
         gradient's. Those in two bounds are exact, and the rest are differences of the slopes.
@@ -122,11 +122,11 @@ class Rectangles:
         return np.reshape(slopes, (len(slopes), len(self))).T
 
     def slope(self, first: int, second: int, rule: "Rule") -> Floats:
-        """The derivative in one correlation (Plackett 1954)."""
+        """Return the derivative in one correlation (Plackett 1954)."""
         return np.asarray(self._at_corners(first, second, rule).sum(axis=0))
 
     def _at_corners(self, first: int, second: int, rule: "Rule") -> Floats:
-        """The derivative in a bound of each of two variables, by corner and row."""
+        """Return the derivative in a bound of each of two variables, by corner and row."""
         rows, signs, x, y = self.corners(first, second)
         finite, values = np.flatnonzero(np.isfinite(x) & np.isfinite(y)), np.zeros(len(rows))
         rows, signs, x, y = rows[finite], signs[finite], x[finite], y[finite]
@@ -138,13 +138,13 @@ class Rectangles:
         return values.reshape(4, len(self))
 
     def corners(self, first: int, second: int) -> tuple[Ints, Floats, Floats, Floats]:
-        """The four corners of each row in a plane: the row, the sign and the two coordinates."""
+        """Return each row's four corners in a plane: the row, the sign and the two coordinates."""
         x, y = (np.array([self.low[:, axis], self.high[:, axis]]) for axis in (first, second))
         rows, signs = np.tile(np.arange(len(self)), 4), np.repeat([1.0, -1, -1, 1], len(self))
         return rows, signs, x[[0, 0, 1, 1]].ravel(), y[[0, 1, 0, 1]].ravel()
 
     def given(self, axis: int, points: Floats) -> "Rectangles":
-        """The other variables, standardised given this one."""
+        """Return the other variables, standardised given this one."""
         rest = [other for other in range(self.size) if other != axis]
         slopes = self.matrices[:, rest, axis]
         spreads = np.sqrt(1 - slopes**2)
@@ -206,7 +206,7 @@ def careful(boxes: Rectangles) -> Floats:
 
 
 def _at_nodes(count: int, integrand: Callable[[Ints, Ints], Floats], nodes: int) -> Floats:
-    """The integrand of each row at each node, both of which it is given by number."""
+    """Return the integrand of each row at each node, both of which it is given by number."""
     values = np.empty((count, nodes))
     for start in range(0, count, _ROWS_AT_ONCE):
         rows = np.arange(start, min(start + _ROWS_AT_ONCE, count))
