@@ -302,6 +302,7 @@ def _factors_of(rows: Table) -> Callable[[Key | None], Column]:
 
 
 def _nudged(rows: Table, name: str) -> Table:
+    """Return the rows with one variable moved by an imaginary step, for a derivative."""
     return Table({**rows.columns, name: rows.columns[name] + _STEP * 1j}, rows.frequencies)
 
 

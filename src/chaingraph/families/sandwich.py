@@ -60,12 +60,17 @@ class Sandwich:
         ends = np.cumsum([0, *map(len, groups)])
         self.columns = [slice(start, end) for start, end in pairwise(ends)]
         self.gradients = observations.lifted(Estimands.stacked(groups).gradients)
+        # For each part: the estimands that it bears on, and what turns its scores into influences.
         self._breads = [
             (g.part, g.places, g.part.bread(np.nan_to_num(g.dense))) for g in self.gradients
         ]
         self._count = int(ends[-1])
         self.width = self._count + max((len(bread) for _, _, bread in self._breads), default=0)
-        loaded = {index: entry for index, group in enumerate(groups) if (entry := _loaded(group))}
+        loaded = {
+            index: entry
+            for index, group in enumerate(groups)
+            if (entry := _regression_and_loadings(group))
+        }
         self._loadings = {index: loadings for index, (_, _, loadings) in loaded.items()}
         self.regressions = self._regressions({index: entry[:2] for index, entry in loaded.items()})
 
@@ -164,7 +169,7 @@ class Sandwich:
         return self.observations.rows.fold(in_portions)
 
 
-def _loaded(group: Estimands) -> tuple[Part, str, Floats] | None:
+def _regression_and_loadings(group: Estimands) -> tuple[Part, str, Floats] | None:
     """Return the regression of the group's response, with the group's loadings on its columns."""
     if not group.response:
         return None

@@ -51,6 +51,7 @@ class Workspace:
         assert data.imputations
         filled = data.imputations.filled
         if not any(filled[name].any() for name in filled.keys() & data.variables.keys()):
+            # The copies agree on these variables, so one will do. No variable has the name "".
             data, key = replace(data.first_copy(), imputations=None), key | {""}
         if data is self.data:
             return self

@@ -49,6 +49,7 @@ class Equation:
 
 
 def _curves(model: Regression, continuous: frozenset[str]) -> Curves:
+    """Return each continuous predictor that enters by a curve, and each pair in a product."""
     curves = set[frozenset[str]]()
     for term in model.terms:
         numeric = [factor for factor in term if factor.variables & continuous]

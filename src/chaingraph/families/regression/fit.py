@@ -86,6 +86,7 @@ class RegressionFit(Fit[Regression]):
         return pd.DataFrame({"estimate": wald.values, "se": wald.se}, names)
 
     def _signed(self) -> tuple[list[str], Estimands]:
+        """Return the names and the coefficients that `signed_params` reports."""
         model_matrix, response = self.equation.model_matrix, self.equation.response
         keys = [frozenset(column) for column in model_matrix.columns]
         binary = {
@@ -239,7 +240,7 @@ class RegressionFit(Fit[Regression]):
         return any(note.code == "held by the boundary" for note in self.remarks)
 
     def constraints(self, smaller: Regression) -> list[Estimands]:
-        """Return the directions of the model matrix that the smaller model's does not reach."""
+        """Return the directions of the model matrix that the smaller model's does not span."""
         observations, response, basis = (
             self.errors.observations,
             self.equation.response,

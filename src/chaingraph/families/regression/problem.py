@@ -32,7 +32,7 @@ class Problem:
     basis: Basis
     triangle: Floats  # of the model matrix, and then of a normal response
     rows: Table
-    near: Floats | None = None  # a start that is nearer than the estimate of a sample would be
+    near: Floats | None = None  # a start so near the maximum that no sample need be fitted first
 
     @classmethod
     def of(cls, model: Regression, data: Data) -> "Problem":

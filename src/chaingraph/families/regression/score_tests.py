@@ -33,6 +33,8 @@ Columns = Callable[[Table], Floats]
 
 
 class Added(NamedTuple):
+    """The score test of some added columns. Its df are 0 if the model already spans them."""
+
     statistic: float
     df: int
 
@@ -116,7 +118,7 @@ class ScoreTests:
         if first not in self._known and self._rows_for([first]).kept is None:
             new = [trial for trial in {first, *others()} if trial not in self._known]
             with suppress(TooLargeError):
-                self._known.update(zip(new, self._tried(new), strict=True))
+                self._known.update(zip(new, self._tests_of(new), strict=True))
 
     def added(self, columns: Columns, by_cut: bool = False) -> Added:
         """Test new columns. `by_cut` gives them a slope at each ordinal threshold."""
@@ -126,7 +128,7 @@ class ScoreTests:
             p_value = max(rao_scott([part]).p_value, 1e-300)
             return Added(float(chdtri(part.df, p_value)), part.df)  # which has the same p-value
         if by_cut or columns not in self._known:
-            [test] = self._tried([columns], by_cut)
+            [test] = self._tests_of([columns], by_cut)
             return test if by_cut else self._known.setdefault(columns, test)
         return self._known[columns]
 
@@ -176,10 +178,11 @@ class ScoreTests:
         )
 
     def _rows_for(self, trials: Sequence[Columns]) -> Blockwise[Linearised]:
+        """Return moment-matched points where those suffice for the trials, and else the rows."""
         straight = all(isinstance(trial, Monomials) and trial.is_straight for trial in trials)
         return self._for_straight if straight else self._parts
 
-    def _tried(self, trials: Sequence[Columns], by_cut: bool = False) -> Iterator[Added]:
+    def _tests_of(self, trials: Sequence[Columns], by_cut: bool = False) -> Iterator[Added]:
         first = self._projection is None
 
         def products(block: Linearised) -> list[tuple[Floats, Floats]]:

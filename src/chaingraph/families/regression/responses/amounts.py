@@ -32,9 +32,10 @@ Slope = Callable[[float], float]
 _MOST_ROUNDS = 100
 _LOG_DISPERSIONS = -25.0, 20.0  # between which one is sought
 _UNMOVED = 1e-8  # a change in the coefficients that leaves the dispersion as it is
-_WIDE, _NARROW, _LEAST_GUESSED = 0.1, 1e-3, 1e-3  # spans of its logarithm, and a dispersion
+_WIDE, _NARROW = 0.1, 1e-3  # half-widths, in the log dispersion, of the search about a guess
+_LEAST_GUESSED = 1e-3  # a smaller dispersion is too rough a guess to search about
 _NODES = {True: chebpts1(3), False: chebpts1(7)}  # within a narrow span, and a wide one
-_FAR = 700.0  # an index whose exponential is still a number
+_LARGEST_INDEX = 700.0  # whose exponential neither overflows nor underflows
 
 
 class Amounts(Iterated):
@@ -63,13 +64,13 @@ class Amounts(Iterated):
         raise AssertionError(f"{self.kind} has no dispersion")
 
     def directions(self, observed: Floats) -> Floats:
-        """Return which way each row draws each index without end. See `Indexed`."""
+        """Return the way in which each index could run to infinity, by row. See `Indexed`."""
         return np.where(observed[:, None] == 0, -1.0, 0.0)
 
     def saturated(self, observed: Floats) -> Floats:
         """Return the indices that fit each row best."""
         with np.errstate(divide="ignore"):
-            return np.asarray(np.log(observed).clip(-_FAR)[:, None])
+            return np.asarray(np.log(observed).clip(-_LARGEST_INDEX)[:, None])
 
     def constants(self, rows: Table) -> Floats:
         """Return the estimate of each linear predictor where nothing predicts the response."""
@@ -136,6 +137,7 @@ class Amounts(Iterated):
         return response._continued(problem, maximum)
 
     def _starting(self, problem: Problem) -> Self:
+        """Check the values, and return the response with a first guess at its dispersion."""
         self.check_values(problem.rows)
         problem.likelihoods.clear()
         response = replace(self, dispersion=1.0 if self.has_dispersion else None)
@@ -239,7 +241,7 @@ class Amounts(Iterated):
         return None
 
     def _start(self, problem: Problem) -> Floats:
-        """Return the least squares fit of the logarithm, which is halfway to the mean's."""
+        """Return the least squares fit of log((y + mean) / 2), which is finite where y is 0."""
         mean, _ = problem.rows.mean_and_spread(self.variable.name)
 
         def sums(block: Problem) -> Floats:
@@ -256,8 +258,8 @@ class Amounts(Iterated):
             return rows.columns[name][~self.is_allowed(rows.columns[name])][:1]
 
         ends = np.array([*rows.profile(name)[2:], 0.5])
-        low_is_fine, high_is_fine, may_be_broken = self.is_allowed(ends)
-        is_fine = low_is_fine and high_is_fine and (may_be_broken or rows.is_whole(name))
+        low_is_fine, high_is_fine, may_be_fractional = self.is_allowed(ends)
+        is_fine = low_is_fine and high_is_fine and (may_be_fractional or rows.is_whole(name))
         if not is_fine and len(found := rows.fold(wrong, np.append)):
             raise DataError(
                 f"{name} holds {found[0]:g}, but a {self.kind} is for {self.allowed}.",

@@ -27,7 +27,7 @@ from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.names import Variables
 
-_MANY_PARAMETERS = 40
+_MANY_PARAMETERS = 40  # past which separation is looked for by counting, before any fit
 _STEPS_TO_SEPARATE = 20  # of Newton's method, within which a finite maximum is reached
 
 
@@ -76,7 +76,7 @@ class Response(ABC):
         return self, None
 
     def fitted_finite(self, problem: Problem, start: Floats | None) -> tuple[Self, Maximum | None]:
-        """The same, but the response is steadied if it would have no finite estimate."""
+        """Fit as `fitted` does, but with pseudo-observations if no estimate would be finite."""
         return self.fitted(problem, start)
 
     def check_values(self, rows: Table) -> None:
@@ -219,6 +219,7 @@ class Iterated(Response):
     def _maximum(
         self, problem: Problem, start: Floats | None, only_finite: bool = False
     ) -> tuple[Summed, Maximum]:
+        """Maximise from the problem's own guess if that is usable, and else from `start`."""
         most_steps = _STEPS_TO_SEPARATE if only_finite else MOST_STEPS
         if problem.near is not None:
             summed = Summed(self._blocks(problem), problem.near, only_finite)
@@ -312,6 +313,7 @@ class Iterated(Response):
         return None if rows is None else self.solve(replace(problem, rows=rows)).estimate
 
     def _blocks(self, problem: Problem) -> Blockwise[Any]:
+        """Return the likelihood of each block of rows, which the problem keeps for reuse."""
         pseudo, n = self.pseudo_values(problem) if self.steadied else (), problem.rows.total
 
         def likelihood(block: Problem) -> Any:

@@ -112,6 +112,7 @@ class NegativeBinomial(Poisson):
         return slope
 
     def _at_end(self, dispersion: float) -> float:
+        """Accept a dispersion of 0, which is Poisson's distribution, and refuse infinity."""
         return dispersion and super()._at_end(dispersion)
 
     def remarks(self, problem: Problem, estimate: Estimate) -> list[Note]:

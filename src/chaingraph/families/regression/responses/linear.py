@@ -166,12 +166,12 @@ def _log_jacobian(model: Regression, rows: Table) -> float:
     def sums(block: Table) -> tuple[float, int, int, int]:
         slopes = np.nan_to_num(derivative(response, block))
         sizes = np.abs(slopes)
-        odd = int(((sizes == 0) | (sizes > 1e40)).sum())
-        logs = 0.0 if odd else float(block.frequencies @ np.log(sizes))
-        return logs, odd, int((slopes > 0).sum()), int((slopes < 0).sum())
+        singular = int(((sizes == 0) | (sizes > 1e40)).sum())
+        logs = 0.0 if singular else float(block.frequencies @ np.log(sizes))
+        return logs, singular, int((slopes > 0).sum()), int((slopes < 0).sum())
 
-    total, odd, rising, falling = rows.fold(sums)
-    if odd or (rising and falling):
+    total, singular, rising, falling = rows.fold(sums)
+    if singular or (rising and falling):
         raise DataError(
             f"{response} does not rise or fall smoothly over all values of "
             f"{listing(response.variables)}, so it has no likelihood on that scale. Use another "
