@@ -295,7 +295,7 @@ def test_a_line_that_the_data_do_not_determine_has_no_interval():
     copied, separated = cg.fit("event ~~ copy", frame), cg.fit(["sign ~ x", "sign ~~ y"], frame)
     assert lines_of(copied).estimate.item() == 1
     assert np.isnan([lines_of(copied).lower.item(), lines_of(separated).estimate.item()]).all()
-    assert all("line not determined" in codes(fit) for fit in (copied, separated))
+    assert all("line not determined" in codes(fit.steps[-1]) for fit in (copied, separated))
 
 
 def test_a_line_between_two_ratings_is_their_polychoric_correlation():

@@ -284,7 +284,7 @@ def test_a_separated_regression_can_be_sampled(normals):
     fit = cg.fit(["[x]", network], frame)
     drawn = fit.simulate(4000, seed=1).astype(float)
     assert not fit.converged
-    assert any("separation" in codes(each) for each in fit.regressions.values())
+    assert any("separation" in codes(each) for each in fit.own_steps)
     assert (drawn["high"] == (drawn["x"] > 0)).mean() > 0.99
     assert not (drawn["both"] > drawn["t"]).any()
     assert drawn["both"].mean() == pytest.approx(frame["both"].mean(), abs=0.04)
