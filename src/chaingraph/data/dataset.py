@@ -221,13 +221,14 @@ class Data(Result):
 
     def taking(self, rows: Bools | slice) -> "Data":
         """Return some of the rows that are in memory, with their design and imputations."""
-        table, design = self.table.take(rows), self.design and self.design.take(rows)
+        places = rows if isinstance(rows, slice) else np.flatnonzero(rows)  # quicker than a mask
+        table, design = self.table.take(places), self.design and self.design.take(places)
         return replace(
             self,
             table=People(table.columns, design.frequencies if design else table.frequencies),
-            index=self.index[rows],
+            index=self.index[places],
             design=design,
-            imputations=self.imputations and self.imputations.take(rows),
+            imputations=self.imputations and self.imputations.take(places),
         )
 
     def first_copy(self) -> "Data":

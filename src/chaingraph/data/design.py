@@ -112,7 +112,7 @@ class Design:
         design = self.take(kept())
         return design, People(rows.columns, design.frequencies)
 
-    def take(self, rows: Bools | Ints) -> "Design":
+    def take(self, rows: Bools | Ints | slice) -> "Design":
         cluster = self.cluster[rows]
         if len(cluster):
             self.check_several(1 + int(cluster.min() < cluster.max()))

@@ -26,7 +26,7 @@ class Imputations:
         """The share of a person that each row stands for."""
         return np.where(self.copy < 0, 1.0, 1 / self.count)
 
-    def take(self, rows: Bools | slice) -> "Imputations":
+    def take(self, rows: Ints | slice) -> "Imputations":
         filled = {name: mask[rows] for name, mask in self.filled.items()}
         return replace(self, copy=self.copy[rows], person=self.person[rows], filled=filled)
 

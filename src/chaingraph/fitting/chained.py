@@ -8,7 +8,7 @@ variable gets the value of someone whose prediction is near, so it is always one
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -195,9 +195,7 @@ class _Chain:
             self._start(name, [gap for gap in gaps if gap.name == name])
         blocks = {name: self._coded(name, self._values[name]) for name in data.variables}
         ends = np.cumsum([1, *(block.shape[1] for block in blocks.values())])
-        self._places = {
-            name: np.arange(a, b) for name, (a, b) in zip(blocks, pairwise(ends), strict=True)
-        }
+        self._places = dict(zip(blocks, starmap(slice, pairwise(ends.tolist())), strict=True))
         # Who is sampled may depend on what is missing, and the weights carry that.
         weights = [np.log(data.design.frequencies)[:, None]] if data.design else []
         self._columns = np.hstack([np.ones((len(table), 1)), *blocks.values(), *weights])
@@ -220,7 +218,8 @@ class _Chain:
             for tilt in self._tilts:
                 tilt.refit(Table(self._values, self._counts), self._rng)
             for name, wanted in self.wanted.items():
-                self._set(name, wanted, self._chosen(name, wanted))
+                rows = np.flatnonzero(wanted)
+                self._set(name, rows, self._chosen(name, rows))
             if not self._tilts and max(self._couplings.values(), default=0) ** sweeps < run.memory:
                 break
         return self.table
@@ -229,9 +228,8 @@ class _Chain:
     def table(self) -> Table:
         return Table(self._values, self._data.table.frequencies)
 
-    def _chosen(self, name: str, wanted: Bools) -> Column:
+    def _chosen(self, name: str, rows: Ints) -> Column:
         """Draw new values. Under a curve, take one of several, among them the present one."""
-        rows = np.flatnonzero(wanted)
         if not (tilts := [tilt for tilt in self._tilts if name in tilt.variables]):
             return self._drawn(name, rows, ())
         # The weights stand for the curves, which the squares would count again.
@@ -277,10 +275,10 @@ class _Chain:
         # A square that grew without bound could feed on itself from sweep to sweep.
         return np.column_stack([scores, np.minimum(scores**2, 9) - 1])
 
-    def _set(self, name: str, rows: Bools, values: Column) -> None:
-        places, own, new = self._places[name], self._columns[rows], self._coded(name, values)
+    def _set(self, name: str, rows: Ints, values: Column) -> None:
+        places, own = self._places[name], self._columns.take(rows, axis=0)
         self._scatter[places] -= own[:, places].T @ own
-        own[:, places] = self._columns[np.ix_(rows, places)] = new
+        own[:, places] = self._columns[rows, places] = new = self._coded(name, values)
         self._scatter[places] += new.T @ own
         self._values[name][rows] = values
         self._scatter[:, places] = self._scatter[places].T
@@ -294,15 +292,15 @@ class _Chain:
         if len(variable.labels) == 1:
             return np.asarray(self._values[name][rng.choice(candidates, count)])
         fitted, drawn = self._coefficients(name, straight)
-        predicted = self._columns @ drawn
+        predicted = self._columns.take(wanted, axis=0) @ drawn
         shape = self._shapes.get(name)
         if shape and not (shape.is_skewed or shape.zeros > 2 or shape.distinct < _FEW_VALUES):
             donors = self._columns[rng.choice(candidates, count)]
-            residuals = donors[:, self._places[name][0]] - donors @ fitted[:, 0]
+            residuals = donors[:, self._places[name].start] - donors @ fitted[:, 0]
             centre, spread = self._centres[name]
-            return np.asarray(centre + spread * (predicted[wanted, 0] + residuals))
+            return np.asarray(centre + spread * (predicted[:, 0] + residuals))
         most = _DONORS * (4 if straight else 1)  # candidates need variety
-        nearest = _near(predicted[candidates], predicted[wanted], most, rng)
+        nearest = _near((self._columns @ drawn)[candidates], predicted, most, rng)
         return np.asarray(self._values[name][candidates[nearest]])
 
     def _observed(self, name: str) -> Ints:
@@ -319,24 +317,27 @@ class _Chain:
         own, lacking = self._places[name], np.flatnonzero(self._lacking[name])
         scatter = self._scatter - gram(self._columns.take(lacking, axis=0), self._counts[lacking])
         variable, people = self._data.variables[name], scatter[0, 0]
-        readout = np.eye(len(own))[:, : len(own) if variable.is_discrete else 1]
+        width = own.stop - own.start
+        readout = np.eye(width, width if variable.is_discrete else 1)
         if variable.is_discrete and variable.ordinal:
-            readout = np.arange(1.0, len(own) + 1)[:, None]
+            readout = np.arange(1.0, width + 1)[:, None]
         across, own_scatter = (
             scatter[:, own] @ readout,
-            readout.T @ scatter[np.ix_(own, own)] @ readout,
+            readout.T @ scatter[own, own] @ readout,
         )
         centred = scatter.diagonal() - scatter[0] ** 2 / people
         varies = centred > 1e-9 * people
         varies[own] = False
-        varies[[self._places[other][1] for other in straight if other in self._shapes]] = False
+        varies[[self._places[other].start + 1 for other in straight if other in self._shapes]] = (
+            False
+        )
         covariances = across - np.outer(scatter[0], across[0]) / people
         strength = np.where(varies, ratio((covariances**2).sum(axis=1), centred), -1)
         most = min(int(varies.sum()), int(people / _PEOPLE_PER_COLUMN))
         used = np.append(0, np.argsort(-strength, kind="stable")[:most])
         # The incomplete variables come last, so that the factor shows what they alone explain.
         used = used[np.argsort(self._is_drawn[used], kind="stable")]
-        inner = scatter[used][:, used] + np.diag(1e-5 * centred[used])
+        inner = scatter.take(used, 0).take(used, 1) + np.diag(1e-5 * centred[used])
         root = dtrtri(np.linalg.cholesky(inner).T)[0]
         projected, df = root.T @ across[used], max(people - len(used), 1)
         residual = own_scatter - projected.T @ projected

@@ -62,13 +62,25 @@ class Codings:
     _known: dict[RungKey, _Coding] = field(default_factory=dict)
 
     def stacked(
-        self, segments: Iterable[Segment], rows: Rows, where: Ints | slice, constant: bool
+        self,
+        segments: Iterable[Segment],
+        rows: Rows,
+        where: Ints | slice,
+        constant: bool,
+        scales: Floats | None = None,
     ) -> Floats:
-        """Return a new array with the columns of some segments, on some of the rows."""
+        """Return a new array with the columns of some segments, on some rows, times any scales."""
         columns = [rows.ones[: int(constant)], *[self.columns(each, rows) for each in segments]]
         if isinstance(where, slice):
-            return np.concatenate([each[:, where] for each in columns])
-        return np.concatenate([each.take(where, axis=1) for each in columns])
+            columns = [each[:, where] for each in columns]
+        else:
+            columns = [each.take(where, axis=1) for each in columns]
+        if scales is None:
+            return np.concatenate(columns)
+        matrix, end = np.empty((sum(map(len, columns)), len(scales))), 0
+        for each in columns:
+            np.multiply(each, scales, out=matrix[end : (end := end + len(each))])
+        return matrix
 
     @cached_property
     def width(self) -> Callable[[Segment], int]:

@@ -213,7 +213,7 @@ class Amounts(Iterated):
 
         least, most = _LOG_DISPERSIONS
         near = math.log(self.dispersion) if self.dispersion else least
-        step = 0.01 if slope(near) > 0 else -0.01
+        step = math.copysign(0.01 if is_near else 1.0, slope(near))
         while slope(far := min(max(near + step, least), most)) * step > 0:
             if far in (least, most):
                 return self._at_end(0.0 if far == least else math.inf)
