@@ -136,6 +136,20 @@ class ModelMatrix:
             self.columns, lambda key: rows.derived(key, partial(factor, key)), len(rows)
         )
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether its columns are made of variables, levels and scores alone, with no function."""
+        return all(f.operator in ("name", "score") for keys in self.columns for f, _ in keys)
+
+    def plain_matrix(self, rows: Table) -> Floats:
+        """Return a plain `matrix` on complete rows, where every value is known to be finite."""
+
+        def factor(key: Key) -> Column:
+            values = _value(key[0], rows)
+            return values if key[1] is None else np.asarray(values == key[1])
+
+        return products(self.columns, factor, len(rows))
+
     def beside(self, column: Expression) -> "ModelMatrix":
         columns = [*self.columns, ((column, None),)]
         return ModelMatrix(columns, [*self.names, ""], [*self.terms, ""], self.offset)

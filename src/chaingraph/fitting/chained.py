@@ -5,10 +5,10 @@ posterior. A number that is roughly normal gets its prediction and someone's res
 variable gets the value of someone whose prediction is near, so it is always one that can occur.
 """
 
+import itertools
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -38,13 +38,14 @@ _FEW_VALUES = 15
 
 
 class _Run(NamedTuple):
-    """A run of sweeps, which ends early once the draws owe little to those before it."""
+    """A run of sweeps, which ends once the draws owe little to those before it."""
 
-    most: int
     memory: float  # the correlation with the earlier draws that may remain
+    most_for_values: int
+    most_for_coefficients: int
 
 
-_BURN_IN, _THINNING = _Run(6, 0.002), _Run(2, 0.15)
+_BURN_IN, _THINNING = _Run(0.002, 6, 50), _Run(0.15, 2, 8)
 
 
 def with_imputations(
@@ -195,7 +196,9 @@ class _Chain:
             self._start(name, [gap for gap in gaps if gap.name == name])
         blocks = {name: self._coded(name, self._values[name]) for name in data.variables}
         ends = np.cumsum([1, *(block.shape[1] for block in blocks.values())])
-        self._places = dict(zip(blocks, starmap(slice, pairwise(ends.tolist())), strict=True))
+        self._places = dict(
+            zip(blocks, itertools.starmap(slice, itertools.pairwise(ends.tolist())), strict=True)
+        )
         # Who is sampled may depend on what is missing, and the weights carry that.
         weights = [np.log(data.design.frequencies)[:, None]] if data.design else []
         self._columns = np.hstack([np.ones((len(table), 1)), *blocks.values(), *weights])
@@ -211,22 +214,39 @@ class _Chain:
     def swept(self, run: _Run) -> Table:
         """Draw every missing value again, and repeat until the earlier draws are forgotten.
 
-        A sweep passes on about the share of a variable's variance that only the other incomplete
-        variables explain. Under a curve, values are often kept as they are.
+        Of a person's values, a sweep passes on about the share of their variance that only the
+        other incomplete variables explain. Under a curve they are often kept as they are. Of the
+        coefficients it passes on `_inertia`.
         """
-        for sweeps in range(1, run.most + 1):
+        for sweeps in itertools.count(1):
             for tilt in self._tilts:
                 tilt.refit(Table(self._values, self._counts), self._rng)
             for name, wanted in self.wanted.items():
                 rows = np.flatnonzero(wanted)
                 self._set(name, rows, self._chosen(name, rows))
-            if not self._tilts and max(self._couplings.values(), default=0) ** sweeps < run.memory:
+            coupling = 1.0 if self._tilts else max(self._couplings.values(), default=0.0)
+            if (coupling**sweeps < run.memory or sweeps >= run.most_for_values) and (
+                self._inertia**sweeps < run.memory or sweeps >= run.most_for_coefficients
+            ):
                 break
         return self.table
 
     @property
     def table(self) -> Table:
         return Table(self._values, self._data.table.frequencies)
+
+    @cached_property
+    def _inertia(self) -> float:
+        """The most that two variables' regressions on each other rest on each other's draws.
+
+        It is near 1 for two that are seldom seen together. Those that never are have nothing to
+        learn from more sweeps.
+        """
+        drawn = np.reshape(list(self.wanted.values()), (len(self.wanted), len(self._counts)))
+        seen = np.reshape([~self._lacking[name] for name in self.wanted], drawn.shape)
+        people = seen * self._counts
+        shares = (people @ drawn.T) / people.sum(axis=1, keepdims=True)
+        return float((shares * shares.T)[people @ seen.T > 0].max(initial=0))
 
     def _chosen(self, name: str, rows: Ints) -> Column:
         """Draw new values. Under a curve, take one of several, among them the present one."""

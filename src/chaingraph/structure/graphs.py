@@ -1,6 +1,7 @@
 """Undirected graphs as sets of neighbours, which is much faster than networkx in a search."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Set
 from typing import NamedTuple
 
@@ -74,18 +75,24 @@ def cardinality_search(graph: Adjacency, first: Variables = frozenset()) -> dict
     `first` must be complete. In a chordal graph every set of earlier neighbours is complete
     (Tarjan & Yannakakis 1984).
     """
-    earlier: dict[str, set[str]] = {vertex: set() for vertex in graph}
-    # Among equals the vertex touched last wins, so that one branch ends before the next begins.
-    heap = sorted((0, vertex not in first, 0, vertex) for vertex in graph)
-    order: dict[str, Variables] = {}
-    while heap:
-        vertex = heapq.heappop(heap)[-1]
-        if vertex not in order:
-            order[vertex] = frozenset(earlier[vertex])
-            for other in graph[vertex] - earlier[vertex]:
-                earlier[other].add(vertex)
-                entry = (-len(earlier[other]), other not in first, -len(order), other)
-                heapq.heappush(heap, entry)
+    # A vertex weighs 2 for each earlier neighbour, and 1 more if it is among the first.
+    weights = {vertex: int(vertex in first) for vertex in sorted(graph, reverse=True)}
+    waiting: dict[int, dict[str, None]] = defaultdict(dict)
+    for vertex, weight in weights.items():
+        waiting[weight][vertex] = None
+    order, heaviest = dict[str, Variables](), 1
+    while weights:
+        while not waiting[heaviest]:
+            heaviest -= 1
+        # Among equals the vertex touched last wins, so that one branch ends before the next begins.
+        del weights[vertex := waiting[heaviest].popitem()[0]]
+        later = sorted(filter(weights.__contains__, graph[vertex]), reverse=True)
+        order[vertex] = frozenset(graph[vertex].difference(later))
+        for other in later:
+            del waiting[weights[other]][other]
+            weights[other] += 2
+            waiting[weights[other]][other] = None
+        heaviest += 2
     return order
 
 

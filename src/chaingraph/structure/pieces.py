@@ -1,6 +1,6 @@
 """Splitting a model into pieces that are fitted apart (Asmussen & Edwards 1983, Theorem 2.1)."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -87,15 +87,20 @@ class Piece:
                     below[names].append(term.within(names))
         return {names: maximal(terms) for names, terms in below.items()}
 
+    @cached_property
+    def _kinds_of_multipliers(self) -> Counter[tuple[tuple[Variables, ...], bool]]:
+        """How many monomials have the same multipliers, and alike do or do not hold a response."""
+        return Counter((tuple(s), self.parents.issuperset(m)) for m, s in self.multipliers.items())
+
     def dimension(self, sizes: Mapping[str, int]) -> int:
         """The number of parameters of the responses given the parents."""
         if self.is_saturated:
             return _span([self.variables], sizes) - _span([self.parents], sizes)
         total = 0
-        for monomial, sets in self.multipliers.items():
-            total += _span(sets, sizes)
-            if self.parents.issuperset(monomial):
-                total -= _span(_largest({s & self.parents for s in sets}), sizes)
+        for (sets, is_of_parents), monomials in self._kinds_of_multipliers.items():
+            total += monomials * _span(list(sets), sizes)
+            if is_of_parents:
+                total -= monomials * _span(_largest({s & self.parents for s in sets}), sizes)
         for names, terms in self._scored_interactions.items():
             # A variable's contrasts are its score and the departures from that line.
             if all(sizes[name] > 1 for name in names):

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
 from chaingraph.data.dataset import Data
 from chaingraph.errors import ModelError
 from chaingraph.families.model_matrix import ModelMatrix, check_coefficients, levels_of
@@ -15,6 +17,9 @@ from chaingraph.numerics.tables.condensing import keep_digits
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.expressions import Expression
 from chaingraph.structure.regression import Regression
+
+_MOST_KEPT = 4_000_000  # entries of a model matrix
+_MOST_MAGNIFIED = 30
 
 
 def is_straight(term: Sequence[Expression], data: Data) -> bool:
@@ -103,6 +108,21 @@ class Problem:
         """The problem on each block of rows. Their model matrices are kept until `release`."""
         of_rows = partial(Problem, self.model, self.model_matrix, self.basis, self.triangle)
         return Blockwise(self.rows, of_rows)
+
+    @property
+    def is_cheap_as_read(self) -> bool:
+        """Whether its columns are better read from the rows in each pass than kept in the basis.
+
+        Fresh memory for a large matrix costs more than several passes that copy its columns. They
+        must need no working out, and be so far from dependent that they lose few digits.
+        """
+        basis, columns = self.basis, self.model_matrix.columns
+        return (
+            len(self.rows) * len(columns) > _MOST_KEPT
+            and self.model_matrix.is_plain
+            and basis.rank == len(columns)
+            and np.abs(basis.transform * basis.scales[:, None]).max() < _MOST_MAGNIFIED
+        )
 
     def release(self) -> None:
         """Free the memory that the blocks take."""

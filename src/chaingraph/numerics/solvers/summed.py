@@ -36,6 +36,7 @@ class Blockwise(Generic[Made]):
 
     rows: Table
     make: Callable[[Table], Made]
+    is_remade: bool = False  # in each pass, even in memory
 
     def fold(
         self, kernel: Callable[[Made], Part], combine: Callable[[Part, Part], Part] = added
@@ -48,7 +49,7 @@ class Blockwise(Generic[Made]):
     def then(self, further: Callable[[Made], Part]) -> "Blockwise[Part]":
         """Return something made from each of these, which are not made again if they are kept."""
         make = self.make
-        following = Blockwise(self.rows, lambda rows: further(make(rows)))
+        following = Blockwise(self.rows, lambda rows: further(make(rows)), self.is_remade)
         if self.kept is not None:
             following.__dict__["kept"] = list(map(further, self.kept))
         return following
@@ -61,13 +62,13 @@ class Blockwise(Generic[Made]):
 
     @cached_property
     def kept(self) -> Sequence[Made] | None:
-        blocks = self.rows.blocks()
+        blocks = None if self.is_remade else self.rows.blocks()
         return None if blocks is None else list(map(self.make, blocks))
 
     @cached_property
     def thinned(self) -> "Blockwise[Made] | None":
         few = self.rows.thinned()
-        return None if few is None else Blockwise(few, self.make)
+        return None if few is None else Blockwise(few, self.make, self.is_remade)
 
 
 class Likelihood(ABC):

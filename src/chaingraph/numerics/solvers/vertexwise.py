@@ -38,7 +38,9 @@ def selected_covariance(sample: Floats, neighbours: Mapping[int, Sequence[int]])
             (np.zeros(near.size), near.ravel(), rows), (len(group), len(order))
         )
         pairs = real[:, :, None] & real[:, None]
-        steps.append(_Step(members, near, pairs, targets[:, :, None], slopes))
+        places = near[:, :, None] * len(order) + near[:, None]
+        padding = np.eye(near.shape[1]) * ~pairs
+        steps.append(_Step(members, places, pairs, padding, targets[:, :, None], slopes))
     depth = min(_MOST_REMEMBERED, MOST_ENTRIES // 4 // fitted.size)
     matrices, moves = np.empty((depth, *fitted.shape)), list[Floats]()
     last = np.zeros_like(fitted)
@@ -54,6 +56,7 @@ def selected_covariance(sample: Floats, neighbours: Mapping[int, Sequence[int]])
             last = fitted.copy()
         elif depth > 1:
             matrices[len(moves)] = fitted
+            last = matrices[len(moves)]
             moves.append(move)
             if len(moves) == depth:
                 fitted, moves, is_fresh = _extrapolated(matrices, np.array(moves)), [], True
@@ -77,16 +80,17 @@ class _Step(NamedTuple):
     """The regressions of a set of unjoined vertices, padded to one size."""
 
     members: slice
-    near: Ints
+    places: Ints  # in the matrix, of the covariances among each member's neighbours
     real: Bools
+    padding: Floats
     targets: Floats
     slopes: "sparse.csr_array"
 
 
 def _update(fitted: Floats, step: _Step) -> Floats:
     """Give the members their best covariances, and return the move of their slopes."""
-    members, near, real, targets, slopes = step
-    among = np.where(real, fitted[near[:, :, None], near[:, None]], np.eye(near.shape[1]))
+    members, places, real, padding, targets, slopes = step
+    among = fitted.take(places) * real + padding
     new = np.linalg.solve(among, targets).ravel()
     move, slopes.data = new - slopes.data, new
     across = slopes @ fitted

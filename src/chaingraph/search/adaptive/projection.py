@@ -10,6 +10,7 @@ from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from chaingraph.data.dataset import Data
 from chaingraph.numerics.arrays import Floats, Ints, ratio
@@ -49,11 +50,10 @@ class Projection:
         self.blocks = part.channels.then(partial(_weighted, segments))
         scatter, self._across, squares, people = self.blocks.fold(_cross_products)
         self._size = max(float(scatter[0, 0]), 1e-300)
-        values, vectors = np.linalg.eigh(scatter)
-        root = vectors / np.sqrt(np.maximum(values, _RIDGE * self._size))
+        root, rank = _inverse_root(scatter, self._size)
         self._inverse, projected = root @ root.T, self._across @ root
         self.residual_squares = max(float(squares - np.vdot(projected, projected)), 0.0)
-        residual_df = max(people - np.count_nonzero(values > _ALIASED * self._size), 1.0)
+        residual_df = max(people - rank, 1.0)
         self.fit = LeastSquares(projected @ root.T, root.T, residual_df, part.is_discrete)
 
     def added(
@@ -120,6 +120,16 @@ class Projection:
             rotated.append(turned.reshape(places.size, -1))
             information.append((strengths * is_kept).ravel())
         return np.concatenate(rotated), np.concatenate(information)
+
+
+def _inverse_root(scatter: Floats, size: float) -> tuple[Floats, int]:
+    """Return a root of the inverse, which is huge along any aliased direction, and the rank."""
+    factor, failed = dpotrf(scatter)
+    if not failed and np.vdot(root := dtrtri(factor)[0], root) * _ALIASED * size < 1:
+        return np.asarray(root, np.float64), len(root)
+    values, vectors = np.linalg.eigh(scatter)
+    rank = int(np.count_nonzero(values > _ALIASED * size))
+    return vectors / np.sqrt(np.maximum(values, _RIDGE * size)), rank
 
 
 def _weighted(segments: Sequence[Segment], channel: Channel) -> Weighted:

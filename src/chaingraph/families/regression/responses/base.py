@@ -22,6 +22,7 @@ from chaingraph.numerics.solvers import cumulative, multinomial
 from chaingraph.numerics.solvers.indexed import Indexed
 from chaingraph.numerics.solvers.limits import Estimate, null_space
 from chaingraph.numerics.solvers.newton import MOST_STEPS, Maximum
+from chaingraph.numerics.solvers.reparametrised import Reparametrised
 from chaingraph.numerics.solvers.summed import Blockwise, Joint, Likelihood, Solution, Summed
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.expressions import Expression
@@ -324,8 +325,23 @@ class Iterated(Response):
             return self.likelihood(block.working, self._codes(block), counts, block.offsets)
 
         if not problem.likelihoods:
-            problem.likelihoods.append(problem.blocks.then(likelihood))
+            is_read = problem.is_cheap_as_read and not pseudo
+            blocks = self._as_read(problem) if is_read else problem.blocks.then(likelihood)
+            problem.likelihoods.append(blocks)
         return problem.likelihoods[0]
+
+    def _as_read(self, problem: Problem) -> Blockwise[Any]:
+        """Return the same likelihoods, made in each pass from the columns as they were read."""
+        matrix = problem.model_matrix
+        units = np.eye(len(matrix.names) * len(self.outcomes) + max(self.cuts - 1, 0))
+        change = np.array([self.carried(unit, problem.basis.transform) for unit in units]).T
+
+        def likelihood(rows: Table) -> Reparametrised:
+            observed, offsets = rows.columns[self.variable.name], matrix.offsets(rows)
+            inner = self.likelihood(matrix.plain_matrix(rows), observed, rows.frequencies, offsets)
+            return Reparametrised(inner, change)
+
+        return Blockwise(problem.rows, likelihood, is_remade=True)
 
     def _expected_information(self, problem: Problem, maximum: Maximum) -> Floats | None:
         """Return the expected information, if it gives the covariance and is not the observed."""
