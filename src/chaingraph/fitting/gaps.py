@@ -18,6 +18,8 @@ from chaingraph.structure.names import Variables
 
 _FEWEST_TELLING = 5  # people
 _BY_CHANCE = -20.0  # the log probability of a run of missing values
+_SELDOM = -12.0  # the same, for a run that also reaches well outside the range of the others
+_WELL_OUTSIDE = 0.1  # of the width of a range
 
 
 class Gap(NamedTuple):
@@ -33,12 +35,17 @@ class Gap(NamedTuple):
         values = table.columns[self.other]
         return np.asarray((self.low <= values) & (values <= self.high))
 
-    def note(self, data: Data) -> Note:
-        name, other, low, high, people = self
+    def where(self, data: Data) -> str:
+        """Return the range in words, such as "age of 70 or more"."""
+        _, other, low, high, _ = self
         labels = data.variables[other].labels
         where = f"= {labels[int(low)] if labels else 0}"
         if low < high:
             where = f"of {high:g} or less" if math.isinf(low) else f"of {low:g} or more"
+        return f"{other} {where}"
+
+    def note(self, data: Data) -> Note:
+        name, other, low, high, people = self
         # A saved note can hold no infinity, and a fit's `simulate` reads the range from it.
         ends = [None if math.isinf(end) else float(end) for end in (low, high)]
         return inform(
@@ -46,7 +53,7 @@ class Gap(NamedTuple):
             name=name,
             other=other,
             ends=ends,
-            where=f"{other} {where}",
+            where=self.where(data),
             people=people,
         )
 
@@ -97,6 +104,33 @@ def _beyond_thresholds(data: Data, names: Sequence[str]) -> Iterator[Gap]:
                 low, high = (-math.inf, end) if order is ascending else (end, math.inf)
                 people = round(data.unweighted.frequencies[order[:count]].sum())
                 yield Gap(name, other, low, high, people)
+
+
+def unseen_ends(data: Data, name: str, numbers: Sequence[str]) -> Iterator[Gap]:
+    """Yield each end of some numbers at which an imputed variable is known only by extrapolation.
+
+    The loss may set in gradually. A few extreme people who lack the variable by chance, or who lie
+    just outside the range of those who have it, make no such end.
+    """
+    if not (data.imputations and name in data.imputations.filled):
+        return
+    first = data.first_copy()
+    assert first.imputations
+    filled, counts = first.imputations.filled, first.unweighted.frequencies
+    lacking = filled[name]
+    for other, sign in product(numbers, (1, -1)):
+        values = sign * first.table.columns[other]
+        is_known = ~filled.get(other, np.zeros_like(lacking))
+        if not len(seen := values[is_known & ~lacking]):
+            continue
+        beyond = is_known & (values > seen.max())
+        far = is_known & (values > seen.max() + _WELL_OUTSIDE * np.ptp(seen))
+        if counts @ far < _FEWEST_TELLING:
+            continue
+        people, share = round(counts @ beyond), np.average(lacking, weights=counts)
+        if people * math.log(share) < _SELDOM:
+            low, high = sorted([sign * float(values[beyond].min()), sign * math.inf])
+            yield Gap(name, other, low, high, people)
 
 
 def pairs_apart(data: Data) -> frozenset[Variables]:

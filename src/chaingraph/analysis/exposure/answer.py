@@ -10,7 +10,12 @@ from typing import Any, NamedTuple, Unpack, cast
 import numpy as np
 import pandas as pd
 
-from chaingraph.analysis.exposure.doubts import as_log_ratio, e_values, overlap_notes
+from chaingraph.analysis.exposure.doubts import (
+    as_log_ratio,
+    e_values,
+    extrapolation_notes,
+    overlap_notes,
+)
 from chaingraph.analysis.exposure.figures import Errors, Figures
 from chaingraph.analysis.exposure.models import OutcomeModels
 from chaingraph.analysis.exposure.paths import Group, Paths
@@ -23,7 +28,7 @@ from chaingraph.data.variable import Level, Variable
 from chaingraph.errors import ModelError, checked_seed
 from chaingraph.families.averages import Readout, effect_keys
 from chaingraph.families.effects import Effect, EffectMeasure, effect_table, effects_of, locations
-from chaingraph.notes import Note, Severity, caution
+from chaingraph.notes import Note, Severity, caution, unsafe
 from chaingraph.numerics.tables.table import Location
 from chaingraph.progress import shown
 from chaingraph.results import Noted, Result, plain
@@ -115,7 +120,7 @@ class ExposureEffect(Result, Noted):
             data.design.size if data.design else None,
             data.variables,
             data.labels,
-            list(dict.fromkeys(_remarks(selection, paths))),
+            list(dict.fromkeys(_remarks(selection, paths, found))),
             selection.data.remarks,
             selection.data.row_word,
         )
@@ -314,8 +319,14 @@ def _spread(data: Data, name: str) -> float:
     return Location.of(scores, data.people(name)).spread
 
 
-def _remarks(selection: AdaptiveSelection, paths: Paths) -> Iterator[Note]:
+def _remarks(
+    selection: AdaptiveSelection, paths: Paths, found: Sequence[ExposureContrast]
+) -> Iterator[Note]:
     question, models = paths.question, paths.models
+    if any(
+        math.isfinite(each.effect.value) and not math.isfinite(each.effect.se) for each in found
+    ):
+        yield unsafe("effect without error", [question.exposure])
     if paths.is_curved:
         yield caution("curved effect", [question.exposure])
     data, everyone, names = models.population, selection.data.n, question.variables
@@ -323,8 +334,11 @@ def _remarks(selection: AdaptiveSelection, paths: Paths) -> Iterator[Note]:
     yield from (note for note in selection.set_aside if note.severity is Severity.CAUTION)
     yield from selection.modelled.data.remarks_on(names)
     yield from data.losses
-    if data.n < everyone and not data.losses:
-        yield caution("outside the population", lost=everyone - data.n, n=everyone)
+    yield from models.left_out
+    yield from extrapolation_notes(data, question)
+    lost = everyone - data.n - sum(note.figures["lost"] for note in models.left_out)
+    if lost and not data.losses:
+        yield caution("outside the population", lost=lost, n=everyone)
     for note in (models.direct or models.total).remarks:
         if note.code in ("dependent columns", "empty columns"):
             yield caution("effect not determined", [question.exposure])

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from chaingraph.analysis.exposure.question import Question
+from chaingraph.data.dataset import Data
+from chaingraph.fitting.gaps import unseen_ends
 from chaingraph.notes import Note, caution
 from chaingraph.search.adaptive.graph import Nodewise
 
@@ -33,6 +36,16 @@ def overlap_notes(nodewise: Nodewise, exposure: str) -> Iterator[Note]:
         yield caution(
             "poor overlap", [exposure], by=list(terms.rungs), level=level, share=shares.max()
         )
+
+
+def extrapolation_notes(population: Data, question: Question) -> Iterator[Note]:
+    """Yield a note on each end of a number at which some variable of the question is never seen."""
+    imputations = population.imputations
+    for name in question.variables:
+        if imputations and name not in imputations.impossible:  # those have their own note
+            for end in unseen_ends(population, name, population.continuous):
+                where = end.where(population)
+                yield caution("effect extrapolated", [name], where=where, people=end.people)
 
 
 def e_values(log_ratio: float, low: float, high: float) -> tuple[float, float]:

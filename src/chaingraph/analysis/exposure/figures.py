@@ -195,7 +195,10 @@ class _WhereObserved(Part):
         return self.part.estimate
 
     def scores(self, rows: Table) -> Floats:
-        return np.asarray(self.part.scores(rows) * (self.scale * rows.columns[_OBSERVED])[:, None])
+        # A row that the regression was not fitted to may have an infinite score.
+        with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+            scores = self.scale * self.part.scores(rows)
+        return np.where(rows.columns[_OBSERVED][:, None], scores, 0.0)
 
     @property
     def is_steadied(self) -> bool:

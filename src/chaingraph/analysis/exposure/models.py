@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from chaingraph.errors import DataError
 from chaingraph.families.protocol import FitSettings
 from chaingraph.families.regression import REGRESSION, RegressionFit
 from chaingraph.families.workspace import Workspace
+from chaingraph.fitting.gaps import unseen_ends
+from chaingraph.notes import Note, caution
 from chaingraph.search.adaptive.adjusted import Adjusted
 from chaingraph.search.adaptive.graph import Nodewise
 from chaingraph.search.adaptive.regressand import Regressand
@@ -31,11 +34,13 @@ class OutcomeModels(NamedTuple):
     total: RegressionFit
     direct: RegressionFit | None
     nodewise: Nodewise  # without the mediators
+    left_out: Sequence[Note]  # on those to whom the regressions would have been extrapolated
 
     @classmethod
     def of(cls, selection: AdaptiveSelection, question: Question) -> "OutcomeModels":
         exposure, outcome, _, mediators, by, _ = question
-        workspace = Workspace(population := _population(selection, question))
+        population, left_out = _population(selection, question)
+        workspace = Workspace(population)
         groups = [by] if by else []
         without = question._replace(mediators=())
         source = _outcome_regressions(selection, without, workspace)
@@ -47,7 +52,7 @@ class OutcomeModels(NamedTuple):
         terms = _with_products(regressand, terms, [([exposure], others), (groups, others)])
         total = _fitted(source, terms)
         if not mediators:
-            return cls(population, total, None, source.nodewise)
+            return cls(population, total, None, source.nodewise, left_out)
         mediated = _outcome_regressions(selection, question, workspace)
         regressand = mediated.nodewise.regressand(outcome)
         terms |= mediated.nodewise.for_all(regressand, [exposure, *mediators])
@@ -55,14 +60,15 @@ class OutcomeModels(NamedTuple):
         terms = _with_products(
             regressand, terms, [(groups, mediators), ([*groups, exposure], mediators)]
         )
-        return cls(population, total, _fitted(mediated, terms), source.nodewise)
+        return cls(population, total, _fitted(mediated, terms), source.nodewise, left_out)
 
 
-def _population(selection: AdaptiveSelection, question: Question) -> Data:
+def _population(selection: AdaptiveSelection, question: Question) -> tuple[Data, list[Note]]:
     """Return everyone who could have the exposure and the outcome, and whose like have both."""
     data, ends = selection.modelled.data, (question.exposure, question.outcome)
     outside = [gap.rows(data.table) for gap in selection.gaps if gap.name in ends]
     data = data.taking(~np.any(outside, axis=0)) if outside else data
+    data, left_out = _within_observed_ranges(data, question)
     # A later variable that tells of the outcome also tells of the outcomes that were lost.
     growths, outcome = selection.stages[-1].nodewise.growths, question.outcome
     later = growths.keys() - set(question.variables)
@@ -82,7 +88,26 @@ def _population(selection: AdaptiveSelection, question: Question) -> Data:
                 f"{name} is {data.levels[name][0]} for everyone who has the other variables.",
                 "Leave out the variable that the others lack.",
             )
-    return data
+    return data, left_out
+
+
+def _within_observed_ranges(data: Data, question: Question) -> tuple[Data, list[Note]]:
+    """Leave out the ends of numbers at which the exposure or the outcome is never observed.
+
+    Mediators do not decide who stays, since choosing people by them would bias the effect.
+    """
+    earlier = [n for n in (*question.confounders, question.exposure) if n not in data.sizes]
+    notes = []
+    for name, number in product((question.outcome, question.exposure), earlier):
+        for end in list(unseen_ends(data, name, [number])):
+            assert data.imputations
+            # A person whose number was imputed stays or goes with all their copies.
+            person, lacking = data.imputations.person, data.imputations.filled[name]
+            kept = data.taking(~np.isin(person, person[end.rows(data.table) & lacking]))
+            lost, where = data.n - kept.n, end.where(data)
+            notes.append(caution("outside the range", [name], where=where, lost=lost, n=data.n))
+            data = kept
+    return data, notes
 
 
 def _outcome_regressions(

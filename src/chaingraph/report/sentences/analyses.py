@@ -81,6 +81,18 @@ OF_ANALYSES: dict[str, Sentence] = {
         "The effect leaves out {lost:,} of {n:count person/people}, for whom the exposure or the "
         "outcome cannot exist, or whose levels are never seen with the outcome."
     ),
+    "outside the range": (
+        "{variables:list} is never observed with {where}, so the effect leaves out {lost:,} of "
+        "{n:count person/people}, for whom it could only be extrapolated."
+    ),
+    "effect extrapolated": (
+        "{variables:list} is missing for all {people:,} people with {where}, so their part of the "
+        "effect rests on extrapolation, which the intervals may not allow for."
+    ),
+    "effect without error": (
+        "An effect of {variables:list} has no finite standard error, so do not rely on its "
+        "estimate. Try a simpler model, with shape='line' or products=False."
+    ),
     "in no group": "Left out, for lack of a value of {variables:list}: {lost:count person/people}.",
     "pair and p": "{first} with {second} ({p:p})",
     "close calls": _close_calls,

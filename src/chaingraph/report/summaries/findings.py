@@ -137,7 +137,8 @@ def _sentence(typical: Typical, data: Data, name: Callable[[str], str]) -> str:
     else:
         change = f"is {after} where {variable} is {second}, and {before} where it is {first}"
     estimate, limits = difference(typical.effect)
-    size = f"a difference of {estimate}" + (" points" if is_chance(key) else "")
+    unit = " point" if estimate in ("1", "-1") else " points"
+    size = f"a difference of {estimate}" + (unit if is_chance(key) else "")
     asides = filter(None, [size, f"95% interval {limits}", _variation(typical, name)])
     return f"The {subject(key, name)} {change} ({'; '.join(asides)})."
 

@@ -136,7 +136,7 @@ def _headline(found: ExposureContrast, name: Callable[[str], str]) -> str:
     estimate, limits = interval(*found.effect.figures)
     if key.measure is EffectMeasure.RISK_DIFFERENCE:
         estimate, limits = difference(found.effect)
-        estimate += " percentage points"
+        estimate += " percentage point" if estimate in ("1", "-1") else " percentage points"
     measure = "mean difference" if key.measure is EffectMeasure.SLOPE else key.measure.value
     what, exposure = subject(key, name), name(key.variable)
     if math.isnan(found.effect.value):

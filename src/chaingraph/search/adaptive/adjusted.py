@@ -85,11 +85,8 @@ class Adjusted:
         """Return effects from one regression, at the settings that the terms of a layout have."""
         if fit is None:
             return []
-        data, sample = self.rows(fit.model).data, self.nodewise.bank.sample
-        rows = data.table if data.imputations else sample.data.table.select(data.variables)
-        people = _some_people(rows)
         shown = self.regression(layout | TermSet.lines(targets))
-        effects = list(fit.effects_like(shown, people, targets))
+        effects = list(fit.effects_like(shown, self._some_people(fit), targets))
         walds = fit.walds([estimands for _, estimands in effects])
         return [(keys, wald) for (keys, _), wald in zip(effects, walds, strict=True)]
 
@@ -181,7 +178,7 @@ class Adjusted:
             equation.model_matrix.involving(change.name),
             np.zeros(len(equation.basis.scales)),
         )
-        people = _some_people(sample.table.select(own.variables))
+        people = self._some_people(fit)
         low, high = (
             people.with_columns({change.name: np.full(len(people), v)}) for v in change.values
         )
@@ -298,6 +295,13 @@ class Adjusted:
     def rows(self, model: Regression) -> Workspace:
         return self.workspace.on(model.variables).of_responses(model.responses)
 
+    def _some_people(self, fit: RegressionFit) -> Table:
+        """Return a few of those who have the response. Others may lie far outside its curves."""
+        data = self.rows(fit.model).data
+        if not self.workspace.data.imputations:  # its own rows may not be in memory
+            data = self.nodewise.bank.sample.data.keeping(data.variables)
+        return data.table.take(slice(None, None, max(1, len(data.table) // _MOST_AVERAGED)))
+
     def fitted(self, terms: TermSet) -> RegressionFit | None:
         return self._fit_of(self.regression(terms))
 
@@ -313,10 +317,6 @@ class Adjusted:
     @cached_property
     def _fits(self) -> dict[Regression, RegressionFit | None]:
         return {}
-
-
-def _some_people(rows: Table) -> Table:
-    return rows.take(slice(None, None, max(1, len(rows) // _MOST_AVERAGED)))
 
 
 def _is_scale(name: str, shown: Regression, data: Data) -> bool:
