@@ -28,6 +28,7 @@ from chaingraph.structure.regression import FAMILIES
 from chaingraph.structure.wilkinson import Product
 
 _STRAIGHT = -1  # in place of a rung: the line in a number whose ladder starts with a curve
+_FEW_VALUES = 100
 RungKey = tuple[str, int, bool]  # the last says that it is a rung of its own under a log link
 
 
@@ -59,6 +60,7 @@ class Codings:
     ladders: Mapping[str, Ladder]
     teachers: Mapping[str, Rows]  # on which each variable's columns are orthonormal
     logged: frozenset[str] = frozenset()  # whose ladders start with a logarithm
+    plain: "Codings | None" = None  # the same without those logarithms, if there are any
     _known: dict[RungKey, _Coding] = field(default_factory=dict)
 
     def stacked(
@@ -144,7 +146,9 @@ class Codings:
         return coding
 
     def _lower(self, name: str, rung: int, rows: Rows) -> Floats:
-        return np.concatenate([self._rung(name, below, rows) for below in range(rung)])
+        """Return the rungs below one. A rung that all links share rests on the plain ones."""
+        codings = self.plain if self.plain and not self._key(name, rung)[2] else self
+        return np.concatenate([codings._rung(name, below, rows) for below in range(rung)])
 
     def _raw(self, name: str, rung: int, table: Table) -> Floats:
         """Return columns that span a rung, given the rungs below it."""
@@ -178,11 +182,13 @@ class Bank:
         data, sampled = sample.whole, Rows(sample.data.table, {})
 
         def teacher(name: str) -> Rows:
-            """Return rows that show all the levels, or that a number varies."""
+            """Return rows that show that a variable varies: one for each value, if they are few."""
             if name in data.sizes:
                 return Rows(Table({name: np.arange(data.sizes[name])}, data.people(name)), {})
-            if (seen := sampled.table.profile(name)).low < seen.high:
-                return sampled
+            if (distinct := sample.shape(name, sample.data).distinct) > 1:
+                return (
+                    Rows(sampled.table.margin([name]), {}) if distinct <= _FEW_VALUES else sampled
+                )
             return Rows(Table({name: np.array(data.table.profile(name)[2:])}, np.ones(2)), {})
 
         codings = Codings(data.variables, ladders, {name: teacher(name) for name in ladders})
@@ -203,7 +209,9 @@ class Bank:
         ladders = {name: on_log_scale(ladder) for name, ladder in self.ladders.items()}
         if not (logged := frozenset(n for n in ladders if ladders[n] != self.ladders[n])):
             return self
-        return replace(self, codings=replace(self.codings, ladders=ladders, logged=logged))
+        return replace(
+            self, codings=replace(self.codings, ladders=ladders, logged=logged, plain=self.codings)
+        )
 
     def for_family(self, family: str) -> "Bank":
         return self.for_log_link if family in FAMILIES and family != "normal" else self

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
+from scipy.sparse import csc_array
 
 from chaingraph.numerics.arrays import Bools, Column, Floats, Ints, gram, ratio
 from chaingraph.numerics.basis import whitening
@@ -33,11 +35,25 @@ class Screened(NamedTuple):
     df: int
 
 
+@dataclass(frozen=True)
+class ByValue:
+    """Columns that depend on numbers with few values, held as their heights at those values."""
+
+    heights: Column
+    rows_at: csc_array  # a row for each value, which marks the rows that have it
+
+    def __getitem__(self, where: Ints | slice) -> "ByValue":
+        return ByValue(self.heights[where], self.rows_at)
+
+    def __matmul__(self, figures: Column) -> Column:
+        return np.asarray(self.heights @ (self.rows_at @ figures))
+
+
 class Columns(NamedTuple):
     """Columns of one kind, variable by variable, in single precision."""
 
-    values: Column
-    squares: Column
+    values: Any  # an array, or `ByValue`
+    squares: Any
     thinned: Column  # the values on a few rows, which show how they go with other columns
     thinned_squares: Column
     owners: Ints  # the place of each one's variable
@@ -60,21 +76,49 @@ class Screens:
         self.widths = np.zeros((len(names), max(heights)), np.intp)
         for widths, name, height in zip(self.widths, names, heights, strict=True):
             widths[:height] = [bank.codings.width((name, rung)) for rung in range(height)]
-        owners, rungs = np.repeat(np.indices(self.widths.shape).reshape(2, -1), self.widths.flat, 1)
-        segments = ((name, rung) for name in names for rung in range(len(bank.ladders[name])))
-        columns = [bank.codings.columns(segment, bank.rows) for segment in segments]
-        values = np.concatenate(columns, dtype=np.float32)
-        self.few = slice(None, None, max(1, values.shape[1] // _FEWEST_THINNED))
-        thinned = np.ascontiguousarray(values[:, self.few])
-        self.all = Columns(values, values**2, thinned, thinned**2, owners, rungs)
-        self.lines = Columns(*(each[rungs == 0] for each in self.all))
+        self.few = slice(None, None, max(1, len(bank.rows.table) // _FEWEST_THINNED))
+        # A count may need a column for each of its values, so its higher rungs are held by value.
+        by_value = [bank.codings.teachers[name] is not bank.rows for name in names]
+        is_held = np.outer(by_value, np.arange(max(heights)) > 1) & (self.widths > 0)
+        by_row = self._by_row(bank, self.widths * ~is_held)
+        self.all = [
+            by_row,
+            *([self._by_value(bank, self.widths * is_held)] if is_held.any() else []),
+        ]
+        owners, rungs = by_row.owners, by_row.rungs
+        self.lines = Columns(*(each[rungs == 0] for each in by_row))
         is_number = np.array([name not in bank.data.sizes for name in names])
         # The first column of a number's second rung stands for any curve in it.
         is_bent = is_number[owners] & (rungs == 1) & (np.roll(rungs, 1) == 0)
-        self.bent = Columns(*(each[is_bent] for each in self.all))
+        self.bent = Columns(*(each[is_bent] for each in by_row))
         self._counts = bank.data.table.frequencies
         in_double = np.concatenate([self.lines.values, self.bent.values], dtype=np.float64)
         self._scatter, self._totals = gram(in_double.T, self._counts), in_double @ self._counts
+
+    def _by_row(self, bank: Bank, widths: Ints) -> Columns:
+        """Return the rungs that have a width here."""
+        segments = ((self.names[place], rung) for place, rung in np.argwhere(widths).tolist())
+        columns = [bank.codings.columns(segment, bank.rows) for segment in segments]
+        values = np.concatenate([bank.rows.ones[:0], *columns], dtype=np.float32)
+        thinned = np.ascontiguousarray(values[:, self.few])
+        return Columns(values, values**2, thinned, thinned**2, *_owners_and_rungs(widths))
+
+    def _by_value(self, bank: Bank, widths: Ints) -> Columns:
+        """Return the rungs that have a width here, which belong to numbers with few values."""
+        heights, places, end = [], [], 0
+        for place in np.flatnonzero(widths.any(axis=1)):
+            teacher = bank.codings.teachers[name := self.names[place]]
+            rungs = [(name, rung) for rung in np.flatnonzero(widths[place]).tolist()]
+            heights.append(bank.codings.stacked(rungs, teacher, slice(None), constant=False))
+            values = bank.rows.table.columns[name]
+            places.append(end + np.searchsorted(teacher.table.columns[name], values))
+            end += len(teacher.table)
+        at, joined = np.column_stack(places), block_diag(*heights).astype(np.float32)
+        starts = np.arange(len(at) + 1) * len(places)
+        rows_at = csc_array((np.ones(at.size, np.float32), at.ravel(), starts), (end, len(at)))
+        thinned = np.ascontiguousarray((rows_at[:, self.few].T @ joined.T).T)
+        both = ByValue(joined, rows_at), ByValue(joined**2, rows_at)
+        return Columns(*both, thinned, thinned**2, *_owners_and_rungs(widths))
 
     def given_the_rest(self, regressand: Regressand, with_curves: bool) -> Iterator[Screened]:
         """Yield each line, and each number's first curve, with its statistic given all the others.
@@ -103,7 +147,7 @@ class Screens:
         across = np.concatenate([each.values @ outcomes for each in both])[used]
         coefficients = inverse @ across
         residual = np.maximum(people - (coefficients * across).sum(axis=0), _RIDGE * people)
-        own = np.linalg.solve(inverse * (moves[:, None] == moves), coefficients)
+        own = solve(inverse * (moves[:, None] == moves), coefficients)
         statistics = sums(moves, (own * coefficients) @ (max(people - len(used), 1) / residual), 0)
         df = np.bincount(moves) * outcomes.shape[1]
         for move in np.flatnonzero(statistics > df).tolist():
@@ -128,7 +172,7 @@ class Screening:
         """Yield the line of each predictor."""
         screens, outcomes = self.screens, len(self._scores[0])
         statistics, widths = (
-            self._by_rung(screens.lines)[:, 0].tolist(),
+            self._by_rung([screens.lines])[:, 0].tolist(),
             screens.widths[:, 0].tolist(),
         )
         for name in self.trial.regressand.predictors:
@@ -188,32 +232,30 @@ class Screening:
             if self.trial.regressand.allows(names_in(bend)):
                 yield Screened(bend, excess[line, curve] + df[line, curve], int(df[line, curve]))
 
-    def _by_rung(self, columns: Columns) -> Floats:
+    def _by_rung(self, kinds: Sequence[Columns]) -> Floats:
         """Return the statistic of each rung, with each column adjusted for the terms by itself."""
-        screens, (scores, squares), end = self.screens, self._scores, 0
-        columns = columns.of_variables(self._usable)
-        statistics = np.zeros(len(columns.owners))
+        widths, (scores, squares), end = self.screens.widths, self._scores, 0
+        kinds = [columns.of_variables(self._usable) for columns in kinds]
+        places = np.concatenate([each.owners * widths.shape[1] + each.rungs for each in kinds])
+        statistics = np.zeros(len(places))
         for projection in self.trial.projections:
             own = slice(end, end := end + len(projection.fit.coefficients))
-            totals, variances = columns.values @ scores[own].T, columns.squares @ squares[own].T
-            left = self._left(columns, projection) if self.trial.terms.rungs else 1.0
+            totals = np.concatenate([each.values @ scores[own].T for each in kinds])
+            variances = np.concatenate([each.squares @ squares[own].T for each in kinds])
+            left = self._left(kinds, projection) if self.trial.terms.rungs else 1.0
             statistics += ratio(totals**2, variances).sum(axis=1) / left
-        places = columns.owners * screens.widths.shape[1] + columns.rungs
-        return sums(places, statistics, screens.widths.size).reshape(screens.widths.shape)
+        return sums(places, statistics, widths.size).reshape(widths.shape)
 
-    def _left(self, columns: Columns, projection: Projection) -> Floats:
+    def _left(self, kinds: Sequence[Columns], projection: Projection) -> Floats:
         """Return the share of each column that the terms of a regression do not explain."""
-        regressand, blocks, few = (
-            self.trial.regressand,
-            projection.blocks.kept or (),
-            self.screens.few,
-        )
-        fitted = _spread(regressand, [rows.columns for rows in blocks])[:, few].astype(np.float64)
-        root, scatter = fitted[0].astype(np.float32), fitted @ fitted.T
-        across = columns.thinned @ (fitted * root).T.astype(np.float32)
+        by_block = [rows.columns for rows in projection.blocks.kept or ()]
+        fitted = _spread(self.trial.regressand, by_block)[:, self.screens.few].astype(np.float64)
+        weighted, scatter = (fitted * fitted[0]).astype(np.float32), fitted @ fitted.T
+        across = np.concatenate([each.thinned @ weighted.T for each in kinds], dtype=np.float64).T
+        lengths = np.concatenate([each.thinned_squares @ weighted[0] for each in kinds])
         scatter.flat[:: len(scatter) + 1] += _RIDGE * scatter[0, 0]
-        taken = (solve(scatter, across.T.astype(np.float64)) * across.T).sum(axis=0)
-        return np.maximum(1 - ratio(taken, columns.thinned_squares @ root**2), _LEAST_LEFT)
+        taken = (solve(scatter, across) * across).sum(axis=0)
+        return np.maximum(1 - ratio(taken, lengths), _LEAST_LEFT)
 
     def _crossed(self, left: Columns, right: Columns) -> tuple[Floats, Floats]:
         """Return, by pair of variables, the statistic of their product less its df, and that df."""
@@ -248,6 +290,11 @@ class Screening:
     @cached_property
     def _in_use(self) -> Bools:
         return self.screens.marking(list(self.trial.terms.rungs))
+
+
+def _owners_and_rungs(widths: Ints) -> Ints:
+    """Return the variable and the rung of each column, as two rows."""
+    return np.repeat(np.indices(widths.shape).reshape(2, -1), widths.flat, axis=1)
 
 
 def _standard_outcomes(regressand: Regressand, shares: Floats) -> Floats:
