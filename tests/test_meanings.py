@@ -235,7 +235,9 @@ UNIT = np.random.default_rng(1).integers(0, 12, N)
         ("school", 1101 + UNIT),
         ("School", 1101 + np.minimum(UNIT, UNIT[::-1])),
         ("clinic", 1 + UNIT),
-        ("state", 1 + 5 * UNIT),
+        ("state", 1 + 5 * UNIT + UNIT % 3),
+        ("firm", 1 + UNIT),
+        ("practice_code", 1 + UNIT),
         ("statefip", 1 + UNIT**2),
         ("county", 3.0 * UNIT),
         ("study_site", 10 + UNIT),
@@ -263,6 +265,11 @@ def test_codes_of_units_are_labels(name, values, tmp_path):
         ("state", (45 + 9 * COLUMNS["score"]).round()),  # anxiety
         ("family", COLUMNS["income"]),
         ("county", COLUMNS["score"]),
+        ("Class", np.random.default_rng(2).integers(15, 36, N)),  # sizes
+        ("practice", np.random.default_rng(2).integers(1, 21, N)),  # hours
+        ("hospital", 50 * np.random.default_rng(2).integers(2, 40, N)),  # costs
+        ("center", np.random.default_rng(2).normal(50, 10, N).round()),
+        ("firm", np.random.default_rng(3).normal(50, 10, N).round()),
         ("county_size", 1101 + UNIT),
         ("miles_to_school", 1 + UNIT),
     ],
@@ -418,6 +425,12 @@ def test_bands_and_scales_are_in_order(levels):
 def test_other_words_have_no_order(levels):
     data = cg.read(drawn(levels))
     assert (data.levels["x"], data.ordinal) == (levels, [])
+
+
+def test_too_little_comes_before_about_right_and_too_much():
+    levels = ["Too little", "About right", "Too much"]
+    data = cg.read(drawn(levels[::-1]))
+    assert (data.levels["x"], data.ordinal) == (levels, ["x"])
 
 
 def test_no_answer_is_missing_on_a_scale_and_a_level_elsewhere():

@@ -73,6 +73,12 @@ _LADDERS = (
         "definitely( yes)?",
         4,
     ),
+    (
+        "(far|much) too (little|few|low), too (little|few|low), "
+        "(about|just) right|(about )?the right amount, "
+        "too (much|many|high), (far|much) too (much|many|high)",
+        3,
+    ),
     ("(healthy |matched )?controls?|ctrl|non-?cases?, cases?", 2),
     ("unchecked, checked", 2),  # as REDCap labels a box
 )

@@ -9,17 +9,18 @@ from chaingraph.numerics.groups import sums
 
 # These words are seldom the name of anything but a unit.
 _UNITS = (
-    "county|cnty|district|tract|province|prefecture|municipality|commune|village|region|country"
-    "|site|cent(er|re)|firm|herd|batch|cluster|stratum|strata|interviewer"
+    "county|cnty|district|tract|province|prefecture|municipality|commune|region|country"
+    "|site|stratum|strata|interviewer"
 )
 # These may also name years of school, visits to a clinic, the size of a family or a score.
 _UNITS_OR_QUANTITIES = (
-    "school|sch|class|classroom|teacher|clinic|hospital|hosp|ward|doctor|physician|practice|state"
+    "school|sch|class|classroom|teacher|clinic|hospital|hosp|ward|doctor|physician|state"
     "|city|town|community|neighbou?rhood|family|household|litter|farm|plot|store|team|judge|rater"
     "|company|industry|institution|occupation|occ|subject|subj|patient|participant|respondent"
-    "|student"
+    "|student|cent(er|re)|firm|herd|batch|cluster|village"
 )
-_ANY_UNIT = f"{_UNITS}|{_UNITS_OR_QUANTITIES}|dist|prov|vill|inst|ind|hh|fam"
+# Hours of practice from 1 to 20 look just like codes, so that word needs "code" or the like.
+_ANY_UNIT = f"{_UNITS}|{_UNITS_OR_QUANTITIES}|practice|dist|prov|vill|inst|ind|hh|fam"
 _ROLE = "(study|trial|home|birth|residence)?"
 _CODE = (
     rf"{_ROLE}({_UNITS}|({_ANY_UNIT})(id|no|nr|code))"
@@ -27,6 +28,8 @@ _CODE = (
 )
 _CODE_OR_QUANTITY = rf"{_ROLE}({_UNITS_OR_QUANTITIES}|({_ANY_UNIT})num(ber)?)"
 _MOST_YEARS = 30  # of school, or of anything else that is counted in small numbers
+_FULL = 0.8  # the share of its steps that a run of numbers fills
+_MOST_SKIPPED = 3  # codes that may be absent from the start of a run
 _FEWEST_MEMBERS = 3  # of the average unit, for the shape of the distribution to show
 
 
@@ -52,6 +55,8 @@ def _could_be_a_quantity(values: Floats, people: Floats) -> bool:
     """
     if values[-1] <= _MOST_YEARS and values[0] != 1:
         return True
+    if _is_run_of_a_scale(values):
+        return True
     are_large_and_shared = values[0] >= 100 and people.min() > 1
     are_evenly_numbered = people.min() == people.max() and np.median(np.diff(values)) == 1
     if are_large_and_shared or are_evenly_numbered:
@@ -60,3 +65,15 @@ def _could_be_a_quantity(values: Floats, people: Floats) -> bool:
         return True
     fifth = max(len(values) // 5, 2)
     return bool(min(people[:fifth].mean(), people[-fifth:].mean()) < people.mean() / 2)
+
+
+def _is_run_of_a_scale(values: Floats) -> bool:
+    """Say whether the numbers run evenly, but not as units are numbered.
+
+    Units are numbered one by one, from 0, 1 or a round hundred.
+    """
+    if len(values) < 2:
+        return False
+    steps = np.diff(values)
+    is_run = not (steps % steps.min()).any() and len(steps) >= _FULL * steps.sum() / steps.min()
+    return bool(is_run and (steps.min() > 1 or values[0] % 100 > _MOST_SKIPPED))
