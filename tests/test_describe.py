@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from notes import note_of
 from numpy.testing import assert_allclose
 from scipy.stats import skew
 from statsmodels.stats.weightstats import DescrStatsW
@@ -60,7 +61,7 @@ def test_figures_agree_with_pandas(gappy):
         row = row_of(table, "h", group, "q")
         assert row["count"] == (rows["h"] == "q").sum()
         assert row["percent"] == pytest.approx(100 * rows["h"].value_counts(normalize=True)["q"])
-    assert f"includes {gappy['g'].isna().sum()} people with no value of g" in table.notes[-1]
+    assert note_of(table, "only overall").figures["lost"] == gappy["g"].isna().sum()
 
 
 def test_standardised_differences_follow_their_definitions(people):

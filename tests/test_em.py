@@ -326,9 +326,8 @@ def test_what_the_data_cannot_identify_is_named_and_not_invented():
     assert fit.mean(b=1)["y"] == pytest.approx(frame.query("b == 1")["y"].mean())
     assert np.isnan([fit.mean(b=2)["y"], fit.mean()["y"]]).all()
     assert fit.impute(idle)["y"].isna().equals(idle["y"].isna())
-    assert "y is missing for all" in " ".join(
-        cg.analyse(idle[["b", "y"]], resamples=0, missing="drop").missing.warnings
-    )
+    missing = cg.analyse(idle[["b", "y"]], resamples=0, missing="drop").missing
+    assert note_of(missing, "missing at a level").variables == ("y",)
 
 
 def test_a_comparison_takes_no_margin_that_a_missing_value_reaches_beyond():

@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from notes import codes, note_of
 
 import chaingraph as cg
 
@@ -133,9 +134,10 @@ def test_unused_and_lone_levels_are_named(family):
     frame = people()
     unused = fit(family, cg.read(frame, levels={"k": list("tuvw")}))
     assert_same(unused, fit(family, frame))
-    assert "Nobody has k = t" in said(unused)
+    assert note_of(unused, "empty levels").figures["levels"] == ["t"]
     frame.loc[0, "k"] = "z"
-    assert "Only one person has k = z" in said(fit(family, frame))
+    lone = note_of(fit(family, frame), "levels seen once")
+    assert (lone.variables, lone.figures["levels"]) == (("k",), ["z"])
 
 
 @each_family
@@ -302,7 +304,7 @@ def test_a_comparison_shares_its_rows_and_its_scale():
 def test_em_says_what_cannot_be_identified():
     frame = people()
     frame["y"] = frame["y"].where(frame["a"] == "yes")
-    assert "y is never seen where a = no" in said(cg.fit("[a y]", frame, missing="em"))
+    assert any(c.startswith("never seen") for c in codes(cg.fit("[a y]", frame, missing="em")))
     with pytest.raises(cg.DataError, match="never seen together"):
         cg.fit("[x y]", frame.assign(x=frame["x"].where(frame["a"] == "no")), missing="em")
 
@@ -339,7 +341,7 @@ def test_orders_and_constraints_are_obeyed(options):
     frame = people()
     found = cg.select(frame, order="b, z < y", keep=[("b", "y")], forbid=[("z", "y")], **options)
     assert (found.graph.has_edge("b", "y"), found.graph.has_edge("z", "y")) == (True, False)
-    assert "does not name them: a, k, o and x" in said(found)
+    assert sorted(note_of(found, "not in the order").variables) == ["a", "k", "o", "x"]
     for wrong in ({"order": "b < y, b"}, {"keep": ["b, y"], "forbid": ["y, b"]}):
         with pytest.raises(cg.ModelError):
             cg.select(frame, **wrong, **options)
