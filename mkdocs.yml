@@ -18,8 +18,10 @@ plugins:
             filters:  # what only the package itself calls
               - "!^_"
               - "!(estimands|walds)$"
-              - "!^(coefficient_covariance|constraints|each_effect|errors_need_rows|check_has_no_design|person_rows|fold_errors|remarks_on|robust_responses|sampling|signed_params)$"
+              - "!^(coefficient_covariance|constraints|each_effect|errors_need_rows|check_has_no_design|person_rows|fold_errors|remarks_on|robust_responses|sampling)$"
               - "!^(adjacency|as_interaction|complete|conditioned|effects_by_pair|from_steps|from_terms|has_term|in_memory|locations|named|observed|residuals_by_response|rows|section|tabulated|with_rows)$"
+              - "!^(check_has_people|first_copy|for_sharing|is_plain_table|keeping|labels_of|people|sample|taking|trusting|variables_of|without_repeats)$"
+              - "!^(averaged_wald|changed|districts|effects_like|from_regressions|mean_models|regression_of|saturated|tested|with_terms|within)$"
             docstring_options: {warnings: false}
 validation:
   anchors: warn

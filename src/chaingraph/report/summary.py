@@ -23,7 +23,14 @@ class Summary(Document):
     """
 
     def show(self) -> None:
-        """Print to the terminal, in its width and with emphasis where it can be shown."""
+        """Print to the terminal, in its width and with emphasis where it can be shown.
+
+        Examples:
+            >>> import chaingraph as cg
+            >>> cg.example("admissions").summary().show()  # doctest: +ELLIPSIS
+            Data as read
+            ...
+        """
         show(self)
 
     def __repr__(self) -> str:

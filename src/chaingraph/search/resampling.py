@@ -68,6 +68,12 @@ class Stability(Result):
 
         Args:
             edge: The names of its two variables, as a frozenset.
+
+        Examples:
+            >>> import chaingraph as cg
+            >>> found = cg.stability(cg.example("nhefs"), order="quit < gain", resamples=10)
+            >>> found.share(frozenset(["quit", "gain"]))
+            1.0
         """
         return sum(times for graph, times in self.graphs.items() if edge in graph) / self.resamples
 

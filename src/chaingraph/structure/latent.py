@@ -77,7 +77,13 @@ class LatentNormal:
         return as_networkx(self.adjacency, self.responses)
 
     def independences(self) -> list[Independence]:
-        """Return an empty list, since the model claims no independence."""
+        """Return an empty list, since the model claims no independence.
+
+        Examples:
+            >>> import chaingraph as cg
+            >>> cg.LatentNormal("a, b, c").independences()
+            []
+        """
         return []
 
     @property

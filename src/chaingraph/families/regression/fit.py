@@ -80,7 +80,14 @@ class RegressionFit(Fit[Regression]):
         return self._at_thresholds(lambda estimands: self.walds([estimands])[0].se, "se")
 
     def signed_params(self) -> pd.DataFrame:
-        """Return the coefficients and their errors with binary predictors coded −1 and +1."""
+        """Return the coefficients and their errors with binary predictors coded −1 and +1.
+
+        Examples:
+            >>> import chaingraph as cg
+            >>> fit = cg.fit("admission ~ gender", cg.example("admissions"))
+            >>> fit.signed_params()["estimate"].abs().round(2).tolist()
+            [0.53, 0.31]
+        """
         names, estimands = self._signed()
         [wald] = self.walds([estimands])
         return pd.DataFrame({"estimate": wald.values, "se": wald.se}, names)
