@@ -1,6 +1,7 @@
 """What an analysis gives to a paper: crude effects, reversals, its edges and its words."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,8 @@ from chaingraph.analysis.crude import beside_crude, reversals
 from chaingraph.cli import main
 from chaingraph.families.effects import Effect, EffectKey, EffectMeasure, PerStep
 from chaingraph.numerics.tables.table import Location
+from chaingraph.report.document import Section
+from chaingraph.report.summaries.cox_wermuth import profile_note
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +70,10 @@ def test_the_table_of_edges_has_each_edge_once(items, options):
     assert rows["strength"].tolist() == sorted(analysis.strengths.values(), reverse=True)
     assert rows["share"].tolist() == list(map(analysis.stability.share, pairs))
     [shown] = table.tables().values()
-    estimates = [float(cell.split()[0].replace("∞", "inf")) for cell in shown["Adjusted (95% CI)"]]
+    estimates = [
+        float(cell.split()[0].replace("∞", "inf"))
+        for cell in filter(None, shown["Adjusted (95% CI)"])
+    ]
     assert_allclose(sorted(estimates), sorted(analysis.edges["estimate"]), atol=0.005)
     json.dumps(table.to_dict(), allow_nan=False)
 
@@ -107,3 +113,82 @@ def test_a_table_of_effects_says_when_estimates_were_kept_finite():
     frame = pd.DataFrame({"g": ["a"] * 60 + ["b"] * 20, "y": ["no", "yes"] * 30 + ["no"] * 20})
     [panel] = cg.analyse(frame, order="g < y", resamples=0).effects_table().panels
     assert "steadied" in [note.code for note in panel.remarks]
+
+
+def test_the_table_of_edges_has_one_crude_figure_for_a_contrast(confounded):
+    analysis = cg.analyse(confounded, order="x < y", resamples=0)
+    [shown] = analysis.edges_table().tables().values()
+    assert len(analysis.edges) == 3
+    assert [bool(cell) for cell in shown["Crude"]] == [True, False, False, False]
+    assert [bool(cell) for cell in shown["Adjusted (95% CI)"]] == [False, True, True, True]
+
+
+def test_a_wide_table_is_printed_with_its_words_whole():
+    row = ["statusquo", "education_level", "0.52", "< 0.001", "100%", "higher vs lower"]
+    row += ["where statusquo = 0.25", "mean difference", "0.12", "0.123 (0.101, 0.145)"]
+    table = pd.DataFrame([row], columns=list("abcdefghij"))
+    printed = repr(cg.Summary("Edges", Section("", table)))
+    assert set(" ".join(row).split()) <= set(printed.split())
+    assert max(map(len, printed.splitlines())) <= 100
+
+
+@pytest.fixture(scope="module")
+def areas():
+    """Thirty postal areas, whose effect on y through x is opposite to their direct one."""
+    rng = np.random.default_rng(0)
+    area = np.repeat(np.arange(30), 12)
+    level = rng.normal(size=30)[area]
+    x = 2 * level + rng.normal(size=360)
+    y = 2 * x - 2 * level + rng.normal(size=360)
+    codes = 700100 + np.sort(rng.choice(90000, 30, replace=False))
+    return pd.DataFrame({"zip": codes[area], "x": x, "y": y, "g": rng.choice(["a", "b"], 360)})
+
+
+def test_pairs_of_a_factor_that_is_only_conditioned_on_are_not_reversals(areas):
+    analysis = cg.analyse(areas, order="zip < x < y", resamples=0)
+    edges = analysis.edges.query("response == 'y' and variable == 'zip'")
+    assert (edges["estimate"] * edges["crude_estimate"] < 0).sum() > 10
+    assert (analysis.reversals, edges["reversed"].any()) == ([], False)
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda frame: cg.analyse(frame, resamples=0),
+        lambda frame: cg.analyse(
+            frame.assign(zip=frame["zip"].map("{:06}".format)),
+            criterion="bic",
+            order="zip < y",
+            resamples=0,
+        ),
+        lambda frame: cg.effect(frame, "zip", "y", order="g, zip < y"),
+        lambda frame: cg.compare_groups(frame, "g", order="zip < x < y"),
+    ],
+    ids=["default", "likelihood", "effect", "groups"],
+)
+def test_numeric_codes_of_many_units_are_not_passed_on(areas, ask, tmp_path):
+    result = ask(areas)
+    sent = result.to_html() + json.dumps(result.to_dict())
+    if isinstance(result, cg.Analysis):
+        result.save(tmp_path / "out.html")
+        sent += (tmp_path / "out.html").read_text("utf-8")
+    assert [code for code in set(areas["zip"]) if re.search(rf"(?<![\w.]){code}\b", sent)] == []
+
+
+def test_numbering_the_codes_changes_no_figure(areas):
+    frame = areas.assign(x=areas["x"].mask(areas.index % 7 == 0))
+    analysis = cg.analyse(frame, order="zip < x < y", resamples=0)
+    shared = analysis.for_sharing.edges
+    assert "no. 2 vs no. 1" in set(shared["contrast"])
+    assert_allclose(shared[["estimate", "se"]], analysis.edges[["estimate", "se"]])
+
+
+def test_a_profile_that_stored_rows_do_not_allow_is_noted(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.choice(["p", "q"], 200), "y": rng.normal(size=200)})
+    frame.to_parquet(tmp_path / "a.parquet")
+    sources = {"profile": frame, "no profile": cg.read(tmp_path / "a.parquet", lazy=True)}
+    for code, source in sources.items():
+        families = cg.compare_families(source, "a, y")
+        assert profile_note(families).code == code
+        assert families.summary().sections[-1].title == "Profile"

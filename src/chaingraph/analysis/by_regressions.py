@@ -11,6 +11,7 @@ from scipy.special import chdtrc
 
 from chaingraph.analysis.crude import Adjustment, beside_crude, by_edge, crude_after_search
 from chaingraph.analysis.edges import TEST_COLUMNS
+from chaingraph.analysis.hiding import has_many_names
 from chaingraph.analysis.overview import Analysis
 from chaingraph.diagnostics.diagnosis import LEVEL, Diagnosis, diagnosed
 from chaingraph.diagnostics.findings import Check, one_of_each_kind
@@ -43,8 +44,12 @@ class AdaptiveAnalysis(Analysis):
     @cached_property
     @shown("Finding effects")
     def adjustments(self) -> Sequence[Adjustment]:
+        # A factor with so many levels is only conditioned on, and some of its pairs flip by chance.
+        nuisances = {
+            n for n in self.selection.rules.given if has_many_names(self.data.variables[n])
+        }
         return [
-            row
+            row._replace(reversed=False) if pair & nuisances else row
             for pair, effects in by_edge(self.fit).items()
             for row in beside_crude(effects, self._crude.get(pair, []), self.selection.locations)
         ]

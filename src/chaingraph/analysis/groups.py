@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, chdtri
 
-from chaingraph.analysis.hiding import hidden_in, hiding
+from chaingraph.analysis.hiding import code_numbers, hidden_in, hiding, with_codes_numbered
 from chaingraph.analysis.naming import check_groups, one_name
 from chaingraph.data.dataset import Data
 from chaingraph.data.reading import Source, as_data
@@ -96,6 +96,8 @@ class GroupComparison(Result, Noted, DrawableByGroup):
         return table.assign(p_value=[p.p_value for p in self.pairs], p_adjusted=self.adjusted)
 
     def to_dict(self) -> dict[str, Any]:
+        if numbers := code_numbers(self.variables):
+            return with_codes_numbered(self, numbers).to_dict()
         whole = self._plain("by", "groups", "p_value", "edges", "notes")
         return cast(dict[str, Any], hidden_in(whole, hiding(self.variables)))
 

@@ -4,17 +4,22 @@ There are two rules, because hiding has two prices. A report quotes levels only 
 loses little by numbering them, and does so for every variable that `has_many_names`. A paper's
 table exists to list the levels, fifty states among them, so it withholds only those of a variable
 that `is_nearly_all_different`.
+
+Words are replaced in the finished text. A numeric code cannot be told from a figure there, so it is
+replaced before any text is made, by `with_codes_numbered`.
 """
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, is_dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from chaingraph.data.dataset import Data
-from chaingraph.data.variable import Variable
+from chaingraph.data.variable import Level, Variable
+from chaingraph.families.effects import EffectKey, Versus
 from chaingraph.notes import Note, inform
+from chaingraph.results import Result
 
 _MOST_LEVELS_NAMED = 15
 _SEVERAL, _MANY = 10, 20  # levels
@@ -22,12 +27,13 @@ _FIGURE = r"[-\d.,%]{0,6}"
 # Initials and small words are also words of our own sentences, in which they end no phrase.
 _COMMON_WORD = r"\w{1,2}|[a-z]+"
 _END_OF_PHRASE = r"(?=$|[^\w\s]| \(| (?:vs|to|and|or|rather|for all)\b)"
+Held = TypeVar("Held")
+Numbers = Mapping[str, Mapping[Level, str]]  # for each variable, what stands for each code
 
 
 def has_many_names(variable: Variable) -> bool:
     """Say whether a variable has so many levels that each may stand for someone."""
-    has_words = any(isinstance(level, str) for level in variable.labels)
-    return has_words and not variable.ordinal and len(variable.labels) > _MOST_LEVELS_NAMED
+    return not variable.ordinal and len(variable.labels) > _MOST_LEVELS_NAMED
 
 
 def is_nearly_all_different(data: Data, name: str) -> bool:
@@ -54,6 +60,7 @@ def withholding(remarks: Iterable[Note], data: Data, names: Sequence[str]) -> li
             return list(map(hidden, value))
         return hide(value) if isinstance(value, str) else value
 
+    remarks = with_codes_numbered(list(remarks), _code_numbers(data.variables, names))
     return [*map(hidden, remarks), *([inform("levels withheld", names)] if names else [])]
 
 
@@ -70,7 +77,7 @@ def _numbering(variables: Mapping[str, Variable], private: Collection[str]) -> C
         level: f"no. {place}"
         for name in private
         for place, level in enumerate(variables[name].labels, start=1)
-        if isinstance(level, str) and level not in public and not re.fullmatch(_FIGURE, level)
+        if isinstance(level, str) and level not in public and not _is_code(level)
     }
     if not numbers:
         return str
@@ -89,3 +96,65 @@ def hidden_in(value: object, hide: Callable[[str], str]) -> object:
     if isinstance(value, list):
         return [hidden_in(item, hide) for item in value]
     return hide(value) if isinstance(value, str) else value
+
+
+def code_numbers(variables: Mapping[str, Variable]) -> Numbers:
+    """Return what stands for each numeric code of the variables that have very many levels."""
+    return _code_numbers(variables, [name for name in variables if has_many_names(variables[name])])
+
+
+def _code_numbers(variables: Mapping[str, Variable], private: Collection[str]) -> Numbers:
+    places = {name: enumerate(variables[name].labels, start=1) for name in private}
+    numbers = {
+        name: {level: f"no. {place}" for place, level in levels if _is_code(level)}
+        for name, levels in places.items()
+    }
+    return {name: codes for name, codes in numbers.items() if codes}
+
+
+def _is_code(level: Level) -> bool:
+    return not isinstance(level, str) or bool(re.fullmatch(_FIGURE, level))
+
+
+def with_codes_numbered(value: Held, numbers: Numbers) -> Held:
+    """Return a copy in which the variables, effects and notes have numbers in place of codes."""
+
+    def level_of(name: str, level: Level) -> Level:
+        return numbers.get(name, {}).get(level, level)
+
+    def figure_of(note: Note, key: str) -> Any:
+        figure = note.figures[key]
+        if key not in ("level", "levels"):
+            return numbered(figure)
+        # A code that nobody has is no longer a level, and so has no number.
+        owner = note.figures.get("other") or next(iter(note.variables), "")
+        if (codes := numbers.get(owner)) is None:
+            return figure
+        shown = [
+            codes.get(level, "a code") if _is_code(level) else level
+            for level in (figure if isinstance(figure, list) else [figure])
+        ]
+        return shown if isinstance(figure, list) else shown[0]
+
+    def numbered(held: Any) -> Any:
+        match held:
+            case Variable(name=name) if name in numbers:
+                return replace(held, levels=tuple(level_of(name, level) for level in held.labels))
+            case EffectKey(variable=name, contrast=contrast):
+                if isinstance(contrast, Versus):
+                    contrast = Versus(*(level_of(name, level) for level in contrast))
+                where = (at._replace(value=level_of(at.name, at.value)) for at in held.where)
+                return held._replace(contrast=contrast, where=tuple(where))
+            case Note():
+                return replace(held, figures={key: figure_of(held, key) for key in held.figures})
+            case dict():
+                return {key: numbered(item) for key, item in held.items()}
+            case list() | tuple():
+                return getattr(held, "_make", type(held))(map(numbered, held))
+            case Result() if is_dataclass(held):
+                return replace(
+                    held, **{f.name: numbered(getattr(held, f.name)) for f in fields(held)}
+                )
+        return held
+
+    return cast(Held, numbered(value)) if numbers else value

@@ -16,7 +16,7 @@ from chaingraph.analysis.crude import Adjustment, adjustment_table, reversals
 from chaingraph.analysis.edges import ROUGH
 from chaingraph.analysis.exposure.answer import ExposureEffect
 from chaingraph.analysis.exposure.question import Question
-from chaingraph.analysis.hiding import hidden_in, hiding
+from chaingraph.analysis.hiding import code_numbers, hidden_in, hiding, with_codes_numbered
 from chaingraph.analysis.missingness import Missingness
 from chaingraph.analysis.paper.edges import EdgesTable, table_of_edges
 from chaingraph.analysis.paper.effects import EffectsTable, table_of_search
@@ -34,6 +34,8 @@ from chaingraph.results import Drawable, Reported, Result, plain, rows_called, w
 from chaingraph.search.adaptive.selection import AdaptiveSelection
 from chaingraph.search.chosen import Selection
 from chaingraph.search.resampling import Stability
+from chaingraph.search.rules import SearchOptions
+from chaingraph.search.selection import selected
 from chaingraph.structure import graphs
 from chaingraph.structure.chain import AnyModel
 from chaingraph.structure.independence import Independence
@@ -300,11 +302,7 @@ class Analysis(Result, Drawable, Reported):
     @property
     def reversals(self) -> list[str]:
         """A sentence for each instance of Simpson's paradox."""
-        return self.reversals_naming(str)
-
-    def reversals_naming(self, called: Callable[[str], str]) -> list[str]:
-        """Return the `reversals`, with each variable under the name that `called` gives it."""
-        return worded(reversals(self.adjustments or (), self.steps, self.fit.locations, called))
+        return worded(reversals(self.adjustments or (), self.steps, self.fit.locations, str))
 
     @cached_property
     def invalidating(self) -> list[str]:
@@ -349,6 +347,24 @@ class Analysis(Result, Drawable, Reported):
             labels=data.labels_of(names),
         )
 
+    @cached_property
+    def for_sharing(self) -> "Analysis":
+        """The analysis with numbers in place of numeric codes that may stand for people.
+
+        Its parts quote levels in their sentences and terms, so the search is made again.
+        """
+        if not (numbers := code_numbers(self.used.variables)):
+            return self
+        data = replace(
+            self.data,
+            variables=with_codes_numbered(dict(self.data.variables), numbers),
+            remarks=with_codes_numbered(self.data.remarks, numbers),
+        )
+        options: Any = {k: v for k, v in self.options.items() if k in SearchOptions.__annotations__}
+        selection = selected(data, options, self.options["seed"], in_memory=True)
+        omitted = [note for note in self._omitted if note.figures["part"] == "stability"]
+        return replace(self, selection=selection, _omitted=omitted)
+
     @property
     def row_word(self) -> str | None:
         return self.data.row_word
@@ -377,6 +393,8 @@ class Analysis(Result, Drawable, Reported):
         return worded(caution("order not used", names) for names in together if len(names) > 1)
 
     def to_dict(self) -> dict[str, Any]:
+        if self.for_sharing is not self:
+            return self.for_sharing.to_dict()
         findings = ("left_out", "invalidating", "warnings", "independences", "refuted", "edges")
         doubts = ("reversals", "absent", "diagnosis", "stability", "margins", "missing", "skipped")
         parts = self._plain("effect", *findings, "nodes", *doubts, "fit")

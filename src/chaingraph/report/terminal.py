@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.table import Table
@@ -26,6 +27,7 @@ from chaingraph.report.spelling import printable
 WIDTH = 100
 MOST_LINES = 60
 MOST_CHARACTERS = 2000
+_INDENT, _GAP = 2, 2  # before a block, and between the columns of a table
 
 
 def show(summary: Document) -> None:
@@ -50,20 +52,22 @@ def _print(summary: Document, console: Console) -> None:
         if section.title:
             console.print()
             console.print(_text(section.title, "bold cyan"))
-        shown = (part for block in section.blocks for part in _render(block))
+        shown = (
+            part for block in section.blocks for part in _render(block, console.width - _INDENT)
+        )
         for index, part in enumerate(shown):
-            console.print(Padding(part, (1 if index or not section.title else 0, 0, 0, 2)))
+            console.print(Padding(part, (1 if index or not section.title else 0, 0, 0, _INDENT)))
 
 
-def _render(block: Block) -> Iterator[RenderableType]:
+def _render(block: Block, width: int) -> Iterator[RenderableType]:
     """Yield the parts that show a block. A picture has none."""
     if isinstance(block, Section):
         if block.title:
             yield _text(block.title, "bold")
         for inner in block.blocks:
-            yield from _render(inner)
+            yield from _render(inner, width)
     elif isinstance(block, Paragraph):
-        yield from _render(block.text)
+        yield from _render(block.text, width)
     elif isinstance(block, Facts):
         facts = block.shown
         if facts:
@@ -76,7 +80,7 @@ def _render(block: Block) -> Iterator[RenderableType]:
             yield _grid([(Text("•"), _text(line)) for line in lines], gap=1)
     elif isinstance(block, pd.DataFrame):
         if len(block):
-            yield _table(block.head(MOST_LINES))
+            yield _table(block.head(MOST_LINES), width)
         if len(block) > MOST_LINES:
             yield Text(f"… and {len(block) - MOST_LINES:,} more rows.")
     elif isinstance(block, str) and block:
@@ -92,13 +96,29 @@ def _grid(rows: list[tuple[Text, Text]], gap: int) -> Table:
     return grid
 
 
-def _table(frame: pd.DataFrame) -> Table:
+def _table(frame: pd.DataFrame, width: int) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for label, figures in zip(frame, holds_figures(frame), strict=True):
         table.add_column(_text(label), justify="right" if figures else "left", overflow="fold")
     for row in frame.astype(object).itertuples(index=False):
         table.add_row(*map(_text, row))
+    _keep_words_whole(table, width - _GAP * (len(table.columns) - 1))
     return table
+
+
+def _keep_words_whole(table: Table, room: int) -> None:
+    """Fix the width of each column whose words would be broken if all were narrowed alike."""
+    texts = [[str(cell) for cell in (column.header, *column.cells)] for column in table.columns]
+    full = [max(map(cell_len, cells)) for cells in texts]
+    if sum(full) <= room:
+        return
+    words = [max(map(cell_len, " ".join(cells).split()), default=0) for cells in texts]
+    for limit in range(room, 0, -1):
+        widths = [min(most, max(limit, word)) for most, word in zip(full, words, strict=True)]
+        if sum(widths) <= room:
+            for column, word in zip(table.columns, words, strict=True):
+                column.width = word if word >= limit else None
+            return
 
 
 def _text(value: object, style: str = "") -> Text:

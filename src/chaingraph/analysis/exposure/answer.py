@@ -20,7 +20,7 @@ from chaingraph.analysis.exposure.figures import Errors, Figures
 from chaingraph.analysis.exposure.models import OutcomeModels
 from chaingraph.analysis.exposure.paths import Group, Paths
 from chaingraph.analysis.exposure.question import Question
-from chaingraph.analysis.hiding import hidden_in, hiding
+from chaingraph.analysis.hiding import code_numbers, hidden_in, hiding, with_codes_numbered
 from chaingraph.data.dataset import Data
 from chaingraph.data.design import DesignSize
 from chaingraph.data.reading import Source, as_data
@@ -175,6 +175,8 @@ class ExposureEffect(Result, Noted):
         return table
 
     def to_dict(self) -> dict[str, Any]:
+        if numbers := code_numbers(self.variables):
+            return with_codes_numbered(self, numbers).to_dict()
         question = self.question
         whole = (
             plain(exposure=question.exposure, outcome=question.outcome, by=question.by)

@@ -34,6 +34,7 @@ def save_report(analysis: Any, path: Destination, groups: Groups | None = None) 
 
 def page(analysis: Analysis, name: str, groups: Groups | None = None) -> str:
     """Return the whole report as HTML. Its methods quote the `name` that it is saved under."""
+    analysis = analysis.for_sharing
     fit, diagram = analysis.fit, analysis.diagram(groups=groups)
     title = "Chain graph analysis"
     if source := analysis.data.origin.source:

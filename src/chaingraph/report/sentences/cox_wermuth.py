@@ -19,6 +19,8 @@ OF_FAMILIES: dict[str, Sentence] = {
         "or more in AIC."
     ),
     "one family best": "The family {family!r} fits best, by {margin:.1f} in AIC.",
+    "profile": "From 'joint' to 'logit' the profile log likelihood varies by {spread:.2f}.",
+    "no profile": "The profile is left out. {reason}",
     "of families": "{families:quoted}: {note}",
     "use families": _use_families,
     "use test": "Use `test`.",

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from chaingraph.analysis.crude import reversals
 from chaingraph.analysis.overview import Analysis
 from chaingraph.errors import counted, listing
 from chaingraph.fitting.chains import ChainFit, step_name
@@ -81,9 +82,15 @@ def _sections(analysis: Analysis) -> list[Section]:
     ]
 
 
+def reversal_lines(analysis: Analysis) -> list[str]:
+    """Return each instance of Simpson's paradox, with the variables under their labels."""
+    paired, name = analysis.adjustments or (), called(analysis.data.labels)
+    return worded(reversals(paired, analysis.steps, analysis.fit.locations, name))
+
+
 def reversals_shown(analysis: Analysis) -> list[str]:
     """Return the first few instances of Simpson's paradox."""
-    lines = analysis.reversals_naming(called(analysis.data.labels))
+    lines = reversal_lines(analysis)
     if len(lines) <= _MOST_REVERSALS:
         return lines
     more = counted(len(lines) - _MOST_REVERSALS + 1, "other effect")

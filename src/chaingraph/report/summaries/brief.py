@@ -7,7 +7,7 @@ from chaingraph.analysis.by_regressions import AdaptiveAnalysis
 from chaingraph.analysis.overview import Analysis
 from chaingraph.errors import counted, listing
 from chaingraph.report.document import Facts, Notes, Section, notes_section
-from chaingraph.report.summaries.analysis import dependence_lines, plan_of
+from chaingraph.report.summaries.analysis import dependence_lines, plan_of, reversal_lines
 from chaingraph.report.summaries.data import design_text, rows_text
 from chaingraph.report.summaries.findings import findings_blocks
 from chaingraph.report.summaries.leading import with_leading_notes
@@ -78,7 +78,7 @@ def _sections(analysis: Analysis, room: Room) -> Iterator[Section]:
     findings, *rest = findings_blocks(analysis, room.findings)
     is_small = len(analysis.selection.edges) <= _MOST_EDGES_WITH_CRUDE
     if isinstance(findings, Notes) and room.reversals and is_small:
-        reversals = analysis.reversals_naming(called(analysis.data.labels))
+        reversals = reversal_lines(analysis)
         findings = Notes([*findings.lines, *reversals[: room.reversals]])
     yield Section("Findings", findings, *rest)
     lines = list(dependence_lines(analysis, _SURE))

@@ -7,11 +7,12 @@ from chaingraph.cox_wermuth.efficiency import LinearProbability
 from chaingraph.cox_wermuth.joint import JointBinaryFit
 from chaingraph.cox_wermuth.marginal import MarginalRegression
 from chaingraph.cox_wermuth.side_by_side import FamilyComparison, FamilyTests, Standing
-from chaingraph.errors import listing
-from chaingraph.families.estimated import if_available
+from chaingraph.errors import Error, SourceError, listing
+from chaingraph.notes import Note, inform
 from chaingraph.report.document import Facts, Notes, Section
 from chaingraph.report.numbers import number, p_text, statistic
 from chaingraph.report.summary import Summary
+from chaingraph.results import worded
 
 
 def joint_binary_summary(fit: JointBinaryFit) -> Summary:
@@ -99,16 +100,17 @@ def families_summary(study: FamilyComparison) -> Summary:
         Section("", study.verdict, table, Notes(study.notes)),
         Section("The families", Notes(key)),
     ]
-    if (
-        study.has_profile
-        and (profile := if_available(lambda: study.profile().to_frame())) is not None
-    ):
-        spread = np.ptp(profile.to_numpy())
-        sections.append(
-            Section(
-                "Profile",
-                (f"From 'joint' to 'logit' the profile log likelihood varies by {spread:.2f}."),
-            )
-        )
+    if study.has_profile:
+        sections.append(Section("Profile", *worded([profile_note(study)])))
     fixed = f", given {listing(study.catalogue.fixed)}" if study.catalogue.fixed else ""
     return Summary(f"Families for {listing(study.catalogue.names)}{fixed}", *sections)
+
+
+def profile_note(study: FamilyComparison) -> Note:
+    """Say how much the profile varies, or why there is none."""
+    try:
+        return inform("profile", spread=np.ptp(study.profile().to_numpy()))
+    except SourceError:
+        raise
+    except Error as error:
+        return inform("no profile", reason=str(error))

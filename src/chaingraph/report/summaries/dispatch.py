@@ -5,7 +5,7 @@ from typing import Any
 
 from chaingraph.analysis.exposure.answer import ExposureEffect
 from chaingraph.analysis.groups import GroupComparison
-from chaingraph.analysis.hiding import hiding
+from chaingraph.analysis.hiding import code_numbers, hiding, with_codes_numbered
 from chaingraph.analysis.missingness import Missingness
 from chaingraph.analysis.overview import Analysis
 from chaingraph.analysis.paper.description import Description
@@ -101,14 +101,15 @@ def summarise(result: Summarised) -> Summary:
 
 def to_send(result: Summarised) -> Summary:
     """Return the summary for a file, in which an analysis or an answer names no one."""
-    summary = result.summary()
     match result:
         case Analysis():
+            summary = result.for_sharing.summary()
             hide = hiding(result.used.variables)
         case ExposureEffect() | GroupComparison():
+            summary = with_codes_numbered(result, code_numbers(result.variables)).summary()
             hide = hiding(result.variables)
         case _:
-            return summary
+            return result.summary()
     return Summary(summary.title, *(reworded(section, hide) for section in summary.sections))
 
 

@@ -1,17 +1,27 @@
 """The tables of a paper, set out as journals print them."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
 
+from chaingraph.analysis.crude import Adjustment
 from chaingraph.analysis.paper.description import Described, Description, Shares, Spread
 from chaingraph.analysis.paper.edges import EdgeRow, EdgesTable
 from chaingraph.analysis.paper.effects import EffectsTable, Panel, Predictor, Row, Tally
 from chaingraph.analysis.round_steps import per_step
 from chaingraph.data.design import DesignSize
-from chaingraph.families.effects import Effect, EffectMeasure, Higher, PerStep, Portion, Versus
+from chaingraph.families.effects import (
+    Effect,
+    EffectKey,
+    EffectMeasure,
+    Higher,
+    PerStep,
+    Portion,
+    Versus,
+)
 from chaingraph.notes import Note, Severity
 from chaingraph.report.document import REFERENCE, Aside, Caption, Section, notes_section
 from chaingraph.report.numbers import number
@@ -161,6 +171,13 @@ def edges_table_summary(table: EdgesTable) -> Summary:
         if len(texts := set(frame[heading]) - {""}) == 1:
             footnotes.append(sentence.format(texts.pop()))
             frame[heading] = ""
+    # The rest joins the contrast, since ten columns would leave no room on a page for any.
+    frame["Contrast"] = [
+        ", ".join(filter(None, [measure, "" if outcome == "mean" else outcome, contrast]))
+        for measure, outcome, contrast in zip(
+            frame.pop("Measure"), frame.pop("Outcome"), frame["Contrast"], strict=True
+        )
+    ]
     footnotes += [*_in_labels(table.remarks, table.labels), *_design_footnotes(table.design)]
     filled = frame.loc[:, (frame != "").any()]
     return Summary("Edges", _section("The edges of the graph", filled, footnotes))
@@ -180,16 +197,37 @@ def _edge_rows(
         yield whole
     stepped = [row.per_step(table.places) for row in edge.effects]
     decimals = max((_decimals_of(row.adjusted) for row in stepped), default=0)
-    for place, (adjusted, crude, _) in enumerate(stepped):
-        key = adjusted.key
-        where = ", ".join(str(held._replace(name=name(held.name))) for held in key.where)
-        yield ({} if place else whole) | {
-            "Outcome": str(key.outcome or "mean"),
-            "Contrast": f"{key.contrast or ''}" + (f", where {where}" if where else ""),
-            "Measure": key.measure.value,
-            "Crude": _fixed(crude.figures[0], decimals) if crude else "–",
-            "Adjusted (95% CI)": _estimate(adjusted, decimals)[0],
-        }
+    contrasts: dict[EffectKey, list[Adjustment]] = defaultdict(list)
+    for row in stepped:
+        contrasts[row.adjusted.key._replace(where=())].append(row)
+    for place, rows in enumerate(contrasts.values()):
+        first, *rest = _contrast_rows(rows, decimals, name)
+        yield first if place else whole | first
+        yield from rest
+
+
+def _contrast_rows(
+    rows: Sequence[Adjustment], decimals: int, name: Callable[[str], str]
+) -> Iterator[dict[str, str]]:
+    """Yield a contrast with its crude figure, and beneath it each setting at which it differs."""
+
+    def crude_cell(crude: Effect | None) -> dict[str, str]:
+        return {"Crude": _fixed(crude.figures[0], decimals) if crude else "–"}
+
+    key, crude = rows[0].adjusted.key, rows[0].crude
+    is_crude_curved = crude is not None and bool(crude.key.where)
+    heading = {
+        "Outcome": str(key.outcome or "mean"),
+        "Contrast": str(key.contrast or ""),
+        "Measure": key.measure.value,
+    } | ({} if is_crude_curved else crude_cell(crude))
+    if key.where:
+        yield heading
+    for adjusted, crude, _ in rows:
+        where = ", ".join(str(held._replace(name=name(held.name))) for held in adjusted.key.where)
+        cells = {"Contrast": f"where {where}"} if where else heading
+        cells |= crude_cell(crude) if is_crude_curved else {}
+        yield cells | {"Adjusted (95% CI)": _estimate(adjusted, decimals)[0]}
 
 
 def _tally_column(panel: Panel, response: str) -> tuple[str, Callable[[Tally], str]]:

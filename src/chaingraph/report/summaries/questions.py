@@ -7,7 +7,7 @@ import pandas as pd
 
 from chaingraph.analysis.exposure.answer import ExposureContrast, ExposureEffect
 from chaingraph.analysis.groups import GroupComparison, PairInGroups
-from chaingraph.analysis.hiding import hiding
+from chaingraph.analysis.hiding import code_numbers, hiding, with_codes_numbered
 from chaingraph.analysis.round_steps import per_step
 from chaingraph.errors import listing
 from chaingraph.families.effects import EffectMeasure, Portion, Versus
@@ -66,6 +66,7 @@ def answer_blocks(answer: ExposureEffect, always_tabled: bool = False) -> list[B
 
 def answer_table(answer: ExposureEffect) -> dict[str, pd.DataFrame]:
     """Return the effect as one table for a paper, under its caption."""
+    answer = with_codes_numbered(answer, code_numbers(answer.variables))
     question, name = answer.question, called(answer.labels)
     with rows_called(answer.row_word):
         footnotes = [
