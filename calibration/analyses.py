@@ -1,5 +1,6 @@
 """Simulated studies for the main job: what a default `analyse` says of a → y after its search."""
 
+import zlib
 from collections.abc import Callable
 
 import numpy as np
@@ -79,6 +80,30 @@ def curved_and_incomplete(rng: Rng) -> pd.DataFrame:
     return pd.DataFrame({"z": np.where(rng.random(400) < 1 / 6, np.nan, z), "a": a, "y": y})
 
 
+def seldom_together(rng: Rng) -> pd.DataFrame:
+    """In a split questionnaire, only a fifth are asked about both the exposure and a confounder."""
+    z, form = rng.normal(size=500), rng.choice(3, 500, p=[0.2, 0.4, 0.4])
+    a = rng.normal(0.6 * z, 0.8)
+    frame = pd.DataFrame({"z": z, "a": a, "y": rng.normal(0.3 * a + 0.5 * z)})
+    return frame.assign(z=frame["z"].mask(form == 1), a=frame["a"].mask(form == 2))
+
+
+def dense_network(rng: Rng) -> pd.DataFrame:
+    """Each of 20 numbers is joined to the two before it, which makes 37 edges."""
+    values = rng.normal(size=(20, 150))
+    for k in range(1, 20):
+        values[k] += 0.6 * values[k - 1] - (0.45 * values[k - 2] if k > 1 else 0)
+    return pd.DataFrame(values.T).add_prefix("x")
+
+
+def picks_a_true_edge(frame: pd.DataFrame) -> bool:
+    """Say whether an edge taken at random is true. It fails at the false discovery rate."""
+    edges = sorted(sorted(int(name[1:]) for name in edge) for edge in cg.select(frame).graph.edges)
+    rng = np.random.default_rng(zlib.crc32(frame.to_numpy().tobytes()))
+    first, second = edges[rng.integers(len(edges))]
+    return second - first <= 2
+
+
 def analysed(study: pd.DataFrame | cg.Data) -> cg.Analysis:
     data = cg.read(study) if isinstance(study, pd.DataFrame) else study
     earlier = [name for name in data.variables if name not in ("a", "y")]
@@ -122,5 +147,13 @@ ANALYSIS_INTERVALS = [
         ("a binary panel of 60 people", panel, 0),
         ("imputed exposure and confounder, n = 400", incomplete, 0.5),
         ("an imputed confounder with a U shape, n = 400", curved_and_incomplete, 0),
+        ("exposure and confounder seldom seen together, n = 500", seldom_together, 0.3),
     )
 ]
+ANALYSIS_INTERVALS.append(
+    Setting(
+        "`select`, share of edges that are true: 20 numbers with 37 edges, n = 150",
+        dense_network,
+        picks_a_true_edge,
+    )
+)

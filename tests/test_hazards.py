@@ -322,12 +322,18 @@ def test_em_says_what_cannot_be_identified():
         ),
         *((name, {"method": "pairwise"}) for name in ("log-linear", "mixed", "logit", "chain")),
         *((name, {"method": "ls"}) for name in ("gaussian", "logit", "ordinal", "latent")),
-        ("latent", {"missing": "em"}),
     ],
 )
 def test_an_option_that_does_not_apply_raises(family, option):
     with pytest.raises(cg.ModelError):
         cg.fit(FAMILIES[family][0], people(), **option)
+
+
+def test_a_latent_model_refuses_to_fill_in_values():
+    frame = people()
+    frame.loc[:9, list(FAMILIES["latent"][0].variables)[0]] = None
+    with pytest.raises(cg.ModelError, match="missing='drop'"):
+        cg.fit(FAMILIES["latent"][0], frame, missing="em")
 
 
 def test_a_continuous_cause_of_a_discrete_response_keeps_its_arrow():

@@ -5,9 +5,9 @@ on the sample, so that coefficients mean the same on any rows. Columns are held 
 makes each contiguous.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 from math import prod
 from typing import NamedTuple
 
@@ -84,13 +84,15 @@ class Codings:
             np.multiply(each, scales, out=matrix[end : (end := end + len(each))])
         return matrix
 
-    @cached_property
-    def width(self) -> Callable[[Segment], int]:
-        """Gives the number of a segment's columns."""
-        return cache(self._width)
+    def width(self, segment: Segment) -> int:
+        if (width := self._widths.get(segment)) is None:
+            codings = (self._coding(*rung) for rung in self._factors(segment))
+            width = self._widths[segment] = prod(each.whitening.shape[1] for each in codings)
+        return width
 
-    def _width(self, segment: Segment) -> int:
-        return prod(self._coding(*rung).whitening.shape[1] for rung in self._factors(segment))
+    @cached_property
+    def _widths(self) -> dict[Segment, int]:
+        return {}
 
     def columns(self, segment: Segment, rows: Rows) -> Floats:
         """Return the columns of one segment, which the caller must not change."""
