@@ -1,7 +1,6 @@
 """Simulated studies of one exposure with two mediators, and of groups that are alike."""
 
-from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,8 @@ from settings import Rng, Setting, Study, within
 import chaingraph as cg
 
 ORDER = "z, g < a < b, m < y"
-_FOUND: dict[tuple[bool, float], cg.ExposureEffect] = {}  # one analysis serves all three paths
+# The three paths share their studies, so each process analyses a study once.
+_COVERED: dict[tuple[bool, float], dict[str, bool | None]] = {}
 
 
 def mediators(rng: Rng, a: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -49,14 +49,14 @@ def true_effects(is_binary: bool) -> dict[str, float]:
     return {"total": both - none, "direct": direct - none, "indirect": both - direct}
 
 
-def path_covers(is_binary: bool, path: str) -> Callable[[pd.DataFrame], bool | None]:
-    def outcome(frame: pd.DataFrame) -> bool | None:
-        if (key := (is_binary, frame["z"].iloc[0])) not in _FOUND:
-            _FOUND[key] = cg.effect(frame, "a", "y", order=ORDER)
-        found = getattr(_FOUND[key], path)
-        return within(true_effects(is_binary)[path], found.lower, found.upper)
-
-    return outcome
+def path_covers(is_binary: bool, path: str, frame: pd.DataFrame) -> bool | None:
+    if (key := (is_binary, frame["z"].iloc[0])) not in _COVERED:
+        answer = cg.effect(frame, "a", "y", order=ORDER)
+        _COVERED[key] = {
+            name: within(truth, getattr(answer, name).lower, getattr(answer, name).upper)
+            for name, truth in true_effects(is_binary).items()
+        }
+    return _COVERED[key][path]
 
 
 def skewed_ratings(sizes: tuple[int, ...], shift: float = 0.0) -> Study:
@@ -87,7 +87,7 @@ QUESTION_INTERVALS = [
     Setting(
         f"`effect`, {path}: two mediators and a {kind} outcome, n = 500",
         mediated(kind == "binary", 500),
-        path_covers(kind == "binary", path),
+        partial(path_covers, kind == "binary", path),
         shared=f"mediation of a {kind} outcome",
     )
     for kind in ("binary", "continuous")

@@ -51,17 +51,20 @@ def outcome(setting: Setting, replicate: int) -> float | None:
     return answer
 
 
-def measured(
-    setting: Setting, is_test: bool, replicates: int, jobs: int
+def outcomes(setting: Setting, replicates: range, jobs: int) -> list[float | None]:
+    return list(Parallel(jobs)(delayed(outcome)(setting, k) for k in replicates))
+
+
+def judged(
+    setting: Setting, is_test: bool, of_studies: list[float | None]
 ) -> tuple[float, float, bool]:
     """Return the share that rejects or covers, the share with no answer, and whether they hold."""
-    calls = (delayed(outcome)(setting, k) for k in range(replicates))
-    answers = np.array([answer for answer in Parallel(jobs)(calls) if answer is not None])
+    answers = np.array([answer for answer in of_studies if answer is not None])
     share = float(np.mean(answers <= 0.05 if is_test else answers))
     holds = (
         (0 if setting.discrete_exact else 0.035) <= share <= 0.065 if is_test else share >= 0.935
     )
-    unanswered = 1 - len(answers) / replicates
+    unanswered = 1 - len(answers) / len(of_studies)
     return share, unanswered, holds and unanswered <= MOST_UNANSWERED
 
 
@@ -77,11 +80,12 @@ def main() -> None:
         for setting in (s for s in settings if any(text in s.name for text in options.text)):
             start = time.perf_counter()
             name = f"{setting.name} (exact)" if setting.discrete_exact else setting.name
-            measure = partial(measured, setting, heading == "Rejects", jobs=options.jobs)
-            share, unanswered, holds = measure(options.replicates)
+            judge, count = partial(judged, setting, heading == "Rejects"), options.replicates
+            share, unanswered, holds = judge(first := outcomes(setting, range(count), options.jobs))
             if not holds:  # among so many settings, chance alone puts some outside the bounds
-                share, unanswered, holds = measure(replicates := 4 * options.replicates)
-                name += f" ({replicates:,} studies)"
+                further = outcomes(setting, range(count, 4 * count), options.jobs)
+                share, unanswered, holds = judge(first + further)
+                name += f" ({4 * count:,} studies)"
             if not holds:
                 misses.append(setting.name)
             name = re.sub(r"(?:\[[\w ]+\]){2,}", r"`\g<0>`", name)  # or Markdown would see a link

@@ -331,7 +331,7 @@ def test_an_option_that_does_not_apply_raises(family, option):
 
 def test_a_latent_model_refuses_to_fill_in_values():
     frame = people()
-    frame.loc[:9, list(FAMILIES["latent"][0].variables)[0]] = None
+    frame.loc[:9, min(FAMILIES["latent"][0].variables)] = None
     with pytest.raises(cg.ModelError, match="missing='drop'"):
         cg.fit(FAMILIES["latent"][0], frame, missing="em")
 
