@@ -7,6 +7,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import chaingraph as cg
+from chaingraph.fitting.chained import with_imputations
 
 
 def edges(fit):
@@ -135,6 +136,19 @@ def test_imputation_removes_the_bias_of_dropping_and_keeps_everyone(rng):
     assert cg.diagnose(imputed.fit, frame).made
     skewed = frame.assign(a=np.exp(a)).head(500)
     assert cg.diagnose(cg.select(skewed), skewed).made
+
+
+def test_imputation_settles_for_variables_that_are_seldom_seen_together():
+    """Random starting values hide their correlation, and each sweep restores only a little."""
+    rng = np.random.default_rng(5)
+    z, form = rng.normal(size=4000), rng.choice(3, 4000, p=[0.06, 0.47, 0.47])
+    frame = pd.DataFrame({"z": z, "x": rng.normal(0.7 * z, 0.71)}).assign(y=rng.normal(size=4000))
+    together = frame[form == 0]
+    frame = frame.assign(z=frame["z"].mask(form == 1), x=frame["x"].mask(form == 2))
+
+    first = with_imputations(cg.read(frame), ["z", "x", "y"], 0).first_copy().to_frame()
+
+    assert first["z"].corr(first["x"]) == pytest.approx(together["z"].corr(together["x"]), abs=0.08)
 
 
 def test_a_value_that_cannot_exist_is_not_imputed(rng):

@@ -14,12 +14,15 @@ from hypothesis import given, settings
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.interpolate import CubicSpline
 from scipy.optimize import nnls
+from scipy.special import ndtri
 from test_stored import FITS, OPTIONS, assert_same_fit, cohort
 
 import chaingraph as cg
 from chaingraph import progress
 from chaingraph.families.interaction import loglinear, sparse
 from chaingraph.families.latent import pairs
+from chaingraph.families.model_matrix import ModelMatrix
+from chaingraph.families.regression import problem
 from chaingraph.families.regression.responses import amounts as amount_responses
 from chaingraph.fitting import chained
 from chaingraph.inference import stratified
@@ -27,6 +30,7 @@ from chaingraph.numerics.solvers import limits, vertexwise
 from chaingraph.numerics.splines import natural_splines
 from chaingraph.numerics.tables import counting, people
 from chaingraph.numerics.tables.table import Table, code_type
+from chaingraph.search.adaptive import bank, screens
 from chaingraph.structure import graphs
 from chaingraph.structure.terms import Term, generated, maximal, quadratic_terms
 
@@ -283,3 +287,79 @@ def test_a_dispersion_from_few_passes_is_that_of_a_full_search(family, monkeypat
     slow = cg.fit("y ~ x", frame, family=family)
     assert quick.dispersion == pytest.approx(slow.dispersion, rel=1e-8)
     assert_allclose(quick.params, slow.params, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        ("event ~ x * g + z", {"link": "probit"}),
+        ("separated ~ x + g", {}),
+        ("rating ~ x + g + score(grade)", {}),
+        ("g ~ x + z", {}),
+        ("visits ~ x + g + offset(z)", {"family": "negbin"}),
+        ("cost ~ x + g", {"family": "two-part"}),
+    ],
+)
+def test_columns_that_are_read_in_each_pass_give_the_fit_of_kept_ones(model, options, monkeypatch):
+    rng = np.random.default_rng(2)
+    x, z, g = rng.normal(3, 1, 600), rng.normal(size=600), rng.choice(list("abc"), 600)
+    frame = pd.DataFrame({"x": x, "z": z, "g": g}).assign(
+        event=rng.logistic(x - 3) > 0,
+        separated=(rng.logistic(x - 3) > 0) & (g != "c"),
+        rating=pd.Categorical(np.digitize(rng.logistic(x), [2, 3, 4]), ordered=True),
+        grade=pd.Categorical(rng.integers(3, size=600), ordered=True),
+        visits=rng.poisson(rng.gamma(2, np.exp(z + 0.3 * x))),
+        cost=rng.gamma(2, np.exp(0.3 * x)) * (rng.logistic(x - 2) > 0),
+    )
+    kept = cg.fit(model, frame, **options)
+    monkeypatch.setattr(problem, "_MOST_KEPT", 0)
+    calls = []
+    plain = ModelMatrix.plain_matrix
+    monkeypatch.setattr(ModelMatrix, "plain_matrix", lambda *both: calls.append(1) or plain(*both))
+
+    read = cg.fit(model, frame, **options)
+
+    assert calls
+    assert_allclose([read.params, read.se], [kept.params, kept.se], rtol=1e-6)
+    assert read.loglik == pytest.approx(kept.loglik, abs=1e-7)
+
+
+def test_a_count_is_screened_by_value_as_it_is_by_row(monkeypatch):
+    rng = np.random.default_rng(3)
+    dose, visits = rng.integers(20, size=3000) * 2.5, rng.poisson(rng.gamma(2, 2, 3000))
+    y = rng.gamma(4, np.exp(0.3 * np.log1p(visits) + 0.2 * np.sin(dose)))
+    frame = pd.DataFrame({"dose": dose, "visits": visits, "y": y})
+    by_rung = screens.Screening._by_rung
+
+    def statistics():
+        seen = []
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                screens.Screening, "_by_rung", lambda *a: seen.append(by_rung(*a)) or seen[-1]
+            )
+            fit = cg.select(frame, order="dose, visits < y")
+        return str(fit.model), np.array(seen)
+
+    model, by_value = statistics()
+    monkeypatch.setattr(bank, "_FEW_VALUES", 0)
+    plain_model, by_row = statistics()
+
+    assert model == plain_model
+    assert "spline(dose, 19)" in model
+    assert_allclose(by_value, by_row, rtol=0.01, atol=0.01)
+
+
+def test_the_variance_of_an_edge_from_the_first_copy_is_near_that_from_all():
+    rng = np.random.default_rng(4)
+    z, x = rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 2000).T
+    frame = pd.DataFrame({"z": z, "x": x, "y": rng.normal(0.08 * x + z)})
+    frame["x"] = frame["x"].mask(rng.random(2000) < 0.3)
+
+    analysis = cg.analyse(frame, order="z, x < y", resamples=0)
+
+    tests = pd.concat([analysis.present, analysis.absent])
+    pair = "response == 'y' and variable == 'x'"
+    of_all = analysis.average_effects().query(pair)["p_value"].item()
+    assert ndtri(tests.query(pair)["p_value"].item() / 2) == pytest.approx(
+        ndtri(of_all / 2), rel=0.05
+    )
