@@ -9,7 +9,7 @@ from chaingraph.data.variable import Variable
 from chaingraph.families.model_matrix import ModelMatrix
 from chaingraph.families.parts import EstimandKey, Estimands
 from chaingraph.numerics.arrays import Floats
-from chaingraph.numerics.solvers.limits import matter
+from chaingraph.numerics.solvers.limits import have_null_part
 from chaingraph.numerics.solvers.links import InverseLink
 from chaingraph.structure.names import Variables
 
@@ -49,7 +49,7 @@ class MeanModel:
         """Return functions of the coefficients, which are NaN where the data leave them open."""
         estimands = self.coefficients.mapped(key, values, jacobian)
         infinite = np.eye(jacobian.shape[1])[:, ~np.isfinite(self.coefficients.values)]
-        is_open = matter(jacobian, infinite, _OPEN)
+        is_open = have_null_part(jacobian, infinite, _OPEN)
         for gradient in estimands.gradients:
-            is_open |= matter(gradient.dense, gradient.part.estimate.null, _OPEN)
+            is_open |= have_null_part(gradient.dense, gradient.part.estimate.null, _OPEN)
         return replace(estimands, values=np.where(is_open, np.nan, values))

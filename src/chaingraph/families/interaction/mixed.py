@@ -21,7 +21,7 @@ from chaingraph.numerics.distributions.mixture import Law, Normal
 from chaingraph.numerics.distributions.propagation import AnyFactor
 from chaingraph.numerics.groups import sums
 from chaingraph.numerics.solvers import gaussian
-from chaingraph.numerics.solvers.limits import Estimate, matter
+from chaingraph.numerics.solvers.limits import Estimate, have_null_part
 from chaingraph.numerics.solvers.summed import Blockwise
 from chaingraph.numerics.tables.condensing import moment_points
 from chaingraph.numerics.tables.table import Table
@@ -154,7 +154,7 @@ class Density:
         model_matrix, pairs, which = self._laid_out(rows)
         _, means, covariances = gaussian.integrate(self.estimate.values, model_matrix, pairs, which)
         for index in range(1, len(self.names) + 1) if self.estimate.null.size else ():
-            means[matter(model_matrix * (pairs[1] == index), self.estimate.null)] = np.nan
+            means[have_null_part(model_matrix * (pairs[1] == index), self.estimate.null)] = np.nan
         centres, spreads = self.coding.scales(self.names)
         return centres + spreads * means, which, covariances * np.outer(spreads, spreads)
 

@@ -18,7 +18,7 @@ from chaingraph.families.interaction.coding import Coding, Corners
 from chaingraph.families.interaction.loglinear import Scaled, TableFit
 from chaingraph.numerics.arrays import Bools, Floats, gram
 from chaingraph.numerics.distributions.factors import Tabulated
-from chaingraph.numerics.solvers.limits import Estimate, matter, null_space
+from chaingraph.numerics.solvers.limits import Estimate, have_null_part, null_space
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
@@ -104,7 +104,7 @@ def _determined(fit: Scaled, cells: Table) -> Bools:
         coding = Coding.of(sorted(terms, key=lambda term: term.key), fit.sizes, {})
         null = null_space(gram(coding.matrix(occupied, 0), np.ones(len(occupied))), len(occupied))
         if null.size:
-            determined &= ~matter(coding.matrix(given_cells, 0), null)
+            determined &= ~have_null_part(coding.matrix(given_cells, 0), null)
     return determined[place]
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from chaingraph.errors import Error
 from chaingraph.families.parts import Estimands, Part
 from chaingraph.numerics.arrays import Floats, ratio
-from chaingraph.numerics.solvers.limits import Estimate, complement, matter
+from chaingraph.numerics.solvers.limits import Estimate, complement, have_null_part
 
 _LEVEL = 1e-9  # a slope below this is rounding
 
@@ -29,10 +29,13 @@ class ScreenedEstimate(Estimate):
     def at(self, contrasts: Floats) -> Floats:
         if self.recession is None:
             return super().at(contrasts)
-        values, loose = contrasts @ self.values, matter(contrasts, self.null, self.negligible)
+        values, loose = (
+            contrasts @ self.values,
+            have_null_part(contrasts, self.null, self.negligible),
+        )
         slopes = _units(contrasts[loose] @ self.null) @ self.recession.T
         rises, falls = (slopes > _LEVEL).any(axis=1), (slopes < -_LEVEL).any(axis=1)
-        aliased = matter(contrasts[loose] @ self.null, _outside(self.recession), 1e-6)
+        aliased = have_null_part(contrasts[loose] @ self.null, _outside(self.recession), 1e-6)
         limits = np.where(rises, np.inf, -np.inf)
         values[loose] = np.where((rises == falls) | aliased, np.nan, limits)
         return values
@@ -52,7 +55,7 @@ def screened(
     rays, null, recession = estimate.cone, estimate.null, None
     if isinstance(estimate, ScreenedEstimate) or not len(rays):
         return estimate
-    discrete = not matter(numeric, null, estimate.negligible).any()
+    discrete = not have_null_part(numeric, null, estimate.negligible).any()
     # Independent rays each have a parameter to themselves, as the cells of a saturated term do.
     if not (discrete and (cells_hide_people or np.linalg.matrix_rank(rays, 1e-8) == len(rays))):
         contrasts = np.unique(reported(), axis=0)
@@ -77,7 +80,10 @@ def _recession(rays: Floats, undetermined: Floats) -> Floats:
 
     aliases = _outside(rays)
     span = complement(aliases)
-    rays, undetermined = rays @ span, undetermined[~matter(undetermined, aliases, 1e-6)] @ span
+    rays, undetermined = (
+        rays @ span,
+        undetermined[~have_null_part(undetermined, aliases, 1e-6)] @ span,
+    )
     rays = rays[np.linalg.norm(rays, axis=1) > _LEVEL]
     centre = _rounded(_centre(rays), rays)
     directions = _units(np.array([centre, *_steps(centre, rays)]))

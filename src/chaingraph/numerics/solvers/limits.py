@@ -108,7 +108,7 @@ class Estimate:
         return np.where(self._loose(contrasts), np.nan, np.maximum(variances, 0))
 
     def _loose(self, contrasts: Floats) -> Bools:
-        return matter(contrasts, self.null, self.negligible)
+        return have_null_part(contrasts, self.null, self.negligible)
 
 
 def _in_cone(rays: Floats, directions: Floats) -> Bools:
@@ -150,7 +150,7 @@ def separate(
     if not null.shape[1]:
         return null, np.empty((0, len(null))), None
     rows = suspects()
-    separated = matter(rows, null)
+    separated = have_null_part(rows, null)
     reduced = rows[separated] @ null
     # Newton's method has usually run off in a direction that settles the matter.
     heights = reduced @ (null.T @ maximum.values)
@@ -204,7 +204,7 @@ def _separable(rows: Floats) -> Bools:
     return ~can_be_positive(equations, np.ones(len(rows), dtype=bool))
 
 
-def matter(rows: Floats, null: Floats, negligible: float = NEGLIGIBLE) -> Bools:
+def have_null_part(rows: Floats, null: Floats, negligible: float = NEGLIGIBLE) -> Bools:
     """Which rows have a part in the null space that is more than rounding."""
     if not null.size:
         return np.zeros(len(rows), dtype=bool)
