@@ -1,3 +1,8 @@
+import os
+
+# Each core already runs its own tests, so threads of linear algebra would only compete with them.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 import matplotlib
 import numpy as np
 import pandas as pd
