@@ -106,7 +106,7 @@ class Screens:
     def _by_value(self, bank: Bank, widths: Ints) -> Columns:
         """Return the rungs that have a width here, which belong to numbers with few values."""
         heights, places, end = [], [], 0
-        for place in np.flatnonzero(widths.any(axis=1)):
+        for place in np.flatnonzero(widths.any(axis=1)).tolist():
             teacher = bank.codings.teachers[name := self.names[place]]
             rungs = [(name, rung) for rung in np.flatnonzero(widths[place]).tolist()]
             heights.append(bank.codings.stacked(rungs, teacher, slice(None), constant=False))
