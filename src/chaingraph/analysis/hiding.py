@@ -36,6 +36,10 @@ def has_many_names(variable: Variable) -> bool:
     return not variable.ordinal and len(variable.labels) > _MOST_LEVELS_NAMED
 
 
+def _with_many_names(variables: Mapping[str, Variable]) -> list[str]:
+    return [name for name, variable in variables.items() if has_many_names(variable)]
+
+
 def is_nearly_all_different(data: Data, name: str) -> bool:
     """Say whether the levels of a variable may be the names of people, or their own words."""
     variable, people = data.variables[name], data.n - data.missing(name)
@@ -66,7 +70,7 @@ def withholding(remarks: Iterable[Note], data: Data, names: Sequence[str]) -> li
 
 def hiding(variables: Mapping[str, Variable]) -> Callable[[str], str]:
     """Return a function that numbers, in any text, the levels of variables that have very many."""
-    return _numbering(variables, [name for name in variables if has_many_names(variables[name])])
+    return _numbering(variables, _with_many_names(variables))
 
 
 def _numbering(variables: Mapping[str, Variable], private: Collection[str]) -> Callable[[str], str]:
@@ -100,7 +104,7 @@ def hidden_in(value: object, hide: Callable[[str], str]) -> object:
 
 def code_numbers(variables: Mapping[str, Variable]) -> Numbers:
     """Return what stands for each numeric code of the variables that have very many levels."""
-    return _code_numbers(variables, [name for name in variables if has_many_names(variables[name])])
+    return _code_numbers(variables, _with_many_names(variables))
 
 
 def _code_numbers(variables: Mapping[str, Variable], private: Collection[str]) -> Numbers:

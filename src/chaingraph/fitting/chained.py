@@ -41,8 +41,8 @@ class _Run(NamedTuple):
     """A run of sweeps, which ends once the draws owe little to those before it."""
 
     memory: float  # the correlation with the earlier draws that may remain
-    most_for_values: int
-    most_for_coefficients: int
+    most_for_values: int  # sweeps that may be spent on the imputed values
+    most_for_coefficients: int  # and on the coefficients of their regressions
 
 
 _BURN_IN, _THINNING = _Run(0.002, 6, 50), _Run(0.15, 2, 8)
@@ -212,11 +212,11 @@ class _Chain:
         ]
 
     def swept(self, run: _Run) -> Table:
-        """Draw every missing value again, and repeat until the earlier draws are forgotten.
+        """Draw every missing value again, until the autocorrelation of the draws is small.
 
-        Of a person's values, a sweep passes on about the share of their variance that only the
-        other incomplete variables explain. Under a curve they are often kept as they are. Of the
-        coefficients it passes on `_inertia`.
+        For an imputed value, that of one sweep is about the partial R² of its variable on the other
+        incomplete ones. Under a curve it is taken as 1, since values are often kept as they are.
+        For the coefficients it is about `_inertia`.
         """
         for sweeps in itertools.count(1):
             for tilt in self._tilts:
@@ -237,10 +237,10 @@ class _Chain:
 
     @cached_property
     def _inertia(self) -> float:
-        """The most that two variables' regressions on each other rest on each other's draws.
+        """The autocorrelation of the coefficients from one sweep to the next, for the worst pair.
 
-        It is near 1 for two that are seldom seen together. Those that never are have nothing to
-        learn from more sweeps.
+        That is the share of those observed on x who lack y, times the same share the other way
+        round. Pairs that are never observed together are left out, since no sweep informs them.
         """
         drawn = np.reshape(list(self.wanted.values()), (len(self.wanted), len(self._counts)))
         seen = np.reshape([~self._lacking[name] for name in self.wanted], drawn.shape)

@@ -19,7 +19,7 @@ from chaingraph.structure.expressions import Expression
 from chaingraph.structure.regression import Regression
 
 _MOST_KEPT = 4_000_000  # entries of a model matrix
-_MOST_MAGNIFIED = 30
+_MOST_MAGNIFIED = 30  # the factor by which the change of basis may enlarge rounding errors
 
 
 def is_straight(term: Sequence[Expression], data: Data) -> bool:

@@ -174,7 +174,7 @@ class Table:
         return Location.of(self.columns[name], self.frequencies)
 
     def mean_and_spread(self, name: str) -> tuple[float, float]:
-        """Return those of a number. In memory that spares the sorting which its quartiles need."""
+        """Return a number's mean and standard deviation, without sorting it for its quartiles."""
         if self.in_memory:
             return _mean_and_spread(*_observed(self.columns[name], self.frequencies))
         return (place := self.location(name)).mean, place.spread

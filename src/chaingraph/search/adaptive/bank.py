@@ -28,7 +28,7 @@ from chaingraph.structure.regression import FAMILIES
 from chaingraph.structure.wilkinson import Product
 
 _STRAIGHT = -1  # in place of a rung: the line in a number whose ladder starts with a curve
-_FEW_VALUES = 100
+_FEW_VALUES = 100  # distinct values, up to which a number is coded once for each
 RungKey = tuple[str, int, bool]  # the last says that it is a rung of its own under a log link
 
 
@@ -64,25 +64,13 @@ class Codings:
     _known: dict[RungKey, _Coding] = field(default_factory=dict)
 
     def stacked(
-        self,
-        segments: Iterable[Segment],
-        rows: Rows,
-        where: Ints | slice,
-        constant: bool,
-        scales: Floats | None = None,
+        self, segments: Iterable[Segment], rows: Rows, where: Ints | slice, constant: bool
     ) -> Floats:
-        """Return a new array with the columns of some segments, on some rows, times any scales."""
+        """Return a new array with the columns of some segments, on some of the rows."""
         columns = [rows.ones[: int(constant)], *[self.columns(each, rows) for each in segments]]
         if isinstance(where, slice):
-            columns = [each[:, where] for each in columns]
-        else:
-            columns = [each.take(where, axis=1) for each in columns]
-        if scales is None:
-            return np.concatenate(columns)
-        matrix, end = np.empty((sum(map(len, columns)), len(scales))), 0
-        for each in columns:
-            np.multiply(each, scales, out=matrix[end : (end := end + len(each))])
-        return matrix
+            return np.concatenate([each[:, where] for each in columns])
+        return np.concatenate([each.take(where, axis=1) for each in columns])
 
     def width(self, segment: Segment) -> int:
         if (width := self._widths.get(segment)) is None:
@@ -148,7 +136,10 @@ class Codings:
         return coding
 
     def _lower(self, name: str, rung: int, rows: Rows) -> Floats:
-        """Return the rungs below one. A rung that all links share rests on the plain ones."""
+        """Return the columns of the rungs below one, to which it is made orthogonal.
+
+        The higher rungs serve every link, so they always use the ladder that starts with a line.
+        """
         codings = self.plain if self.plain and not self._key(name, rung)[2] else self
         return np.concatenate([codings._rung(name, below, rows) for below in range(rung)])
 

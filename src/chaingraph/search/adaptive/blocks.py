@@ -70,10 +70,8 @@ class Block:
         people[start:] *= self.sampling.copies
         return slice(end), people
 
-    def matrix(
-        self, segments: Iterable[Segment], constant: bool = True, scales: Floats | None = None
-    ) -> Floats:
-        return self.codings.stacked(segments, self._rows, self.places, constant, scales)
+    def matrix(self, segments: Iterable[Segment], constant: bool = True) -> Floats:
+        return self.codings.stacked(segments, self._rows, self.places, constant)
 
     def people_at(self, factors: Sequence[str], sizes: Mapping[str, int]) -> Floats:
         """Return the people in each cell of some discrete predictors."""

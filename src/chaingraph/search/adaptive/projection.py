@@ -133,12 +133,14 @@ def _inverse_root(scatter: Floats, size: float) -> tuple[Floats, int]:
 
 
 def _weighted(segments: Sequence[Segment], channel: Channel) -> Weighted:
-    columns = channel.block.matrix(segments, scales=channel.root)
+    columns = channel.block.matrix(segments)
+    columns *= channel.root
     return Weighted(channel, columns, columns[:0])
 
 
 def _widened(segments: Sequence[Segment], rows: Weighted) -> Weighted:
-    new = rows.channel.block.matrix(segments, constant=False, scales=rows.channel.root)
+    new = rows.channel.block.matrix(segments, constant=False)
+    new *= rows.channel.root
     return rows._replace(new=new)
 
 
