@@ -233,7 +233,7 @@ def _tests(
     working = regressand.working(own | TermSet.lines([by]))
     for terms, targets in _by_group(nodewise, name, by, regressand.capacity, wanted):
         groups = [[s for s in terms.involving(t) if names_in(s) == {by, t}] for t in targets]
-        found = regressand.trial(working, terms, draws).dropped(groups)
+        found = regressand.pooled_trial(working, terms, draws).dropped(groups)
         for place, other in enumerate(targets):
             if df := int(found.df[place]):
                 price = float(chdtri(df, _LEVEL))

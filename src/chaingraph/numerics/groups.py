@@ -14,6 +14,15 @@ def sums(place: Ints, values: Floats, count: int) -> Floats:
     return np.bincount(place, values, count).astype(np.float64, copy=False)
 
 
+def distinct(values: Floats) -> tuple[Floats, Ints]:
+    """Return some rising values that include these, and the place of each among them."""
+    are_few = values.min(initial=0) >= 0 and (most := values.max(initial=0)) < values.size
+    if are_few and ((place := values.astype(np.intp)) == values).all():
+        return np.arange(most + 1), place  # counts need no sorting
+    listed, place = np.unique(values, return_inverse=True)
+    return listed, place.reshape(values.shape)
+
+
 def group_means(values: Floats, place: Ints, frequencies: Floats) -> Floats:
     """The weighted mean of the rows in each group."""
     shares = ratio(frequencies, sums(place, frequencies, 0)[place])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,11 @@ from chaingraph.numerics.solvers.summed import ROWS_PER_PARAMETER, Blockwise
 from chaingraph.numerics.tables.condensing import keep_digits
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.expressions import Expression
+from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import Regression
 
 _MOST_KEPT = 4_000_000  # entries of a model matrix
+_WORTH_MERGING = 1000  # rows
 _MOST_MAGNIFIED = 30  # the factor by which the change of basis may enlarge rounding errors
 
 
@@ -50,11 +53,12 @@ class Problem:
         )
         if not straight:
             data.check_has_people(f"The transformations and products in {model} need")
-        if names <= data.sizes.keys():
-            rows = table.margin(names)
+        if straight and not discrete and keep_digits(table, names):
+            rows = table.condensed(names)
         else:
-            by_moments = straight and not discrete and keep_digits(table, names)
-            rows = table.condensed(names) if by_moments else data.without_repeats(names)
+            rows = (
+                table.margin(names) if _has_few_cells(data, names) else data.without_repeats(names)
+            )
         model_matrix = ModelMatrix.of(model, data.variables)
         if not model_matrix.names:
             raise ModelError(f"{model} has no coefficient to estimate. Add the intercept.")
@@ -128,6 +132,16 @@ class Problem:
         """Free the memory that the blocks take."""
         self.likelihoods.clear()
         self.__dict__.pop("blocks", None)
+
+
+def _has_few_cells(data: Data, names: Variables) -> bool:
+    """Say whether some levels and whole numbers, such as counts, take few values together."""
+    table, numbers = data.table, names - data.sizes.keys()
+    if not (numbers and table.in_memory and len(table) >= _WORTH_MERGING):
+        return not numbers
+    spans = (table.profile(name).high - table.profile(name).low + 1 for name in numbers)
+    cells = prod(spans) * prod(data.sizes[name] for name in names - numbers)
+    return cells < len(table) and all(map(table.is_whole, numbers))
 
 
 def _net(model: Regression, model_matrix: ModelMatrix) -> Expression:

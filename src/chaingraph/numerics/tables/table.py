@@ -10,7 +10,7 @@ import numpy as np
 
 from chaingraph.errors import DataError, listing
 from chaingraph.numerics.arrays import MOST_CELLS, Bools, Column, Floats, Ints, check_size
-from chaingraph.numerics.groups import examples, sums
+from chaingraph.numerics.groups import distinct, examples, sums
 from chaingraph.numerics.tables.counting import bitsets, positions
 
 Part = TypeVar("Part")
@@ -384,9 +384,7 @@ def _keys(columns: Iterable[Column], rows: int) -> tuple[Ints, int]:
     codes: list[Column] = []
     sizes: list[int] = []
     for column in columns:
-        column_codes = (
-            np.unique(column, return_inverse=True)[1] if column.dtype.kind == "f" else column
-        )
+        column_codes = distinct(column)[1] if column.dtype.kind == "f" else column
         if prod(sizes) * (size := int(column_codes.max(initial=0)) + 1) >= 2**62:
             codes = [np.unique(positions(codes, sizes, rows), return_inverse=True)[1]]
             sizes = [rows]

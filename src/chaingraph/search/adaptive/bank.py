@@ -164,15 +164,16 @@ class Codings:
 class Bank:
     """The terms that are open to the regressions on one set of rows."""
 
-    data: Data
+    data: Data  # the first copy, if they are imputed
     sample: Sample
     codings: Codings
     rows: Rows
+    copied: Rows | None  # the people who were imputed, copy by copy
     _sampled_rows: Rows
 
     @classmethod
     def of(cls, sample: Sample, ladders: Mapping[str, Ladder]) -> "Bank":
-        data, sampled = sample.whole, Rows(sample.data.table, {})
+        data, whole, sampled = sample.first, sample.whole, Rows(sample.data.table, {})
 
         def teacher(name: str) -> Rows:
             """Return rows that show that a variable varies: one for each value, if they are few."""
@@ -182,11 +183,15 @@ class Bank:
                 return (
                     Rows(sampled.table.margin([name]), {}) if distinct <= _FEW_VALUES else sampled
                 )
-            return Rows(Table({name: np.array(data.table.profile(name)[2:])}, np.ones(2)), {})
+            return Rows(Table({name: np.array(whole.table.profile(name)[2:])}, np.ones(2)), {})
 
         codings = Codings(data.variables, ladders, {name: teacher(name) for name in ladders})
         rows = sampled if sample.data is data else Rows(data.table, {})
-        return cls(data, sample, codings, rows, sampled)
+        copied = None
+        if whole.imputations and len(whole.table) > len(data.table):
+            start = np.searchsorted(whole.imputations.copy, 0)
+            copied = Rows(whole.table.take(slice(start, None)), {})
+        return cls(data, sample, codings, rows, copied, sampled)
 
     @property
     def ladders(self) -> Mapping[str, Ladder]:
@@ -195,7 +200,9 @@ class Bank:
     @cached_property
     def sampled(self) -> "Bank":
         """The same terms on the rows of the sample."""
-        return replace(self, data=self.sample.data, rows=self._sampled_rows)
+        if self.data is self.sample.data:
+            return self
+        return replace(self, data=self.sample.data, rows=self._sampled_rows, copied=None)
 
     @cached_property
     def for_log_link(self) -> "Bank":

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -19,14 +18,13 @@ from chaingraph.search.adaptive.bank import Bank, Codings, Rows
 from chaingraph.search.adaptive.terms import Segment
 from chaingraph.search.bootstrap import Resamples
 
-_PLACE, _PEOPLE, _COPY = "\0place", "\0people", "\0copy"
+PLACE = "\0place"
 
 
 class Sampling(NamedTuple):
     """What a block needs to know of all the rows. A count of 0 says that there is no such thing."""
 
     clusters: int
-    copies: int
     is_weighted: bool
 
 
@@ -51,24 +49,11 @@ class Block:
     @cached_property
     def people(self) -> Floats:
         """The number of people that each row stands for, whatever their weights."""
-        if _PEOPLE in self.table.columns:
-            return self.table.columns[_PEOPLE]
         return np.ones(len(self.table)) if self.sampling.is_weighted else self.counts
 
     @cached_property
     def weights(self) -> Floats:
         return self.counts / self.people
-
-    @cached_property
-    def first_copy(self) -> tuple[slice, Floats]:
-        """The rows of the first imputed copy, or else all, with their people counted whole."""
-        if not self.sampling.copies:
-            return slice(None), self.people
-        copy = self.table.columns[_COPY]
-        start, end = np.searchsorted(copy, [0, 1])
-        people = self.people[:end].copy()
-        people[start:] *= self.sampling.copies
-        return slice(end), people
 
     def matrix(self, segments: Iterable[Segment], constant: bool = True) -> Floats:
         return self.codings.stacked(segments, self._rows, self.places, constant)
@@ -90,19 +75,12 @@ class Block:
             values = values / np.sqrt(np.maximum(self.people, 1), dtype=values.dtype)
         return Grouping.of(unit % units, units).sums(values.T)
 
-    def by_copy(self, values: Floats, factors: Floats) -> Floats:
-        """Return, for each row of factors, the totals of the values times those in each copy."""
-        totals = np.zeros((len(factors), self.sampling.copies, len(values)))
-        for copy, rows in self._copies:
-            totals[:, copy] = factors[:, rows] @ values[:, rows].T
-        return totals
-
     @cached_property
     def places(self) -> Ints | slice:
         """Where these rows are among those of the source."""
         if self.source is None:
             return slice(None)
-        places = self.table.columns[_PLACE]
+        places = self.table.columns[PLACE]
         is_run = places[-1] - places[0] + 1 == len(places)
         return slice(places[0], places[-1] + 1) if is_run else places
 
@@ -114,21 +92,11 @@ class Block:
     def _clusters(self) -> Grouping:
         return Grouping.of(self.table.columns[CLUSTER], self.sampling.clusters)
 
-    @cached_property
-    def _copies(self) -> list[tuple[int, slice]]:
-        """The rows of each copy, which come in order."""
-        copy = self.table.columns[_COPY]
-        starts = np.searchsorted(copy, np.arange(self.sampling.copies + 1)).tolist()
-        return [(number, slice(a, b)) for number, (a, b) in enumerate(pairwise(starts)) if a < b]
-
 
 def sampling_of(data: Data) -> Sampling:
-    design, imputations = data.design, data.imputations
-    return Sampling(
-        len(design.listed or ()) if design and "cluster" in design.columns else 0,
-        imputations.count if imputations and imputations.copy.max() >= 0 else 0,
-        design is not None,
-    )
+    design = data.design
+    clusters = len(design.listed or ()) if design and "cluster" in design.columns else 0
+    return Sampling(clusters, design is not None)
 
 
 def blocks_of(name: str, own: Data, kept: Bools | None, bank: Bank) -> Blockwise[Block]:
@@ -138,12 +106,8 @@ def blocks_of(name: str, own: Data, kept: Bools | None, bank: Bank) -> Blockwise
         stored = own.design.sample(stored).coded if own.design and sampling.clusters else stored
         return Blockwise(stored, partial(Block, name, bank.codings, sampling, None))
     places = np.arange(len(own.table)) if kept is None else np.flatnonzero(kept)
-    columns = {name: own.table.columns[name], _PLACE: places}
+    columns = {name: own.table.columns[name], PLACE: places}
     if own.design and sampling.clusters:
         columns[CLUSTER] = own.design.cluster
-    if own.imputations:
-        columns[_COPY] = own.imputations.copy
-    if own.imputations and own.design:
-        columns[_PEOPLE] = own.imputations.shares
     make = partial(Block, name, bank.codings, sampling, bank.rows)
     return Blockwise(People(columns, own.table.frequencies), make)

@@ -199,13 +199,13 @@ class Nodewise:
         if not (regressand.varies and predictors) or _is_too_large(regressand):
             return dict.fromkeys(predictors, PairTest(0.0, 0, math.inf, unmoved))
         working, tested, tests = regressand.working(own), own | TermSet.lines(predictors), {}
-        alone = cache(partial(regressand.trial, working, own, resamples))
+        alone = cache(partial(regressand.pooled_trial, working, own, resamples))
         for terms, targets in self.adjustments(regressand, own, regressand.capacity, predictors):
             # A weak curve or product must not hide a clear line.
             shaped = [other for other in targets if len(tested.involving(other)) > 1]
             lines = (TermSet.lines([other]).segments for other in shaped)
             groups = [*map(tested.involving, targets), *lines]
-            found = regressand.trial(working, terms, resamples).dropped(groups)
+            found = regressand.pooled_trial(working, terms, resamples).dropped(groups)
             for place, other in enumerate(targets):
                 ways = [self._test(found, place, regressand)]
                 if other in shaped:
@@ -351,7 +351,7 @@ def _tail(statistic: float) -> float:
 
 
 def _family(regressand: Regressand, whole: Bank, rules: Rules) -> str:
-    name, data = regressand.name, regressand.data
+    name = regressand.name
     variable = regressand.bank.data.variables[name]
     if variable.is_discrete:
         return (
@@ -368,9 +368,9 @@ def _family(regressand: Regressand, whole: Bank, rules: Rules) -> str:
         [projection] = regressand.trial(regressand.working(lines), lines).projections
         blocks = projection.blocks.kept or ()
         residuals = [projection.fit.residuals(rows)[0] / rows.channel.root for rows in blocks]
-        return skewness(np.concatenate(residuals), data.unweighted.frequencies)
+        return skewness(np.concatenate(residuals), regressand.data.unweighted.frequencies)
 
-    return family_by_values(regressand.bank.sample.shape(name, data), residual_skewness)
+    return family_by_values(regressand.bank.sample.shape(name, regressand.data), residual_skewness)
 
 
 def _is_too_large(regressand: Regressand) -> bool:

@@ -1,8 +1,9 @@
 """Robust tests of many groups of columns at once, in a weighted least squares problem.
 
 One pass over the rows gives the cross-products, and with them the estimates. A second gives their
-variances (`variances.py`). A statistic is divided by its mean design effect (Rao & Scott 1984). It
-is then put on the scale of chi-squared, allowing for how few rows or clusters that effect rests on.
+variances (`variances.py`), to which Rubin's rule adds the variance between any imputed copies. A
+statistic is divided by its mean design effect (Rao & Scott 1984). It is then put on the scale of
+chi-squared, allowing for how few rows, clusters or copies that effect rests on.
 """
 
 from collections.abc import Iterable, Sequence
@@ -15,6 +16,8 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from chaingraph.data.dataset import Data
 from chaingraph.numerics.arrays import Floats, Ints, ratio
 from chaingraph.numerics.solvers.summed import Blockwise
+from chaingraph.numerics.tables.table import added
+from chaingraph.search.adaptive.copies import Changes, Copies
 from chaingraph.search.adaptive.terms import Segment
 from chaingraph.search.adaptive.variances import Groups, LeastSquares, Weighted, variances_of
 from chaingraph.search.adaptive.working import Channel, Linearised
@@ -45,10 +48,20 @@ class Statistics(NamedTuple):
 class Projection:
     """One channel, regressed on a constant and the columns of some segments."""
 
-    def __init__(self, part: Linearised, segments: Sequence[Segment], data: Data) -> None:
-        self._data = data
+    def __init__(
+        self,
+        part: Linearised,
+        segments: Sequence[Segment],
+        data: Data,
+        copies: Blockwise[Copies] | None = None,
+    ) -> None:
+        self._part, self._segments, self._data, self._copies = part, segments, data, copies
         self.blocks = part.channels.then(partial(_weighted, segments))
         scatter, self._across, squares, people = self.blocks.fold(_cross_products)
+        self._changes = self._changes_in(segments)
+        if self._changes:
+            further = self._changes.fold(Changes.cross_products)
+            scatter, self._across, squares = added((scatter, self._across, squares), further)
         self._size = max(float(scatter[0, 0]), 1e-300)
         root, rank = _inverse_root(scatter, self._size)
         self._inverse, projected = root @ root.T, self._across @ root
@@ -63,20 +76,28 @@ class Projection:
         blocks = self.blocks.then(partial(_widened, segments))
         scatter, across = blocks.fold(_new_products)
         width = len(self._inverse)
+        if changes := self._changes_in([*self._segments, *segments]):
+            further, further_across, _ = changes.fold(Changes.cross_products)
+            scatter, across = scatter + further[width:], across + further_across[:, width:]
         on_old = scatter[:, :width] @ self._inverse
         contrasts = np.hstack([-on_old, np.eye(len(scatter))])
         left = scatter[:, width:] - on_old @ scatter[:, :width].T
         across = np.hstack([self._across, across])
-        return self._tested(blocks, across, contrasts, left, groups, resamples, of_fitted=False)
+        rows = blocks, changes
+        return self._tested(*rows, across, contrasts, left, groups, resamples, of_fitted=False)
 
     def dropped(self, groups: Groups, resamples: Resamples | None) -> Statistics:
         """Return Wald's test of dropping each group of the columns by itself."""
-        blocks, across, inverse = self.blocks, self._across, self._inverse
-        return self._tested(blocks, across, inverse, inverse, groups, resamples, of_fitted=True)
+        rows, across, inverse = (self.blocks, self._changes), self._across, self._inverse
+        return self._tested(*rows, across, inverse, inverse, groups, resamples, of_fitted=True)
+
+    def _changes_in(self, segments: Sequence[Segment]) -> Blockwise[Changes] | None:
+        return self._copies and self._copies.then(partial(Changes.of, self._part, segments))
 
     def _tested(
         self,
         blocks: Blockwise[Weighted],
+        changes: Blockwise[Changes] | None,
         across: Floats,
         contrasts: Floats,
         scatter: Floats,
@@ -91,6 +112,13 @@ class Projection:
         variances, variance_df, by_unit = variances_of(
             blocks, self.fit, contrasts, groups, df, self._data, of_fitted, resamples
         )
+        if changes and (imputations := self._data.imputations):
+            later = changes.fold(lambda own: own.scores(self.fit)) @ contrasts.T
+            by_copy = np.concatenate([0 * later[:1], later]) / imputations.count
+            deviations = imputations.deviations(by_copy, designed=False)
+            between = groups.sums((deviations**2).sum(axis=(0, 1)))
+            variance_df = imputations.df(variances, variance_df, between)
+            variances = variances + between
         effects, factors = ratio(variances, df), np.maximum(variance_df + df / 2 - 1, 0.5)
 
         def on_scale(squares: Floats) -> Floats:

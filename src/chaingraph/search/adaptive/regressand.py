@@ -16,6 +16,7 @@ from chaingraph.numerics.solvers.summed import Blockwise
 from chaingraph.numerics.tables.table import Table
 from chaingraph.search.adaptive.bank import Bank
 from chaingraph.search.adaptive.blocks import Block, blocks_of
+from chaingraph.search.adaptive.copies import copies_of
 from chaingraph.search.adaptive.projection import Projection, Statistics
 from chaingraph.search.adaptive.terms import Segment, TermSet
 from chaingraph.search.adaptive.variances import Groups, Weighted
@@ -56,13 +57,13 @@ class Regressand:
 
     @cached_property
     def data(self) -> Data:
-        """The response alone, with its design and its imputations."""
+        """The response alone, with its design."""
         data = self.bank.data.complete([self.name])
         return data if self.kept is None else data.taking(self.kept).complete([self.name])
 
     @cached_property
     def on_sample(self) -> "Regressand":
-        """The same response on one imputed copy, or on a sample if the rows are very many."""
+        """The same response on a sample, if the rows are very many."""
         if (bank := self.bank).data is bank.sample.data:
             return self
         return self.sampled or replace(self, bank=bank.sampled, start=self.latest)
@@ -143,32 +144,11 @@ class Regressand:
         segments = [] if self.response.is_normal else terms.segments
         if (key := tuple(segments)) not in self._fitted:
             width, near = 1 + self.bank.width(segments), self._near(segments)
-            is_settled = self._is_as_on_sample(terms)
             self._fitted.clear()
             self._fitted[key] = linearised_fit(
-                self.response,
-                self._margin,
-                self.data.n,
-                self.blocks,
-                segments,
-                width,
-                near,
-                is_settled,
+                self.response, self._margin, self.data.n, self.blocks, segments, width, near
             )
         return self._fitted[key]
-
-    def _is_as_on_sample(self, terms: TermSet) -> bool:
-        """Say whether the start is the fit of these terms, which every imputed copy would share."""
-        imputations, start = self.bank.data.imputations, self.latest
-        return bool(
-            imputations
-            and not self.bank.sample.is_thinned
-            and imputations.filled.keys().isdisjoint(
-                [*terms.rungs, *imputations.trusted & {self.name}]
-            )
-            and start
-            and start.segments == tuple(terms.segments)
-        )
 
     @property
     def latest(self) -> Start | None:
@@ -196,12 +176,17 @@ class Regressand:
     def _fitted(self) -> dict[tuple[Segment, ...], Working]:
         return {}
 
-    def trial(
+    def trial(self, working: Working, terms: TermSet) -> "Trial":
+        """Return the regression on terms that hold those of the working fit, in the first copy."""
+        return Trial(self, terms, [Projection(p, terms.segments, self.data) for p in working.parts])
+
+    def pooled_trial(
         self, working: Working, terms: TermSet, resamples: Resamples | None = None
     ) -> "Trial":
-        """Return the regression on terms that hold those of the working fit."""
-        projections = [Projection(part, terms.segments, self.data) for part in working.parts]
-        return Trial(self, terms, projections, resamples)
+        """Return that regression over all the imputed copies, as the test of an edge needs."""
+        copies = copies_of(self.name, self.data, self.kept, self.bank)
+        parts = [Projection(p, terms.segments, self.data, copies) for p in working.parts]
+        return Trial(self, terms, parts, resamples)
 
     def guess(
         self, response: Response, problem: Problem, variables: Mapping[str, Variable]
@@ -234,7 +219,8 @@ class Regressand:
             on_sample.working(fitted.without(name))
             start = on_sample.latest
         other = replace(self, start=start)  # which leaves this one's fit in place
-        trial = other.trial(other.working(fitted.without(name)), adjusted.without(name), resamples)
+        working = other.working(fitted.without(name))
+        trial = other.pooled_trial(working, adjusted.without(name), resamples)
         return trial.added([fitted.involving(name)])
 
     def allows(self, product: Variables) -> bool:

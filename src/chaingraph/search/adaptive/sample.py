@@ -29,7 +29,8 @@ def surveyed(data: Data) -> Data:
 class Sample:
     """One completed copy of the data, or a sample of it if the rows are very many."""
 
-    whole: Data
+    whole: Data  # with every imputed copy
+    first: Data  # all the rows of the first
     data: Data
     is_thinned: bool
     _shapes: dict[tuple[str, int], Shape] = field(default_factory=dict)
@@ -37,7 +38,7 @@ class Sample:
     @classmethod
     def of(cls, whole: Data) -> "Sample":
         first = whole.first_copy()
-        return cls(whole, first.sample(MOST_SAMPLED), len(first.table) > MOST_SAMPLED)
+        return cls(whole, first, first.sample(MOST_SAMPLED), len(first.table) > MOST_SAMPLED)
 
     def shape(self, name: str, rows: Data) -> Shape:
         """Describe a number in some of these rows, with the values that a form must allow for."""

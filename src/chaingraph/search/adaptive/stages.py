@@ -101,7 +101,7 @@ def _imputed(data: Data, rules: Rules, setting: Setting) -> tuple[Data, Nodewise
 
 def _curved(nodewise: Nodewise, last: str | None) -> list[Curved]:
     """Return the regressions whose curves or products straight imputations would blunt."""
-    data, growths = nodewise.bank.data, nodewise.growths
+    data, growths = nodewise.bank.sample.whole, nodewise.growths
     if not data.imputations or (data.imputations.copy < 0).all():
         return []
     copied = data.imputations.shares * (data.imputations.copy >= 0) / data.n

@@ -1,6 +1,7 @@
 """The variance of the scores of groups of orthonormal columns, in one pass over the rows.
 
-It comes from a sandwich over rows or clusters, and from the variance between imputations.
+It comes from a sandwich over rows or clusters. Every imputed copy estimates the same variance
+within copies, so the first stands for them all.
 """
 
 from collections.abc import Sequence
@@ -70,7 +71,6 @@ class _Totals(NamedTuple):
     by_row: Floats  # the sandwich, the weights, and for a number those of rows that are alone
     of_number: Sequence[Any]  # the residual squares, and the squares of each row's share
     by_cluster: Sequence[Sums]  # of the people, columns, shares and scores, side by side
-    by_copy: Sequence[Floats]
     by_unit: Sequence[Sums]
 
 
@@ -106,11 +106,6 @@ def variances_of(
         clustered, cluster_df = _of_clusters(others, scores, fit, groups, data)
         variances = np.maximum(clustered, variances / 2)
         variance_df = np.minimum(variance_df, cluster_df * np.maximum(df, 1) ** 0.5)
-    if totals.by_copy and (imputations := data.imputations):
-        deviations = (imputations.deviations(t, bool(totals.by_cluster)) for t in totals.by_copy)
-        between = groups.sums((np.vstack(list(deviations)) ** 2).sum(axis=0))
-        variance_df = imputations.df(variances, variance_df, between)
-        variances = variances + between
     return variances, variance_df, by_unit
 
 
@@ -123,22 +118,14 @@ def _totals(
 ) -> _Totals:
     channel, columns, new = rows
     block, width = channel.block, len(columns)
-    clusters, copies, _ = block.sampling
+    clusters, people, weights = block.sampling.clusters, block.people, block.weights
     # Residuals that a rare level has not been allowed to shrink keep its test honest.
     errors = channel.residuals if fit.is_discrete else fit.residuals(rows)
-    by_copy = []
-    if copies:
-        totals = np.concatenate(
-            [block.by_copy(each, errors) for each in (columns, new) if len(each)], axis=2
-        )
-        by_copy = list(totals @ contrasts.T)
-    first, people = block.first_copy
-    used = slice(None) if clusters or resamples else first
     # A variance needs few digits, and single precision halves the work.
-    single, contrasts = columns[:, used].astype(np.float32), contrasts.astype(np.float32)
+    single, contrasts = columns.astype(np.float32), contrasts.astype(np.float32)
     basis = contrasts[:, :width] @ single
     if len(new):
-        basis += contrasts[:, width:] @ new[:, used].astype(np.float32)
+        basis += contrasts[:, width:] @ new.astype(np.float32)
     scores = [basis * error for error in errors.astype(np.float32)] if clusters or resamples else []
     # Where there are clusters, they are what is resampled.
     by_unit = [block.by_unit(s, resamples) for s in scores] if resamples and not clusters else []
@@ -147,24 +134,16 @@ def _totals(
         moved = single * np.sqrt(block.counts, dtype=np.float32)
         figures = np.concatenate([block.counts[None], moved, shares, *scores], dtype=np.float32)
         by_cluster = [block.by_cluster(figures)]
-    # Every copy estimates the same variance within copies, so the first stands for them all.
-    shares, errors, times = shares[:, first], errors[:, first], people / block.people[first]
-    squares, weights = (
-        np.einsum("ij,ij->j", errors, errors) / block.people[first],
-        block.weights[first],
-    )
+    squares = np.einsum("ij,ij->j", errors, errors) / people
     if fit.is_discrete:
-        return _Totals(
-            _sums(shares, times * squares, times * weights), (), by_cluster, by_copy, by_unit
-        )
-    orthonormal = fit.whitening.astype(np.float32) @ single[:, first]
-    leverage = np.einsum("ij,ij->j", orthonormal, orthonormal) / block.counts[first]
-    is_alone, whole = leverage > _ALONE, times * weights
-    corrected = times * squares / np.where(is_alone, np.inf, 1 - leverage)
-    by_row = _sums(shares, corrected, whole, whole * is_alone)
-    squared_shares = _sums(np.square(shares, out=shares), whole**2 / people)[:, 0]
-    of_number = squares @ (people / weights), squared_shares
-    return _Totals(by_row, of_number, by_cluster, by_copy, by_unit)
+        return _Totals(_sums(shares, squares, weights), (), by_cluster, by_unit)
+    orthonormal = fit.whitening.astype(np.float32) @ single
+    leverage = np.einsum("ij,ij->j", orthonormal, orthonormal) / block.counts
+    is_alone = leverage > _ALONE
+    corrected = squares / np.where(is_alone, np.inf, 1 - leverage)
+    by_row = _sums(shares, corrected, weights, weights * is_alone)
+    squared_shares = _sums(np.square(shares, out=shares), weights**2 / people)[:, 0]
+    return _Totals(by_row, (squares @ (people / weights), squared_shares), by_cluster, by_unit)
 
 
 def _sums(shares: Column, *multipliers: Floats) -> Floats:

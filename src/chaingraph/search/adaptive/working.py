@@ -5,7 +5,7 @@ from it, which is efficient because those other coefficients are small, and can 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -19,7 +19,8 @@ from chaingraph.numerics.solvers.newton import Expansion, maximise, solve
 from chaingraph.numerics.solvers.summed import Blockwise, Summed
 from chaingraph.numerics.tables.table import Table
 from chaingraph.search.adaptive.blocks import Block
-from chaingraph.search.adaptive.terms import Segment
+from chaingraph.search.adaptive.terms import Segment, names_in
+from chaingraph.structure.names import Variables
 
 # The projection takes the last step, and so errs by about its decrement over √n standard errors.
 _NEAR_ENOUGH = 0.005
@@ -61,6 +62,8 @@ class Channel(NamedTuple):
 class Linearised(NamedTuple):
     channels: Blockwise[Channel]
     is_discrete: bool  # so that its dispersion is known to be 1
+    channel_of: Callable[[Block], Channel]  # on other rows
+    variables: Variables  # on which that depends
 
 
 class Working(NamedTuple):
@@ -76,7 +79,6 @@ def linearised_fit(
     segments: Sequence[Segment],
     width: int,
     near: Floats | None,
-    is_settled: bool,
 ) -> Working:
     """Fit a response to a constant and some segments, which have so many columns in all.
 
@@ -88,16 +90,24 @@ def linearised_fit(
         segments: The terms.
         width: The number of their columns, with the constant.
         near: Values of the parameters to start from, if any are known.
-        is_settled: Whether those values are already the fit to these rows.
     """
+    variables = frozenset([response.variable.name]).union(*map(names_in, segments))
     if response.is_normal:
         centred = partial(_centred, *margin.mean_and_spread(response.variable.name))
-        return Working([Linearised(blocks.then(centred), False)])
+        return Working([Linearised(blocks.then(centred), False, centred, variables)])
     assert isinstance(response, Iterated)
-    settled = near if is_settled else None
-    best = values = _without_predictors(response, margin, width) if settled is None else settled
-    fitted = blocks.then(partial(_with_likelihood, response, segments))
-    if settled is None and (width > 1 or round(margin.total) != people):
+    best = values = _without_predictors(response, margin, width)
+    with_likelihood = partial(_with_likelihood, response, segments)
+    fitted = blocks.then(with_likelihood)
+
+    def linearised(
+        channel: Callable[[tuple[Block, Any]], Channel], is_discrete: bool
+    ) -> Linearised:
+        return Linearised(
+            fitted.then(channel), is_discrete, lambda b: channel(with_likelihood(b)), variables
+        )
+
+    if width > 1 or round(margin.total) != people:
         summed = Summed(fitted.then(_second), values)
         expand = partial(_damped, summed)
         at = None if near is None else expand(near)
@@ -108,8 +118,8 @@ def linearised_fit(
         best = values + step if np.abs(step).max() < 1 else values
     if isinstance(response, Amounts):
         parts = range(len(response.outcomes))
-        channels = (fitted.then(partial(_of_amount, response, values, part)) for part in parts)
-        return Working([Linearised(each, k > 0) for k, each in enumerate(channels)], best)
+        channels = (partial(_of_amount, response, values, part) for part in parts)
+        return Working([linearised(each, k > 0) for k, each in enumerate(channels)], best)
     if len(response.outcomes) > 1:
         moments = fitted.fold(lambda both: _moments(both[1].chances(values), both[0].counts))
         channel = partial(_of_logits, values, moments / people)
@@ -117,7 +127,7 @@ def linearised_fit(
         channel = partial(
             _of_scale, values, values[: response.cuts] if response.cuts else np.zeros(1)
         )
-    return Working([Linearised(fitted.then(channel), True)], best)
+    return Working([linearised(channel, True)], best)
 
 
 def _damped(summed: Summed, values: Floats) -> Expansion | None:
@@ -129,10 +139,14 @@ def _damped(summed: Summed, values: Floats) -> Expansion | None:
 
 def as_nominal(working: Working, total: float) -> Working:
     """Return the fit of a rating as that of its levels, with no linear predictor of their own."""
-    [(channels, _)] = working.parts
+    [(channels, _, channel_of, variables)] = working.parts
     moments = channels.fold(lambda channel: _moments(channel.chances, channel.block.counts))
-    levels = channels.then(lambda own: _of_levels(own.block, own.chances, moments / total, None))
-    return Working([Linearised(levels, True)])
+
+    def of_levels(own: Channel) -> Channel:
+        return _of_levels(own.block, own.chances, moments / total, None)
+
+    levels = channels.then(of_levels)
+    return Working([Linearised(levels, True, lambda b: of_levels(channel_of(b)), variables)])
 
 
 def _without_predictors(response: Iterated, margin: Table, width: int) -> Floats:

@@ -11,9 +11,9 @@ from chaingraph.families.effects import EffectMeasure
 from chaingraph.families.regression.problem import Problem
 from chaingraph.families.regression.responses.amounts import Amounts, Slope
 from chaingraph.notes import Note, inform
-from chaingraph.numerics.arrays import Bools, Floats, Ints
+from chaingraph.numerics.arrays import Bools, Floats
 from chaingraph.numerics.distributions.amounts import whole_nodes
-from chaingraph.numerics.groups import sums
+from chaingraph.numerics.groups import distinct, sums
 from chaingraph.numerics.solvers.limits import Estimate
 
 _NEARLY_POISSON = 1e-6  # a dispersion below which differences of gamma functions lose their digits
@@ -30,8 +30,8 @@ class CountLaw:
 
     def log_density(self, values: Floats) -> Floats:
         mean, alpha = self.mean, self.dispersion
-        distinct, place = _distinct(values)
-        shared = xlogy(values, mean) + self._log_constant(distinct).take(place)
+        listed, place = distinct(values)
+        shared = xlogy(values, mean) + self._log_constant(listed).take(place)
         return shared - ((values + 1 / alpha) * np.log1p(alpha * mean) if alpha else mean)
 
     def _log_constant(self, values: Floats) -> Floats:
@@ -97,7 +97,7 @@ class NegativeBinomial(Poisson):
         return "negative binomial regression"
 
     def dispersion_slope(self, observed: Floats, indices: Floats, counts: Floats) -> Slope:
-        means, (values, place) = np.exp(indices[:, 0]), _distinct(observed)
+        means, (values, place) = np.exp(indices[:, 0]), distinct(observed)
         people, gaps = sums(place, counts, len(values)), means - observed
 
         def slope(alpha: float) -> float:
@@ -117,12 +117,3 @@ class NegativeBinomial(Poisson):
 
     def remarks(self, problem: Problem, estimate: Estimate) -> list[Note]:
         return [] if self.dispersion else [inform("no overdispersion", [self.variable.name])]
-
-
-def _distinct(values: Floats) -> tuple[Floats, Ints]:
-    """Return some rising values that include these, and the place of each among them."""
-    are_few = values.min(initial=0) >= 0 and (most := values.max(initial=0)) < values.size
-    if are_few and ((place := values.astype(np.intp)) == values).all():
-        return np.arange(most + 1), place
-    distinct, place = np.unique(values, return_inverse=True)
-    return distinct, place.reshape(values.shape)
