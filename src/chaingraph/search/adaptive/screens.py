@@ -300,6 +300,9 @@ def _owners_and_rungs(widths: Ints) -> Ints:
 def _standard_outcomes(regressand: Regressand, shares: Floats) -> Floats:
     """Return a response as uncorrelated rows of mean 0 and variance 1."""
     values, name = regressand.data.table.columns[regressand.name], regressand.name
+    if regressand.response.link == "log" and not regressand.response.is_normal:
+        # On its own scale, a line under that link would look like a curve.
+        values = regressand.bank.sample.shape(name, regressand.data).evened(values)
     is_nominal = regressand.family == "nominal"
     raw = values == np.c_[1 : regressand.data.sizes[name]] if is_nominal else values[None]
     centred = raw - (raw @ shares)[:, None]
