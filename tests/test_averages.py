@@ -132,13 +132,18 @@ def test_an_effect_that_the_data_leave_open_is_not_given():
     assert np.isfinite(effects.upper["b vs a"])
 
 
-def test_a_line_held_by_the_boundary_is_not_shown_as_an_effect():
+def test_a_line_held_by_the_boundary_has_the_effects_of_least_squares(tmp_path):
     data = cg.example("nhefs")
     fit = cg.fit("died ~ sex + age", data, link="identity")
-    for effects in fit.effects(), fit.average_effects(data):
-        assert set(effects.measure) == {"boundary estimate"}
-        assert effects.lower.isna().all()
-    assert "average_effects" in str(fit)
+    fit.save(tmp_path / "fit.json")
+
+    # The figures are those of statsmodels' OLS, with HC3 errors.
+    for effects in fit.effects(), cg.load(tmp_path / "fit.json").effects():
+        assert_allclose(effects.estimate, [0.075987, 0.015020], rtol=1e-4)
+        assert_allclose(effects.se, [0.017373, 0.000749], rtol=0.005)
+    assert fit.params["age"] < 0.012
+    assert not fit.has_adjusted_effects
+    assert set(fit.average_effects(data).measure) == {"boundary estimate"}
     groups = pd.DataFrame({"g": [0] * 20 + [1] * 20, "y": [0] * 30 + [1] * 10})
     assert cg.fit("y ~ g", groups, link="identity").effects().lower.notna().all()
 

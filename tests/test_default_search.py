@@ -326,3 +326,33 @@ def test_no_finding_moves_a_number_apart_from_its_near_copy():
     )
     copied = frame.assign(copy=x + 0.03 * rng.normal(size=n))
     assert cg.analyse(copied, order="x, copy < t", **options).typical(pair) is None
+
+
+def test_each_regression_of_a_network_has_effects_that_hold_after_the_search(tmp_path):
+    rng = np.random.default_rng(0)
+    weak = rng.normal(size=(400, 6))
+    x = rng.normal(weak.sum(axis=1) / 3)
+    y = rng.normal(0.5 * x + 0.08 * weak.sum(axis=1))
+    frame = pd.DataFrame(weak).add_prefix("w").assign(x=x, y=y, cost=rng.gamma(1, np.exp(x / 2)))
+    fit = cg.select(frame, order=[list(frame)[:7], ["y", "cost"]], shape="line", products=False)
+    fit.save(tmp_path / "fit.json")
+    full = cg.fit("y ~ .", frame).params["x"]
+
+    for each in fit, cg.load(tmp_path / "fit.json"):
+        own = each.steps[-1].regressions["y"]
+        assert own.effects().set_index("variable").estimate["x"] == pytest.approx(full)
+        assert abs(own.params["x"] - full) > 0.02
+
+
+def test_knots_do_not_depend_on_the_seed_of_the_imputations():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=600)
+    frame = pd.DataFrame({"x": x, "y": rng.normal(x**2), "z": rng.normal(x)})
+    frame["x"] = frame["x"].mask(rng.random(600) < 0.2)
+
+    def knots(seed):
+        [stage] = cg.analyse(frame, order="z, x < y", seed=seed, resamples=0).selection.stages
+        return stage.nodewise.bank.ladders["x"][2][0].values
+
+    assert knots(0) == knots(1)
+    assert_allclose(knots(0)[1:-1], frame["x"].quantile([0.25, 0.5, 0.75]))

@@ -47,13 +47,6 @@ def test_a_share_about_zero_is_not_called_variance():
     assert "of the variance" in str(cg.fit("gain ~ 0 + sex + age", data))
 
 
-def test_a_line_that_the_boundary_holds_gives_no_effect():
-    fit = cg.fit("died ~ sex + age", data := cg.example("nhefs"), link="identity")
-    assert fit.effects()["estimate"].isna().all()
-    assert fit.average_effects(data)["estimate"].isna().all()
-    assert np.isfinite(fit.params).all()
-
-
 @pytest.mark.parametrize("encoding", ["cp1252", "cp437", "ascii"])
 def test_results_print_in_any_encoding(encoding, monkeypatch):
     data = cg.example("admissions")

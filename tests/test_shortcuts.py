@@ -31,6 +31,8 @@ from chaingraph.numerics.splines import natural_splines
 from chaingraph.numerics.tables import counting, people
 from chaingraph.numerics.tables.table import Table, code_type
 from chaingraph.search.adaptive import bank, screens
+from chaingraph.search.adaptive.blocks import Block, Sampling
+from chaingraph.search.adaptive.terms import TermSet
 from chaingraph.structure import graphs
 from chaingraph.structure.terms import Term, generated, maximal, quadratic_terms
 
@@ -347,6 +349,61 @@ def test_a_count_is_screened_by_value_as_it_is_by_row(monkeypatch):
     assert model == plain_model
     assert "spline(dose, 19)" in model
     assert_allclose(by_value, by_row, rtol=0.01, atol=0.01)
+
+
+@pytest.mark.parametrize("response", ["number", "event", "rating", "kind", "cost", "x"])
+def test_pooling_by_the_changes_between_copies_agrees_with_stacking_them(response):
+    rng = np.random.default_rng(5)
+    z, x, w = rng.normal(size=(3, 400))
+    frame = pd.DataFrame(
+        {
+            "z": z,
+            "x": np.where(rng.random(400) < 0.3, np.nan, x),
+            "w": np.where(rng.random(400) < 0.2, np.nan, w),
+            "number": rng.normal(x + z),
+            "event": np.where(rng.logistic(x) > 0, "yes", "no"),
+            "rating": np.digitize(rng.logistic(z), [-1, 0, 1]),
+            "kind": np.array(["a", "b", "c"])[np.digitize(rng.logistic(x), [-1, 1])],
+            "cost": rng.gamma(2, np.exp(x / 2)) * (rng.logistic(x) > -1),
+        }
+    )
+    data = cg.read(frame, ordinal={"rating": [0, 1, 2, 3]})
+    order = "z, x, w < number, event, rating, kind, cost"
+    [stage] = cg.analyse(data, order=order, lines="dashed", resamples=0).selection.stages
+    regressand, whole = stage.nodewise.regressand(response), stage.nodewise.bank.sample.whole
+    own = stage.nodewise.growths[response].terms
+    terms = own | TermSet.lines(regressand.predictors) | TermSet.of(frozenset("zw"))
+    terms |= TermSet.of(("w", 2))
+    working, kept = regressand.working(own), whole.observed([response])
+    rows = (whole if kept is None else whole.taking(kept)).table
+    stack = Block(response, regressand.bank.codings, Sampling(0, False), None, rows)
+
+    pooled = regressand.pooled_trial(working, terms)
+
+    for part, projection in zip(working.parts, pooled.projections, strict=True):
+        channel = part.channel_of(stack)
+        columns = stack.matrix(terms.segments) * channel.root
+        coefficients, squares, *_ = np.linalg.lstsq(columns.T, channel.target.T)
+        assert_allclose(projection.fit.coefficients, coefficients.T, atol=1e-9)
+        assert projection.residual_squares == pytest.approx(squares.sum())
+
+
+def test_merging_the_rows_of_counts_changes_no_figure(monkeypatch):
+    rng = np.random.default_rng(6)
+    group, earlier = rng.integers(2, size=1500), rng.poisson(2, 1500)
+    visits = rng.negative_binomial(2, 2 / (2 + np.exp(0.4 * group + 0.1 * earlier)))
+    frame = pd.DataFrame({"group": group, "earlier": earlier, "visits": visits})
+
+    def fitted():
+        data = cg.read(frame, continuous="earlier, visits")
+        return cg.fit("visits ~ group + log1p(earlier)", data, family="negbin")
+
+    merged = fitted()
+    monkeypatch.setattr(problem, "_WORTH_MERGING", np.inf)
+    by_row = fitted()
+
+    assert_allclose([merged.loglik, *merged.params], [by_row.loglik, *by_row.params], rtol=1e-7)
+    assert_allclose(merged.conf_int(), by_row.conf_int(), rtol=1e-6)
 
 
 def test_the_variance_of_an_edge_from_the_first_copy_is_near_that_from_all():

@@ -27,7 +27,7 @@ def overlap_notes(nodewise: Nodewise, exposure: str) -> Iterator[Note]:
             yield caution("exposure determined", [exposure], by=list(terms.rungs), share=share)
         return
     # A rare exposure is rare for everyone, which is no lack of overlap.
-    [(channels, _)] = working.parts
+    [(channels, *_)] = working.parts
     usual = channels.fold(lambda own: own.chances @ own.block.counts) / total
     rare = np.minimum(_RARE, usual / 10)[:, None]
     shares = channels.fold(lambda own: (own.chances < rare) @ own.block.counts) / total

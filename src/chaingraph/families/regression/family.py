@@ -22,6 +22,7 @@ from chaingraph.families.protocol import (
     Nested,
     not_nested,
 )
+from chaingraph.families.records.effects import Recorded
 from chaingraph.families.regression.fit import RegressionFit
 from chaingraph.families.regression.fitted import FittedRegression
 from chaingraph.families.regression.goodness import measure_on, test_of_fit
@@ -29,7 +30,7 @@ from chaingraph.families.regression.records import record_regression, restore_re
 from chaingraph.families.regression.remarks import regression_remarks
 from chaingraph.families.regression.responses.choice import response_of
 from chaingraph.families.workspace import Workspace
-from chaingraph.notes import caution
+from chaingraph.notes import caution, inform
 from chaingraph.numerics.basis import Basis
 from chaingraph.numerics.solvers.information import Measure
 from chaingraph.numerics.tables.table import Location, Table
@@ -50,12 +51,24 @@ class RegressionFamily(Family[Regression, Regression]):
         pseudo = response.pseudo_estimate(fitted.problem) if widened else None
         fit = _assembled(model, fitted, data, Covariance.of(data, settings.vcov))
         tested = settings.with_test_of_fit and not (settings.for_test or response.steadied)
-        return replace(
+        fit = replace(
             fit,
             test=test_of_fit(fit, fitted, workspace, settings.in_chain) if tested else None,
             remarks=[*fit.remarks, *([] if pseudo is None else response.pseudo_remarks())],
             pseudo=pseudo,
         )
+        is_held = fit.is_held_by_boundary and not settings.for_test
+        return self._with_free_effects(fit, workspace) if is_held else fit
+
+    def _with_free_effects(self, fit: RegressionFit, workspace: Workspace) -> RegressionFit:
+        """Take risk differences from least squares, whose line no boundary holds (Cheung 2007)."""
+        settings = FitSettings(vcov="robust", with_test_of_fit=False)
+        free = self.fit(fit.model.changed(method="ls"), workspace, settings)
+        listed = list(free.effect_estimands())
+        walds = free.walds([estimands for _, estimands in listed])
+        effects = Recorded([(keys, wald) for (keys, _), wald in zip(listed, walds, strict=True)])
+        remarks = [*fit.remarks, inform("effects by least squares")]
+        return replace(fit, adjusted=effects, remarks=remarks)
 
     def components(self, model: Regression, data: Data) -> tuple[Regression]:
         """Return the regression, without the earlier variables that it does not use."""

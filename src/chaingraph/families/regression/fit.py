@@ -219,7 +219,7 @@ class RegressionFit(Fit[Regression]):
                 contrasts = response.lift(columns @ self.equation.basis.transform, index)
                 key = "effects", response.variable.name, name, str(index)
                 estimands = self._estimands(key, contrasts)
-                if self._is_held_by_boundary:
+                if self.is_held_by_boundary:
                     keys = [key._replace(measure=EffectMeasure.ON_BOUNDARY) for key in keys]
                     blank = np.full(len(keys), np.nan)
                     estimands = replace(estimands, values=blank, undefined=True, pseudo=None)
@@ -231,7 +231,7 @@ class RegressionFit(Fit[Regression]):
         coefficients = replace(
             self.part.estimands((), contrasts),
             values=contrasts @ equation.estimate.values,  # the last iterate, which is always finite
-            undefined=self._is_held_by_boundary,
+            undefined=self.is_held_by_boundary,
         )
         yield MeanModel(
             equation.response.variable,
@@ -239,11 +239,16 @@ class RegressionFit(Fit[Regression]):
             equation.model_matrix,
             coefficients,
             equation.response.inverse_link,
-            on_boundary=self._is_held_by_boundary,
+            on_boundary=self.is_held_by_boundary,
         )
 
     @property
-    def _is_held_by_boundary(self) -> bool:
+    def has_adjusted_effects(self) -> bool:
+        return self.adjusted is not None and not self.is_held_by_boundary
+
+    @property
+    def is_held_by_boundary(self) -> bool:
+        """Say whether fitted risks of 0 or 1 bend the line away from the risk differences."""
         return any(note.code == "held by the boundary" for note in self.remarks)
 
     def constraints(self, smaller: Regression) -> list[Estimands]:

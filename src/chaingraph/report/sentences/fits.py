@@ -92,8 +92,11 @@ OF_FITS: dict[str, Sentence] = {
     "held by the boundary": (
         "The estimate lies on the boundary: the fitted probability is 0 or 1 for "
         "{people:count person/people}, who hold the whole line in place. So its coefficients are "
-        "not the risk differences of the rest, and are not given as effects. Use the logit link "
-        "and `average_effects`."
+        "not the risk differences of the rest. The logit link with `average_effects` may suit "
+        "these data better."
+    ),
+    "effects by least squares": (
+        "The risk differences in `effects` are those of least squares, with robust standard errors."
     ),
     "steadied": (
         "{variables:list} is predicted perfectly for some people, so half an observation is added "

@@ -16,6 +16,7 @@ from chaingraph.errors import listing
 from chaingraph.families.base import Fit
 from chaingraph.families.effects import EffectWalds, locations
 from chaingraph.families.protocol import FitSettings
+from chaingraph.families.regression import RegressionFit, SeveralRegressions
 from chaingraph.families.workspace import Workspace
 from chaingraph.fitting.chains import chain_fit
 from chaingraph.fitting.complete import fit_resolved
@@ -173,6 +174,8 @@ class AdaptiveSelection(Selection):
                 dashed = lines if rules.dashed else None
                 step = fit_of_block(regressions, dashed, earlier, self.modelled, settings)
             effects = _Effects([(each, self.reported(each.name, True)) for each in block])
+            if isinstance(step, SeveralRegressions):
+                step = replace(step, regressions=_with_effects(step.regressions, adjusted))
             return replace(step, adjusted=effects)
 
         blocks = tracked(pairwise(rules.reached), len(rules.blocks), "Blocks")
@@ -327,6 +330,16 @@ class _Effects:
         table = self.sources[0][0].workspace.data.table
         found = table.together(partial(source.effects, others) for source, others in self.sources)
         return [effects for each in found for effects in each]
+
+
+def _with_effects(
+    fits: Mapping[str, RegressionFit], sources: Mapping[str, Adjusted]
+) -> dict[str, RegressionFit]:
+    """Give each regression of a block its own effects that hold after the search."""
+    return {
+        name: replace(fit, adjusted=_Effects([(sources[name], sorted(fit.model.predictors))]))
+        for name, fit in fits.items()
+    }
 
 
 def _tabled(data: Data, rules: Rules) -> Variables:

@@ -142,7 +142,11 @@ def _forms_of_number(sample: Sample, name: str) -> Iterator[list[Expression]]:
         inside, line = _logarithm(itself, shape.unit), [itself]
         yield [itself, inside]
     shares, count = np.linspace(0, 1, _SPLINE_DFS[-1] + 1), 2
-    finest = quantiles(Table({name: shape.evened(values)}, counts), name, shares)
+    # Knots among imputed values would move with the seed.
+    evened = Table({name: shape.evened(values)}, counts)
+    filled = data.imputations.filled.get(name) if data.imputations else None
+    seen = evened if filled is None or filled.all() else evened.take(~filled)
+    finest = quantiles(seen, name, shares)
     for df in _SPLINE_DFS:
         knots = np.unique(finest[:: _SPLINE_DFS[-1] // df])
         if df * _PEOPLE_PER_DF <= max(data.n, 2 * _PEOPLE_PER_DF) and (
