@@ -66,6 +66,16 @@ def incomplete(rng: Rng) -> pd.DataFrame:
     return frame.assign(z=frame["z"].mask(lost[0]), a=frame["a"].mask(lost[1]))
 
 
+def incomplete_schools(rng: Rng) -> cg.Data:
+    """In 40 schools of 10, the cause of an event and its correlate a are each often missing."""
+    school = np.arange(40).repeat(10)
+    z, a, level = rng.normal(0.6 * rng.normal(size=(3, 40))[:, school])
+    a, y = a + 0.6 * z, chance(rng, z + 0.8 * level)
+    lost = chance(rng, np.tile(0.7 * y - 1.7, (2, 1)))
+    z, a = np.where(lost, np.nan, [z, a])
+    return cg.read(pd.DataFrame({"z": z, "a": a, "y": y, "school": school}), cluster="school")
+
+
 def joint_ratings(rng: Rng) -> pd.DataFrame:
     """Two skewed ratings each follow a third, and are independent given it."""
     z = rng.choice(5, 400, p=[0.35, 0.3, 0.2, 0.1, 0.05])
@@ -135,6 +145,11 @@ ANALYSIS_TESTS = [
         "`analyse`, edge: a joint block of skewed ratings, n = 400",
         joint_ratings,
         lambda frame: p_of_edge(cg.analyse(frame, resamples=0)),
+    ),
+    Setting(
+        "`analyse`, edge: imputed exposure and confounder, 40 clusters of 10",
+        incomplete_schools,
+        lambda data: p_of_edge(analysed(data)),
     ),
 ]
 

@@ -92,7 +92,9 @@ class Projection:
         return self._tested(*rows, across, inverse, inverse, groups, resamples, of_fitted=True)
 
     def _changes_in(self, segments: Sequence[Segment]) -> Blockwise[Changes] | None:
-        return self._copies and self._copies.then(partial(Changes.of, self._part, segments))
+        return (
+            self._copies.then(partial(Changes.of, self._part, segments)) if self._copies else None
+        )
 
     def _tested(
         self,
