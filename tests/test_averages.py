@@ -142,10 +142,26 @@ def test_a_line_held_by_the_boundary_has_the_effects_of_least_squares(tmp_path):
         assert_allclose(effects.estimate, [0.075987, 0.015020], rtol=1e-4)
         assert_allclose(effects.se, [0.017373, 0.000749], rtol=0.005)
     assert fit.params["age"] < 0.012
-    assert not fit.has_adjusted_effects
+    table = fit.effects_table(data).to_frame()
+    assert_allclose(table["estimate"].dropna(), fit.effects().estimate)
     assert set(fit.average_effects(data).measure) == {"boundary estimate"}
     groups = pd.DataFrame({"g": [0] * 20 + [1] * 20, "y": [0] * 30 + [1] * 10})
     assert cg.fit("y ~ g", groups, link="identity").effects().lower.notna().all()
+
+
+def test_such_a_line_has_errors_that_allow_for_clusters():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=300)
+    frame = pd.DataFrame({"x": x, "a": (rng.logistic(2.5 * x) > 0) * 1, "person": range(300)})
+    repeated = cg.read(pd.concat([frame] * 10, ignore_index=True), cluster="person")
+    centred = x - x.mean()
+    residuals = frame["a"] - np.polyval(np.polyfit(x, frame["a"], 1), x)
+    sandwich = np.linalg.norm(centred * residuals) / (centred @ centred)
+
+    for data in frame[["x", "a"]], repeated:
+        [row] = cg.fit("a ~ x", data, link="identity").effects().itertuples()
+        assert row.se == pytest.approx(sandwich, rel=0.03)
+        assert row.upper - row.lower > 2 * 1.96 * sandwich
 
 
 def test_the_plot_and_the_command(tmp_path, capsys):

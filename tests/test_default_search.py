@@ -356,3 +356,39 @@ def test_knots_do_not_depend_on_the_seed_of_the_imputations():
 
     assert knots(0) == knots(1)
     assert_allclose(knots(0)[1:-1], frame["x"].quantile([0.25, 0.5, 0.75]))
+
+
+def test_a_curve_has_no_knot_beyond_which_its_response_is_seldom_seen():
+    rng = np.random.default_rng(0)
+    age = rng.uniform(20, 90, 3000)
+    wage = rng.normal(10 + 3 * np.sin(age / 8))
+    frame = pd.DataFrame({"age": age, "wage": np.where(age < 73, wage, np.nan)})
+
+    effects = cg.analyse(frame, order="age < wage", resamples=0).average_effects()
+
+    [row] = effects.itertuples()
+    truth = np.mean(3 / 8 * np.cos(age[age < 73] / 8))
+    assert row.lower < truth < row.upper < row.lower + 4.5 * row.se
+
+
+def test_the_tables_count_everyone_who_is_in_some_step_and_average_a_curve():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 3, 500)
+    frame = pd.DataFrame({"z": rng.normal(size=500), "x": x, "y": rng.normal(x**2, 0.5)})
+    frame["z"] = frame["z"].mask(rng.random(500) < 0.2)
+
+    table = cg.analyse(frame, order="z < x < y", resamples=0).edges_table()
+
+    counts = {note.code: note.figures for note in table.remarks}
+    assert (counts["edges of"]["n"], "not in edges" in counts) == (500, False)
+    [mean] = table.rows[0].averaged
+    assert mean.low < 2 * x.mean() < mean.high
+    assert f"{mean.high:.2f}) †" in str(table)
+
+
+def test_a_crowded_block_is_still_imputed(monkeypatch):
+    monkeypatch.setattr("chaingraph.search.rules._MOST_IN_A_BLOCK", 3)
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 4))).add_prefix("x")
+    assert not cg.select(frame).has_adjusted_effects
+    frame.iloc[:10, 0] = np.nan
+    assert cg.select(frame).n == 100

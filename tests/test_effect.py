@@ -225,3 +225,17 @@ def test_imputing_does_not_blur_a_difference_between_groups():
     ]
     observed, imputed = (second - first for first, second in slopes)
     assert imputed == pytest.approx(observed, rel=0.25)
+
+
+def test_an_imputed_confounder_may_decide_who_could_have_the_outcome():
+    rng = np.random.default_rng(4)
+    group, z = rng.choice(["a", "b", "c"], 400, p=[0.4, 0.4, 0.2]), rng.normal(size=400)
+    x = rng.normal(z, 0.2)
+    frame = pd.DataFrame({"group": group, "z": z, "x": x, "y": rng.normal(x)})
+    frame["y"] = frame["y"].mask(group == "c")
+    frame["group"] = frame["group"].mask(rng.random(400) < 0.3)
+    frame["x"] = frame["x"].mask(rng.random(400) < 0.1)
+
+    found = cg.effect(frame, "x", "y", order="group, z < x < y")
+
+    assert "exposure determined" in [note.code for note in found.remarks]

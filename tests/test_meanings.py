@@ -237,6 +237,8 @@ UNIT = np.random.default_rng(1).integers(0, 12, N)
         ("clinic", 1 + UNIT),
         ("state", 1 + 5 * UNIT + UNIT % 3),
         ("firm", 1 + UNIT),
+        ("centre", 11 + UNIT),
+        ("cluster", UNIT),
         ("practice_code", 1 + UNIT),
         ("statefip", 1 + UNIT**2),
         ("county", 3.0 * UNIT),

@@ -445,7 +445,8 @@ def test_so_is_the_effect_of_an_exposure(surveys):
     assert found.p_interaction == pytest.approx(wanted.p_interaction, rel=1e-4)
 
 
-def test_stored_rows_that_are_few_are_imputed_as_in_memory(surveys):
+def test_stored_rows_that_are_few_are_imputed_as_in_memory(surveys, monkeypatch):
+    monkeypatch.setattr(selection, "MOST_LOADED", 2000)  # which would leave complete rows on disk
     found, wanted = (cg.analyse(own, order=ORDER, resamples=0) for own in surveys)
     assert found.imputations == wanted.imputations > 0
     assert_same_analysis(found, wanted)

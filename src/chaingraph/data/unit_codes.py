@@ -12,12 +12,14 @@ _UNITS = (
     "county|cnty|district|tract|province|prefecture|municipality|commune|region|country"
     "|site|stratum|strata|interviewer"
 )
+# These are units unless their values thin out at an end, as those of a measurement do.
+_LIKELY_UNITS = "cent(er|re)|firm|herd|batch|cluster|village"
 # These may also name years of school, visits to a clinic, the size of a family or a score.
 _UNITS_OR_QUANTITIES = (
     "school|sch|class|classroom|teacher|clinic|hospital|hosp|ward|doctor|physician|state"
     "|city|town|community|neighbou?rhood|family|household|litter|farm|plot|store|team|judge|rater"
     "|company|industry|institution|occupation|occ|subject|subj|patient|participant|respondent"
-    "|student|cent(er|re)|firm|herd|batch|cluster|village"
+    f"|student|{_LIKELY_UNITS}"
 )
 # Hours of practice from 1 to 20 look just like codes, so that word needs "code" or the like.
 _ANY_UNIT = f"{_UNITS}|{_UNITS_OR_QUANTITIES}|practice|dist|prov|vill|inst|ind|hh|fam"
@@ -45,18 +47,23 @@ def are_unit_codes(name: str, numbers: Floats, people: Floats) -> bool:
     if numbers.min() < 0 or (numbers % 1).any():
         return False
     values, place = np.unique(numbers, return_inverse=True)
-    return bool(is_code) or not _could_be_a_quantity(values, sums(place, people, len(values)))
+    if is_code:
+        return True
+    if not re.fullmatch(rf"{_ROLE}({_LIKELY_UNITS})", letters) and _spans_a_scale(values):
+        return False
+    return not _thins_out(values, sums(place, people, len(values)))
 
 
-def _could_be_a_quantity(values: Floats, people: Floats) -> bool:
+def _spans_a_scale(values: Floats) -> bool:
+    """Say whether these sorted, distinct numbers have the range of a count or a measurement."""
+    return bool(values[-1] <= _MOST_YEARS and values[0] != 1) or _is_run_of_a_scale(values)
+
+
+def _thins_out(values: Floats, people: Floats) -> bool:
     """Say whether these sorted, distinct numbers are spread as a count or a measurement might be.
 
     A quantity grows rare towards one of its ends, but the size of a unit owes nothing to its code.
     """
-    if values[-1] <= _MOST_YEARS and values[0] != 1:
-        return True
-    if _is_run_of_a_scale(values):
-        return True
     are_large_and_shared = values[0] >= 100 and people.min() > 1
     are_evenly_numbered = people.min() == people.max() and np.median(np.diff(values)) == 1
     if are_large_and_shared or are_evenly_numbered:

@@ -142,7 +142,11 @@ def reworded(section: Section, change: Callable[[str], str]) -> Section:
             case Notes(lines):
                 return Notes(list(map(change, lines)))
             case pd.DataFrame():
-                return block.astype(object).map(text).astype(object)
+                # `map` would turn counts beside a blank into decimals.
+                cells = [list(map(text, row)) for row in block.to_numpy(object)]
+                table = pd.DataFrame(cells, block.index, block.columns, object)
+                table.attrs = block.attrs
+                return table
             case Lead() | Aside():
                 return replace(block, text=change(block.text))
         return change(block) if isinstance(block, str) else block

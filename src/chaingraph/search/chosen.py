@@ -97,6 +97,11 @@ class Selection(ABC):
         notes = [caution("never together", pairs=pairs)] if pairs else []
         return notes + [warning for search in self.searches for warning in search.doubts.warnings()]
 
+    @property
+    def n(self) -> int:
+        """The number of people who are in any step."""
+        return self.fit.n
+
     def _annotated(
         self, fit: Fit[Any], paths: Sequence[pd.DataFrame], rivals: Sequence[pd.DataFrame]
     ) -> Fit[AnyModel]:

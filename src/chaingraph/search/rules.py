@@ -298,7 +298,9 @@ def _by_variable(
 
 def _is_wide(data: Data, blocks: Sequence[Sequence[str]], used: Variables) -> bool:
     """Say whether the variables are too many for regressions, or a long table needs none."""
-    if max(map(len, blocks)) > _MOST_IN_A_BLOCK or len(used) > _MOST_IN_ALL:
+    # Only the regressions impute, and among so many variables few rows would be complete.
+    is_crowded = max(map(len, blocks)) > _MOST_IN_A_BLOCK and not any(map(data.missing, used))
+    if is_crowded or len(used) > _MOST_IN_ALL:
         return True
     if len(used) <= _MOST_NOMINAL or data.design or not used <= data.sizes.keys():
         return False

@@ -19,6 +19,7 @@ from chaingraph.search.rules import Rules, SearchOptions
 from chaingraph.structure.chain import AnyModel
 
 MOST_LOADED = 2_000_000  # stored values, which are fewer than a sample of many would hold
+_TIMES_TO_IMPUTE = 5  # as many are loaded if some are missing, and their copies stay within 2 GB
 
 
 @shown("Selecting")
@@ -94,12 +95,14 @@ def at_hand(
     with suppress(DataError):
         data = data.in_memory(names)
     if not data.table.in_memory:
-        if (rules.adaptive or is_needed) and len(data.table) * len(names) <= MOST_LOADED:
+        lacking = sorted(filter(data.missing, names)) if rules.adaptive else []
+        most = MOST_LOADED * (_TIMES_TO_IMPUTE if lacking else 1)
+        if (rules.adaptive or is_needed) and len(data.table) * len(names) <= most:
             data = data.keeping(names).sample()
         elif is_needed:
             raise not_in_memory(listing(names))
         elif rules.dashed and any(len(b) > 1 and data.sizes.keys() & b for b in rules.blocks):
             raise not_in_memory("the data, for dashed lines that join a discrete variable,")
-        elif rules.missing == "impute" and (lacking := sorted(filter(data.missing, names))):
+        elif rules.missing == "impute" and lacking:
             raise not_in_memory(f"{listing(lacking)}, to impute it,", "Or use missing='drop'.")
     return data, replace(rules_of(data), left_out=rules.left_out)

@@ -22,7 +22,7 @@ def overlap_notes(nodewise: Nodewise, exposure: str) -> Iterator[Note]:
         return
     working, total = regressand.working(terms), regressand.data.table.total
     if exposure not in regressand.data.sizes:
-        [found] = regressand.pooled_trial(working, terms).dropped([terms.segments]).explained
+        [found] = regressand.trial(working, terms).dropped([terms.segments]).explained
         if (share := found / (found + total)) > _NEARLY_DETERMINED:
             yield caution("exposure determined", [exposure], by=list(terms.rungs), share=share)
         return

@@ -11,12 +11,15 @@ import pandas as pd
 
 from chaingraph.analysis.crude import Adjustment
 from chaingraph.analysis.hiding import is_nearly_all_different, withholding
+from chaingraph.analysis.paper.contrasts import contrasts_of
 from chaingraph.data.design import DesignSize
 from chaingraph.errors import DataError
+from chaingraph.families.effects import Effect
 from chaingraph.fitting.chains import step_fits
 from chaingraph.notes import Note, inform
 from chaingraph.numerics.tables.table import Location
 from chaingraph.results import Noted, Result, plain
+from chaingraph.search.adaptive.selection import AdaptiveSelection
 from chaingraph.search.chosen import Selection
 from chaingraph.search.resampling import Stability
 from chaingraph.structure.names import Variables
@@ -33,6 +36,7 @@ class EdgeRow(NamedTuple):
     p_value: float
     share: float
     effects: Sequence[Adjustment]
+    averaged: Sequence[Effect]  # over the people, if the effects differ between settings
 
 
 @dataclass(frozen=True, repr=False)
@@ -99,14 +103,16 @@ def table_of_edges(
             variable, response = key.variable, key.response
         share = stability.share(pair) if stability else math.nan
         strength, p_value = strengths.get(pair, math.nan), p_values.get(pair, math.nan)
-        return EdgeRow(response, variable, strength, p_value, share, effects[pair])
+        varies = any(row.adjusted.key.where for row in effects[pair])
+        averaged = _averaged(selection, response, variable) if varies else []
+        return EdgeRow(response, variable, strength, p_value, share, effects[pair], averaged)
 
     rows = sorted(
         map(row_of, selection.edges),
         key=lambda row: (-np.nan_to_num(row.strength), row.response, row.variable),
     )
-    remarks = [*_adjustment_notes(selection), inform("edges of", n=fit.n)]
-    if lost := data.n - fit.n:
+    remarks = [*_adjustment_notes(selection), inform("edges of", n=selection.n)]
+    if lost := data.n - selection.n:
         remarks.append(inform("not in edges", lost=lost))
     return EdgesTable(
         rows,
@@ -116,6 +122,20 @@ def table_of_edges(
         withholding(remarks, data, withheld),
         data.row_word,
     )
+
+
+def _averaged(selection: Selection, response: str, variable: str) -> list[Effect]:
+    """Return the mean of an edge's adjusted effect, which its crude figure can be compared with."""
+    if not isinstance(selection, AdaptiveSelection):
+        return []
+    source = selection.adjusted[response]
+    return [
+        effect
+        for fit, _ in source.serving([variable])
+        if fit
+        for model in fit.mean_models()
+        for effect in contrasts_of(fit, model, variable, source.rows(fit.model).data).effects
+    ]
 
 
 def _adjustment_notes(selection: Selection) -> list[Note]:

@@ -253,7 +253,7 @@ def _chosen(response: str | None, possible: Collection[str], usual: Collection[s
 
 def _tabulable_steps(fit: Fit[Any]) -> list[Fit[Any]]:
     steps = step_fits(fit)
-    if any(step.adjusted for step in steps):
+    if any(step.has_adjusted_effects for step in steps):
         raise ModelError(
             "This model was chosen by a search, so its own intervals would be too narrow.",
             "Use `effects_table` of `cg.analyse`, whose figures hold after the search.",
@@ -323,6 +323,9 @@ def _crude_and_adjusted(source: _Source) -> tuple[list[Effect], Contrasts]:
         return [], Contrasts([], False)
     if len(fit.variables[name].labels) == 1:
         return [], Contrasts([], False)
+    if isinstance(fit, RegressionFit) and fit.is_held_by_boundary:
+        fit = REGRESSION.by_least_squares(fit.model, rows_for(fit.model))
+        [model] = fit.mean_models()
     alone = whole = plain_regression(fit, model, name)
     if isinstance(fit, RegressionFit):
         whole = fit.model

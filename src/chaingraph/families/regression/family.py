@@ -60,10 +60,13 @@ class RegressionFamily(Family[Regression, Regression]):
         is_held = fit.is_held_by_boundary and not settings.for_test
         return self._with_free_effects(fit, workspace) if is_held else fit
 
-    def _with_free_effects(self, fit: RegressionFit, workspace: Workspace) -> RegressionFit:
-        """Take risk differences from least squares, whose line no boundary holds (Cheung 2007)."""
+    def by_least_squares(self, model: Regression, workspace: Workspace) -> RegressionFit:
+        """Fit risk differences by a line that no boundary holds in place (Cheung 2007)."""
         settings = FitSettings(vcov="robust", with_test_of_fit=False)
-        free = self.fit(fit.model.changed(method="ls"), workspace, settings)
+        return self.fit(model.changed(method="ls"), workspace, settings)
+
+    def _with_free_effects(self, fit: RegressionFit, workspace: Workspace) -> RegressionFit:
+        free = self.by_least_squares(fit.model, workspace)
         listed = list(free.effect_estimands())
         walds = free.walds([estimands for _, estimands in listed])
         effects = Recorded([(keys, wald) for (keys, _), wald in zip(listed, walds, strict=True)])

@@ -55,9 +55,7 @@ class LinearInProbability:
         """
         values, _ = least_squares(self.model_matrix, self.events.astype(np.float64), self.counts)
         p = snapped(self.model_matrix @ values)
-        covariance = self._sandwich(p)
-        if np.linalg.eigvalsh(covariance)[0] < -1e-12:
-            covariance = np.full_like(covariance, np.nan)
+        covariance = self._sandwich(p.clip(0, 1))  # beyond those, p(1 − p) is no variance
         loglik = self._loglik(p) if 0 <= p.min() <= p.max() <= 1 else np.nan
         return Solution(with_covariance(values, covariance, self.rank), loglik, converged=True)
 

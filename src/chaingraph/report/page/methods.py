@@ -37,7 +37,7 @@ def methods(analysis: Analysis, report: str, groups: Mapping[str, str]) -> Secti
 
 def _sentences(analysis: Analysis) -> Iterator[str]:
     fit, rules = analysis.fit, analysis.selection.rules
-    people = rows_text(fit.n, fit.design)
+    people = rows_text(analysis.selection.n, fit.design)
     yield (
         f"Data on {people} were analysed as a chain graph (Cox and Wermuth 1996), with chaingraph "
         f"{version('chaingraph')}."
@@ -80,8 +80,9 @@ def _sentences(analysis: Analysis) -> Iterator[str]:
             "1984)."
         )
     elif robust := fit.robust_responses:
+        responses = "every response" if robust == fit.model.responses else listing(robust, 40)
         yield (
-            f"Standard errors and tests for {listing(robust, 4)} allow for unequal variances, by "
+            f"Standard errors and tests for {responses} allow for unequal variances, by "
             "a sandwich estimate with a small-sample correction (MacKinnon and White 1985)."
         )
     if fit.em:

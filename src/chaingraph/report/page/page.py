@@ -40,7 +40,7 @@ def page(analysis: Analysis, name: str, groups: Groups | None = None) -> str:
     if source := analysis.data.origin.source:
         title += f" of {Path(source).name.removeprefix('example:')}"
     sizes = [
-        rows_text(fit.n, fit.design),
+        rows_text(analysis.selection.n, fit.design),
         counted(len(fit.variables), "variable"),
         counted(len(analysis.selection.edges), "edge"),
     ]

@@ -96,7 +96,7 @@ OF_FITS: dict[str, Sentence] = {
         "these data better."
     ),
     "effects by least squares": (
-        "The risk differences in `effects` are those of least squares, with robust standard errors."
+        "The risk differences shown are those of least squares, with robust standard errors."
     ),
     "steadied": (
         "{variables:list} is predicted perfectly for some people, so half an observation is added "

@@ -147,7 +147,7 @@ def _panel_section(panel: Panel, table: EffectsTable) -> Section:
     footnotes += _design_footnotes(table.design)
     if any(predictor.averaged for predictor in panel.predictors):
         footnotes.append(
-            "† The adjusted effect follows a curve or differs with other variables. This is its "
+            "† The adjusted effect may follow a curve or differ with other variables. This is its "
             f"{'geometric mean' if panel.measure.is_ratio else 'mean'} over the sample."
         )
     if any("–" in str(cell) for row in rows for cell in row[3:]):
@@ -166,6 +166,11 @@ def edges_table_summary(table: EdgesTable) -> Summary:
     ]
     if any(frame["Found in"]):
         footnotes.append("“Found in” is the share of resamples in which the search found the edge.")
+    if frame["Adjusted (95% CI)"].str.endswith("†").any():
+        footnotes.append(
+            "† The mean over the sample (for a ratio, the geometric mean) of an effect that "
+            "varies. The rows beneath give it at particular values."
+        )
     # What every effect has in common is said once, beneath the table.
     for heading, sentence in _COMMON_TO_EDGES.items():
         if len(texts := set(frame[heading]) - {""}) == 1:
@@ -200,8 +205,16 @@ def _edge_rows(
     contrasts: dict[EffectKey, list[Adjustment]] = defaultdict(list)
     for row in stepped:
         contrasts[row.adjusted.key._replace(where=())].append(row)
-    for place, rows in enumerate(contrasts.values()):
+    # The slopes of a curve stay per unit, and their mean must match them.
+    averaged = {
+        each.key: each
+        for effect in edge.averaged
+        for each in (effect, per_step(effect, table.places))
+    }
+    for place, (key, rows) in enumerate(contrasts.items()):
         first, *rest = _contrast_rows(rows, decimals, name)
+        if rest and key in averaged:
+            first |= {"Adjusted (95% CI)": f"{_estimate(averaged[key], decimals)[0]} †"}
         yield first if place else whole | first
         yield from rest
 
@@ -238,7 +251,7 @@ def _tally_column(panel: Panel, response: str) -> tuple[str, Callable[[Tally], s
     largest = max((abs(mean) for mean in means if not math.isnan(mean)), default=0)
     decimals = _decimals_for(largest / 10)
     if panel.measure is EffectMeasure.RATE_RATIO:
-        return "Events (mean)", lambda t: f"{t.events:,.0f} ({_fixed(t.mean, decimals)})"
+        return "Total (mean)", lambda t: f"{t.events:,.0f} ({_fixed(t.mean, decimals)})"
     heading = "Mean" if panel.label == panel.response.name else f"Mean of {response}"
     is_score = isinstance(panel.outcome, Higher)
     return "Mean score" if is_score else heading, lambda tally: _fixed(tally.mean, decimals)

@@ -78,6 +78,7 @@ def answer_table(answer: ExposureEffect) -> dict[str, pd.DataFrame]:
             footnotes.append(f"The mediators are {listing(map(name, question.mediators), 30)}.")
         if answer.design:
             footnotes.append(f"The design has {design_text(answer.design)}.")
+        footnotes += worded(note for note in answer.remarks if note.code == "imputed")
         footnotes += [_interaction(answer), *worded(_doubts(answer)), *_assumptions(answer)]
     hide = hiding(answer.variables)
     table = _table(_per_step(answer), question.by and name(question.by)).map(hide)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from math import prod
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from chaingraph.errors import Error
 from chaingraph.families.averages import Averager, Intervention, Readout, effect_keys
 from chaingraph.families.effects import Effect, EffectKey, EffectMeasure, EffectWalds, effects_of
 from chaingraph.families.intervals import Wald
+from chaingraph.families.model_matrix import evaluate
 from chaingraph.families.protocol import FitSettings
 from chaingraph.families.regression import REGRESSION, RegressionFit, is_only_scored
 from chaingraph.families.workspace import Workspace
@@ -29,6 +31,7 @@ _MOST_AVERAGED = 200  # people, over whom an effect is averaged where only borro
 _MOST_SETTINGS = 12  # at which one effect is shown, once it varies in more than one way
 _LONG_SCALE = 5  # levels
 _FAR_FROM_THE_DATA = 100  # a squared Mahalanobis distance, which is about 2 between quartiles
+_SELDOM_SEEN = 0.1  # times the share of all the people who have the response
 _RETRIES = 2  # with half as many terms, where a regression has no maximum
 
 
@@ -61,6 +64,7 @@ class Adjusted:
     def regression(self, terms: TermSet) -> Regression:
         family = self.nodewise.growths[self.name].family
         formula = self.nodewise.bank.for_family(family).formula(terms)
+        formula = [tuple(map(self._where_observed, term)) for term in formula]
         method = "ml" if family in ("normal", "gamma") else "finite"
         return Regression.from_terms(
             Expression.of(self.name),
@@ -70,13 +74,31 @@ class Adjusted:
             family=family if family in FAMILIES else None,
         )
 
+    def _where_observed(self, factor: Expression) -> Expression:
+        """Drop a spline's knots beyond which the response is seldom seen, as wages are in old age.
+
+        The few people there would decide a whole piece of the curve, and so any average over it.
+        """
+        if factor.operator != "spline":
+            return factor
+        sample, (first, *inner, last) = self.nodewise.bank.sample.data, factor.values
+        if (observed := sample.observed([self.name])) is None or not observed.any():
+            return factor
+        values, knots = evaluate(factor.operands[0], sample.table), np.array(inner)[:, None]
+        sides = np.array([values < knots, values > knots])
+        is_seen = sides[..., observed].mean(axis=2) >= _SELDOM_SEEN * sides.mean(axis=2)
+        kept = list(compress(inner, is_seen.all(axis=0)))
+        if len(kept) in (0, len(inner)):
+            return factor
+        return Expression.spline(factor.operands[0], len(kept) + 1, [first, *kept, last])
+
     def prepare(self) -> None:
         """Fit the regressions behind its average effects."""
-        list(self._serving(self.nodewise.candidates(self.name), for_averages=True))
+        list(self.serving(self.nodewise.candidates(self.name), for_averages=True))
 
     def effects(self, others: Collection[str]) -> EffectWalds:
         """Return the effects of some predictors, on the scale of the link."""
-        served = self._serving(others)
+        served = self.serving(others)
         return [e for fit, targets in served for e in self.effects_in(fit, self._layout, targets)]
 
     def effects_in(
@@ -110,7 +132,7 @@ class Adjusted:
 
     def by_level(self, others: Collection[str]) -> Iterator[tuple[str, RegressionFit | None]]:
         """Yield the regression for each predictor's effects, with a rating's levels left free."""
-        for fit, targets in self._serving(others):
+        for fit, targets in self.serving(others):
             for name in targets:
                 score, levels = (Expression.score(name),), (Expression.of(name),)
                 if (
@@ -125,7 +147,7 @@ class Adjusted:
 
     def typical(self, others: Collection[str]) -> Iterator[Typical]:
         """Yield one average effect for each of some predictors, if the data determine any."""
-        for fit, targets in self._serving(others, for_averages=True):
+        for fit, targets in self.serving(others, for_averages=True):
             if fit is None:
                 continue
             data, [model] = self.rows(fit.model).data, fit.mean_models()
@@ -217,7 +239,7 @@ class Adjusted:
     def averages(self, others: Collection[str], scale: str) -> EffectWalds:
         """Return the average effects of some predictors. A rating has one, unless it needs more."""
         listed = []
-        for fit, targets in self._serving(others, for_averages=True):
+        for fit, targets in self.serving(others, for_averages=True):
             if (key := (scale, *targets)) not in self._averages:
                 self._averages[key] = self._averaged(fit, targets, scale)
             listed.append(self._averages[key])
@@ -251,7 +273,8 @@ class Adjusted:
     def _averages(self) -> dict[tuple[str, ...], tuple[Sequence[EffectKey], Wald]]:
         return {}
 
-    def _serving(self, others: Collection[str], for_averages: bool = False) -> Iterator[Served]:
+    def serving(self, others: Collection[str], for_averages: bool = False) -> Iterator[Served]:
+        """Yield the regressions that give the effects of some predictors."""
         nodewise, left_out = self.nodewise, self._open_products if for_averages else frozenset()
         groups = [tuple(nodewise.predictors[self.name]), *zip(nodewise.partners[self.name])]
         for group in (group for group in groups if any(name in others for name in group)):

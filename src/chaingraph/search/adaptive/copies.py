@@ -36,7 +36,8 @@ def copies_of(name: str, own: Data, kept: Bools | None, bank: Bank) -> Blockwise
     imputations, rows, sampling = bank.sample.whole.imputations, bank.rows, sampling_of(own)
     if not (imputations and (copied := bank.copied)):
         return None
-    people = len(copied.table) // imputations.count
+    people, uneven = divmod(len(copied.table), imputations.count)
+    assert not uneven, "every copy must hold the same people"
     start = len(rows.table) - people  # they come last in the first copy
     places = np.arange(people) if kept is None else np.flatnonzero(kept[start:])
     filled = frozenset(imputations.filled) - ({name} - imputations.trusted)

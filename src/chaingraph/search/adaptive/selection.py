@@ -193,6 +193,11 @@ class AdaptiveSelection(Selection):
         )
 
     @property
+    def n(self) -> int:
+        # A step leaves out those who lack its responses, whom the other steps still use.
+        return self.modelled.data.n if self.modelled.data.imputations else self.fit.n
+
+    @property
     def has_regressions(self) -> bool:
         return not self._tabled >= self.rules.variables
 
