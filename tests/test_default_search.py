@@ -383,7 +383,7 @@ def test_the_tables_count_everyone_who_is_in_some_step_and_average_a_curve():
     assert (counts["edges of"]["n"], "not in edges" in counts) == (500, False)
     [mean] = table.rows[0].averaged
     assert mean.low < 2 * x.mean() < mean.high
-    assert f"{mean.high:.2f}) †" in str(table)
+    assert f"{mean.high:.3f}) †" in str(table)
 
 
 def test_a_crowded_block_is_still_imputed(monkeypatch):

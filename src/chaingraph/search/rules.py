@@ -25,6 +25,7 @@ _FAMILIES = (*FAMILIES, "ordinal", "nominal")
 _OF_LIKELIHOOD = ("criterion", "space", "search", "variance", "strategy")
 _OF_REGRESSIONS = ("family", "shape", "products")
 _MOST_IN_A_BLOCK, _MOST_IN_ALL = 150, 400  # variables, for a regression of each on all the rest
+_FEW_MISSING = 0.05  # values for each person
 _MOST_NOMINAL, _MOST_NOMINAL_WORK = 50, 3e8  # variables, and rows times columns squared
 
 
@@ -298,10 +299,11 @@ def _by_variable(
 
 def _is_wide(data: Data, blocks: Sequence[Sequence[str]], used: Variables) -> bool:
     """Say whether the variables are too many for regressions, or a long table needs none."""
-    # Only the regressions impute, and among so many variables few rows would be complete.
-    is_crowded = max(map(len, blocks)) > _MOST_IN_A_BLOCK and not any(map(data.missing, used))
-    if is_crowded or len(used) > _MOST_IN_ALL:
+    if len(used) > _MOST_IN_ALL:
         return True
+    if max(map(len, blocks)) > _MOST_IN_A_BLOCK:
+        # Only the regressions impute, and among so many variables few rows may be complete.
+        return sum(map(data.missing, used)) < _FEW_MISSING * data.n
     if len(used) <= _MOST_NOMINAL or data.design or not used <= data.sizes.keys():
         return False
     is_plain = not any(
