@@ -72,7 +72,8 @@ def test_the_table_of_edges_has_each_edge_once(items, options):
     [shown] = table.tables().values()
     estimates = [
         float(cell.split()[0].replace("∞", "inf"))
-        for cell in filter(None, shown["Adjusted (95% CI)"])
+        for cell in shown["Adjusted (95% CI)"]
+        if cell and not cell.endswith("†")
     ]
     assert_allclose(sorted(estimates), sorted(analysis.edges["estimate"]), atol=0.005)
     json.dumps(table.to_dict(), allow_nan=False)
@@ -120,7 +121,8 @@ def test_the_table_of_edges_has_one_crude_figure_for_a_contrast(confounded):
     [shown] = analysis.edges_table().tables().values()
     assert len(analysis.edges) == 3
     assert [bool(cell) for cell in shown["Crude"]] == [True, False, False, False]
-    assert [bool(cell) for cell in shown["Adjusted (95% CI)"]] == [False, True, True, True]
+    are_means = [cell.endswith("†") for cell in shown["Adjusted (95% CI)"] if cell]
+    assert are_means == [True, False, False, False]
 
 
 def test_a_wide_table_is_printed_with_its_words_whole():
