@@ -12,6 +12,7 @@ from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.names import Variables
 
 Known = TypeVar("Known")
+_UNKNOWN = object()
 
 
 @dataclass(frozen=True)
@@ -65,9 +66,9 @@ class Workspace:
     def once(self, key: Hashable, work: Callable[[], Known]) -> Known:
         """Return what the work gives, which is done only the first time that a key is asked for."""
         place = self._thinned_by, key
-        if place not in self._memory:
-            self._memory[place] = work()
-        known: Known = self._memory[place]
+        known: Known = self._memory.get(place, _UNKNOWN)
+        if known is _UNKNOWN:
+            known = self._memory[place] = work()
         return known
 
     def recall(self, key: Hashable) -> Any:

@@ -47,7 +47,7 @@ class Piece:
     @cached_property
     def normals(self) -> tuple[str, ...]:
         """The continuous responses."""
-        return tuple(sorted(self.continuous - self.parents))
+        return tuple(sorted({n for term in self.terms for n in term.continuous} - self.parents))
 
     @property
     def given(self) -> Variables:
@@ -56,7 +56,10 @@ class Piece:
 
     @property
     def is_saturated(self) -> bool:
-        return len(self.terms) == 1 and Term(self.variables) in self.terms
+        if len(self.terms) != 1:
+            return False
+        [term] = self.terms
+        return term.discrete == self.variables
 
     @cached_property
     def multipliers(self) -> dict[tuple[str, ...], list[Variables]]:

@@ -136,7 +136,8 @@ class Tokens:
 
     def take_score(self) -> Token | None:
         """Pass over score(name) if it is next, and return the name."""
-        if self.current[:2] != ("word", "score") or self.all[self.position + 1][:2] != _OPENING:
+        kind, text, _, _ = self.all[self.position]
+        if text != "score" or kind != "word" or self.all[self.position + 1][:2] != _OPENING:
             return None
         self.position += 2
         if not self.at_name:
@@ -184,10 +185,9 @@ class Tokens:
 
 
 def _tokens(text: str, pattern: re.Pattern[str]) -> list[Token]:
-    return [*map(_token, pattern.finditer(text)), Token("end", "", len(text), len(text) + 1)]
-
-
-def _token(match: re.Match[str]) -> Token:
-    group = match.lastgroup or "word"
-    text = match[group].replace("``", "`") if group == "quoted" else match[0]
-    return Token(_KINDS.get(group, "word"), text, match.start(), match.end())
+    tokens = []
+    for match in pattern.finditer(text):
+        group = match.lastgroup or "word"
+        word = match[group].replace("``", "`") if group == "quoted" else match[0]
+        tokens.append(Token._make((_KINDS.get(group, "word"), word, *match.span())))
+    return [*tokens, Token("end", "", len(text), len(text) + 1)]

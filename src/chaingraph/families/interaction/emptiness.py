@@ -37,11 +37,13 @@ def emptiness_notes(fits: Sequence[PieceFit], data: Data) -> list[Note]:
 
 def _empty_margins(fit: PieceFit, data: Data) -> Iterator[str]:
     """Yield the first few empty cells in the margins of the generators, smallest margins first."""
-    table = fit.table if isinstance(fit, Saturated) else data.table
-    for generator in sorted({term.discrete for term in fit.piece.terms}, key=sorted):
-        full = prod(data.sizes[name] for name in generator)
-        occupied = table if isinstance(fit, Saturated) else table.margin(generator)
-        if len(occupied) == full:
+    if isinstance(fit, Saturated):
+        margins = [fit.table]
+    else:
+        generators = sorted({term.discrete for term in fit.piece.terms}, key=sorted)
+        margins = list(map(data.table.margin, generators))
+    for occupied in margins:
+        if len(occupied) == prod(map(data.sizes.__getitem__, generator := occupied.columns)):
             continue
         empty_cells: list[dict[str, int]] = []
         small = (c for size in (2, 3) for c in combinations(sorted(generator), size))

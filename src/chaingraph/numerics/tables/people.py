@@ -168,7 +168,7 @@ class People(Table):
         """The numbers of levels, if the rows are many and the full table is not much longer."""
         if len(self.frequencies) < 1000:
             return None
-        sizes = {name: self._size(name) for name in sorted(names)}
+        sizes = {name: len(self.profile(name).counts) for name in sorted(names)}
         return sizes if 0 < len(sizes) < 30 and 0 < prod(sizes.values()) <= 4 * len(self) else None
 
     def _profile(self, name: str) -> Profile:
@@ -182,7 +182,9 @@ class People(Table):
 
     @property
     def _are_single(self) -> bool:
-        return self._once("single", lambda: bool((self.frequencies == 1).all()))
+        if "single" not in self.known:
+            self.known["single"] = bool((self.frequencies == 1).all())
+        return bool(self.known["single"])
 
     def _once(self, key: Hashable, work: Callable[[], Known]) -> Known:
         value: Known | None = self.known.get(key)
