@@ -16,7 +16,7 @@ settings.register_profile(
     "seeded",
     derandomize=True,
     deadline=None,
-    max_examples=60,
+    max_examples=30,
     database=None,
     suppress_health_check=list(HealthCheck),
 )

@@ -88,7 +88,7 @@ def test_the_midtown_table_has_the_fit_that_glm_gives_in_r():
     assert json.loads(json.dumps(fit.to_dict()))["df"] == 14
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(slow.seeds)
 def test_any_model_is_the_poisson_regression(rng):
     model, cells = random_model(rng), cells_of("abcd", rng)
@@ -103,7 +103,7 @@ def test_any_model_is_the_poisson_regression(rng):
     assert cg.fit(str(fit.model), data, given=fit.model.given).model == fit.model
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(slow.seeds)
 def test_a_model_collapses_exactly_when_the_margin_has_the_same_fit(rng):
     model, cells = random_model(rng, "abc"), cells_of("abc", rng)

@@ -27,10 +27,19 @@ def study(n=500, seed=0):
 
 def by_formula(frame):
     """Total, direct and indirect effects, from a model of the mediator (VanderWeele 2015)."""
-    outcome, mediator = smf.ols("y ~ a*z + a*m", frame).fit(), smf.ols("m ~ a*z", frame).fit()
+    z, a, m, y = frame[["z", "a", "m", "y"]].to_numpy().T
+
+    def of_mediator(a):
+        return np.column_stack(np.broadcast_arrays(1, a, z, a * z))
+
+    def of_outcome(a, m):
+        return np.column_stack([of_mediator(a), m, a * m])
+
+    mediator = np.linalg.lstsq(of_mediator(a), m)[0]
+    outcome = np.linalg.lstsq(of_outcome(a, m), y)[0]
 
     def mean(a, as_if):
-        return outcome.predict(frame.assign(a=a, m=mediator.predict(frame.assign(a=as_if)))).mean()
+        return (of_outcome(a, of_mediator(as_if) @ mediator) @ outcome).mean()
 
     return mean(1, 1) - mean(0, 0), mean(1, 0) - mean(0, 0), mean(1, 1) - mean(1, 0)
 

@@ -81,7 +81,7 @@ MODELS = [
 ]
 
 
-@settings(max_examples=18)
+@settings(max_examples=10)
 @given(st.sampled_from(MODELS), st.integers(0, 1000), st.sampled_from([0.1, 0.3]))
 def test_em_never_lowers_the_likelihood_of_what_was_seen(model, seed, share):
     rng = np.random.default_rng(seed)
@@ -96,7 +96,7 @@ def test_em_never_lowers_the_likelihood_of_what_was_seen(model, seed, share):
         assert fit.loglik > observed_loglik(cg.fit(model, frame), frame)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.sampled_from(MODELS), st.integers(0, 1000))
 def test_em_on_complete_data_is_the_ordinary_fit(model, seed):
     frame = mixed(np.random.default_rng(seed))

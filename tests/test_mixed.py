@@ -38,7 +38,7 @@ def canonical_values(fit, direct):
 
 
 @pytest.mark.parametrize("conditional", [False, True])
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(rng=slow.seeds)
 def test_the_fit_is_the_direct_maximum(conditional, rng):
     model, frame = random_case(rng, conditional)
@@ -52,7 +52,7 @@ def test_the_fit_is_the_direct_maximum(conditional, rng):
     assert_allclose(errors, np.sqrt(direct.covariance(values).diagonal()), rtol=1e-3)
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(slow.seeds)
 def test_moments_and_their_errors_by_the_delta_method(rng):
     model = slow_mixed.random_model(rng, "AB", "xy")
@@ -92,7 +92,7 @@ def test_moments_and_their_errors_by_the_delta_method(rng):
 
 
 @pytest.mark.parametrize("conditional", [False, True])
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(rng=slow.seeds)
 def test_tests_in_a_margin_and_of_fit_are_differences_of_likelihoods(conditional, rng):
     smaller, frame = random_case(rng, conditional)

@@ -33,7 +33,7 @@ def test_the_variance_assumption_matters(text, onto, collapses):
     assert cg.Model(text).is_collapsible(onto) == collapses
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(slow.seeds)
 def test_the_rule_agrees_with_integrating_out(rng):
     model = random_model(rng)

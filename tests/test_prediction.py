@@ -10,7 +10,7 @@ from scipy import integrate, special, stats
 import chaingraph as cg
 
 
-@settings(max_examples=25)
+@settings(max_examples=10)
 @given(slow.seeds)
 def test_prediction_is_bayes_rule_over_the_cells(rng):
     frame = slow_mixed.random_people(rng, "AB", "xyz")

@@ -71,23 +71,20 @@ def everything(fit):
     return [str(fit), fit.notes, figures(fit), asked]
 
 
-@pytest.mark.parametrize(
-    ("name", "vcov"),
-    [
-        (name, vcov)
-        for name in FITS
-        for vcov in (None, "model", "robust")
-        if (name, vcov) != ("variances", "model")  # which has a test of its own
-    ],
-)
-def test_a_loaded_fit_answers_the_same(name, vcov, tmp_path):
-    fit = FITS[name](vcov=vcov)
-    loaded = reloaded(fit, tmp_path / "fit.json")
-    assert loaded.model == fit.model
-    assert_same(everything(loaded), everything(fit))
-    assert_same(result := loaded.to_dict(), without_withheld(fit.to_dict(), result))
-    if vcov is None:
-        assert_same(reloaded(loaded, tmp_path / "again.json").to_dict(), result)
+@pytest.mark.parametrize("name", FITS)
+def test_a_loaded_fit_answers_the_same(name, tmp_path):
+    distinct = {}  # the default errors are often those of one of the other two
+    for vcov in (None, "model", "robust"):
+        if (name, vcov) != ("variances", "model"):  # which has a test of its own
+            fit = FITS[name](vcov=vcov)
+            distinct.setdefault((fit.robust_responses, str(answer(fit.effects))), (vcov, fit))
+    for vcov, fit in distinct.values():
+        loaded = reloaded(fit, tmp_path / "fit.json")
+        assert loaded.model == fit.model
+        assert_same(everything(loaded), everything(fit))
+        assert_same(result := loaded.to_dict(), without_withheld(fit.to_dict(), result))
+        if vcov is None:
+            assert_same(reloaded(loaded, tmp_path / "again.json").to_dict(), result)
 
 
 @pytest.mark.parametrize("name", ["mixed", "links", "latent", "em", "classes", "scaled"])
