@@ -77,7 +77,7 @@ def test_a_loaded_fit_answers_the_same(name, tmp_path):
     for vcov in (None, "model", "robust"):
         if (name, vcov) != ("variances", "model"):  # which has a test of its own
             fit = FITS[name](vcov=vcov)
-            distinct.setdefault((fit.robust_responses, str(answer(fit.effects))), (vcov, fit))
+            distinct.setdefault((str(fit), str(figures(fit))), (vcov, fit))
     for vcov, fit in distinct.values():
         loaded = reloaded(fit, tmp_path / "fit.json")
         assert loaded.model == fit.model
