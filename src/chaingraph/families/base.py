@@ -77,6 +77,7 @@ class Fit(Estimated, Result, Drawable, Savable, Tabulated, Generic[ModelType]):
     marginal_tests: pd.DataFrame | None = None  # of the edges that a collapsible search forced
     em: EmRecord | None = None  # where values were missing or latent
     # After a search, the effects come from regressions that adjust for more than the model has.
+    # Where fitted risks of 0 or 1 determine a line, they come from least squares.
     adjusted: Callable[[], EffectWalds] | None = None
 
     @property

@@ -244,6 +244,7 @@ class RegressionFit(Fit[Regression]):
 
     @property
     def has_adjusted_effects(self) -> bool:
+        """Say whether a search chose the model. A boundary also sets `adjusted`, without one."""
         return self.adjusted is not None and not self.is_held_by_boundary
 
     @property

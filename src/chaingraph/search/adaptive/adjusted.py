@@ -31,7 +31,8 @@ _MOST_AVERAGED = 200  # people, over whom an effect is averaged where only borro
 _MOST_SETTINGS = 12  # at which one effect is shown, once it varies in more than one way
 _LONG_SCALE = 5  # levels
 _FAR_FROM_THE_DATA = 100  # a squared Mahalanobis distance, which is about 2 between quartiles
-_SELDOM_SEEN = 0.1  # times the share of all the people who have the response
+# A knot goes if the response is observed beyond it at less than this multiple of its overall rate.
+_SELDOM_SEEN = 0.1
 _RETRIES = 2  # with half as many terms, where a regression has no maximum
 
 

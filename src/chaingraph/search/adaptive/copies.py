@@ -60,7 +60,11 @@ def copies_of(name: str, own: Data, kept: Bools | None, bank: Bank) -> Blockwise
 
 
 class Changes(NamedTuple):
-    """One channel in every copy. The first axis is that of the copies, or has length 1 for all."""
+    """The weighted least squares problem of the imputed people, in every copy.
+
+    Apart from `first` and `varying`, each array has the copies on its first axis. If the weights
+    and residuals are the same in all copies, they are held once, and that axis has length 1.
+    """
 
     first: Floats  # the columns in the first copy, not weighted
     changes: Floats  # from those in each later copy, in the columns that vary
