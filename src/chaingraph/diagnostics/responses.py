@@ -91,7 +91,9 @@ class ResponseChecks:
         pair = frozenset([self._name, other])
         for stratum in self._strata:
             inside, where = partial(_within, column, stratum), stratum.where
-            there, unlike = _tested(self.tests, inside), _tested(wider, inside)
+            both = self.tests, wider
+            is_telling = all(_is_telling(tests, inside) for tests in both)
+            there, unlike = (_tested(tests, inside, refit=is_telling) for tests in both)
             if there and unlike:
                 figures = max(there, unlike, key=lambda figures: figures[-1])
                 about = f"{other} where {where}"
@@ -214,12 +216,19 @@ def _within(columns: Columns, stratum: _Stratum, rows: Table) -> Floats:
     return np.asarray(columns(rows) * ((stratum.first <= codes) & (codes <= stratum.last))[:, None])
 
 
-def _tested(tests: ScoreTests, columns: Columns) -> tuple[float, int, float] | None:
+def _is_telling(tests: ScoreTests, columns: Columns) -> bool:
+    test = tests.added(columns)
+    return test.df > 0 and tests.p_value(test) < _REFIT_BELOW
+
+
+def _tested(
+    tests: ScoreTests, columns: Columns, refit: bool = True
+) -> tuple[float, int, float] | None:
     """Return the statistic, df and p-value of new columns, unless they add nothing."""
     if not (test := tests.added(columns)).df:
         return None
     # In sparse data either statistic may overstate the evidence, but seldom both.
-    if not (tests.is_linear or tests.data.design) and tests.p_value(test) < _REFIT_BELOW:
+    if refit and not (tests.is_linear or tests.data.design) and _is_telling(tests, columns):
         test = test._replace(statistic=min(test.statistic, tests.likelihood_ratio(columns)))
     return tests.as_ratio(test), test.df, tests.p_value(test)
 

@@ -12,7 +12,8 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
+from scipy.linalg import cholesky
+from scipy.linalg.lapack import dtrtrs
 
 from chaingraph.data.dataset import Data
 from chaingraph.data.imputations import Imputations
@@ -357,9 +358,10 @@ class _Chain:
         used = np.append(0, np.argsort(-strength, kind="stable")[:most])
         # The incomplete variables come last, so that the factor shows what they alone explain.
         used = used[np.argsort(self._is_drawn[used], kind="stable")]
-        inner = scatter.take(used, 0).take(used, 1) + np.diag(1e-5 * centred[used])
-        root = dtrtri(np.linalg.cholesky(inner).T)[0]
-        projected, df = root.T @ across[used], max(people - len(used), 1)
+        inner = scatter.take(used, 0).take(used, 1)
+        inner.flat[:: len(used) + 1] += 1e-5 * centred[used]
+        root = cholesky(inner.T, lower=True, overwrite_a=True, check_finite=False)
+        projected, df = dtrtrs(root, across[used], lower=True)[0], max(people - len(used), 1)
         residual = own_scatter - projected.T @ projected
         coupled = self._is_drawn[used] @ projected**2
         self._couplings[name] = float(ratio(coupled, coupled + residual.diagonal().clip(0)).max())
@@ -367,7 +369,10 @@ class _Chain:
         spread = axes * np.sqrt(np.maximum(variances, 0))
         noise = self._rng.normal(size=projected.shape) @ spread.T / np.sqrt(self._rng.chisquare(df))
         fitted, drawn = np.zeros((2, len(scatter), readout.shape[1]))
-        fitted[used], drawn[used] = root @ projected, root @ (projected + noise)
+        fitted[used], drawn[used] = (
+            dtrtrs(root, values, lower=True, trans=1)[0]
+            for values in (projected, projected + noise)
+        )
         return fitted, drawn
 
 

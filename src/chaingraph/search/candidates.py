@@ -25,12 +25,14 @@ from chaingraph.search.lattice import Lattice, Terms, monomial
 from chaingraph.search.rules import Rules
 from chaingraph.structure import graphs
 from chaingraph.structure.chain import Step
+from chaingraph.structure.collapse import hull_without
 from chaingraph.structure.model import Model
 from chaingraph.structure.names import Variables
 from chaingraph.structure.regression import Regression
 from chaingraph.structure.terms import generated
 
 _SURELY = 5  # times its price, by the Wald test
+_FEW_RESPONSES = 20  # whose whole model is quick to write out
 
 
 @dataclass
@@ -51,6 +53,7 @@ class Candidates:
     _tests: dict[tuple[Terms, Terms], float] = field(default_factory=dict)
     _losses: dict[tuple[Terms, Terms], float] = field(default_factory=dict)
     _screens: dict[str, tuple[Terms, ScoreTests | None]] = field(default_factory=dict)
+    _larger: tuple[Terms, Model] | None = None  # of the last test, since many tests share one
 
     @cached_property
     def lattice(self) -> Lattice:
@@ -156,7 +159,18 @@ class Candidates:
 
     def tests(self, smaller: Terms, larger: Terms, vcov: str | None = "model") -> list[StepTest]:
         vcov = self.rules.vcov if self.rules.designed else vcov
-        return step_tests(self.model(smaller), self.model(larger), self.workspace, vcov)
+        return step_tests(*self._nested(smaller, larger), self.workspace, vcov)
+
+    def _nested(self, smaller: Terms, larger: Terms) -> tuple[Step, Step]:
+        """Return both models, if need be only in a margin that suffices for their test."""
+        if self.is_regression or self.margins or len(self.block) <= _FEW_RESPONSES:
+            return self.model(smaller), self.model(larger)
+        if self._larger is None or self._larger[0] != larger:
+            self._larger = larger, self.interaction(larger)
+        whole = self._larger[1]
+        margin = hull_without(whole, larger - smaller, self.data.zeros.scopes)
+        within = frozenset(term for term in smaller if term <= margin)
+        return self.interaction(within).within(margin), whole.within(margin)
 
     def p_value(self, smaller: Terms, larger: Terms) -> float:
         if self.rules.designed and (smaller, larger) not in self._tests:

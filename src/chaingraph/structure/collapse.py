@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import combinations, combinations_with_replacement
 from typing import Any, Generic, TypeVar
 
@@ -77,23 +77,54 @@ def hull(model: Hierarchy, wanted: Variables, ties: Sequence[Variables] = ()) ->
 
     `ties` are the variables of structural zeros, which join them without being a term.
     """
-    sets = [model.given, *ties, *(term.variables for term in model.terms)]
-    if not model.continuous:
-        return _pruned(sets, wanted, lambda variables: model.has_term(Term(variables)))
     discrete = model.responses - model.continuous
-    if ties or not model.is_graphical or (discrete and model.given & model.continuous):
+    if model.continuous and (
+        ties or not model.is_graphical or (discrete and model.given & model.continuous)
+    ):
         return _grown(model, wanted.union(*ties))
-    sets += graphs.starred(discrete | model.given)
-    graph = graphs.adjacency(sets)
-    kept = _pruned(sets, wanted | {graphs.STAR}, lambda vs: all(vs - {v} <= graph[v] for v in vs))
-    return kept - {graphs.STAR}
+    star = frozenset([graphs.STAR] if model.continuous else [])
+    return _pruned(*_atoms(model, tuple(ties)), wanted | star) - star
 
 
-def _pruned(
-    sets: Sequence[Variables], wanted: Variables, in_a_term: Callable[[Variables], bool]
+def hull_without(
+    model: Hierarchy, dropped: Collection[Variables], ties: Sequence[Variables] = ()
 ) -> Variables:
+    """Return a set onto which the model collapses both with and without some of its terms."""
+    margin = frozenset[str]().union(*dropped)
+    while True:
+        margin = hull(model, margin, ties)
+        outside = graphs.components(model.adjacency, model.variables - margin)
+        resting = [
+            component
+            for component in outside
+            if any(term <= graphs.boundary(model.adjacency, component) for term in dropped)
+        ]
+        if not resting:
+            return margin
+        margin = margin.union(*resting)
+
+
+_InATerm = Callable[[Variables], bool]
+
+
+@lru_cache(maxsize=4)  # the tests of a model's edges each ask for its hull
+def _atoms(model: Hierarchy, ties: tuple[Variables, ...]) -> tuple[list[Variables], _InATerm]:
+    """Return the parts that no term splits, and how to tell whether a set lies in a term."""
+    sets = [model.given, *ties, *(term.variables for term in model.terms)]
+    if model.continuous:
+        sets += graphs.starred(model.responses - model.continuous | model.given)
+    graph = graphs.adjacency(sets)
+
+    def in_a_term(variables: Variables) -> bool:
+        if model.continuous:
+            return all(variables - {name} <= graph[name] for name in variables)
+        return model.has_term(Term(variables))
+
+    return [atom for atom, _ in graphs.atoms(sets, lambda _, cut: in_a_term(cut))], in_a_term
+
+
+def _pruned(whole: Sequence[Variables], in_a_term: _InATerm, wanted: Variables) -> Variables:
     """Strip the model's atoms of all that hangs loose (Tarjan & Yannakakis 1984, section 4)."""
-    whole = [atom for atom, _ in graphs.atoms(sets, lambda _, separator: in_a_term(separator))]
     left = {index: set(atom) for index, atom in enumerate(whole)}
     holders: dict[str, set[int]] = defaultdict(set)
     for index, atom in left.items():

@@ -35,11 +35,11 @@ def full_likelihood(setting: Setting, se: bool) -> LatentEstimate:
     root = _residual_root(setting, residuals)
     margins = setting.probits(np.asarray(np.linalg.solve(root.T, residuals.T).T, np.float64))
     alone = [margin.alone.solve() for margin in margins]
-    values = np.concatenate([*(s.estimate.values for s in alone), np.zeros(k * (k - 1) // 2)])
+    values = np.empty(0)
     loglik = -n * float(np.log(np.sqrt(2 * np.pi * np.e) * np.abs(root.diagonal())).sum())
     joint, information, converged = JointProbits(margins), np.empty((0, 0)), True
     if k:
-        maximum = joint.maximum(values)
+        maximum = joint.maximum([solution.estimate.values for solution in alone])
         values, information, converged = maximum.values, maximum.at.information, maximum.converged
         loglik += maximum.at.loglik
     upper = np.triu_indices(q)

@@ -45,7 +45,7 @@ class FittedRegression(Fitted):
             response, problem = response_of(model, data), Problem.of(model, data)
             guess = workspace.guesses.get(name)
             near = guess(response, problem, data.variables) if guess else None
-            start = _warm_start(problem, earlier) if near is None else None
+            start = warm_start(problem, earlier) if near is None else None
             problem = replace(problem, near=near)
             fitting = response.fitted_finite if model.method == "finite" else response.fitted
             response, maximum = fitting(problem, start)
@@ -127,7 +127,7 @@ class FittedRegression(Fitted):
         return RegressionPart(equation, problem.model.response, n, least_squares)
 
 
-def _warm_start(problem: Problem, earlier: Sequence[FittedRegression]) -> Floats | None:
+def warm_start(problem: Problem, earlier: Sequence[FittedRegression]) -> Floats | None:
     """Return the latest earlier fit that is nested in this problem, in its coordinates."""
     places = {column: place for place, column in enumerate(problem.model_matrix.columns)}
     if problem.basis.rank < len(places) or problem.model.offset:

@@ -1,11 +1,13 @@
 """A fitted regression as a least squares problem about its estimate."""
 
+from functools import cached_property
+
 import numpy as np
 
 from chaingraph.families.model_matrix import evaluate
 from chaingraph.families.regression.equation import Equation
 from chaingraph.families.regression.responses.amounts import Amounts
-from chaingraph.numerics.arrays import Floats, check_size, ratio
+from chaingraph.numerics.arrays import Floats, check_size, gram, ratio
 from chaingraph.numerics.groups import group_means
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.names import Variables
@@ -63,6 +65,21 @@ class Linearised:
             blocks.append(self.expanded(np.ones((len(gaps), 1)), by_cut=True))
         # The model's columns, and then the residuals.
         self.known = np.vstack([*blocks, target.ravel()])
+
+    def products(self, columns: Floats, by_cut: bool = False) -> tuple[Floats, Floats]:
+        """Return the products of the `expanded` columns with what is known, and with themselves."""
+        if by_cut or self._slopes.shape[2] > 1 or self._slopes.shape[1] == 1:
+            new = self.expanded(columns, by_cut)
+            return new @ self.known.T, new @ new.T
+        towards, squares = self._summed_over_levels
+        return columns.T @ towards, gram(columns, squares)
+
+    @cached_property
+    def _summed_over_levels(self) -> tuple[Floats, Floats]:
+        """The products of a single linear predictor, which serve every column that it may gain."""
+        slopes = self._slopes[:, :, 0]
+        towards = np.einsum("kil,il->ik", self.known.reshape(-1, *slopes.shape), slopes)
+        return towards, np.einsum("il,il->i", slopes, slopes)
 
     def expanded(self, columns: Floats, by_cut: bool = False) -> Floats:
         """Return a row for each parameter that the columns bring."""

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from scipy.special import chdtrc, chdtri
 from chaingraph.errors import TooLargeError
 from chaingraph.families.conditionals import Monomial
 from chaingraph.families.regression.equation import Equation
-from chaingraph.families.regression.fitted import FittedRegression
+from chaingraph.families.regression.fitted import FittedRegression, warm_start
 from chaingraph.families.regression.linearised import Linearised
 from chaingraph.families.regression.problem import Problem, is_straight
 from chaingraph.families.workspace import Workspace
@@ -50,11 +49,8 @@ class ScoreTests:
     ) -> None:
         """Fit the regression. A continuous response has a variance for each cell of `groups`."""
         fitted, data = FittedRegression.of(model, workspace), workspace.data
-        self.response, self._problem, self._solution = (
-            fitted.response,
-            fitted.problem,
-            fitted.solution,
-        )
+        self._fitted, self.response = fitted, fitted.response
+        self._problem, self._solution = fitted.problem, fitted.solution
         self.model, self.workspace, self.data = model, workspace, data
         table, equation, spread = data.table, fitted.equation, math.sqrt(fitted.variance or 1.0)
         if self.model.family:  # the tests then hold however wrong the dispersion is
@@ -186,9 +182,8 @@ class ScoreTests:
         first = self._projection is None
 
         def products(block: Linearised) -> list[tuple[Floats, Floats]]:
-            every = (block.expanded(trial(block.rows), by_cut) for trial in trials)
-            known = [block.known] if first else []
-            return [(new @ block.known.T, new @ new.T) for new in chain(every, known)]
+            known = [(scatter := block.known @ block.known.T, scatter)] if first else []
+            return [*(block.products(trial(block.rows), by_cut) for trial in trials), *known]
 
         totals = list(self._rows_for(trials).fold(products))
         if self._projection is None:
@@ -236,7 +231,8 @@ class ScoreTests:
         for name in new:
             model_matrix = model_matrix.beside(Expression.of(name))
         larger = Problem.on(self.model, model_matrix, rows.with_columns(new), self.is_linear)
-        return max(0.0, 2 * (self.response.supremum(larger) - self._solution.loglik))
+        supremum = self.response.supremum(larger, warm_start(larger, [self._fitted]))
+        return max(0.0, 2 * (supremum - self._solution.loglik))
 
 
 @dataclass(frozen=True)

@@ -79,10 +79,12 @@ def _of_observed(
 ) -> FitTest | None:
     """Return the test. Completed data give its df, and the complete people judge chi-squared."""
     incomplete, steps = maximum.incomplete, maximum.steps
+    largest = saturated_steps(incomplete, steps, variance)[1]
+    if largest != list(steps):
+        _check_size(incomplete, largest)
     completed = Workspace(maximum.pooled(COPIES))
     if (test := fit_resolved(model, completed, FitSettings(variance, "model")).test) is None:
         return None
-    largest = saturated_steps(incomplete, steps, variance)[1]
     if largest == list(steps) or test.df_nominal == 0:  # the model is itself saturated
         loglik, saturated_unidentified = maximum.loglik, unidentified
     else:
@@ -155,12 +157,14 @@ def _largest(
     incomplete: IncompleteData, steps: Sequence[Step], places: Mapping[str, Location]
 ) -> tuple[float, int]:
     """The log likelihood of saturated steps, and how many of their parameters are unidentified."""
-    size = dimension_of(
-        (task.component for tasks in incomplete.tasks(steps) for task in tasks), incomplete.data
-    )
-    if size > _MOST_PARAMETERS:
-        raise TooLargeError(f"The saturated model has over {_MOST_PARAMETERS} parameters.")
+    _check_size(incomplete, steps)
     maximum = EmMaximum.of(incomplete, steps)
     if not all(result.ascent.converged for result in maximum.results):
         raise DataError("The saturated model did not converge.")
     return maximum.loglik, Information.of(maximum, range(len(steps)), places).unidentified
+
+
+def _check_size(incomplete: IncompleteData, saturated: Sequence[Step]) -> None:
+    components = (task.component for tasks in incomplete.tasks(saturated) for task in tasks)
+    if dimension_of(components, incomplete.data) > _MOST_PARAMETERS:
+        raise TooLargeError(f"The saturated model has over {_MOST_PARAMETERS} parameters.")

@@ -189,6 +189,8 @@ def can_be_positive(equations: sparse.csc_array, signed: Bools) -> Bools:
         A_eq=matrix,
         b_eq=np.zeros(equations.shape[0]),
         bounds=list(zip(lower.tolist(), upper.tolist(), strict=True)),
+        # Presolving a dense matrix removes nothing, and takes many times as long as solving it.
+        options={"presolve": equations.nnz < count * equations.shape[0] / 10},
     )
     if programme.x is None:
         raise DataError(

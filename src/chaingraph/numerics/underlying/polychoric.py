@@ -4,10 +4,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from chaingraph.numerics.arrays import Floats
-from chaingraph.numerics.underlying.rectangles import TINY, density, legendre
+from chaingraph.numerics.underlying.rectangles import MODERATE, TINY, density, quadrant_excess
 
-# Up to each correlation, so many nodes give a quadrant's probability to 1e-15 (Genz 2004).
-_NODES = {0.3: 6, 0.75: 12, 0.925: 20}
 _MOST_STEPS = 12
 _CORNERS_AT_ONCE = 32_000
 
@@ -36,7 +34,7 @@ def _solved(counts: Floats) -> Floats:
     rho = np.clip((shares * x[:, None] * y).sum(axis=(0, 1)) / reliability, -0.9, 0.9)
     independent, estimates = margins[0][:, None] * margins[1], np.full(len(rho), np.nan)
     squares, products = (h[:, None] ** 2 + k**2) / 2, h[:, None] * k
-    live, excess = np.arange(len(rho)), _excess(squares, products, rho)
+    live, excess = np.arange(len(rho)), quadrant_excess(squares, products, rho)
     for _ in range(_MOST_STEPS):
         residual_variance = 1 - rho**2
         exponent = (squares - rho * products) / residual_variance
@@ -48,7 +46,7 @@ def _solved(counts: Floats) -> Floats:
         scores = _cells(slope) / p
         curvature = (counts * (scores**2 - _cells(bend) / p)).sum(axis=(0, 1))
         step = (counts * scores).sum(axis=(0, 1)) / np.maximum(curvature, 1e-300)
-        sound &= (curvature > 1e-3) & (np.abs(rho + step) < max(_NODES))
+        sound &= (curvature > 1e-3) & (np.abs(rho + step) < MODERATE)
         done = np.abs(step) < 1e-6  # and the error after it is about its square
         estimates[live[sound & done]] = (rho + step)[sound & done]
         if not (on := sound & ~done).any():
@@ -57,27 +55,8 @@ def _solved(counts: Floats) -> Floats:
         counts, independent, squares, products = (
             array.compress(on, -1) for array in (counts, independent, squares, products)
         )
-        excess = _excess(squares, products, rho)
+        excess = quadrant_excess(squares, products, rho)
     return estimates
-
-
-def _excess(squares: Floats, products: Floats, rho: Floats) -> Floats:
-    """Return the probability of each quadrant, less what it is under independence."""
-    total, rule = np.zeros_like(squares), np.searchsorted(list(_NODES), np.abs(rho))
-    for index, count in enumerate(_NODES.values()):
-        if (chosen := rule == index).any():
-            # Unlike an index, `compress` keeps the pairs adjacent in memory.
-            a, b = squares.compress(chosen, -1), products.compress(chosen, -1)
-            angle = np.arcsin(rho[chosen])
-            nodes, node_weights = legendre(count)
-            sines = np.sin(nodes[:, None] * angle)[:, None, None]
-            heights = sines * b
-            heights -= a
-            heights *= 1 / (1 - sines**2)
-            total[..., chosen] = (
-                np.tensordot(node_weights, np.exp(heights, out=heights), 1) * angle / (2 * np.pi)
-            )
-    return total
 
 
 def _cells(corners: Floats) -> Floats:

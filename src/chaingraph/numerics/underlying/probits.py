@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from chaingraph.numerics.arrays import Floats, Ints, gram
+from chaingraph.numerics.arrays import Floats, Ints, gram, ratio
 from chaingraph.numerics.solvers.cumulative import Ordinal
 from chaingraph.numerics.solvers.newton import Expansion, Maximum, maximise
 from chaingraph.numerics.underlying.rectangles import (
@@ -17,8 +17,12 @@ from chaingraph.numerics.underlying.rectangles import (
     Rule,
     careful,
     correlation_matrix,
+    density,
+    interval,
     quick,
 )
+
+_CLEAR = 0.15  # the least eigenvalue of the correlations at the start
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,24 @@ class JointProbits:
     def starts(self) -> list[int]:
         return list(accumulate((len(margin.rows[0].T) for margin in self.margins), initial=0))
 
-    def maximum(self, start: Floats) -> Maximum:
-        return maximise(self.expand, start, most_steps=100, confirm=False)
+    def maximum(self, alone: Sequence[Floats]) -> Maximum:
+        """Maximise, from the estimate of each margin alone."""
+        entries = self._rough_correlations(alone)
+        start = np.concatenate([*alone, entries])
+        if (at := self.expand(start)) is None:  # they all but rule someone out
+            start = np.concatenate([*alone, 0 * entries])
+        return maximise(self.expand, start, 100, at, confirm=False)
+
+    def _rough_correlations(self, alone: Sequence[Floats]) -> Floats:
+        """Return those of the latent values' means, corrected for grouping. They are shrunk."""
+        bounds = (margin.bounds(own) for margin, own in zip(self.margins, alone, strict=True))
+        means = [ratio(density(low) - density(high), interval(low, high)) for low, high in bounds]
+        counts = self.margins[0].counts
+        scatter = gram(np.transpose(means), counts / counts.sum())
+        reliabilities = np.outer(scatter.diagonal(), scatter.diagonal())
+        entries = ratio(scatter, reliabilities)[np.triu_indices(len(alone), 1)]
+        least = np.linalg.eigvalsh(correlation_matrix(entries, len(alone)))[0]
+        return np.asarray(entries * (1 - _CLEAR) / max(1 - least, 1 - _CLEAR))
 
     def expand(self, values: Floats) -> Expansion | None:
         """Expand with the observed information or, if that is not positive, the scores' scatter."""

@@ -14,6 +14,11 @@ from chaingraph.numerics.groups import sums
 TINY = 1e-8  # below this, a probability found by subtraction has too few digits
 _ROWS_AT_ONCE = 500
 STEP = 1e-7  # of a finite difference
+# Up to each correlation, so many nodes give a quadrant's probability to 1e-15 (Genz 2004).
+_NODES = {0.3: 6, 0.75: 12, 0.925: 20}
+MODERATE = max(_NODES)
+_MOST_NODES = 32
+_FAR = 30.0  # a bound beyond which no probability is left
 
 
 @cache
@@ -22,7 +27,7 @@ def legendre(count: int) -> tuple[Floats, Floats]:
     return (nodes + 1) / 2, node_weights / 2
 
 
-_PATH, _TAIL = legendre(24), legendre(40)
+_TAIL = legendre(40)
 
 
 def correlation_matrix(entries: Floats, size: int) -> Floats:
@@ -160,26 +165,36 @@ Rule = Callable[[Rectangles], Floats]
 
 
 def quick(boxes: Rectangles) -> Floats:
-    """Return probabilities with a small absolute error, by a path integral from independence."""
+    """Return probabilities with a small absolute error.
+
+    They are integrals along a path that starts with the first variable independent of the rest.
+    """
+    if boxes.size < 2 or not len(boxes):
+        return np.asarray(interval(boxes.low, boxes.high).prod(axis=1))
     if boxes.size == 2:
         return _bivariate(boxes)
-    independent = np.asarray(interval(boxes.low, boxes.high).prod(axis=1))
-    if boxes.size < 2 or not len(boxes):
-        return independent
+    ties, rest = boxes.matrices[:, 1:, :1], boxes.matrices[:, 1:, 1:]
+    apart = interval(boxes.low[:, 0], boxes.high[:, 0]) * quick(
+        Rectangles(boxes.low[:, 1:], boxes.high[:, 1:], rest, boxes.which)
+    )
+    # The matrix would turn singular where the first variable's multiple correlation reached 1.
+    # Steps in its angle crowd towards that point, and few will do if it is far off.
+    multiple = np.sqrt((ties * np.linalg.solve(rest, ties)).sum(axis=(1, 2)).clip(1e-16, 1))
+    count = next((n for most, n in _NODES.items() if multiple.max() < most), _MOST_NODES)
+    (nodes, node_weights), ends = legendre(count), np.arcsin(multiple)[:, None]
+    shares = np.sin(ends * nodes) / multiple[:, None]
+    partway = boxes.matrices.repeat(count, axis=0)
+    partway[:, 0, 1:] = partway[:, 1:, 0] = partway[:, 0, 1:] * shares.reshape(-1, 1)
 
-    # The sine crowds the nodes towards the end, where the matrix may be nearly singular.
-    angles = np.pi * _PATH[0] / 2
-    share = np.sin(angles)[:, None, None]
-    partway = np.concatenate(share * boxes.matrices[:, None] + (1 - share) * np.eye(boxes.size))
-
-    def along(rows: Ints, nodes: Ints) -> Floats:
+    def along(rows: Ints, places: Ints) -> Floats:
         copies = boxes.take(rows)
-        there = replace(copies, matrices=partway, which=copies.which * len(angles) + nodes)
-        rises = (copies.correlation(*pair) * there.slope(*pair, quick) for pair in boxes.pairs)
-        return np.asarray(sum(rises))
+        there = replace(copies, matrices=partway, which=copies.which * count + places)
+        others = range(1, boxes.size)
+        return np.asarray(sum(copies.correlation(0, j) * there.slope(0, j, quick) for j in others))
 
-    weights = np.pi / 2 * np.cos(angles) * _PATH[1]
-    return np.asarray(independent + _at_nodes(len(boxes), along, len(angles)) @ weights)
+    weights = np.cos(ends * nodes) * ends / multiple[:, None] * node_weights
+    rises = _at_nodes(len(boxes), along, count) * weights[boxes.which]
+    return np.asarray(apart + rises.sum(axis=1))
 
 
 def careful(boxes: Rectangles) -> Floats:
@@ -215,7 +230,40 @@ def _at_nodes(count: int, integrand: Callable[[Ints, Ints], Floats], nodes: int)
     return values
 
 
+def quadrant_excess(squares: Floats, products: Floats, rho: Floats) -> Floats:
+    """Return the probability of each quadrant, less what it is under independence.
+
+    Its corner (h, k) has `squares` (h² + k²) / 2 and `products` hk. Their last axis is that of the
+    correlations, which must be within `MODERATE` of 0.
+    """
+    total, rule = np.zeros_like(squares), np.searchsorted(list(_NODES), np.abs(rho))
+    for index, count in enumerate(_NODES.values()):
+        if (chosen := rule == index).any():
+            # Unlike an index, `compress` keeps the pairs adjacent in memory.
+            a, b = squares.compress(chosen, -1), products.compress(chosen, -1)
+            angle = np.arcsin(rho[chosen])
+            nodes, node_weights = legendre(count)
+            sines = np.sin(nodes[:, None] * angle)[:, None, None]
+            heights = sines * b
+            heights -= a
+            heights *= 1 / (1 - sines**2)
+            total[..., chosen] = (
+                np.tensordot(node_weights, np.exp(heights, out=heights), 1) * angle / (2 * np.pi)
+            )
+    return total
+
+
 def _bivariate(boxes: Rectangles) -> Floats:
+    rho = boxes.correlation(0, 1)
+    if np.abs(rho).max() >= MODERATE:
+        return _by_owen(boxes)
+    x, y = np.array([boxes.low, boxes.high]).clip(-_FAR, _FAR).transpose(2, 0, 1)
+    excess = quadrant_excess((x[:, None] ** 2 + y**2) / 2, x[:, None] * y, rho)
+    independent = interval(boxes.low, boxes.high).prod(axis=1)
+    return np.asarray(independent + ((excess[0, 0] - excess[0, 1]) - (excess[1, 0] - excess[1, 1])))
+
+
+def _by_owen(boxes: Rectangles) -> Floats:
     """Return probabilities by Owen's (1956) formula, with each interval put in the lower tail."""
     flip = boxes.low > -boxes.high
     low, high = np.where(flip, -boxes.high, boxes.low), np.where(flip, -boxes.low, boxes.high)

@@ -88,7 +88,7 @@ class Response(ABC):
         """Return the same fit in other coordinates, where `change` maps the coefficients."""
         return np.asarray(values.reshape(len(self.outcomes), -1) @ change.T).ravel()
 
-    def supremum(self, problem: Problem) -> float:
+    def supremum(self, problem: Problem, start: Floats | None = None) -> float:
         """Return the log likelihood alone, where that is less work."""
         return self.solve(problem).loglik
 
@@ -292,8 +292,8 @@ class Iterated(Response):
         summed = Summed(self._blocks(problem), maximum.values)
         return summed.solve(maximum, self._expected_information(problem, maximum))
 
-    def supremum(self, problem: Problem) -> float:
-        return self.fitted(problem)[1].at.loglik
+    def supremum(self, problem: Problem, start: Floats | None = None) -> float:
+        return self.fitted(problem, start)[1].at.loglik
 
     def scores(self, values: Floats, working: Floats, observed: Column, offset: Floats) -> Floats:
         return self.likelihood(working, observed, np.ones(len(working)), offset).scores(values)

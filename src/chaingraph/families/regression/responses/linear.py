@@ -93,7 +93,7 @@ class Linear(Response):
         estimate = linear.with_covariance(values, covariance, rank)
         return Solution(estimate, _normal_loglik(problem, variance), True)
 
-    def supremum(self, problem: Problem) -> float:
+    def supremum(self, problem: Problem, start: Floats | None = None) -> float:
         return _normal_loglik(problem, self.moments(problem)[1])
 
     def moments(self, problem: Problem) -> tuple[Floats, float]:
