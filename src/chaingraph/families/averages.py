@@ -26,7 +26,7 @@ from chaingraph.families.effects import (
     Share,
     Versus,
 )
-from chaingraph.families.linearisation import linearised
+from chaingraph.families.linearisation import plain_variances
 from chaingraph.families.mean_model import MeanModel
 from chaingraph.families.model_matrix import ModelMatrix
 from chaingraph.families.parts import Estimands, Gradient, Part
@@ -241,7 +241,7 @@ class Averager:
         part = AveragedPart(predictor, self._totals[0], data.table.total)
         estimands = Estimands((), np.zeros(len(by_mean)), [Gradient.of(part, by_mean)])
         if data.design:
-            return linearised([estimands], Observations(data.table, design=data.design)).variances
+            return plain_variances(estimands, Observations(data.table, design=data.design))
         # This part of the variance is small, so a sample of many rows gives it well enough.
         rows = data.table.thinned() or data.table
         return Sandwich([estimands], Observations(rows)).variances()[0]

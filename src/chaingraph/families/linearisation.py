@@ -54,9 +54,7 @@ def linearised(groups: Sequence[Estimands], observations: Observations) -> Desig
     """Return the errors of several groups of estimands, of which each has one response or none."""
     sandwich, design = Sandwich(groups, observations), observations.design
     assert design
-    sample, count = design.sample(observations.rows), sum(map(len, groups))
-    held = len(sample.clusters) if sample.clusters else max(count, len(sample.strata.sizes))
-    check_size(held * count, "The design's covariance", "Fit a margin.", MOST_ENTRIES)
+    sample = _sample_for(count := sum(map(len, groups)), observations)
     spans = _spans(groups, sandwich, sample)
 
     def weighted_influences(rows: Table) -> Floats:
@@ -89,6 +87,28 @@ def linearised(groups: Sequence[Estimands], observations: Observations) -> Desig
                 exact_df[columns][low] = span.exact_df(sample, absorption[1], low)
     by_row = sample.by_row(weighted_influences, count)
     return DesignErrors(deviations, bias, np.fmax(df / bias, exact_df.clip(1, _FEW_DF)), by_row)
+
+
+def plain_variances(estimands: Estimands, observations: Observations) -> Floats:
+    """Return the variances alone, without the passes that their bias and df take."""
+    sandwich, sample = (
+        Sandwich([estimands], observations),
+        _sample_for(len(estimands), observations),
+    )
+
+    def totals(block: Block) -> Any:
+        return block.totals(sandwich.influences(block.rows) * block.rows.frequencies[:, None])
+
+    return np.asarray((sample.deviations(sample.fold(totals, sandwich.width)) ** 2).sum(axis=0))
+
+
+def _sample_for(count: int, observations: Observations) -> Sample:
+    """Return the sample, unless its totals for so many estimands are too many to hold."""
+    assert observations.design
+    sample = observations.design.sample(observations.rows)
+    held = len(sample.clusters) if sample.clusters else max(count, len(sample.strata.sizes))
+    check_size(held * count, "The design's covariance", "Fit a margin.", MOST_ENTRIES)
+    return sample
 
 
 @dataclass(frozen=True)
