@@ -256,11 +256,12 @@ class _Chain:
         # The weights stand for the curves, which the squares would count again.
         curved = frozenset[str]().union(*(tilt.variables for tilt in tilts))
         drawn = self._drawn(name, np.tile(rows, _CANDIDATES), curved).reshape(_CANDIDATES, -1)
-        candidates, people = np.vstack([self._values[name][rows], drawn]), self.table.take(rows)
-        weights = sum(tilt.log_weights(people, name, candidates) for tilt in tilts)
-        return np.asarray(
-            candidates[self._rng.gumbel(weights).argmax(axis=0), np.arange(len(rows))]
-        )
+        candidates = np.vstack([self._values[name][rows], drawn])
+        each = [tilt.weighed(self.table, name, candidates, rows) for tilt in tilts]
+        chosen = self._rng.gumbel(sum(weighed.log_weights for weighed in each)).argmax(axis=0)
+        for tilt, weighed in zip(tilts, each, strict=True):
+            tilt.accept(weighed, chosen, rows)
+        return np.asarray(candidates[chosen, np.arange(len(rows))])
 
     def _outcomes(self, name: str, values: Column) -> Floats:
         """Return a variable as it is predicted: a number, a rating's place, or indicators."""

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from chaingraph.families.model_matrix import ModelMatrix
-from chaingraph.numerics.arrays import Column, Floats, gram
+from chaingraph.numerics.arrays import Column, Floats, Ints, gram
 from chaingraph.numerics.basis import Basis
 from chaingraph.numerics.solvers.newton import solve
 from chaingraph.numerics.tables.table import Table
@@ -31,6 +31,13 @@ class Curved(NamedTuple):
     response: str
     straight: ModelMatrix
     curved: ModelMatrix
+
+
+class Weighed(NamedTuple):
+    """Figures by candidate and row."""
+
+    log_weights: Floats
+    predicted: Sequence[Floats]  # by the straight regression and by the curved one
 
 
 @dataclass
@@ -59,22 +66,25 @@ class Tilt:
             for matrix, before in zip(self.regression[1:], earlier, strict=True)
         ]
 
-    def log_weights(self, rows: Table, name: str, candidates: Column) -> Floats:
-        """Weigh the candidates for one variable, of which each row has a column."""
-        count, total = len(candidates), np.zeros(candidates.shape)
-        everyone = np.tile(np.arange(len(rows)), count)
+    def weighed(self, people: Table, name: str, candidates: Column, rows: Ints) -> Weighed:
+        """Weigh the candidates for one variable in some rows. Their present values come first."""
+        count, total, by_fit = len(candidates), np.zeros(candidates.shape), []
         near = {other for fit in self._fits for other in fit.matrix.involving(name)[1].variables}
-        tried = rows.select(near | {self.regression.response}).take(everyone)
+        tried = people.select(near | {self.regression.response}).take(np.tile(rows, count))
         tried = tried.with_columns({name: candidates.ravel()})
         outcomes = self._outcomes(tried)
         for sign, fit in zip((-1, 1), self._fits, strict=True):
             places, own = fit.matrix.involving(name)
-            rest = fit.coefficients.copy()
-            rest[places] = 0
-            predicted = (fit.matrix.matrix(rows) @ rest)[everyone]
-            predicted += own.matrix(tried) @ fit.coefficients[places]
-            total += sign * fit.log_density(outcomes, predicted).reshape(count, -1)
-        return total
+            shares = (own.matrix(tried) @ fit.coefficients[places]).reshape(count, len(rows), -1)
+            by_fit.append(predicted := fit.predicted[rows] + (shares - shares[0]))
+            densities = fit.log_density(outcomes, predicted.reshape(len(tried), -1))
+            total += sign * densities.reshape(count, -1)
+        return Weighed(total, by_fit)
+
+    def accept(self, weighed: Weighed, chosen: Ints, rows: Ints) -> None:
+        """Keep the predictions in step with the candidate that each row has taken."""
+        for fit, predicted in zip(self._fits, weighed.predicted, strict=True):
+            fit.predicted[rows] = predicted[chosen, np.arange(len(rows))]
 
     def _outcomes(self, rows: Table) -> Floats:
         return self.outcomes(rows.columns[self.regression.response])
@@ -83,6 +93,7 @@ class Tilt:
 class _Fit(NamedTuple):
     matrix: ModelMatrix
     coefficients: Floats
+    predicted: Floats  # for every row, as it is now completed
     variances: Floats | None  # None for a logistic regression
 
     @classmethod
@@ -100,21 +111,20 @@ class _Fit(NamedTuple):
         working, transform = basis.working(columns), basis.transform
         if not is_binary:
             values = (working.T * weights) @ outcomes / weights.sum()
-            variances = np.average((outcomes - working @ values) ** 2, 0, weights)
-            return cls(
-                matrix, transform @ values, variances + _RIDGE * outcomes.var(axis=0) + 1e-300
-            )
+            predicted, floor = working @ values, _RIDGE * outcomes.var(axis=0) + 1e-300
+            variances = np.average((outcomes - predicted) ** 2, 0, weights)
+            return cls(matrix, transform @ values, predicted, variances + floor)
         # Each row leans a little towards even odds, which keeps the estimate finite.
         lean = basis.rank / weights.sum()
         shares = (outcomes[:, 0] + lean / 2) / (1 + lean)
-        odds = np.zeros(len(rows)) if before is None else columns @ before.coefficients[:, 0]
+        odds = np.zeros(len(rows)) if before is None else before.predicted[:, 0]
         for _ in range(_LOGISTIC_STEPS * (1 if before else 2)):
             chances = expit(odds).clip(0.001, 0.999)
             slopes = chances * (1 - chances)
             targets = weights * (slopes * odds + shares - expit(odds))
             values = solve(gram(working, weights * slopes), targets @ working)
             odds = working @ values
-        return cls(matrix, (transform @ values)[:, None], None)
+        return cls(matrix, (transform @ values)[:, None], odds[:, None], None)
 
     def log_density(self, outcomes: Floats, predicted: Floats) -> Floats:
         if self.variances is None:
