@@ -59,6 +59,18 @@ def test_rectangles_against_a_one_factor_integral(rng):
     assert careful(boxes)[0] == pytest.approx(exact, rel=1e-6, abs=0)
 
 
+@pytest.mark.parametrize("size", [2, 3, 4, 5])
+@pytest.mark.parametrize("rho", [0.0, 0.1, 0.29, 0.6, 0.92, 0.99])
+def test_an_orthant_of_equal_correlations_at_each_number_of_nodes(size, rho):
+    def integrand(f):
+        return stats.norm.pdf(f) * special.ndtr((0.4 - np.sqrt(rho) * f) / np.sqrt(1 - rho)) ** size
+
+    exact = integrate.quad(integrand, -12, 12, points=[0.4], epsabs=1e-14, epsrel=0, limit=200)[0]
+    bounds = np.full((1, size), -np.inf), np.full((1, size), 0.4)
+    boxes = Rectangles.sharing(*bounds, np.where(np.eye(size), 1, rho))
+    assert quick(boxes)[0] == pytest.approx(exact, abs=1e-13)
+
+
 @pytest.mark.parametrize("size", [1, 2, 3, 4, 5])
 def test_the_hessian_of_a_rectangle_against_differences_of_its_gradient(size):
     rng = np.random.default_rng(size)

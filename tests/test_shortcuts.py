@@ -22,17 +22,22 @@ from chaingraph import progress
 from chaingraph.families.interaction import loglinear, sparse
 from chaingraph.families.latent import pairs
 from chaingraph.families.model_matrix import ModelMatrix
-from chaingraph.families.regression import problem
+from chaingraph.families.protocol import FitSettings
+from chaingraph.families.regression import ScoreTests, problem
 from chaingraph.families.regression.responses import amounts as amount_responses
-from chaingraph.fitting import chained
+from chaingraph.families.workspace import Workspace
+from chaingraph.fitting import chained, congenial
+from chaingraph.fitting.imputed import fit_imputed
 from chaingraph.inference import stratified
 from chaingraph.numerics.solvers import limits, vertexwise
 from chaingraph.numerics.splines import natural_splines
 from chaingraph.numerics.tables import counting, people
 from chaingraph.numerics.tables.table import Table, code_type
+from chaingraph.search import candidates
 from chaingraph.search.adaptive import bank, screens
 from chaingraph.search.adaptive.blocks import Block, Sampling
 from chaingraph.search.adaptive.terms import TermSet
+from chaingraph.search.selection import selected
 from chaingraph.structure import graphs
 from chaingraph.structure.terms import Term, generated, maximal, quadratic_terms
 
@@ -420,3 +425,64 @@ def test_the_variance_of_an_edge_from_the_first_copy_is_near_that_from_all():
     assert ndtri(tests.query(pair)["p_value"].item() / 2) == pytest.approx(
         ndtri(of_all / 2), rel=0.05
     )
+
+
+@pytest.mark.parametrize("space", ["hierarchical", "graphical", "decomposable"])
+@pytest.mark.parametrize("numbers", [0, 3, 7])
+def test_an_edge_is_tested_in_its_margin_as_in_the_whole_model(space, numbers, monkeypatch):
+    rng = np.random.default_rng(numbers)
+    values = rng.normal(size=(8, 500))
+    for later, earlier in [(1, 0), (2, 1), (3, 1), (4, 2), (4, 3), (5, 4), (6, 4), (6, 5), (7, 6)]:
+        values[later] += 0.7 * values[earlier]
+    data = cg.read(
+        {
+            name: own if 7 - k < numbers else own > 0
+            for k, (name, own) in enumerate(zip("abcdefgh", values, strict=True))
+        }
+    )
+    [search] = selected(data, {"given": "a", "space": space, "criterion": "bic"}, 0).searches
+    chosen = search.outcome.terms
+
+    def figures():
+        for pair in (term for term in chosen if len(term) == 2):
+            tests = search.candidates.tests(frozenset(t for t in chosen if not pair <= t), chosen)
+            yield [(round(test.statistic, 5), test.df, test.margin) for test in tests]
+
+    whole = list(figures())
+    monkeypatch.setattr(candidates, "_FEW_RESPONSES", 0)
+    assert len(whole) > 6
+    assert list(figures()) == whole
+
+
+def test_summing_over_levels_first_changes_no_score_test():
+    data = cg.example("nhefs").complete(["exercise", "age", "sex", "education"])
+    model = cg.fit("education ~ age + sex", data).model
+    tests = ScoreTests(model, Workspace(data))
+    columns = tests.columns([("exercise",), ("age", "age")])(data.table)
+    new = tests.whole.expanded(columns)
+    assert new.shape[1] > len(columns)
+    across, scatter = tests.whole.products(columns)
+    assert_allclose(across, new @ tests.whole.known.T, atol=1e-8)
+    assert_allclose(scatter, new @ new.T, atol=1e-8)
+    ratio = cg.compare(model, "education ~ age + sex + C(exercise)", data).statistic
+    assert tests.likelihood_ratio(tests.columns([("exercise",)])) == pytest.approx(ratio)
+
+
+def test_a_curved_regression_keeps_its_predictions_as_values_are_imputed(monkeypatch):
+    rng = np.random.default_rng(0)
+    x, z, noise = rng.normal(size=(3, 300))
+    frame = pd.DataFrame({"x": x, "z": z + x, "y": x * x + z + noise, "event": x * z > noise})
+    gaps, refit = [], congenial.Tilt.refit
+
+    def checked(tilt, rows, rng):
+        gaps.extend(
+            fit.matrix.matrix(rows) @ fit.coefficients - fit.predicted for fit in tilt._fits
+        )
+        refit(tilt, rows, rng)
+
+    monkeypatch.setattr(congenial.Tilt, "refit", checked)
+    incomplete = frame.astype(float).mask(rng.random(frame.shape) < 0.15)
+    data = cg.read(incomplete)
+    fit_imputed(cg.fit(["y ~ I(x**2) + z", "event ~ x * z + y"], data).model, data, FitSettings())
+    assert len(gaps) > 20
+    assert_allclose(gaps, 0, atol=1e-9)
