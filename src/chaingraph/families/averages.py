@@ -31,7 +31,7 @@ from chaingraph.families.mean_model import MeanModel
 from chaingraph.families.model_matrix import ModelMatrix
 from chaingraph.families.parts import Estimands, Gradient, Part
 from chaingraph.families.sandwich import Observations, Sandwich
-from chaingraph.numerics.arrays import Floats, Ints
+from chaingraph.numerics.arrays import Floats, Ints, multiplied
 from chaingraph.numerics.solvers.limits import Estimate
 from chaingraph.numerics.solvers.linear import with_covariance
 from chaingraph.numerics.solvers.links import identity
@@ -267,7 +267,7 @@ class Predictor:
 
     def means(self, rows: Table) -> Floats:
         columns = self.model.model_matrix.matrix(rows)
-        return np.hstack([means for _, _, means, _ in self._each(rows, columns)])
+        return np.vstack([means.T for _, _, means, _ in self._each(rows, columns)]).T
 
     def totals(self, rows: Table) -> tuple[Floats, Floats]:
         width = sum(len(i.values) for i in self.interventions) * self.readout.shape[1]
@@ -292,7 +292,7 @@ class Predictor:
     def _each(self, rows: Table, columns: Floats) -> Iterator[tuple[Ints, Floats, Floats, Floats]]:
         """Yield, for each value, its columns' places and entries, and the means and slopes."""
         coefficients, model_matrix = self.model.matrix, self.model.model_matrix
-        observed = columns @ coefficients
+        observed = multiplied(columns, coefficients)
         observed[:, 0] += model_matrix.offsets(rows)
         for (name, values, *_, nudged), (places, own) in zip(
             self.interventions, self._own, strict=True
@@ -306,7 +306,7 @@ class Predictor:
                 else:
                     everyone = rows.with_columns({name: np.full(len(rows), value)})
                     change, shift = own.matrix(everyone) - before, own.offsets(everyone) - offsets
-                predictors = observed + change @ coefficients[places]
+                predictors = observed + multiplied(change, coefficients[places])
                 predictors[:, 0] += shift
                 yield places, before + change, *self.model.inverse_link(predictors, self.readout)
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chaingraph.families.parts import Part, Regressors
-from chaingraph.numerics.arrays import Bools, Floats, gram, ratio
+from chaingraph.numerics.arrays import Bools, Floats, gram, multiplied, ratio
 from chaingraph.numerics.basis import whitening
 
 _ALONE = 1 - 1e-8  # a leverage past this leaves no residual to estimate a variance from
@@ -81,7 +81,7 @@ class Leverages:
         """Return the variance in each row's group."""
         if groups is None or len(self.group_variances) < 2:
             return 1.0
-        whitened = groups @ self.group_whitening
+        whitened = multiplied(groups, self.group_whitening)
         shrunk = 1 - np.einsum("ij,ij->i", whitened, whitened)
         fitted = ratio((whitened @ self.group_variances).clip(0), shrunk)
         return np.where(shrunk < 1 - _ALONE, 1, fitted)

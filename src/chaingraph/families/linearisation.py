@@ -20,6 +20,7 @@ from chaingraph.numerics.arrays import (
     Ints,
     check_size,
     gram,
+    multiplied,
     ratio,
 )
 from chaingraph.numerics.basis import whitening
@@ -137,7 +138,7 @@ class _Span:
         """Return, for each group, what a block adds to the shares and to the terms of `bias`."""
         rows, frequencies = block.rows, block.rows.frequencies[:, None]
         if self.parts:
-            columns = self._scores(rows) @ self.matrix
+            columns = multiplied(self._scores(rows), self.matrix)
             sensitivities = [influence[:, self.sandwich.columns[index]] for index in self.groups]
         else:
             columns, *sensitivities = self._regression(rows)

@@ -22,7 +22,7 @@ from chaingraph.families.leverages import (
     degrees_of_freedom,
 )
 from chaingraph.families.parts import Estimands, Gradient, Part
-from chaingraph.numerics.arrays import Bools, Floats, gram
+from chaingraph.numerics.arrays import Bools, Floats, gram, multiplied
 from chaingraph.numerics.tables.table import Table, added
 
 _NUMBERS_AT_ONCE = 2_000_000
@@ -114,8 +114,8 @@ class Sandwich:
         """Return how far each row's person moves each estimand, or some sums of those rows."""
         influence = np.zeros((self._count, len(rows if summing is None else summing)))
         for part, places, bread in self._breads:
-            scores = part.scores(rows)
-            influence[places] += bread.T @ (scores if summing is None else summing @ scores).T
+            scores = part.scores(rows) if summing is None else summing @ part.scores(rows)
+            influence[places] += multiplied(scores, bread).T
         return influence.T
 
     def in_regression(self, rows: Table, index: int) -> tuple[Corrected, Bools | slice]:
@@ -123,10 +123,10 @@ class Sandwich:
         regression = self.regressions[index]
         used, where = self.observations.in_regression(rows, regression.response)
         columns, residuals, groups = regression.part.regressors(used, regression.response)
-        orthonormal = columns @ regression.whitening
+        orthonormal = multiplied(columns, regression.whitening)
         block = Corrected(
             used.frequencies,
-            columns @ self._loadings[index],
+            multiplied(columns, self._loadings[index]),
             np.einsum("ij,ij->i", orthonormal, orthonormal),
             orthonormal,
             residuals,

@@ -57,6 +57,11 @@ def gram(model_matrix: Floats, working_weights: Floats) -> Floats:
     return np.asarray((model_matrix.T * working_weights) @ model_matrix, np.float64)
 
 
+def multiplied(columns: Floats, weights: Floats) -> Floats:
+    """Return `columns @ weights` with each column contiguous, which speeds all later work on it."""
+    return np.asarray(np.dot(weights.T, columns.T).T)
+
+
 def ratio(top: Floats, bottom: Floats) -> Floats:
     """Divide, with 0 where the divisor is 0, as it is for an empty cell."""
     if np.count_nonzero(bottom) == np.size(bottom):

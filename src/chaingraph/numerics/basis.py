@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from chaingraph.numerics.arrays import Floats, gram, ratio
+from chaingraph.numerics.arrays import Floats, gram, multiplied, ratio
 
 # Far above rounding, yet small enough to keep a column with mean 1e9 and unit spread.
 _DEPENDENT = 1e-11
@@ -53,7 +53,7 @@ class Basis:
 
     def working(self, model_matrix: Floats) -> Floats:
         """Return the model matrix that the basis was made from, in working coordinates."""
-        columns = (self.transform.T @ model_matrix.T).T  # so that each column is contiguous
+        columns = multiplied(model_matrix, self.transform)
         columns[:, self.rank :] = 0
         return columns
 

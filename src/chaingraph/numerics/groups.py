@@ -47,7 +47,9 @@ def examples(place: Ints, count: int) -> Ints:
 
 def members(place: Ints) -> list[Ints]:
     """The rows of each group."""
-    order, ends = np.argsort(place, kind="stable"), np.bincount(place, minlength=1).cumsum()
+    ends = np.bincount(place, minlength=1).cumsum()
+    # NumPy sorts short integers by radix, which is several times as fast.
+    order = np.argsort(place.astype(np.min_scalar_type(len(ends))), kind="stable")
     return [order[start:end] for start, end in pairwise([0, *ends.tolist()])]
 
 

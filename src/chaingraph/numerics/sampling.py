@@ -11,6 +11,7 @@ from scipy import sparse
 from chaingraph.numerics.arrays import Floats, Ints
 
 _WORTH_A_PRODUCT = 5000  # multiplications in one group, past which it pays to call BLAS for each
+_LONG = 20_000  # rows, past which it pays to sum each column alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +120,11 @@ class Grouping:
 
     def sums(self, values: Floats) -> Sums:
         members = self._single_members if values.dtype == np.float32 else self._members
-        return Sums(np.asarray(members @ values, np.float64), self.occupied, self.groups)
+        if values.ndim == 2 and values.flags.f_contiguous and values.size and len(values) > _LONG:
+            totals = np.column_stack([members @ column for column in values.T])  # spares a copy
+        else:
+            totals = members @ values
+        return Sums(np.asarray(totals, np.float64), self.occupied, self.groups)
 
     def crossed(self, left: Floats, right: Floats) -> Sums:
         """Return the cross-products of two sets of columns within each group."""

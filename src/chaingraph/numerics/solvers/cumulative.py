@@ -64,7 +64,8 @@ def _logistic_event(z: Floats) -> Three:
     odds = np.exp(-np.abs(z))
     likelier = 1 / (1 + odds)
     tail = odds * likelier
-    return np.minimum(z, 0) + np.log(likelier), np.where(z > 0, tail, likelier), tail * likelier
+    against = np.maximum(tail, likelier * (z <= 0))  # `where` is slow if its choice is random
+    return np.minimum(z, 0) + np.log(likelier), against, tail * likelier
 
 
 def _normal_tails(z: Floats) -> Three:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit, ndtr, softmax
 
-from chaingraph.numerics.arrays import Floats
+from chaingraph.numerics.arrays import Floats, multiplied
 from chaingraph.numerics.solvers.cumulative import LINKS
 
 InverseLink = Callable[[Floats, Floats], tuple[Floats, Floats]]
@@ -35,4 +35,4 @@ def cumulative_link(link: str, predictors: Floats, readout: Floats) -> tuple[Flo
     else:
         above, densities = ndtr(predictors), np.exp(LINKS[link].log_density(predictors))
     rises = np.diff(readout, axis=0)
-    return readout[0] + above @ rises, densities[:, None] * rises.T
+    return readout[0] + multiplied(above, rises), densities[:, None] * rises.T
