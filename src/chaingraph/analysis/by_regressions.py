@@ -1,6 +1,6 @@
 """The default analysis, whose tests and intervals hold after the search."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
@@ -16,11 +16,11 @@ from chaingraph.analysis.overview import Analysis
 from chaingraph.diagnostics.diagnosis import LEVEL, Diagnosis, diagnosed
 from chaingraph.diagnostics.findings import Check, one_of_each_kind
 from chaingraph.diagnostics.tables import CELL_COLUMNS
-from chaingraph.families.effects import Effect, effect_table, effects_of
+from chaingraph.families.effects import Effect, EffectWalds, effect_table, effects_of
 from chaingraph.inference.simulation import Budget
 from chaingraph.notes import Note, caution
 from chaingraph.progress import shown
-from chaingraph.search.adaptive.adjusted import Typical
+from chaingraph.search.adaptive.adjusted import Adjusted, Typical
 from chaingraph.search.adaptive.growth import Left
 from chaingraph.search.adaptive.selection import AdaptiveSelection
 from chaingraph.structure.names import Variables
@@ -37,8 +37,7 @@ class AdaptiveAnalysis(Analysis):
         sources, together = self.selection.adjusted, self.data.table.together
         together([lambda: self.fit, lambda: self._crude, *(s.prepare for s in sources.values())])
         effects = (step.adjusted for step in self.steps if step.adjusted)
-        typical = (partial(self.typical_of, name) for name in sources)
-        tasks: list[Callable[[], object]] = [*effects, *typical, lambda: self.missing]
+        tasks: list[Callable[[], object]] = [*effects, self.find_typicals, lambda: self.missing]
         together(tasks)
 
     @cached_property
@@ -61,20 +60,25 @@ class AdaptiveAnalysis(Analysis):
     @cached_property
     def absent(self) -> pd.DataFrame:
         """The test of each absent edge, with the largest average effect that the data allow."""
-        bounds = effect_table(self.bounds.values()).drop(columns=["where", "se", "p_value"])
+        every = self.bounds({pair.names for pair in self.selection.pairs}).values()
+        bounds = effect_table(every).drop(columns=["where", "se", "p_value"])
         bounds["largest"] = np.where(
             bounds["upper"] >= -bounds["lower"], bounds["upper"], bounds["lower"]
         )
         return self.tests_of_absent.merge(bounds, "left", ["response", "variable"])
 
-    @cached_property
     @shown("Finding effects")
-    def bounds(self) -> dict[Variables, Effect]:
-        """For each absent edge, the average effect whose interval reaches furthest from none."""
+    def bounds(self, pairs: Container[Variables]) -> dict[Variables, Effect]:
+        """Return the average effect that reaches furthest from none, for pairs with no edge."""
+
+        def averages(name: str, source: Adjusted) -> EffectWalds:
+            absent = self.selection.reported(name, False)
+            wanted = [other for other in absent if frozenset([name, other]) in pairs]
+            return source.averages(wanted, "difference")
+
         widest: dict[Variables, Effect] = {}
         found = self.data.table.together(
-            partial(source.averages, self.selection.reported(name, False), "difference")
-            for name, source in self.selection.adjusted.items()
+            partial(averages, *each) for each in self.selection.adjusted.items()
         )
         for keys, wald in chain.from_iterable(found):
             for effect in effects_of(keys, wald, 0.95):
@@ -111,6 +115,10 @@ class AdaptiveAnalysis(Analysis):
             found = {t.effect.key.pair: t for t in self.selection.adjusted[name].typical(wanted)}
             self._typical.update((pairs[other], found.get(pairs[other])) for other in wanted)
         return {pair: self._typical[pair] for pair in pairs.values()}
+
+    def find_typicals(self) -> None:
+        """Work out the `typical` effects of all edges, which is far quicker than one at a time."""
+        self.data.table.together(partial(self.typical_of, n) for n in self.selection.adjusted)
 
     @cached_property
     def _typical(self) -> dict[Variables, Typical | None]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial, reduce
+from functools import cache, cached_property, partial, reduce
 from itertools import combinations, product
 from math import prod
 
@@ -89,7 +89,7 @@ class ModelMatrix:
         if model.offset:
             _check_is_number(Expression("offset", (model.offset,), "offset"), variables)
         model_matrix = cls([], [], [], model.offset and with_scores(model.offset, variables))
-        spanned: set[frozenset[Expression]] = set()
+        spanned, terms = set[frozenset[Expression]](), set(model.terms)
         for term in model.free_terms:
             levels = {factor: levels_of(factor, variables) for factor in term}
             check_coefficients(model, prod(len(labels) or 1 for labels in levels.values()))
@@ -107,7 +107,7 @@ class ModelMatrix:
                     model_matrix.terms.append(":".join(f.label for f in term) or "Intercept")
                     check_coefficients(model, len(model_matrix.names))
             line = _line_within(term[0], bool(levels[term[0]])) if len(term) == 1 else None
-            if line and (line,) not in model.terms:
+            if line and (line,) not in terms:
                 spanned.add(frozenset([line]))
         return model_matrix
 
@@ -118,13 +118,19 @@ class ModelMatrix:
 
     def involving(self, name: str) -> tuple[Ints, "ModelMatrix"]:
         """Return the places of the columns that a variable enters, and those columns."""
-        places = [
-            j for j, keys in enumerate(self.columns) if any(name in f.variables for f, _ in keys)
-        ]
+        places = self._places.get(name, [])
         offset = self.offset if self.offset and name in self.offset.variables else None
         return np.array(places, np.intp), ModelMatrix(
             [self.columns[j] for j in places], [], [], offset
         )
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for place, keys in enumerate(self.columns):
+            for name in {name for factor, _ in keys for name in factor.variables}:
+                places.setdefault(name, []).append(place)
+        return places
 
     def offsets(self, rows: Table) -> Floats:
         """Return what is added to each row's linear predictor."""

@@ -6,7 +6,7 @@ is HC2 (MacKinnon & White 1985). `leverages.py` has the degrees of freedom.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import pairwise
 from typing import TypeVar
 
@@ -35,6 +35,11 @@ class Observations:
     rows: Table
     design: Design | None = field(default=None, kw_only=True)
     imputations: Imputations | None = field(default=None, kw_only=True)
+
+    @cached_property
+    def leverages(self) -> dict[tuple[Part, str], Leverages]:
+        """Those found so far, by part and response. They serve every figure of a regression."""
+        return {}
 
     def lifted(self, gradients: Sequence[Gradient]) -> Sequence[Gradient]:
         """Return the gradients by parts whose estimates are independent, given the model."""
@@ -149,18 +154,19 @@ class Sandwich:
         return influence, blocks
 
     def _regressions(self, wanted: Mapping[int, tuple[Part, str]]) -> dict[int, Leverages]:
+        known = self.observations.leverages
+        new = [key for key in wanted.values() if key not in known]
+
         def sums(rows: Table) -> list[FirstSums]:
             listed = []
-            for part, response in wanted.values():
+            for part, response in new:
                 used = self.observations.in_regression(rows, response)[0]
                 listed.append(FirstSums.of(part.regressors(used, response), used.frequencies))
             return listed
 
-        totals = self._over_rows(sums) if wanted else []
-        return {
-            index: Leverages.of(part, response, FirstSums(*total))
-            for (index, (part, response)), total in zip(wanted.items(), totals, strict=True)
-        }
+        for key, total in zip(new, self._over_rows(sums) if new else [], strict=True):
+            known[key] = Leverages.of(*key, FirstSums(*total))
+        return {index: known[key] for index, key in wanted.items()}
 
     def _over_rows(self, kernel: Callable[[Table], Total]) -> Total:
         def in_portions(rows: Table) -> Total:

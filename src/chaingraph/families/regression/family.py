@@ -48,7 +48,7 @@ class RegressionFamily(Family[Regression, Regression]):
         if model.method == "finite" and not response.steadied:
             model = model.changed(method="ml")
         widened = not (settings.for_test or len(estimate.cone))
-        pseudo = response.pseudo_estimate(fitted.problem) if widened else None
+        pseudo = response.pseudo_estimate(fitted.restarted) if widened else None
         fit = _assembled(model, fitted, data, Covariance.of(data, settings.vcov))
         tested = settings.with_test_of_fit and not (settings.for_test or response.steadied)
         fit = replace(

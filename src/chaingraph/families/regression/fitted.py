@@ -77,6 +77,11 @@ class FittedRegression(Fitted):
         return self.solution.converged
 
     @property
+    def restarted(self) -> Problem:
+        """The problem with this maximum as its start, for a fit to nearly the same rows."""
+        return replace(self.problem, near=self.maximum.values) if self.maximum else self.problem
+
+    @property
     def rank(self) -> int:
         """The rank of the model matrix."""
         return self.problem.basis.rank

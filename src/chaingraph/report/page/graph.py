@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from chaingraph.analysis.by_regressions import AdaptiveAnalysis
 from chaingraph.analysis.overview import Analysis
 from chaingraph.errors import Error
 from chaingraph.report.document import (
@@ -53,6 +54,8 @@ def _edge_panels(analysis: Analysis, diagram: Diagram) -> Iterator[Panel]:
         frozenset([row["response"], row["variable"]]): row
         for row in ([] if analysis.present is None else analysis.present.to_dict("records"))
     }
+    if isinstance(analysis, AdaptiveAnalysis):
+        analysis.find_typicals()
     for edge in diagram.edges:
         pair = frozenset(edge[:2])
         blocks = [finding(analysis, pair)]

@@ -40,7 +40,7 @@ _VERDICTS = {
 def absence_sections(analysis: Analysis, most: int) -> Iterator[Section]:
     """Yield what is known of the absent edges, with at most so many of a kind in a table."""
     if isinstance(analysis, AdaptiveAnalysis):
-        if len(analysis.absent):
+        if len(analysis.tests_of_absent):
             yield Section("Absent edges", *_bounded(analysis, most), _BOUND)
         return
     yield _independences(analysis)
@@ -82,18 +82,21 @@ def _bounded(analysis: AdaptiveAnalysis, most: int) -> Iterator[Block]:
     refuted, places = set(analysis.refuted), analysis.selection.locations
     by_verdict: dict[str, list[tuple[str, str, float]]] = {verdict: [] for verdict in _VERDICTS}
     forbidden, undecided, no_evidence = by_verdict.values()
-    for response, variable, p_value in analysis.absent[["response", "variable", "p_value"]].values:
+    tests = analysis.tests_of_absent[["response", "variable", "p_value"]]
+    for response, variable, p_value in tests.values:
         pair = frozenset([response, variable])
         free = undecided if pair in refuted else no_evidence
         listed = forbidden if pair in analysis.selection.rules.forbidden else free
         listed.append((response, variable, p_value))
 
+    shown = {frozenset(test[:2]) for listed in by_verdict.values() for test in listed[:most]}
+    bounds = analysis.bounds(shown)
     held = "the rest of the same and earlier blocks"
     if analysis.selection.rules.dashed:
         held = "the rest of the earlier blocks, and not the other responses"
 
     def row(response: str, variable: str, p_value: float) -> tuple[str, ...]:
-        if not (effect := analysis.bounds.get(frozenset([response, variable]))):
+        if not (effect := bounds.get(frozenset([response, variable]))):
             return response, variable, p_figure(p_value), "", "–"
         effect = per_step(effect, places)
         far_end = max(effect.low, effect.high, key=abs)
