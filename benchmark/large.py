@@ -25,6 +25,7 @@ EDGES = (
 )
 ROWS_IN_A_FILE, CLUSTERS = 2_000_000, 2000
 DESIGN = {"weights": "sampling_weight", "strata": "stratum", "cluster": "psu"}
+WITHOUT_DESIGN = {"columns": re.findall(r"\w+", ORDER), "strata": False, "cluster": False}
 
 
 def write(folder: Path, rows: int) -> None:
@@ -71,7 +72,7 @@ def main() -> None:
         return fold(store, *arguments)
 
     Store.fold = counted
-    asked = {"columns": re.findall(r"\w+", ORDER)} if options.no_design else DESIGN
+    asked = WITHOUT_DESIGN if options.no_design else DESIGN
     data = cg.read(options.folder, lazy=True, **asked)
     print(
         f"Read {data.n:,} rows in {passes.pop(data.n)} passes, {time.perf_counter() - start:.0f} s"

@@ -24,7 +24,7 @@ def test_a_warm_start_is_the_smaller_fit_and_ends_where_a_cold_one_does(rated, r
     smaller, larger = (cg.Regression(f"{response} ~ {terms}") for terms in ("x", "h + w + x"))
     first = FittedRegression.of(smaller, workspace)
     problem = Problem.of(larger, workspace.data)
-    start = fitted._warm_start(problem, [first])
+    start = fitted.warm_start(problem, [first])
     assert first.response._blocks(problem).fold(lambda b: b.expand(start)).loglik == pytest.approx(
         first.loglik
     )

@@ -268,3 +268,12 @@ def test_a_variable_that_its_covariates_determine_has_no_correlations(method):
     frame = pd.DataFrame({"x": x, "a": x > 0, "b": y > 0})
     with pytest.raises(cg.DataError, match="predict a perfectly"):
         cg.fit(cg.LatentNormal("a, b", method=method), frame, given="x")
+
+
+def test_a_likelihood_that_is_highest_at_a_singular_matrix_is_followed_to_its_supremum():
+    cells = [(0, 0, 0, 957), (0, 1, 0, 257), (0, 1, 1, 895), (1, 0, 0, 891)]
+    table = pd.DataFrame(cells, columns=[*"abc", "people"])
+    fit = cg.fit(cg.LatentNormal("a, b, c"), cg.read(table, count="people"))
+    saturated = table["people"] @ np.log(table["people"] / 3000)
+    assert fit.loglik == pytest.approx(saturated, abs=0.01)
+    assert fit.correlation_se is None

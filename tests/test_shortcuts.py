@@ -486,3 +486,14 @@ def test_a_curved_regression_keeps_its_predictions_as_values_are_imputed(monkeyp
     fit_imputed(cg.fit(["y ~ I(x**2) + z", "event ~ x * z + y"], data).model, data, FitSettings())
     assert len(gaps) > 20
     assert_allclose(gaps, 0, atol=1e-9)
+
+
+def test_an_edge_on_a_cycle_that_a_structural_zero_closes_is_tested_with_the_whole_cycle():
+    rng = np.random.default_rng(0)
+    flips = rng.random((21, 1500)) < np.c_[[0.5, 0.1, 0.35, 0.1, *[0.5] * 17]]
+    flips[:4] = flips[:4].cumsum(axis=0) % 2
+    frame = pd.DataFrame(flips.T.astype(int), columns=[*"abcd", *(f"z{k}" for k in range(17))])
+    data = cg.read(frame.query("a + d < 2"), structural_zeros=[{"a": 1, "d": 1}])
+    tests = cg.analyse(data, criterion="bic", resamples=0).present
+    [statistic] = tests.query("response == 'c' and variable == 'b'")["statistic"]
+    assert statistic == pytest.approx(cg.compare("[a b][c d]", "[a b][b c][c d]", data).statistic)

@@ -255,7 +255,7 @@ class _Chain:
             return self._drawn(name, rows, ())
         # The weights stand for the curves, which the squares would count again.
         curved = frozenset[str]().union(*(tilt.variables for tilt in tilts))
-        drawn = self._drawn(name, np.tile(rows, _CANDIDATES), curved).reshape(_CANDIDATES, -1)
+        drawn = self._drawn(name, rows, curved, _CANDIDATES).reshape(_CANDIDATES, -1)
         candidates = np.vstack([self._values[name][rows], drawn])
         each = [tilt.weighed(self.table, name, candidates, rows) for tilt in tilts]
         chosen = self._rng.gumbel(sum(weighed.log_weights for weighed in each)).argmax(axis=0)
@@ -305,16 +305,16 @@ class _Chain:
         self._values[name][rows] = values
         self._scatter[:, places] = self._scatter[places].T
 
-    def _drawn(self, name: str, wanted: Ints, straight: Collection[str]) -> Column:
+    def _drawn(self, name: str, wanted: Ints, straight: Collection[str], times: int = 1) -> Column:
         rng, variable = self._rng, self._data.variables[name]
-        observed, count = self._observed(name), len(wanted)
+        observed, count = self._observed(name), times * len(wanted)
         # Drawing the candidates afresh allows for the chance in who was observed.
         size = min(len(observed), max(_FEWEST_CANDIDATES, 4 * count))
         candidates = observed[rng.integers(len(observed), size=size)]
         if len(variable.labels) == 1:
             return np.asarray(self._values[name][rng.choice(candidates, count)])
         fitted, drawn = self._coefficients(name, straight)
-        predicted = self._columns.take(wanted, axis=0) @ drawn
+        predicted = np.tile(self._columns.take(wanted, axis=0) @ drawn, (times, 1))
         shape = self._shapes.get(name)
         if shape and not (shape.is_skewed or shape.zeros > 2 or shape.distinct < _FEW_VALUES):
             donors = self._columns[rng.choice(candidates, count)]

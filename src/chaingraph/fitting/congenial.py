@@ -108,12 +108,14 @@ class _Fit(NamedTuple):
     ) -> "_Fit":
         columns = matrix.matrix(rows)
         basis = Basis.of(columns, weights)
-        working, transform = basis.working(columns), basis.transform
         if not is_binary:
-            values = (working.T * weights) @ outcomes / weights.sum()
-            predicted, floor = working @ values, _RIDGE * outcomes.var(axis=0) + 1e-300
+            transform = basis.transform[:, : basis.rank]
+            across = columns.T @ (outcomes * weights[:, None]) / weights.sum()
+            coefficients = transform @ (transform.T @ across)
+            predicted, floor = columns @ coefficients, _RIDGE * outcomes.var(axis=0) + 1e-300
             variances = np.average((outcomes - predicted) ** 2, 0, weights)
-            return cls(matrix, transform @ values, predicted, variances + floor)
+            return cls(matrix, coefficients, predicted, variances + floor)
+        working = basis.working(columns)
         # Each row leans a little towards even odds, which keeps the estimate finite.
         lean = basis.rank / weights.sum()
         shares = (outcomes[:, 0] + lean / 2) / (1 + lean)
@@ -124,7 +126,7 @@ class _Fit(NamedTuple):
             targets = weights * (slopes * odds + shares - expit(odds))
             values = solve(gram(working, weights * slopes), targets @ working)
             odds = working @ values
-        return cls(matrix, (transform @ values)[:, None], odds[:, None], None)
+        return cls(matrix, (basis.transform @ values)[:, None], odds[:, None], None)
 
     def log_density(self, outcomes: Floats, predicted: Floats) -> Floats:
         if self.variances is None:

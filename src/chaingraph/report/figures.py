@@ -1,6 +1,7 @@
 """What every picture shares: colours, axes, plain text, and writing to a file."""
 
 import io
+import re
 import textwrap
 import warnings
 from collections.abc import Callable, Mapping
@@ -78,8 +79,8 @@ def fonts() -> list[str]:
 
 
 def wrapped(value: object, width: int) -> str:
-    """Break a label into lines of about this width, at spaces, hyphens and underscores."""
-    breakable = text_of(value).replace("_", "_\u200b ")
+    """Break a label into lines of about this width, between words, as in a_name or AName."""
+    breakable = re.sub("(?<=_)|(?<=[a-z]{2})(?=[A-Z][a-z])", "\u200b ", text_of(value))
     return (
         "\n".join(textwrap.wrap(breakable, width + 2 * breakable.count("\u200b")))
         .replace("\u200b ", "")

@@ -91,13 +91,16 @@ def hull_without(
 ) -> Variables:
     """Return a set onto which the model collapses both with and without some of its terms."""
     margin = frozenset[str]().union(*dropped)
+    graph = model.adjacency
+    if ties:
+        graph = graphs.adjacency([model.given, *ties, *(term.variables for term in model.terms)])
     while True:
         margin = hull(model, margin, ties)
-        outside = graphs.components(model.adjacency, model.variables - margin)
+        outside = graphs.components(graph, graph.keys() - margin)
         resting = [
             component
             for component in outside
-            if any(term <= graphs.boundary(model.adjacency, component) for term in dropped)
+            if any(term <= graphs.boundary(graph, component) for term in dropped)
         ]
         if not resting:
             return margin

@@ -25,6 +25,7 @@ from chaingraph.numerics.tables.table import Part, Table
 
 _KEPT_AT_EACH_END = MOST_LEVELS // 2 + 1
 _MOST_SAMPLED_CELLS = 20_000_000
+_MOST_THINNED, _WORTH_A_SAMPLE = 1 / 8, 80_000  # a share of the rows, and a number of them
 Coder = Callable[[Any], Column]
 
 
@@ -173,8 +174,10 @@ class Coded:
 
     def thinned(self, rows: int) -> "Coded | None":
         share = min(rows, _MOST_SAMPLED_CELLS // len(self.coders)) / self.store.rows
-        if share > 1 / 8:
-            return None
+        if share > _MOST_THINNED:
+            if self.scale > 1 or self.rows < _WORTH_A_SAMPLE:
+                return None
+            share = _MOST_THINNED
         if rows not in self._samples:
             few = self.store.sample(self._stored(self.coders, self.weigher), share)
             self._samples[rows] = replace(self, store=few, scale=self.scale / share, _samples={})

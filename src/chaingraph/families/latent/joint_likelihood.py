@@ -72,8 +72,7 @@ def full_likelihood(setting: Setting, se: bool) -> LatentEstimate:
     inverse = (vectors / np.maximum(roots, 1e-12)) @ vectors.T
     entries = slice(joint.starts[-1], None)
     # On the way to a boundary the likelihood goes flat, or the matrix goes singular first.
-    least = np.linalg.eigvalsh(correlation_matrix(values[entries], k)).min(initial=1)
-    singular = bool(least < 1e-4 or (inverse.diagonal()[entries] > 25).any())
+    singular = joint.is_singular(values) or bool((inverse.diagonal()[entries] > 25).any())
     result = LatentEstimate(parameters(point), None, loglik, converged, separated, singular)
     if not se or singular:
         return result

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 
 import numpy as np
@@ -23,6 +23,9 @@ from chaingraph.numerics.underlying.rectangles import (
 )
 
 _CLEAR = 0.15  # the least eigenvalue of the correlations at the start
+_SINGULAR = 1e-4
+_FEW_STEPS, _MOST_STEPS = 10, 40
+_BARRIERS = 0.1 ** np.arange(2, 7)  # for each person
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,37 @@ class JointProbits:
         start = np.concatenate([*alone, entries])
         if (at := self.expand(start)) is None:  # they all but rule someone out
             start = np.concatenate([*alone, 0 * entries])
-        return maximise(self.expand, start, 100, at, confirm=False)
+        maximum = maximise(self.expand, start, _FEW_STEPS, at, confirm=False)
+        return maximum if maximum.converged else self._behind_barriers(start)
+
+    def is_singular(self, values: Floats) -> bool:
+        matrix = correlation_matrix(values[self.starts[-1] :], len(self.margins))
+        return bool(np.linalg.eigvalsh(matrix).min(initial=1) < _SINGULAR)
+
+    def _behind_barriers(self, values: Floats) -> Maximum:
+        """Keep off singular matrices by a barrier that shrinks, as interior point methods do.
+
+        Newton's method alone stops where it first meets one, which may be far from the supremum.
+        """
+        for weight in _BARRIERS * self.margins[0].counts.sum():
+            behind = partial(self._with_barrier, weight)
+            values = maximise(behind, values, _FEW_STEPS, enough=weight).values
+        steps = 0 if self.is_singular(values) else _MOST_STEPS
+        return maximise(self.expand, values, steps, confirm=False)
+
+    def _with_barrier(self, weight: float, values: Floats) -> Expansion | None:
+        """Expand the log likelihood plus a multiple of the log determinant of the correlations."""
+        if (at := self.expand(values)) is None:
+            return None
+        size, before = len(self.margins), self.starts[-1]
+        inverse = np.linalg.inv(correlation_matrix(values[before:], size))
+        i, j = np.triu_indices(size, 1)
+        bend = inverse[i][:, i] * inverse[j][:, j] + inverse[i][:, j] * inverse[j][:, i]
+        return at + Expansion(
+            -weight * float(np.linalg.slogdet(inverse)[1]),
+            np.pad(2 * weight * inverse[i, j], (before, 0)),
+            np.pad(2 * weight * bend, (before, 0)),
+        )
 
     def _rough_correlations(self, alone: Sequence[Floats]) -> Floats:
         """Return those of the latent values' means, corrected for grouping. They are shrunk."""
