@@ -14,7 +14,8 @@ from scipy.special import stdtrit
 
 import chaingraph as cg
 from chaingraph.families.interaction import family
-from chaingraph.families.interaction import mixed as interaction_mixed
+from chaingraph.families.interaction.starts import Starts
+from chaingraph.numerics.solvers.summed import Summed
 
 FIGURES = ["estimate", "lower", "upper"]
 
@@ -437,7 +438,7 @@ def test_unequal_variances_of_an_incomplete_variable_make_no_false_edge():
     }
 
 
-def test_starting_from_earlier_fits_changes_no_maximum(monkeypatch):
+def test_earlier_starts_and_rough_steps_change_no_maximum(monkeypatch):
     rng = np.random.default_rng(1)
     a, b = rng.integers(0, 2, (2, 200))
     x = rng.normal(size=200) * (1 + a) + b
@@ -449,19 +450,18 @@ def test_starting_from_earlier_fits_changes_no_maximum(monkeypatch):
         chosen = cg.select(frame, missing="em", variance="heterogeneous")
         return str(chosen.model), [fit.loglik, chosen.loglik, *fit.mean(a=1, b=0)]
 
-    cold, warmed = interaction_mixed._start, []
+    best, warmed = Starts.best, []
 
-    def start(coding, parts, earlier):
-        values = cold(coding, parts, earlier)
-        warmed.append(not np.array_equal(values, cold(coding, parts, [])))
-        return values
+    def start(starts, coding, parts):
+        values, information = best(starts, coding, parts)
+        warmed.append(information is not None)
+        return values, information
 
-    monkeypatch.setattr(interaction_mixed, "_start", start)
+    monkeypatch.setattr(Starts, "best", start)
     model, figures = results()
     assert np.mean(warmed) > 0.5
-    monkeypatch.setattr(
-        interaction_mixed, "_start", lambda coding, parts, _: cold(coding, parts, [])
-    )
+    monkeypatch.setattr(Starts, "best", lambda _, coding, parts: best(Starts(), coding, parts))
+    monkeypatch.setattr(Summed, "near_maximum", lambda summed, _, steps: summed.maximum(steps))
     assert results() == (model, pytest.approx(figures, abs=1e-6))
 
 

@@ -20,6 +20,7 @@ from test_stored import FITS, OPTIONS, assert_same_fit, cohort
 import chaingraph as cg
 from chaingraph import progress
 from chaingraph.families.interaction import loglinear, sparse
+from chaingraph.families.interaction.solvers import piece_loglik, pieces_for
 from chaingraph.families.latent import pairs
 from chaingraph.families.model_matrix import ModelMatrix
 from chaingraph.families.protocol import FitSettings
@@ -29,7 +30,7 @@ from chaingraph.families.workspace import Workspace
 from chaingraph.fitting import chained, congenial
 from chaingraph.fitting.imputed import fit_imputed
 from chaingraph.inference import stratified
-from chaingraph.numerics.solvers import limits, vertexwise
+from chaingraph.numerics.solvers import gaussian, limits, vertexwise
 from chaingraph.numerics.splines import natural_splines
 from chaingraph.numerics.tables import counting, people
 from chaingraph.numerics.tables.table import Table, code_type
@@ -497,3 +498,32 @@ def test_an_edge_on_a_cycle_that_a_structural_zero_closes_is_tested_with_the_who
     tests = cg.analyse(data, criterion="bic", resamples=0).present
     [statistic] = tests.query("response == 'c' and variable == 'b'")["statistic"]
     assert statistic == pytest.approx(cg.compare("[a b][c d]", "[a b][b c][c d]", data).statistic)
+
+
+def _mixed_responses(rows):
+    rng = np.random.default_rng(0)
+    x, a = rng.normal(size=rows), rng.integers(0, 3, rows)
+    b = rng.random(rows) < 1 / (1 + np.exp(-x))
+    y = x + b + rng.normal(size=rows) * (1 + a / 2)
+    frame = pd.DataFrame({"x": x, "a": a, "b": b, "y": y, "z": y + rng.normal(size=rows)})
+    return cg.read(frame, discrete=["a", "b"])
+
+
+def test_a_mixed_information_summed_in_portions_is_that_of_all_the_rows(monkeypatch):
+    def figures():
+        model, data = "[x b][a y][b y][x y][y z][b z]", _mixed_responses(200)
+        fit = cg.fit(model, data, given="x", variance="heterogeneous", vcov="model")
+        return [fit.loglik, *fit.params, *fit.se]
+
+    whole = figures()
+    monkeypatch.setattr(gaussian, "_ROWS_AT_ONCE", 50)  # which six cells do not divide
+    assert_allclose(figures(), whole, rtol=1e-7)
+
+
+@pytest.mark.parametrize("rows", [200, 20_000])  # the larger is started from a sample
+def test_a_rough_mixed_fit_comes_near_the_maximum(rows):
+    data = _mixed_responses(rows)
+    exact = cg.fit("[x b][a y][b y][x y]", data, given="x", variance="heterogeneous")
+    rough = Workspace(data, is_rough=True)
+    loglik = sum(piece_loglik(piece, rough) for piece in pieces_for(exact.model, data))
+    assert 0 < exact.loglik - loglik < 0.05

@@ -29,6 +29,8 @@ class Workspace:
     _thinned_by: Variables = frozenset()  # the variables whose missing values have removed rows
     # Estimates from which a solver may start. They need not be of these rows, so EM can share them.
     starts: dict[Hashable, Any] = field(default_factory=dict)
+    # Whether a solver may stop just short of the maximum: its fit only guides, or will be repeated.
+    is_rough: bool = field(default=False, kw_only=True)
 
     def on(self, names: Collection[str]) -> "Workspace":
         """Return the workspace of these variables, on the rows that have them all."""

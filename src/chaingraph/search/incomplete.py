@@ -209,7 +209,7 @@ def _judged(
     candidates = EmCandidates(
         guide.block,
         guide.earlier,
-        Workspace(pooled).on(names),
+        Workspace(pooled, is_rough=True).on(names),
         rules,
         space,
         em=scorer,

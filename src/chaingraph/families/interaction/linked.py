@@ -114,7 +114,8 @@ class LinkedPieces(Part):
         piece, coding = self.piece, self.coding
         factors = [factor for fit in self.fits for factor in fit.factors]
         mixture = posterior(factors, given_cells, piece.responses, self.sizes)
-        mixture = mixture.take(mixture.table.frequencies > _LEAST_LOG_SHARE)
+        live = np.flatnonzero(mixture.table.frequencies > _LEAST_LOG_SHARE)
+        mixture = mixture.take(live[np.argsort(mixture.table.columns[ROW][live], kind="stable")])
         given_cell, order = (
             mixture.table.columns[ROW],
             [mixture.names.index(n) for n in piece.normals],

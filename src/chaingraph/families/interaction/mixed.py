@@ -1,9 +1,8 @@
 """Pieces with continuous responses and no closed form: Newton's method on canonical parameters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import log
-from operator import and_
 
 import numpy as np
 
@@ -11,9 +10,10 @@ from chaingraph.data.dataset import Data
 from chaingraph.data.zeros import Zeros
 from chaingraph.errors import DataError, listing
 from chaingraph.families.effects import cell_names, locations
-from chaingraph.families.interaction.coding import Coding, Key
+from chaingraph.families.interaction.coding import Coding
 from chaingraph.families.interaction.loglinear import SPLIT_REMEDY
 from chaingraph.families.interaction.normal import LinesLayout, NormalFit, fit_lines
+from chaingraph.families.interaction.starts import Starts
 from chaingraph.families.workspace import Workspace
 from chaingraph.numerics.arrays import Bools, Floats, Ints, check_size
 from chaingraph.numerics.distributions.factors import Modelled, Tabulated
@@ -24,6 +24,7 @@ from chaingraph.numerics.solvers import gaussian
 from chaingraph.numerics.solvers.limits import Estimate, have_null_part
 from chaingraph.numerics.solvers.summed import Blockwise
 from chaingraph.numerics.tables.condensing import moment_points
+from chaingraph.numerics.tables.people import People
 from chaingraph.numerics.tables.table import Table
 from chaingraph.structure.names import Variables
 from chaingraph.structure.pieces import Piece
@@ -31,8 +32,6 @@ from chaingraph.structure.terms import Term, variance_groups
 
 _MOST_PARAMETERS = 6000
 _MOST_ENTRIES = 40_000_000  # several arrays of this size are held at once
-_MOST_STARTS = 200  # earlier estimates that are kept to start from
-_Coefficients = dict[tuple[Key, ...], float]
 
 
 def check_canonical_size(piece: Piece, rows: int, dimension: int, remedy: str) -> None:
@@ -86,19 +85,18 @@ def fit_mixed(piece: Piece, workspace: Workspace) -> NormalFit:
             observed,
         )
 
-    whole = people if by_row else Table(people.columns, people.frequencies)
+    whole = People.of(people) if by_row else Table(people.columns, people.frequencies)
     parts = Blockwise(whole, likelihood)
-    earlier: list[_Coefficients] = workspace.starts.setdefault(piece.responses, [])
-    solution, narrowest, fitted = gaussian.solve(parts, _start(coding, parts, earlier))
-    if solution.converged and not len(solution.estimate.cone):
-        earlier.append(dict(zip(coding.columns, solution.estimate.values.tolist(), strict=True)))
-        del earlier[:-_MOST_STARTS]
+    starts: Starts = workspace.starts.setdefault(piece.responses, Starts())
+    solved = gaussian.solve(parts, *starts.best(coding, parts), workspace.is_rough)
+    starts.remember(coding, solved)
+    solution, narrowest = solved.solution, solved.narrowest
     density = Density(names, split, coding, solution.estimate, cells, margins, data.zeros)
     factors: list[AnyFactor] = [Normal(piece.parents.union(discrete), names, density)]
     if discrete and piece.parents:
         factors.insert(0, Modelled(cells, piece.parents, density.probabilities))
     elif discrete:
-        assert fitted is not None
+        fitted = parts.fold(solved.counts)
         positive = possible_rows(whole)[0].with_frequencies(fitted).take(fitted > 0)
         factors.insert(0, Tabulated(positive, piece.parents, data.sizes))
     singular = []
@@ -117,24 +115,6 @@ def fit_mixed(piece: Piece, workspace: Workspace) -> NormalFit:
     return NormalFit(
         piece, loglik, solution.converged, factors, regressions, False, singular, separated
     )
-
-
-def _start(
-    coding: Coding, parts: Blockwise[gaussian.Canonical], earlier: Sequence[_Coefficients]
-) -> Floats:
-    """Return the largest and latest earlier fit nested in this one, or else independence."""
-    columns = set(coding.columns)
-    if nested := [fit for fit in reversed(earlier) if fit.keys() <= columns]:
-        nearest = max(nested, key=len)
-        values = np.array([nearest.get(keys, 0.0) for keys in coding.columns])
-
-        def is_proper(part: gaussian.Canonical) -> bool:
-            log_mass = gaussian.integrate(values, part.model_matrix, part.pairs, part.which)[0]
-            return bool(np.isfinite(log_mass).all())
-
-        if parts.fold(is_proper, and_):  # other rows may have cells that it left open
-            return values
-    return np.array([-0.5 * (keys == (keys[0], keys[0])) for keys in coding.columns])
 
 
 @dataclass(frozen=True)

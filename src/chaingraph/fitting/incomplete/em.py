@@ -87,7 +87,8 @@ class EmRun:
             )
 
     def _step(self, tables: Tables, refinements: int = 0) -> State[list[Fitted]]:
-        fits = self._first_fits if tables is self._plain_start else self.fits(tables)
+        is_rough = self.precision > EXACT
+        fits = self._first_fits if tables is self._plain_start else self.fits(tables, is_rough)
         return self.expected(fits, refinements)
 
     def expected(self, fits: list[Fitted], refinements: int = 0) -> State[list[Fitted]]:
@@ -96,10 +97,13 @@ class EmRun:
             raise DataError("The likelihood has no maximum that EM can find. Use a smaller model.")
         return State(fits, completion.loglik, [completion.table(i) for i in range(len(fits))])
 
-    def fits(self, tables: Tables) -> list[Fitted]:
+    def fits(self, tables: Tables, is_rough: bool = False) -> list[Fitted]:
+        """Return the M step. A rough one has the same fixed point, since it starts at the last."""
         pairs = zip(self.tasks, map(self.incomplete.as_data, tables), strict=True)
         return [
-            family_of(component).maximise(component, Workspace(data, starts=self.starts))
+            family_of(component).maximise(
+                component, Workspace(data, starts=self.starts, is_rough=is_rough)
+            )
             for (component, _), data in pairs
         ]
 

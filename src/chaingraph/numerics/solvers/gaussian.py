@@ -5,12 +5,15 @@ variables with a cell of the discrete responses, (a, b) is the parameter's pair,
 by the continuous responses.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from chaingraph.numerics.arrays import Bools, Floats, Ints, gram
+from chaingraph.numerics.arrays import Bools, Floats, Ints, gram, ratio
 from chaingraph.numerics.basis import triangular
 from chaingraph.numerics.groups import by_class, examples, group_means, sums
 from chaingraph.numerics.solvers.limits import Estimate, null_space, vanishing
@@ -22,11 +25,15 @@ _SMALL = 1e-3  # variances are standardised
 _COLLAPSED = 1e-6  # if still shrinking, this is on its way to 0
 _LOST = 1e-8  # and below this, further steps only wander in rounding error
 _MOST_ROOT_ENTRIES = 10_000_000
+_ROWS_AT_ONCE = 8192  # whose arrays stay in the processor's cache
 
 
 @dataclass(frozen=True)
 class Cells:
-    """The distribution in each row: its frequency, its means, and its class of covariance."""
+    """The distribution in each row: its frequency, its means, and its class of covariance.
+
+    The rows are sorted by given cell.
+    """
 
     model_matrix: Floats
     pairs: Ints
@@ -39,43 +46,66 @@ class Cells:
     @cached_property
     def statistics(self) -> Floats:
         """The expectation of each parameter's statistic in each row."""
-        (a, b), (means, covariances) = self.pairs, self.bordered
+        products, pair = self._products
+        statistics = products[pair].T
+        statistics *= self.model_matrix
+        return statistics
+
+    @property
+    def totals(self) -> Floats:
+        """The expectation of each statistic's sum over everyone."""
+        products, pair = self._products
         return np.asarray(
-            self.model_matrix * (means.T[a] * means.T[b] + covariances[:, a, b].T[:, self.which]).T
+            ((products * self.frequencies) @ self.model_matrix)[pair, np.arange(len(pair))]
         )
+
+    @cached_property
+    def _products(self) -> tuple[Floats, Ints]:
+        """The expectation of u_a · u_b by distinct pair and row, and each parameter's pair."""
+        (means, covariances), size = self.bordered, self.means.shape[1] + 1
+        distinct, pair = np.unique(self.pairs[0] * size + self.pairs[1], return_inverse=True)
+        a, b = np.divmod(distinct, size)
+        return means.T[a] * means.T[b] + covariances[:, a, b].T.take(self.which, axis=1), pair
 
     @cached_property
     def scores(self) -> Floats:
         """The gradient of the log probability of each row within its given cell."""
-        return (
-            self.statistics
-            - group_means(self.statistics, self.given_cell, self.frequencies)[self.given_cell]
-        )
+        first = np.flatnonzero(np.diff(self.given_cell, prepend=-1))
+        people = np.add.reduceat(self.frequencies, first)
+        totals = np.add.reduceat(self.statistics.T * self.frequencies, first, axis=1)
+        centres = ratio(totals, people).repeat(np.diff(first, append=len(self.given_cell)), axis=1)
+        return np.subtract(self.statistics.T, centres, out=centres).T
 
     @cached_property
     def bordered(self) -> tuple[Floats, Floats]:
         """The means and covariances of u."""
         covariances = np.zeros(np.add(self.covariances.shape, (0, 1, 1)))
         covariances[:, 1:, 1:] = self.covariances
-        return np.hstack([np.ones((len(self.means), 1)), self.means]), covariances
+        return np.vstack([np.ones(len(self.means)), self.means.T]).T, covariances
 
     def information(self) -> Floats:
         """The covariance of the statistics, between cells and then within each (Isserlis 1918)."""
-        total = gram(self.scores, self.frequencies)
         (a, b), (means, covariances) = self.pairs, self.bordered
         varying, both = np.flatnonzero(b), np.flatnonzero(a)
         # A statistic has a slope along each of its continuous factors.
         column, along = np.r_[varying, both], np.r_[b[varying], a[both]]
-        slopes = self.model_matrix.T[column] * means.T[np.r_[a[varying], b[both]]]
+        times = np.r_[a[varying], b[both]]
+        total, within = np.zeros((len(a), len(a))), np.zeros((len(column), len(column)))
+        for part in self._portions():
+            total += gram(part.scores, part.frequencies)
+            slopes = part.model_matrix.T[column]
+            slopes *= part.bordered[0].T[times]
+            for axis in range(1, means.shape[1]):
+                own, sigma = along == axis, covariances[:, axis].T.take(part.which, axis=1)
+                weighted = (sigma * part.frequencies)[along]
+                weighted *= slopes
+                within[own] += slopes[own] @ weighted.T
+        np.add.at(total, np.ix_(column, column), within)
         # Products of two responses have the same multipliers throughout a class.
         multipliers = self.model_matrix[examples(self.which, len(covariances))][:, both]
         people = sums(self.which, self.frequencies, len(covariances))
         for axis in range(1, means.shape[1]):
-            own, sigma = along == axis, covariances[:, axis]
-            weighted = (sigma.T[:, self.which] * self.frequencies)[along]
-            weighted *= slopes
-            np.add.at(total, np.ix_(column[own], column), slopes[own] @ weighted.T)
-            own = a[both] == axis
+            own, sigma = a[both] == axis, covariances[:, axis]
             other = covariances[:, b[both[own]]]
             moments = sigma[:, None, a[both]] * other[:, :, b[both]]
             moments += sigma[:, None, b[both]] * other[:, :, a[both]]
@@ -83,6 +113,16 @@ class Cells:
                 "cp,cpq,cq->pq", multipliers[:, own] * people[:, None], moments, multipliers
             )
         return total
+
+    def _portions(self) -> Iterator["Cells"]:
+        """Yield a few whole given cells at a time."""
+        starts = np.unique(np.searchsorted(self.given_cell, self.given_cell[::_ROWS_AT_ONCE]))
+        if len(starts) == 1:
+            yield self
+            return
+        for start, end in pairwise([*starts.tolist(), len(self.given_cell)]):
+            by_row = "model_matrix", "given_cell", "frequencies", "means", "which"
+            yield replace(self, **{name: getattr(self, name)[start:end] for name in by_row})
 
     def inverse_root(self) -> Floats | None:
         """A root of the inverse information, if some variance is so small that it is needed.
@@ -112,14 +152,11 @@ class Cells:
 
     def certain(self, live: Bools) -> tuple[Floats, float]:
         """Return an information on these rows whose null space no choice of moments affects."""
-        plain = Cells(
-            self.model_matrix[live],
-            self.pairs,
-            self.given_cell[live],
-            np.ones(live.sum()),
-            np.zeros_like(self.means[live]),
-            self.which[live],
-            np.broadcast_to(np.eye(self.means.shape[1]), self.covariances.shape),
+        plain = replace(
+            self,
+            frequencies=live.astype(np.float64),
+            means=np.zeros_like(self.means),
+            covariances=np.broadcast_to(np.eye(self.means.shape[1]), self.covariances.shape),
         )
         return plain.information(), live.sum()
 
@@ -193,29 +230,43 @@ class Canonical(Likelihood):
 
     def narrowest(self, values: Floats) -> Table:
         """Return the classes, each with the least eigenvalue of its covariance as its frequency."""
-        return self.classes.with_frequencies(
-            np.asarray(np.linalg.eigvalsh(self.cells(values).covariances)[:, 0], np.float64)
-        )
+        least = np.linalg.eigvalsh(self._by_class(values)[2])[:, 0]
+        return self.classes.with_frequencies(np.asarray(least, np.float64))
+
+    def is_proper(self, values: Floats) -> bool:
+        """Say whether every class has a covariance, which one that other rows left open may not."""
+        return bool(np.isfinite(self._by_class(values)[0]).all())
+
+    def _by_class(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+        each = np.arange(len(self.classes))
+        rows = self.model_matrix[examples(self.which, len(each))]
+        return integrate(values, rows, self.pairs, each)
 
     def expand(self, values: Floats) -> Expansion | None:
         if (fitted := self._fitted(values)) is None:
             return None
-        cells, normaliser = fitted
-        score = self.observed - cells.frequencies @ cells.statistics
+        cells, loglik = fitted
+        score = self.observed - cells.totals
         root, noise = cells.inverse_root(), 1e-15 * float(np.abs(values) @ np.abs(self.observed))
         step = None if root is None else root @ (score @ root)
-        return Expansion(
-            float(values @ self.observed - normaliser), score, cells.information(), step, noise
-        )
+        return Expansion(loglik, score, cells.information(), step, noise)
+
+    def height(self, values: Floats) -> float | None:
+        return (fitted := self._fitted(values)) and fitted[1]
+
+    def slope(self, values: Floats) -> tuple[float, Floats] | None:
+        return (fitted := self._fitted(values)) and (fitted[1], self.observed - fitted[0].totals)
 
     def _fitted(self, values: Floats) -> tuple[Cells, float] | None:
+        """Return the distribution at these values and the log likelihood, if they are proper."""
         log_mass, means, covariances = integrate(values, self.model_matrix, self.pairs, self.which)
         if not np.isfinite(log_mass).all():
             return None
-        first = np.searchsorted(self.given_cell, np.arange(self.given_cell[-1] + 1))
-        log_total = np.logaddexp.reduceat(log_mass, first)
-        totals = sums(self.given_cell, self.counts, 0)
-        frequencies = totals[self.given_cell] * np.exp(log_mass - log_total[self.given_cell])
+        first, people = self._given_cells
+        highest = np.maximum.reduceat(log_mass, first)
+        frequencies = np.exp(log_mass - highest[self.given_cell])
+        mass = np.add.reduceat(frequencies, first)
+        frequencies *= (people / mass)[self.given_cell]
         cells = Cells(
             self.model_matrix,
             self.pairs,
@@ -225,38 +276,52 @@ class Canonical(Likelihood):
             self.which,
             covariances,
         )
-        return cells, float(totals @ log_total)
+        return cells, float(values @ self.observed - people @ (highest + np.log(mass)))
+
+    @cached_property
+    def _given_cells(self) -> tuple[Ints, Floats]:
+        """The first row of each given cell, and its people."""
+        first = np.searchsorted(self.given_cell, np.arange(self.given_cell[-1] + 1))
+        return first, sums(self.given_cell, self.counts, 0)
 
 
-def solve(parts: Blockwise[Canonical], start: Floats) -> tuple[Solution, Table, Floats | None]:
-    """Return the estimate, `narrowest`, and each row's fitted count if they are in one block.
+class Solved(NamedTuple):
+    """A maximum. Its log likelihood is infinite if there is none."""
 
-    The log likelihood is infinite if it has no maximum.
-    """
-    summed, maximum = Summed(parts, start), None
-    for steps in (60, 240):
-        maximum = (
-            maximise(summed.expand, maximum.values, steps) if maximum else summed.maximum(steps)
-        )
-        narrowest = parts.fold(
-            partial(Canonical.narrowest, values=maximum.values), lambda *both: stacked(both)
-        )
-        if maximum.converged or narrowest.frequencies.min() < _LOST:
-            break
-    assert maximum
+    solution: Solution
+    information: Floats
+    narrowest: Table
+    counts: Callable[[Canonical], Floats]  # gives each row's fitted one, if they are in one block
+
+
+def solve(
+    parts: Blockwise[Canonical], start: Floats, information: Floats | None, is_rough: bool
+) -> Solved:
+    """Maximise. `information` is that of a fit to nearly the same rows, which gave the start."""
+
+    def narrowest_at(values: Floats) -> Table:
+        return parts.fold(partial(Canonical.narrowest, values=values), lambda *both: stacked(both))
+
+    summed = Summed(parts, start)
+    maximum = summed.near_maximum(information, 60) if is_rough else summed.maximum(60)
+    narrowest = narrowest_at(maximum.values)
+    if not (maximum.converged or narrowest.frequencies.min() < _LOST):
+        maximum = maximise(summed.expand, maximum.values, 240)
+        narrowest = narrowest_at(maximum.values)
     unbounded = narrowest.frequencies.min() < (_COLLAPSED**2 if maximum.converged else _COLLAPSED)
     null, rows, separated = summed.separation(maximum)
-    fitted_counts = None
-    if parts.kept and len(parts.kept) == 1:
-        cells = parts.kept[0].cells(maximum.values)
-        fitted_counts = cells.frequencies.copy()
+
+    def counts(part: Canonical) -> Floats:
+        cells = part.cells(maximum.values)
         if separated is not None:
-            fitted_counts[
-                np.flatnonzero(parts.kept[0].suspect(cells, vanishing(maximum)))[separated]
-            ] = 0
+            suspects = np.flatnonzero(part.suspect(cells, vanishing(maximum)))
+            cells.frequencies[suspects[separated]] = 0
+        return cells.frequencies
+
     estimate = Estimate.of(maximum.values, maximum.at.information, null, rows)
     loglik = np.inf if unbounded else maximum.at.loglik
-    return Solution(estimate, loglik, maximum.converged and not unbounded), narrowest, fitted_counts
+    solution = Solution(estimate, loglik, maximum.converged and not unbounded)
+    return Solved(solution, maximum.at.information, narrowest, counts)
 
 
 def integrate(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -23,6 +24,15 @@ class Expansion:
     step: Floats | None = None  # Newton's, if it was found more accurately than `solve` would
     noise: float = 0.0  # rounding error in the log likelihood, where large terms cancel
     is_expected: bool = False  # the information is its mean under the model
+
+    @cached_property
+    def newton_step(self) -> Floats:
+        return solve(self.information, self.score) if self.step is None else self.step
+
+    @property
+    def decrement(self) -> float:
+        """Twice the gain in log likelihood that Newton's step promises."""
+        return float(self.score @ self.newton_step)
 
     def __add__(self, other: "Expansion") -> "Expansion":
         return Expansion(
@@ -78,8 +88,7 @@ def maximise(
     assert here is not None, "the start must lie inside the domain"
     gains: list[float] = []
     for _ in range(most_steps):
-        step = solve(here.information, here.score) if here.step is None else here.step
-        gain = float(here.score @ step)
+        step, gain = here.newton_step, here.decrement
         if gain < enough:
             return Maximum(values, here, converged=True)
         gains.append(gain)

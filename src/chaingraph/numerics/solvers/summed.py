@@ -18,6 +18,8 @@ Figures = tuple[Any, ...]
 Made = TypeVar("Made", covariant=True)
 _FAR_OUT = 20  # a sample's estimate beyond this is on its way to infinity, and a poor start
 _WITHIN_CHANCE = 1.0  # a decrement that is small beside a sample's own error
+_FAST = 0.04  # the share of the decrement that a step may leave. One towards infinity leaves more.
+_SHORT, _FEW_STEPS = 0.1, 25
 ROWS_PER_PARAMETER = 50  # in a sample whose estimate is a good start
 _AMPLE = 1e-4  # the least information in any direction, as a share of the greatest
 _NO_ROWS = Table({}, np.ones(1))
@@ -167,6 +169,48 @@ class Summed:
     def height(self, values: Floats) -> float | None:
         return self.parts.fold(lambda part: part.height(values))
 
+    def slope(self, values: Floats) -> tuple[float, Floats] | None:
+        return self.parts.fold(lambda part: part.slope(values))
+
+    def near_maximum(self, information: Floats | None, most_steps: int) -> Maximum:
+        """Gain nearly all that there is to gain, from the start or from a sample's estimate.
+
+        An `information` is kept from step to step for as long as it cuts the decrement fast. If
+        one is given, the start is taken to be near.
+        """
+        start, last = self.start, None
+        if information is not None and (slope := self.slope(start)):
+            last = Expansion(*slope, information)
+        elif (by_sample := self._by_sample()) and by_sample[1].loglik > self._height_of_start:
+            start, last = by_sample
+        here = last or self.expand(start)
+        assert here is not None, "the start must lie inside the domain"
+
+        def expand(values: Floats) -> Expansion | None:
+            nonlocal here
+            assert here is not None
+            if (slope := self.slope(values)) is None:
+                return None
+            there = Expansion(*slope, here.information, noise=here.noise)
+            if there.loglik < here.loglik - here.noise:
+                return there  # the step will be halved
+            is_fast = here.step is None and there.decrement < _FAST * here.decrement
+            here = there if is_fast else self.expand(values)
+            return here
+
+        # Fits that follow one another are extrapolated, which magnifies what each leaves undone.
+        share = _FAST if information is None else _FAST**3
+        enough = _FAST * min(_WITHIN_CHANCE, share * here.decrement)
+        near = maximise(expand, start, _FEW_STEPS, here, confirm=False, enough=enough)
+        # A step that is still long may be one of many on the way to infinity.
+        if near.converged and np.abs(near.at.newton_step).max(initial=0) < _SHORT:
+            return near
+        return replace(self, start=near.values).maximum_from_start(most_steps)
+
+    @property
+    def _height_of_start(self) -> float:
+        return -np.inf if (height := self.height(self.start)) is None else height
+
     def maximum(self, most_steps: int = MOST_STEPS) -> Maximum:
         """Maximise, starting from the maximum of a sample if the rows are many."""
         if (by_sample := self._by_sample()) is None:
@@ -185,7 +229,7 @@ class Summed:
         near = maximise(sample.expand, start, 20, at, enough=_WITHIN_CHANCE, height=sample.height)
         values = near.values + solve(near.at.information, near.at.score) * near.converged
         is_finite = np.abs(values).max(initial=0) < _FAR_OUT
-        slope = self.parts.fold(lambda part: part.slope(values)) if is_finite else None
+        slope = self.slope(values) if is_finite else None
         return None if slope is None else (values, Expansion(*slope, near.at.information))
 
     def maximum_from_start(
