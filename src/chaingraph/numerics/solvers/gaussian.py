@@ -303,7 +303,8 @@ def solve(
         return parts.fold(partial(Canonical.narrowest, values=values), lambda *both: stacked(both))
 
     summed = Summed(parts, start)
-    maximum = summed.near_maximum(information, 60) if is_rough else summed.maximum(60)
+    exact = summed.maximum if information is None else summed.maximum_from_start
+    maximum = summed.near_maximum(information, 60) if is_rough else exact(60)
     narrowest = narrowest_at(maximum.values)
     if not (maximum.converged or narrowest.frequencies.min() < _LOST):
         maximum = maximise(summed.expand, maximum.values, 240)
