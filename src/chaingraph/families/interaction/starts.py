@@ -14,7 +14,7 @@ _Coefficients = dict[tuple[Key, ...], float]
 
 
 class Starts:
-    """The coefficients of the latest fits, the last first, and the information of that one."""
+    """The coefficients of recent fits, newest first, and the information matrix of the newest."""
 
     def __init__(self) -> None:
         self._fits = deque[_Coefficients](maxlen=_MOST_KEPT)
@@ -27,13 +27,15 @@ class Starts:
             self._information = solved.information
 
     def best(self, coding: Coding, parts: Blockwise[Canonical]) -> tuple[Floats, Floats | None]:
-        """Return a start, with its information if the last fit had these very columns.
+        """Return starting values, and an information matrix if the newest fit had the same terms.
 
-        Otherwise it is the likeliest of independence and the nearest smaller and larger models.
+        If it had others, the start is whichever has the highest likelihood of three: independence,
+        the largest earlier model nested in this one, and the smallest in which this one is nested.
         """
         fits, columns = self._fits, set(coding.columns)
         if fits and list(fits[0]) == coding.columns:
             values = np.array(list(fits[0].values()))
+            # The earlier rows may have left the variance in one of these cells undetermined.
             if parts.fold(lambda part: part.is_proper(values), min):
                 return values, self._information
         below = max((fit for fit in fits if fit.keys() <= columns), key=len, default={})

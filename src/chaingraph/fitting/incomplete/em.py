@@ -98,7 +98,11 @@ class EmRun:
         return State(fits, completion.loglik, [completion.table(i) for i in range(len(fits))])
 
     def fits(self, tables: Tables, is_rough: bool = False) -> list[Fitted]:
-        """Return the M step. A rough one has the same fixed point, since it starts at the last."""
+        """Return the fits of the M step.
+
+        A rough step may stop short of its maximum. It starts from the previous step's estimate, so
+        this is a generalised EM algorithm with the same fixed point.
+        """
         pairs = zip(self.tasks, map(self.incomplete.as_data, tables), strict=True)
         return [
             family_of(component).maximise(

@@ -234,10 +234,11 @@ class Canonical(Likelihood):
         return self.classes.with_frequencies(np.asarray(least, np.float64))
 
     def is_proper(self, values: Floats) -> bool:
-        """Say whether every class has a covariance, which one that other rows left open may not."""
+        """Say whether these values make the precision matrix positive definite in every class."""
         return bool(np.isfinite(self._by_class(values)[0]).all())
 
     def _by_class(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return what `integrate` gives for one row of each class."""
         each = np.arange(len(self.classes))
         rows = self.model_matrix[examples(self.which, len(each))]
         return integrate(values, rows, self.pairs, each)
@@ -286,12 +287,13 @@ class Canonical(Likelihood):
 
 
 class Solved(NamedTuple):
-    """A maximum. Its log likelihood is infinite if there is none."""
+    """The result of `solve`. The log likelihood is infinite if it has no maximum."""
 
     solution: Solution
     information: Floats
     narrowest: Table
-    counts: Callable[[Canonical], Floats]  # gives each row's fitted one, if they are in one block
+    # This gives the fitted count of each row, provided that all the rows are in one block.
+    counts: Callable[[Canonical], Floats]
 
 
 def solve(

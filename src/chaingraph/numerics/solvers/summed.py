@@ -10,7 +10,7 @@ import numpy as np
 
 from chaingraph.numerics.arrays import MOST_CELLS, Bools, Floats, check_size
 from chaingraph.numerics.solvers.limits import Estimate, null_space, separate, vanishing
-from chaingraph.numerics.solvers.newton import MOST_STEPS, Expansion, Maximum, maximise, solve
+from chaingraph.numerics.solvers.newton import MOST_STEPS, Expansion, Maximum, maximise
 from chaingraph.numerics.tables.people import People
 from chaingraph.numerics.tables.table import Part, Table, added, stacked
 
@@ -18,8 +18,13 @@ Figures = tuple[Any, ...]
 Made = TypeVar("Made", covariant=True)
 _FAR_OUT = 20  # a sample's estimate beyond this is on its way to infinity, and a poor start
 _WITHIN_CHANCE = 1.0  # a decrement that is small beside a sample's own error
-_FAST = 0.04  # the share of the decrement that a step may leave. One towards infinity leaves more.
-_SHORT, _FEW_STEPS = 0.1, 25
+# An old information matrix is kept while each step leaves less than this share of the decrement.
+# A step towards an infinite estimate leaves more.
+_FAST = 0.04
+# A rough maximum may leave this decrement, or these shares of the first one if that is less. EM
+# extrapolates from successive fits, which magnifies their errors, so a repeated fit leaves less.
+_MOST_LEFT, _SHARE_LEFT, _SHARE_LEFT_IF_REPEATED = 0.04, 1.6e-3, 2.56e-6
+_SHORT_STEP, _MOST_CHORD_STEPS = 0.1, 25
 ROWS_PER_PARAMETER = 50  # in a sample whose estimate is a good start
 _AMPLE = 1e-4  # the least information in any direction, as a share of the greatest
 _NO_ROWS = Table({}, np.ones(1))
@@ -173,10 +178,12 @@ class Summed:
         return self.parts.fold(lambda part: part.slope(values))
 
     def near_maximum(self, information: Floats | None, most_steps: int) -> Maximum:
-        """Gain nearly all that there is to gain, from the start or from a sample's estimate.
+        """Come close to the maximum by the chord method, which reuses an information matrix.
 
-        An `information` is kept from step to step for as long as it cuts the decrement fast. If
-        one is given, the start is taken to be near.
+        Args:
+            information: That of a fit to nearly the same rows, whose estimate is the start. Without
+                one, a sample's estimate replaces the start if its likelihood is higher.
+            most_steps: Of Newton's method, which takes over if the chord method does not settle.
         """
         start, last = self.start, None
         if information is not None and (slope := self.slope(start)):
@@ -198,12 +205,11 @@ class Summed:
             here = there if is_fast else self.expand(values)
             return here
 
-        # Fits that follow one another are extrapolated, which magnifies what each leaves undone.
-        share = _FAST if information is None else _FAST**3
-        enough = _FAST * min(_WITHIN_CHANCE, share * here.decrement)
-        near = maximise(expand, start, _FEW_STEPS, here, confirm=False, enough=enough)
+        share = _SHARE_LEFT if information is None else _SHARE_LEFT_IF_REPEATED
+        enough = min(_MOST_LEFT, share * here.decrement)
+        near = maximise(expand, start, _MOST_CHORD_STEPS, here, confirm=False, enough=enough)
         # A step that is still long may be one of many on the way to infinity.
-        if near.converged and np.abs(near.at.newton_step).max(initial=0) < _SHORT:
+        if near.converged and np.abs(near.at.newton_step).max(initial=0) < _SHORT_STEP:
             return near
         return replace(self, start=near.values).maximum_from_start(most_steps)
 
@@ -227,7 +233,7 @@ class Summed:
         sample = replace(self, parts=few)
         start, at = sample._by_sample() or (self.start, None)
         near = maximise(sample.expand, start, 20, at, enough=_WITHIN_CHANCE, height=sample.height)
-        values = near.values + solve(near.at.information, near.at.score) * near.converged
+        values = near.values + near.at.newton_step * near.converged
         is_finite = np.abs(values).max(initial=0) < _FAR_OUT
         slope = self.slope(values) if is_finite else None
         return None if slope is None else (values, Expansion(*slope, near.at.information))

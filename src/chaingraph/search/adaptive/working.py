@@ -15,7 +15,7 @@ from chaingraph.families.regression import Amounts, Iterated, Response
 from chaingraph.numerics.arrays import Floats, gram
 from chaingraph.numerics.solvers.cumulative import LINKS, ordinal_start
 from chaingraph.numerics.solvers.indexed import indices_at
-from chaingraph.numerics.solvers.newton import Expansion, maximise, solve
+from chaingraph.numerics.solvers.newton import Expansion, maximise
 from chaingraph.numerics.solvers.summed import Blockwise, Summed
 from chaingraph.numerics.tables.table import Table
 from chaingraph.search.adaptive.blocks import Block
@@ -114,7 +114,7 @@ def linearised_fit(
         start = near if at and near is not None else values
         enough = _NEAR_ENOUGH * math.sqrt(people)
         maximum = maximise(expand, start, _MOST_STEPS, at, enough=enough, height=summed.height)
-        values, step = maximum.values, solve(maximum.at.information, maximum.at.score)
+        values, step = maximum.values, maximum.at.newton_step
         best = values + step if np.abs(step).max() < 1 else values
     if isinstance(response, Amounts):
         parts = range(len(response.outcomes))
